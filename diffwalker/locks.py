@@ -1,0 +1,67 @@
+"""OS locks on files beside the registry. The kernel frees them when their holder dies, however it dies."""
+
+import asyncio
+import fcntl
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from diffwalker.places import private_dir
+
+_RETRY_SECONDS = 0.01
+
+
+class FileLock:
+    def __init__(self, name: str) -> None:
+        self._path = os.path.join(private_dir("locks"), name)
+        self.descriptor: int | None = None
+
+    @property
+    def held(self) -> bool:
+        return self.descriptor is not None
+
+    def try_acquire(self) -> bool:
+        """Take the lock unless another holder has it."""
+        while (descriptor := self._open(fcntl.LOCK_EX)) is None:
+            # We may only have collided with somebody's `is_taken`, which lets go at once.
+            if self.is_taken():
+                return False
+        self.descriptor = descriptor
+        return True
+
+    def is_taken(self) -> bool:
+        descriptor = self._open(fcntl.LOCK_SH)
+        if descriptor is not None:
+            _unlock(descriptor)
+        return descriptor is None
+
+    def release(self) -> None:
+        if self.descriptor is not None:
+            _unlock(self.descriptor)
+            self.descriptor = None
+
+    @asynccontextmanager
+    async def holding(self, timeout: float | None = None) -> AsyncIterator[None]:
+        """Wait for the lock without blocking the loop. Raises `TimeoutError`."""
+        async with asyncio.timeout(timeout):
+            while not self.try_acquire():
+                await asyncio.sleep(_RETRY_SECONDS)
+        try:
+            yield
+        finally:
+            self.release()
+
+    def _open(self, kind: int) -> int | None:
+        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            return None
+        return descriptor
+
+
+def _unlock(descriptor: int) -> None:
+    # Closing alone would leave the lock with any child that holds a copy of the descriptor.
+    fcntl.flock(descriptor, fcntl.LOCK_UN)
+    os.close(descriptor)

@@ -1,0 +1,212 @@
+"""The frozen records that the packages hand to each other. Paths are relative to the workspace."""
+
+from typing import Literal, NamedTuple
+
+FileClass = Literal["source", "opaque", "skipped"]
+ChangeKind = Literal["added", "modified", "deleted", "renamed"]
+Source = Literal["fs_watch", "reconcile"]
+AttributionKind = Literal["owner", "multi_owner", "none", "hook", "inferred"]
+Side = Literal["before", "after"]
+DeliveryStatus = Literal["pending", "sent", "noted", "failed"]
+
+REGULAR = 0o100644
+EXECUTABLE = 0o100755
+SYMLINK = 0o120000
+
+
+class Version(NamedTuple):
+    """One state of a file. `stored` says that its bytes are in the blob store."""
+
+    sha256: str
+    size: int
+    mode: int
+    file_class: FileClass
+    stored: bool
+
+    @property
+    def id(self) -> str:
+        return f"{self.sha256}:{self.size}"
+
+
+def same_state(one: Version | None, other: Version | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return one.sha256 == other.sha256 and one.mode == other.mode
+
+
+def comparable(before: Version | None, after: Version | None) -> bool:
+    """Whether every side that exists has a body, so that lines can be compared."""
+    return (before is None or before.stored) and (after is None or after.stored)
+
+
+class Head(NamedTuple):
+    """What we last knew of a file that exists.
+
+    `version` is None for a skipped file. `stamp` digests its stat, and is None where that cannot be trusted.
+    An `ignored` file was followed until an ignore rule came to cover it.
+    """
+
+    version: Version | None
+    stamp: int | None
+    ignored: bool = False
+
+
+class RoomState(NamedTuple):
+    """A room at one moment. `owner` is None unless a living member holds the stick."""
+
+    kind: Literal["talking-stick", "local"]
+    room_id: str
+    owner: str | None = None
+    turn_id: int | None = None
+    event_seq: int | None = None
+    shared: bool = False  # Other worktrees use this room too, so its owner may be working elsewhere.
+
+
+class Turn(NamedTuple):
+    """One holding of the stick, or one prompt. Until it is journaled, `number` is the one it would like."""
+
+    key: str
+    agent: str | None
+    title: str = ""
+    number: int | None = None
+
+
+class Attribution(NamedTuple):
+    kind: AttributionKind
+    agent: str | None = None
+    tool_call_id: str | None = None
+    turn: Turn | None = None
+
+    @property
+    def label(self) -> str:
+        if self.agent is None:
+            return "during handoff" if self.kind == "multi_owner" else "no owner"
+        name = "you" if self.agent.startswith("human:") and self.kind == "hook" else agent_name(self.agent)
+        return f"probably {name}" if self.kind == "inferred" else f"by {name}"
+
+
+NOBODY = Attribution("none")
+
+
+def agent_name(agent_id: str) -> str:
+    """`codex` for `codex:1a2b3c4d`, and a person's own name for `human:name`."""
+    return agent_id.removeprefix("human:").partition(":")[0] or agent_id
+
+
+class Batch(NamedTuple):
+    id: int
+    opened_at: float
+    closed_at: float
+    source: Source
+    head_move: str | None = None
+
+
+class Change(NamedTuple):
+    """A row of the journal. One of class `skipped` is bookkeeping and never shown."""
+
+    seq: int
+    batch: Batch
+    path: str
+    kind: ChangeKind
+    file_class: FileClass
+    before: Version | None
+    after: Version | None
+    attribution: Attribution = NOBODY
+    rename_from: str | None = None
+    added: int | None = None
+    removed: int | None = None
+    similar_to: str | None = None  # A file deleted in the same batch that resembles this new one.
+    undoes: int | None = None  # The file is again as it was before that change.
+    unsettled: bool = False
+
+    @property
+    def visible(self) -> bool:
+        return self.file_class != "skipped"
+
+
+class SessionInfo(NamedTuple):
+    session_id: str
+    workspace: str
+    started_at: float
+    baseline_files: int | None  # None until the baseline is captured.
+    files: int
+    skipped: int
+    blob_bytes: int
+    changes: int
+
+
+class Health(NamedTuple):
+    """What the writer tells everybody else about itself."""
+
+    state: Literal["baseline", "watching"] = "baseline"
+    done: int = 0
+    total: int = 0
+    backlog: int = 0
+    behind_since: float | None = None
+    polling: str | None = None  # Why events are not enough.
+    trouble: str | None = None
+
+
+class Target(NamedTuple):
+    """What an annotation is about. With no lines it is the whole change; `scope` names a wider view than one change."""
+
+    seq: int
+    batch: int
+    path: str
+    before_id: str | None
+    after_id: str | None
+    side: Side = "after"
+    line_start: int | None = None
+    line_end: int | None = None
+    quote: str = ""
+    scope: str | None = None
+
+    @property
+    def place(self) -> str:
+        if self.line_start is None:
+            return self.path
+        span = f"{self.line_start}" if self.line_end == self.line_start else f"{self.line_start}-{self.line_end}"
+        return f"{self.path}:{span}"
+
+
+class Draft(NamedTuple):
+    """A note being written. Its id becomes the annotation's."""
+
+    id: str
+    target: Target
+    body: str = ""
+    addressed_to: str | None = None
+
+
+class Reply(NamedTuple):
+    id: str
+    author: str
+    body: str
+    at: float
+
+
+class Annotation(NamedTuple):
+    id: str
+    target: Target
+    body: str
+    author: str
+    created_at: float
+    changed_by: str | None  # The agent credited with the change, and when it was made.
+    changed_at: float
+    addressed_to: str | None = None  # The operator's choice; None leaves it to the routing.
+    status: DeliveryStatus = "pending"
+    delivered_to: str | None = None
+    route: str | None = None  # Delivery's own record of where it is sending this, written before it sends.
+    attempts: int = 0
+    attempted_at: float | None = None
+    error: str | None = None
+    read_at: float | None = None
+    replies: tuple[Reply, ...] = ()
+
+    @property
+    def state(self) -> str:
+        return "read" if self.read_at is not None else self.status
+
+    @property
+    def undelivered(self) -> bool:
+        return self.status in ("pending", "failed")
