@@ -1,0 +1,122 @@
+"""What hooks tell the built-in room: who is there, and their turns and tool calls. Times are epoch seconds."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+
+from diffwalker.database import restored, storable
+
+EDIT = "edit"  # A call that names the files it writes.
+SHELL = "shell"  # A call that may write anything.
+
+WORKING = "working"
+ASKING = "asking"  # At a permission prompt.
+IDLE = "idle"
+ENDED = "ended"
+
+_KEEP_SECONDS = 24 * 3600
+
+
+class ToolCall:
+    """`paths` are relative to the workspace. Either end is None if no hook reported it."""
+
+    def __init__(
+        self,
+        agent_id: str,
+        call_id: str,
+        kind: str,
+        paths: list[str],
+        started_at: float | None,
+        ended_at: float | None,
+        harness_session: str | None = None,
+        turn_id: int | None = None,
+        turn_title: str = "",
+    ) -> None:
+        self.agent_id = agent_id
+        self.call_id = call_id
+        self.kind = kind
+        self.paths = frozenset(paths)
+        self.started_at = started_at
+        self.ended_at = ended_at
+        self.harness_session = harness_session
+        self.turn_id = turn_id
+        self.turn_title = turn_title
+
+
+class Activity:
+    """One agent's doings in one workspace. The caller supplies the transaction."""
+
+    def __init__(self, room: sqlite3.Connection, workspace: str, agent_id: str, now: float) -> None:
+        self._room = room
+        self._who = (storable(workspace), storable(agent_id))
+        self._now = now
+
+    def seen(self, state: str, harness: str | None = None, harness_session: str | None = None) -> None:
+        self._room.execute(
+            """INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (workspace, agent_id) DO UPDATE SET
+               state = excluded.state, last_seen_at = excluded.last_seen_at,
+               harness = coalesce(excluded.harness, harness),
+               harness_session = coalesce(excluded.harness_session, harness_session)""",
+            (*self._who, harness, harness_session and storable(harness_session), state, self._now),
+        )
+
+    def begin_turn(self, title: str) -> None:
+        self.drop_open_calls()
+        self._room.execute("DELETE FROM tool_calls WHERE updated_at < ?", (self._now - _KEEP_SECONDS,))
+        self._room.execute(
+            "DELETE FROM turns WHERE started_at < ? AND turn_id NOT IN (SELECT turn_id FROM members WHERE turn_id)",
+            (self._now - _KEEP_SECONDS,),
+        )
+        turn = self._room.execute(
+            "INSERT INTO turns VALUES (NULL, ?, ?, ?, ?)", (*self._who, storable(title), self._now)
+        )
+        self._room.execute(
+            "UPDATE members SET turn_id = ? WHERE workspace = ? AND agent_id = ?", (turn.lastrowid, *self._who)
+        )
+
+    def begin_call(self, call_id: str | None, kind: str, paths: list[str], pairing: str = "") -> None:
+        """Open a call's window. Where the harness has no call ids, `pairing` is what its end will be known by."""
+        self._insert_call(call_id, pairing, kind, paths, self._now, None)
+
+    def end_call(self, call_id: str | None, kind: str, paths: list[str], pairing: str = "") -> None:
+        closed = self._room.execute(
+            """UPDATE tool_calls SET ended_at = ?, updated_at = ?, paths = ? WHERE row_id = (SELECT min(row_id)
+               FROM tool_calls WHERE workspace = ? AND agent_id = ? AND ended_at IS NULL AND pairing = ?)""",
+            (self._now, self._now, json.dumps(paths), *self._who, storable(call_id or pairing)),
+        )
+        if not closed.rowcount:
+            self._insert_call(call_id, pairing, kind, paths, None, self._now)
+
+    def drop_open_calls(self) -> None:
+        """Forget calls whose end will never be reported: they were refused or interrupted."""
+        self._room.execute(
+            "DELETE FROM tool_calls WHERE workspace = ? AND agent_id = ? AND ended_at IS NULL", self._who
+        )
+
+    def _insert_call(
+        self, call_id: str | None, pairing: str, kind: str, paths: list[str], start: float | None, end: float | None
+    ) -> None:
+        names = (storable(call_id or os.urandom(8).hex()), storable(call_id or pairing))
+        self._room.execute(
+            """INSERT INTO tool_calls VALUES (NULL, ?, ?, ?, ?,
+               (SELECT turn_id FROM members WHERE workspace = ? AND agent_id = ?), ?, ?, ?, ?, ?)""",
+            (*self._who, *names, *self._who, kind, json.dumps(paths), start, end, self._now),
+        )
+
+
+def calls_since(room: sqlite3.Connection, workspace: str, since: float) -> list[ToolCall]:
+    """Calls that are open or ended after `since`, less those that still wait for the operator's permission."""
+    rows = room.execute(
+        """SELECT c.agent_id, call_id, kind, paths, c.started_at, ended_at, harness_session, c.turn_id, title
+           FROM tool_calls c LEFT JOIN members m USING (workspace, agent_id) LEFT JOIN turns t ON t.turn_id = c.turn_id
+           WHERE c.workspace = ? AND (ended_at >= ? OR (ended_at IS NULL AND state IS NOT ?)) ORDER BY row_id""",
+        (storable(workspace), since, ASKING),
+    )
+    return [
+        ToolCall(
+            restored(agent), restored(call), kind, json.loads(paths), start, end, session, turn, restored(title or "")
+        )
+        for agent, call, kind, paths, start, end, session, turn, title in rows
+    ]

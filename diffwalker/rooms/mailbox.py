@@ -1,0 +1,93 @@
+"""Notes and replies in the built-in room.
+
+A note travels to an agent in three steps: claimed, written out, marked read. A crash in between repeats it.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+
+from diffwalker.database import Transaction, restored, storable
+from diffwalker.rooms.activity import ENDED
+
+_CLAIM_SECONDS = 60
+
+# An unaddressed note goes to any agent of its own session, as does one routed to an agent that has since left.
+_FOR_AGENT = f"""(recipient = :agent OR (
+    (:older_too OR session_id = (SELECT session_id FROM rooms r WHERE r.workspace = n.workspace))
+    AND (recipient IS NULL OR (NOT pinned AND recipient IN
+        (SELECT agent_id FROM members m WHERE m.workspace = n.workspace AND state = '{ENDED}')))))"""
+
+
+class Note:
+    """`message` is the text for the agent; `shown` counts the characters of it that hooks have passed on."""
+
+    def __init__(
+        self, note_id: str, recipient: str | None, message: str, fields: dict[str, object], shown: int
+    ) -> None:
+        self.id = note_id
+        self.recipient = recipient
+        self.message = message
+        self.fields = fields
+        self.shown = shown
+
+
+class Mailbox:
+    def __init__(self, room: sqlite3.Connection, workspace: str) -> None:
+        self._room = room
+        self._workspace = storable(workspace)
+
+    def post(self, note: Note, session_id: str, pinned: bool, now: float) -> None:
+        """Posting an id again changes nothing. A `pinned` note is for its recipient alone, even one that has left."""
+        recipient = note.recipient and storable(note.recipient)
+        self._room.execute(
+            """INSERT OR IGNORE INTO notes
+               (note_id, workspace, session_id, recipient, pinned, message, fields, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+            (note.id, self._workspace, session_id, recipient, pinned, note.message, json.dumps(note.fields), now),
+        )
+
+    def waiting(self, agent_id: str | None, now: float, older_too: bool = False) -> list[Note]:
+        """Unread, unclaimed notes for an agent, or for anybody, oldest first. `older_too` adds past sessions' notes."""
+        rows = self._room.execute(
+            f"""SELECT note_id, recipient, message, fields, shown, claimed_by, claimed_at FROM notes n
+                WHERE workspace = :workspace AND read_at IS NULL AND (:agent IS NULL OR {_FOR_AGENT}) ORDER BY rowid""",
+            {"workspace": self._workspace, "agent": agent_id and storable(agent_id), "older_too": older_too},
+        ).fetchall()
+        return [
+            Note(note_id, recipient and restored(recipient), message, json.loads(fields), shown)
+            for note_id, recipient, message, fields, shown, claimant, claimed_at in rows
+            if claimant is None or abs(now - claimed_at) > _CLAIM_SECONDS or not _is_running(claimant)
+        ]
+
+    def claim(self, agent_id: str | None, now: float, older_too: bool = False) -> list[Note]:
+        """Take the waiting notes. Follow with `mark_read` or `put_back` for each."""
+        if not self.waiting(agent_id, now, older_too):
+            return []
+        with Transaction(self._room):
+            notes = self.waiting(agent_id, now, older_too)
+            self._room.executemany(
+                "UPDATE notes SET claimed_by = ?, claimed_at = ? WHERE note_id = ?",
+                [(os.getpid(), now, note.id) for note in notes],
+            )
+        return notes
+
+    def mark_read(self, note_id: str, agent_id: str | None, now: float) -> None:
+        self._room.execute(
+            "UPDATE notes SET read_by = coalesce(?, recipient), read_at = ?, claimed_by = NULL WHERE note_id = ?",
+            (agent_id and storable(agent_id), now, note_id),
+        )
+
+    def put_back(self, note_id: str) -> None:
+        self._room.execute("UPDATE notes SET claimed_by = NULL WHERE note_id = ?", (note_id,))
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        pass
+    return True

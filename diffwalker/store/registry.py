@@ -1,0 +1,183 @@
+"""The registry: what outlives a reset. Workspaces, leases, why a writer stopped, and requests to a live one."""
+
+import json
+import os
+import socket
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from diffwalker import formats
+from diffwalker.database import Transaction, connect, restored, storable
+from diffwalker.errors import WalkError
+from diffwalker.model import Health
+from diffwalker.moments import from_iso, now_iso, to_iso
+from diffwalker.places import private_dir, watch_path
+from diffwalker.store.layout import Store, workspace_key
+
+LEASE_SECONDS = 15
+
+# A pane takes over by itself from a writer that quit or was killed. After the others it waits for a key.
+StopReason = Literal["quit", "stopped", "idle", "room gone", "workspace gone", "failed"]
+
+
+class LeaseRow(NamedTuple):
+    """Only the OS lock proves the holder alive. A lapsed lease on a living holder means that it is suspended."""
+
+    holder_id: str
+    pid: int
+    expires_at: float
+    health: Health
+
+
+class Registration(NamedTuple):
+    workspace: Path
+    store: Store
+    room_id: str | None
+    session_id: str | None
+    stop_reason: StopReason | None
+    stop_detail: str | None
+    lease: LeaseRow | None
+
+
+class Request(NamedTuple):
+    id: int
+    action: str
+    arguments: dict[str, Any]
+
+
+def registry_path() -> str:
+    return watch_path("registry.sqlite")
+
+
+class Registry:
+    """Blocking, and safe to call from any thread."""
+
+    def __init__(self) -> None:
+        private_dir()
+        try:
+            self._database = connect(registry_path(), formats.REGISTRY)
+            self._database.execute("PRAGMA synchronous = NORMAL")
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError as error:
+            raise WalkError(
+                f"The registry {registry_path()} is damaged ({error}).",
+                "Stop any running walkers and delete that file; `walk --resume` then finds your session again.",
+            ) from error
+        self._turn = threading.RLock()
+
+    def close(self) -> None:
+        with self._turn:
+            self._database.close()
+
+    def rows(self, query: str, parameters: tuple[Any, ...] = ()) -> list[Any]:
+        with self._turn:
+            return self._database.execute(query, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._turn, Transaction(self._database) as database:
+            yield database
+
+    def all(self) -> list[Registration]:
+        return self._select("ORDER BY canonical_path")
+
+    def find(self, workspace: Path) -> Registration | None:
+        for found in self._select("WHERE workspace_key = ?", workspace_key(workspace)):
+            if found.workspace != workspace:
+                raise WalkError(
+                    f"The registry has {found.workspace} under the key of {workspace}.",
+                    f"Stop any running walkers and delete {registry_path()}.",
+                )
+            return found
+        return None
+
+    def _select(self, condition: str, *parameters: str) -> list[Registration]:
+        rows = self.rows(
+            f"""SELECT canonical_path, store_path, current_room_id, current_session_id, stop_reason, stop_detail,
+                       holder_id, pid, lease_expires_at, health
+                FROM watch_workspaces LEFT JOIN watcher_leases USING (workspace_key) {condition}""",
+            parameters,
+        )
+        return [
+            Registration(
+                Path(restored(workspace)),
+                Store(Path(restored(store))),
+                room_id,
+                session_id,
+                reason,
+                detail and restored(detail),
+                holder and LeaseRow(holder, pid, from_iso(expires_at), Health(*json.loads(health))),
+            )
+            for workspace, store, room_id, session_id, reason, detail, holder, pid, expires_at, health in rows
+        ]
+
+    def register(self, workspace: Path, store: Store, session_id: str, room_id: str, started_at: str) -> None:
+        paths = (storable(str(workspace)), storable(str(store.path)))
+        self.rows(
+            """INSERT INTO watch_workspaces VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL) ON CONFLICT (workspace_key)
+               DO UPDATE SET store_path = excluded.store_path, schema_version = excluded.schema_version,
+               current_room_id = excluded.current_room_id, current_session_id = excluded.current_session_id,
+               last_reset_at = excluded.last_reset_at, stop_reason = NULL, stop_detail = NULL""",
+            (workspace_key(workspace), *paths, len(formats.JOURNAL), room_id, session_id, started_at),
+        )
+
+    def forget(self, workspace: Path) -> None:
+        self.rows("DELETE FROM watch_workspaces WHERE workspace_key = ?", (workspace_key(workspace),))
+
+    def beat(self, workspace: Path, holder_id: str, health: Health, room_id: str) -> None:
+        """Take or renew the lease row. Call it only while holding the workspace's OS lock."""
+        key = workspace_key(workspace)
+        times = (now_iso(), to_iso(time.time() + LEASE_SECONDS))
+        with self.transaction() as database:
+            database.execute("UPDATE watch_workspaces SET current_room_id = ? WHERE workspace_key = ?", (room_id, key))
+            database.execute(
+                "INSERT OR REPLACE INTO watcher_leases VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (key, holder_id, socket.gethostname(), os.getpid(), *times, json.dumps(health)),
+            )
+
+    def end_lease(self, workspace: Path, reason: StopReason, detail: str | None = None) -> None:
+        key = workspace_key(workspace)
+        with self.transaction() as database:
+            database.execute("DELETE FROM watcher_leases WHERE workspace_key = ?", (key,))
+            database.execute(
+                "UPDATE watch_workspaces SET stop_reason = ?, stop_detail = ? WHERE workspace_key = ?",
+                (reason, detail and storable(detail), key),
+            )
+
+    def ask(self, workspace: Path, holder_id: str, action: str, arguments: dict[str, Any]) -> int:
+        """A request is for one holder, so one that it never saw cannot surprise its successor."""
+        with self.transaction() as database:
+            added = database.execute(
+                "INSERT INTO writer_requests VALUES (NULL, ?, ?, ?, ?, NULL)",
+                (workspace_key(workspace), holder_id, action, json.dumps(arguments)),
+            )
+        return int(added.lastrowid or 0)
+
+    def requests(self, holder_id: str) -> list[Request]:
+        query = "SELECT request_id, action, arguments FROM writer_requests WHERE holder_id = ? AND answer IS NULL"
+        return [Request(row[0], row[1], json.loads(row[2])) for row in self.rows(query, (holder_id,))]
+
+    def answer(self, request_id: int, answer: dict[str, Any]) -> None:
+        self.rows("UPDATE writer_requests SET answer = ? WHERE request_id = ?", (json.dumps(answer), request_id))
+
+    def answer_to(self, request_id: int) -> dict[str, Any] | None:
+        rows = self.rows("SELECT answer FROM writer_requests WHERE request_id = ? AND answer NOT NULL", (request_id,))
+        return json.loads(rows[0][0]) if rows else None
+
+    def withdraw(self, request_id: int) -> None:
+        self.rows("DELETE FROM writer_requests WHERE request_id = ?", (request_id,))
+
+    def claim_file(self, path: Path) -> None:
+        """Note a file that we write inside a workspace, so that it stays out of the feed."""
+        self.rows("INSERT OR IGNORE INTO own_files VALUES (?)", (storable(str(path)),))
+
+    def own_paths(self) -> list[Path]:
+        """Every store, and every claimed file."""
+        rows = self.rows("SELECT store_path FROM watch_workspaces UNION SELECT path FROM own_files")
+        return [Path(restored(path)) for (path,) in rows]

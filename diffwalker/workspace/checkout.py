@@ -1,0 +1,71 @@
+"""Finding a folder's git checkout and reading where its HEAD is, from git's files and without starting git."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple, Self
+
+
+class Checkout(NamedTuple):
+    root: Path
+    git_dir: Path
+    common_dir: Path  # Differs from `git_dir` in a linked worktree.
+
+    @classmethod
+    def at(cls, folder: Path) -> Self | None:
+        """The checkout whose top level is exactly `folder`."""
+        git_dir = folder / ".git"
+        if pointer := _first_line(git_dir).removeprefix("gitdir: "):
+            git_dir = Path(os.path.realpath(folder / pointer))
+        if not os.path.lexists(git_dir / "HEAD"):
+            return None
+        return cls(folder, git_dir, Path(os.path.realpath(git_dir / _first_line(git_dir / "commondir"))))
+
+    @classmethod
+    def around(cls, folder: Path) -> Self | None:
+        return next((found for parent in (folder, *folder.parents) if (found := cls.at(parent))), None)
+
+    @property
+    def is_linked(self) -> bool:
+        return self.common_dir != Path(os.path.realpath(self.git_dir))
+
+    @property
+    def main_root(self) -> Path:
+        return self.common_dir.parent if self.common_dir.name == ".git" else self.root
+
+    def head_mark(self) -> tuple[int, ...]:
+        """A value that changes whenever HEAD moves. Cheap enough to poll."""
+        marks = []
+        for name in ("HEAD", "logs/HEAD", "reftable/tables.list"):
+            try:
+                marks.append(os.stat(f"{self.git_dir}/{name}").st_ctime_ns)
+            except OSError:
+                marks.append(0)
+        return tuple(marks)
+
+    def exclude(self, path: Path) -> None:
+        """Keep a path of ours out of `git status`, through `.git/info/exclude`."""
+        relative = path.relative_to(self.root).as_posix()
+        line = os.fsencode("/" + "".join(_escaped(character) for character in relative))
+        listing = self.common_dir / "info" / "exclude"
+        listing.parent.mkdir(exist_ok=True)
+        present = listing.read_bytes() if listing.exists() else b""
+        if line not in present.splitlines():
+            with listing.open("ab") as file:
+                file.write((b"\n" if present and not present.endswith(b"\n") else b"") + line + b"\n")
+
+
+def workspace_root(folder: Path) -> Path:
+    """The git top level of a real path, or the path itself outside git."""
+    checkout = Checkout.around(folder)
+    return checkout.root if checkout else folder
+
+
+def _escaped(character: str) -> str:
+    return "?" if character == "\n" else "\\" + character if character in "\\*?[ " else character
+
+
+def _first_line(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes().partition(b"\n")[0].strip()) if path.is_file() else ""
+    except OSError:
+        return ""
