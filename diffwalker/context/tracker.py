@@ -1,0 +1,163 @@
+"""Reading a workspace's context, keeping it up to date, and recording the operator's choices."""
+
+import asyncio
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
+from pathlib import Path
+
+from diffwalker.config import Settings, suggestion
+from diffwalker.context import table, tws
+from diffwalker.context.head import read_head
+from diffwalker.context.records import Association, Choice, Context, Failure, Survey
+from diffwalker.context.rules import Saved, after_survey
+from diffwalker.errors import WalkError
+from diffwalker.locks import FileLock
+from diffwalker.places import settings_path
+from diffwalker.store.layout import workspace_key
+from diffwalker.store.registry import Registry
+from diffwalker.workspace.checkout import Checkout
+
+__all__ = ["Context", "ContextTracker", "read_context"]
+
+HEAD_CHECK_SECONDS = 0.4
+REGISTRY_RETRY_SECONDS = 5.0
+# How long a refresh waits for another process's. That process may be suspended.
+QUEUE_SECONDS = 3.0
+
+
+def read_context(registry: Registry, workspace: Path, settings: Settings) -> Context:
+    """Git's part as it is now, with TWS's as last saved. It blocks, but never starts `tws` and never writes."""
+    head = read_head(workspace)
+    if head is None:
+        return Context(state="unassociated" if settings.tws else "off")
+    try:
+        saved = table.load(registry, workspace, head.branch)
+    except sqlite3.Error as error:
+        saved = Saved(head.branch, association=Association("degraded", detail=f"Cannot read the registry: {error}."))
+    context = Context(worktree=str(workspace), revision=saved.revision, **head._asdict())
+    if not settings.tws:
+        return context
+    return context._replace(choice=(saved.choice or Choice()).mode, **saved.association._asdict())
+
+
+class ContextTracker:
+    """Any number of these may work on one workspace, in any processes."""
+
+    def __init__(self, registry: Registry, workspace: Path, settings: Settings) -> None:
+        self._registry = registry
+        self._workspace = workspace
+        self._settings = settings
+        self._turn = asyncio.Lock()
+
+    async def run(self) -> None:
+        """Refresh now and whenever HEAD moves, until cancelled."""
+        seen = None
+        while True:
+            # This shares a task group with recording, which nothing here may bring down.
+            with suppress(Exception):
+                if (mark := self._head_mark()) != seen:
+                    seen = mark
+                    try:
+                        await self.refresh()
+                    except sqlite3.Error:
+                        seen = None
+                        await asyncio.sleep(REGISTRY_RETRY_SECONDS)
+            await asyncio.sleep(HEAD_CHECK_SECONDS)
+
+    async def current(self) -> Context:
+        """The saved context, refreshed first only if TWS was never asked about this branch."""
+        saved = await asyncio.to_thread(self._note_branch)
+        if self._settings.tws and saved is not None and not saved.surveyed:
+            await self._survey_after(saved.started)
+        return await self._read()
+
+    async def refresh(self) -> Context:
+        saved = await asyncio.to_thread(self._note_branch)
+        if self._settings.tws and saved is not None:
+            await self._survey_after(saved.started)
+        return await self._read()
+
+    async def choose(self, choice: Choice, expected_revision: int | None = None) -> Context:
+        if not self._settings.tws:
+            raise WalkError("TWS is off, so there is no feature to choose.", f"Add `tws = true` to {settings_path()}.")
+        while start := await asyncio.to_thread(self._note_branch, starting=True):
+            answer = await tws.survey(self._workspace, start.branch)
+            if await asyncio.to_thread(self._apply, start, answer, choice, expected_revision):
+                return await self._read()
+        raise WalkError(f"{self._workspace} is not a git checkout.", "Run this inside one of your TWS worktrees.")
+
+    async def _read(self) -> Context:
+        return await asyncio.to_thread(read_context, self._registry, self._workspace, self._settings)
+
+    async def _survey_after(self, number: int) -> None:
+        """Return once a survey later than `number` is in. Refreshes that queue up here share one."""
+        async with self._turn, AsyncExitStack() as held:
+            with suppress(TimeoutError):
+                lock = FileLock(f"context-{workspace_key(self._workspace)}")
+                await held.enter_async_context(lock.holding(QUEUE_SECONDS))
+            while (saved := await asyncio.to_thread(self._note_branch)) and not (
+                saved.surveyed and saved.applied > number
+            ):
+                if start := await asyncio.to_thread(self._note_branch, starting=True):
+                    answer = await tws.survey(self._workspace, start.branch)
+                    await asyncio.to_thread(self._apply, start, answer)
+
+    def _head_mark(self) -> tuple[int, ...] | None:
+        checkout = Checkout.at(self._workspace)
+        return checkout.head_mark() if checkout else None
+
+    @contextmanager
+    def _editing(self) -> Iterator[Saved | None]:
+        """A transaction, and the saved context on the present branch. None outside git."""
+        while True:
+            # Reading HEAD may start git, and the writer's heartbeat must not wait for that.
+            mark, head = self._head_mark(), read_head(self._workspace)
+            with self._registry.transaction():
+                if mark == self._head_mark():
+                    yield table.load(self._registry, self._workspace, head.branch) if head else None
+                    return
+
+    def _note_branch(self, starting: bool = False) -> Saved | None:
+        """Save the present branch and, if a survey is `starting`, give it the next number."""
+        with self._editing() as saved:
+            if saved is None:
+                return None
+            if starting:
+                saved = saved._replace(started=saved.started + 1)
+            table.save(self._registry, self._workspace, saved)
+            return saved
+
+    def _apply(
+        self, start: Saved, answer: Survey | Failure, choice: Choice | None = None, expected_revision: int | None = None
+    ) -> bool:
+        """Save an answer, unless a later survey or a change of branch has overtaken it."""
+        with self._editing() as saved:
+            if saved is None or saved.branch != start.branch or saved.applied > start.started:
+                return False
+            _check_revision(saved, expected_revision)
+            if choice is not None and choice.feature is not None:
+                _check_feature(answer, choice.feature)
+            anchor = answer.anchor if isinstance(answer, Survey) else None
+            moved_from = table.take_moved(self._registry, self._workspace, anchor) if anchor else None
+            updated = after_survey(saved, answer, choice, moved_from)
+            table.save(self._registry, self._workspace, updated._replace(applied=start.started))
+            return True
+
+
+def _check_revision(saved: Saved, expected: int | None) -> None:
+    if expected is not None and expected != saved.revision:
+        raise WalkError(
+            f"The context is at revision {saved.revision}, not {expected}, so nothing was changed.",
+            "Look at `diffwalker context` and try again.",
+        )
+
+
+def _check_feature(answer: Survey | Failure, feature: str) -> None:
+    if isinstance(answer, Failure):
+        raise WalkError(f"Cannot check that `{feature}` exists. {answer.reason}", "Try again once `tws status` works.")
+    if feature not in answer.features:
+        raise WalkError(
+            f"The TWS workspace {answer.workspace} has no feature `{feature}`.",
+            suggestion(feature, answer.features) or "`tws status` lists its features.",
+        )
