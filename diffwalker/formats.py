@@ -23,6 +23,7 @@ JOURNAL = (
         files INTEGER NOT NULL DEFAULT 0,
         skipped INTEGER NOT NULL DEFAULT 0,
         blob_bytes INTEGER NOT NULL DEFAULT 0,
+        changes INTEGER NOT NULL DEFAULT 0,
         observed_until TEXT,
         observed_room TEXT
     );
@@ -40,7 +41,7 @@ JOURNAL = (
         exists_now INTEGER NOT NULL,
         updated_at TEXT NOT NULL,
         mode INTEGER,
-        stored INTEGER,
+        body TEXT,
         stamp INTEGER,
         ignored INTEGER NOT NULL DEFAULT 0
     ) WITHOUT ROWID;
@@ -49,7 +50,7 @@ JOURNAL = (
         version_id TEXT REFERENCES file_versions,
         class TEXT NOT NULL,
         mode INTEGER,
-        stored INTEGER
+        body TEXT
     ) WITHOUT ROWID;
     CREATE TABLE change_batches (
         batch_id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -85,9 +86,9 @@ JOURNAL = (
         kind TEXT NOT NULL,
         before_class TEXT,
         before_mode INTEGER,
-        before_stored INTEGER,
+        before_body TEXT,
         after_mode INTEGER,
-        after_stored INTEGER,
+        after_body TEXT,
         lines_added INTEGER,
         lines_removed INTEGER,
         measured INTEGER NOT NULL DEFAULT 1,
@@ -200,6 +201,7 @@ ROOM = (
         state TEXT NOT NULL,
         last_seen_at REAL NOT NULL,
         turn_id INTEGER,
+        waiter INTEGER,
         PRIMARY KEY (workspace, agent_id)
     );
     CREATE TABLE turns (
@@ -220,7 +222,8 @@ ROOM = (
         paths TEXT NOT NULL,
         started_at REAL,
         ended_at REAL,
-        updated_at REAL NOT NULL
+        updated_at REAL NOT NULL,
+        asking INTEGER NOT NULL DEFAULT 0
     );
     CREATE TABLE notes (
         note_id TEXT PRIMARY KEY,
@@ -234,9 +237,11 @@ ROOM = (
         claimed_by INTEGER,
         claimed_at REAL,
         shown INTEGER NOT NULL DEFAULT 0,
+        nudged INTEGER NOT NULL DEFAULT 0,
         read_by TEXT,
         read_at REAL
     );
+    CREATE TABLE notes_elsewhere (note_id TEXT PRIMARY KEY, workspace TEXT NOT NULL, recipient TEXT);
     CREATE TABLE replies (
         reply_id INTEGER PRIMARY KEY AUTOINCREMENT,
         workspace TEXT NOT NULL,

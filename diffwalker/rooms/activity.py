@@ -16,7 +16,9 @@ ASKING = "asking"  # At a permission prompt.
 IDLE = "idle"
 ENDED = "ended"
 
+_REPORT_SECONDS = 1.0  # How long after a call's end its hook may take to get here.
 _KEEP_SECONDS = 24 * 3600
+_KEEP_MEMBER_SECONDS = 30 * _KEEP_SECONDS
 
 
 class ToolCall:
@@ -55,20 +57,21 @@ class Activity:
 
     def seen(self, state: str, harness: str | None = None, harness_session: str | None = None) -> None:
         self._room.execute(
-            """INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (workspace, agent_id) DO UPDATE SET
+            """INSERT INTO members (workspace, agent_id, harness, harness_session, state, last_seen_at)
+               VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (workspace, agent_id) DO UPDATE SET
                state = excluded.state, last_seen_at = excluded.last_seen_at,
                harness = coalesce(excluded.harness, harness),
                harness_session = coalesce(excluded.harness_session, harness_session)""",
             (*self._who, harness, harness_session and storable(harness_session), state, self._now),
         )
 
+    def state(self) -> str | None:
+        rows = self._room.execute("SELECT state FROM members WHERE workspace = ? AND agent_id = ?", self._who)
+        return next((state for (state,) in rows.fetchall()), None)
+
     def begin_turn(self, title: str) -> None:
         self.drop_open_calls()
-        self._room.execute("DELETE FROM tool_calls WHERE updated_at < ?", (self._now - _KEEP_SECONDS,))
-        self._room.execute(
-            "DELETE FROM turns WHERE started_at < ? AND turn_id NOT IN (SELECT turn_id FROM members WHERE turn_id)",
-            (self._now - _KEEP_SECONDS,),
-        )
+        self._forget_the_past()
         turn = self._room.execute(
             "INSERT INTO turns VALUES (NULL, ?, ?, ?, ?)", (*self._who, storable(title), self._now)
         )
@@ -80,19 +83,50 @@ class Activity:
         """Open a call's window. Where the harness has no call ids, `pairing` is what its end will be known by."""
         self._insert_call(call_id, pairing, kind, paths, self._now, None)
 
-    def end_call(self, call_id: str | None, kind: str, paths: list[str], pairing: str = "") -> None:
+    def end_call(
+        self, call_id: str | None, kind: str, paths: list[str], pairing: str = "", seconds: float | None = None
+    ) -> None:
+        """Close a call's window. `seconds` is how long it ran, which tells when the operator allowed it."""
+        ran_from = None if seconds is None else self._now - seconds - _REPORT_SECONDS
         closed = self._room.execute(
-            """UPDATE tool_calls SET ended_at = ?, updated_at = ?, paths = ? WHERE row_id = (SELECT min(row_id)
-               FROM tool_calls WHERE workspace = ? AND agent_id = ? AND ended_at IS NULL AND pairing = ?)""",
-            (self._now, self._now, json.dumps(paths), *self._who, storable(call_id or pairing)),
+            """UPDATE tool_calls SET ended_at = ?, updated_at = ?, paths = ?,
+                   started_at = CASE WHEN asking THEN coalesce(max(started_at, ?), started_at) ELSE started_at END
+               WHERE row_id = (SELECT max(row_id) FROM tool_calls
+                   WHERE workspace = ? AND agent_id = ? AND ended_at IS NULL AND pairing = ?)""",
+            (self._now, self._now, json.dumps(paths), ran_from, *self._who, storable(call_id or pairing)),
         )
         if not closed.rowcount:
-            self._insert_call(call_id, pairing, kind, paths, None, self._now)
+            self._insert_call(call_id, pairing, kind, paths, ran_from, self._now)
+
+    def drop_call(self, call_id: str | None, pairing: str = "") -> None:
+        """Forget an open call that wrote nothing."""
+        self._room.execute(
+            "DELETE FROM tool_calls WHERE workspace = ? AND agent_id = ? AND ended_at IS NULL AND pairing = ?",
+            (*self._who, storable(call_id or pairing)),
+        )
+
+    def hold_open_calls(self) -> None:
+        """At a permission prompt. A refusal is never reported, so these calls count again only if they end."""
+        self._room.execute(
+            "UPDATE tool_calls SET asking = 1 WHERE workspace = ? AND agent_id = ? AND ended_at IS NULL", self._who
+        )
 
     def drop_open_calls(self) -> None:
         """Forget calls whose end will never be reported: they were refused or interrupted."""
         self._room.execute(
             "DELETE FROM tool_calls WHERE workspace = ? AND agent_id = ? AND ended_at IS NULL", self._who
+        )
+
+    def _forget_the_past(self) -> None:
+        self._room.execute("DELETE FROM tool_calls WHERE updated_at < ?", (self._now - _KEEP_SECONDS,))
+        self._room.execute(
+            """DELETE FROM members WHERE last_seen_at < ?
+               AND agent_id NOT IN (SELECT recipient FROM notes WHERE read_at IS NULL AND recipient NOT NULL)""",
+            (self._now - _KEEP_MEMBER_SECONDS,),
+        )
+        self._room.execute(
+            "DELETE FROM turns WHERE started_at < ? AND turn_id NOT IN (SELECT turn_id FROM members WHERE turn_id)",
+            (self._now - _KEEP_SECONDS,),
         )
 
     def _insert_call(
@@ -101,9 +135,25 @@ class Activity:
         names = (storable(call_id or os.urandom(8).hex()), storable(call_id or pairing))
         self._room.execute(
             """INSERT INTO tool_calls VALUES (NULL, ?, ?, ?, ?,
-               (SELECT turn_id FROM members WHERE workspace = ? AND agent_id = ?), ?, ?, ?, ?, ?)""",
+               (SELECT turn_id FROM members WHERE workspace = ? AND agent_id = ?), ?, ?, ?, ?, ?, 0)""",
             (*self._who, *names, *self._who, kind, json.dumps(paths), start, end, self._now),
         )
+
+
+def memberships(room: sqlite3.Connection, agent_id: str) -> list[str]:
+    """The workspaces with a session in which an agent has been seen."""
+    rows = room.execute("SELECT workspace FROM members JOIN rooms USING (workspace) WHERE agent_id = ?", (agent_id,))
+    return [restored(workspace) for (workspace,) in rows]
+
+
+def appoint_waiter(room: sqlite3.Connection, agent_id: str, pid: int) -> None:
+    """Make a process the one that wakes an agent, in place of any other."""
+    room.execute("UPDATE members SET waiter = ? WHERE agent_id = ?", (pid, agent_id))
+
+
+def is_waiter(room: sqlite3.Connection, agent_id: str, pid: int) -> bool:
+    query = "SELECT 1 FROM members JOIN rooms USING (workspace) WHERE agent_id = ? AND waiter = ? AND state != ?"
+    return bool(room.execute(query, (agent_id, pid, ENDED)).fetchall())
 
 
 def calls_since(room: sqlite3.Connection, workspace: str, since: float) -> list[ToolCall]:
@@ -111,7 +161,8 @@ def calls_since(room: sqlite3.Connection, workspace: str, since: float) -> list[
     rows = room.execute(
         """SELECT c.agent_id, call_id, kind, paths, c.started_at, ended_at, harness_session, c.turn_id, title
            FROM tool_calls c LEFT JOIN members m USING (workspace, agent_id) LEFT JOIN turns t ON t.turn_id = c.turn_id
-           WHERE c.workspace = ? AND (ended_at >= ? OR (ended_at IS NULL AND state IS NOT ?)) ORDER BY row_id""",
+           WHERE c.workspace = ? AND (ended_at >= ? OR (ended_at IS NULL AND NOT asking AND state IS NOT ?))
+           ORDER BY row_id""",
         (storable(workspace), since, ASKING),
     )
     return [

@@ -22,16 +22,26 @@ _FOR_AGENT = f"""(recipient = :agent OR (
 
 
 class Note:
-    """`message` is the text for the agent; `shown` counts the characters of it that hooks have passed on."""
+    """`message` is the text for the agent; `shown` counts the characters of it that hooks have passed on.
+
+    An `abandoned` note was claimed by a process that never finished with it, so it may have been written out already.
+    """
 
     def __init__(
-        self, note_id: str, recipient: str | None, message: str, fields: dict[str, object], shown: int
+        self,
+        note_id: str,
+        recipient: str | None,
+        message: str,
+        fields: dict[str, object],
+        shown: int,
+        abandoned: bool = False,
     ) -> None:
         self.id = note_id
         self.recipient = recipient
         self.message = message
         self.fields = fields
         self.shown = shown
+        self.abandoned = abandoned
 
 
 class Mailbox:
@@ -43,8 +53,9 @@ class Mailbox:
         """Posting an id again changes nothing. A `pinned` note is for its recipient alone, even one that has left."""
         recipient = note.recipient and storable(note.recipient)
         self._room.execute(
-            """INSERT OR IGNORE INTO notes
-               (note_id, workspace, session_id, recipient, pinned, message, fields, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+            """INSERT OR IGNORE
+               INTO notes (note_id, workspace, session_id, recipient, pinned, message, fields, created_at)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
             (note.id, self._workspace, session_id, recipient, pinned, note.message, json.dumps(note.fields), now),
         )
 
@@ -56,7 +67,7 @@ class Mailbox:
             {"workspace": self._workspace, "agent": agent_id and storable(agent_id), "older_too": older_too},
         ).fetchall()
         return [
-            Note(note_id, recipient and restored(recipient), message, json.loads(fields), shown)
+            Note(note_id, recipient and restored(recipient), message, json.loads(fields), shown, claimant is not None)
             for note_id, recipient, message, fields, shown, claimant, claimed_at in rows
             if claimant is None or abs(now - claimed_at) > _CLAIM_SECONDS or not _is_running(claimant)
         ]
@@ -79,8 +90,20 @@ class Mailbox:
             (agent_id and storable(agent_id), now, note_id),
         )
 
+    def mark_shown(self, note_id: str, agent_id: str, shown: int) -> None:
+        """An agent has had the start of a long note, so the rest is for that agent too."""
+        self._room.execute(
+            "UPDATE notes SET shown = ?, recipient = ?, nudged = 0, claimed_by = NULL WHERE note_id = ?",
+            (shown, storable(agent_id), note_id),
+        )
+
+    def mark_nudged(self, note_id: str) -> bool:
+        """True only the first time, so that a note wakes one agent, once."""
+        marked = self._room.execute("UPDATE notes SET nudged = 1 WHERE note_id = ? AND NOT nudged", (note_id,))
+        return marked.rowcount > 0
+
     def put_back(self, note_id: str) -> None:
-        self._room.execute("UPDATE notes SET claimed_by = NULL WHERE note_id = ?", (note_id,))
+        self._room.execute("UPDATE notes SET claimed_by = NULL, nudged = 0 WHERE note_id = ?", (note_id,))
 
 
 def _is_running(pid: int) -> bool:

@@ -44,14 +44,24 @@ class Checkout(NamedTuple):
 
     def exclude(self, path: Path) -> None:
         """Keep a path of ours out of `git status`, through `.git/info/exclude`."""
-        relative = path.relative_to(self.root).as_posix()
-        line = os.fsencode("/" + "".join(_escaped(character) for character in relative))
+        line = self._exclude_line(path)
         listing = self.common_dir / "info" / "exclude"
         listing.parent.mkdir(exist_ok=True)
         present = listing.read_bytes() if listing.exists() else b""
         if line not in present.splitlines():
             with listing.open("ab") as file:
                 file.write((b"\n" if present and not present.endswith(b"\n") else b"") + line + b"\n")
+
+    def stop_excluding(self, path: Path) -> None:
+        listing = self.common_dir / "info" / "exclude"
+        lines = listing.read_bytes().splitlines(keepends=True) if listing.exists() else []
+        kept = [line for line in lines if line.rstrip(b"\r\n") != self._exclude_line(path)]
+        if kept != lines:
+            listing.write_bytes(b"".join(kept))
+
+    def _exclude_line(self, path: Path) -> bytes:
+        relative = path.relative_to(self.root).as_posix()
+        return os.fsencode("/" + "".join(_escaped(character) for character in relative))
 
 
 def workspace_root(folder: Path) -> Path:

@@ -1,0 +1,68 @@
+"""What a hook says to an agent: as much of its waiting notes as the harness will carry in one answer."""
+
+from __future__ import annotations
+
+from diffwalker.agents import events
+from diffwalker.rooms.mailbox import Note
+
+# Claude Code and Codex replace more than about 10,000 bytes with a preview.
+LIMIT_BYTES = 8000
+
+# Worded as facts, because models treat orders inside a tool's result as an attack.
+NUDGE = "The operator left you a note in diffwalker."
+_OPENING = "The operator is reviewing your edits in diffwalker and wrote this:"
+_CONTINUED = "[diffwalker: the operator's note continues here]\n"
+_UNFINISHED = "\n[diffwalker: this note is not finished. The rest comes after your next step.]"
+
+
+class Piece:
+    """The part of a note that goes into one answer. `end` is how much of its message the agent then has."""
+
+    def __init__(self, note: Note, start: int, end: int) -> None:
+        self.note = note
+        self.end = end
+        self.is_last = end == len(note.message)
+        self.text = (_CONTINUED if start else "") + note.message[start:end] + ("" if self.is_last else _UNFINISHED)
+
+
+def takes_notes(event: events.Event) -> bool:
+    """A subagent gets none: it may be unable to edit, and its parent would never hear of them."""
+    return event.kind in (events.PROMPT, events.AFTER_TOOL, events.STOP) and not event.from_subagent
+
+
+def pack(notes: list[Note], agent: str) -> list[Piece]:
+    """The notes that fit, in order. One is cut only if it would not fit an answer by itself."""
+    pieces: list[Piece] = []
+    for note in notes:
+        start = note.shown if note.recipient == agent else 0
+        rest = Piece(note, start, len(note.message))
+        if _size(text_of([*pieces, rest])) <= LIMIT_BYTES:
+            pieces.append(rest)
+        else:
+            return pieces or [Piece(note, start, start + _fitting_length(note.message[start:]))]
+    return pieces
+
+
+def text_of(pieces: list[Piece]) -> str:
+    return "\n\n".join([_OPENING, *(piece.text for piece in pieces)])
+
+
+def answer(event: events.Event, text: str) -> dict[str, object]:
+    """Only a stop is ever blocked. After a tool, Codex and Gemini would put our text in place of its result."""
+    if event.kind == events.STOP:
+        return {"decision": "block", "reason": text}
+    return {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
+
+
+def _fitting_length(text: str) -> int:
+    room = LIMIT_BYTES - _size(f"{_OPENING}\n\n{_CONTINUED}{_UNFINISHED}")
+    fits = text[:room].encode()[:room].decode(errors="ignore")
+    # Prefer the end of a line, then of a word, unless that wastes half the answer.
+    for gap in "\n ":
+        if (position := fits.rfind(gap)) > len(fits) // 2:
+            return position + 1
+    return len(fits)
+
+
+def _size(text: str) -> int:
+    return len(text.encode())

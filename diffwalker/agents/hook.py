@@ -1,0 +1,113 @@
+"""`diffwalker hook`: take one event from a harness, record it, and answer with the notes that wait for its agent.
+
+This runs inside every tool call, so it imports almost nothing, waits only briefly, and succeeds whatever happens.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+import time
+
+from diffwalker.agents import events, handover
+from diffwalker.agents.recording import record, record_state
+from diffwalker.database import Transaction
+from diffwalker.rooms.activity import IDLE, WORKING
+from diffwalker.rooms.local_db import open_room, room_path
+from diffwalker.rooms.mailbox import Mailbox
+
+WAKE = 2  # The exit code with which `--wait` asks its harness for a turn.
+
+_LOCK_SECONDS = 2.0
+
+
+class _Answer:
+    """Standard output, which takes exactly one JSON object."""
+
+    def __init__(self) -> None:
+        self.begun = False
+
+    def give(self, answer: dict[str, object]) -> None:
+        self.begun = True
+        data = json.dumps(answer).encode() + b"\n"
+        while data:
+            data = data[os.write(1, data) :]
+
+
+def main(arguments: list[str]) -> int:
+    answer = _Answer()
+    try:
+        if _run(arguments, answer):
+            os.write(2, handover.NUDGE.encode() + b"\n")
+            return WAKE
+    except BaseException as error:
+        _write_if_possible(2, f"diffwalker hook did nothing more after {error!a}\n")
+    if not answer.begun:
+        _write_if_possible(1, "{}\n")
+    return 0
+
+
+def _run(arguments: list[str], answer: _Answer) -> bool:
+    """Whether to wake the agent."""
+    if os.isatty(0):
+        _write_if_possible(2, "Agents run this command. `diffwalker setup HARNESS` makes yours do so.\n")
+        return False
+    with open(0, "rb", closefd=False) as stdin:
+        payload = stdin.read()  # All of it, even if unused: a harness reports a broken pipe as an error.
+    if not arguments or not os.path.isfile(room_path()):
+        return False
+    event = events.parse(arguments[0], json.loads(payload.decode(errors="surrogateescape")))
+    if event is None:
+        return False
+    room = open_room(_LOCK_SECONDS)
+    try:
+        # A power cut can then lose the last events and repeat a note, which is better than an fsync per tool call.
+        room.execute("PRAGMA synchronous = NORMAL")
+        if "--wait" in arguments:
+            from diffwalker.agents.waiter import wait_for_note
+
+            return wait_for_note(room, event)
+        _serve(room, event, answer)
+    finally:
+        room.close()
+    return False
+
+
+def _serve(room: sqlite3.Connection, event: events.Event, answer: _Answer) -> None:
+    mailboxes = [Mailbox(room, workspace) for workspace in record(room, event, time.time())]
+    if not mailboxes or not handover.takes_notes(event) or _hand_over(room, mailboxes, event, answer):
+        return
+    if event.kind == events.STOP:
+        record_state(room, event.agent, IDLE, time.time())
+        # A note posted since we looked found the agent working, so nobody will wake it for that one.
+        if _hand_over(room, mailboxes, event, answer):
+            record_state(room, event.agent, WORKING, time.time())
+
+
+def _hand_over(room: sqlite3.Connection, mailboxes: list[Mailbox], event: events.Event, answer: _Answer) -> bool:
+    """Claim, write out, mark read. If we fail on the way, the claims lapse with this process."""
+    homes = {note: mailbox for mailbox in mailboxes for note in mailbox.claim(event.agent, time.time())}
+    # If marking a note read keeps failing, offering it at every stop would keep the agent going for ever.
+    no_repeats = event.kind == events.STOP and event.turn_was_extended
+    notes = [note for note in homes if not (no_repeats and note.abandoned)]
+    pieces = handover.pack(notes, event.agent)
+    if not pieces:
+        return False
+    answer.give(handover.answer(event, handover.text_of(pieces)))
+    with Transaction(room):
+        for piece in pieces:
+            if piece.is_last:
+                homes[piece.note].mark_read(piece.note.id, event.agent, time.time())
+            else:
+                homes[piece.note].mark_shown(piece.note.id, event.agent, piece.end)
+        for note in notes[len(pieces) :]:
+            homes[note].put_back(note.id)
+    return True
+
+
+def _write_if_possible(descriptor: int, text: str) -> None:
+    try:
+        os.write(descriptor, text.encode())
+    except OSError:
+        return

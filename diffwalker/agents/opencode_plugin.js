@@ -1,0 +1,169 @@
+// Written by `diffwalker setup opencode`, which also updates and removes it. Edits will be lost.
+// Passes OpenCode's events to `diffwalker hook opencode`, and its answers to the model. Serves OpenCode 1 and 2.
+import { spawn } from "node:child_process"
+
+const [PROGRAM, ...ARGUMENTS] = ["diffwalker"]
+const TIMEOUT_MS = 10000
+const WAKE = 2
+
+// An error in a plugin fails the agent's tool call, so none may get out.
+const guarded =
+  (handler) =>
+  async (...values) => {
+    try {
+      return await handler(...values)
+    } catch {}
+  }
+
+function start(payload, extra, options) {
+  const child = spawn(PROGRAM, [...ARGUMENTS, "hook", "opencode", ...extra], options)
+  const finished = new Promise((resolve) => {
+    const text = { stdout: "", stderr: "" }
+    for (const name in text) child[name]?.setEncoding("utf8").on("data", (chunk) => (text[name] += chunk))
+    child.on("error", () => resolve({}))
+    child.on("close", (code) => resolve({ code, ...text }))
+  })
+  child.stdin.on("error", () => {})
+  child.stdin.end(JSON.stringify(payload))
+  return { child, finished }
+}
+
+// `parentOf` and `prompt` are all that it needs from either version of OpenCode.
+function connect(cwd, parentOf, prompt) {
+  const roots = new Map()
+  const waiters = new Map()
+  let queue = Promise.resolve()
+
+  // A subagent has a session of its own, but its edits are its parent's.
+  async function rootOf(session) {
+    if (!roots.has(session)) {
+      const parent = await guarded(parentOf)(session)
+      roots.set(session, parent ? await rootOf(parent) : session)
+    }
+    return roots.get(session)
+  }
+
+  async function payloadOf(hook_event_name, session, fields) {
+    const root = await rootOf(session)
+    return { hook_event_name, session_id: root, agent_id: root === session ? "" : session, cwd, ...fields }
+  }
+
+  // One at a time, so that the end of a turn is never recorded after the start of the next.
+  function report(name, session, fields) {
+    const send = guarded(async () => {
+      const { stdout } = await start(await payloadOf(name, session, fields), [], { timeout: TIMEOUT_MS }).finished
+      return JSON.parse(stdout).hookSpecificOutput?.additionalContext
+    })
+    return (queue = queue.then(send))
+  }
+
+  async function idle(session) {
+    if (roots.get(session) !== session) return
+    await report("Idle", session)
+    const { child, finished } = start(await payloadOf("Idle", session), ["--wait"], {})
+    for (const handle of [child, child.stdout, child.stderr]) handle.unref?.()
+    waiters.set(session, child)
+    finished.then(
+      guarded(async ({ code, stderr }) => {
+        if (waiters.get(session) === child) waiters.delete(session)
+        if (code === WAKE) await prompt(session, stderr.trim())
+      }),
+    )
+  }
+
+  async function end(session) {
+    if (roots.get(session) !== session) return
+    waiters.get(session)?.kill()
+    await report("SessionEnd", session)
+  }
+
+  const call = (tool_name, tool_use_id, tool_input) => ({ tool_name, tool_use_id, tool_input })
+  return {
+    idle,
+    end,
+    close: () => Promise.all([...roots.keys()].map(end)),
+    prompted: (session, text) => report("UserPromptSubmit", session, { prompt: text }),
+    asking: (session) => roots.has(session) && report("PermissionRequest", session),
+    before: (session, ...tool) => report("PreToolUse", session, call(...tool)),
+    after: (session, ...tool) => report("PostToolUse", session, call(...tool)),
+    failed: (session, ...tool) => report("ToolRefused", session, call(...tool)),
+  }
+}
+
+async function server({ client, directory }) {
+  const lastPrompts = new Map()
+  const walker = connect(
+    directory,
+    async (id) => (await client.session.get({ path: { id } })).data?.parentID,
+    // With no agent named, a session in plan mode would wake as one that may edit.
+    (id, text) =>
+      client.session.promptAsync({ path: { id }, body: { ...lastPrompts.get(id), parts: [{ type: "text", text }] } }),
+  )
+  return {
+    "chat.message": guarded(async ({ sessionID }, { message, parts }) => {
+      lastPrompts.set(sessionID, { agent: message.agent, model: message.model })
+      const typed = parts.find((part) => part.type === "text" && !part.ignored)
+      if (!typed) return
+      const notes = await walker.prompted(sessionID, typed.text)
+      if (notes) typed.text += `\n\n${notes}`
+    }),
+    "tool.execute.before": guarded(async ({ sessionID, tool, callID }, { args }) => {
+      await walker.before(sessionID, tool, callID, args)
+    }),
+    "tool.execute.after": guarded(async ({ sessionID, tool, callID, args }, result) => {
+      const notes = await walker.after(sessionID, tool, callID, args)
+      if (notes && Array.isArray(result.content)) result.content.push({ type: "text", text: notes })
+      else if (notes) result.output += `\n\n${notes}`
+    }),
+    event: guarded(async ({ event: { type, properties } }) => {
+      const { sessionID, info, part } = properties
+      if (type === "session.idle") await walker.idle(sessionID)
+      if (type === "session.deleted") await walker.end(info.id)
+      if (type === "permission.asked") await walker.asking(sessionID)
+      if (type === "message.part.updated" && part.type === "tool" && part.state.status === "error")
+        await walker.failed(part.sessionID, part.tool, part.callID, part.state.input)
+    }),
+    dispose: guarded(walker.close),
+  }
+}
+
+async function setup(context) {
+  const walker = connect(
+    context.location.directory,
+    async (sessionID) => (await context.session.get({ sessionID })).parentID,
+    (sessionID, text) => context.session.prompt({ sessionID, text, delivery: "queue" }),
+  )
+  const onPrompt = async ({ sessionID, prompt }) => {
+    const notes = await walker.prompted(sessionID, prompt.text)
+    if (notes) prompt.text += `\n\n${notes}`
+  }
+  const beforeTool = async ({ sessionID, tool, id, input }) => {
+    await walker.before(sessionID, tool, id, input)
+  }
+  const afterTool = async (event) => {
+    const report = event.status === "completed" ? walker.after : walker.failed
+    const notes = await report(event.sessionID, event.tool, event.id, event.input)
+    if (!notes) return
+    const { content = JSON.stringify(event.result.output ?? "") } = event.result
+    const parts = typeof content === "string" ? [{ type: "text", text: content }] : content
+    event.result = { ...event.result, content: [...parts, { type: "text", text: notes }] }
+  }
+  const onEvent = guarded(async ({ type, data }) => {
+    if (/^session\.execution\.(succeeded|failed|interrupted)$/.test(type)) await walker.idle(data.sessionID)
+    if (type === "session.deleted") await walker.end(data.sessionID)
+    if (type === "permission.asked") await walker.asking(data.sessionID)
+  })
+  await context.session.hook("prompt", guarded(onPrompt))
+  await context.tool.hook("execute.before", guarded(beforeTool))
+  await context.tool.hook("execute.after", guarded(afterTool))
+  const closing = new AbortController()
+  guarded(async () => {
+    for await (const event of context.event.subscribe({ signal: closing.signal })) onEvent(event)
+  })()
+  return guarded(async () => {
+    closing.abort()
+    await walker.close()
+  })
+}
+
+export default { id: "diffwalker", server, setup: guarded(setup) }

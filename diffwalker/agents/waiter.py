@@ -1,0 +1,76 @@
+"""`diffwalker hook --wait`: stay beside an idle agent until a note arrives for it.
+
+The waiter only asks for a turn. The note is handed over by that turn's hooks, so a wake that the harness ignores
+leaves it unread.
+"""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+
+from diffwalker.agents import events
+from diffwalker.agents.recording import record_state
+from diffwalker.database import Transaction
+from diffwalker.rooms.activity import ENDED, IDLE, Activity, appoint_waiter, is_waiter, memberships
+from diffwalker.rooms.local_db import workspaces_around
+from diffwalker.rooms.mailbox import Mailbox
+
+LONGEST_WAIT_SECONDS = 24 * 3600
+
+_POLL_SECONDS = 0.25
+
+
+def wait_for_note(room: sqlite3.Connection, event: events.Event) -> bool:
+    """True once there is a note to wake the agent for. False once it has left, or has a newer waiter."""
+    harness_process = os.getppid()
+    deadline = time.monotonic() + LONGEST_WAIT_SECONDS
+    if not _take_post(room, event):
+        return False
+    seen_version = None
+    while time.monotonic() < deadline:
+        if os.getppid() != harness_process:
+            # No event tells of a harness that was killed, and its notes should pass to another agent.
+            if is_waiter(room, event.agent, os.getpid()):
+                record_state(room, event.agent, ENDED, time.time())
+            return False
+        try:
+            version = room.execute("PRAGMA data_version").fetchall()
+            if version != seen_version:
+                if not is_waiter(room, event.agent, os.getpid()):
+                    return False
+                if _nudge_is_due(room, event):
+                    return True
+                seen_version = version
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                raise
+        time.sleep(_POLL_SECONDS)
+    return False
+
+
+def _take_post(room: sqlite3.Connection, event: events.Event) -> bool:
+    # The event's ordinary hook runs at the same time, and may not have made the agent a member yet.
+    workspaces = {*workspaces_around(room, event.cwd), *memberships(room, event.agent)}
+    if workspaces:
+        with Transaction(room):
+            for workspace in workspaces:
+                activity = Activity(room, workspace, event.agent, time.time())
+                if activity.state() is None or (activity.state() == ENDED and event.kind == events.START):
+                    activity.seen(IDLE, event.harness, event.session)
+            appoint_waiter(room, event.agent, os.getpid())
+    return bool(workspaces)
+
+
+def _nudge_is_due(room: sqlite3.Connection, event: events.Event) -> bool:
+    now = time.time()
+    due = False
+    for workspace in memberships(room, event.agent):
+        if Activity(room, workspace, event.agent, now).state() == IDLE:
+            mailbox = Mailbox(room, workspace)
+            for note in mailbox.waiting(event.agent, now):
+                # A session that has had no prompt yet should not start on a note that was meant for nobody.
+                if event.kind != events.START or note.recipient == event.agent:
+                    due |= mailbox.mark_nudged(note.id)
+    return due
