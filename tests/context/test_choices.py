@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from diffwalker.errors import WalkError
-from diffwalker.moments import now_iso
 from tests.support.tws import REGISTRY, STATUS, entry, registered
 
 MARKER = "0b7e4c1a92d35f68e0a1c47b3d9f2e56"
@@ -77,13 +76,6 @@ def test_a_new_branch_drops_the_node_and_keeps_only_a_chosen_feature(context, wo
     tws.does(STATUS, "exit 1")
     failed = context.refresh()
     assert (failed.state, failed.feature, failed.node) == ("degraded", kept, None)
-
-
-def test_a_choice_outlives_its_session_being_forgotten(context, registry, worktree):
-    registry.register(worktree.path, worktree.store, "session", "room", now_iso())
-    context.choose("set", "search")
-    registry.forget(worktree.path)
-    assert context.refresh().feature == "search"
 
 
 def test_a_renamed_feature_is_not_followed(context, repo, worktree, tws):

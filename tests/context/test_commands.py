@@ -28,10 +28,22 @@ def test_showing_choosing_and_clearing(worktree, tws):
     assert '"state": "degraded"' in worktree.run("context", "--json", "refresh", env=ON).out
 
 
-def test_the_writer_refreshes_and_records_while_tws_hangs(context, worktree, tws):
-    context.choose("set", "search")
+def test_the_writer_records_while_tws_hangs(worktree, tws):
     tws.hold_next_status()
-    worktree.watch(tws=True)  # This resets the session.
+    worktree.watch(tws=True)
     tws.wait_until_held()
     assert worktree.edit("a.py", "changed\n")["path"] == "a.py"
-    assert context.read().feature == "search"
+
+
+def test_a_choice_outlives_a_reset_and_its_session_being_forgotten(context, registry, worktree):
+    first = worktree.watch()
+    context.choose("set", "search")
+    first.terminate()
+    first.wait()
+    earlier = registry.find(worktree.path).session_id
+    second = worktree.watch()
+    assert registry.find(worktree.path).session_id != earlier
+    second.terminate()
+    second.wait()
+    registry.forget(worktree.path)
+    assert context.refresh().feature == "search"
