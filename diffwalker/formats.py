@@ -162,7 +162,9 @@ REGISTRY = (
         current_session_id TEXT,
         last_reset_at TEXT,
         stop_reason TEXT,
-        stop_detail TEXT
+        stop_detail TEXT,
+        named_room TEXT,
+        room_folder TEXT
     );
     CREATE TABLE watcher_leases (
         workspace_key TEXT PRIMARY KEY REFERENCES watch_workspaces ON DELETE CASCADE,

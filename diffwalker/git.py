@@ -79,8 +79,9 @@ def shadow_git(
     stream: Iterable[bytes] = (),
     accept: tuple[int, ...] = (0,),
     timeout: float | None = TIMEOUT_SECONDS,
+    unhurried: bool = False,
 ) -> bytes:
-    """Run git in a folder of our own, feeding it `stream`."""
+    """Run git in a folder of our own, feeding it `stream`. `unhurried` work gives way to everything else."""
     try:
         from git import Git  # Slow to import, and it fails where git is missing.
         from git import GitError as LibraryError
@@ -93,12 +94,16 @@ def shadow_git(
             as_process=True,
             env=_SEALED | {"GIT_CEILING_DIRECTORIES": os.path.dirname(folder)},
             start_new_session=True,
+            umask=0o077,
         )
     except (LibraryError, OSError) as error:
         raise GitError(arguments[0], str(error)) from error
     process = running.proc
     assert process is not None and process.stdin is not None
     try:
+        if unhurried:
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, process.pid, 10)
         with suppress(BrokenPipeError):  # Git gave up; its own message says why.
             process.stdin.writelines(stream)
         output, complaint = process.communicate(timeout=timeout)

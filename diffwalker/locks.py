@@ -40,12 +40,15 @@ class FileLock:
             _unlock(self.descriptor)
             self.descriptor = None
 
-    @asynccontextmanager
-    async def holding(self, timeout: float | None = None) -> AsyncIterator[None]:
+    async def acquire(self, timeout: float | None = None) -> None:
         """Wait for the lock without blocking the loop. Raises `TimeoutError`."""
         async with asyncio.timeout(timeout):
             while not self.try_acquire():
                 await asyncio.sleep(_RETRY_SECONDS)
+
+    @asynccontextmanager
+    async def holding(self, timeout: float | None = None) -> AsyncIterator[None]:
+        await self.acquire(timeout)
         try:
             yield
         finally:

@@ -15,13 +15,17 @@ SYMLINK = 0o120000
 
 
 class Version(NamedTuple):
-    """One state of a file. `stored` says that its bytes are in the blob store."""
+    """One state of a file. Unless its `body` is `stored`, we have only the hash, and know what kind of bytes it had."""
 
     sha256: str
     size: int
     mode: int
     file_class: FileClass
-    stored: bool
+    body: Literal["stored", "text", "binary"]
+
+    @property
+    def stored(self) -> bool:
+        return self.body == "stored"
 
     @property
     def id(self) -> str:

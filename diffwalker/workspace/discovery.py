@@ -1,0 +1,130 @@
+"""Listing the files that are ours to follow, each by the ignore rules of the checkout that it is in."""
+
+import os
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+
+from diffwalker.errors import WalkError
+from diffwalker.workspace.checkout import Checkout
+from diffwalker.workspace.classify import PARTIAL_SUFFIX
+from diffwalker.workspace.ignoring import GitRules, PlainRules, Rules, parent_of
+
+_STORE_MARKS = ("manifest.json", "watch.sqlite")
+_RETIRED_STORE = re.compile(r"(^|/)deleting-[0-9T.]+-[0-9a-f]{32}/$")
+
+
+def is_within(entry: str, folders: Collection[str]) -> bool:
+    """Whether the entry, or any folder above it, is among `folders`."""
+    while entry not in folders:
+        if not entry:
+            return False
+        entry = parent_of(entry)
+    return True
+
+
+class Discovery:
+    """Blocking. Entries are relative paths, and a folder's ends in a slash; the root is the empty string."""
+
+    def __init__(self, root: Path, max_files: int, own_paths: Callable[[], Iterable[Path]]) -> None:
+        self._root = root
+        self._prefix = os.path.join(root, "")
+        self._max_files = max_files
+        self._own_paths = own_paths
+        self._plain = PlainRules(root, "")
+        self._checkouts: dict[str, GitRules] = {}
+        self._ignored: set[str] = set()
+        self.generation = 0  # Advances when the rules may have changed, which outdates any walk under way.
+
+    @property
+    def trouble(self) -> str | None:
+        top = self._checkouts.get("")
+        return top.trouble if top else None
+
+    def is_known_ignored(self, entry: str) -> bool:
+        """Answers from memory, so the loop may ask."""
+        return is_within(entry, self._ignored)
+
+    def rules_changed(self, folder: str) -> None:
+        self._ignored = {entry for entry in list(self._ignored) if not entry.startswith(folder)}
+        self.generation += 1
+
+    def admitted(self, entries: Iterable[str]) -> list[str]:
+        return self._admit(entries, self._ignored)
+
+    def walk(self, folders: Collection[str], enter: Callable[[str], None]) -> list[str]:
+        """The files in and below `folders`. `enter` hears of each folder before it is read, to watch it."""
+        generation, whole = self.generation, "" in folders
+        ignored = set() if whole else self._ignored
+        tops = (folder for folder in folders if not is_within(parent_of(folder), folders) and self._is_real(folder))
+        level = [""] if whole else self._admit(tops, ignored)
+        files: list[str] = []
+        while level:
+            entries = []
+            for folder in level:
+                enter(folder)
+                entries += self._entries(folder)
+            level = []
+            for entry in self._admit(entries, ignored):
+                (level if entry.endswith("/") else files).append(entry)
+            self.check_count(len(files))
+        if whole and generation == self.generation:
+            self._ignored = ignored
+        return files
+
+    def check_count(self, files: int) -> None:
+        if files > self._max_files:
+            raise WalkError(
+                f"{self._root} holds more than {self._max_files:,} files (`max_files`).",
+                "Start in a project's own folder, list what you do not need in a .gitignore, or raise `max_files`.",
+            )
+
+    def _is_real(self, folder: str) -> bool:
+        path = self._prefix + folder.removesuffix("/")
+        return os.path.isdir(path) and os.path.realpath(path) == path
+
+    def _entries(self, folder: str) -> list[str]:
+        names = []
+        try:
+            with os.scandir(self._prefix + folder) as found:
+                for entry in found:
+                    if entry.is_dir(follow_symlinks=False):
+                        names.append(entry.name + "/")
+                    elif entry.is_file(follow_symlinks=False) or entry.is_symlink():
+                        names.append(entry.name)
+        except OSError:
+            return []
+        if folder and all(mark in names for mark in _STORE_MARKS):
+            return []
+        checkout = Checkout.at(self._root / folder) if ".git" in names or ".git/" in names else None
+        if checkout is None:
+            self._checkouts.pop(folder, None)
+        elif folder not in self._checkouts:
+            self._checkouts[folder] = GitRules(self._root, folder, checkout)
+        return [sys.intern(folder + name) for name in names if name != ".git" and name != ".git/"]
+
+    def _admit(self, entries: Iterable[str], ignored: set[str]) -> list[str]:
+        own = {str(path).removeprefix(self._prefix) + end for path in self._own_paths() for end in ("", "/")}
+        by_rules: defaultdict[Rules, list[str]] = defaultdict(list)
+        rules_in: dict[str, Rules] = {}
+        for entry in entries:
+            if entry in own or entry.endswith(PARTIAL_SUFFIX) or (entry[-1] == "/" and _RETIRED_STORE.search(entry)):
+                ignored.add(entry)
+                continue
+            folder = entry[: entry.rfind("/", 0, -1) + 1]
+            if folder not in rules_in:
+                rules_in[folder] = self._rules_for(folder)
+            by_rules[rules_in[folder]].append(entry)
+        admitted = []
+        for rules, asked in by_rules.items():
+            rejected = rules.rejected(asked)
+            ignored |= rejected
+            admitted += [entry for entry in asked if entry not in rejected] if rejected else asked
+        return admitted
+
+    def _rules_for(self, folder: str) -> Rules:
+        while (rules := self._checkouts.get(folder)) is None and folder:
+            folder = parent_of(folder)
+        return rules or self._plain

@@ -1,0 +1,165 @@
+"""The ignore rules of one checkout or plain folder.
+
+Entries are paths relative to the workspace, and a folder's ends in a slash.
+"""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from diffwalker.git import GitError, workspace_git
+from diffwalker.workspace.checkout import Checkout
+from diffwalker.workspace.classify import is_scratch
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+# Outside git nobody has had a reason to list these. A `.gitignore` can bring them back with `!`.
+_PLAIN_DEFAULTS = b"""
+node_modules/
+__pycache__/
+.venv/
+.tox/
+.mypy_cache/
+.pytest_cache/
+.ruff_cache/
+.hg/
+.svn/
+.jj/
+.DS_Store
+"""
+_LIST_UNTRACKED_ABOVE = 5000  # From here on, having git list its untracked files is quicker than asking about each.
+
+
+def parent_of(entry: str) -> str:
+    """`a/` for `a/b` and for `a/b/`; the root is the empty string."""
+    return entry[: entry.rfind("/", 0, -1) + 1]
+
+
+class PlainRules:
+    """`.gitignore` files read by ourselves."""
+
+    trouble: str | None = None
+
+    def __init__(self, root: Path, folder: str, defaults: bytes = _PLAIN_DEFAULTS) -> None:
+        self._root = root
+        self._folder = folder
+        self._defaults = defaults
+
+    def rejected(self, entries: list[str]) -> set[str]:
+        specs: dict[str, list[tuple[str, GitIgnoreSpec]]] = {}
+        verdicts = {self._folder: False}
+
+        def specs_for(folder: str) -> list[tuple[str, "GitIgnoreSpec"]]:
+            if folder not in specs:
+                top = folder == self._folder
+                content = (self._defaults if top else b"") + b"\n" + _content(self._root / folder / ".gitignore")
+                own = [(folder, _compiled(content))] if content.strip() else []
+                specs[folder] = own + ([] if top else specs_for(parent_of(folder)))
+            return specs[folder]
+
+        def is_ignored(entry: str) -> bool:
+            if entry not in verdicts:
+                folder = parent_of(entry)
+                rulings = (spec.check_file(entry[len(base) :]).include for base, spec in specs_for(folder))
+                verdicts[entry] = is_ignored(folder) or next(
+                    (ruling for ruling in rulings if ruling is not None), False
+                )
+            return verdicts[entry]
+
+        return {entry for entry in entries if _is_scratch(entry) or is_ignored(entry)}
+
+
+class GitRules:
+    """Git's own answer. What it tracks is never ignored, nor is a folder on the way to it."""
+
+    def __init__(self, root: Path, folder: str, checkout: Checkout) -> None:
+        self._root = root
+        self._folder = folder
+        self._checkout = checkout
+        self._tracked: set[str] = set()
+        self._index_mark: tuple[int, int] | None = None
+        self.trouble: str | None = None
+
+    def rejected(self, entries: list[str]) -> set[str]:
+        try:
+            # A handful is likely to be new files, for which a large index need not be listed at all.
+            unknown = self._untracked(entries) if len(entries) > 100 or self._index_is_known() else entries
+            if len(unknown) > _LIST_UNTRACKED_ABOVE:
+                others = self._list("--others", "--exclude-standard")
+                unknown = [entry for entry in unknown if entry not in others or _is_scratch(entry)]
+            ignored = self._check(unknown) | set(filter(_is_scratch, unknown))
+            rejected = set(self._untracked(list(ignored))) if ignored else ignored
+        except GitError as error:
+            self.trouble = f"{error.cause.splitlines()[0]} (reading .gitignore without it)"
+            excludes = _content(self._checkout.common_dir / "info" / "exclude")
+            return PlainRules(self._root, self._folder, excludes).rejected(entries) - self._tracked
+        self.trouble = None
+        return rejected
+
+    def _current_index_mark(self) -> tuple[int, int]:
+        try:
+            status = os.stat(self._checkout.git_dir / "index")
+        except OSError:
+            return 0, 0
+        return status.st_ino, status.st_ctime_ns
+
+    def _index_is_known(self) -> bool:
+        return self._index_mark == self._current_index_mark()
+
+    def _untracked(self, entries: list[str]) -> list[str]:
+        if (mark := self._current_index_mark()) != self._index_mark:
+            self._tracked, self._index_mark = self._list("--cached"), mark
+        tracked = self._tracked
+        # A submodule is tracked under its bare name.
+        return [entry for entry in entries if entry not in tracked and entry.removesuffix("/") not in tracked]
+
+    def _list(self, *options: str) -> set[str]:
+        """The files that `git ls-files` names, with the folders that hold them."""
+        names = os.fsdecode(workspace_git(self._checkout.root, "ls-files", "-z", *options)).split("\0")[:-1]
+        entries = {sys.intern(self._folder + name) for name in names}
+        for folder in {parent_of(entry) for entry in entries}:
+            while folder and folder not in entries:
+                entries.add(folder)
+                folder = parent_of(folder)
+        return entries
+
+    def _check(self, entries: list[str]) -> set[str]:
+        if not entries:
+            return set()
+        # `./` keeps a leading colon from being read as pathspec magic.
+        asked = {"./" + entry[len(self._folder) :].removesuffix("/"): entry for entry in entries}
+        answer = workspace_git(
+            self._checkout.root,
+            *("check-ignore", "--no-index", "--stdin", "-z"),
+            stdin=os.fsencode("\0".join(asked) + "\0"),
+            accept=(0, 1),
+        )
+        return {asked[name] for name in os.fsdecode(answer).split("\0") if name in asked}
+
+
+Rules = PlainRules | GitRules
+
+
+def _is_scratch(entry: str) -> bool:
+    return is_scratch(entry.rpartition("/")[2])
+
+
+def _content(path: Path) -> bytes:
+    try:
+        return path.read_bytes() if path.is_file() else b""
+    except OSError:
+        return b""
+
+
+def _compiled(content: bytes) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec  # Not needed in a git checkout, where start-up should not pay for it.
+
+    sound = []
+    for line in os.fsdecode(content).replace("\ufeff", "").splitlines():
+        with suppress(ValueError):  # Git, too, passes over a pattern that makes no sense.
+            GitIgnoreSpec.from_lines([line])
+            sound.append(line)
+    return GitIgnoreSpec.from_lines(sound)

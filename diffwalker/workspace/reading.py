@@ -1,0 +1,123 @@
+"""Reading one of the operator's files as it is right now, without following links or hanging on a pipe."""
+
+import errno
+import hashlib
+import os
+import stat
+import time
+from typing import Literal, NamedTuple
+
+from diffwalker.model import EXECUTABLE, REGULAR, SYMLINK, FileClass, Head, Version
+from diffwalker.text import SNIFF_BYTES, is_binary
+from diffwalker.workspace.classify import BACKUP_SUFFIXES, Classifier
+
+_CHUNK_BYTES = 1024 * 1024
+_OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+_SAVE_SECONDS = 1.0
+_GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+
+
+class Reading(NamedTuple):
+    """`torn` means that the file changed under us, or is between the two renames of a save."""
+
+    outcome: Literal["present", "absent", "unreadable"]
+    head: Head | None = None
+    changed_at: float | None = None
+    age: float = float("inf")  # Seconds from its last change to this reading.
+    torn: bool = False
+
+    @property
+    def version(self) -> Version | None:
+        return self.head.version if self.head else None
+
+
+class FileReader:
+    """Use one for one pass over some files: it remembers which folders are real."""
+
+    def __init__(self, root: str, classifier: Classifier) -> None:
+        self._prefix = os.path.join(root, "")
+        self._classifier = classifier
+        self._real_folders = {"": True}
+
+    def stamp(self, status: os.stat_result) -> int:
+        # The ctime gives away an edit whose mtime was put back.
+        return hash(
+            (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, self._classifier.fingerprint)
+        )
+
+    def read(self, path: str) -> tuple[Reading, bytes | None]:
+        """What is there, and its body if that is to be kept."""
+        full = self._prefix + path
+        try:
+            if not self._is_real_folder(path.rpartition("/")[0]):
+                return Reading("absent"), None
+            status = os.lstat(full)
+            if stat.S_ISLNK(status.st_mode):
+                target = os.fsencode(os.readlink(full))
+                version = Version(hashlib.sha256(target).hexdigest(), len(target), SYMLINK, "source", "stored")
+                return self._reading(version, status, os.lstat(full)), target
+            if not stat.S_ISREG(status.st_mode):
+                return Reading("absent"), None
+            if status.st_size > self._classifier.max_track_bytes:
+                return self._reading(None, status, status), None
+            return self._read_regular(path, full, status)
+        except OSError as error:
+            if error.errno in _GONE:
+                return Reading("absent", torn=os.path.lexists(full) or _is_being_saved(full)), None
+            return Reading("unreadable"), None
+
+    def _is_real_folder(self, folder: str) -> bool:
+        """A path that leads through a symlink is not ours, whatever stands at its end."""
+        if folder not in self._real_folders:
+            self._real_folders[folder] = self._is_real_folder(folder.rpartition("/")[0]) and stat.S_ISDIR(
+                os.lstat(self._prefix + folder).st_mode
+            )
+        return self._real_folders[folder]
+
+    def _read_regular(self, path: str, full: str, before: os.stat_result) -> tuple[Reading, bytes | None]:
+        descriptor = os.open(full, _OPEN_FLAGS)
+        try:
+            fits = before.st_size <= self._classifier.max_blob_bytes
+            named = self._classifier.has_source_name(path)
+            start = _read_up_to(descriptor, before.st_size if fits else min(before.st_size, SNIFF_BYTES))
+            digest, size = hashlib.sha256(start), len(start)
+            while size < before.st_size and (chunk := os.read(descriptor, _CHUNK_BYTES)):
+                digest.update(chunk)
+                size += len(chunk)
+            after = os.fstat(descriptor)
+        finally:
+            os.close(descriptor)
+        mode = EXECUTABLE if before.st_mode & stat.S_IXUSR else REGULAR
+        binary = is_binary(start)
+        file_class: FileClass = "source" if not binary and (named or start.startswith(b"#!")) else "opaque"
+        if file_class == "source" and fits and size == len(start):
+            return self._reading(Version(digest.hexdigest(), size, mode, file_class, "stored"), before, after), start
+        version = Version(digest.hexdigest(), size, mode, file_class, "binary" if binary else "text")
+        return self._reading(version, before, after), None
+
+    def _reading(self, version: Version | None, before: os.stat_result, after: os.stat_result) -> Reading:
+        stamp = self.stamp(before)
+        torn = stamp != self.stamp(after)
+        age = time.time() - after.st_ctime
+        # A second write within one tick of the filesystem's clock would leave the same stat.
+        tick = 0.02 if after.st_ctime_ns % 10**9 else 2.0
+        trusted = not torn and abs(age) >= tick
+        return Reading("present", Head(version, stamp if trusted else None), after.st_ctime, age, torn)
+
+
+def _read_up_to(descriptor: int, size: int) -> bytes:
+    data = os.read(descriptor, size)
+    while len(data) < size and (more := os.read(descriptor, size - len(data))):
+        data += more
+    return data
+
+
+def _is_being_saved(full: str) -> bool:
+    """Some editors rename a file to a backup and then write it anew."""
+    for suffix in BACKUP_SUFFIXES:
+        try:
+            if abs(time.time() - os.lstat(full + suffix).st_ctime) < _SAVE_SECONDS:
+                return True
+        except OSError:
+            continue
+    return False
