@@ -31,6 +31,12 @@ class Store(NamedTuple):
     def projection(self) -> Path:
         return self.path / "projection.git"
 
+    def journal_bytes(self) -> int:
+        try:
+            return self.journal.stat().st_size
+        except OSError:
+            return 0
+
 
 def default_store(workspace: Path) -> Store:
     return Store(Path(watch_path("workspaces", workspace_key(workspace))))

@@ -41,6 +41,8 @@ class Registration(NamedTuple):
     session_id: str | None
     stop_reason: StopReason | None
     stop_detail: str | None
+    named_room: str | None  # How the session finds its room: by this name, or else from that folder.
+    room_folder: Path
     lease: LeaseRow | None
 
 
@@ -100,31 +102,30 @@ class Registry:
     def _select(self, condition: str, *parameters: str) -> list[Registration]:
         rows = self.rows(
             f"""SELECT canonical_path, store_path, current_room_id, current_session_id, stop_reason, stop_detail,
-                       holder_id, pid, lease_expires_at, health
+                       named_room, room_folder, holder_id, pid, lease_expires_at, health
                 FROM watch_workspaces LEFT JOIN watcher_leases USING (workspace_key) {condition}""",
             parameters,
         )
-        return [
-            Registration(
-                Path(restored(workspace)),
-                Store(Path(restored(store))),
-                room_id,
-                session_id,
-                reason,
-                detail and restored(detail),
-                holder and LeaseRow(holder, pid, from_iso(expires_at), Health(*json.loads(health))),
-            )
-            for workspace, store, room_id, session_id, reason, detail, holder, pid, expires_at, health in rows
-        ]
+        return [_registration([restored(item) if isinstance(item, bytes) else item for item in row]) for row in rows]
 
-    def register(self, workspace: Path, store: Store, session_id: str, room_id: str, started_at: str) -> None:
-        paths = (storable(str(workspace)), storable(str(store.path)))
+    def register(self, session: Registration, started_at: str) -> None:
+        row = {
+            "workspace_key": workspace_key(session.workspace),
+            "canonical_path": storable(str(session.workspace)),
+            "store_path": storable(str(session.store.path)),
+            "schema_version": len(formats.JOURNAL),
+            "current_room_id": session.room_id,
+            "current_session_id": session.session_id,
+            "last_reset_at": started_at,
+            "stop_reason": None,
+            "stop_detail": None,
+            "named_room": session.named_room and storable(session.named_room),
+            "room_folder": storable(str(session.room_folder)),
+        }
         self.rows(
-            """INSERT INTO watch_workspaces VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL) ON CONFLICT (workspace_key)
-               DO UPDATE SET store_path = excluded.store_path, schema_version = excluded.schema_version,
-               current_room_id = excluded.current_room_id, current_session_id = excluded.current_session_id,
-               last_reset_at = excluded.last_reset_at, stop_reason = NULL, stop_detail = NULL""",
-            (workspace_key(workspace), *paths, len(formats.JOURNAL), room_id, session_id, started_at),
+            f"""INSERT INTO watch_workspaces ({", ".join(row)}) VALUES ({", ".join("?" * len(row))})
+                ON CONFLICT (workspace_key) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in row)}""",
+            tuple(row.values()),
         )
 
     def forget(self, workspace: Path) -> None:
@@ -145,6 +146,7 @@ class Registry:
         key = workspace_key(workspace)
         with self.transaction() as database:
             database.execute("DELETE FROM watcher_leases WHERE workspace_key = ?", (key,))
+            database.execute("DELETE FROM writer_requests WHERE workspace_key = ? AND answer IS NULL", (key,))
             database.execute(
                 "UPDATE watch_workspaces SET stop_reason = ?, stop_detail = ? WHERE workspace_key = ?",
                 (reason, detail and storable(detail), key),
@@ -181,3 +183,11 @@ class Registry:
         """Every store, and every claimed file."""
         rows = self.rows("SELECT store_path FROM watch_workspaces UNION SELECT path FROM own_files")
         return [Path(restored(path)) for (path,) in rows]
+
+
+def _registration(row: list[Any]) -> Registration:
+    workspace, store, room_id, session_id, reason, detail, named_room, folder, holder, pid, expires_at, health = row
+    lease = holder and LeaseRow(holder, pid, from_iso(expires_at), Health(*json.loads(health)))
+    return Registration(
+        Path(workspace), Store(Path(store)), room_id, session_id, reason, detail, named_room, Path(folder), lease
+    )

@@ -1,0 +1,193 @@
+"""The archive format: a session as one `.tar.gz`. Blocking. Nothing in an archive that we read is trusted."""
+
+import gzip
+import hashlib
+import io
+import json
+import os
+import re
+import shutil
+import sqlite3
+import tarfile
+import time
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from diffwalker import formats
+from diffwalker.database import connect, format_of, uri
+from diffwalker.errors import NewerFormatError, WalkError
+from diffwalker.store.layout import Store
+from diffwalker.text import byte_size
+
+LABEL = "archive.json"
+MAX_MEMBERS = 5_000_000
+
+_BLOB = re.compile(r"blobs/[0-9a-f]{2}/([0-9a-f]{64})")
+_MAX_LABEL_BYTES = 1024 * 1024
+_CHUNK_BYTES = 1024 * 1024
+
+Progress = Callable[[int, int], None]
+
+
+class BadArchiveError(WalkError):
+    def __init__(self, archive: Path, fault: str) -> None:
+        super().__init__(f"{archive} is not a sound diffwalker archive: {fault}.", "Get a fresh copy of it.")
+
+
+def snapshot_journal(store: Store, copy: Path) -> None:
+    """One consistent state of the journal, even while it is being written."""
+    with (
+        closing(sqlite3.connect(uri(str(store.journal), "ro"), uri=True)) as source,
+        closing(sqlite3.connect(copy)) as target,
+    ):
+        source.backup(target)
+
+
+def files_below(folder: Path, base: Path) -> list[tuple[str, Path]]:
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file() and not path.is_symlink())
+    return [(path.relative_to(base).as_posix(), path) for path in files]
+
+
+def write(archive: Path, label: Mapping[str, Any], files: Sequence[tuple[str, Path]], progress: Progress) -> None:
+    """Write a new file durably, then read it all back."""
+    described = json.dumps({"format": formats.ARCHIVE_VERSION, **label}, indent=2).encode()
+    with open(archive, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as output:
+        with tarfile.open(fileobj=output, mode="w:gz", compresslevel=4) as tar:
+            tar.addfile(_member(LABEL, len(described)), io.BytesIO(described))
+            for done, (name, path) in enumerate(files, 1):
+                with path.open("rb") as file:
+                    tar.addfile(_member(name, os.fstat(file.fileno()).st_size), file)
+                progress(done, 2 * len(files))
+        output.flush()
+        os.fsync(output.fileno())
+    found: list[str] = []
+    with _reading(archive) as members:
+        for name, _, content in members:
+            _copy(archive, name, content, None, check=not label["raw"])
+            progress(len(files) + len(found), 2 * len(files))
+            found.append(name)
+    if found != [LABEL, *(name for name, _ in files)]:
+        raise BadArchiveError(archive, "files are missing from it")
+
+
+def unpack(archive: Path, store: Store, max_bytes: int) -> dict[str, Any]:
+    """Unpack the journal and the blobs into an empty folder, and return the label.
+
+    The projection stays packed. It is a git repository, and git would obey its configuration.
+    """
+    label = None
+    room = min(max_bytes, shutil.disk_usage(store.path).free)
+    used = 0
+    with _reading(archive) as members:
+        for name, size, content in members:
+            if (used := used + size) > room:
+                raise WalkError(
+                    f"{archive} unpacks to more than {byte_size(room)}.",
+                    "Raise `max_store_bytes`, or point TMPDIR at a disk with more room.",
+                )
+            if name == LABEL:
+                label = _label(archive, content.read(_MAX_LABEL_BYTES))
+            elif name == store.journal.name or _BLOB.fullmatch(name):
+                (store.path / name).parent.mkdir(parents=True, exist_ok=True)
+                with open(store.path / name, "wb") as file:
+                    _copy(archive, name, content, file, check=True)
+    if label is None or not store.journal.exists():
+        raise BadArchiveError(archive, f"it lacks {LABEL} or {store.journal.name}")
+    try:
+        _vet_journal(archive, store)
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        raise BadArchiveError(archive, f"its journal is corrupt ({error})") from error
+    return label
+
+
+def _member(name: str, size: int) -> tarfile.TarInfo:
+    member = tarfile.TarInfo(name)
+    member.size, member.mode, member.mtime = size, 0o600, int(time.time())
+    return member
+
+
+class _Header(tarfile.TarInfo):
+    """`tarfile` reads extended headers into memory, however large they claim to be."""
+
+    @classmethod
+    def _frombuf(cls, *arguments: Any, **options: Any) -> tarfile.TarInfo:
+        return cls._bounded(super()._frombuf(*arguments, **options))  # type: ignore[misc]
+
+    @classmethod
+    def frombuf(cls, *arguments: Any, **options: Any) -> Any:
+        return cls._bounded(super().frombuf(*arguments, **options))
+
+    @staticmethod
+    def _bounded(header: tarfile.TarInfo) -> tarfile.TarInfo:
+        if header.size < 0 or (not header.isreg() and header.size > _MAX_LABEL_BYTES):
+            raise tarfile.TarError("a header has an impossible size")
+        return header
+
+
+@contextmanager
+def _reading(archive: Path) -> Iterator[Iterator[tuple[str, int, IO[bytes]]]]:
+    def members(tar: tarfile.TarFile, stream: gzip.GzipFile) -> Iterator[tuple[str, int, IO[bytes]]]:
+        for number, member in enumerate(tar):
+            path = PurePosixPath(member.name)
+            if path.is_absolute() or ".." in path.parts:
+                raise BadArchiveError(archive, f"{member.name!r} leads out of it")
+            if number > MAX_MEMBERS:
+                raise BadArchiveError(archive, f"it has more than {MAX_MEMBERS:,} members")
+            if member.isdir():
+                continue
+            if not member.isreg() or (content := tar.extractfile(member)) is None:
+                raise BadArchiveError(archive, f"{member.name!r} is a link or a device")
+            yield path.as_posix(), member.size, content
+        stream.read(_CHUNK_BYTES)  # Gzip checks its sum only on reaching the end.
+
+    try:
+        with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r|", tarinfo=_Header) as tar:
+            yield members(tar, stream)
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError) as error:
+        raise BadArchiveError(archive, str(error)) from error
+
+
+def _copy(archive: Path, name: str, content: IO[bytes], output: IO[bytes] | None, check: bool) -> None:
+    digest = hashlib.sha256()
+    while chunk := content.read(_CHUNK_BYTES):
+        digest.update(chunk)
+        if output:
+            output.write(chunk)
+    if check and (blob := _BLOB.fullmatch(name)) and blob[1] != digest.hexdigest():
+        raise BadArchiveError(archive, f"{name} does not match its hash")
+
+
+def _label(archive: Path, content: bytes) -> dict[str, Any]:
+    label = json.loads(content)
+    if not isinstance(label, dict) or type(label.get("format")) is not int:
+        raise BadArchiveError(archive, f"{LABEL} names no format")
+    if label["format"] > formats.ARCHIVE_VERSION:
+        raise NewerFormatError(str(archive), label["format"], formats.ARCHIVE_VERSION)
+    if label.get("raw"):
+        raise WalkError(
+            f"{archive} is a raw copy of a store that was corrupt.",
+            "Unpack it with tar: blobs/ holds the file bodies, and sqlite3's `.recover` may save the journal.",
+        )
+    return label
+
+
+def _vet_journal(archive: Path, store: Store) -> None:
+    """Only our own tables and indexes, holding the types that they should. A view or a trigger could run anything."""
+    with closing(sqlite3.connect(store.journal)) as journal, closing(sqlite3.connect(":memory:")) as model:
+        journal.execute("PRAGMA trusted_schema = OFF")
+        version = format_of(journal, f"The journal in {archive}", formats.JOURNAL)
+        model.executescript("".join(formats.JOURNAL[:version]))
+        listing = "SELECT type, name, sql FROM sqlite_master ORDER BY name"
+        if version == 0 or journal.execute(listing).fetchall() != model.execute(listing).fetchall():
+            raise BadArchiveError(archive, "its journal does not have our tables")
+        if journal.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
+            raise BadArchiveError(archive, "its journal is corrupt")
+        numeric = """SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c
+                     WHERE t.type = 'table' AND c.type = 'INTEGER'"""
+        for table, column in model.execute(numeric).fetchall():
+            if journal.execute(f"SELECT 1 FROM {table} WHERE typeof({column}) NOT IN ('integer', 'null')").fetchall():
+                raise BadArchiveError(archive, f"{table}.{column} holds something other than numbers")
+    connect(str(store.journal), formats.JOURNAL).close()

@@ -1,0 +1,149 @@
+"""Creating, checking and retiring a store's directory. Blocking.
+
+The manifest is written first and makes the directory ours. Nothing without one is ever moved or removed.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import sqlite3
+import uuid
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from diffwalker import formats
+from diffwalker.database import connect, format_of, storable, uri
+from diffwalker.errors import CorruptStoreError, NewerFormatError, WalkError
+from diffwalker.model import RoomState
+from diffwalker.moments import file_stamp, now_iso
+from diffwalker.store.blobs import flush
+from diffwalker.store.layout import Store, workspace_key
+
+_MANIFEST_DRAFT = "manifest.json.new"
+
+
+def read_manifest(store: Store) -> dict[str, Any] | None:
+    try:
+        manifest = json.loads(store.manifest.read_bytes())
+    except (OSError, ValueError):
+        return None
+    return manifest if isinstance(manifest, dict) and isinstance(manifest.get("canonical_path"), str) else None
+
+
+def check_ownership(store: Store, workspace: Path) -> bool:
+    """Whether this workspace's store is there. Anything but that, or nothing, is refused."""
+    elsewhere = "Nothing was touched. Name an empty directory with --store DIR"
+    if workspace.is_relative_to(store.path):
+        raise WalkError(f"The store {store.path} would contain the workspace.", f"{elsewhere}.")
+    if not os.path.lexists(store.path):
+        return False
+    if store.path.is_dir() and set(os.listdir(store.path)) <= {_MANIFEST_DRAFT}:
+        return False
+    manifest = read_manifest(store)
+    aside = f"{elsewhere}, or move this one away: mv {shlex.quote(str(store.path))} {shlex.quote(f'{store.path}.old')}"
+    if manifest is None:
+        raise WalkError(f"{store.path} is not empty and has no diffwalker manifest.", aside)
+    if manifest["canonical_path"] != str(workspace):
+        raise WalkError(f"The manifest in {store.path} is for {manifest['canonical_path']}, not {workspace}.", aside)
+    if isinstance(version := manifest.get("schema_version"), int) and version > len(formats.JOURNAL):
+        raise NewerFormatError(str(store.path), version, len(formats.JOURNAL))
+    return True
+
+
+class Identity(NamedTuple):
+    session_id: str
+    started_at: str
+
+
+def check_journal(store: Store, thorough: bool = False) -> Identity | None:
+    """Which session the journal holds, after any migration; None if it never got as far as one."""
+    if not store.journal.exists():
+        return None
+    path = str(store.journal)
+    try:
+        with closing(sqlite3.connect(uri(path, "ro"), uri=True, timeout=10)) as journal:
+            if (version := format_of(journal, path, formats.JOURNAL)) == 0:
+                return None
+            if thorough and (verdict := journal.execute("PRAGMA quick_check(1)").fetchall()[0][0]) != "ok":
+                raise sqlite3.DatabaseError(" ".join(verdict.split()))
+            sessions = journal.execute("SELECT session_id, schema_version, started_at FROM watch_session").fetchall()
+    except sqlite3.DatabaseError as error:
+        if not _is_damage(error):
+            raise
+        raise CorruptStoreError(
+            f"The journal {path} is corrupt ({error}).",
+            "`walk --archive FILE` keeps a raw copy and starts afresh; plain `walk` sets it aside.",
+        ) from error
+    if sessions and sessions[0][1] > len(formats.JOURNAL):
+        raise NewerFormatError(path, sessions[0][1], len(formats.JOURNAL))
+    if version < len(formats.JOURNAL):
+        connect(path, formats.JOURNAL).close()
+    return Identity(sessions[0][0], sessions[0][2]) if sessions else None
+
+
+def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    """A busy, full or unreachable database is no reason to give up on its content."""
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+def create(store: Store, workspace: Path, room: RoomState) -> Identity:
+    """Start a session in a directory that is missing or empty."""
+    session_id, started_at, version = str(uuid.uuid4()), now_iso(), len(formats.JOURNAL)
+    store.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    store.path.chmod(0o700)
+    manifest = {
+        "schema_version": version,
+        "canonical_path": str(workspace),
+        "workspace_key": workspace_key(workspace),
+        "room_id": room.room_id,
+        "session_id": session_id,
+        "last_reset_at": started_at,
+    }
+    _write_private(store.path / _MANIFEST_DRAFT, json.dumps(manifest, indent=2) + "\n")
+    flush(store.path / _MANIFEST_DRAFT)
+    os.replace(store.path / _MANIFEST_DRAFT, store.manifest)
+    _write_private(store.path / ".gitignore", "*\n")  # Hides it from git under any name, as while it is being deleted.
+    store.blobs.mkdir(mode=0o700)
+    with closing(connect(str(store.journal), formats.JOURNAL)) as journal:
+        journal.execute(
+            """INSERT INTO watch_session (singleton, session_id, canonical_path, room_id, started_at, schema_version,
+               reset_mode, baseline_event_seq) VALUES (1, ?, ?, ?, ?, ?, 'fresh', ?)""",
+            (session_id, storable(str(workspace)), room.room_id, started_at, version, room.event_seq),
+        )
+    flush(store.path)
+    flush(store.path.parent)
+    return Identity(session_id, started_at)
+
+
+def _write_private(path: Path, text: str) -> None:
+    with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(text)
+
+
+def retire(store: Store, workspace: Path, label: str = "deleting") -> Path:
+    """Move a store out of the way in one step. Removing it can then take its time, or fail, harmlessly."""
+    retired = store.path.with_name(f"{label}-{file_stamp()}-{workspace_key(workspace)}")
+    try:
+        store.path.rename(retired)
+    except OSError as error:
+        raise WalkError(
+            f"Cannot move the old store {store.path} aside: {error.strerror}. Nothing was reset.",
+            "Continue it with --resume, or name a directory whose parent you can write with --store.",
+        ) from error
+    return retired
+
+
+def retired_stores(folder: Path, key: str = "[0-9a-f]" * 32) -> list[Path]:
+    return sorted(path for path in folder.glob(f"deleting-*-{key}") if path.is_dir() and not path.is_symlink())
+
+
+def removal_steps(retired: Path) -> list[Path]:
+    """What to `remove`, in pieces small enough to stop between."""
+    return [*retired.glob("blobs/*"), retired]
+
+
+def remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)

@@ -1,0 +1,199 @@
+"""Writing the journal. Only the lease holder does, and each call is one transaction."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import aiosqlite
+
+from diffwalker.database import storable
+from diffwalker.model import Attribution, Change, Head, RoomState, Turn, Version
+from diffwalker.moments import now_iso, to_iso
+from diffwalker.store.blobs import blob_name
+from diffwalker.store.connection import Connection
+from diffwalker.store.layout import Store
+
+_NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM file_changes WHERE revision IS NOT NULL)"
+
+
+class Progress(NamedTuple):
+    """What every write brings up to date: the heads that moved, the totals, and when all was last seen to match."""
+
+    heads: Mapping[str, Head | None]
+    files: int
+    skipped: int
+    observed_until: float
+    observed_room: RoomState
+
+
+class NewBatch(NamedTuple):
+    """The rows all carry the same `batch`. Its id, and their `seq`, are given out here."""
+
+    changes: Sequence[Change]
+    attribution: Attribution
+    room_at_open: RoomState
+    room_at_close: RoomState
+    measured: bool
+
+
+class Recording:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    @classmethod
+    async def open(cls, store: Store) -> Self:
+        return cls(await Connection.open(store.journal, "rw"))
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    async def note_resumed(self) -> None:
+        await self._connection.rows("UPDATE watch_session SET reset_mode = 'resume'")
+
+    async def write_baseline(self, progress: Progress, git_head: str | None) -> None:
+        async with self._connection.transaction() as database:
+            await _write_progress(database, progress)
+            await database.execute(
+                "INSERT INTO baseline_files SELECT path, version_id, class, mode, body FROM path_heads"
+            )
+            await database.execute(
+                "UPDATE watch_session SET baseline_at = ?, baseline_files = files, baseline_git_head = ?",
+                (now_iso(), git_head),
+            )
+
+    async def write(self, progress: Progress, batch: NewBatch | None = None) -> int:
+        """Returns the last change's sequence number, or 0 with no batch."""
+        async with self._connection.transaction() as database:
+            await _write_progress(database, progress)
+            return await _write_batch(database, batch) if batch else 0
+
+    async def sharpen(self, credits: Mapping[int, Attribution]) -> None:
+        async with self._connection.transaction() as database:
+            turns = await _turn_numbers(database, credits.values())
+            await database.executemany(
+                f"""UPDATE file_changes SET attribution_kind = ?, attributed_to = ?, tool_call_id = ?, turn = ?,
+                    revision = {_NEXT_REVISION} WHERE change_seq = ?""",
+                [(*_credit(credit, turns), seq) for seq, credit in credits.items()],
+            )
+
+    async def fill_in(self, changes: Iterable[Change]) -> None:
+        """Add the line counts and rename hints that git could not give at the time."""
+        async with self._connection.transaction() as database:
+            await database.executemany(
+                f"""UPDATE file_changes SET lines_added = ?, lines_removed = ?, similar_to = ?, measured = 1,
+                    revision = {_NEXT_REVISION} WHERE change_seq = ?""",
+                [(change.added, change.removed, _optional(change.similar_to), change.seq) for change in changes],
+            )
+
+
+async def _write_progress(database: aiosqlite.Connection, progress: Progress) -> None:
+    now = now_iso()
+    versions = {head.version for head in progress.heads.values() if head and head.version}
+    # The total counts only bodies that the journal did not have yet.
+    sizes = {version.id: version.size for version in versions if version.stored}
+    ((known_bytes,),) = await database.execute_fetchall(
+        """SELECT coalesce(sum(size_bytes), 0) FROM file_versions
+           WHERE blob_path NOT NULL AND version_id IN (SELECT value FROM json_each(?))""",
+        (json.dumps(list(sizes)),),
+    )
+    await database.executemany(
+        """INSERT INTO file_versions VALUES (?, ?, ?, ?, ?)
+           ON CONFLICT (version_id) DO UPDATE SET blob_path = coalesce(blob_path, excluded.blob_path)""",
+        (
+            (
+                version.id,
+                version.sha256,
+                version.size,
+                f"blobs/{blob_name(version.sha256)}" if version.stored else None,
+                now,
+            )
+            for version in sorted(versions)
+        ),
+    )
+    await database.executemany(
+        "INSERT OR REPLACE INTO path_heads VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (_head_row(path, progress.heads[path], now) for path in sorted(progress.heads)),
+    )
+    await database.execute_fetchall(
+        """UPDATE watch_session SET files = ?, skipped = ?, blob_bytes = blob_bytes + ?, observed_until = ?,
+           observed_room = ?""",
+        (
+            progress.files,
+            progress.skipped,
+            sum(sizes.values()) - known_bytes,
+            to_iso(progress.observed_until),
+            json.dumps(progress.observed_room),
+        ),
+    )
+
+
+def _head_row(path: str, head: Head | None, now: str) -> tuple[Any, ...]:
+    if head is None:
+        return storable(path), None, None, 0, now, None, None, None, 0
+    version_id, mode, body = _side(head.version)
+    file_class = head.version.file_class if head.version else "skipped"
+    return storable(path), version_id, file_class, 1, now, mode, body, head.stamp, head.ignored
+
+
+async def _write_batch(database: aiosqlite.Connection, new: NewBatch) -> int:
+    batch, opened, closed = new.changes[0].batch, new.room_at_open, new.room_at_close
+    closed_at = to_iso(batch.closed_at)
+    ((batch_id,),) = await database.execute_fetchall("SELECT coalesce(max(batch_id), 0) + 1 FROM change_batches")
+    await database.execute_fetchall(
+        "INSERT INTO change_batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            *(batch_id, to_iso(batch.opened_at), closed_at, new.attribution.agent, new.attribution.kind),
+            *(opened.event_seq, closed.event_seq, batch.source, closed.room_id, opened.turn_id, batch.head_move),
+        ),
+    )
+    turns = await _turn_numbers(database, (change.attribution for change in new.changes))
+    await database.executemany(
+        """INSERT INTO file_changes (path, after_version_id, after_mode, after_body, before_version_id, before_mode,
+               before_body, before_class, batch_id, observed_at, measured, kind, class, visible, rename_from,
+               lines_added, lines_removed, similar_to, unsettled, attribution_kind, attributed_to, tool_call_id, turn,
+               undoes_seq)
+           VALUES (?1, ?2, ?3, ?4, ?5, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
+               (SELECT max(change_seq) FROM file_changes WHERE path = ?1 AND before_version_id = ?2
+                AND before_mode = ?3 AND visible AND rename_from IS NULL))""",
+        (
+            (
+                *(storable(change.path), *_side(change.after), *_side(change.before)),
+                *(change.before and change.before.file_class, batch_id, closed_at, new.measured),
+                *(change.kind, change.file_class, change.visible, _optional(change.rename_from)),
+                *(change.added, change.removed, _optional(change.similar_to), change.unsettled),
+                *_credit(change.attribution, turns),
+            )
+            for change in new.changes
+        ),
+    )
+    shown = sum(change.visible for change in new.changes)
+    await database.execute_fetchall(
+        "UPDATE watch_session SET changes = changes + ?, room_id = ?", (shown, closed.room_id)
+    )
+    ((last_seq,),) = await database.execute_fetchall("SELECT max(change_seq) FROM file_changes")
+    return int(last_seq)
+
+
+async def _turn_numbers(database: aiosqlite.Connection, attributions: Iterable[Attribution]) -> dict[Turn | None, int]:
+    """A turn keeps the number that its room gave it, unless the session has already come further."""
+    numbers: dict[Turn | None, int] = {}
+    for turn in dict.fromkeys(attribution.turn for attribution in attributions if attribution.turn):
+        await database.execute_fetchall(
+            "INSERT OR IGNORE INTO turns VALUES ((SELECT max(coalesce(max(turn), 0) + 1, ?) FROM turns), ?, ?, ?)",
+            (turn.number or 0, turn.key, _optional(turn.agent), storable(turn.title)),
+        )
+        ((numbers[turn],),) = await database.execute_fetchall("SELECT turn FROM turns WHERE turn_key = ?", (turn.key,))
+    return numbers
+
+
+def _side(version: Version | None) -> tuple[str | None, int | None, str | None]:
+    return (version.id, version.mode, version.body) if version else (None, None, None)
+
+
+def _credit(attribution: Attribution, turns: Mapping[Turn | None, int]) -> tuple[Any, ...]:
+    agent, call = _optional(attribution.agent), _optional(attribution.tool_call_id)
+    return attribution.kind, agent, call, turns.get(attribution.turn)
+
+
+def _optional(text: str | None) -> str | bytes | None:
+    return text and storable(text)
