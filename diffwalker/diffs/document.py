@@ -1,0 +1,115 @@
+"""Two versions of a text, compared: what the screen, a quotation and a search all read."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Literal, NamedTuple, Self
+
+from diffwalker.diffs.edits import Edit, line_edits, readable
+from diffwalker.diffs.hunks import group_edits
+from diffwalker.model import Side
+from diffwalker.text import decode, split_lines, without_ending
+
+
+class Row(NamedTuple):
+    """A row of a diff, by the indexes of its lines. A `hunk` row has those at which its first edit begins."""
+
+    kind: Literal["hunk", "same", "changed"]
+    old: int | None
+    new: int | None
+
+    def line(self, side: Side) -> int | None:
+        return None if self.kind == "hunk" else self.old if side == "before" else self.new
+
+
+class Document(NamedTuple):
+    """Lines keep their endings. `remarks` name what the lines themselves would not show."""
+
+    old: list[str]
+    new: list[str]
+    edits: list[Edit]
+    remarks: tuple[str, ...] = ()
+
+    @classmethod
+    def compare(cls, before: bytes, after: bytes) -> Self:
+        """Blocking: it may run git."""
+        (edits,) = line_edits([(readable(before), readable(after))])
+        return cls.of(before, after, edits)
+
+    @classmethod
+    def of(cls, before: bytes, after: bytes, edits: list[Edit]) -> Self:
+        old_text, new_text = decode(before), decode(after)
+        old, new = split_lines(old_text.text), split_lines(new_text.text)
+        remarks = list(_remarks(old, new, edits)) if old and new else []
+        encodings = {old_text.encoding, new_text.encoding}
+        # ASCII is Latin-1 as much as it is UTF-8.
+        same = len(encodings) == 1 or (encodings == {"UTF-8", "Latin-1"} and (before.isascii() or after.isascii()))
+        if before and after and not same:
+            remarks.insert(0, f"{old_text.encoding} → {new_text.encoding}")
+        return cls(old, new, edits, tuple(remarks))
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        return sum(e.new_end - e.new_start for e in self.edits), sum(e.old_end - e.old_start for e in self.edits)
+
+    def lines(self, side: Side) -> list[str]:
+        return self.old if side == "before" else self.new
+
+    def rows(self, context: int | None, side_by_side: bool) -> list[Row]:
+        """With no limit to the context, the whole file and no hunk headers."""
+        rows: list[Row] = []
+        if context is None and not self.edits:
+            return [Row("same", index, index) for index in range(len(self.new))]
+        for hunk in group_edits(self.edits, len(self.old), len(self.old) if context is None else context):
+            if context is not None and self.old and self.new:
+                rows.append(Row("hunk", hunk.edits[0].old_start, hunk.edits[0].new_start))
+            old, new = hunk.old_start, hunk.new_start
+            for edit in hunk.edits:
+                rows += [Row("same", old + step, new + step) for step in range(edit.old_start - old)]
+                removed, added = range(edit.old_start, edit.old_end), range(edit.new_start, edit.new_end)
+                if side_by_side:
+                    rows += [Row("changed", *pair) for pair in zip_longest(removed, added)]
+                else:
+                    rows += [Row("changed", index, None) for index in removed]
+                    rows += [Row("changed", None, index) for index in added]
+                old, new = edit.old_end, edit.new_end
+            rows += [Row("same", old + step, new + step) for step in range(hunk.old_end - old)]
+        return rows
+
+    def edit_at(self, side: Side, index: int) -> Edit | None:
+        """The last edit that begins at or before a line."""
+        found = bisect_right(self.edits, index, key=lambda e: e.old_start if side == "before" else e.new_start)
+        return self.edits[found - 1] if found else None
+
+    def across(self, side: Side, index: int) -> int:
+        """Where a line stands on the other side. One that is not there maps into what took its place."""
+        if (edit := self.edit_at(side, index)) is None:
+            return index
+        start, end, other_start, other_end = edit if side == "before" else (*edit[2:], *edit[:2])
+        if index >= end:
+            return other_end + index - end
+        return max(other_start, min(other_start + index - start, other_end - 1))
+
+
+def ending_name(line: str) -> str:
+    return "CRLF" if line.endswith("\r\n") else "LF" if line.endswith("\n") else "CR" if line.endswith("\r") else ""
+
+
+def _remarks(old: list[str], new: list[str], edits: list[Edit]) -> Iterator[str]:
+    old_ending, new_ending = _usual_ending(old), _usual_ending(new)
+    if old_ending and new_ending and old_ending != new_ending:
+        yield f"{old_ending} → {new_ending}"
+    if bool(ending_name(old[-1])) != bool(ending_name(new[-1])):
+        yield "final newline added" if ending_name(new[-1]) else "final newline removed"
+    removed = [without_ending(line) for edit in edits for line in old[edit.old_start : edit.old_end]]
+    added = [without_ending(line) for edit in edits for line in new[edit.new_start : edit.new_end]]
+    if removed != added and len(removed) == len(added):
+        if all(one.lstrip() == other.lstrip() for one, other in zip(removed, added, strict=True)):
+            yield "indentation only"
+        elif all(one.split() == other.split() for one, other in zip(removed, added, strict=True)):
+            yield "whitespace only"
+
+
+def _usual_ending(lines: list[str]) -> str:
+    return Counter(map(ending_name, lines[:1000])).most_common(1)[0][0] or ending_name(lines[0])

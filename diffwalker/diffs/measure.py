@@ -1,0 +1,92 @@
+"""Line counts and renames, from the bodies themselves. Blocking."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from diffwalker.diffs.edits import count_lines, likenesses, line_edits, readable
+from diffwalker.model import SYMLINK, Version, comparable
+from diffwalker.store.blobs import Blobs
+
+RENAME_PERCENT = 85
+HINT_PERCENT = 50
+
+Counts = tuple[int, int]
+
+
+def line_counts(blobs: Blobs, pairs: Sequence[tuple[Version | None, Version | None]]) -> list[Counts | None]:
+    """Lines added and removed between each pair of versions; None where a body is not stored."""
+    counts: list[Counts | None] = [None] * len(pairs)
+    for_git: list[int] = []
+
+    def hard_cases() -> Iterator[tuple[bytes, bytes]]:
+        for index, (before, after) in enumerate(pairs):
+            if comparable(before, after):
+                old, new = readable(blobs.read(before)), readable(blobs.read(after))
+                if (plain := _plain_counts(old, new)) is None:
+                    for_git.append(index)
+                    yield old, new
+                counts[index] = plain
+
+    for edits, index in zip(line_edits(hard_cases()), for_git, strict=True):
+        counts[index] = sum(e.new_end - e.new_start for e in edits), sum(e.old_end - e.old_start for e in edits)
+    return counts
+
+
+def _plain_counts(old: bytes, new: bytes) -> Counts | None:
+    """Most edits replace one stretch with lines that it did not have. Those need no git."""
+    if not old or not new:
+        return count_lines(new), count_lines(old)
+    old_lines, new_lines = _lines(old), _lines(new)
+    for _ in ("from the end", "from the start"):
+        while old_lines and new_lines and old_lines[-1] == new_lines[-1]:
+            old_lines.pop()
+            new_lines.pop()
+        old_lines.reverse()
+        new_lines.reverse()
+    return (len(new_lines), len(old_lines)) if set(old_lines).isdisjoint(new_lines) else None
+
+
+def _lines(text: bytes) -> list[bytes]:
+    *lines, unfinished = text.split(b"\n")
+    # No other line can hold a newline, so a last line without one equals only its like.
+    return [*lines, b"\n" + unfinished] if unfinished else lines
+
+
+def exact_moves(gone: Mapping[str, Version], new: Mapping[str, Version]) -> dict[str, str]:
+    """The old path for each new file that has a vanished file's very bytes. Those that kept their name pair first."""
+    moves: dict[str, str] = {}
+    for by_name in (True, False):
+        taken = set(moves.values())
+        candidates = defaultdict(list)
+        for path in sorted(gone.keys() - taken, reverse=True):
+            candidates[_identity(path, gone[path], by_name)].append(path)
+        for path, version in new.items():
+            # All empty files are alike, so only their names can tie two together.
+            if (
+                path not in moves
+                and (by_name or version.size)
+                and (found := candidates[_identity(path, version, by_name)])
+            ):
+                moves[path] = found.pop()
+    return moves
+
+
+def _identity(path: str, version: Version, by_name: bool) -> tuple[str, bool, str]:
+    return version.sha256, version.mode == SYMLINK, posixpath.basename(path) if by_name else ""
+
+
+def resemblances(blobs: Blobs, gone: Mapping[str, Version], new: Mapping[str, Version]) -> dict[str, tuple[str, int]]:
+    """For each new file that resembles a vanished one: its path, and the likeness in percent."""
+    old_paths, new_paths = (
+        [path for path, version in side.items() if version.stored and version.size and version.mode != SYMLINK]
+        for side in (gone, new)
+    )
+    if not old_paths or not new_paths:
+        return {}
+    found = likenesses(
+        (readable(blobs.read(gone[path])) for path in old_paths),
+        (readable(blobs.read(new[path])) for path in new_paths),
+        HINT_PERCENT,
+    )
+    return {new_paths[pair.new]: (old_paths[pair.old], pair.percent) for pair in found}
