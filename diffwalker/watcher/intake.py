@@ -1,0 +1,77 @@
+"""Taking in file events: which ones matter, when they happened, and whether they can still be relied on."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from diffwalker.config import Settings
+from diffwalker.watcher.batcher import Batcher, Moment
+from diffwalker.workspace.discovery import Discovery
+from diffwalker.workspace.events import Event, EventSource, Writer
+from diffwalker.workspace.sources import open_source
+
+_STALL_SECONDS = 2.0
+_BATCHES_TO_TRUST_AGAIN = 20
+
+
+class Intake:
+    def __init__(self, root: Path, settings: Settings, discovery: Discovery, now: Callable[[], Moment]) -> None:
+        self._discovery = discovery
+        self.now = now
+        self.batcher = Batcher(
+            settings.quiet_window_ms / 1000, settings.batch_hard_cap_ms / 1000, settings.unsettled_cap_ms / 1000
+        )
+        self.stirred = asyncio.Event()
+        self.events_lost = asyncio.Event()
+        self._listening_since = time.time()  # By the wall clock, to compare with the times of files.
+        self._last_heard_at = 0.0
+        self._awake = (time.monotonic(), now())
+        self._doubt = 0
+        self.source = EventSource("`poll` is set") if settings.poll else open_source(root, self._hear)
+
+    @property
+    def polling(self) -> str | None:
+        """Why we cannot rely on events, if we cannot."""
+        return self.source.trouble or ("an edit raised no file event" if self._doubt else None)
+
+    def events_missed(self, written_at: Iterable[float | None]) -> None:
+        """Reconciliation found edits. One made while we listened, with not a sound since, shows the source is deaf."""
+        silent_since = max(self._listening_since, self._last_heard_at)
+        if any(at is not None and at > silent_since for at in written_at) or self._doubt:
+            self._doubt = _BATCHES_TO_TRUST_AGAIN
+
+    def events_worked(self) -> None:
+        self._doubt = max(0, self._doubt - 1)
+
+    def tick(self) -> None:
+        """Call this often. It is how we know afterwards that we were suspended."""
+        self.source.drain()
+        self._moment()
+
+    def _moment(self) -> Moment:
+        """When events that we hear now may have happened. After a stall, that is any time since it began."""
+        (then, before), now = self._awake, time.monotonic()
+        self._awake = (now, self.now())
+        if now - then < _STALL_SECONDS:
+            return self._awake[1]
+        self.batcher.excuse(now - then)
+        return before
+
+    def _hear(self, events: list[Event], lost: bool) -> None:
+        moment, now, was_open = self._moment(), time.monotonic(), self.batcher.is_open
+        self._last_heard_at = time.time()
+        if lost:
+            self.batcher.forget_writers()
+            self.events_lost.set()
+        for event in events:
+            folder, slash, name = event.path.rpartition("/")
+            if "/.git/" in f"/{event.path}" or self._discovery.is_known_ignored(folder + slash):
+                continue
+            if name != ".git" and not self._discovery.is_known_ignored(event.path + "/" * event.is_folder):
+                self.batcher.note(event, now, moment)
+            if name in (".git", ".gitignore"):
+                self._discovery.rules_changed(folder + slash)
+                self.batcher.note(Event(folder, Writer.CLOSED, is_folder=True), now, moment)
+        if not was_open and self.batcher:
+            self.stirred.set()

@@ -1,0 +1,182 @@
+"""The path heads in memory, and the one place where they and the journal move forward together."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from diffwalker.errors import WalkError
+from diffwalker.model import Batch, Change, Head, Version
+from diffwalker.store.journal import Journal
+from diffwalker.store.recording import NewBatch, Progress, Recording
+from diffwalker.text import byte_size
+from diffwalker.watcher.attribution import Sighting, by_room
+from diffwalker.watcher.batcher import Dirty, Moment
+from diffwalker.watcher.rows import measured_rows, plain_rows, remeasured_rows
+from diffwalker.watcher.witness import Witness
+from diffwalker.workspace.commits import head_commit, head_move_since
+from diffwalker.workspace.reading import Reading
+
+log = logging.getLogger(__name__)
+
+
+class WorkspaceGoneError(WalkError):
+    def __init__(self, root: Path) -> None:
+        super().__init__(
+            f"{root} was deleted or moved. Its journal is whole.",
+            "`walk --resume` with that path reviews it, and records again if the folder is back.",
+        )
+
+
+class Ledger:
+    def __init__(self, root: Path, journal: Journal, recording: Recording, witness: Witness, max_bytes: int) -> None:
+        self._root = root
+        self._journal = journal
+        self._recording = recording
+        self._witness = witness
+        self._max_bytes = max_bytes
+        # Held open, the folder's inode cannot be given to a new folder of the same name.
+        self._anchor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+        self.heads: dict[str, Head] = {}
+        self.files = 0
+        self._skipped = 0
+        self.swept = witness.now()  # Whatever differed from the heads before this has been found.
+        self._observed = self.swept  # The same, but also journaled: where a resumed session takes up.
+        self.has_unmeasured = True
+
+    def close(self) -> None:
+        os.close(self._anchor)
+
+    def check_workspace(self) -> None:
+        try:
+            if os.path.samestat(os.stat(self._root), os.fstat(self._anchor)):
+                return
+        except OSError:
+            pass
+        raise WorkspaceGoneError(self._root)
+
+    def version(self, path: str) -> Version | None:
+        head = self.heads.get(path)
+        return head.version if head else None
+
+    def observe(self, swept: Moment, caught_up: bool) -> None:
+        self.swept = swept
+        if caught_up:
+            self._observed = swept
+
+    async def resume(self) -> None:
+        await self._recording.note_resumed()
+        self._advance(await self._journal.heads())
+        if observed := await self._journal.last_observed():
+            self.swept = self._observed = Moment(*observed)
+
+    async def write_baseline(self, heads: Mapping[str, Head]) -> None:
+        _, git_head = await asyncio.gather(self._make_durable(heads), asyncio.to_thread(head_commit, self._root))
+        await self._recording.write_baseline(self._progress(heads), git_head)
+        self._advance(heads)
+
+    async def write_heads(self, heads: Mapping[str, Head | None]) -> None:
+        """For heads that moved with no change to show. With none, it saves how far we have observed."""
+        await self._make_durable(heads)
+        await self._recording.write(self._progress(heads))
+        self._advance(heads)
+
+    async def record(self, found: Mapping[str, tuple[Dirty, Reading]], unsettled: Collection[str]) -> list[Change]:
+        """Journal one batch of readings, which are either all recovered or all not."""
+        heads = {path: self._next_head(path, reading) for path, (_, reading) in found.items()}
+        heads = {path: head for path, head in heads.items() if head != self.heads.get(path)}
+        if not heads:
+            return []
+        closed = self._witness.now()
+        earliest = min((found[path][0] for path in heads), key=lambda dirty: dirty.since.at)
+        batch = Batch(0, earliest.since.at, closed.at, "reconcile" if earliest.recovered else "fs_watch")
+        rows, measured = await asyncio.to_thread(self._rows, batch, heads, unsettled)
+        if not rows:
+            await self.write_heads(heads)
+            return []
+        await asyncio.gather(self._make_durable(heads), self._witness.hear_hooks())
+        verdicts = {
+            since: by_room(since.room, closed.room, earliest.recovered)
+            for since in {d.since for d, _ in found.values()}
+        }
+        credited = self._witness.credit(
+            [(_sighting(row, *found[row.path]), verdicts[found[row.path][0].since]) for row in rows]
+        )
+        rows = [row._replace(attribution=each.attribution) for row, each in zip(rows, credited, strict=True)]
+        new = NewBatch(rows, verdicts[earliest.since], earliest.since.room, closed.room, measured)
+        last_seq = await self._recording.write(self._progress(heads), new)
+        self._advance(heads)
+        self._witness.remember(last_seq - len(rows) + 1, credited)
+        self.has_unmeasured |= not measured
+        return rows
+
+    async def sharpen(self) -> bool:
+        await self._witness.hear_hooks()
+        if sharper := self._witness.second_thoughts():
+            await self._recording.sharpen(sharper)
+        return bool(sharper)
+
+    async def measure_late(self) -> None:
+        """Raises `GitError` while git still fails."""
+        while rows := await self._journal.unmeasured():
+            await self._recording.fill_in(await asyncio.to_thread(remeasured_rows, self._journal.blobs, rows))
+        self.has_unmeasured = False
+
+    def _rows(
+        self, batch: Batch, heads: Mapping[str, Head | None], unsettled: Collection[str]
+    ) -> tuple[list[Change], bool]:
+        batch = batch._replace(head_move=head_move_since(self._root, batch.opened_at))
+        return measured_rows(self._journal.blobs, plain_rows(batch, self.heads, heads, unsettled))
+
+    def _next_head(self, path: str, reading: Reading) -> Head | None:
+        """A file that we cannot read has not thereby changed. With no stamp, every reconciliation tries it again."""
+        if reading.outcome != "unreadable":
+            return reading.head
+        return Head(self.version(path), None)
+
+    async def _make_durable(self, heads: Mapping[str, Head | None]) -> None:
+        self.check_workspace()  # Or a moved workspace would be journaled as the deletion of every file.
+        sizes = {
+            head.version.sha256: head.version.size
+            for path, head in heads.items()
+            if head and head.version and head.version.stored and head.version != self.version(path)
+        }
+        if sizes:
+            if (await self._journal.info()).blob_bytes + sum(sizes.values()) > self._max_bytes:
+                raise WalkError(
+                    f"The store would grow past {byte_size(self._max_bytes)} (`max_store_bytes`).",
+                    "Raise that setting and run `walk --resume`, or start afresh with `walk`.",
+                )
+            await asyncio.to_thread(self._journal.blobs.sync, sizes)
+
+    def _totals(self, heads: Mapping[str, Head | None]) -> tuple[int, int]:
+        files, skipped = self.files, self._skipped
+        for path, new in heads.items():
+            for head, step in ((self.heads.get(path), -1), (new, 1)):
+                if head and not head.ignored:
+                    files += step
+                    skipped += step * (head.version is None)
+        return files, skipped
+
+    def _progress(self, heads: Mapping[str, Head | None]) -> Progress:
+        for path, head in heads.items():
+            if head and head.version is None and (path not in self.heads or self.version(path)):
+                log.info("Skipping %r: it is unreadable, or larger than max_track_bytes", path)
+        return Progress(heads, *self._totals(heads), *self._observed)
+
+    def _advance(self, heads: Mapping[str, Head | None]) -> None:
+        self.files, self._skipped = self._totals(heads)
+        for path, head in heads.items():
+            if head is None:
+                self.heads.pop(path, None)
+            else:
+                self.heads[path] = head
+
+
+def _sighting(row: Change, dirty: Dirty, reading: Reading) -> Sighting:
+    paths = (row.path, row.rename_from) if row.rename_from else (row.path,)
+    # A file's own time is the more exact, but a deleted file has none and one moved with its folder has an old one.
+    own_time = reading.changed_at is not None and (dirty.recovered or reading.changed_at > dirty.since.at - 1)
+    written_at = (own_time and reading.changed_at) or dirty.noticed_at
+    return Sighting(paths, dirty.since.at, written_at, dirty.recovered)

@@ -1,0 +1,111 @@
+"""Looking at the disk: reading dirty files into the blob store, and finding files that differ from their heads."""
+
+import asyncio
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from diffwalker.model import Head
+from diffwalker.store.blobs import Blobs
+from diffwalker.workspace.classify import Classifier
+from diffwalker.workspace.discovery import Discovery
+from diffwalker.workspace.events import EventSource
+from diffwalker.workspace.reading import FileReader, Reading
+from diffwalker.workspace.writers import open_for_writing
+
+_FILES_PER_STEP = 200
+
+
+class Findings(NamedTuple):
+    suspects: list[str]
+    newly_ignored: list[str]
+    generation: int
+
+
+class Scanner:
+    def __init__(self, root: Path, classifier: Classifier, discovery: Discovery, blobs: Blobs) -> None:
+        self._root = str(root)
+        self._classifier = classifier
+        self._discovery = discovery
+        self._blobs = blobs
+
+    async def read(self, paths: Sequence[str], on_progress: Callable[[int], None] | None = None) -> dict[str, Reading]:
+        """Bodies go to the blob store, not yet durably, and are left out of the readings."""
+        readings: dict[str, Reading] = {}
+        for start in range(0, len(paths), _FILES_PER_STEP):
+            readings |= await asyncio.to_thread(self._read, paths[start : start + _FILES_PER_STEP])
+            if on_progress:
+                on_progress(len(readings))
+        return readings
+
+    def _read(self, paths: Sequence[str]) -> dict[str, Reading]:
+        reader = FileReader(self._root, self._classifier)
+        readings = {}
+        for path in paths:
+            readings[path], body = reader.read(path)
+            if body is not None and (version := readings[path].version):
+                self._blobs.put(version.sha256, body)
+        return readings
+
+    async def still_being_written(self, readings: Mapping[str, Reading]) -> set[str]:
+        """For files that no event speaks for: those open for writing now, or written since they were read."""
+
+        def changed_at(path: str) -> float | None:
+            try:
+                return os.lstat(f"{self._root}/{path}").st_ctime
+            except OSError:
+                return None
+
+        def look() -> set[str]:
+            held = open_for_writing(self._root)
+            return {path for path, old in readings.items() if path in held or changed_at(path) != old.changed_at}
+
+        return await asyncio.to_thread(look) if readings else set()
+
+    async def admitted(self, paths: Collection[str]) -> list[str]:
+        """Those of some unknown paths that exist and are not ignored."""
+
+        def ask() -> list[str]:
+            return self._discovery.admitted([path for path in paths if os.path.lexists(f"{self._root}/{path}")])
+
+        return await asyncio.to_thread(ask) if paths else []
+
+    async def list_files(self, source: EventSource) -> list[str]:
+        return await asyncio.to_thread(self._discovery.walk, [""], source.watch)
+
+    async def sweep(self, folders: Collection[str], heads: Mapping[str, Head], source: EventSource) -> Findings:
+        """Compare folders with the heads by stat alone, and bring their watches up to date."""
+        return await asyncio.to_thread(self._sweep, folders, heads, source)
+
+    def _sweep(self, folders: Collection[str], heads: Mapping[str, Head], source: EventSource) -> Findings:
+        discovery, generation = self._discovery, self._discovery.generation
+        listed = discovery.walk(folders, source.watch)
+        stamp, prefix = FileReader(self._root, self._classifier).stamp, self._root + "/"
+        suspects = []
+        for path in listed:
+            head = heads.get(path)
+            try:
+                if head is None or head.ignored or head.stamp != stamp(os.lstat(prefix + path)):
+                    suspects.append(path)
+            except OSError:
+                suspects.append(path)
+        prefixes = tuple(folders)
+        # The loop may be changing the heads; copying their keys is one atomic step.
+        known = set(heads) if "" in folders else {path for path in list(heads) if path.startswith(prefixes)}
+        newly_ignored, lost_sight_of = [], []
+        for path in known.difference(listed):
+            if (head := heads.get(path)) is None:
+                continue
+            if head.ignored:
+                if not discovery.is_known_ignored(path):
+                    lost_sight_of.append(path)
+            elif discovery.is_known_ignored(path) and os.path.lexists(prefix + path):
+                newly_ignored.append(path)
+            else:
+                suspects.append(path)
+        # A file that vanished while it was ignored counts as deleted once its rule is gone.
+        suspects += discovery.admitted(lost_sight_of) if lost_sight_of else []
+        if generation == discovery.generation:
+            source.unwatch(discovery.is_known_ignored)
+        return Findings(suspects, newly_ignored, generation)
