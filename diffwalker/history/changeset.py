@@ -1,0 +1,105 @@
+"""The net difference between two points of the journal, which serves every scope from a change to the session."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple, Self
+
+from diffwalker.diffs.measure import exact_moves
+from diffwalker.model import Change, ChangeKind, Version, same_state
+
+LETTERS: dict[ChangeKind, str] = {"added": "A", "modified": "M", "deleted": "D", "renamed": "R"}
+
+
+class Delta(NamedTuple):
+    """Two states of one file. `last` is the latest change behind it, which is what a note on it is filed under."""
+
+    path: str
+    rename_from: str | None
+    before: Version | None
+    after: Version | None
+    last: Change
+    former_names: tuple[tuple[str, int], ...] = ()  # Each with the change that took the file away from it.
+
+    @classmethod
+    def of(cls, change: Change) -> Self:
+        return cls(change.path, change.rename_from, change.before, change.after, change)
+
+    @property
+    def kind(self) -> ChangeKind:
+        if self.rename_from:
+            return "renamed"
+        return "added" if self.before is None else "deleted" if self.after is None else "modified"
+
+    @property
+    def marks(self) -> dict[str, int]:
+        """The reviewed marks that cover it."""
+        return dict(self.former_names) | {self.path: self.last.seq}
+
+
+def net(
+    changes: Iterable[Change], reviewed: Mapping[str, int] | None = None, without: Collection[str] = ()
+) -> list[Delta]:
+    """Fold changes, oldest first, into one delta per file, in order of path.
+
+    A path's changes up to its `reviewed` mark do not count, nor do paths in `without`.
+    """
+    marks = reviewed or {}
+    starts: dict[str, Version | None] = {}
+    latest: dict[str, Change] = {}
+    lineage: dict[str, tuple[tuple[str, int], ...]] = {}
+    for change in changes:
+        path, old_path = change.path, change.rename_from
+        left = old_path is not None and change.seq > marks.get(old_path, 0)
+        names: tuple[tuple[str, int], ...] = ()
+        if old_path is not None and left:
+            starts.setdefault(old_path, change.before)
+            latest[old_path] = change
+            names = (*lineage.pop(old_path, ()), (old_path, change.seq))
+        if change.seq > marks.get(path, 0):
+            starts.setdefault(path, None if old_path else change.before)
+            latest[path] = change
+            if names:
+                lineage[path] = names
+    deltas = {}
+    for path, last in latest.items():
+        end = last.after if last.path == path else None
+        out_of_sight = path in without or (not last.visible and last.kind != "deleted")
+        if not out_of_sight and not same_state(starts[path], end):
+            deltas[path] = Delta(path, None, starts[path], end, last, lineage.get(path, ()))
+    _join_renames(deltas)
+    return [deltas[path] for path in sorted(deltas)]
+
+
+def _join_renames(deltas: dict[str, Delta]) -> None:
+    gone = {path: delta.before for path, delta in deltas.items() if delta.before and not delta.after}
+    new = {path: delta.after for path, delta in deltas.items() if gone and delta.after and not delta.before}
+    moves = {}
+    for path in list(new):
+        names = deltas[path].former_names
+        if names and (origin := names[0][0]) in gone:
+            moves[path] = origin
+            del new[path], gone[origin]
+    for path, old_path in (moves | exact_moves(gone, new)).items():
+        old = deltas.pop(old_path)
+        names = (*deltas[path].former_names, *old.former_names, (old_path, old.last.seq))
+        deltas[path] = deltas[path]._replace(rename_from=old_path, before=old.before, former_names=names)
+
+
+def between(
+    changes: Sequence[Change], since: int = 0, until: int | None = None, turn: int | None = None
+) -> list[Change]:
+    """The changes after `since`, up to and including `until`, and of one turn if that is given."""
+    return [
+        change
+        for change in changes
+        if change.seq > since
+        and (until is None or change.seq <= until)
+        and (turn is None or (change.attribution.turn is not None and change.attribution.turn.number == turn))
+    ]
+
+
+def summary(deltas: Iterable[Delta]) -> str:
+    """Such as `3A 5M 1D`."""
+    totals = dict.fromkeys(LETTERS, 0)
+    for delta in deltas:
+        totals[delta.kind] += 1
+    return " ".join(f"{total}{LETTERS[kind]}" for kind, total in totals.items() if total)

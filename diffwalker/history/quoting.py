@@ -1,0 +1,57 @@
+"""Naming and quoting the part of a diff that a note is about. Pure."""
+
+from diffwalker.diffs.document import Document, Row
+from diffwalker.errors import WalkError
+from diffwalker.history.changeset import Delta
+from diffwalker.model import Side, Target
+from diffwalker.text import without_ending
+
+_MOST_LINES = 60
+_MOST_COLUMNS = 400
+_WHOLE_CHANGE_LINES = 12
+
+
+def target_for(
+    delta: Delta,
+    document: Document | None,
+    side: Side = "after",
+    lines: tuple[int, int] | None = None,
+    scope: str | None = None,
+    rows: list[Row] | None = None,
+) -> Target:
+    """`lines` count from 1, inclusive; None is the whole change. `rows` are those the operator marked, if known."""
+    path = (delta.rename_from if side == "before" else None) or delta.path
+    versions = (delta.before and delta.before.id, delta.after and delta.after.id)
+    target = Target(delta.last.seq, delta.last.batch.id, path, *versions, side, scope=scope)
+    if lines is None:
+        changed = [row for row in document.rows(0, False) if row.kind == "changed"] if document else []
+        return target._replace(quote=_quotation(document, changed, _WHOLE_CHANGE_LINES) if document else "")
+    if document is None:
+        raise WalkError(f"Only the hash of {path} was kept, so it has no lines to point at.", "Leave out --lines.")
+    first, last = lines
+    if last > (length := len(document.lines(side))):
+        other = "after" if side == "before" else "before"
+        raise WalkError(
+            f"{path} has {length} lines {side} change {delta.last.seq}, so there is no line {last}.",
+            f"Name other lines, or use --side {other}.",
+        )
+    if rows is None:
+        everything = document.rows(None, False)
+        at = [index for index, row in enumerate(everything) if row.line(side) in (first - 1, last - 1)]
+        rows = everything[at[0] : at[-1] + 1]
+    return target._replace(line_start=first, line_end=last, quote=_quotation(document, rows, _MOST_LINES))
+
+
+def _quotation(document: Document, rows: list[Row], most: int) -> str:
+    lines: list[tuple[str, str]] = []
+    for row in rows:
+        if row.kind == "changed" and row.old is not None:
+            lines.append(("-", document.old[row.old]))
+        if row.kind != "hunk" and row.new is not None:
+            lines.append(("+" if row.kind == "changed" else " ", document.new[row.new]))
+    shown = [f"{sign} {_shortened(without_ending(line))}" for sign, line in lines[:most]]
+    return "\n".join(shown + [f"… {len(lines) - most} more lines"] * (len(lines) > most))
+
+
+def _shortened(line: str) -> str:
+    return line if len(line) <= _MOST_COLUMNS else line[:_MOST_COLUMNS] + "…"

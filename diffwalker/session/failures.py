@@ -1,0 +1,34 @@
+"""Putting a failure of the disk or the database into words with a remedy."""
+
+import errno
+import sqlite3
+
+from diffwalker.errors import CorruptStoreError, WalkError
+
+EXPECTED = (WalkError, OSError, sqlite3.Error)
+
+_FULL = "Free some space, then `walk --resume` goes on from the last recorded batch."
+
+
+def explained(error: BaseException) -> WalkError | None:
+    """None for what is a bug of ours, which deserves its traceback."""
+    if isinstance(error, BaseExceptionGroup):
+        causes = [explained(each) for each in error.exceptions]
+        return causes[0] if all(causes) else None
+    if isinstance(error, WalkError):
+        return error
+    if isinstance(error, OSError):
+        where = f" ({error.filename})" if error.filename else ""
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return WalkError(f"The disk is full: {error.strerror}{where}.", _FULL)
+        return WalkError(f"{error.strerror or error}{where}.", "Mend that and try again; `diffwalker doctor` may help.")
+    if isinstance(error, sqlite3.DatabaseError) and not isinstance(error, sqlite3.ProgrammingError):
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return CorruptStoreError(
+                f"A database is corrupt: {error}.", "`walk --archive FILE` keeps a raw copy and starts afresh."
+            )
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            return WalkError(f"The disk is full or failing: {error}.", _FULL)
+        return WalkError(f"The store cannot be used: {error}.", "Try again; `diffwalker doctor` may help.")
+    return None

@@ -1,0 +1,93 @@
+"""Working out which workspace, store and room a command means."""
+
+import os
+from pathlib import Path
+
+from diffwalker.config import Settings
+from diffwalker.errors import WalkError
+from diffwalker.session.site import Site
+from diffwalker.store.directory import read_manifest
+from diffwalker.store.layout import Store, default_store
+from diffwalker.store.registry import Registration, Registry
+from diffwalker.workspace.checkout import Checkout, workspace_root
+
+
+def real_path(path: Path | str) -> Path:
+    try:
+        return Path(os.path.realpath(os.path.expanduser(path)))
+    except FileNotFoundError:
+        raise WalkError("The current folder no longer exists.", "Change to one that does.") from None
+
+
+def find_workspace(registry: Registry) -> Path:
+    """For a command with no PATH: the git top level, else the nearest folder upwards with a store, else this one."""
+    here = real_path(".")
+    if checkout := Checkout.around(here):
+        return checkout.root
+    return next((folder for folder in (here, *here.parents) if _has_store(registry, folder)), here)
+
+
+def site_to_start(settings: Settings, path: Path | None, room: str | None, store: Path | None, resume: bool) -> Site:
+    registry = Registry()
+    folder = real_path(path or ".")
+    if folder.is_file():
+        raise WalkError(f"{folder} is a file.", "Name the folder to watch; `walk --open FILE` reviews an archive.")
+    if not folder.is_dir() and not (resume and _has_store(registry, folder)):
+        raise WalkError(f"There is no folder {folder}.", "Name one that exists.")
+    workspace = workspace_root(folder) if folder.is_dir() else folder
+    in_that_room = (
+        _registered_to(registry, room) if room and path is None and not _is_workspace(registry, workspace) else []
+    )
+    if len(in_that_room) == 1:
+        workspace = folder = in_that_room[0].workspace
+    found = registry.find(workspace)
+    named = room or os.environ.get("TT_ROOM", "").strip() or None
+    if resume and found and named is None:
+        named = found.named_room
+    return Site(workspace, folder, _store(workspace, found, store), named, registry, settings)
+
+
+def existing_site(settings: Settings, room: str | None = None, store: Path | None = None) -> Site:
+    """The site of the session that is there, if any, with the room that it was started in."""
+    registry = Registry()
+    workspace = find_workspace(registry)
+    found = registry.find(workspace)
+    if store and not _is_workspace(registry, workspace) and (manifest := read_manifest(Store(real_path(store)))):
+        workspace = Path(manifest["canonical_path"])
+        found = registry.find(workspace)
+    if room and not (found and room in (found.room_id, found.named_room)):
+        found = _only(_registered_to(registry, room), room)
+        workspace = found.workspace
+    named, folder = (found.named_room, found.room_folder) if found else (None, workspace)
+    return Site(workspace, folder, _store(workspace, found, store), named, registry, settings)
+
+
+def site_of(found: Registration, registry: Registry, settings: Settings) -> Site:
+    return Site(found.workspace, found.room_folder, found.store, found.named_room, registry, settings)
+
+
+def _store(workspace: Path, found: Registration | None, named: Path | None) -> Store:
+    if named:
+        return Store(real_path(named))
+    return found.store if found and found.store.path.exists() else default_store(workspace)
+
+
+def _has_store(registry: Registry, folder: Path) -> bool:
+    return _store(folder, registry.find(folder), None).manifest.exists()
+
+
+def _is_workspace(registry: Registry, folder: Path) -> bool:
+    return Checkout.at(folder) is not None or _has_store(registry, folder)
+
+
+def _registered_to(registry: Registry, room: str) -> list[Registration]:
+    return [found for found in registry.all() if room in (found.room_id, found.named_room)]
+
+
+def _only(candidates: list[Registration], room: str) -> Registration:
+    if not candidates:
+        raise WalkError(f"No workspace is registered to room {room}.", "`diffwalker watch status --all` lists them.")
+    if len(candidates) > 1:
+        names = ", ".join(str(found.workspace) for found in candidates)
+        raise WalkError(f"Several workspaces share room {room}: {names}.", "Run the command inside the one you mean.")
+    return candidates[0]

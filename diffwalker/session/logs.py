@@ -1,0 +1,29 @@
+"""Where diagnostics go. Never to the terminal, which belongs to the screen or is gone."""
+
+import logging
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from diffwalker.places import private_dir
+from diffwalker.store.layout import workspace_key
+
+MAX_LOG_BYTES = 1024 * 1024
+
+
+def log_path(workspace: Path) -> Path:
+    return Path(private_dir("logs"), f"{workspace_key(workspace)}.log")
+
+
+def log_to_file(workspace: Path) -> None:
+    handler = RotatingFileHandler(
+        log_path(workspace),
+        maxBytes=MAX_LOG_BYTES,
+        backupCount=1,
+        delay=True,
+        encoding="utf-8",
+        errors="backslashreplace",
+    )
+    logging.basicConfig(handlers=[handler], format="%(asctime)s %(process)d %(levelname)s %(message)s", force=True)
+    logging.getLogger("diffwalker").setLevel(logging.INFO)
+    logging.captureWarnings(True)
+    logging.raiseExceptions = False  # A full disk must not spill tracebacks over the screen.

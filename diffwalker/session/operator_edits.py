@@ -1,0 +1,30 @@
+"""Telling the built-in room that the operator is about to write some files, so that no agent gets the credit."""
+
+import sqlite3
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from diffwalker.errors import WalkError
+from diffwalker.rooms.activity import EDIT, Activity
+from diffwalker.rooms.local_db import open_room
+from diffwalker.rooms.operator import operator_id
+
+
+@contextmanager
+def as_operator(workspace: Path, tool: str, paths: list[str]) -> Iterator[None]:
+    call_id = f"{tool}-{uuid.uuid4().hex[:8]}"
+
+    def report(ending: bool) -> None:
+        # Credit is not worth failing the edit for.
+        with suppress(sqlite3.Error, OSError, WalkError), closing(open_room(timeout=1)) as room:
+            activity = Activity(room, str(workspace), operator_id(), time.time())
+            (activity.end_call if ending else activity.begin_call)(call_id, EDIT, paths)
+
+    report(ending=False)
+    try:
+        yield
+    finally:
+        report(ending=True)

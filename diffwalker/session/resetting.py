@@ -1,0 +1,82 @@
+"""Starting a session afresh without losing a word that the operator wrote. It needs the gate and the lease."""
+
+import asyncio
+from pathlib import Path
+from typing import NamedTuple
+
+from diffwalker.errors import CorruptStoreError, WalkError
+from diffwalker.model import Annotation, Draft, SessionInfo
+from diffwalker.session.archiving import keep_archive, write_archive
+from diffwalker.session.books import open_books
+from diffwalker.session.rescue import rescue_notes
+from diffwalker.session.site import Site
+from diffwalker.store import directory
+from diffwalker.text import count
+
+
+class Leftovers(NamedTuple):
+    """What the old session holds."""
+
+    info: SessionInfo
+    annotations: int
+    undelivered: list[Annotation]
+    drafts: list[Draft]
+
+
+async def reset(site: Site, archive: Path | None, force: bool) -> directory.Identity:
+    """Every step before the rename leaves the old session whole, and every step after it can be done again."""
+    if directory.check_ownership(site.store, site.workspace):
+        await _clear(site, archive, force)
+    elif archive:
+        site.tell("There was no session to archive.")
+    return await asyncio.to_thread(directory.create, site.store, site.workspace, site.link.sample())
+
+
+async def _clear(site: Site, archive: Path | None, force: bool) -> None:
+    try:
+        sound = await asyncio.to_thread(directory.check_journal, site.store, thorough=True)
+    except CorruptStoreError as error:
+        if archive:
+            await write_archive(site, archive)
+        aside = directory.retire(site.store, site.workspace, "deleting" if archive else "corrupt")
+        site.tell(f"{error.cause} " + ("Starting afresh." if archive else f"It was moved to {aside}; starting afresh."))
+        return
+    if sound is None:
+        directory.retire(site.store, site.workspace)
+        return
+    old = await _leftovers(site)
+    if archive:
+        await write_archive(site, archive)
+    if old.undelivered and not force:
+        raise _refusal(old.undelivered)
+    if site.settings.keep_archives and (old.info.changes or old.annotations):
+        await keep_archive(site)
+    if old.drafts:
+        site.tell(f"Saved {count(len(old.drafts), 'unsent draft')} to {rescue_notes(site.workspace, old.drafts)}")
+    if old.undelivered:
+        places = ", ".join(note.target.place for note in old.undelivered)
+        lost = f"Data loss (--force): {count(len(old.undelivered), 'annotation')} will never be delivered ({places})."
+        site.tell(f"{lost} The text is in {rescue_notes(site.workspace, old.undelivered)}")
+    directory.retire(site.store, site.workspace)
+    site.tell(
+        f"Cleared the previous session: {count(old.info.changes, 'change')}, {count(old.annotations, 'annotation')}."
+    )
+
+
+async def _leftovers(site: Site) -> Leftovers:
+    async with open_books(site, holding_gate=True) as books:
+        assert books.courier is not None
+        annotations = await books.notebook.annotations()
+        undelivered = []
+        if annotations:
+            undelivered = await books.courier.flush(retry=True)
+            await books.courier.collect()
+        return Leftovers(await books.journal.info(), len(annotations), undelivered, await books.notebook.drafts())
+
+
+def _refusal(undelivered: list[Annotation]) -> WalkError:
+    reasons = "".join(f"\n  {note.target.place}: {note.error or note.status}" for note in undelivered)
+    return WalkError(
+        f"Nothing was reset: {count(len(undelivered), 'annotation')} could not be delivered.{reasons}\n",
+        "Keep the session with --resume, try again with `diffwalker annotations --retry`, or drop them with --force.",
+    )

@@ -1,0 +1,115 @@
+"""One workspace, with all that a command needs to work on its session."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from diffwalker.config import Settings
+from diffwalker.errors import WalkError
+from diffwalker.locks import FileLock
+from diffwalker.model import Health
+from diffwalker.rooms.link import RoomLink
+from diffwalker.store.layout import Store, workspace_key
+from diffwalker.store.registry import Registry, StopReason
+
+_GATE_PATIENCE_SECONDS = 600
+_GATE_NOTICE_SECONDS = 3
+
+
+class WriterStatus(NamedTuple):
+    """`reason` is why no writer runs, and `killed` if it never got to say."""
+
+    alive: bool
+    pid: int | None = None
+    holder_id: str | None = None
+    health: Health = Health()
+    silent: bool = False  # Alive, but its heartbeat has stopped.
+    reason: StopReason | Literal["killed"] | None = None
+    detail: str | None = None
+
+
+def writer_lock(workspace: Path) -> FileLock:
+    """Whoever holds this is the writer."""
+    return FileLock(f"writer-{workspace_key(workspace)}")
+
+
+@dataclass
+class Site:
+    """`folder` is where the operator started. It and `named_room` decide the room."""
+
+    workspace: Path
+    folder: Path
+    store: Store
+    named_room: str | None
+    registry: Registry
+    settings: Settings
+    tell: Callable[[str], None] = field(default=lambda _: None)  # Passes news on to the operator.
+
+    @cached_property
+    def link(self) -> RoomLink:
+        return RoomLink(self.workspace, self.folder, self.named_room)
+
+    @cached_property
+    def lease(self) -> FileLock:
+        return writer_lock(self.workspace)
+
+    @property
+    def gate_name(self) -> str:
+        return f"gate-{workspace_key(self.workspace)}"
+
+    def adopt_registered(self) -> None:
+        """Take the live session's word for where its store is and how it finds its room."""
+        if found := self.registry.find(self.workspace):
+            self.store = found.store
+            if (found.named_room, found.room_folder) != (self.named_room, self.folder):
+                self.named_room, self.folder = found.named_room, found.room_folder
+                self._drop_link()
+
+    @asynccontextmanager
+    async def gate(self) -> AsyncIterator[None]:
+        """Held to start, take over or reset a session, and to save a note, so that none sees another half done."""
+        notice = asyncio.get_running_loop().call_later(
+            _GATE_NOTICE_SECONDS, self.tell, "Waiting for another diffwalker that is opening or archiving this session…"
+        )
+        lock = FileLock(self.gate_name)
+        try:
+            try:
+                await lock.acquire(_GATE_PATIENCE_SECONDS)
+            except TimeoutError:
+                raise WalkError(
+                    "Another diffwalker has been opening this session for ten minutes.",
+                    "If it is suspended, bring it back with `fg`, or end it.",
+                ) from None
+            notice.cancel()
+            yield
+        finally:
+            notice.cancel()
+            lock.release()
+
+    def writer_status(self) -> WriterStatus:
+        # The lock first: a writer that is leaving gives its reason before it lets go.
+        alive = self.lease.held or self.lease.is_taken()
+        found = self.registry.find(self.workspace)
+        lease = found and found.lease
+        if alive and lease:
+            return WriterStatus(True, lease.pid, lease.holder_id, lease.health, lease.expires_at < time.time())
+        if alive or found is None:
+            return WriterStatus(alive)
+        return WriterStatus(
+            False, reason="killed" if lease else found.stop_reason or "killed", detail=found.stop_detail
+        )
+
+    def close(self) -> None:
+        self.lease.release()
+        self._drop_link()
+        self.registry.close()
+
+    def _drop_link(self) -> None:
+        if "link" in self.__dict__:
+            self.link.close()
+            del self.link
