@@ -1,0 +1,32 @@
+"""Every command, under its name."""
+
+import typer
+
+from diffwalker.cli import agents, context, history, watch
+from diffwalker.cli.options import ShowVersion
+from diffwalker.cli.walk import walk
+
+
+def _typer() -> typer.Typer:
+    return typer.Typer(
+        pretty_exceptions_enable=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
+    )
+
+
+app = _typer()
+walk_app = _typer()
+walk_app.command()(walk)
+
+
+@app.callback(no_args_is_help=True)
+def _top(_version: ShowVersion = False) -> None:
+    """A live journal of every edit in a folder, with line notes that reach the agent who made it.
+
+    Example: diffwalker walk
+    """
+
+
+for command in (walk, history.log, history.show, history.diff, history.restore, agents.setup, agents.hook):
+    app.command()(command)
+app.add_typer(watch.app, name="watch")
+app.add_typer(context.app, name="context")

@@ -1,0 +1,73 @@
+"""The three executables. Each decides what it is asked for before importing anything heavy."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import NoReturn
+
+
+def diffwalker() -> NoReturn:
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["hook"] and "--help" not in arguments:
+        from diffwalker.agents.hook import main
+
+        sys.exit(main(arguments[1:]))
+    _run(lambda: _dispatch("diffwalker", arguments))
+
+
+def walk() -> NoReturn:
+    _run(lambda: _dispatch("walk", sys.argv[1:]))
+
+
+def tt() -> NoReturn:
+    arguments = sys.argv[1:]
+    if arguments[:1] not in (["walk"], ["watch"]):
+        from diffwalker.cli.passthrough import run_real_tt
+
+        run_real_tt(arguments)
+    _run(lambda: _dispatch("tt", arguments))
+
+
+def _dispatch(program: str, arguments: list[str]) -> None:
+    words = ["walk", *arguments] if program == "walk" else arguments
+    completing = f"_{program.upper()}_COMPLETE" in os.environ
+    paths = [word for word in words[1:] if word != "--resume"]
+    if words[:1] == ["walk"] and not completing and len(paths) < 2 and not "".join(paths).startswith("-"):
+        # Typer takes a third of the time to the first paint, and the everyday command line needs no parser.
+        from pathlib import Path
+
+        from diffwalker.cli.launch import Launch
+        from diffwalker.cli.pane import open_pane
+
+        open_pane(Launch(Path(paths[0]) if paths else None, resume="--resume" in words))
+        return
+    from diffwalker.cli.app import app, walk_app
+
+    (walk_app if program == "walk" else app)(arguments, prog_name=program)
+
+
+def _run(command: Callable[[], None]) -> NoReturn:
+    from diffwalker.cli.output import warn
+    from diffwalker.git import forget_inherited_repository
+    from diffwalker.session.failures import explained
+
+    forget_inherited_repository()
+    try:
+        command()
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would fail once more, flushing at exit.
+        sys.exit(1)
+    except Exception as failure:
+        if (error := explained(failure)) is None:
+            raise
+        warn(f"{error.cause.strip()}\n{error.remedy}".strip())
+        sys.exit(error.exit_code)
+    sys.exit(0)

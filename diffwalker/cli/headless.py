@@ -1,0 +1,107 @@
+"""`watch start`: the writer with no screen, in the foreground or detached."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from diffwalker.cli.launch import Launch, resume_command
+from diffwalker.cli.output import say
+from diffwalker.config import load_settings
+from diffwalker.errors import WalkError
+from diffwalker.session.books import Books
+from diffwalker.session.live import LiveSession
+from diffwalker.session.logs import log_path
+from diffwalker.session.opening import open_session
+from diffwalker.session.requests import until_watching
+from diffwalker.session.writer import Stop
+from diffwalker.text import count
+
+log = logging.getLogger(__name__)
+
+_REASONS = {
+    "idle": "Stopped: nothing happened for `idle_watcher_grace_ms`.",
+    "room gone": "Stopped: the room was closed or deleted.",
+}
+
+
+def start_watching(launch: Launch, background: bool) -> None:
+    if not background:
+        asyncio.run(_watch(launch, None))
+        return
+    # No thread or database is open yet, so forking is safe, and spares a second start-up.
+    reading, writing = os.pipe()
+    if child := os.fork():
+        os.close(writing)
+        sys.exit(_wait_until_detached(child, reading))
+    os.close(reading)
+    os.setsid()
+    try:
+        asyncio.run(_watch(launch, lambda: _detach(writing)))
+    except Exception:
+        log.exception("The background writer ended")
+        raise
+
+
+def _wait_until_detached(child: int, pipe: int) -> int:
+    """Until then the child speaks on our terminal, and its failure is ours."""
+    try:
+        if os.read(pipe, 1):
+            return 0
+    except KeyboardInterrupt:
+        os.kill(child, signal.SIGTERM)
+        raise
+    return 0 if os.waitpid(child, 0)[1] == 0 else 1
+
+
+def _detach(pipe: int) -> None:
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):
+        os.dup2(nowhere, descriptor)
+    os.close(nowhere)
+    os.chdir("/")
+    with suppress(BrokenPipeError):
+        os.write(pipe, b"!")
+    os.close(pipe)
+
+
+def _tell(text: str) -> None:
+    log.info("%s", text)
+    with suppress(OSError):  # Recording does not depend on anybody listening.
+        say(text)
+
+
+async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
+    with closing(launch.site(load_settings())) as site:
+        site.tell = _tell
+        opened = await open_session(site, launch.options)
+        if opened.obstacle:
+            raise WalkError(f"Cannot record: {opened.obstacle[1]}", f"`{resume_command(site)}` opens it read-only.")
+        if opened.role == "reader":
+            await until_watching(site)
+            return
+        session = LiveSession(site, opened, headless=True)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under `nohup`.
+                asyncio.get_running_loop().add_signal_handler(number, session.leave, Stop("quit"))
+
+        async def announce(books: Books) -> None:
+            nonlocal detach
+            await session.has_recorded.wait()
+            await until_watching(site)
+            how = f"pid {os.getpid()}, log in {log_path(site.workspace)}" if detach else "Ctrl+C stops"
+            _tell(f"Watching {site.workspace}: {count((await books.journal.info()).files, 'file')} ({how}).")
+            if polling := session.status.health.polling:
+                _tell(f"Polling for changes: {polling}.")
+            if detach:
+                detach()
+                detach = None
+
+        await session.run(announce)
+        stop = session.last_stop
+        if stop and stop.error:
+            raise stop.error
+        _tell(f"{_REASONS.get(stop.reason if stop else '', 'Stopped.')} `{resume_command(site)}` reopens the session.")

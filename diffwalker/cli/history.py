@@ -1,0 +1,78 @@
+"""The commands that read the journal, and `restore`."""
+
+from typing import Annotated
+
+import typer
+
+from diffwalker.cli.options import AsJson, Seq
+from diffwalker.errors import UsageError
+
+
+def log(
+    after: Annotated[int, typer.Option("--after", metavar="SEQ", min=0, help="Only changes after this one.")] = 0,
+    path: Annotated[str | None, typer.Option("--path", metavar="GLOB", help="Only files that match.")] = None,
+    by: Annotated[str | None, typer.Option("--by", metavar="AGENT", help="Only this agent's changes.")] = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing changes as they come.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the session's changes, oldest first.
+
+    Example: diffwalker log --path 'src/*.py' --by codex --follow
+    """
+    from diffwalker.cli.listing import print_log
+    from diffwalker.cli.running import on_site
+    from diffwalker.history.filters import Filter
+
+    on_site(lambda site: print_log(site, after, Filter(path, by), follow, as_json))
+
+
+def show(
+    seq: Seq,
+    before: Annotated[bool, typer.Option("--before", help="Print the file's exact bytes before the change.")] = False,
+    after: Annotated[bool, typer.Option("--after", help="Print the file's exact bytes after the change.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print one change as a patch.
+
+    Example: diffwalker show 12 --before > old.py
+    """
+    if before + after + as_json > 1:
+        raise UsageError("--before, --after and --json exclude each other.", "Give one of them.")
+    from diffwalker.cli.patches import print_change
+    from diffwalker.cli.running import on_books
+
+    on_books(lambda _, books: print_change(books, seq, "before" if before else "after" if after else None, as_json))
+
+
+def diff(
+    since: Annotated[int, typer.Option("--since", metavar="SEQ", min=0, help="From just after this change.")] = 0,
+    until: Annotated[int | None, typer.Option("--until", metavar="SEQ", min=0, help="Up to and with this one.")] = None,
+    turn: Annotated[int | None, typer.Option("--turn", metavar="N", help="Only what this turn changed.")] = None,
+    name_status: Annotated[bool, typer.Option("--name-status", help="List the files instead.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print the session's net change as a patch that `git apply` accepts.
+
+    Example: diffwalker diff --since 40 | git apply -R
+    """
+    if until is not None and until < since:
+        raise UsageError(f"--until {until} is before --since {since}.", "Swap them; `git apply -R` undoes a patch.")
+    from diffwalker.cli.patches import print_net
+    from diffwalker.cli.running import on_books
+
+    on_books(lambda _, books: print_net(books, since, until, turn, name_status, as_json))
+
+
+def restore(
+    seq: Seq,
+    after: Annotated[bool, typer.Option("--after", help="As it was after the change, not before.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite unrecorded content, keeping a copy.")] = False,
+) -> None:
+    """Put a file back as it was before a change.
+
+    Example: diffwalker restore 12
+    """
+    from diffwalker.cli.running import on_site
+    from diffwalker.session import restoring
+
+    on_site(lambda site: restoring.restore(site, seq, after, force))

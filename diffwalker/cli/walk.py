@@ -1,0 +1,40 @@
+"""The `walk` command's options."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from diffwalker.cli.options import Archive, Folder, Force, Resume, Room, ShowVersion, StoreDir
+from diffwalker.errors import UsageError
+
+
+def walk(
+    path: Folder = None,
+    room: Room = None,
+    store: StoreDir = None,
+    resume: Resume = False,
+    archive: Archive = None,
+    force: Force = False,
+    eager: Annotated[bool, typer.Option("--eager", help="Show a change after a lull at once.")] = False,
+    split: Annotated[bool, typer.Option("--split", help="Open in a new tmux pane beside this one.")] = False,
+    review: Annotated[Path | None, typer.Option("--open", metavar="ARCHIVE", help="Review an archive.")] = None,
+    _version: ShowVersion = False,
+) -> None:
+    """Show every edit in a folder as it happens. This clears the folder's previous session, unless you resume it.
+
+    Example: walk --split
+    """
+    if review and (path or room or store or resume or archive or force):
+        raise UsageError("--open reviews an archive, which has no folder, room or store.", "Give it alone.")
+    from diffwalker.cli.launch import Launch
+
+    launch = Launch(path, room, store, resume, archive, force)
+    if split:
+        from diffwalker.cli.split import open_beside
+
+        open_beside(launch, eager, review)
+        return
+    from diffwalker.cli.pane import open_pane
+
+    open_pane(launch, eager, review)
