@@ -6,8 +6,9 @@ Any pane or command writes these, on a connection of its own.
 import json
 import os
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
 from typing import Any, Self
 
 import aiosqlite
@@ -16,7 +17,7 @@ from diffwalker.database import restored, storable
 from diffwalker.errors import StoreResetError, WalkError
 from diffwalker.locks import FileLock
 from diffwalker.model import Annotation, Draft, Reply, Target
-from diffwalker.moments import from_iso, now_iso
+from diffwalker.moments import from_iso, now_iso, to_iso
 from diffwalker.store.connection import Connection
 from diffwalker.store.layout import Store
 
@@ -37,6 +38,10 @@ class Notebook:
 
     async def close(self) -> None:
         await self._connection.close()
+
+    @property
+    def journal(self) -> Path:
+        return self._store.journal
 
     @property
     def was_reset(self) -> bool:
@@ -95,14 +100,69 @@ class Notebook:
             "SELECT annotation_id, reply_id, author, body, created_at FROM annotation_replies ORDER BY created_at"
         ):
             replies[annotation_id].append(Reply(reply_id, restored(author), restored(body), from_iso(at)))
-        rows = await self._connection.rows(
-            """SELECT annotation_id, change_seq, batch_id, a.path, a.before_version_id, a.after_version_id, line_side,
+        return [_annotation(row, tuple(replies[row[0]])) for row in await self._annotation_rows("1")]
+
+    async def pending(self) -> list[Annotation]:
+        """Those that await delivery, oldest first and without their replies."""
+        return [_annotation(row, ()) for row in await self._annotation_rows("delivery_status = 'pending'")]
+
+    async def _annotation_rows(self, condition: str) -> list[Any]:
+        return await self._connection.rows(
+            f"""SELECT annotation_id, change_seq, batch_id, a.path, a.before_version_id, a.after_version_id, line_side,
                       line_start, line_end, selected_text, scope, body, author, created_at, attributed_to, observed_at,
                       addressed_to, delivery_status, delivered_to, route, attempts, delivery_attempted_at,
                       delivery_error, read_at
-               FROM annotations a JOIN file_changes USING (change_seq) ORDER BY a.rowid"""
+               FROM annotations a JOIN file_changes USING (change_seq) WHERE {condition} ORDER BY a.rowid"""
         )
-        return [_annotation(row, tuple(replies[row[0]])) for row in rows]
+
+    async def record_route(self, annotation_id: str, route: str) -> None:
+        async with self.writing() as database:
+            await database.execute("UPDATE annotations SET route = ? WHERE annotation_id = ?", (route, annotation_id))
+
+    async def record_delivery(
+        self, annotation_id: str, recipient: str | None, event_seq: int | None, note_id: str | None
+    ) -> None:
+        """With no recipient it was left as a note. A reader quicker than this record keeps its place."""
+        status = "sent" if recipient else "noted"
+        async with self.writing() as database:
+            await database.execute(
+                """UPDATE annotations SET delivery_status = ?, delivered_to = coalesce(delivered_to, ?),
+                   message_event_seq = ?, note_id = ?, delivery_attempted_at = ?, attempts = attempts + 1,
+                   delivery_error = NULL WHERE annotation_id = ?""",
+                (status, recipient and storable(recipient), event_seq, note_id, now_iso(), annotation_id),
+            )
+
+    async def record_failure(self, annotation_id: str, error: str, final: bool) -> None:
+        async with self.writing() as database:
+            await database.execute(
+                """UPDATE annotations SET delivery_status = ?, delivery_error = ?, delivery_attempted_at = ?,
+                   attempts = attempts + 1 WHERE annotation_id = ?""",
+                ("failed" if final else "pending", storable(error), now_iso(), annotation_id),
+            )
+
+    async def revive_failed(self, addressed_to: str | None = None) -> None:
+        """Make failed annotations pending again, for another recipient if one is given."""
+        async with self.writing() as database:
+            await database.execute(
+                """UPDATE annotations SET delivery_status = 'pending', attempts = 0,
+                   addressed_to = coalesce(?, addressed_to) WHERE delivery_status = 'failed'""",
+                (addressed_to and storable(addressed_to),),
+            )
+
+    async def record_response(
+        self, annotation_id: str, read_at: float, read_by: str | None, replies: Iterable[Reply]
+    ) -> None:
+        """The first read mark stands, and a reply is stored once however many panes bring it."""
+        async with self.writing() as database:
+            await database.execute(
+                """UPDATE annotations SET read_at = ?, delivered_to = coalesce(?, delivered_to)
+                   WHERE annotation_id = ? AND read_at IS NULL""",
+                (to_iso(read_at), read_by and storable(read_by), annotation_id),
+            )
+            await database.executemany(
+                "INSERT OR IGNORE INTO annotation_replies VALUES (?, ?, ?, ?, ?)",
+                [(r.id, annotation_id, storable(r.author), storable(r.body), to_iso(r.at)) for r in replies],
+            )
 
     async def save_draft(self, draft: Draft) -> None:
         """An empty draft is removed."""

@@ -1,0 +1,133 @@
+"""The words that an agent receives for an annotation, and fitting them into a room's size limit."""
+
+import shlex
+
+from diffwalker.model import Annotation
+from diffwalker.moments import to_iso
+from diffwalker.text import count, visible
+
+NOBODY_LISTENING = (
+    "No agent is listening, so the note will wait: run `diffwalker setup claude` (or codex, gemini, opencode) "
+    "to connect one."
+)
+
+_QUOTE_BYTES = 4000
+_QUOTE_BYTES_IN_PARTS = 800
+_NAME_BYTES = 1000
+_WIDEST_PART_LABEL = " (part 9999 of 9999)"
+
+
+def format_note(annotation: Annotation, session_id: str) -> str:
+    """The whole note, which makes sense with nothing else at hand."""
+    quotation = _quotation(annotation, _QUOTE_BYTES)
+    return f"{_heading(annotation)}\n{quotation}{_words(annotation)}\n{_footing(annotation, session_id)}"
+
+
+def format_parts(annotation: Annotation, session_id: str, limit: int) -> tuple[str, ...]:
+    """The note as Talking Stick messages of at most `limit` bytes. The quotation gives way; the words never do."""
+    heading, words = _heading(annotation), _words(annotation)
+    footing = f"{_footing(annotation, session_id)} (or: tt msg send room {shlex.quote(f're {annotation.id}: ...')})"
+    space = limit - _size(f"{heading}\n\n{footing}")
+    if _size(words) <= space:
+        return (f"{heading}\n{_quotation(annotation, min(space - _size(words), _QUOTE_BYTES))}{words}\n{footing}",)
+    space -= len(_WIDEST_PART_LABEL)
+    quotation = _quotation(annotation, min(_QUOTE_BYTES_IN_PARTS, space // 2))
+    pieces: list[str] = []
+    while words:
+        lead = "" if pieces else quotation
+        piece = _piece(words, space - _size(lead))
+        pieces.append(lead + piece)
+        words = words[len(piece) :]
+    return tuple(
+        f"{heading} (part {number} of {len(pieces)})\n{piece}\n{footing}" for number, piece in enumerate(pieces, 1)
+    )
+
+
+def record(annotation: Annotation) -> dict[str, object]:
+    """An annotation as `--json` shows it."""
+    target = annotation.target
+    return {
+        "id": annotation.id,
+        "seq": target.seq,
+        "batch": target.batch,
+        "path": target.path,
+        "side": target.side,
+        "line_start": target.line_start,
+        "line_end": target.line_end,
+        "quote": target.quote,
+        "body": annotation.body,
+        "author": annotation.author,
+        "created_at": to_iso(annotation.created_at),
+        "status": annotation.state,
+        "delivered_to": annotation.delivered_to,
+        "error": annotation.error,
+        "read_at": annotation.read_at and to_iso(annotation.read_at),
+        "replies": [
+            {"author": reply.author, "body": reply.body, "at": to_iso(reply.at)} for reply in annotation.replies
+        ],
+    }
+
+
+def _heading(annotation: Annotation) -> str:
+    target = annotation.target
+    # The end of a path says the most, and the line numbers are there too.
+    place = _shortened(visible(target.place)[::-1], _NAME_BYTES)[::-1]
+    return f"[diff-walker] {place} (change #{target.seq}, batch #{target.batch})"
+
+
+def _words(annotation: Annotation) -> str:
+    return visible(annotation.body.replace("\r\n", "\n"), keep="\n\t")
+
+
+def _footing(annotation: Annotation, session_id: str) -> str:
+    target = annotation.target
+    about = f"The operator's note {annotation.id}, session {session_id}."
+    if target.scope:
+        about += f" Written while viewing: {_shortened(visible(target.scope), _NAME_BYTES // 4)}."
+    if target.side == "before" and target.line_start is not None:
+        about += " Line numbers are from before the change."
+    return f"-- {about}\n-- To answer: diffwalker reply {shlex.quote(annotation.id)} 'your answer'"
+
+
+def _quotation(annotation: Annotation, space: int) -> str:
+    """As many quoted lines as fit, each with its newline, and a count of the rest."""
+    quote = annotation.target.quote.replace("\r\n", "\n").removesuffix("\n")
+    lines = ["> " + visible(line[: space + 1], keep="\t") + "\n" for line in quote.split("\n")] if quote else []
+    if sum(map(_size, lines)) <= space:
+        return "".join(lines)
+    space -= _size(_omission(len(lines)))
+    kept = []
+    for line in lines:
+        if _size(line) > space:
+            break
+        kept.append(line)
+        space -= _size(line)
+    if not kept and space > len("> + some words"):
+        kept.append(_shortened(lines[0], space - 1) + "\n")
+    return "".join(kept) + _omission(len(lines) - len(kept)) if space >= 0 else ""
+
+
+def _omission(lines: int) -> str:
+    return f"> … {count(lines, 'more line')}\n" if lines else ""
+
+
+def _piece(words: str, space: int) -> str:
+    """The start of `words` that fits, ending with a line or a word where that wastes little."""
+    piece = _clipped(words, space)
+    if len(piece) < len(words):
+        for gap in "\n ":
+            if (end := piece.rfind(gap)) > len(piece) // 2:
+                return piece[: end + 1]
+    return piece
+
+
+def _shortened(text: str, space: int) -> str:
+    return text if _size(text) <= space else _clipped(text, space - _size("…")) + "…"
+
+
+def _clipped(text: str, space: int) -> str:
+    return text[:space].encode()[:space].decode(errors="ignore")
+
+
+def _size(text: str) -> int:
+    return len(text.encode())
