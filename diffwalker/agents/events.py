@@ -84,7 +84,6 @@ class Event:
         self.cwd = cwd
         self.prompt = _text(payload, "prompt")
         self.from_subagent = bool(_text(payload, "agent_id"))
-        self.turn_was_extended = _field(payload, "stop_hook_active") is True
         call_kind = WRITING_TOOLS[harness].get(_text(payload, "tool_name"))
         self.call = Call(call_kind, payload, cwd) if call_kind and kind in (BEFORE_TOOL, AFTER_TOOL, REFUSED) else None
 

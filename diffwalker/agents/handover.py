@@ -30,6 +30,11 @@ def takes_notes(event: events.Event) -> bool:
     return event.kind in (events.PROMPT, events.AFTER_TOOL, events.STOP) and not event.from_subagent
 
 
+def is_ours(prompt: str) -> bool:
+    """Whether a turn began with a wake or an extended stop, rather than with something the operator typed."""
+    return NUDGE in prompt or prompt.startswith(_OPENING)
+
+
 def pack(notes: list[Note], agent: str) -> list[Piece]:
     """The notes that fit, in order. One is cut only if it would not fit an answer by itself."""
     pieces: list[Piece] = []

@@ -89,8 +89,8 @@ def _hand_over(room: sqlite3.Connection, mailboxes: list[Mailbox], event: events
     """Claim, write out, mark read. If we fail on the way, the claims lapse with this process."""
     homes = {note: mailbox for mailbox in mailboxes for note in mailbox.claim(event.agent, time.time())}
     # If marking a note read keeps failing, offering it at every stop would keep the agent going for ever.
-    no_repeats = event.kind == events.STOP and event.turn_was_extended
-    notes = [note for note in homes if not (no_repeats and note.abandoned)]
+    # `stop_hook_active` is no guard: Gemini leaves it false.
+    notes = [note for note in homes if not (note.abandoned and event.kind == events.STOP)]
     pieces = handover.pack(notes, event.agent)
     if not pieces:
         return False

@@ -15,8 +15,8 @@ const guarded =
     } catch {}
   }
 
-function start(payload, extra, options) {
-  const child = spawn(PROGRAM, [...ARGUMENTS, "hook", "opencode", ...extra], options)
+function start(payload, ...options) {
+  const child = spawn(PROGRAM, [...ARGUMENTS, "hook", "opencode", ...options])
   const finished = new Promise((resolve) => {
     const text = { stdout: "", stderr: "" }
     for (const name in text) child[name]?.setEncoding("utf8").on("data", (chunk) => (text[name] += chunk))
@@ -51,7 +51,10 @@ function connect(cwd, parentOf, prompt) {
   // One at a time, so that the end of a turn is never recorded after the start of the next.
   function report(name, session, fields) {
     const send = guarded(async () => {
-      const { stdout } = await start(await payloadOf(name, session, fields), [], { timeout: TIMEOUT_MS }).finished
+      const { child, finished } = start(await payloadOf(name, session, fields))
+      const timer = setTimeout(() => child.kill("SIGKILL"), TIMEOUT_MS)
+      const { stdout } = await finished
+      clearTimeout(timer)
       return JSON.parse(stdout).hookSpecificOutput?.additionalContext
     })
     return (queue = queue.then(send))
@@ -60,7 +63,7 @@ function connect(cwd, parentOf, prompt) {
   async function idle(session) {
     if (roots.get(session) !== session) return
     await report("Idle", session)
-    const { child, finished } = start(await payloadOf("Idle", session), ["--wait"], {})
+    const { child, finished } = start(await payloadOf("Idle", session), "--wait")
     for (const handle of [child, child.stdout, child.stderr]) handle.unref?.()
     waiters.set(session, child)
     finished.then(

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 import sqlite3
 
-from diffwalker.agents import events
+from diffwalker.agents import events, handover
 from diffwalker.agents.events import Event
-from diffwalker.agents.handover import NUDGE
 from diffwalker.database import Transaction
 from diffwalker.rooms.activity import ASKING, ENDED, IDLE, SHELL, WORKING, Activity, memberships
 from diffwalker.rooms.local_db import workspaces_around
@@ -81,7 +80,7 @@ def _written_by(room: sqlite3.Connection, call: events.Call) -> dict[str, list[s
 
 
 def _title(prompt: str) -> str:
-    if NUDGE in prompt:
+    if handover.is_ours(prompt):
         return "Your note"
     title = " ".join(prompt[: 20 * _LONGEST_TITLE].split())
     return title if len(title) <= _LONGEST_TITLE else title[: _LONGEST_TITLE - 1] + "…"

@@ -26,9 +26,8 @@ def wait_for_note(room: sqlite3.Connection, event: events.Event) -> bool:
     """True once there is a note to wake the agent for. False once it has left, or has a newer waiter."""
     harness_process = os.getppid()
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
-    if not _take_post(room, event):
+    if _is_one_shot(event) or not _take_post(room, event):
         return False
-    seen_version = None
     while time.monotonic() < deadline:
         if os.getppid() != harness_process:
             # No event tells of a harness that was killed, and its notes should pass to another agent.
@@ -36,18 +35,20 @@ def wait_for_note(room: sqlite3.Connection, event: events.Event) -> bool:
                 record_state(room, event.agent, ENDED, time.time())
             return False
         try:
-            version = room.execute("PRAGMA data_version").fetchall()
-            if version != seen_version:
-                if not is_waiter(room, event.agent, os.getpid()):
-                    return False
-                if _nudge_is_due(room, event):
-                    return True
-                seen_version = version
+            if not is_waiter(room, event.agent, os.getpid()):
+                return False
+            if _nudge_is_due(room, event):
+                return True
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
                 raise
         time.sleep(_POLL_SECONDS)
     return False
+
+
+def _is_one_shot(event: events.Event) -> bool:
+    """`claude -p` does not exit while a waiter lives, so only Claude Code's own terminal screen gets one."""
+    return event.harness == "claude" and os.environ.get("CLAUDE_CODE_ENTRYPOINT") != "cli"
 
 
 def _take_post(room: sqlite3.Connection, event: events.Event) -> bool:

@@ -99,8 +99,11 @@ class Mailbox:
 
     def mark_nudged(self, note_id: str) -> bool:
         """True only the first time, so that a note wakes one agent, once."""
-        marked = self._room.execute("UPDATE notes SET nudged = 1 WHERE note_id = ? AND NOT nudged", (note_id,))
-        return marked.rowcount > 0
+        due = "WHERE note_id = ? AND NOT nudged"
+        # Looking first spares the write lock, for waiters ask again and again.
+        if not self._room.execute(f"SELECT 1 FROM notes {due}", (note_id,)).fetchall():
+            return False
+        return self._room.execute(f"UPDATE notes SET nudged = 1 {due}", (note_id,)).rowcount > 0
 
     def put_back(self, note_id: str) -> None:
         self._room.execute("UPDATE notes SET claimed_by = NULL, nudged = 0 WHERE note_id = ?", (note_id,))

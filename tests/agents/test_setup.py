@@ -1,0 +1,163 @@
+"""Installing and removing hooks."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from diffwalker.agents.setup import HookFile, installed
+from diffwalker.errors import WalkError
+from tests.agents.players import HARNESSES, Agent
+
+THEIRS = {"type": "command", "command": "echo diffwalker hook claude is nice"}
+
+
+def files_in(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.path.rglob("*")}
+
+
+def commands(text, event):
+    return [handler["command"] for group in json.loads(text)["hooks"][event] for handler in group["hooks"]]
+
+
+@pytest.mark.parametrize("harness", HARNESSES)
+def test_setup_is_invisible_to_git_repeatable_and_leaves_nothing_behind(repo, harness):
+    before = files_in(repo)
+    file = HookFile(harness, repo.path)
+
+    assert file.install() and installed(repo.path) == [harness]
+    assert repo.git("--no-optional-locks", "status", "--porcelain") == b""
+    once = files_in(repo)
+    assert not file.install() and files_in(repo) == once
+    assert file.remove() and not file.remove()
+    assert files_in(repo) == before and installed(repo.path) == []
+
+
+def test_command_previews_installs_and_removes(repo):
+    before = files_in(repo)
+    preview = repo.run("setup", "codex", "--print").out
+    assert files_in(repo) == before
+
+    (repo.path / "src").mkdir()
+    said = repo.run("setup", "codex", cwd=repo.path / "src").out
+    assert ".codex/hooks.json" in said and "approve" in said
+    assert (repo.path / ".codex/hooks.json").read_text() == preview
+
+    assert "Removed" in repo.run("setup", "codex", "--remove").out
+    assert "claude, codex, gemini, opencode" in repo.run("setup", "emacs", expect=2).err
+
+
+@pytest.mark.parametrize(("harness", "event"), [("claude", "Stop"), ("codex", "Stop"), ("gemini", "AfterAgent")])
+def test_installed_command_works_without_path_and_after_an_uninstall(room, folder, harness, event):
+    agent = Agent(harness, folder)
+    room.post("Found you", to=agent)
+    command = commands(HookFile(harness, folder.path).preview(), event)[0]
+
+    def run(line):
+        options = {"input": agent.payload("Stop"), "env": os.environ | {"PATH": "/nowhere"}, "capture_output": True}
+        return subprocess.run(line, shell=True, check=True, **options).stdout
+
+    assert b"Found you" in run(command)
+    assert run(command.replace("/diffwalker", "/uninstalled")) == b""
+
+
+def test_codex_command_is_the_one_that_users_have_approved(folder):
+    hooks = json.loads(HookFile("codex", folder.path).preview())["hooks"]
+
+    command = f"{shutil.which('diffwalker')} hook codex || true"
+    assert hooks["PreToolUse"] == [
+        {"matcher": "apply_patch|Bash", "hooks": [{"type": "command", "command": command, "timeout": 10}]}
+    ]
+
+
+def test_other_settings_survive_with_their_layout_mode_and_link(folder, tmp_path):
+    settings = {"env": {"NAME": "Zoë"}, "hooks": {"Stop": [{"hooks": [THEIRS]}], "Other": [], "enabled": True}, "z": 1}
+    original = json.dumps(settings, indent="\t", ensure_ascii=False) + "\n"
+    kept = tmp_path / "dotfiles.json"
+    kept.write_text(original)
+    kept.chmod(0o600)
+    (folder.path / ".claude").mkdir()
+    (folder.path / ".claude/settings.local.json").symlink_to(kept)
+    file = HookFile("claude", folder.path)
+
+    file.install()
+    assert commands(kept.read_text(), "Stop")[0] == THEIRS["command"] and file.has_hooks()
+    file.remove()
+
+    assert kept.read_text() == original and kept.stat().st_mode & 0o777 == 0o600 and file.path.is_symlink()
+
+
+def test_hooks_of_an_older_installation_are_replaced_in_place(folder):
+    old = {"type": "command", "command": "'/old place/bin/diffwalker' hook codex || true"}
+    groups = [{"hooks": [old]}, {"hooks": [THEIRS, old]}]
+    path = folder.write(".codex/hooks.json", json.dumps({"hooks": {"Stop": groups, "Gone": [{"hooks": [old]}]}}))
+
+    HookFile("codex", folder.path).install()
+
+    ours, theirs = commands(path.read_text(), "Stop")
+    assert ours.endswith("hook codex || true") and theirs == THEIRS["command"]
+    assert "old place" not in path.read_text() and "Gone" not in path.read_text()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"{ // mine\n}", b"[]", b'{"hooks": []}', b'{"hooks": {"AfterTool": 1}}', b'{"a": 1, "a": 2}', b"\xff"],
+)
+def test_settings_that_cannot_be_edited_safely_are_left_alone(folder, content):
+    path = folder.write(".gemini/settings.json", content)
+
+    with pytest.raises(WalkError, match=r"left alone.*--print"):
+        HookFile("gemini", folder.path).install()
+    assert path.read_bytes() == content and installed(folder.path) == []
+
+
+def test_print_shows_what_to_add_to_settings_that_cannot_be_parsed(folder):
+    folder.write(".gemini/settings.json", "{ // mine\n}")
+
+    done = folder.run("setup", "gemini", "--print")
+
+    assert "left alone" in done.err and commands(done.out, "AfterTool")
+
+
+def test_somebody_elses_plugin_is_neither_replaced_nor_removed(folder):
+    path = folder.write(".opencode/plugins/diffwalker.js", "export default {}\n")
+    file = HookFile("opencode", folder.path)
+
+    for action in (file.install, file.remove):
+        with pytest.raises(WalkError, match="somebody else's"):
+            action()
+    assert path.read_text() == "export default {}\n"
+
+
+def test_tracked_settings_are_refused_and_the_user_file_serves_instead(repo):
+    repo.write(".gemini/settings.json", "{}\n")
+    repo.commit()
+
+    assert "diffwalker setup gemini --user" in repo.run("setup", "gemini", expect=1).err
+    repo.run("setup", "gemini", "--user")
+    assert f"{Path.home()}/.gemini/settings.json already has" in repo.run("setup", "gemini").out
+
+    assert repo.git("status", "--porcelain") == b"" and installed(repo.path) == ["gemini"]
+
+
+def test_linked_worktree_gets_its_own_hooks_except_for_codex(repo, tmp_path):
+    linked = repo.path.parent / "linked"
+    repo.git("worktree", "add", "-q", str(linked))
+    for harness, workspace in (("codex", linked), ("claude", linked), ("claude", repo.path)):
+        HookFile(harness, workspace).install()
+    HookFile("claude", repo.path).remove()
+
+    assert (repo.path / ".codex/hooks.json").exists() and not (linked / ".codex").exists()
+    assert (installed(linked), installed(repo.path)) == (["claude", "codex"], ["codex"])
+    assert repo.git("status", "--porcelain") == repo.git("-C", linked, "status", "--porcelain") == b""
+
+
+def test_user_file_follows_the_harness_own_variable(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
+
+    HookFile("codex", None).install()
+
+    assert (tmp_path / "codex/hooks.json").exists() and installed(folder.path) == ["codex"]
