@@ -2,7 +2,7 @@
 
 import typer
 
-from diffwalker.cli import agents, context, history, watch
+from diffwalker.cli import agents, context, history, notes, watch
 from diffwalker.cli.options import ShowVersion
 from diffwalker.cli.walk import walk
 
@@ -27,6 +27,8 @@ def _top(_version: ShowVersion = False) -> None:
 
 
 for command in (walk, history.log, history.show, history.diff, history.restore, agents.setup, agents.hook):
+    app.command()(command)
+for command in (notes.annotate, notes.annotations, notes.inbox, notes.reply):
     app.command()(command)
 app.add_typer(watch.app, name="watch")
 app.add_typer(context.app, name="context")

@@ -11,6 +11,7 @@ from pathlib import Path
 from diffwalker.config import Settings
 from diffwalker.database import Pulse
 from diffwalker.delivery.dispatch import Dispatcher, parcel_of
+from diffwalker.delivery.nudge import nudge, sleeper_among
 from diffwalker.delivery.routing import Recipients
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
@@ -128,7 +129,7 @@ class Courier:
                 await asyncio.sleep(TICK_SECONDS)
 
     async def _deliver(self, wait: float, everything: bool) -> None:
-        lock, stalled = FileLock(self._lock_name), None
+        lock, stalled, routes = FileLock(self._lock_name), None, []
         async with lock.holding(wait):
             assert lock.descriptor is not None
             for annotation in await self._notebook.pending():
@@ -137,12 +138,16 @@ class Courier:
                 # In the background a slow `tt` gets ever more time. Somebody is waiting for a flush.
                 stretch = 1 if everything else min(1 + annotation.attempts, _LONGEST_STRETCH)
                 try:
-                    await self._dispatcher.attempt(annotation, lock.descriptor, stretch, stalled)
+                    routes.append(await self._dispatcher.attempt(annotation, lock.descriptor, stretch, stalled))
                 except StalledError as error:
                     stalled = error
                 except _TROUBLE:
                     pass  # The annotation now says what went wrong.
                 self._on_change()
+        if posted := [route for route in routes if route.room_id == LOCAL]:
+            audience = await self._dispatcher.audience()
+            for sleeper in filter(None, {sleeper_among(audience.takers(route)) for route in posted}):
+                await nudge(sleeper)
 
     async def _finish_leaving(self) -> None:
         for room_id in await rooms_joined():

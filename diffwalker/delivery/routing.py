@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from diffwalker.model import agent_name
-from diffwalker.rooms.activity import ASKING, IDLE
+from diffwalker.rooms.activity import ASKING, ENDED, IDLE, WORKING
 from diffwalker.rooms.room import LOCAL, Member, RefusedError, Roster, Route
+
+_HOLD_UPS = ((WORKING, "gets it at its next step"), (ASKING, "is at a permission prompt"), (IDLE, "is idle"))
 
 
 class Recipients(NamedTuple):
@@ -56,16 +58,16 @@ class Audience(NamedTuple):
     def takers(self, route: Route) -> list[Member]:
         """The hooked agents that would pick up a note left in the built-in room."""
         recipient = self.local.find(route.recipient)
-        anybody = route.recipient is None or not (route.pinned or (recipient and recipient.active))
+        anybody = route.recipient is None or (not route.pinned and recipient and recipient.state == ENDED)
         return [member for member in self.local.active if member.harness and (anybody or member is recipient)]
 
     def hold_up(self, route: Route) -> str:
         """Why a note in the built-in room has not been read yet."""
         takers = self.takers(route)
-        for states, words in (((ASKING, IDLE), None), ((IDLE,), "is at a permission prompt"), ((), "is idle")):
-            if member := next((taker for taker in takers if taker.state not in states), None):
-                return f"{agent_name(member.agent_id)} {words or 'gets it at its next step'}"
-        if route.pinned and route.recipient:
+        for state, words in _HOLD_UPS:
+            if member := next((taker for taker in takers if taker.state == state), None):
+                return f"{agent_name(member.agent_id)} {words}"
+        if route.recipient and (route.pinned or self._local_listens):
             return f"{agent_name(route.recipient)} is not listening"
         return "an agent is checking its inbox" if self.local.watched else "no agent is listening"
 

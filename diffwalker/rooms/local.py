@@ -17,9 +17,10 @@ from diffwalker.model import Reply
 from diffwalker.rooms.activity import ENDED
 from diffwalker.rooms.local_db import open_room
 from diffwalker.rooms.mailbox import Mailbox, Note
+from diffwalker.rooms.processes import process_exists
 from diffwalker.rooms.room import LOCAL, Member, Parcel, Receipt, Response, Roster
 
-# An agent that was killed reports no end, so long silence has to stand for one.
+# An agent that was killed reports no end, so long silence has to stand for one, unless its waiter lives.
 _PRESENCE_SECONDS = 4 * 3600
 
 _Result = TypeVar("_Result")
@@ -33,20 +34,20 @@ def inbox_lock(workspace: Path) -> FileLock:
 def members_of(room: sqlite3.Connection, workspace: Path, now: float) -> tuple[Member, ...]:
     """The most recently seen comes first."""
     rows = room.execute(
-        """SELECT agent_id, last_seen_at, harness, harness_session, state FROM members
+        """SELECT agent_id, last_seen_at, harness, harness_session, state, waiter FROM members
            WHERE workspace = ? ORDER BY last_seen_at DESC""",
         (storable(str(workspace)),),
     )
     return tuple(
         Member(
             restored(agent_id),
-            state != ENDED and now - seen_at <= _PRESENCE_SECONDS,
+            state != ENDED and (now - seen_at <= _PRESENCE_SECONDS or bool(waiter and process_exists(waiter))),
             seen_at,
             harness,
             session and restored(session),
             state=state,
         )
-        for agent_id, seen_at, harness, session, state in rows
+        for agent_id, seen_at, harness, session, state, waiter in rows
     )
 
 

@@ -13,6 +13,7 @@ from diffwalker.database import uri
 from diffwalker.moments import from_iso
 from diffwalker.places import data_dir
 from diffwalker.rooms.operator import operator_id
+from diffwalker.rooms.processes import process_exists
 from diffwalker.rooms.room import Member
 
 # Talking Stick's own thresholds.
@@ -162,13 +163,7 @@ def reading(timeout: float = 5.0) -> Iterator[StickDatabase]:
 def _is_gone(host: str | None, pid: object, started_at: str | None) -> bool:
     if not isinstance(pid, int) or pid <= 0 or not started_at or host != socket.gethostname():
         return False
-    try:
-        os.kill(pid, 0)
-    except (ProcessLookupError, OverflowError):
-        return True
-    except PermissionError:
-        pass
-    return False
+    return not process_exists(pid)
 
 
 def _moment(text: str) -> float:

@@ -24,6 +24,11 @@ from diffwalker.store.layout import Store
 MAX_NOTE_BYTES = 64 * 1024
 
 
+def new_annotation_id() -> str:
+    """Short enough for an agent to type back."""
+    return os.urandom(6).hex()
+
+
 class Notebook:
     def __init__(self, connection: Connection, store: Store, gate: str | None) -> None:
         self._connection = connection

@@ -1,0 +1,79 @@
+"""The operator's notes from a shell: saving and sending one, and listing them all."""
+
+import asyncio
+from textwrap import indent
+
+from diffwalker.cli.output import emit, say, warn
+from diffwalker.delivery.courier import Courier
+from diffwalker.delivery.message import NOBODY_LISTENING, record
+from diffwalker.diffs.document import Document
+from diffwalker.errors import WalkError
+from diffwalker.history.changeset import Delta
+from diffwalker.history.quoting import target_for
+from diffwalker.model import Annotation, Change, Draft, Side, comparable
+from diffwalker.moments import clock_time
+from diffwalker.rooms.operator import operator_id
+from diffwalker.session.books import Books
+from diffwalker.store.blobs import Blobs
+from diffwalker.store.notebook import new_annotation_id
+from diffwalker.text import count, visible
+
+
+async def save_and_send(
+    books: Books, seq: int, side: Side | None, lines: tuple[int, int] | None, body: str, to: str | None, as_json: bool
+) -> None:
+    assert books.courier is not None
+    change = await books.change(seq)
+    document = await asyncio.to_thread(_document, change, books.journal.blobs)
+    target = target_for(Delta.of(change), document, side or ("after" if change.after else "before"), lines)
+    draft = Draft(new_annotation_id(), target, body, to)
+    await books.notebook.annotate(draft, operator_id())
+    await books.courier.flush()
+    annotation = next(saved for saved in await books.notebook.annotations() if saved.id == draft.id)
+    if as_json:
+        emit(record(annotation))
+    else:
+        say(await _summary(annotation, books.courier))
+    if annotation.status == "failed":
+        raise WalkError("The note is saved, but was not delivered.", annotation.error or "")
+    if annotation.status == "pending":
+        warn("The note is saved. A running `walk` or watcher keeps trying; so does `diffwalker annotations --retry`.")
+    elif not (await books.courier.recipients(annotation.changed_by, annotation.changed_at)).listening:
+        warn(NOBODY_LISTENING)
+
+
+async def print_annotations(books: Books, retry: bool, redirect_to: str | None, as_json: bool) -> None:
+    assert books.courier is not None
+    if redirect_to:
+        await books.notebook.revive_failed(redirect_to)
+    undelivered = await books.courier.flush(retry=True) if retry else []
+    await books.courier.collect()
+    annotations = await books.notebook.annotations()
+    for annotation in annotations:
+        if as_json:
+            emit(record(annotation))
+            continue
+        say(await _summary(annotation, books.courier))
+        say(indent(annotation.body, "    "))
+        for reply in annotation.replies:
+            say(f"    {clock_time(reply.at)} {visible(reply.author)} replied:\n{indent(reply.body, '        ')}")
+    if not annotations and not as_json:
+        warn("This session has no annotations.")
+    if undelivered:
+        reason = undelivered[0].error or "Another diffwalker is still sending; try again in a moment."
+        raise WalkError(f"{count(len(undelivered), 'annotation')} could not be delivered.", reason)
+
+
+def _document(change: Change, blobs: Blobs) -> Document | None:
+    if not comparable(change.before, change.after):
+        return None
+    return Document.compare(blobs.read(change.before), blobs.read(change.after))
+
+
+async def _summary(annotation: Annotation, courier: Courier) -> str:
+    state = annotation.state
+    if annotation.delivered_to:
+        state += f" {'by' if state == 'read' else 'to'} {annotation.delivered_to}"
+    if remark := annotation.error or await courier.waiting_for(annotation):
+        state += f" ({remark})"
+    return visible(f"{annotation.id}  #{annotation.target.seq} {annotation.target.place}  {state}")

@@ -1,0 +1,107 @@
+"""Who gets a note when hooks, and perhaps Talking Stick too, know the agents."""
+
+import os
+import time
+
+import pytest
+
+from diffwalker.rooms.activity import ASKING, ENDED, IDLE, WORKING
+from tests.support.stick import CLAUDE, CODEX
+
+
+def recipients(desk, changed_by=None):
+    return desk.do(desk.courier.recipients(changed_by, time.time()))
+
+
+def hold_up(desk, annotation):
+    return desk.do(desk.courier.waiting_for(annotation))
+
+
+def test_with_nobody_there_a_note_waits_for_anybody(desk):
+    noted = desk.send()
+    assert (noted.state, hold_up(desk, noted)) == ("noted", "no agent is listening")
+    assert recipients(desk) == (None, [], False)
+    assert [note.id for note in desk.waiting(CLAUDE)] == [noted.id]
+
+
+@pytest.mark.parametrize(
+    ("state", "words"),
+    [
+        (WORKING, "claude gets it at its next step"),
+        (IDLE, "claude is idle"),
+        (ASKING, "claude is at a permission prompt"),
+        (ENDED, "no agent is listening"),
+    ],
+)
+def test_an_unread_note_says_what_holds_it_up_and_is_not_called_read(desk, state, words):
+    desk.hook(CLAUDE, WORKING)
+    sent = desk.send(by=CLAUDE, ago=3600)
+    desk.hook(CLAUDE, state)
+    assert (desk.collected(sent.id).state, sent.delivered_to, hold_up(desk, sent)) == ("sent", CLAUDE, words)
+
+
+def test_a_note_is_for_its_author_alone_while_that_agent_lives(desk):
+    desk.hook(CLAUDE, IDLE)
+    desk.hook(CODEX, WORKING, "s2")
+    sent = desk.send(by=CLAUDE)
+    assert recipients(desk, CLAUDE) == (CLAUDE, [CODEX, CLAUDE], True)
+    assert desk.waiting(CODEX) == []
+    desk.hook(CLAUDE, ENDED)
+    assert [note.id for note in desk.waiting(CODEX)] == [sent.id]
+    assert hold_up(desk, sent) == "codex gets it at its next step"
+
+
+def test_a_chosen_recipient_keeps_its_note_even_after_leaving(desk):
+    desk.hook(CLAUDE, IDLE)
+    desk.hook(CODEX, WORKING, "s2")
+    sent = desk.send(by=CODEX, to="claude")
+    desk.hook(CLAUDE, ENDED)
+    assert (sent.delivered_to, desk.waiting(CODEX), hold_up(desk, sent)) == (CLAUDE, [], "claude is not listening")
+
+
+def test_a_name_that_two_agents_share_is_refused(desk):
+    desk.hook(CLAUDE, IDLE)
+    desk.hook("claude:00000002", IDLE, "s2")
+    failed = desk.send(to="claude")
+    assert (failed.status, desk.waiting()) == ("failed", [])
+    assert "More than one" in failed.error
+
+
+def test_a_hooked_agent_outside_the_talking_stick_room_gets_its_note_by_one_route(desk, new_stick):
+    new_stick.open_room(desk.path, CODEX)
+    new_stick.hand_to(CODEX)
+    desk.hook(CLAUDE, WORKING)
+    sent = desk.send(by=CLAUDE)
+    assert (sent.status, sent.delivered_to, new_stick.calls()) == ("sent", CLAUDE, [])
+    assert [note.id for note in desk.waiting(CLAUDE)] == [sent.id]
+
+
+def test_an_agent_in_both_rooms_is_one_recipient_with_one_route(desk, new_stick):
+    new_stick.open_room(desk.path)
+    new_stick.join("claude:99999999", harness_session_id="s1")
+    desk.hook(CLAUDE, WORKING, "s1")
+    assert recipients(desk, CLAUDE) == ("claude:99999999", ["claude:99999999"], True)
+    assert desk.send(by=CLAUDE).delivered_to == "claude:99999999"
+    assert (len(new_stick.messages()), desk.waiting()) == (1, [])
+
+
+def test_the_operators_own_change_goes_to_the_owner_but_never_to_the_operator(desk, new_stick):
+    new_stick.open_room(desk.path, CODEX, "human:operator")
+    new_stick.hand_to(CODEX)
+    assert recipients(desk, "human:operator") == (CODEX, [CODEX], True)
+    new_stick.hand_to("human:operator")
+    assert recipients(desk, "human:operator") == (None, [CODEX], True)
+
+
+def test_an_idle_codex_is_woken_once_and_a_working_one_not_at_all(desk, tmp_path, monkeypatch):
+    log, program = tmp_path / "woken", tmp_path / "bin" / "codex"
+    program.parent.mkdir()
+    program.write_text(f'#!/bin/sh\necho "$1 $2" >> {log}\nexit 3\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
+    desk.hook(CODEX, WORKING, "thread-1")
+    desk.send(by=CODEX)
+    desk.hook(CODEX, IDLE, "thread-1")
+    desk.save(by=CODEX)
+    assert desk.send(by=CODEX).state == "sent"
+    assert log.read_text() == "queue --thread=thread-1\n"
