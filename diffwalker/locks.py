@@ -3,12 +3,14 @@
 import asyncio
 import fcntl
 import os
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from diffwalker.places import private_dir
 
 _RETRY_SECONDS = 0.01
+_WORDS_BYTES = 2048
 
 
 class FileLock:
@@ -26,6 +28,7 @@ class FileLock:
             # We may only have collided with somebody's `is_taken`, which lets go at once.
             if self.is_taken():
                 return False
+            time.sleep(0.001)
         self.descriptor = descriptor
         return True
 
@@ -39,6 +42,15 @@ class FileLock:
         if self.descriptor is not None:
             _unlock(self.descriptor)
             self.descriptor = None
+
+    def leave_words(self, words: str) -> None:
+        """For whoever finds the lock free. Only the first call takes disk space, so later ones work on a full disk."""
+        assert self.descriptor is not None
+        os.pwrite(self.descriptor, words.encode(errors="replace")[:_WORDS_BYTES].ljust(_WORDS_BYTES), 0)
+
+    def last_words(self) -> str:
+        with open(self._path, encoding="utf-8", errors="replace") as file:
+            return file.read().rstrip()
 
     async def acquire(self, timeout: float | None = None) -> None:
         """Wait for the lock without blocking the loop. Raises `TimeoutError`."""

@@ -81,17 +81,22 @@ async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
         if opened.obstacle:
             raise WalkError(f"Cannot record: {opened.obstacle[1]}", f"`{resume_command(site)}` opens it read-only.")
         if opened.role == "reader":
-            await until_watching(site)
+            if not (status := await until_watching(site)).alive:
+                cause = f"That watcher stopped before it had a baseline. {status.detail or ''}"
+                raise WalkError(cause, "Run the command again.")
             return
         session = LiveSession(site, opened, headless=True)
+        changed = asyncio.Event()
+        session.on_change = changed.set
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under `nohup`.
                 asyncio.get_running_loop().add_signal_handler(number, session.leave, Stop("quit"))
 
         async def announce(books: Books) -> None:
             nonlocal detach
-            await session.has_recorded.wait()
-            await until_watching(site)
+            while session.status.health.state != "watching":
+                changed.clear()
+                await changed.wait()
             how = f"pid {os.getpid()}, log in {log_path(site.workspace)}" if detach else "Ctrl+C stops"
             _tell(f"Watching {site.workspace}: {count((await books.journal.info()).files, 'file')} ({how}).")
             if polling := session.status.health.polling:

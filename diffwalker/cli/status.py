@@ -4,8 +4,8 @@ from typing import Any
 
 from diffwalker.cli.output import emit, say
 from diffwalker.context.tracker import read_context
-from diffwalker.errors import WalkError
 from diffwalker.session.books import NoSessionError, open_books
+from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.locate import site_of
 from diffwalker.session.site import Site
 from diffwalker.text import byte_size, count
@@ -46,10 +46,10 @@ async def _report(site: Site, tolerant: bool) -> dict[str, Any]:
             info = await books.journal.info()
     except NoSessionError:
         return report
-    except WalkError as error:
+    except EXPECTED as error:
         if not tolerant:
             raise
-        return report | {"state": "stopped", "store": str(site.store.path), "problem": str(error)}
+        return report | {"state": "stopped", "store": str(site.store.path), "problem": str(explained(error))}
     return report | {
         "state": writer.health.state if writer.alive else "stopped",
         "session_id": info.session_id,

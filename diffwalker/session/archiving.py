@@ -2,10 +2,13 @@
 
 import asyncio
 import os
+import shutil
+import sqlite3
 import tempfile
+import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from itertools import count
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +20,11 @@ from diffwalker.git import GitError
 from diffwalker.moments import file_stamp, now_iso
 from diffwalker.places import private_dir
 from diffwalker.session.books import Books, NoSessionError
-from diffwalker.session.failures import EXPECTED, explained
+from diffwalker.session.failures import explained
 from diffwalker.session.site import Site
 from diffwalker.store import archive
 from diffwalker.store.blobs import Blobs, blob_name, flush
-from diffwalker.store.directory import check_journal, check_ownership
+from diffwalker.store.directory import check_journal, check_ownership, reporting_damage
 from diffwalker.store.journal import Journal
 from diffwalker.store.layout import Store, workspace_key
 from diffwalker.store.notebook import Notebook
@@ -30,7 +33,7 @@ from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
 
 _SUFFIXES = (".tar.gz", ".tgz")
-_PROGRESS_ABOVE_FILES = 2000
+_PROGRESS_SECONDS = 0.5
 
 
 def check_destination(site: Site, wanted: Path) -> None:
@@ -41,26 +44,26 @@ def check_destination(site: Site, wanted: Path) -> None:
 
 
 async def write_archive(site: Site, wanted: Path) -> Path:
-    """Returns where it went: it never overwrites. A folder stands for a file in it, named after the workspace."""
+    """Returns where it went: it never overwrites. A folder stands for a file in it, named after the workspace.
+
+    Call this holding the gate, which keeps a reset from taking the store away meanwhile.
+    """
     if wanted.is_dir():
         wanted /= f"{site.workspace.name}-{file_stamp().partition('.')[0]}.tar.gz"
     check_destination(site, wanted)
     if not check_ownership(site.store, site.workspace):
         raise NoSessionError(site)
-    partial = wanted.with_name(f".{os.urandom(6).hex()}{PARTIAL_SUFFIX}")
     try:
-        with tempfile.TemporaryDirectory(prefix="diffwalker-") as scratch, _hidden_from_git(partial):
-            try:
-                label, files = await _contents(site, Store(Path(scratch)))
-                await asyncio.to_thread(archive.write, partial, label, files, _progress(site, len(files)))
-                written = _put_in_place(site, partial, wanted)
-            finally:
-                partial.unlink(missing_ok=True)
-    except EXPECTED as error:
+        with _scratch(site) as scratch, _workbench(site, wanted.parent) as bench:
+            label, files = await _contents(site, Store(scratch))
+            with _progress(site, len(files)) as progress:
+                await asyncio.to_thread(archive.write, bench / "archive", label, files, progress)
+            written = _put_in_place(site, bench / "archive", wanted)
+    except (OSError, sqlite3.Error, archive.BadArchiveError) as error:
         cause = (explained(error) or WalkError(str(error))).cause
         raise WalkError(
             f"Could not write the archive {wanted}, so nothing was reset. {cause}",
-            "Name a file on a disk that has room and that you may write.",
+            "Name a file that you may write, on a disk with room. TMPDIR needs some too.",
         ) from error
     taken = "" if written == wanted else f" ({wanted.name} already exists)"
     raw = " The store is corrupt, so this is a raw copy of it." if label["raw"] else ""
@@ -87,15 +90,17 @@ async def _contents(site: Site, snapshot: Store) -> tuple[dict[str, Any], list[t
         await asyncio.to_thread(archive.snapshot_journal, store, snapshot.journal)
         journal = await Journal.open(snapshot)
         try:
-            blobs = sorted(await journal.stored_digests())
-            if damaged := await asyncio.to_thread(Blobs(store.blobs).damaged, blobs):
-                raise CorruptStoreError(f"{len(damaged)} blobs are missing or damaged.")
-            await _project(snapshot, store, journal)
+            with reporting_damage(store):
+                blobs = sorted(await journal.stored_digests())
+                if not (damaged := await asyncio.to_thread(Blobs(store.blobs).damaged, blobs)):
+                    await _project(snapshot, store, journal)
         finally:
             await journal.close()
     except CorruptStoreError:
         return label | {"raw": True}, archive.files_below(store.path, store.path)
     files = [(store.manifest.name, store.manifest), (store.journal.name, snapshot.journal)]
+    if damaged:
+        return label | {"raw": True}, files + archive.files_below(store.blobs, store.path)
     files += [(f"blobs/{blob_name(digest)}", store.blobs / blob_name(digest)) for digest in blobs]
     files += archive.files_below(snapshot.projection, snapshot.path)
     return label | {"raw": False, "session_id": session.session_id}, files
@@ -108,52 +113,75 @@ async def _project(snapshot: Store, store: Store, journal: Journal) -> None:
         await catch_up(projection, journal)
     except GitError:
         projection.discard()  # The archive is whole without it.
-
-
-def _progress(site: Site, files: int) -> archive.Progress:
-    loop, shown = asyncio.get_running_loop(), -1
-
-    def report(done: int, total: int) -> None:
-        nonlocal shown
-        step = 10 if files > _PROGRESS_ABOVE_FILES else 1000
-        if (percent := 100 * done // total // step * step) > shown:
-            shown = percent
-            stage = "Archiving" if 2 * done <= total else "Verifying"
-            loop.call_soon_threadsafe(site.tell, f"{stage} {files:,} files… {percent}%")
-
-    return report
+    finally:
+        await asyncio.to_thread(projection.abandon)
 
 
 @contextmanager
-def _hidden_from_git(path: Path) -> Iterator[None]:
-    checkout = Checkout.around(path.parent)
-    if checkout:
-        checkout.exclude(path)
+def _progress(site: Site, files: int) -> Iterator[archive.Progress]:
+    """For the thread that writes. It also ends that thread once nobody waits for it, as after Ctrl+C."""
+    loop, told_at, wanted = asyncio.get_running_loop(), time.monotonic(), True
+    site.tell(f"Archiving {files:,} files…")
+
+    def report(done: int, total: int) -> None:
+        nonlocal told_at
+        if not wanted:
+            raise InterruptedError
+        if time.monotonic() - told_at >= _PROGRESS_SECONDS:
+            told_at = time.monotonic()
+            stage = "Archiving" if 2 * done <= total else "Verifying"
+            loop.call_soon_threadsafe(site.tell, f"{stage} {files:,} files… {100 * done // total}%")
+
     try:
-        yield
+        yield report
     finally:
-        if checkout:
-            checkout.stop_excluding(path)
+        wanted = False
+
+
+@contextmanager
+def _scratch(site: Site) -> Iterator[Path]:
+    """A store is archived by one process at a time, so a folder of this name is what a killed one left."""
+    prefix = f"diffwalker-{workspace_key(site.store.path)}-"
+    for left in Path(tempfile.gettempdir()).glob(f"{prefix}*"):
+        shutil.rmtree(left, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True) as scratch:
+        yield Path(scratch)
+
+
+@contextmanager
+def _workbench(site: Site, folder: Path) -> Iterator[Path]:
+    """Where the archive is until it is verified: on its destination's disk, unseen by git and by the feed."""
+    bench = folder / f".{workspace_key(site.store.path)}{PARTIAL_SUFFIX}"
+    shutil.rmtree(bench, ignore_errors=True)
+    if folder.is_relative_to(site.workspace):
+        site.registry.claim_file(bench)
+    bench.mkdir(mode=0o700)
+    try:
+        (bench / ".gitignore").write_text("*\n")
+        yield bench
+    finally:
+        shutil.rmtree(bench, ignore_errors=True)
 
 
 def _put_in_place(site: Site, partial: Path, wanted: Path) -> Path:
     suffix = next((suffix for suffix in _SUFFIXES if wanted.name.endswith(suffix)), wanted.suffix)
     numbered = (wanted.with_name(f"{wanted.name.removesuffix(suffix)}-{number}{suffix}") for number in count(1))
-    path = wanted
+    names = chain([wanted], numbered)
     while True:
-        if not os.path.lexists(path):
-            if path.is_relative_to(site.workspace):
-                site.registry.claim_file(path)
-                if checkout := Checkout.around(path.parent):
-                    checkout.exclude(path)
+        if os.path.lexists(path := next(names)):
+            continue
+        if path.is_relative_to(site.workspace):
+            site.registry.claim_file(path)
+            if checkout := Checkout.around(path.parent):
+                checkout.exclude(path)
+        with suppress(FileExistsError):
             try:
-                path.touch(exist_ok=False)  # Reserves the name, also where there are no hard links.
-            except FileExistsError:
-                continue
-            os.replace(partial, path)
+                os.link(partial, path)
+            except OSError:  # Some filesystems have no hard links. Reserve the name first, then.
+                path.touch(exist_ok=False)
+                os.replace(partial, path)
             flush(path.parent)
             return path
-        path = next(numbered)
 
 
 @asynccontextmanager
@@ -171,8 +199,7 @@ async def open_archive(path: Path, settings: Settings) -> AsyncIterator[tuple[Bo
         try:
             # Read it all once, so that a nonsensical row is refused here rather than met on the screen.
             session_id = (await journal.info()).session_id
-            await asyncio.gather(journal.changes(), journal.baseline(), notebook.annotations(), notebook.drafts())
-            await notebook.save_position({})
-        except (ValueError, TypeError, AttributeError, OverflowError) as error:
+            await asyncio.gather(journal.changes(), journal.baseline(), notebook.annotations(), notebook.reviewed())
+        except (ValueError, TypeError, AttributeError, OverflowError, sqlite3.Error) as error:
             raise archive.BadArchiveError(path, f"its journal holds nonsense ({error})") from error
         yield Books(session_id, journal, notebook, None), label

@@ -5,8 +5,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import NamedTuple
 
 from diffwalker.delivery.courier import Courier
-from diffwalker.errors import WalkError
+from diffwalker.errors import StoreResetError, WalkError
 from diffwalker.model import Change
+from diffwalker.session.failures import EXPECTED
 from diffwalker.session.site import Site
 from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.store.journal import Journal
@@ -41,21 +42,30 @@ def session_id_at(site: Site) -> str | None:
 async def open_books(
     site: Site, on_change: Callable[[], None] = lambda: None, holding_gate: bool = False
 ) -> AsyncIterator[Books]:
+    gate = None if holding_gate else site.gate_name
+    try:
+        session_id, journal, notebook = await _open(site, gate)
+    except EXPECTED:
+        if holding_gate:
+            raise
+        async with site.gate():  # We may have met a reset half done.
+            session_id, journal, notebook = await _open(site, gate)
     async with AsyncExitStack() as stack:
-        async with AsyncExitStack() as opening:
-            if not holding_gate and session_id_at(site) is None:
-                await opening.enter_async_context(site.gate())  # It may be in the middle of a reset.
-            if session_id_at(site) is None:
-                raise NoSessionError(site)
-            # In this order, a reset in between shows as `was_reset`.
-            notebook = await Notebook.open(site.store, None if holding_gate else site.gate_name)
-            stack.push_async_callback(notebook.close)
-            journal = await Journal.open(site.store)
-            stack.push_async_callback(journal.close)
-        session_id = (await journal.info()).session_id
-        yield Books(
-            session_id,
-            journal,
-            notebook,
-            Courier(site.link, notebook, site.settings, site.workspace, session_id, on_change),
-        )
+        stack.push_async_callback(notebook.close)
+        stack.push_async_callback(journal.close)
+        courier = Courier(site.link, notebook, site.settings, site.workspace, session_id, on_change)
+        yield Books(session_id, journal, notebook, courier)
+
+
+async def _open(site: Site, gate: str | None) -> tuple[str, Journal, Notebook]:
+    if (session_id := session_id_at(site)) is None:
+        raise NoSessionError(site)
+    async with AsyncExitStack() as on_failure:
+        notebook = await Notebook.open(site.store, gate)
+        on_failure.push_async_callback(notebook.close)
+        journal = await Journal.open(site.store)
+        on_failure.push_async_callback(journal.close)
+        if session_id_at(site) != session_id:  # Otherwise both are surely that session's.
+            raise StoreResetError
+        on_failure.pop_all()
+    return session_id, journal, notebook

@@ -12,20 +12,20 @@ from diffwalker.session.locate import site_of
 from diffwalker.session.requests import ask_writer
 from diffwalker.session.site import Site
 from diffwalker.store import directory
-from diffwalker.store.layout import workspace_key
 
 
 class StoreSweep(NamedTuple):
     removed: list[Path]
     cleared_rows: int
     kept: list[Path]  # Stores that hold a session's only record, though its folder is gone or its journal corrupt.
+    stuck: list[Path]  # Abandoned, but we could not remove them.
 
 
 async def collect_blobs(site: Site) -> tuple[int, int]:
     """A live writer does it itself: only it knows which blobs are about to get their rows."""
     while True:
         async with site.gate():
-            if not (status := site.writer_status()).alive:
+            if not (status := await site.settled_status()).alive:
                 async with open_books(site, holding_gate=True) as books:
                     wanted = await books.journal.stored_digests()
                     return await asyncio.to_thread(books.journal.blobs.remove_all_but, wanted)
@@ -35,12 +35,15 @@ async def collect_blobs(site: Site) -> tuple[int, int]:
 
 async def collect_stores(here: Site) -> StoreSweep:
     home = Path(watch_path("workspaces"))
-    retired, kept, cleared = set(directory.retired_stores(home)), sorted(home.glob("corrupt-*")), 0
-    for found in here.registry.all():
-        retired.update(directory.retired_stores(found.store.path.parent, workspace_key(found.workspace)))
-        site = site_of(found, here.registry, here.settings)
+    retired, kept = set(directory.retired_stores(home, None)), set(directory.retired_stores(home, None, "corrupt"))
+    cleared = 0
+    for listed in here.registry.all():
+        site = site_of(listed, here.registry, here.settings)
+        retired.update(directory.retired_stores(listed.store.path.parent, listed.workspace))
+        kept.update(directory.retired_stores(listed.store.path.parent, listed.workspace, "corrupt"))
         async with site.gate():
-            if (status := site.writer_status()).alive:
+            status, found = site.writer_status(), here.registry.find(listed.workspace)
+            if status.alive or found is None:
                 continue
             if not found.store.path.exists():
                 here.registry.forget(found.workspace)
@@ -48,11 +51,13 @@ async def collect_stores(here: Site) -> StoreSweep:
                     forget_workspace(room, str(found.workspace))
                 cleared += 1
                 continue
-            if found.lease and status.reason == "killed":
-                here.registry.end_lease(found.workspace, "quit")
+            if found.lease:
+                reason = "quit" if status.reason is None or status.reason == "killed" else status.reason
+                here.registry.end_lease(found.workspace, reason, status.detail)
                 cleared += 1
             if not found.workspace.exists():
-                kept.append(found.store.path)
+                kept.add(found.store.path)
     for path in retired:
         await asyncio.to_thread(directory.remove, path)
-    return StoreSweep(sorted(path for path in retired if not path.exists()), cleared, kept)
+    stuck = {path for path in retired if path.exists()}
+    return StoreSweep(sorted(retired - stuck), cleared, sorted(kept), sorted(stuck))

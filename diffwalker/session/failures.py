@@ -7,7 +7,7 @@ from diffwalker.errors import CorruptStoreError, WalkError
 
 EXPECTED = (WalkError, OSError, sqlite3.Error)
 
-_FULL = "Free some space, then `walk --resume` goes on from the last recorded batch."
+_FULL = "Free some space (`diffwalker watch gc --stores` may), then `walk --resume` goes on from the last batch."
 
 
 def explained(error: BaseException) -> WalkError | None:
@@ -30,5 +30,10 @@ def explained(error: BaseException) -> WalkError | None:
             )
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             return WalkError(f"The disk is full or failing: {error}.", _FULL)
+        if code == sqlite3.SQLITE_BUSY:
+            return WalkError(
+                "Another process keeps the store locked.",
+                "If a `walk` is suspended, bring it back with `fg`, or end it.",
+            )
         return WalkError(f"The store cannot be used: {error}.", "Try again; `diffwalker doctor` may help.")
     return None

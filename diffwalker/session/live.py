@@ -1,21 +1,20 @@
 """A running session: writing it or following its writer, and keeping its books open across resets."""
 
 import asyncio
+import os
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 
-from diffwalker.database import Pulse
 from diffwalker.errors import WalkError
 from diffwalker.session.books import Books, NoSessionError, open_books
 from diffwalker.session.failures import EXPECTED, explained
-from diffwalker.session.opening import Opened, StartOptions, obstacle_to_recording, open_behind_gate
+from diffwalker.session.opening import Opened, StartOptions, open_behind_gate
 from diffwalker.session.site import Site, WriterStatus
 from diffwalker.session.writer import Stop, Writer
-from diffwalker.store.registry import registry_path
 
 _LOOK_SECONDS = 0.25
-_BANNER_SECONDS = 0.6  # Long enough to see that the writer went, before we take its place.
+_BANNER_SECONDS = 0.5  # Long enough to see that the writer went, before we take its place.
 
 
 class LiveSession:
@@ -23,18 +22,16 @@ class LiveSession:
 
     def __init__(self, site: Site, opened: Opened, headless: bool) -> None:
         self.site = site
-        self.status = WriterStatus(alive=True)
+        self.status = WriterStatus(alive=opened.obstacle is None)
         self.on_change: Callable[[], None] = lambda: None
         self.last_stop: Stop | None = None
+        self._opened = opened
         self._headless = headless
         self._writer: Writer | None = None
-        self._holder_id = opened.holder_id
-        # Set while we know better than the registry why nothing records, and must not try again unasked.
-        self._halt = Stop(opened.obstacle[0], WalkError(opened.obstacle[1])) if opened.obstacle else None
-        self._stirred = asyncio.Event()
+        self._halt = _halt_for(opened)  # Why we could not record. Until another does, we do not try again unasked.
         self._leaving: Stop | None = None
         self._asked_to_record = False
-        self.has_recorded = asyncio.Event()
+        self._stirred = asyncio.Event()
 
     @property
     def is_writer(self) -> bool:
@@ -47,129 +44,121 @@ class LiveSession:
             self._writer.stop(stop.reason)
 
     def record_again(self) -> None:
-        self._asked_to_record = True
+        self._asked_to_record = not self.status.alive
         self._stirred.set()
 
     async def run(self, work: Callable[[Books], Awaitable[None]]) -> None:
         """Until `leave`, run `work` on the session's books. A reset cancels it and starts it on the new ones."""
         async with asyncio.TaskGroup() as group:
-            helpers = [group.create_task(self._keep_books(work)), group.create_task(self._keep_status())]
+            keeping = group.create_task(self._keep_books(work))
             await self._write_or_follow()
-            for task in helpers:
-                task.cancel()
+            keeping.cancel()
 
     async def _write_or_follow(self) -> None:
-        while True:
-            if self._holder_id:
-                await self._write(self._holder_id)
-                if self._headless or (self._halt and not self.has_recorded.is_set()):
-                    return
-            await self._wait_for_vacancy()
-            if self._leaving:
+        if holder_id := self._opened.holder_id:
+            writer = await self._write(holder_id)
+            nothing_to_review = self._halt and not self._opened.resumed and not writer.has_watched
+            if self._headless or nothing_to_review:
                 return
-            await self._take_over()
+        while await self._follow_until_vacant():
+            if holder_id := await self._take_over():
+                await self._write(holder_id)
 
-    async def _write(self, holder_id: str) -> None:
-        writer = self._writer = Writer(self.site, holder_id, self._headless, self._changed)
+    async def _write(self, holder_id: str) -> Writer:
+        def report() -> None:
+            self.status = WriterStatus(True, os.getpid(), holder_id, writer.health)
+            self.on_change()
+
+        writer = self._writer = Writer(self.site, holder_id, self._headless, report)
         if self._leaving:
             writer.stop(self._leaving.reason)
-
-        async def note_ready() -> None:
-            await writer.ready.wait()
-            self.has_recorded.set()
-
-        noting = asyncio.create_task(note_ready())
+        report()
         try:
-            self.last_stop = await writer.run()
+            stop = self.last_stop = await writer.run()
         finally:
-            noting.cancel()
-            self._writer = self._holder_id = None
-        self._halt = self.last_stop if self.last_stop.error else None
-        self._read_status()
+            self._writer = None
+        self._halt = stop if stop.error else None
+        self._show(WriterStatus(False, reason=stop.reason, detail=stop.detail))
+        return writer
 
-    async def _wait_for_vacancy(self) -> None:
-        vacant_since = None
+    async def _follow_until_vacant(self) -> bool:
+        """True when it is for us to record, and False when we are leaving."""
+        occupied_at = time.monotonic()
         while not self._leaving:
             self._stirred.clear()
-            asked, self._asked_to_record = self._asked_to_record, False
-            self.has_recorded.set()
-            if self.status.alive:
-                vacant_since = None
-            elif asked:
-                return
-            elif self._halt is None and self.status.reason in ("killed", "quit"):
-                vacant_since = vacant_since or time.monotonic()
-                if time.monotonic() - vacant_since >= _BANNER_SECONDS:
-                    return
+            try:
+                vacant = self._look()
+            except EXPECTED:
+                vacant = False
+            if not vacant:
+                occupied_at = time.monotonic()
+            abandoned = self._halt is None and self.status.reason in ("killed", "quit")
+            if vacant and (self._asked_to_record or (abandoned and time.monotonic() - occupied_at > _BANNER_SECONDS)):
+                self._asked_to_record = False
+                return True
             with suppress(TimeoutError):
-                async with asyncio.timeout(_BANNER_SECONDS if vacant_since else None):
+                async with asyncio.timeout(_LOOK_SECONDS):
                     await self._stirred.wait()
+        return False
 
-    async def _take_over(self) -> None:
+    def _look(self) -> bool:
+        """Bring `status` up to date. Returns whether nobody is the writer, or about to be."""
+        site = self.site
+        status = site.writer_status()
+        if not status.alive:
+            self._show(status._replace(reason=self._halt.reason, detail=self._halt.detail) if self._halt else status)
+            return not site.gate_is_shut
+        # A newcomer counts once it has left the gate: until then it may fail, or be a command that writes briefly.
+        if status.holder_id and (status.holder_id == self.status.holder_id or not site.gate_is_shut):
+            if status.holder_id != self.status.holder_id:
+                site.adopt_registered()
+                self._halt, self._asked_to_record = None, False
+            self._show(status)
+        return False
+
+    def _show(self, status: WriterStatus) -> None:
+        if status != self.status:
+            self.status = status
+            self.on_change()
+
+    async def _take_over(self) -> str | None:
         site = self.site
         try:
             async with site.gate():
                 site.adopt_registered()
                 opened = await open_behind_gate(site, StartOptions(resume=True))
-            self._holder_id = opened.holder_id
-            self._halt = Stop(opened.obstacle[0], WalkError(opened.obstacle[1])) if opened.obstacle else None
-            if opened.role == "writer":
-                site.tell("This pane records now; nothing was reset.")
         except EXPECTED as failure:
             self._halt = Stop("failed", explained(failure))
-        self._read_status()
-
-    def _changed(self) -> None:
-        self._read_status()
-        self.on_change()
-
-    def _read_status(self) -> None:
-        with suppress(*EXPECTED):
-            status = self.site.writer_status()
-            if status.alive:
-                self._halt = None if not self.is_writer else self._halt
-            elif self._halt:
-                status = WriterStatus(False, reason=self._halt.reason, detail=self._halt.detail)
-            if status != self.status:
-                self.status = status
-                self._stirred.set()
-                self.on_change()
-
-    async def _keep_status(self) -> None:
-        while True:
-            if not self.is_writer:
-                self._read_status()
-            await asyncio.sleep(_LOOK_SECONDS)
+            return None
+        self._halt = _halt_for(opened)
+        if opened.resumed:
+            site.tell("This pane records now; nothing was reset.")
+        return opened.holder_id
 
     async def _keep_books(self, work: Callable[[Books], Awaitable[None]]) -> None:
-        site = self.site
+        async def working(books: Books) -> None:
+            await work(books)
+
         while True:
-            with suppress(NoSessionError):  # A reset was cut short. Whoever records next finishes it.
-                async with open_books(site, lambda: self.on_change()) as books, asyncio.TaskGroup() as group:
+            try:
+                async with open_books(self.site, lambda: self.on_change()) as books, asyncio.TaskGroup() as group:
                     assert books.courier is not None
-                    tasks = [group.create_task(books.courier.run()), group.create_task(_awaited(work(books)))]
+                    tasks = [group.create_task(books.courier.run()), group.create_task(working(books))]
                     await self._until_replaced(books)
                     for task in tasks:
                         task.cancel()
-            async with site.gate():
-                site.adopt_registered()
-            await asyncio.sleep(0.05)
+            except NoSessionError:  # A reset was cut short. Whoever records next finishes it.
+                await asyncio.sleep(_LOOK_SECONDS)
 
     async def _until_replaced(self, books: Books) -> None:
         site = self.site
         link = site.link
-        with closing(Pulse(registry_path())) as registry:
-            while not (books.notebook.was_reset and not self._store_went_with_workspace()) and link is site.link:
-                if registry.changed() and not self.is_writer and self.status.alive:
-                    site.adopt_registered()
-                    if site.store != books.journal.store:
-                        return
-                await asyncio.sleep(_LOOK_SECONDS)
-
-    def _store_went_with_workspace(self) -> bool:
-        """Then the connections that we hold are all that is left of it."""
-        return obstacle_to_recording(self.site) is not None and not self.site.store.path.exists()
+        while link is site.link and books.journal.store == site.store:
+            # With no store in its place, the connections that we hold are all that is left of the session.
+            if books.notebook.was_reset and site.store.manifest.exists():
+                return
+            await asyncio.sleep(_LOOK_SECONDS)
 
 
-async def _awaited(work: Awaitable[None]) -> None:
-    await work
+def _halt_for(opened: Opened) -> Stop | None:
+    return Stop(opened.obstacle[0], WalkError(opened.obstacle[1])) if opened.obstacle else None

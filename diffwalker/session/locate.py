@@ -5,9 +5,10 @@ from pathlib import Path
 
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
-from diffwalker.session.site import Site
+from diffwalker.rooms.room import LOCAL
+from diffwalker.session.site import Site, usual_store
 from diffwalker.store.directory import read_manifest
-from diffwalker.store.layout import Store, default_store
+from diffwalker.store.layout import Store
 from diffwalker.store.registry import Registration, Registry
 from diffwalker.workspace.checkout import Checkout, workspace_root
 
@@ -35,16 +36,16 @@ def site_to_start(settings: Settings, path: Path | None, room: str | None, store
     if not folder.is_dir() and not (resume and _has_store(registry, folder)):
         raise WalkError(f"There is no folder {folder}.", "Name one that exists.")
     workspace = workspace_root(folder) if folder.is_dir() else folder
-    in_that_room = (
-        _registered_to(registry, room) if room and path is None and not _is_workspace(registry, workspace) else []
-    )
+    # Every folder has a built-in room of its own, so that name points at no other workspace.
+    elsewhere = path is None and room != LOCAL and not _is_workspace(registry, workspace)
+    in_that_room = _registered_to(registry, room) if room and elsewhere else []
     if len(in_that_room) == 1:
         workspace = folder = in_that_room[0].workspace
     found = registry.find(workspace)
     named = room or os.environ.get("TT_ROOM", "").strip() or None
     if resume and found and named is None:
         named = found.named_room
-    return Site(workspace, folder, _store(workspace, found, store), named, registry, settings)
+    return _site(workspace, folder, store, named, registry, settings)
 
 
 def existing_site(settings: Settings, room: str | None = None, store: Path | None = None) -> Site:
@@ -59,21 +60,22 @@ def existing_site(settings: Settings, room: str | None = None, store: Path | Non
         found = _only(_registered_to(registry, room), room)
         workspace = found.workspace
     named, folder = (found.named_room, found.room_folder) if found else (None, workspace)
-    return Site(workspace, folder, _store(workspace, found, store), named, registry, settings)
+    return _site(workspace, folder, store, named, registry, settings)
 
 
 def site_of(found: Registration, registry: Registry, settings: Settings) -> Site:
     return Site(found.workspace, found.room_folder, found.store, found.named_room, registry, settings)
 
 
-def _store(workspace: Path, found: Registration | None, named: Path | None) -> Store:
-    if named:
-        return Store(real_path(named))
-    return found.store if found and found.store.path.exists() else default_store(workspace)
+def _site(
+    workspace: Path, folder: Path, named_store: Path | None, room: str | None, registry: Registry, settings: Settings
+) -> Site:
+    store = Store(real_path(named_store)) if named_store else usual_store(registry, workspace)
+    return Site(workspace, folder, store, room, registry, settings, store_is_named=named_store is not None)
 
 
 def _has_store(registry: Registry, folder: Path) -> bool:
-    return _store(folder, registry.find(folder), None).manifest.exists()
+    return usual_store(registry, folder).manifest.exists()
 
 
 def _is_workspace(registry: Registry, folder: Path) -> bool:

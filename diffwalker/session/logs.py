@@ -1,6 +1,8 @@
 """Where diagnostics go. Never to the terminal, which belongs to the screen or is gone."""
 
 import logging
+import os
+from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -10,12 +12,19 @@ from diffwalker.store.layout import workspace_key
 MAX_LOG_BYTES = 1024 * 1024
 
 
+class _PrivateLog(RotatingFileHandler):
+    def _open(self) -> TextIOWrapper:
+        stream = super()._open()
+        os.fchmod(stream.fileno(), 0o600)
+        return stream
+
+
 def log_path(workspace: Path) -> Path:
     return Path(private_dir("logs"), f"{workspace_key(workspace)}.log")
 
 
 def log_to_file(workspace: Path) -> None:
-    handler = RotatingFileHandler(
+    handler = _PrivateLog(
         log_path(workspace),
         maxBytes=MAX_LOG_BYTES,
         backupCount=1,

@@ -1,78 +1,108 @@
 """What a command asks of a session from outside: of its live writer, or of the store itself when none runs."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import os
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from diffwalker.errors import WalkError
-from diffwalker.locks import FileLock
-from diffwalker.session.opening import StartOptions, open_behind_gate
+from diffwalker.session.opening import StartOptions, become_writer
 from diffwalker.session.site import Site, WriterStatus
 from diffwalker.session.writer import Writer
+from diffwalker.watcher.ledger import WorkspaceGoneError
 
 _LOOK_SECONDS = 0.02
+_WAKING_SECONDS = 2.0  # A lease also lapses while the whole machine sleeps.
+_EXIT_SECONDS = 5.0
 
 
-def _unresponsive(status: WriterStatus) -> WalkError:
-    return WalkError(
-        f"The writer (pid {status.pid}) does not answer; it may be suspended.",
-        f"Bring it back with `fg` or `kill -CONT {status.pid}`, or end it with `kill -9 {status.pid}`.",
-    )
+class UnresponsiveError(WalkError):
+    def __init__(self, pid: int | None) -> None:
+        super().__init__(
+            f"The writer (pid {pid}) does not answer; it may be suspended.",
+            f"Bring it back with `fg` or `kill -CONT {pid}`, or end it with `kill -9 {pid}`.",
+        )
 
 
-async def settled_status(site: Site) -> WriterStatus:
-    """The writer's status, once nobody is in the middle of becoming it."""
-    async with site.gate():
-        return site.writer_status()
+async def _until(site: Site, reached: Callable[[WriterStatus], bool]) -> WriterStatus:
+    heard_at = time.monotonic()
+    while not reached(status := site.writer_status()):
+        # Behind the gate, the lapsed lease may be that of a killed writer whose successor is still archiving.
+        if not status.silent or site.gate_is_shut:
+            heard_at = time.monotonic()
+        elif time.monotonic() - heard_at > _WAKING_SECONDS:
+            raise UnresponsiveError(status.pid)
+        await asyncio.sleep(_LOOK_SECONDS)
+    return status
 
 
-async def ask_writer(site: Site, status: WriterStatus, action: str, **arguments: Any) -> dict[str, Any] | None:
+def _has_left(writer: WriterStatus, now: WriterStatus) -> bool:
+    return not now.alive or now.holder_id not in (writer.holder_id, None)
+
+
+async def ask_writer(site: Site, writer: WriterStatus, action: str, **arguments: Any) -> dict[str, Any] | None:
     """The live writer's answer, or None if it went without giving one."""
-    assert status.holder_id is not None
+    assert writer.holder_id is not None
     registry = site.registry
-    request_id = registry.ask(site.workspace, status.holder_id, action, arguments)
+    request_id = registry.ask(site.workspace, writer.holder_id, action, arguments)
     try:
-        while (answer := registry.answer_to(request_id)) is None:
-            now = site.writer_status()
-            if not now.alive or now.holder_id not in (status.holder_id, None):
-                return registry.answer_to(request_id)
-            if now.silent and not FileLock(site.gate_name).is_taken():  # Behind the gate, it is busy archiving.
-                raise _unresponsive(now)
-            await asyncio.sleep(_LOOK_SECONDS)
+        await _until(site, lambda now: _has_left(writer, now) or registry.answer_to(request_id) is not None)
+        answer = registry.answer_to(request_id)
     finally:
         registry.withdraw(request_id)
-    for line in answer.get("news", ()):
+    for line in answer.get("news", ()) if answer else ():
         site.tell(line)
-    if "refusal" in answer:
+    if answer and "refusal" in answer:
         raise WalkError(*answer["refusal"])
     return answer
 
 
 async def until_watching(site: Site) -> WriterStatus:
-    while (status := site.writer_status()).alive and status.health.state != "watching":
-        if status.silent:
-            raise _unresponsive(status)
+    """Returns once the writer is past its baseline, or has gone."""
+    return await _until(site, lambda now: not now.alive or now.health.state == "watching")
+
+
+async def until_gone(site: Site, writer: WriterStatus, exiting: bool) -> WriterStatus:
+    """Returns once the writer has let go, and once its process has ended too if it is `exiting`."""
+    status = await _until(site, lambda now: _has_left(writer, now))
+    give_up_at = time.monotonic() + _EXIT_SECONDS
+    while exiting and writer.pid and _is_running(writer.pid) and time.monotonic() < give_up_at:
         await asyncio.sleep(_LOOK_SECONDS)
     return status
+
+
+def _is_running(pid: int) -> bool:
+    with suppress(OSError):
+        if Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].startswith(b" Z"):
+            return False  # It has ended, and its parent has yet to notice.
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True
 
 
 @asynccontextmanager
 async def writing_briefly(site: Site, options: StartOptions) -> AsyncIterator[None]:
     """Record for the length of a block, and leave the session stopped. Call this holding the gate, with no writer."""
+    if not site.workspace.is_dir():
+        raise WorkspaceGoneError(site.workspace)
     before = site.writer_status().reason
-    opened = await open_behind_gate(site, options)
-    if opened.holder_id is None:
-        raise WalkError(opened.obstacle[1] if opened.obstacle else "A writer has just started.", "Try again.")
-    writer = Writer(site, opened.holder_id, headless=False, on_change=lambda: None)
+    holder_id = (await become_writer(site, options)).holder_id
+    assert holder_id is not None
+    writer = Writer(site, holder_id, headless=False, on_change=lambda: None)
     running, ready = asyncio.create_task(writer.run()), asyncio.create_task(writer.ready.wait())
     try:
         await asyncio.wait((running, ready), return_when=asyncio.FIRST_COMPLETED)
-        if not running.done():
-            yield
+        if running.done():
+            raise running.result().error or WalkError("Recording was stopped from elsewhere.", "Try again.")
+        yield
     finally:
         ready.cancel()
         writer.stop("quit" if before in ("killed", "quit") else "stopped")
         stop = await running
-    if stop.error or not writer.ready.is_set():
-        raise stop.error or WalkError("Recording was stopped from elsewhere.", "Try again.")
+    if stop.error:
+        raise stop.error

@@ -1,6 +1,7 @@
 """Starting a session afresh without losing a word that the operator wrote. It needs the gate and the lease."""
 
 import asyncio
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from diffwalker.session.rescue import rescue_notes
 from diffwalker.session.site import Site
 from diffwalker.store import directory
 from diffwalker.text import count
+
+_AMPLE_BYTES = 2 * 1024**3
 
 
 class Leftovers(NamedTuple):
@@ -25,26 +28,35 @@ class Leftovers(NamedTuple):
 
 async def reset(site: Site, archive: Path | None, force: bool) -> directory.Identity:
     """Every step before the rename leaves the old session whole, and every step after it can be done again."""
-    if directory.check_ownership(site.store, site.workspace):
-        await _clear(site, archive, force)
-    elif archive:
+    present = directory.check_ownership(site.store, site.workspace)
+    if not (present and await _clear(site, archive, force)) and archive:
         site.tell("There was no session to archive.")
+    folder = site.store.path.parent
+    if folder.is_dir() and shutil.disk_usage(folder).free < _AMPLE_BYTES:
+        await remove_old_stores(site)  # Usually that waits for the new baseline, which here may need their room.
     return await asyncio.to_thread(directory.create, site.store, site.workspace, site.link.sample())
 
 
-async def _clear(site: Site, archive: Path | None, force: bool) -> None:
+async def remove_old_stores(site: Site) -> None:
+    for retired in directory.retired_stores(site.store.path.parent, site.workspace):
+        for part in await asyncio.to_thread(directory.removal_steps, retired):
+            await asyncio.to_thread(directory.remove, part)
+
+
+async def _clear(site: Site, archive: Path | None, force: bool) -> bool:
+    """Returns whether the store held a session."""
     try:
-        sound = await asyncio.to_thread(directory.check_journal, site.store, thorough=True)
+        if await asyncio.to_thread(directory.check_journal, site.store, thorough=True) is None:
+            directory.retire(site.store, site.workspace)
+            return False
+        with directory.reporting_damage(site.store):
+            old = await _leftovers(site)
     except CorruptStoreError as error:
         if archive:
             await write_archive(site, archive)
         aside = directory.retire(site.store, site.workspace, "deleting" if archive else "corrupt")
         site.tell(f"{error.cause} " + ("Starting afresh." if archive else f"It was moved to {aside}; starting afresh."))
-        return
-    if sound is None:
-        directory.retire(site.store, site.workspace)
-        return
-    old = await _leftovers(site)
+        return True
     if archive:
         await write_archive(site, archive)
     if old.undelivered and not force:
@@ -61,6 +73,7 @@ async def _clear(site: Site, archive: Path | None, force: bool) -> None:
     site.tell(
         f"Cleared the previous session: {count(old.info.changes, 'change')}, {count(old.annotations, 'annotation')}."
     )
+    return True
 
 
 async def _leftovers(site: Site) -> Leftovers:

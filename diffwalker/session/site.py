@@ -1,24 +1,27 @@
 """One workspace, with all that a command needs to work on its session."""
 
 import asyncio
+import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
 from diffwalker.model import Health
 from diffwalker.rooms.link import RoomLink
-from diffwalker.store.layout import Store, workspace_key
-from diffwalker.store.registry import Registry, StopReason
+from diffwalker.store.directory import retired_stores
+from diffwalker.store.layout import Store, default_store, workspace_key
+from diffwalker.store.registry import Registry, StopReason, registry_path
 
 _GATE_PATIENCE_SECONDS = 600
 _GATE_NOTICE_SECONDS = 3
+_LEAVING_SECONDS = 10
 
 
 class WriterStatus(NamedTuple):
@@ -33,9 +36,13 @@ class WriterStatus(NamedTuple):
     detail: str | None = None
 
 
-def writer_lock(workspace: Path) -> FileLock:
-    """Whoever holds this is the writer."""
-    return FileLock(f"writer-{workspace_key(workspace)}")
+def usual_store(registry: Registry, workspace: Path) -> Store:
+    """The one in the registry, unless that is gone for good rather than in the middle of a reset."""
+    if found := registry.find(workspace):
+        path = found.store.path
+        if path.exists() or retired_stores(path.parent, workspace) or path.exists():  # The reset may just have ended.
+            return found.store
+    return default_store(workspace)
 
 
 @dataclass
@@ -49,6 +56,7 @@ class Site:
     registry: Registry
     settings: Settings
     tell: Callable[[str], None] = field(default=lambda _: None)  # Passes news on to the operator.
+    store_is_named: bool = False
 
     @cached_property
     def link(self) -> RoomLink:
@@ -56,11 +64,16 @@ class Site:
 
     @cached_property
     def lease(self) -> FileLock:
-        return writer_lock(self.workspace)
+        """Whoever holds this is the writer."""
+        return FileLock(f"writer-{workspace_key(self.workspace)}")
 
     @property
     def gate_name(self) -> str:
         return f"gate-{workspace_key(self.workspace)}"
+
+    @property
+    def gate_is_shut(self) -> bool:
+        return FileLock(self.gate_name).is_taken()
 
     def adopt_registered(self) -> None:
         """Take the live session's word for where its store is and how it finds its room."""
@@ -100,9 +113,32 @@ class Site:
             return WriterStatus(True, lease.pid, lease.holder_id, lease.health, lease.expires_at < time.time())
         if alive or found is None:
             return WriterStatus(alive)
-        return WriterStatus(
-            False, reason="killed" if lease else found.stop_reason or "killed", detail=found.stop_detail
-        )
+        if lease is None:
+            return WriterStatus(False, reason=found.stop_reason or "killed", detail=found.stop_detail)
+        holder_id, _, words = self.lease.last_words().partition("\n")
+        if holder_id != lease.holder_id or not words:
+            return WriterStatus(False, reason="killed")
+        reason, _, detail = words.partition("\n")
+        return WriterStatus(False, reason=cast(StopReason, reason), detail=detail or None)
+
+    async def settled_status(self) -> WriterStatus:
+        """The status once nobody is in the middle of leaving, so a live writer has an id. Call it holding the gate."""
+        give_up_at = time.monotonic() + _LEAVING_SECONDS
+        while (status := self.writer_status()).alive and status.holder_id is None:
+            if time.monotonic() > give_up_at:
+                raise WalkError(
+                    f"A diffwalker is recording {self.workspace}, but {registry_path()} has no record of it.",
+                    "End that `walk` or `watch start`, then run `walk --resume`.",
+                )
+            await asyncio.sleep(0.01)
+        return status
+
+    def end_lease(self, holder_id: str, reason: StopReason, detail: str | None) -> None:
+        """Say why we stop. A full disk keeps that from the registry, so the lock's file is told as well."""
+        with suppress(OSError):
+            self.lease.leave_words(f"{holder_id}\n{reason}\n{detail or ''}")
+        with suppress(sqlite3.Error):
+            self.registry.end_lease(self.workspace, reason, detail)
 
     def close(self) -> None:
         self.lease.release()

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import os
+import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -15,9 +17,8 @@ from diffwalker.errors import WalkError
 from diffwalker.model import Health
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.opening import StartOptions, prepare_store
+from diffwalker.session.resetting import remove_old_stores
 from diffwalker.session.site import Site
-from diffwalker.store import directory
-from diffwalker.store.layout import workspace_key
 from diffwalker.store.registry import Request, StopReason, registry_path
 from diffwalker.watcher.ledger import WorkspaceGoneError
 from diffwalker.watcher.watcher import Watcher
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.25
 _HEARTBEAT_SECONDS = 5.0
+_RETRY_SECONDS = 1.0
 
 
 class Stop(NamedTuple):
@@ -48,8 +50,11 @@ class Writer:
         self._stirred = asyncio.Event()
         self._stop: Stop | None = None
         self._last_edit_at = time.time()
-        self._published: tuple[Health, str] | None = None
+        self._publishing = asyncio.Lock()
         self._beat_at = 0.0
+        self._room_id: str | None = None
+        self.health = Health()  # As last published.
+        self.has_watched = False
         self.ready = asyncio.Event()  # The baseline is captured, or a resumed session has caught up.
 
     def stop(self, reason: StopReason) -> None:
@@ -59,6 +64,7 @@ class Writer:
     async def run(self) -> Stop:
         """Record until told to stop, or unable to go on. The lease is given up either way."""
         site = self._site
+        heart = asyncio.create_task(self._keep_beating())
         try:
             try:
                 while isinstance(ending := await self._watch(), Request):
@@ -68,10 +74,10 @@ class Writer:
                     raise
                 log.error("Recording stopped: %s", error)
                 ending = Stop("workspace gone" if isinstance(error, WorkspaceGoneError) else "failed", error)
-            with suppress(*EXPECTED):  # On a full disk even this fails, and others take us for killed.
-                await asyncio.to_thread(site.registry.end_lease, site.workspace, ending.reason, ending.detail)
+            await asyncio.to_thread(site.end_lease, self._holder_id, ending.reason, ending.detail)
             return ending
         finally:
+            heart.cancel()
             site.lease.release()
 
     async def _watch(self) -> Stop | Request:
@@ -98,14 +104,16 @@ class Writer:
         self._on_change()
 
     async def _attend(self, watcher: Watcher) -> Stop | Request:
-        registry = self._site.registry
+        registry, journal = self._site.registry, self._site.store.journal.stat()
         with closing(Pulse(registry_path())) as pulse:
             while not (stop := self._stop or self._lapse()):
                 self._stirred.clear()
                 await watcher.tick()
+                self._check_store(journal)
                 await self._publish(watcher.health)
-                if watcher.is_ready and not self.ready.is_set():
+                if self.health.state == "watching" and not self.ready.is_set():
                     self.ready.set()
+                    self.has_watched = True
                     pulse.close()  # Look again at requests that had to wait for this.
                 if pulse.changed():
                     for request in await asyncio.to_thread(registry.requests, self._holder_id):
@@ -115,6 +123,14 @@ class Writer:
                     async with asyncio.timeout(_TICK_SECONDS):
                         await self._stirred.wait()
         return stop
+
+    def _check_store(self, journal: os.stat_result) -> None:
+        """SQLite goes on committing to a journal that was deleted, as by `git clean -x`."""
+        store = self._site.store
+        with suppress(FileNotFoundError):
+            if os.path.samestat(store.journal.stat(), journal):
+                return
+        raise WalkError(f"The store {store.path} was deleted or moved while in use.", "`walk` starts a new session.")
 
     def _lapse(self) -> Stop | None:
         site = self._site
@@ -126,24 +142,40 @@ class Writer:
         idle = time.time() - active_at > site.settings.idle_watcher_grace_ms / 1000
         return Stop("idle") if idle and self.ready.is_set() else None
 
-    async def _publish(self, health: Health) -> None:
+    async def _keep_beating(self) -> None:
+        """Through a long archive or a large last batch too, so that only a suspended writer falls silent."""
+        while True:
+            await asyncio.sleep(_HEARTBEAT_SECONDS)
+            await self._publish()
+
+    async def _publish(self, health: Health | None = None) -> None:
         site = self._site
-        news = (health, site.link.sample().room_id)
-        if news != self._published or abs(time.time() - self._beat_at) > _HEARTBEAT_SECONDS:
-            await asyncio.to_thread(site.registry.beat, site.workspace, self._holder_id, *news)
-            if news != self._published:
-                self._on_change()
-            self._published, self._beat_at = news, time.time()
+        async with self._publishing:
+            health, room_id = health or self.health, site.link.sample().room_id
+            is_news = (health, room_id) != (self.health, self._room_id)
+            if not is_news and abs(time.time() - self._beat_at) < _HEARTBEAT_SECONDS:
+                return
+            try:
+                await asyncio.to_thread(site.registry.renew_lease, site.workspace, self._holder_id, health, room_id)
+                self._beat_at = time.time()
+            except sqlite3.Error as error:  # The OS lock is the real lease, so recording goes on.
+                log.warning("The heartbeat failed: %s", error)
+                self._beat_at = time.time() - _HEARTBEAT_SECONDS + _RETRY_SECONDS
+            self.health, self._room_id = health, room_id
+        if is_news:
+            self._on_change()
 
     async def _serve(self, request: Request, watcher: Watcher) -> Stop | Request | None:
         if request.action == "stop" or (request.action == "restart" and self._headless):
-            return Stop("stopped")  # A headless writer is restarted as a new process, by whoever asked.
+            # A headless writer is restarted as a new process, by whoever asked.
+            await self._answer(request, {"exiting": self._headless})
+            return Stop("stopped")
         if request.action in ("restart", "reset"):
             return request
-        if request.action == "gc" and watcher.is_ready:
+        if request.action == "gc" and self.ready.is_set():
             files, size = await watcher.collect_garbage()
             await self._answer(request, {"blobs": files, "bytes": size})
-        elif request.action == "sync" and watcher.is_ready:
+        elif request.action == "sync" and self.ready.is_set():
             await watcher.catch_up(patiently=True)
             await self._answer(request, {})
         return None
@@ -154,6 +186,8 @@ class Writer:
     async def _start_over(self, request: Request) -> None:
         """Whatever is refused leaves the session as it was, and recording resumes."""
         site = self._site
+        self.ready.clear()
+        await self._publish(Health())
         news: list[str] = []
         answer: dict[str, Any] = {"news": news}
         tell, site.tell = site.tell, news.append
@@ -164,18 +198,16 @@ class Writer:
                 options = StartOptions(False, archive and Path(archive), request.arguments.get("force", False))
                 async with site.gate():
                     await prepare_store(site, options, self._holder_id)
-        except WalkError as error:
+        except EXPECTED as failure:
+            if (error := explained(failure)) is None:
+                raise
             answer["refusal"] = [error.cause, error.remedy]
         finally:
             site.tell = tell
-        self.ready.clear()
-        await self._publish(Health())
         await self._answer(request, answer)
         for line in news:
             tell(line)
 
     async def _remove_old_stores(self) -> None:
         await self.ready.wait()  # The baseline needs the disk more.
-        for retired in directory.retired_stores(self._site.store.path.parent, workspace_key(self._site.workspace)):
-            for part in await asyncio.to_thread(directory.removal_steps, retired):
-                await asyncio.to_thread(directory.remove, part)
+        await remove_old_stores(self._site)

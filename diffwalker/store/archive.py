@@ -14,12 +14,13 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from diffwalker import formats
-from diffwalker.database import connect, format_of, uri
+from diffwalker.database import uri
 from diffwalker.errors import NewerFormatError, WalkError
 from diffwalker.store.layout import Store
+from diffwalker.store.vetting import fault_in
 from diffwalker.text import byte_size
 
 LABEL = "archive.json"
@@ -27,7 +28,9 @@ MAX_MEMBERS = 5_000_000
 
 _BLOB = re.compile(r"blobs/[0-9a-f]{2}/([0-9a-f]{64})")
 _MAX_LABEL_BYTES = 1024 * 1024
+_MAX_HEADER_BYTES = 64 * 1024
 _CHUNK_BYTES = 1024 * 1024
+_MALFORMED = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, IndexError, RecursionError)
 
 Progress = Callable[[int, int], None]
 
@@ -96,10 +99,8 @@ def unpack(archive: Path, store: Store, max_bytes: int) -> dict[str, Any]:
                     _copy(archive, name, content, file, check=True)
     if label is None or not store.journal.exists():
         raise BadArchiveError(archive, f"it lacks {LABEL} or {store.journal.name}")
-    try:
-        _vet_journal(archive, store)
-    except (sqlite3.Error, UnicodeDecodeError) as error:
-        raise BadArchiveError(archive, f"its journal is corrupt ({error})") from error
+    if fault := fault_in(store, f"The journal in {archive}"):
+        raise BadArchiveError(archive, f"its journal {fault}")
     return label
 
 
@@ -109,44 +110,49 @@ def _member(name: str, size: int) -> tarfile.TarInfo:
     return member
 
 
-class _Header(tarfile.TarInfo):
-    """`tarfile` reads extended headers into memory, however large they claim to be."""
+class _Rationed:
+    """A stream that gives only as much as it is allowed. `tarfile` reads headers of any length into memory."""
 
-    @classmethod
-    def _frombuf(cls, *arguments: Any, **options: Any) -> tarfile.TarInfo:
-        return cls._bounded(super()._frombuf(*arguments, **options))  # type: ignore[misc]
+    def __init__(self, stream: gzip.GzipFile) -> None:
+        self._stream = stream
+        self.allowed = _MAX_HEADER_BYTES
 
-    @classmethod
-    def frombuf(cls, *arguments: Any, **options: Any) -> Any:
-        return cls._bounded(super().frombuf(*arguments, **options))
-
-    @staticmethod
-    def _bounded(header: tarfile.TarInfo) -> tarfile.TarInfo:
-        if header.size < 0 or (not header.isreg() and header.size > _MAX_LABEL_BYTES):
-            raise tarfile.TarError("a header has an impossible size")
-        return header
+    def read(self, size: int) -> bytes:
+        if size > self.allowed:
+            raise tarfile.TarError("a header is impossibly long")
+        self.allowed -= size
+        return self._stream.read(size)
 
 
 @contextmanager
 def _reading(archive: Path) -> Iterator[Iterator[tuple[str, int, IO[bytes]]]]:
-    def members(tar: tarfile.TarFile, stream: gzip.GzipFile) -> Iterator[tuple[str, int, IO[bytes]]]:
-        for number, member in enumerate(tar):
+    def members(tar: tarfile.TarFile, rationed: _Rationed) -> Iterator[tuple[str, int, IO[bytes]]]:
+        for number, member in enumerate(iter(tar.next, None), 1):
+            vars(tar)["members"].clear()  # Or it would remember every one.
             path = PurePosixPath(member.name)
             if path.is_absolute() or ".." in path.parts:
                 raise BadArchiveError(archive, f"{member.name!r} leads out of it")
             if number > MAX_MEMBERS:
                 raise BadArchiveError(archive, f"it has more than {MAX_MEMBERS:,} members")
+            if member.size < 0 or tar.pax_headers:
+                raise BadArchiveError(archive, f"{member.name!r} has a header that we never write")
+            rationed.allowed = _MAX_HEADER_BYTES
             if member.isdir():
                 continue
-            if not member.isreg() or (content := tar.extractfile(member)) is None:
-                raise BadArchiveError(archive, f"{member.name!r} is a link or a device")
+            if not member.isreg() or member.issparse() or (content := tar.extractfile(member)) is None:
+                raise BadArchiveError(archive, f"{member.name!r} is not a plain file")
+            rationed.allowed += member.size
             yield path.as_posix(), member.size, content
-        stream.read(_CHUNK_BYTES)  # Gzip checks its sum only on reaching the end.
+        # Gzip checks its sum only on reaching the end.
+        if len(stream.read(_CHUNK_BYTES)) == _CHUNK_BYTES:
+            raise BadArchiveError(archive, "it goes on past its last member")
 
     try:
-        with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r|", tarinfo=_Header) as tar:
-            yield members(tar, stream)
-    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError) as error:
+        with gzip.open(archive) as stream:
+            rationed = _Rationed(stream)
+            with tarfile.open(fileobj=cast(IO[bytes], rationed), mode="r|") as tar:
+                yield members(tar, rationed)
+    except _MALFORMED as error:
         raise BadArchiveError(archive, str(error)) from error
 
 
@@ -171,23 +177,6 @@ def _label(archive: Path, content: bytes) -> dict[str, Any]:
             f"{archive} is a raw copy of a store that was corrupt.",
             "Unpack it with tar: blobs/ holds the file bodies, and sqlite3's `.recover` may save the journal.",
         )
+    if not all(isinstance(label.get(key), str) for key in ("workspace", "archived_at", "context_label")):
+        raise BadArchiveError(archive, f"{LABEL} does not say what it is an archive of")
     return label
-
-
-def _vet_journal(archive: Path, store: Store) -> None:
-    """Only our own tables and indexes, holding the types that they should. A view or a trigger could run anything."""
-    with closing(sqlite3.connect(store.journal)) as journal, closing(sqlite3.connect(":memory:")) as model:
-        journal.execute("PRAGMA trusted_schema = OFF")
-        version = format_of(journal, f"The journal in {archive}", formats.JOURNAL)
-        model.executescript("".join(formats.JOURNAL[:version]))
-        listing = "SELECT type, name, sql FROM sqlite_master ORDER BY name"
-        if version == 0 or journal.execute(listing).fetchall() != model.execute(listing).fetchall():
-            raise BadArchiveError(archive, "its journal does not have our tables")
-        if journal.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
-            raise BadArchiveError(archive, "its journal is corrupt")
-        numeric = """SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c
-                     WHERE t.type = 'table' AND c.type = 'INTEGER'"""
-        for table, column in model.execute(numeric).fetchall():
-            if journal.execute(f"SELECT 1 FROM {table} WHERE typeof({column}) NOT IN ('integer', 'null')").fetchall():
-                raise BadArchiveError(archive, f"{table}.{column} holds something other than numbers")
-    connect(str(store.journal), formats.JOURNAL).close()

@@ -9,12 +9,13 @@ import shlex
 import shutil
 import sqlite3
 import uuid
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from diffwalker import formats
-from diffwalker.database import connect, format_of, storable, uri
+from diffwalker.database import BUSY_SECONDS, connect, format_of, storable, uri
 from diffwalker.errors import CorruptStoreError, NewerFormatError, WalkError
 from diffwalker.model import RoomState
 from diffwalker.moments import file_stamp, now_iso
@@ -59,28 +60,42 @@ class Identity(NamedTuple):
 
 def check_journal(store: Store, thorough: bool = False) -> Identity | None:
     """Which session the journal holds, after any migration; None if it never got as far as one."""
-    if not store.journal.exists():
-        return None
     path = str(store.journal)
-    try:
-        with closing(sqlite3.connect(uri(path, "ro"), uri=True, timeout=10)) as journal:
-            if (version := format_of(journal, path, formats.JOURNAL)) == 0:
-                return None
-            if thorough and (verdict := journal.execute("PRAGMA quick_check(1)").fetchall()[0][0]) != "ok":
-                raise sqlite3.DatabaseError(" ".join(verdict.split()))
-            sessions = journal.execute("SELECT session_id, schema_version, started_at FROM watch_session").fetchall()
-    except sqlite3.DatabaseError as error:
-        if not _is_damage(error):
-            raise
-        raise CorruptStoreError(
-            f"The journal {path} is corrupt ({error}).",
-            "`walk --archive FILE` keeps a raw copy and starts afresh; plain `walk` sets it aside.",
-        ) from error
-    if sessions and sessions[0][1] > len(formats.JOURNAL):
-        raise NewerFormatError(path, sessions[0][1], len(formats.JOURNAL))
+    with reporting_damage(store):
+        version, sessions = _inspect(path, thorough) if store.journal_bytes() else (0, [])
+        if not sessions:
+            if any(store.blobs.glob("*/*")):  # Bodies are stored only for a session, so there has been one.
+                raise sqlite3.DatabaseError("it is missing or empty")
+            return None
+        ((session_id, written_as, started_at),) = sessions
+        if written_as > len(formats.JOURNAL):
+            raise NewerFormatError(path, written_as, len(formats.JOURNAL))
     if version < len(formats.JOURNAL):
         connect(path, formats.JOURNAL).close()
-    return Identity(sessions[0][0], sessions[0][2]) if sessions else None
+    return Identity(session_id, started_at)
+
+
+def _inspect(path: str, thorough: bool) -> tuple[int, list[Any]]:
+    with closing(sqlite3.connect(uri(path, "ro"), uri=True, timeout=BUSY_SECONDS)) as journal:
+        if (version := format_of(journal, path, formats.JOURNAL)) == 0:
+            return 0, []
+        if thorough and (verdict := journal.execute("PRAGMA quick_check(1)").fetchall()[0][0]) != "ok":
+            raise sqlite3.DatabaseError(" ".join(verdict.split()))
+        return version, journal.execute("SELECT session_id, schema_version, started_at FROM watch_session").fetchall()
+
+
+@contextmanager
+def reporting_damage(store: Store) -> Iterator[None]:
+    """Around reading a journal. SQLite vouches for its pages only, so damage can also show as a senseless value."""
+    try:
+        yield
+    except (sqlite3.DatabaseError, ValueError, TypeError) as error:
+        if isinstance(error, sqlite3.DatabaseError) and not _is_damage(error):
+            raise
+        raise CorruptStoreError(
+            f"The journal {store.journal} is corrupt ({error}).",
+            "`walk --archive FILE` keeps a raw copy and starts afresh; plain `walk` sets it aside.",
+        ) from error
 
 
 def _is_damage(error: sqlite3.DatabaseError) -> bool:
@@ -136,13 +151,18 @@ def retire(store: Store, workspace: Path, label: str = "deleting") -> Path:
     return retired
 
 
-def retired_stores(folder: Path, key: str = "[0-9a-f]" * 32) -> list[Path]:
-    return sorted(path for path in folder.glob(f"deleting-*-{key}") if path.is_dir() and not path.is_symlink())
+def retired_stores(folder: Path, workspace: Path | None, label: str = "deleting") -> list[Path]:
+    """With no `workspace`, everybody's: that is for our own folder of stores, where nothing else lives."""
+    pattern = f"{label}-*-{workspace_key(workspace)}" if workspace else f"{label}-*"
+    return sorted(path for path in folder.glob(pattern) if path.is_dir() and not path.is_symlink())
 
 
 def removal_steps(retired: Path) -> list[Path]:
-    """What to `remove`, in pieces small enough to stop between."""
-    return [*retired.glob("blobs/*"), retired]
+    """What to `remove`, in pieces small enough to stop between. Its `.gitignore` stays until the last."""
+    try:
+        return [*retired.glob("blobs/*"), Store(retired).projection, retired]
+    except OSError:  # Somebody else is removing it too.
+        return [retired]
 
 
 def remove(path: Path) -> None:

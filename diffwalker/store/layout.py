@@ -34,7 +34,7 @@ class Store(NamedTuple):
     def journal_bytes(self) -> int:
         try:
             return self.journal.stat().st_size
-        except OSError:
+        except FileNotFoundError:
             return 0
 
 

@@ -16,7 +16,7 @@ from diffwalker.database import Transaction, connect, restored, storable
 from diffwalker.errors import WalkError
 from diffwalker.model import Health
 from diffwalker.moments import from_iso, now_iso, to_iso
-from diffwalker.places import private_dir, watch_path
+from diffwalker.places import data_dir, private_dir, watch_path
 from diffwalker.store.layout import Store, workspace_key
 
 LEASE_SECONDS = 15
@@ -131,16 +131,26 @@ class Registry:
     def forget(self, workspace: Path) -> None:
         self.rows("DELETE FROM watch_workspaces WHERE workspace_key = ?", (workspace_key(workspace),))
 
-    def beat(self, workspace: Path, holder_id: str, health: Health, room_id: str) -> None:
-        """Take or renew the lease row. Call it only while holding the workspace's OS lock."""
+    def begin_lease(self, workspace: Path, holder_id: str) -> None:
+        """Call it only while holding the workspace's OS lock."""
+        self.rows(
+            "INSERT OR REPLACE INTO watcher_leases VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (workspace_key(workspace), holder_id, socket.gethostname(), os.getpid(), *_beat(Health())),
+        )
+
+    def renew_lease(self, workspace: Path, holder_id: str, health: Health, room_id: str) -> None:
+        """One that arrives after the lease has ended does nothing."""
         key = workspace_key(workspace)
-        times = (now_iso(), to_iso(time.time() + LEASE_SECONDS))
         with self.transaction() as database:
-            database.execute("UPDATE watch_workspaces SET current_room_id = ? WHERE workspace_key = ?", (room_id, key))
-            database.execute(
-                "INSERT OR REPLACE INTO watcher_leases VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (key, holder_id, socket.gethostname(), os.getpid(), *times, json.dumps(health)),
+            renewed = database.execute(
+                """UPDATE watcher_leases SET heartbeat_at = ?, lease_expires_at = ?, health = ?
+                   WHERE workspace_key = ? AND holder_id = ?""",
+                (*_beat(health), key, holder_id),
             )
+            if renewed.rowcount:
+                database.execute(
+                    "UPDATE watch_workspaces SET current_room_id = ? WHERE workspace_key = ?", (room_id, key)
+                )
 
     def end_lease(self, workspace: Path, reason: StopReason, detail: str | None = None) -> None:
         key = workspace_key(workspace)
@@ -176,13 +186,17 @@ class Registry:
         self.rows("DELETE FROM writer_requests WHERE request_id = ?", (request_id,))
 
     def claim_file(self, path: Path) -> None:
-        """Note a file that we write inside a workspace, so that it stays out of the feed."""
+        """Note a file or folder that we write inside a workspace, so that it stays out of the feed."""
         self.rows("INSERT OR IGNORE INTO own_files VALUES (?)", (storable(str(path)),))
 
     def own_paths(self) -> list[Path]:
-        """Every store, and every claimed file."""
+        """The data directory, every store, and every claimed file."""
         rows = self.rows("SELECT store_path FROM watch_workspaces UNION SELECT path FROM own_files")
-        return [Path(restored(path)) for (path,) in rows]
+        return [Path(data_dir()), *(Path(restored(path)) for (path,) in rows)]
+
+
+def _beat(health: Health) -> tuple[str, str, str]:
+    return now_iso(), to_iso(time.time() + LEASE_SECONDS), json.dumps(health)
 
 
 def _registration(row: list[Any]) -> Registration:
