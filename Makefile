@@ -3,7 +3,7 @@ DIR ?= .
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: walk demo test lint
+.PHONY: walk demo test test-agents lint
 
 walk: $(VENV)/.product
 	$(BIN)/walk "$(DIR)"
@@ -13,6 +13,14 @@ demo: $(VENV)/.product
 
 test: $(VENV)/.tools
 	$(BIN)/pytest -q -n 4
+
+# Both OpenCodes install a program called opencode, so the second gets a folder of its own.
+test-agents: CLIENTS := build/agent-clients
+test-agents: NPM := npm install --no-package-lock --no-audit --no-fund --prefix
+test-agents: $(VENV)/.tools
+	$(NPM) $(CLIENTS) @anthropic-ai/claude-code@latest @openai/codex@latest @google/gemini-cli@latest opencode-ai@latest
+	$(NPM) $(CLIENTS)/opencode2 @opencode/cli@latest
+	tests/real_clients/run $(CLIENTS) -v -rP
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .

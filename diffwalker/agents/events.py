@@ -83,6 +83,7 @@ class Event:
         self.agent = agent_id(harness, self.session)
         self.cwd = cwd
         self.prompt = _text(payload, "prompt")
+        self.transcript = "".join(_absolute(cwd, [_text(payload, "transcript_path")]))
         self.from_subagent = bool(_text(payload, "agent_id"))
         call_kind = WRITING_TOOLS[harness].get(_text(payload, "tool_name"))
         self.call = Call(call_kind, payload, cwd) if call_kind and kind in (BEFORE_TOOL, AFTER_TOOL, REFUSED) else None

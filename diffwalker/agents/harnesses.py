@@ -64,7 +64,7 @@ def hooks_for(harness: str, program: list[str]) -> Hooks:
         group: dict[str, Any] = {"hooks": [handler]}
         if event in ("PreToolUse", "BeforeTool"):
             group = {"matcher": "|".join(WRITING_TOOLS[harness]), **group}
-        if harness == "claude" and event in ("SessionStart", "Stop"):
+        if harness == "claude" and event in ("SessionStart", "UserPromptSubmit", "Stop"):
             group["hooks"].append(_waiter(command))
         hooks[event] = [group]
     return hooks

@@ -32,6 +32,7 @@ function start(payload, ...options) {
 function connect(cwd, parentOf, prompt) {
   const roots = new Map()
   const waiters = new Map()
+  const resting = new Set()
   let queue = Promise.resolve()
 
   // A subagent has a session of its own, but its edits are its parent's.
@@ -62,6 +63,7 @@ function connect(cwd, parentOf, prompt) {
 
   async function idle(session) {
     if (roots.get(session) !== session) return
+    resting.add(session)
     await report("Idle", session)
     const { child, finished } = start(await payloadOf("Idle", session), "--wait")
     for (const handle of [child, child.stdout, child.stderr]) handle.unref?.()
@@ -85,10 +87,17 @@ function connect(cwd, parentOf, prompt) {
     idle,
     end,
     close: () => Promise.all([...roots.keys()].map(end)),
-    prompted: (session, text) => report("UserPromptSubmit", session, { prompt: text }),
+    prompted(session, text) {
+      resting.delete(session)
+      return report("UserPromptSubmit", session, { prompt: text })
+    },
     asking: (session) => roots.has(session) && report("PermissionRequest", session),
-    before: (session, ...tool) => report("PreToolUse", session, call(...tool)),
-    after: (session, ...tool) => report("PostToolUse", session, call(...tool)),
+    before(session, ...tool) {
+      resting.delete(session)
+      return report("PreToolUse", session, call(...tool))
+    },
+    // An interrupted call ends after its turn, when no model is there to read a note.
+    after: (session, ...tool) => !resting.has(session) && report("PostToolUse", session, call(...tool)),
     failed: (session, ...tool) => report("ToolRefused", session, call(...tool)),
   }
 }

@@ -38,11 +38,21 @@ def record_state(room: sqlite3.Connection, agent: str, state: str, now: float) -
             activity.drop_open_calls()
 
 
+def record_interruption(room: sqlite3.Connection, agent: str, moment: float) -> None:
+    """We learn of one late, and by then the operator may have given the agent its next prompt."""
+    with Transaction(room):
+        for workspace in memberships(room, agent):
+            activity = Activity(room, workspace, agent, moment)
+            if activity.state() != ENDED and not activity.has_newer_turn():
+                activity.seen(IDLE)
+                activity.drop_open_calls()
+
+
 def _record_state(activity: Activity, event: Event) -> None:
     state = _STATES.get(event.kind, WORKING)
     # A subagent can work on in the background while its parent is idle, and a refusal can be told after the turn.
-    if (event.from_subagent or event.kind == events.REFUSED) and activity.state() == IDLE:
-        state = IDLE
+    if (event.from_subagent or event.kind == events.REFUSED) and (before := activity.state()) in (IDLE, ENDED):
+        state = before
     activity.seen(state, event.harness, event.session)
     if event.kind == events.PERMISSION:
         activity.hold_open_calls()

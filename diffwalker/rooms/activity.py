@@ -17,6 +17,7 @@ IDLE = "idle"
 ENDED = "ended"
 
 _REPORT_SECONDS = 1.0  # How long after a call's end its hook may take to get here.
+_ALLOWED_SECONDS = 5.0  # How long a call is taken to have run since it was allowed, if the harness does not say.
 _KEEP_SECONDS = 24 * 3600
 _KEEP_MEMBER_SECONDS = 30 * _KEEP_SECONDS
 
@@ -69,6 +70,10 @@ class Activity:
         rows = self._room.execute("SELECT state FROM members WHERE workspace = ? AND agent_id = ?", self._who)
         return next((state for (state,) in rows.fetchall()), None)
 
+    def has_newer_turn(self) -> bool:
+        query = "SELECT 1 FROM turns WHERE workspace = ? AND agent_id = ? AND started_at > ?"
+        return bool(self._room.execute(query, (*self._who, self._now)).fetchall())
+
     def begin_turn(self, title: str) -> None:
         self.drop_open_calls()
         self._forget_the_past()
@@ -88,12 +93,13 @@ class Activity:
     ) -> None:
         """Close a call's window. `seconds` is how long it ran, which tells when the operator allowed it."""
         ran_from = None if seconds is None else self._now - seconds - _REPORT_SECONDS
+        allowed_at = ran_from or self._now - _ALLOWED_SECONDS
         closed = self._room.execute(
             """UPDATE tool_calls SET ended_at = ?, updated_at = ?, paths = ?,
-                   started_at = CASE WHEN asking THEN coalesce(max(started_at, ?), started_at) ELSE started_at END
+                   started_at = CASE WHEN asking THEN max(started_at, ?) ELSE started_at END
                WHERE row_id = (SELECT max(row_id) FROM tool_calls
                    WHERE workspace = ? AND agent_id = ? AND ended_at IS NULL AND pairing = ?)""",
-            (self._now, self._now, json.dumps(paths), ran_from, *self._who, storable(call_id or pairing)),
+            (self._now, self._now, json.dumps(paths), allowed_at, *self._who, storable(call_id or pairing)),
         )
         if not closed.rowcount:
             self._insert_call(call_id, pairing, kind, paths, ran_from, self._now)
@@ -151,9 +157,10 @@ def appoint_waiter(room: sqlite3.Connection, agent_id: str, pid: int) -> None:
     room.execute("UPDATE members SET waiter = ? WHERE agent_id = ?", (pid, agent_id))
 
 
-def is_waiter(room: sqlite3.Connection, agent_id: str, pid: int) -> bool:
-    query = "SELECT 1 FROM members JOIN rooms USING (workspace) WHERE agent_id = ? AND waiter = ? AND state != ?"
-    return bool(room.execute(query, (agent_id, pid, ENDED)).fetchall())
+def waiter_of(room: sqlite3.Connection, agent_id: str) -> int | None:
+    """The living process that is to wake an agent, unless the agent has left."""
+    query = "SELECT waiter FROM members JOIN rooms USING (workspace) WHERE agent_id = ? AND state != ?"
+    return next((pid for (pid,) in room.execute(query, (agent_id, ENDED)).fetchall() if pid and is_running(pid)), None)
 
 
 def calls_since(room: sqlite3.Connection, workspace: str, since: float) -> list[ToolCall]:
@@ -171,3 +178,13 @@ def calls_since(room: sqlite3.Connection, workspace: str, since: float) -> list[
         )
         for agent, call, kind, paths, start, end, session, turn, title in rows
     ]
+
+
+def is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        pass
+    return True

@@ -10,7 +10,7 @@ import os
 import sqlite3
 
 from diffwalker.database import Transaction, restored, storable
-from diffwalker.rooms.activity import ENDED
+from diffwalker.rooms.activity import ENDED, is_running
 
 _CLAIM_SECONDS = 60
 
@@ -69,7 +69,7 @@ class Mailbox:
         return [
             Note(note_id, recipient and restored(recipient), message, json.loads(fields), shown, claimant is not None)
             for note_id, recipient, message, fields, shown, claimant, claimed_at in rows
-            if claimant is None or abs(now - claimed_at) > _CLAIM_SECONDS or not _is_running(claimant)
+            if claimant is None or abs(now - claimed_at) > _CLAIM_SECONDS or not is_running(claimant)
         ]
 
     def claim(self, agent_id: str | None, now: float, older_too: bool = False) -> list[Note]:
@@ -107,13 +107,3 @@ class Mailbox:
 
     def put_back(self, note_id: str) -> None:
         self._room.execute("UPDATE notes SET claimed_by = NULL, nudged = 0 WHERE note_id = ?", (note_id,))
-
-
-def _is_running(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    except PermissionError:
-        pass
-    return True

@@ -4,6 +4,8 @@ import os
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from diffwalker.rooms.local_db import room_path
 from tests.agents.players import Agent, Room
 
@@ -92,16 +94,17 @@ def test_refused_call_never_counts_even_when_the_agent_works_on(room, agent):
     assert room.calls() == []
 
 
-def test_time_at_a_permission_prompt_is_not_part_of_the_call(room, claude):
+@pytest.mark.parametrize(("timing", "seconds"), [({"duration_ms": 20_000}, 21), ({}, 5)])
+def test_time_at_a_permission_prompt_is_not_part_of_the_call(room, claude, timing, seconds):
     call = claude.shell()
     claude.send("PreToolUse", **call)
     claude.send("PermissionRequest")
     with closing(sqlite3.connect(room_path())) as database, database:
         database.execute("UPDATE tool_calls SET started_at = started_at - 300")
-    claude.send("PostToolUse", **call, duration_ms=2000)
+    claude.send("PostToolUse", **call, **timing)
 
     [recorded] = room.calls()
-    assert 2 <= recorded.ended_at - recorded.started_at < 4
+    assert recorded.ended_at - recorded.started_at == pytest.approx(seconds)
 
 
 def test_gemini_calls_are_paired_without_ids(room, folder):
@@ -111,6 +114,14 @@ def test_gemini_calls_are_paired_without_ids(room, folder):
     gemini.send("PostToolUse", **gemini.call("write_file", {"file_path": "a.py", "content": "changed by the user"}))
 
     assert [(call.paths, call.ended_at is None) for call in room.calls()] == [({"a.py"}, False), ({"b.py"}, True)]
+
+
+def test_subagent_in_the_background_leaves_its_parent_idle(room, claude):
+    claude.send("Stop")
+    claude.send("PreToolUse", **claude.edit("a.py"), agent_id="a-subagent")
+
+    assert room.state(claude) == "idle"
+    assert [call.agent_id for call in room.calls()] == [claude.id]
 
 
 def test_compaction_does_not_make_a_working_agent_idle(room, claude):

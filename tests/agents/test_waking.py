@@ -1,12 +1,21 @@
 """Waking an idle agent: the waiter that Claude Code and OpenCode keep, and Codex's command."""
 
+import json
 import subprocess
+import time
+from contextlib import closing
 
 import pytest
 
 from diffwalker.agents.handover import NUDGE
+from diffwalker.agents.recording import record_interruption
+from diffwalker.agents.transcript import Transcript
 from diffwalker.agents.wake import wake_command
+from diffwalker.moments import to_iso
+from diffwalker.rooms.local_db import open_room
 from tests.support.waiting import wait_for
+
+INTERRUPTED = {"type": "text", "text": "[Request interrupted by user for tool use]"}
 
 
 @pytest.fixture(autouse=True)
@@ -57,6 +66,50 @@ def test_no_wake_at_a_permission_prompt_or_for_a_stray_note_at_start(room, claud
 
     claude.send("SessionEnd")
     assert outcome(waiter) == (0, "")
+
+
+def transcript_line(part, at):
+    return json.dumps({"type": "user", "message": {"content": [part]}, "timestamp": to_iso(at)}) + "\n"
+
+
+def test_interrupted_agent_becomes_idle_and_its_command_stops_counting(room, claude, tmp_path):
+    transcript = tmp_path / "transcript.jsonl"
+    waiter = posted_waiter(room, claude, "UserPromptSubmit", transcript_path=str(transcript))
+    claude.send("UserPromptSubmit", prompt="Go")
+    claude.send("PreToolUse", **claude.shell())
+    room.post("Do this instead", to=claude)
+
+    transcript.write_text(transcript_line(INTERRUPTED, time.time()))
+
+    assert outcome(waiter) == (2, NUDGE) and room.calls() == []
+
+
+def test_interruption_of_an_earlier_turn_changes_nothing(room, claude):
+    claude.send("UserPromptSubmit", prompt="The next thing")
+    with closing(open_room()) as database:
+        record_interruption(database, claude.id, time.time() - 600)
+
+    assert room.state(claude) == "working"
+
+
+def test_only_a_new_whole_message_counts_as_an_interruption(tmp_path):
+    path = tmp_path / "transcript.jsonl"
+    path.write_text(transcript_line(INTERRUPTED, 1))
+    transcript = Transcript(str(path))
+    quoted = transcript_line({"type": "tool_result", "content": INTERRUPTED["text"]}, 2)
+    line = transcript_line(INTERRUPTED, 3)
+
+    for text, expected in ((f"{quoted}{INTERRUPTED['text']}\n{line[:-9]}", None), (line[-9:], 3), ("", None)):
+        with path.open("a") as file:
+            file.write(text)
+        assert transcript.interrupted_at() == expected
+
+
+def test_prompt_adds_no_second_waiter(room, claude):
+    waiter = posted_waiter(room, claude)
+
+    assert outcome(claude.start("UserPromptSubmit", "--wait")) == (0, "")
+    assert room.member(claude)["waiter"] == waiter.pid
 
 
 def test_waiter_reports_a_killed_harness_as_gone_and_leaves_its_notes_unread(room, claude):
