@@ -22,6 +22,10 @@ class Row(NamedTuple):
     def line(self, side: Side) -> int | None:
         return None if self.kind == "hunk" else self.old if side == "before" else self.new
 
+    def changed_lines(self) -> list[tuple[Side, int]]:
+        both: tuple[tuple[Side, int | None], ...] = (("before", self.old), ("after", self.new))
+        return [(side, line) for side, line in both if line is not None] if self.kind == "changed" else []
+
 
 class Document(NamedTuple):
     """Lines keep their endings. `remarks` name what the lines themselves would not show."""

@@ -17,11 +17,12 @@ class Delta(NamedTuple):
     before: Version | None
     after: Version | None
     last: Change
+    first_seq: int  # The change that left `before` behind.
     former_names: tuple[tuple[str, int], ...] = ()  # Each with the change that took the file away from it.
 
     @classmethod
     def of(cls, change: Change) -> Self:
-        return cls(change.path, change.rename_from, change.before, change.after, change)
+        return cls(change.path, change.rename_from, change.before, change.after, change, change.seq)
 
     @property
     def kind(self) -> ChangeKind:
@@ -43,7 +44,7 @@ def net(
     A path's changes up to its `reviewed` mark do not count, nor do paths in `without`.
     """
     marks = reviewed or {}
-    starts: dict[str, Version | None] = {}
+    starts: dict[str, tuple[Version | None, int]] = {}
     latest: dict[str, Change] = {}
     lineage: dict[str, tuple[tuple[str, int], ...]] = {}
     for change in changes:
@@ -51,20 +52,20 @@ def net(
         left = old_path is not None and change.seq > marks.get(old_path, 0)
         names: tuple[tuple[str, int], ...] = ()
         if old_path is not None and left:
-            starts.setdefault(old_path, change.before)
+            starts.setdefault(old_path, (change.before, change.seq))
             latest[old_path] = change
             names = (*lineage.pop(old_path, ()), (old_path, change.seq))
         if change.seq > marks.get(path, 0):
-            starts.setdefault(path, None if old_path else change.before)
+            starts.setdefault(path, (None if old_path else change.before, change.seq))
             latest[path] = change
             if names:
                 lineage[path] = names
     deltas = {}
     for path, last in latest.items():
-        end = last.after if last.path == path else None
+        (start, first_seq), end = starts[path], last.after if last.path == path else None
         out_of_sight = path in without or (not last.visible and last.kind != "deleted")
-        if not out_of_sight and not same_state(starts[path], end):
-            deltas[path] = Delta(path, None, starts[path], end, last, lineage.get(path, ()))
+        if not out_of_sight and not same_state(start, end):
+            deltas[path] = Delta(path, None, start, end, last, first_seq, lineage.get(path, ()))
     _join_renames(deltas)
     return [deltas[path] for path in sorted(deltas)]
 
@@ -81,7 +82,9 @@ def _join_renames(deltas: dict[str, Delta]) -> None:
     for path, old_path in (moves | exact_moves(gone, new)).items():
         old = deltas.pop(old_path)
         names = (*deltas[path].former_names, *old.former_names, (old_path, old.last.seq))
-        deltas[path] = deltas[path]._replace(rename_from=old_path, before=old.before, former_names=names)
+        deltas[path] = deltas[path]._replace(
+            rename_from=old_path, before=old.before, first_seq=old.first_seq, former_names=names
+        )
 
 
 def between(

@@ -8,6 +8,7 @@ from diffwalker.model import Change, SessionInfo, Turn
 from diffwalker.store.journal import Journal
 
 _SEQ = attrgetter("seq")
+_BATCH = attrgetter("batch.id")
 
 
 class Feed:
@@ -56,6 +57,16 @@ class Feed:
         seqs = self._seqs_by_path.get(change.rename_from or change.path, [])
         index = bisect_left(seqs, change.seq)
         return self.find(seqs[index - 1]) if index else None
+
+    def batch_edge(self, until: int | None, later: bool) -> int | None:
+        """The end of the batch after or before the one that ends at `until`. 0 is the baseline and None the present."""
+        changes = self.changes
+        index = len(changes) if until is None else bisect_left(changes, until + 1, key=_SEQ)
+        if later:
+            end = bisect_left(changes, changes[index].batch.id + 1, key=_BATCH) if index < len(changes) else index
+            return changes[end - 1].seq if end < len(changes) else None
+        start = bisect_left(changes, changes[index - 1].batch.id, key=_BATCH) if index else 0
+        return changes[start - 1].seq if start else 0
 
     def version_number(self, change: Change) -> tuple[int, int]:
         """Which of its path's changes this is, and how many there are."""

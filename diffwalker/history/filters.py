@@ -18,6 +18,10 @@ class Filter(NamedTuple):
         agent = next((word[1:] for word in words if word.startswith("@")), None)
         return cls(" ".join(word for word in words if not word.startswith("@")) or None, agent or None, anywhere=True)
 
+    @property
+    def text(self) -> str:
+        return " ".join(filter(None, [self.path, self.agent and f"@{self.agent}"]))
+
     def __bool__(self) -> bool:
         return bool(self.path or self.agent)
 
