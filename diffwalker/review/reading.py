@@ -1,0 +1,148 @@
+"""Where the operator is in one diff: the scroll position, the cursor and the marked lines. Pure."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from diffwalker.diffs.document import Row
+from diffwalker.diffs.hunks import CONTEXT_LINES
+from diffwalker.history.changeset import Delta
+from diffwalker.history.loader import Loaded
+from diffwalker.model import Side
+
+
+class Layout(NamedTuple):
+    context: int | None = CONTEXT_LINES  # None is the whole file.
+    side_by_side: bool = False
+
+
+class Spot(NamedTuple):
+    """A line, and how many rows are above it on screen. It means the same under any layout."""
+
+    side: Side
+    line: int
+    rows_above: int = 3
+
+
+class Selection(NamedTuple):
+    """Lines count from 1, inclusive."""
+
+    side: Side
+    first: int
+    last: int
+    rows: list[Row]
+
+
+class Reading:
+    def __init__(self, delta: Delta, loaded: Loaded, layout: Layout, spot: Spot | None = None) -> None:
+        self.delta = delta
+        self.loaded = loaded
+        self.layout = layout
+        self.rows: list[Row] = []
+        self.top = 0
+        self.bottom = 0  # The last row that was drawn whole.
+        self.left = 0
+        self.cursor = 0
+        self.side: Side | None = None  # The operator's choice, where a row has both.
+        self._mark: tuple[int, int | None] | None = None  # An open end follows the cursor.
+        self.headings: dict[Row, str] = {}
+        self.arrange(layout, spot)
+
+    @property
+    def is_split(self) -> bool:
+        document = self.loaded.document
+        return self.layout.side_by_side and bool(document and document.old and document.new and document.edits)
+
+    def arrange(self, layout: Layout, spot: Spot | None) -> None:
+        self.layout, self._mark = layout, None
+        if document := self.loaded.document:
+            unchanged = self.delta.before == self.delta.after and not self.delta.rename_from
+            self.rows = document.rows(None if unchanged else layout.context, self.is_split)
+        if spot:
+            self.go_to(spot)
+        else:
+            self.cursor = next((index for index, row in enumerate(self.rows) if row.kind == "changed"), 0)
+            self.top = self.bottom = max(0, self.cursor - CONTEXT_LINES - 1)
+
+    def spot(self) -> Spot | None:
+        for index in range(self.cursor, min(self.cursor + 2, len(self.rows))):
+            row = self.rows[index]
+            side: Side = "before" if row.new is None or (self.side == "before" and row.old is not None) else "after"
+            if (line := row.line(side)) is not None:
+                return Spot(side, line, index - self.top)
+        return None
+
+    def row_of(self, side: Side, line: int) -> int | None:
+        """The row that holds a line, or else the first one after it."""
+        return next((i for i, row in enumerate(self.rows) if (at := row.line(side)) is not None and at >= line), None)
+
+    def shows(self, side: Side, line: int) -> bool:
+        index = self.row_of(side, line)
+        return index is not None and self.rows[index].line(side) == line
+
+    def go_to(self, spot: Spot) -> None:
+        index = self.row_of(spot.side, spot.line)
+        self.cursor = max(len(self.rows) - 1, 0) if index is None else index
+        self.top = self.bottom = max(0, self.cursor - spot.rows_above)
+
+    def move(self, rows: int) -> None:
+        self.cursor = self._clamped(self.cursor + rows)
+
+    def scroll(self, rows: int) -> None:
+        """The cursor keeps its place on screen."""
+        room_below = len(self.rows) - 1 - self.bottom
+        self.top = self._clamped(self.top + min(rows, room_below))
+        self.move(rows)
+
+    def scroll_to_change(self, margin: int) -> None:
+        """Sideways, so that the first changed word from the cursor on is at most `margin` from the left edge."""
+        lines = (line for row in self.rows[self.cursor : self.bottom + 1] for line in row.changed_lines())
+        spans = (span for line in lines for span in (self.loaded.words.at(*line).spans if self.loaded.words else ()))
+        self.left = max(0, next(spans, (0, 0))[0] - margin)
+
+    def jump_to_edit(self, direction: int) -> bool:
+        rows = self.rows
+        for index in range(self.cursor + direction, len(rows) if direction > 0 else -1, direction):
+            if rows[index].kind == "changed" and (index == 0 or rows[index - 1].kind != "changed"):
+                self.cursor = index
+                if not self.top <= index <= self.bottom - CONTEXT_LINES:
+                    self.top = max(0, index - CONTEXT_LINES - 1)
+                return True
+        return False
+
+    def reveal_cursor(self, height_of: Callable[[int], int], room: int) -> None:
+        """Scroll as little as it takes. Rows differ in height, as they wrap and carry notes."""
+        top, used = self.cursor, height_of(self.cursor) if self.rows else 0
+        while top > self.top and (used := used + height_of(top - 1)) <= room:
+            top -= 1
+        self.top = top
+
+    @property
+    def marked(self) -> range:
+        if self._mark is None:
+            return range(0)
+        ends = self._mark[0], self.cursor if self._mark[1] is None else self._mark[1]
+        return range(min(ends), max(ends) + 1)
+
+    def press_mark(self) -> None:
+        is_open = self._mark is not None and self._mark[1] is None
+        self._mark = (self._mark[0], self.cursor) if self._mark and is_open else (self.cursor, None)
+
+    def mark_rows(self, start: int, end: int) -> None:
+        self._mark, self.cursor = (start, end), end
+
+    def unmark(self) -> None:
+        self._mark = None
+
+    def selection(self) -> Selection | None:
+        """The marked lines, or the cursor's. Their side is the new one unless they are only about what was removed."""
+        span = self.marked or range(self.cursor, self.cursor + 1)
+        rows = self.rows[span.start : span.stop]
+        sides = {side for row in rows for side, _ in row.changed_lines()}
+        preferred = self.side or ("before" if sides == {"before"} else "after")
+        for side in (preferred, "after", "before"):
+            if lines := [line for row in rows if (line := row.line(side)) is not None]:
+                return Selection(side, lines[0] + 1, lines[-1] + 1, rows)
+        return None
+
+    def _clamped(self, index: int) -> int:
+        return max(0, min(index, len(self.rows) - 1))
