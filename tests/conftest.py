@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.terminal import Terminal
 from tests.support.workspace import Workspace
 
 settings.register_profile(
@@ -52,3 +53,17 @@ def repo(folder):
     folder.git("init", "-q", "-b", "main")
     folder.commit()
     return folder
+
+
+@pytest.fixture
+def terminal(sealed_environment):
+    """Starts `walk` in a workspace: `terminal(repo, "--resume", size=(60, 15), quiet_window_ms=20)`."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Terminal(*arguments, **options))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.close()

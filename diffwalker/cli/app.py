@@ -1,5 +1,7 @@
 """Every command, under its name."""
 
+from collections.abc import Callable
+
 import typer
 
 from diffwalker.cli import agents, context, history, notes, watch
@@ -26,9 +28,12 @@ def _top(_version: ShowVersion = False) -> None:
     """
 
 
-for command in (walk, history.log, history.show, history.diff, history.restore, agents.setup, agents.hook):
-    app.command()(command)
-for command in (notes.annotate, notes.annotations, notes.inbox, notes.reply):
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    *(walk, history.log, history.show, history.diff, history.restore),
+    *(notes.annotate, notes.annotations, notes.inbox, notes.reply),
+    *(agents.setup, agents.hook),
+)
+for command in _COMMANDS:
     app.command()(command)
 app.add_typer(watch.app, name="watch")
 app.add_typer(context.app, name="context")

@@ -1,0 +1,78 @@
+"""`walk`: putting a session and the screen together."""
+
+import asyncio
+import os
+import sys
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from diffwalker.cli.launch import Launch, resume_command
+from diffwalker.cli.output import say
+from diffwalker.config import Settings, load_settings
+from diffwalker.errors import WalkError
+from diffwalker.review.keys import Keymap
+from diffwalker.session.archiving import open_archive
+from diffwalker.session.live import LiveSession
+from diffwalker.session.locate import real_path
+from diffwalker.session.opening import open_session
+
+
+def open_pane(launch: Launch, eager: bool = False, archive: Path | None = None) -> None:
+    # Whatever can refuse comes before the session is opened, since that may reset it.
+    settings = load_settings()
+    keymap = Keymap(settings.keys)
+    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
+        raise WalkError(
+            "walk needs a terminal.",
+            "Without one, run `diffwalker watch start --background` and then `diffwalker log --follow`.",
+        )
+    settings = replace(settings, follow_eager=settings.follow_eager or eager)
+    asyncio.run(_review(real_path(archive), settings, keymap) if archive else _walk(launch, settings, keymap))
+
+
+def _short(path: Path) -> str:
+    return f"~/{path.relative_to(Path.home())}" if Path.home() in path.parents else str(path)
+
+
+async def _walk(launch: Launch, settings: Settings, keymap: Keymap) -> None:
+    from diffwalker.tui.app import App
+    from diffwalker.tui.bars import Surroundings
+
+    news: list[str] = []
+
+    def tell(text: str) -> None:
+        say(text)  # It stays in the shell's scrollback, and is repeated on the screen that covers that.
+        news.extend([text] * (not text.endswith(("%", "…"))))
+
+    with closing(launch.site(settings)) as site:
+        site.tell = tell
+        opened = await open_session(site, launch.options)
+        session = LiveSession(site, opened, headless=False)
+        around = Surroundings(_short(site.workspace), attached=opened.role == "reader", polls_by_choice=settings.poll)
+        app = App(settings, keymap, around, session)
+        try:
+            await app.run_live(news)
+        finally:
+            _say_if_heard(*app.parting_words)
+        if (stop := session.last_stop) and stop.error and not app.was_quit:
+            raise stop.error
+        if site.writer_status().alive:
+            _say_if_heard("Recording goes on elsewhere; `walk` attaches to it again.")
+        else:
+            _say_if_heard(f"The session is kept: `{resume_command(site)}` reopens it, and plain `walk` clears it.")
+
+
+async def _review(archive: Path, settings: Settings, keymap: Keymap) -> None:
+    from diffwalker.tui.app import App
+    from diffwalker.tui.bars import Surroundings
+
+    async with open_archive(archive, settings) as (books, label):
+        around = Surroundings(f"{archive.name}: {label.get('workspace', '')}", str(label.get("context_label") or ""))
+        await App(settings, keymap, around, None).run_archive(books)
+
+
+def _say_if_heard(*lines: str) -> None:
+    with suppress(OSError):  # The terminal may have closed.
+        for line in lines:
+            say(line)

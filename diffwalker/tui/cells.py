@@ -1,0 +1,120 @@
+"""Styled text measured in terminal cells. All that is drawn passes through `fit`, which makes it safe."""
+
+from collections.abc import Iterable, Iterator
+
+import wcwidth
+
+from diffwalker.text import visible
+
+# A style is a role, such as "dim", and optionally a ground behind a slash: "dim/selected".
+Piece = tuple[str, str]
+Line = list[Piece]
+
+
+def width(text: str) -> int:
+    return len(text) if text.isascii() else wcwidth.width(text, control_codes="ignore")
+
+
+def safe(text: str) -> str:
+    return text if text.isprintable() else visible(text)
+
+
+def line_width(line: Iterable[Piece]) -> int:
+    return sum(width(safe(text)) for _, text in line)
+
+
+def cut(text: str, cells: int) -> tuple[str, str]:
+    """As much as fits, and the rest. No character is split."""
+    if text.isascii():
+        return text[: max(cells, 0)], text[max(cells, 0) :]
+    at = 0
+    for grapheme in wcwidth.iter_graphemes(text):
+        if (cells := cells - width(grapheme)) < 0:
+            break
+        at += len(grapheme)
+    return text[:at], text[at:]
+
+
+def on_ground(line: Line, ground: str) -> Line:
+    return [(style if "/" in style else f"{style}/{ground}", text) for style, text in line] if ground else line
+
+
+def fit(line: Line, cells: int, ground: str = "", more: str = "…") -> Line:
+    """Exactly so many cells wide."""
+    fitted: Line = []
+    left = cells
+    for style, text in line:
+        text = safe(text)
+        if (size := width(text)) > left:
+            return _cut_short([*fitted, (style, text)], cells, ground, more)
+        fitted.append((style, text))
+        left -= size
+    if left > 0:
+        fitted.append(("text", " " * left))
+    return on_ground(fitted, ground)
+
+
+def _cut_short(line: Line, cells: int, ground: str, more: str) -> Line:
+    kept, left = [], cells - len(more)
+    for style, text in line:
+        head, rest = cut(text, left)
+        kept.append((style, head))
+        left -= width(head)
+        if rest:
+            break
+    return on_ground([*kept, ("dim", " " * left + more)], ground) if cells > 0 else []
+
+
+def spread(left: Line, right: Line, cells: int, ground: str = "") -> Line:
+    """One part at each end. The left one gives way."""
+    taken = line_width(right)
+    if taken >= cells:
+        return fit(left, cells, ground)
+    return fit(left, cells - taken, ground) + fit(right, taken, ground)
+
+
+def tail(text: str, cells: int) -> str:
+    """The end of a path says more than its beginning."""
+    text = safe(text)
+    excess = width(text) - cells
+    if excess <= 0:
+        return text
+    head, rest = cut(text, excess + 1)
+    return "…" + (rest if width(head) > excess else cut(text, excess + 2)[1])
+
+
+def fold(line: Line, cells: int) -> list[Line]:
+    """Break safe text wherever it reaches the edge."""
+    rows: list[Line] = [[]]
+    left = cells
+    for style, text in line:
+        while (size := width(text)) > left:
+            head, text = cut(text, left)
+            if not head and left == cells:  # A wide character in a single cell.
+                head, text = "…", text[1:]
+            rows[-1].append((style, head))
+            rows.append([])
+            left = cells
+        rows[-1].append((style, text))
+        left -= size
+    return rows
+
+
+def wrapped(text: str, cells: int) -> Iterator[str]:
+    """Prose, broken between words where it can be."""
+    cells = max(cells, 2)
+    for paragraph in text.split("\n"):
+        rest = safe(paragraph.expandtabs(4))
+        while True:
+            head, after = cut(rest[: 8 * cells], cells)
+            if after and not after.startswith(" ") and (space := head.rfind(" ")) > 0:
+                head = head[:space]
+            head = head or rest[:1]
+            yield head
+            if not (rest := rest[len(head) :].removeprefix(" ")):
+                break
+
+
+def sized(lines: list[Line], cells: int, rows: int) -> list[Line]:
+    """Lines that are already fitted, made into a block of exactly so many rows."""
+    return [*lines[: max(rows, 0)], *([("text", " " * cells)] for _ in range(rows - len(lines)))]

@@ -1,0 +1,169 @@
+"""Commands that mark lines, and write, send and look after notes."""
+
+import time
+
+from diffwalker.delivery.courier import Courier
+from diffwalker.delivery.message import NOBODY_LISTENING, format_note
+from diffwalker.delivery.routing import Recipients
+from diffwalker.errors import WalkError
+from diffwalker.history.quoting import target_for
+from diffwalker.model import Annotation, Draft, Target, agent_name
+from diffwalker.review.buffer import Buffer
+from diffwalker.review.desk import Scope
+from diffwalker.review.layers import Composer, NoteList
+from diffwalker.review.reading import Spot
+from diffwalker.rooms.operator import operator_id
+from diffwalker.store.notebook import new_annotation_id
+from diffwalker.text import count
+from diffwalker.tui.commands.moving import fold
+from diffwalker.tui.pane import Pane
+
+
+def _courier(pane: Pane) -> Courier:
+    if pane.books.courier is None:
+        raise WalkError("An archive is read-only, so it takes no notes.")
+    return pane.books.courier
+
+
+async def mark(pane: Pane) -> None:
+    desk = pane.desk
+    if desk.reading and desk.reading.rows:
+        desk.in_diff = True
+        desk.reading.press_mark()
+    else:
+        pane.host.say("There are no lines to mark here.")
+
+
+async def switch_side(pane: Pane) -> None:
+    if (reading := pane.desk.reading) and (selection := reading.selection()):
+        pane.desk.in_diff = True
+        reading.side = "before" if (reading.side or selection.side) == "after" else "after"
+        pane.host.say(f"pointing at the {'old' if reading.side == 'before' else 'new'} side")
+
+
+def _target(pane: Pane) -> Target:
+    """The marked lines; else the cursor's line, with the diff in focus; else the whole change."""
+    _courier(pane)
+    desk, reading = pane.desk, pane.desk.reading
+    if reading is None or not reading.delta.last.seq:
+        raise WalkError("A note is about a change.", "Select a changed file first.")
+    delta, document = reading.delta, reading.loaded.document
+    if (reading.marked or desk.in_diff) and (chosen := reading.selection()):
+        return target_for(delta, document, chosen.side, (chosen.first, chosen.last), desk.scope.name, chosen.rows)
+    return target_for(delta, document, scope=desk.scope.name)
+
+
+async def annotate(pane: Pane) -> None:
+    desk = pane.desk
+    if isinstance(desk.layer, NoteList):
+        await _go_to_note(pane, desk.layer)
+    elif desk.layer:
+        desk.set_layer(None, time.monotonic())
+    elif desk.wanted is None:
+        await fold(pane)
+    else:
+        target = _target(pane)
+        await pane.notes_changed()
+        drafts = [*desk.drafts, *pane.host.unsaved.values()]
+        kept = [draft for draft in drafts if draft.target[:8] == target[:8] and draft.body]
+        compose(pane, kept[-1] if kept else Draft(new_annotation_id(), target))
+
+
+def compose(pane: Pane, draft: Draft) -> None:
+    composer = Composer(draft, Buffer(draft.body), draft.addressed_to)
+    pane.desk.set_layer(composer, time.monotonic())
+
+    async def ask_the_room() -> None:
+        composer.recipients = await _recipients(pane, draft.target)
+        pane.changed()
+
+    pane.tasks.create_task(pane.guard(ask_the_room()))
+
+
+async def _recipients(pane: Pane, target: Target) -> Recipients:
+    change = pane.desk.feed.find(target.seq)
+    assert change is not None
+    return await _courier(pane).recipients(change.attribution.agent, change.batch.closed_at)
+
+
+async def next_recipient(pane: Pane) -> None:
+    if isinstance(composer := pane.desk.layer, Composer):
+        composer.recipients = composer.recipients or await _recipients(pane, composer.opened.target)
+        composer.next_recipient()
+        pane.memory.keep(composer.draft)
+
+
+async def send(pane: Pane) -> None:
+    if isinstance(composer := pane.desk.layer, Composer):
+        await _save(pane, composer.draft)
+        pane.desk.set_layer(None, time.monotonic())
+
+
+async def send_ready_made(pane: Pane, text: str) -> None:
+    await _save(pane, Draft(new_annotation_id(), _target(pane), text))
+
+
+async def _save(pane: Pane, draft: Draft) -> None:
+    async with pane.memory.turn:
+        await pane.books.notebook.annotate(draft, operator_id())
+        pane.host.unsaved.pop(draft.id, None)
+    _courier(pane).wake()
+    if pane.desk.reading:
+        pane.desk.reading.unmark()
+    await pane.notes_changed()
+    known = await _recipients(pane, draft.target)
+    recipient = draft.addressed_to or known.default
+    saved = f"Note saved for {agent_name(recipient) if recipient else 'the next agent'}."
+    pane.host.say(saved if known.listening else f"Note saved. {NOBODY_LISTENING}")
+
+
+async def discard(pane: Pane) -> None:
+    if isinstance(composer := pane.desk.layer, Composer):
+        pane.memory.keep(composer.draft._replace(body=""))
+        pane.desk.set_layer(None, time.monotonic())
+        pane.host.say("draft discarded")
+
+
+async def toggle_notes(pane: Pane) -> None:
+    pane.desk.set_layer(None if isinstance(pane.desk.layer, NoteList) else NoteList(), time.monotonic())
+
+
+async def _go_to_note(pane: Pane, layer: NoteList) -> None:
+    desk = pane.desk
+    desk.set_layer(None, time.monotonic())
+    if desk.notes:
+        note = desk.notes[min(layer.selected, len(desk.notes) - 1)]
+        target = note.target
+        await pane.set_scope(Scope(whole_workspace=desk.scope.whole_workspace))
+        desk.go_to_change(target.seq, Spot(target.side, target.line_end - 1) if target.line_end else None)
+        desk.in_diff = target.line_end is not None
+        if isinstance(note, Draft) and pane.books.courier:
+            compose(pane, note)
+
+
+async def retry(pane: Pane) -> None:
+    courier = _courier(pane)
+    if not (waiting := sum(note.undelivered for note in pane.desk.annotations)):
+        pane.host.say("Every note has been delivered.")
+        return
+
+    async def flush() -> None:
+        left = await courier.flush(retry=True)
+        pane.host.say(f"Still undelivered: {left[0].error or left[0].status}" if left else "Delivered.")
+
+    pane.host.say(f"Retrying {count(waiting, 'note')}…")
+    pane.tasks.create_task(pane.guard(flush()))
+
+
+async def copy_note(pane: Pane) -> None:
+    """The selected one in the list of notes; else the latest on this change; else the latest."""
+    desk, change = pane.desk, pane.desk.change
+    if isinstance(desk.layer, NoteList):
+        notes = desk.notes[desk.layer.selected :]
+    else:
+        notes = [note for note in desk.notes if change and note.target.seq == change.seq] or desk.notes
+    if not notes:
+        raise WalkError("There is no note to copy.")
+    note = notes[0]
+    pane.host.terminal.copy(format_note(note, pane.books.session_id) if isinstance(note, Annotation) else note.body)
+    pane.host.say(f"Copied the note on {note.target.place}.")

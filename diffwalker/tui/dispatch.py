@@ -1,0 +1,123 @@
+"""Turning keys, pastes and the mouse into commands, one at a time and in order."""
+
+import time
+
+from diffwalker.review.keys import Context
+from diffwalker.review.layers import Composer, Prompt
+from diffwalker.tui.commands import moving, searching, viewing
+from diffwalker.tui.commands.table import COMMANDS, IRREVERSIBLE, OF_THE_LIST, PASSIVE
+from diffwalker.tui.input import Input, Key, Mouse, Paste
+from diffwalker.tui.pane import Pane
+
+_WHEEL = {4: -1, 5: 1}
+_WHEEL_ROWS = 3
+_EDITING_KEYS = ("meta b", "meta f", "meta backspace")
+
+
+class Dispatcher:
+    def __init__(self, pane: Pane) -> None:
+        self._pane = pane
+        self._desk = pane.desk
+        self._drag_from: int | None = None
+
+    async def run(self) -> None:
+        pane = self._pane
+        while True:
+            await pane.guard(self._handle(await pane.host.inputs.get()))
+            self._desk.modes.touch(time.monotonic())
+            pane.changed()
+            pane.memory.remember()
+
+    async def _handle(self, event: Input) -> None:
+        match event:
+            case Key(name):
+                await self._press(name)
+            case Paste(text):
+                self._paste(text)
+            case Mouse():
+                await self._point(event)
+
+    @property
+    def _context(self) -> Context:
+        if self._desk.layer:
+            return "editor" if isinstance(self._desk.layer, Composer | Prompt) else "notes"
+        return "diff" if self._desk.in_diff else "list"
+
+    async def _press(self, key: str, guessed: bool = False) -> None:
+        pane, layer = self._pane, self._desk.layer
+        command = pane.host.keymap.command(self._context, key)
+        if command is None and key.startswith("meta ") and not (self._context == "editor" and key in _EDITING_KEYS):
+            # Tmux holds Esc back for a moment, and hands it over with the next key.
+            await self._press("esc")
+            await self._press(key.removeprefix("meta "), guessed=True)
+        elif isinstance(layer, Prompt) and (key == "enter" or command == "send"):
+            self._desk.set_layer(None, time.monotonic())
+            await (searching.begin_search if layer.purpose == "search" else viewing.apply_filter)(
+                pane, layer.buffer.text
+            )
+        elif command and not (guessed and command in IRREVERSIBLE):
+            await self._obey(command)
+        elif isinstance(layer, Composer | Prompt):
+            layer.buffer.press(key)
+            self._keep_draft()
+
+    async def _obey(self, command: str) -> None:
+        pane, desk = self._pane, self._desk
+        if command not in PASSIVE:
+            desk.modes.take_control(time.monotonic())
+        if command not in OF_THE_LIST or desk.in_diff:
+            pane.diffs.catch_up()
+            await pane.diffs.loading.finished()
+        if command == "live" and isinstance(desk.layer, Composer) and desk.layer.buffer.text:
+            pane.host.say(f"Draft kept; {pane.host.keymap.label('notes')} lists it.")
+        await COMMANDS[command](pane)
+
+    def _paste(self, text: str) -> None:
+        layer = self._desk.layer
+        if isinstance(layer, Composer | Prompt):
+            layer.buffer.insert(text if isinstance(layer, Composer) else text.strip("\n").replace("\n", " "))
+            self._keep_draft()
+        else:
+            self._pane.host.say(
+                f"Pasted text goes into a note: press {self._pane.host.keymap.label('annotate')} first."
+            )
+
+    def _keep_draft(self) -> None:
+        if isinstance(self._desk.layer, Composer):
+            self._pane.memory.keep(self._desk.layer.draft)
+
+    async def _point(self, mouse: Mouse) -> None:
+        pane, desk = self._pane, self._desk
+        region = pane.frame.region_at(mouse.column, mouse.line)
+        if self._context == "notes" and mouse.button in _WHEEL:
+            await moving.move(pane, _WHEEL[mouse.button])
+        if desk.layer or region is None or mouse.action == "release":
+            return
+        desk.modes.take_control(time.monotonic())
+        row, reading = region.rows[mouse.line - region.top], desk.reading
+        if mouse.button in _WHEEL and region.pane == "list":
+            desk.move(_WHEEL[mouse.button])
+        elif mouse.button in _WHEEL and reading:
+            reading.scroll(_WHEEL[mouse.button] * _WHEEL_ROWS)
+        elif mouse.button != 1:
+            return
+        elif mouse.action == "drag":
+            if reading and row is not None and region.pane == "diff" and self._drag_from is not None:
+                reading.mark_rows(self._drag_from, row)
+        else:
+            desk.in_diff, self._drag_from = region.pane == "diff", row if region.pane == "diff" else None
+            if row is not None and region.pane == "list":
+                await self._click_row(row)
+            elif row is not None and reading:
+                reading.unmark()
+                reading.cursor = row
+                if reading.is_split:
+                    reading.side = "before" if mouse.column < region.left + region.cells // 2 else "after"
+
+    async def _click_row(self, row: int) -> None:
+        """A second click on a group or a folder opens or closes it."""
+        desk = self._desk
+        if row == desk.listing.selected and desk.wanted is None:
+            await moving.fold(self._pane)
+        else:
+            desk.move(row - desk.listing.selected)

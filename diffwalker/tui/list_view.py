@@ -1,0 +1,156 @@
+"""The list pane: the feed or a tree of files. Only the rows on screen are ever laid out."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from diffwalker.diffs.measure import Counts
+from diffwalker.history.changeset import LETTERS, Delta
+from diffwalker.history.tally import Tally
+from diffwalker.history.wording import bodiless_summary
+from diffwalker.model import Change, ChangeKind, Health, comparable
+from diffwalker.moments import clock_time
+from diffwalker.review.desk import Desk
+from diffwalker.review.feed_list import Baseline, BaselineFile, Group
+from diffwalker.review.file_tree import Node
+from diffwalker.text import count
+from diffwalker.tui.cells import Line, Piece, line_width, spread, tail
+from diffwalker.tui.note_view import badge
+
+FRESH_SECONDS = 5
+QUIET_SECONDS = 60
+
+_KIND_ROLES = {"added": "added", "modified": "warning", "deleted": "removed", "renamed": "accent"}
+
+
+def kind_mark(kind: ChangeKind) -> Piece:
+    return _KIND_ROLES[kind], LETTERS[kind]
+
+
+def counts_line(counts: Counts) -> Line:
+    added, removed = counts
+    return [("added" if added else "dim", f"+{added}"), ("removed" if removed else "dim", f" −{removed}")]
+
+
+def baseline_words(desk: Desk, health: Health) -> str:
+    files = desk.feed.info and desk.feed.info.baseline_files
+    if files is not None:
+        return f"baseline captured: {count(files, 'file')}"
+    return f"baseline: {health.done:,} of {health.total:,} files" if health.total else "baseline: listing files…"
+
+
+class Entry(NamedTuple):
+    """`story` goes on a row of its own where there is height for it, and before the size where there is not."""
+
+    lead: Line
+    name: str
+    role: str
+    size: Line
+    story: Line
+    fresh: bool = False
+
+
+class ListView:
+    """Lays out one frame."""
+
+    def __init__(self, desk: Desk, tally: Tally, health: Health, now: float, cells: int, two_rows: bool) -> None:
+        self._desk = desk
+        self._tally = tally
+        self._health = health
+        self._now = now
+        self._cells = cells
+        self._two_rows = two_rows and desk.in_feed
+        key: Callable[..., object] = (lambda target: target.seq) if desk.in_feed else (lambda target: target.path)
+        self._notes = {key(note.target): note for note in reversed(desk.notes)}
+
+    def lines(self, room: int) -> list[tuple[Line, int]]:
+        """Each with the index of the row that it belongs to."""
+        desk, listing = self._desk, self._desk.listing
+        capacity = max(room // (1 + self._two_rows), 1)
+        if desk.in_feed and desk.modes.mode == "follow":
+            listing.top = 0
+        else:
+            top = min(listing.top, listing.selected, max(len(listing) - capacity, 0))
+            listing.top = max(top, listing.selected - capacity + 1)
+        rows = range(listing.top, min(listing.top + room, len(listing)))
+        lines: list[tuple[Line, int]] = []
+        for row in rows:
+            lines += [(line, row) for line in self._draw(self._entry(row), row == listing.selected)]
+            if len(lines) >= room:
+                break
+        return lines[:room]
+
+    def _draw(self, entry: Entry, selected: bool) -> list[Line]:
+        ground = "" if not selected else "chosen" if self._desk.in_diff else "selected"
+        pointer = ("accent!", "▶") if selected else ("accent", "•" if entry.fresh else " ")
+        right: Line = [("text", " "), *entry.size, ("text", " ")]
+        below = self._two_rows and bool(entry.story)
+        if entry.story and not below and line_width(entry.story + right) + 24 < self._cells:
+            right = [("text", " "), *entry.story, ("text", " " * max(11 - line_width(right), 0)), *right]
+        name = tail(entry.name, self._cells - line_width(entry.lead + right) - 1)
+        lines = [spread([pointer, *entry.lead, (entry.role, name)], right, self._cells, ground)]
+        if below:
+            lines.append(spread([("text", " " * (1 + line_width(entry.lead))), *entry.story], [], self._cells, ground))
+        return lines
+
+    def _entry(self, row: int) -> Entry:
+        item = self._desk.listing[row]
+        if isinstance(item, Node):
+            return self._node(item)
+        if isinstance(item, Group):
+            return self._group(item)
+        if isinstance(item, Baseline):
+            return Entry(
+                [("dim", "▾ " if item.is_open else "▸ ")], baseline_words(self._desk, self._health), "dim", [], []
+            )
+        if isinstance(item, BaselineFile):
+            kept = "skipped" if item.version is None else "" if item.version.stored else "hash only"
+            return Entry([("dim", "  · ")], item.path, "dim", [("dim", kept)], [])
+        change = self._desk.feed.find(item)
+        assert change is not None
+        return self._change(change)
+
+    def _by_age(self, at: float) -> tuple[str, bool]:
+        age = self._now - at
+        return "text!" if age < FRESH_SECONDS else "text" if age < QUIET_SECONDS else "dim", age < FRESH_SECONDS
+
+    def _change(self, change: Change) -> Entry:
+        role, fresh = self._by_age(change.batch.closed_at)
+        story: Line = [("dim", f"{clock_time(change.batch.closed_at)} {change.attribution.label}")]
+        size: Line = [("dim", "…")] if change.added is None else counts_line((change.added, change.removed or 0))
+        if not comparable(change.before, change.after):
+            size = [("dim", "~")]
+            story.append(("dim", " " + bodiless_summary(Delta.of(change))))
+        remarks = {"recovered": change.batch.source == "reconcile", "unsettled": change.unsettled}
+        remarks |= {"reverted": change.undoes is not None, "renamed?": change.similar_to is not None}
+        story[1:1] = [("warning", " " + word) for word, applies in remarks.items() if applies]
+        if note := self._notes.get(change.seq):
+            size = [*badge(note), ("text", " "), *size]
+        indent = "  " * (self._desk.feed_list.group_of(change.seq) is not None)
+        name = f"{change.rename_from} → {change.path}" if change.rename_from else change.path
+        return Entry([("text", indent), kind_mark(change.kind), ("text", " ")], name, role, size, story, fresh)
+
+    def _group(self, group: Group) -> Entry:
+        role, fresh = self._by_age(group.last_batch.closed_at)
+        last, files = self._desk.feed.find(group.seqs[-1]), count(len(group.seqs), "file")
+        who = files if group.head_move else last.attribution.label if last else ""
+        story: Line = [("dim", f"{clock_time(group.last_batch.closed_at)} {who}")]
+        story += [("warning", " recovered")] * (group.last_batch.source == "reconcile")
+        size = counts_line((group.added, group.removed))
+        return Entry([("accent", "▾ " if group.is_open else "▸ ")], group.head_move or files, role, size, story, fresh)
+
+    def _node(self, node: Node) -> Entry:
+        indent: Piece = ("text", "  " * min(node.depth, self._cells // 8))
+        if node.is_folder:
+            dot: Line = [("warning", "●")] if node.holds_changes and not node.is_open else []
+            return Entry([indent, ("dim", "▾ " if node.is_open else "▸ ")], node.name, "accent", dot, [])
+        if (delta := node.delta) is None:
+            return Entry([indent, ("text", "  ")], node.name, "dim", [], [])
+        role, fresh = self._by_age(delta.last.batch.closed_at)
+        counts, reviewed = self._tally.counts(delta), self._desk.is_reviewed(delta)
+        size = counts_line(counts) if counts else [("dim", "…" if comparable(delta.before, delta.after) else "~")]
+        marks: Line = (
+            [(style, text[0] + " ") for style, text in badge(note)] if (note := self._notes.get(delta.path)) else []
+        )
+        marks += [("dim", "committed ")] * (delta.path in self._tally.committed)
+        lead: Line = [indent, kind_mark(delta.kind), ("added", " ✓ " if reviewed else " ")]
+        return Entry(lead, node.name, "dim" if reviewed else role if fresh else "text", marks + size, [], fresh)

@@ -1,0 +1,44 @@
+"""An annotation or a draft with its state and replies, as it stands under its lines and in the list of notes."""
+
+from itertools import islice
+
+from diffwalker.model import Annotation, Draft, agent_name
+from diffwalker.moments import clock_time
+from diffwalker.review.desk import Desk
+from diffwalker.tui.cells import Line, wrapped
+
+_MARKS = {"draft": "✎", "pending": "◷", "sent": "→", "noted": "◇", "read": "✓", "failed": "✗", "replied": "↩"}
+_ROLES = {"failed": "removed", "pending": "warning", "draft": "warning"}
+
+
+def state_of(note: Annotation | Draft) -> str:
+    return "draft" if isinstance(note, Draft) else "replied" if note.replies else note.state
+
+
+def badge(note: Annotation | Draft) -> Line:
+    state = state_of(note)
+    return [(_ROLES.get(state, "note"), f"{_MARKS[state]} {state}")]
+
+
+def status_line(note: Annotation | Draft, desk: Desk) -> Line:
+    if isinstance(note, Draft):
+        return [*badge(note), ("dim", " · not sent")]
+    state = note.state
+    who = f" {'by' if state == 'read' else 'to'} {agent_name(note.delivered_to)}" if note.delivered_to else ""
+    why = note.error if note.undelivered else desk.hold_ups.get(note.id)
+    details = "".join(f" · {detail}" for detail in (clock_time(note.created_at), why) if detail)
+    return [(_ROLES.get(state, "note"), f"{_MARKS[state]} {state}{who}"), ("dim", details)]
+
+
+def thread(note: Annotation | Draft, cells: int, most_rows: int) -> list[Line]:
+    """The operator's words and each reply, cut to `most_rows` apiece."""
+    lines = _paragraph(note.body, cells, most_rows)
+    for reply in note.replies if isinstance(note, Annotation) else ():
+        lines.append([("accent", f"↩ {agent_name(reply.author)}"), ("dim", f" · {clock_time(reply.at)}")])
+        lines += _paragraph(reply.body, cells, most_rows)
+    return lines
+
+
+def _paragraph(text: str, cells: int, most_rows: int) -> list[Line]:
+    lines: list[Line] = [[("text", row)] for row in islice(wrapped(text.rstrip(), cells), most_rows + 1)]
+    return lines if len(lines) <= most_rows else [*lines[:most_rows], [("dim", "… more in the list of notes")]]

@@ -1,0 +1,214 @@
+"""Keeping a desk up with its session: the journal, the room and the clock."""
+
+import asyncio
+import time
+from collections.abc import Awaitable
+from contextlib import closing, suppress
+
+from diffwalker.context.tracker import read_context
+from diffwalker.database import Pulse
+from diffwalker.errors import CorruptStoreError
+from diffwalker.history.feed import Feed
+from diffwalker.model import Annotation, agent_name
+from diffwalker.review.desk import Desk, Place, Scope
+from diffwalker.review.feed_list import Baseline
+from diffwalker.rooms.local_db import room_path
+from diffwalker.session.books import Books
+from diffwalker.session.failures import EXPECTED, explained
+from diffwalker.store.registry import registry_path
+from diffwalker.tui.diff_keeper import DiffKeeper
+from diffwalker.tui.file_keeper import FileKeeper
+from diffwalker.tui.frame import Frame, Scene, draw
+from diffwalker.tui.host import Host
+from diffwalker.tui.job import Job
+from diffwalker.tui.list_view import QUIET_SECONDS
+from diffwalker.tui.memory import Memory
+
+_POLL_SECONDS = 0.1
+_SLOW_POLL_EVERY = 5
+
+
+class Pane:
+    def __init__(self, host: Host, books: Books) -> None:
+        self.host = host
+        self.books = books
+        self.desk = Desk(host.settings, Feed(books.journal))
+        self.diffs = DiffKeeper(self.desk, books, host.settings, host.terminal.redraw)
+        workspace = host.session.site.workspace if host.session else None
+        self.files = FileKeeper(self.desk, books, workspace, self.changed)
+        self.memory = Memory(self.desk, books, host)
+        self.frame = Frame()
+        self.refreshing = Job(self._refresh)
+        self.tasks = asyncio.TaskGroup()
+        self._reading_notes = Job(self._read_notes)
+        self._reading_context = Job(self._read_context)
+        self._clock_moved = asyncio.Event()
+        self._has_read_notes = False
+
+    def draw(self, cells: int, rows: int) -> Frame:
+        host = self.host
+        scene = Scene(self.desk, self.files.tally, host.around, host.keymap, host.message, time.time())
+        self.frame = draw(scene, cells, rows)
+        self.diffs.saw_frame()
+        return self.frame
+
+    def changed(self) -> None:
+        """Call after changing the desk."""
+        self.diffs.catch_up()
+        self._clock_moved.set()
+        self.host.terminal.redraw()
+
+    def start(self) -> None:
+        """Call inside `async with pane.tasks`."""
+        jobs = (self.refreshing, self._reading_notes, self._reading_context, *self.diffs.jobs, *self.files.jobs)
+        for job in (*jobs, *self.memory.jobs):
+            self.tasks.create_task(job.run(self.guard))
+        self.tasks.create_task(self._poll())
+        self.tasks.create_task(self._keep_time())
+
+    async def guard(self, work: Awaitable[None]) -> None:
+        """A full disk or a failing git costs one action and says so. Only a corrupt journal ends the pane."""
+        try:
+            await work
+        except EXPECTED as failure:
+            error = explained(failure)
+            if error is None or isinstance(error, CorruptStoreError):
+                raise
+            if not self.books.notebook.was_reset:
+                self.host.say(str(error))
+
+    async def set_scope(self, scope: Scope) -> None:
+        self.desk.scope = scope
+        await self.files.rebuild()
+
+    async def return_to(self, place: Place) -> None:
+        await self.set_scope(place.scope)
+        self.desk.return_to(place)
+
+    async def go_live(self) -> None:
+        desk = self.desk
+        desk.modes.go_live(time.monotonic(), desk.place())
+        if desk.reading:
+            desk.reading.unmark()
+        if desk.scope.until is not None:
+            await self.set_scope(desk.scope._replace(until=None))
+        await self._obey_clock()
+
+    async def notes_changed(self) -> None:
+        self._reading_notes.request()
+        await self._reading_notes.finished()
+
+    async def _poll(self) -> None:
+        session, rounds, head_mark = self.host.session, 0, None
+        with (
+            closing(Pulse(str(self.books.journal.store.journal))) as journal,
+            closing(Pulse(registry_path())) as registry,
+            closing(Pulse(room_path())) as room,
+        ):
+            while True:
+                if journal.changed():
+                    self.refreshing.request()
+                if session and rounds % _SLOW_POLL_EVERY == 0:
+                    self.look_around()
+                    if room.changed() and self.desk.annotations:
+                        self._reading_notes.request()
+                    if registry.changed() or head_mark != (head_mark := self.files.head_mark()):
+                        self._reading_context.request()
+                        self.files.recheck_commits()
+                rounds += 1
+                await asyncio.sleep(_POLL_SECONDS)
+
+    def look_around(self) -> None:
+        host, session, info = self.host, self.host.session, self.desk.feed.info
+        around = host.around._replace(
+            store_bytes=(info.blob_bytes if info else 0) + self.books.journal.store.journal_bytes()
+        )
+        if session:
+            attached = session.status.alive and not session.is_writer
+            around = around._replace(writer=session.status, room=session.site.link.sample(), attached=attached)
+        if around != host.around or (around.writer and around.writer.health.behind_since):
+            host.around = around
+            host.terminal.redraw()
+
+    async def _refresh(self) -> None:
+        desk = self.desk
+        edition, first = desk.feed.edition, desk.feed.info is None
+        new, revised = await desk.feed.refresh()
+        desk.feed_list.note_revised(revised)
+        is_empty = isinstance(desk.item, Baseline | None)
+        if arrived := desk.feed_list.add(new):
+            desk.modes.saw_changes(arrived, time.monotonic(), is_empty or first)
+        if desk.feed.edition != edition:
+            self.files.request_rebuild()
+        self.look_around()
+        self._reading_notes.request()
+        await self._obey_clock()
+        self.changed()
+
+    async def _read_notes(self) -> None:
+        desk, notebook, courier = self.desk, self.books.notebook, self.books.courier
+        before = (desk.annotations, desk.drafts, desk.hold_ups, desk.reviewed)
+        annotations, drafts, reviewed = await notebook.annotations(), await notebook.drafts(), await notebook.reviewed()
+        if self._has_read_notes:
+            self._announce(annotations)
+        desk.annotations, desk.drafts, desk.reviewed, self._has_read_notes = annotations, drafts, reviewed, True
+        if reviewed != before[3]:
+            self.files.request_rebuild()
+        if courier:
+            unread = [note for note in annotations if note.read_at is None][-20:]
+            desk.hold_ups = {note.id: why for note in unread if (why := await courier.waiting_for(note))}
+        if before != (desk.annotations, desk.drafts, desk.hold_ups, desk.reviewed):
+            self.host.terminal.redraw()
+
+    def _announce(self, annotations: list[Annotation]) -> None:
+        known = {reply.id for note in self.desk.annotations for reply in note.replies}
+        for note in annotations:
+            for reply in note.replies:
+                if reply.id not in known:
+                    opening = " ".join(reply.body[:200].split())
+                    opening = opening if len(opening) <= 60 else opening[:59] + "…"
+                    self.host.say(f"↩ {agent_name(reply.author)} replied on {note.target.place}: {opening}")
+
+    async def _read_context(self) -> None:
+        if session := self.host.session:
+            site = session.site
+            context = await asyncio.to_thread(read_context, site.registry, site.workspace, site.settings)
+            if context.label != self.host.around.context:
+                self.host.around = self.host.around._replace(context=context.label)
+                self.host.terminal.redraw()
+
+    async def _keep_time(self) -> None:
+        """Wakes for the modes, and each second while rows are still fading."""
+        desk = self.desk
+        while True:
+            self._clock_moved.clear()
+            due_at, changes = desk.modes.due_at(), desk.feed.changes
+            waits = [] if due_at is None else [due_at - time.monotonic()]
+            if changes and abs(time.time() - changes[-1].batch.closed_at) < QUIET_SECONDS + 1:
+                waits.append(1.0)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(waits, default=None)):
+                    await self._clock_moved.wait()
+                continue
+            await self.guard(self._obey_clock())
+            self.changed()
+
+    async def _obey_clock(self) -> None:
+        desk = self.desk
+        if self.host.is_editing:
+            desk.modes.touch(time.monotonic())
+        match desk.modes.tick(time.monotonic()):
+            case "go live":
+                await self.go_live()
+            case "advance":
+                await self._advance()
+
+    async def _advance(self) -> None:
+        desk = self.desk
+        if desk.scope.view == "turn" and desk.feed.turns and desk.scope.turn != max(desk.feed.turns):
+            await self.set_scope(desk.scope._replace(turn=max(desk.feed.turns)))
+        elif not desk.in_feed:
+            await self.files.rebuild()
+        if desk.modes.mode == "follow":
+            desk.select_newest()
+        self.memory.remember()
