@@ -3,13 +3,16 @@ DIR ?= .
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: walk demo test test-agents lint
+.PHONY: walk demo picture test test-agents lint
 
 walk: $(VENV)/.product
 	$(BIN)/walk "$(DIR)"
 
 demo: $(VENV)/.product
 	$(BIN)/python -m tests.demo
+
+picture: $(VENV)/.tools
+	$(BIN)/python -m tests.picture docs/screen.svg
 
 test: $(VENV)/.tools
 	$(BIN)/pytest -q -n 4
