@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 SNIFF_BYTES = 8192
@@ -14,7 +15,6 @@ _MARKED_ENCODINGS = (
     (codecs.BOM_UTF16_LE, "utf-16-le", "UTF-16 LE"),
     (codecs.BOM_UTF16_BE, "utf-16-be", "UTF-16 BE"),
 )
-_MARKS = tuple(mark for mark, _, _ in _MARKED_ENCODINGS)
 
 # Controls, direction overrides, characters with no width, and bytes that were not text.
 UNSAFE = re.compile(
@@ -42,10 +42,16 @@ def decode(data: bytes) -> Decoded:
         return Decoded(data.decode("latin-1"), "Latin-1")
 
 
-def is_binary(data: bytes) -> bool:
+def is_binary(data: bytes, whole: bool = True) -> bool:
+    """Unless `data` is a `whole` file, it may end in the middle of a character."""
     if b"\0" not in data[:SNIFF_BYTES]:
         return False
-    return not data.startswith(_MARKS) or decode(data).encoding == "Latin-1"
+    for mark, codec, _ in _MARKED_ENCODINGS:
+        if data.startswith(mark):
+            with suppress(UnicodeDecodeError):
+                codecs.getincrementaldecoder(codec)().decode(data[len(mark) :], final=whole)
+                return False
+    return True
 
 
 def split_lines(text: str) -> list[str]:

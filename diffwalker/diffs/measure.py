@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from diffwalker.diffs.edits import count_lines, likenesses, line_edits, readable
+from diffwalker.errors import WalkError
 from diffwalker.model import SYMLINK, Version, comparable
 from diffwalker.store.blobs import Blobs
 
@@ -15,14 +16,14 @@ Counts = tuple[int, int]
 
 
 def line_counts(blobs: Blobs, pairs: Sequence[tuple[Version | None, Version | None]]) -> list[Counts | None]:
-    """Lines added and removed between each pair of versions; None where a body is not stored."""
+    """Lines added and removed between each pair of versions; None where a body is not stored, or is lost."""
     counts: list[Counts | None] = [None] * len(pairs)
     for_git: list[int] = []
 
     def hard_cases() -> Iterator[tuple[bytes, bytes]]:
         for index, (before, after) in enumerate(pairs):
-            if comparable(before, after):
-                old, new = readable(blobs.read(before)), readable(blobs.read(after))
+            old, new = (_text(blobs, before), _text(blobs, after)) if comparable(before, after) else (None, None)
+            if old is not None and new is not None:
                 if (plain := _plain_counts(old, new)) is None:
                     for_git.append(index)
                     yield old, new
@@ -31,6 +32,13 @@ def line_counts(blobs: Blobs, pairs: Sequence[tuple[Version | None, Version | No
     for edits, index in zip(line_edits(hard_cases()), for_git, strict=True):
         counts[index] = sum(e.new_end - e.new_start for e in edits), sum(e.old_end - e.old_start for e in edits)
     return counts
+
+
+def _text(blobs: Blobs, version: Version | None) -> bytes | None:
+    try:
+        return readable(blobs.read(version))
+    except WalkError:  # One lost blob must not stop the recording of its file, let alone of the others.
+        return None
 
 
 def _plain_counts(old: bytes, new: bytes) -> Counts | None:
@@ -85,8 +93,8 @@ def resemblances(blobs: Blobs, gone: Mapping[str, Version], new: Mapping[str, Ve
     if not old_paths or not new_paths:
         return {}
     found = likenesses(
-        (readable(blobs.read(gone[path])) for path in old_paths),
-        (readable(blobs.read(new[path])) for path in new_paths),
+        (_text(blobs, gone[path]) or b"" for path in old_paths),
+        (_text(blobs, new[path]) or b"" for path in new_paths),
         HINT_PERCENT,
     )
     return {new_paths[pair.new]: (old_paths[pair.old], pair.percent) for pair in found}

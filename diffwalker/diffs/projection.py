@@ -60,8 +60,9 @@ class Projection:
 
         def commits() -> Iterator[bytes]:
             yield f"reset {BRANCH}\nfrom {BRANCH}^0\n".encode()
-            for batch, grouped in groupby(changes, lambda change: change.batch):
+            for _, grouped in groupby(changes, lambda change: change.batch.id):
                 rows = list(grouped)
+                batch = rows[0].batch
                 agents = {row.attribution.agent for row in rows}
                 # Whatever has no body now, for whatever reason, must leave the tree or it would go stale there.
                 removed = [row.rename_from for row in rows if row.rename_from]

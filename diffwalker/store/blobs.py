@@ -43,20 +43,26 @@ class Blobs:
                 "`diffwalker doctor` checks the store.",
             ) from error
 
-    def put(self, sha256: str, body: bytes) -> None:
-        """Not durable until `sync`. No row may name the blob before that, so a crash leaves at worst an orphan."""
+    def put(self, sha256: str, body: bytes) -> bool:
+        """Whether the blob is new. No row may name it before `sync`, so a crash leaves at worst an orphan."""
         path = f"{self._folder}/{blob_name(sha256)}"
         try:
             _write_new(path, body)
         except FileNotFoundError:
             with suppress(FileExistsError):
                 os.mkdir(os.path.dirname(path), 0o700)
-            self.put(sha256, body)
+            return self.put(sha256, body)
         except FileExistsError:
             if Path(path).read_bytes() != body:  # Such an orphan, cut short.
                 draft = f"{path}.{os.urandom(4).hex()}"
                 _write_new(draft, body)
                 os.replace(draft, path)
+            return False
+        return True
+
+    def remove(self, sha256: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self.path(sha256))
 
     def sync(self, digests: Collection[str]) -> None:
         if len(digests) > _FLUSH_ALL_ABOVE:

@@ -76,6 +76,16 @@ class Recording:
                 [(*_credit(credit, turns), seq) for seq, credit in credits.items()],
             )
 
+    async def name_moves(self, moves: Mapping[int, str]) -> None:
+        """Give batches, each known by one of its changes, the HEAD move that followed them."""
+        batch = "batch_id = (SELECT batch_id FROM file_changes WHERE change_seq = ?)"
+        async with self._connection.transaction() as database:
+            for seq, move in moves.items():
+                await database.execute_fetchall(f"UPDATE change_batches SET head_move = ? WHERE {batch}", (move, seq))
+                await database.execute_fetchall(
+                    f"UPDATE file_changes SET revision = {_NEXT_REVISION} WHERE {batch}", (seq,)
+                )
+
     async def fill_in(self, changes: Iterable[Change]) -> None:
         """Add the line counts and rename hints that git could not give at the time."""
         async with self._connection.transaction() as database:

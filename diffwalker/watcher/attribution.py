@@ -1,5 +1,6 @@
 """Who gets the credit for a change. Pure."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -79,6 +80,13 @@ def by_call(call: ToolCall, agent: str, room: Attribution) -> Attribution:
     prompt = None if call.turn_id is None else Turn(f"prompt:{call.turn_id}", agent, call.turn_title)
     turn = room.turn if holds_stick and prompt is None else prompt
     return Attribution("hook" if call.kind == EDIT else "inferred", agent, call.call_id, turn)
+
+
+def earliest_news(known: Sequence[ToolCall], calls: Sequence[ToolCall]) -> float:
+    """The earliest write that the calls which began or ended since we last looked could explain."""
+    old = {(call.call_id, call.ended_at) for call in known}
+    news = (call for call in calls if (call.call_id, call.ended_at) not in old)
+    return min((_window(call, SHELL_SECONDS)[0] for call in news), default=math.inf)
 
 
 def _window(call: ToolCall, longest: float) -> tuple[float, float]:

@@ -19,7 +19,7 @@ class Dirty:
     first: float
     last: float
     since: Moment  # Where its attribution window opens.
-    noticed_at: float = 0.0  # Its last event, by the wall clock.
+    noticed_at: float = 0.0  # Its last event, or its discovery, by the wall clock.
     writer: Writer = Writer.UNKNOWN
     is_folder: bool = False
     recovered: bool = False  # No event told of it.
@@ -41,12 +41,10 @@ class Batcher:
         self._restless: set[str] = set()
         self._opened: tuple[float, Moment] | None = None
         self._last_event = 0.0
+        self._lost_since_take = False
 
     def __len__(self) -> int:
         return len(self._dirty)
-
-    def __contains__(self, path: str) -> bool:
-        return path in self._dirty
 
     @property
     def is_open(self) -> bool:
@@ -67,10 +65,10 @@ class Batcher:
         if event.writer is not Writer.UNKNOWN:
             dirty.writer = event.writer
 
-    def suspect(self, path: str, now: float, since: Moment) -> None:
+    def suspect(self, path: str, now: float, since: Moment, noticed_at: float) -> None:
         """A path that differs from its head although no event said so."""
         if path not in self._dirty:
-            self._dirty[path] = Dirty(now, now, since, recovered=True)
+            self._dirty[path] = Dirty(now, now, since, noticed_at, recovered=True)
 
     def due_at(self) -> float | None:
         if self._opened is not None:
@@ -79,7 +77,7 @@ class Batcher:
 
     def take(self, now: float, everything: bool = False) -> dict[str, Dirty]:
         """Close the batch, and hand over the paths that are ready to be read."""
-        self._opened = None
+        self._opened, self._lost_since_take = None, False
         taken = {path: dirty for path, dirty in self._dirty.items() if everything or self._ready_at(dirty) <= now}
         self._dirty = {path: dirty for path, dirty in self._dirty.items() if path not in taken}
         self._restless.update(self._dirty)
@@ -91,8 +89,13 @@ class Batcher:
 
     def put_back(self, path: str, dirty: Dirty, last_change: float) -> None:
         """A taken path turned out not to have settled. It keeps its place in time and its attribution window."""
-        if newer := self._dirty.get(path):
+        if self._lost_since_take:
+            dirty.writer = Writer.UNKNOWN
+        if (newer := self._dirty.get(path)) and not newer.recovered:
             newer.first, newer.since = dirty.first, dirty.since
+            newer.is_folder |= dirty.is_folder
+            if newer.writer is Writer.UNKNOWN:
+                newer.writer = dirty.writer
         else:
             dirty.last = last_change
             self._dirty[path] = dirty
@@ -101,12 +104,22 @@ class Batcher:
     def settled(self, path: str) -> None:
         self._restless.discard(path)
 
-    def disturbed(self, path: str) -> bool:
-        """Whether an event has come for a path since it was taken."""
-        return path in self._dirty and not self._dirty[path].recovered
+    def disturbed(self, path: str, followed: bool = False) -> bool:
+        """Whether a taken path has had an event since, or awaits a new look at one of its folders.
+
+        A folder is open while its ignore rules are being written, which a `followed` file need not wait for.
+        """
+        if self._lost_since_take or ((dirty := self._dirty.get(path)) and not dirty.recovered):
+            return True
+        while path:
+            path = path.rpartition("/")[0]
+            if (dirty := self._dirty.get(path)) and dirty.is_folder and not (followed and dirty.writer is Writer.OPEN):
+                return True
+        return False
 
     def forget_writers(self) -> None:
         """Events were lost, so a close may have been among them."""
+        self._lost_since_take = True
         for dirty in self._dirty.values():
             dirty.writer = Writer.UNKNOWN
 

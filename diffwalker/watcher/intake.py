@@ -8,7 +8,7 @@ from pathlib import Path
 from diffwalker.config import Settings
 from diffwalker.watcher.batcher import Batcher, Moment
 from diffwalker.workspace.discovery import Discovery
-from diffwalker.workspace.events import Event, EventSource, Writer
+from diffwalker.workspace.events import Event, EventSource
 from diffwalker.workspace.sources import open_source
 
 _STALL_SECONDS = 2.0
@@ -24,8 +24,7 @@ class Intake:
         )
         self.stirred = asyncio.Event()
         self.events_lost = asyncio.Event()
-        self._listening_since = time.time()  # By the wall clock, to compare with the times of files.
-        self._last_heard_at = 0.0
+        self._silent_since = time.time()  # By the wall clock, to compare with the times of files.
         self._awake = (time.monotonic(), now())
         self._doubt = 0
         self.source = EventSource("`poll` is set") if settings.poll else open_source(root, self._hear)
@@ -37,9 +36,12 @@ class Intake:
 
     def events_missed(self, written_at: Iterable[float | None]) -> None:
         """Reconciliation found edits. One made while we listened, with not a sound since, shows the source is deaf."""
-        silent_since = max(self._listening_since, self._last_heard_at)
-        if any(at is not None and at > silent_since for at in written_at) or self._doubt:
+        if any(at is not None and at > self._silent_since for at in written_at) or self._doubt:
             self._doubt = _BATCHES_TO_TRUST_AGAIN
+
+    def excuse_silence(self) -> None:
+        """Edits up to now say nothing against the source."""
+        self._silent_since = time.time()
 
     def events_worked(self) -> None:
         self._doubt = max(0, self._doubt - 1)
@@ -60,10 +62,7 @@ class Intake:
 
     def _hear(self, events: list[Event], lost: bool) -> None:
         moment, now, was_open = self._moment(), time.monotonic(), self.batcher.is_open
-        self._last_heard_at = time.time()
-        if lost:
-            self.batcher.forget_writers()
-            self.events_lost.set()
+        self.excuse_silence()
         for event in events:
             folder, slash, name = event.path.rpartition("/")
             if "/.git/" in f"/{event.path}" or self._discovery.is_known_ignored(folder + slash):
@@ -72,6 +71,10 @@ class Intake:
                 self.batcher.note(event, now, moment)
             if name in (".git", ".gitignore"):
                 self._discovery.rules_changed(folder + slash)
-                self.batcher.note(Event(folder, Writer.CLOSED, is_folder=True), now, moment)
+                # The folder waits for the writer too: half-written rules would let in all that they keep out.
+                self.batcher.note(Event(folder, event.writer, is_folder=True), now, moment)
+        if lost:
+            self.batcher.forget_writers()
+            self.events_lost.set()
         if not was_open and self.batcher:
             self.stirred.set()

@@ -3,22 +3,25 @@
 import asyncio
 import logging
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from diffwalker.errors import WalkError
+from diffwalker.git import GitError
 from diffwalker.model import Batch, Change, Head, Version
 from diffwalker.store.journal import Journal
 from diffwalker.store.recording import NewBatch, Progress, Recording
-from diffwalker.text import byte_size
 from diffwalker.watcher.attribution import Sighting, by_room
 from diffwalker.watcher.batcher import Dirty, Moment
+from diffwalker.watcher.moves import LateMoves
 from diffwalker.watcher.rows import measured_rows, plain_rows, remeasured_rows
 from diffwalker.watcher.witness import Witness
-from diffwalker.workspace.commits import head_commit, head_move_since
+from diffwalker.workspace.commits import head_commit, head_move_since, index_state
 from diffwalker.workspace.reading import Reading
 
 log = logging.getLogger(__name__)
+
+_HEARD_LATE_SECONDS = 0.25
 
 
 class WorkspaceGoneError(WalkError):
@@ -30,12 +33,12 @@ class WorkspaceGoneError(WalkError):
 
 
 class Ledger:
-    def __init__(self, root: Path, journal: Journal, recording: Recording, witness: Witness, max_bytes: int) -> None:
+    def __init__(self, root: Path, journal: Journal, recording: Recording, witness: Witness) -> None:
         self._root = root
         self._journal = journal
         self._recording = recording
         self._witness = witness
-        self._max_bytes = max_bytes
+        self._late_moves = LateMoves(root)
         # Held open, the folder's inode cannot be given to a new folder of the same name.
         self._anchor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
         self.heads: dict[str, Head] = {}
@@ -55,6 +58,16 @@ class Ledger:
         except OSError:
             pass
         raise WorkspaceGoneError(self._root)
+
+    @property
+    def totals(self) -> tuple[int, int]:
+        return self.files, self._skipped
+
+    def stored_digests(self, paths: Iterable[str]) -> set[str]:
+        return {version.sha256 for path in paths if (version := self.version(path)) and version.stored}
+
+    def follows(self, path: str) -> bool:
+        return path in self.heads and not self.heads[path].ignored
 
     def version(self, path: str) -> Version | None:
         head = self.heads.get(path)
@@ -90,8 +103,12 @@ class Ledger:
             return []
         closed = self._witness.now()
         earliest = min((found[path][0] for path in heads), key=lambda dirty: dirty.since.at)
-        batch = Batch(0, earliest.since.at, closed.at, "reconcile" if earliest.recovered else "fs_watch")
-        rows, measured = await asyncio.to_thread(self._rows, batch, heads, unsettled)
+        opened_at = min(earliest.since.at, closed.at)  # The clock may have been set back.
+        batch = Batch(0, opened_at, closed.at, "reconcile" if earliest.recovered else "fs_watch")
+        # Git moves HEAD after it has written the files, so an earlier move cannot be what is behind them.
+        began_at = min(_own_time(*found[path]) or found[path][0].since.at - _HEARD_LATE_SECONDS for path in heads)
+        index = index_state(self._root)
+        rows, measured = await asyncio.to_thread(self._rows, batch, began_at, heads, unsettled)
         if not rows:
             await self.write_heads(heads)
             return []
@@ -109,24 +126,33 @@ class Ledger:
         self._advance(heads)
         self._witness.remember(last_seq - len(rows) + 1, credited)
         self.has_unmeasured |= not measured
+        if rows[0].batch.head_move is None:
+            self._late_moves.expect(last_seq, began_at, index)
         return rows
 
-    async def sharpen(self) -> bool:
+    async def revise(self) -> bool:
+        """Add to recent rows what has become known since: who made them, and which git command."""
         await self._witness.hear_hooks()
         if sharper := self._witness.second_thoughts():
             await self._recording.sharpen(sharper)
-        return bool(sharper)
+        if moves := self._late_moves.found():
+            await self._recording.name_moves(moves)
+        return bool(sharper or moves)
 
     async def measure_late(self) -> None:
         """Raises `GitError` while git still fails."""
-        while rows := await self._journal.unmeasured():
-            await self._recording.fill_in(await asyncio.to_thread(remeasured_rows, self._journal.blobs, rows))
-        self.has_unmeasured = False
+        self.has_unmeasured = False  # First, because a batch that is recorded meanwhile may set it again.
+        try:
+            while rows := await self._journal.unmeasured():
+                await self._recording.fill_in(await asyncio.to_thread(remeasured_rows, self._journal.blobs, rows))
+        except GitError:
+            self.has_unmeasured = True
+            raise
 
     def _rows(
-        self, batch: Batch, heads: Mapping[str, Head | None], unsettled: Collection[str]
+        self, batch: Batch, began_at: float, heads: Mapping[str, Head | None], unsettled: Collection[str]
     ) -> tuple[list[Change], bool]:
-        batch = batch._replace(head_move=head_move_since(self._root, batch.opened_at))
+        batch = batch._replace(head_move=head_move_since(self._root, began_at))
         return measured_rows(self._journal.blobs, plain_rows(batch, self.heads, heads, unsettled))
 
     def _next_head(self, path: str, reading: Reading) -> Head | None:
@@ -137,21 +163,16 @@ class Ledger:
 
     async def _make_durable(self, heads: Mapping[str, Head | None]) -> None:
         self.check_workspace()  # Or a moved workspace would be journaled as the deletion of every file.
-        sizes = {
-            head.version.sha256: head.version.size
+        digests = {
+            head.version.sha256
             for path, head in heads.items()
             if head and head.version and head.version.stored and head.version != self.version(path)
         }
-        if sizes:
-            if (await self._journal.info()).blob_bytes + sum(sizes.values()) > self._max_bytes:
-                raise WalkError(
-                    f"The store would grow past {byte_size(self._max_bytes)} (`max_store_bytes`).",
-                    "Raise that setting and run `walk --resume`, or start afresh with `walk`.",
-                )
-            await asyncio.to_thread(self._journal.blobs.sync, sizes)
+        if digests:
+            await asyncio.to_thread(self._journal.blobs.sync, digests)
 
-    def _totals(self, heads: Mapping[str, Head | None]) -> tuple[int, int]:
-        files, skipped = self.files, self._skipped
+    def _totals_after(self, heads: Mapping[str, Head | None]) -> tuple[int, int]:
+        files, skipped = self.totals
         for path, new in heads.items():
             for head, step in ((self.heads.get(path), -1), (new, 1)):
                 if head and not head.ignored:
@@ -163,10 +184,10 @@ class Ledger:
         for path, head in heads.items():
             if head and head.version is None and (path not in self.heads or self.version(path)):
                 log.info("Skipping %r: it is unreadable, or larger than max_track_bytes", path)
-        return Progress(heads, *self._totals(heads), *self._observed)
+        return Progress(heads, *self._totals_after(heads), *self._observed)
 
     def _advance(self, heads: Mapping[str, Head | None]) -> None:
-        self.files, self._skipped = self._totals(heads)
+        self.files, self._skipped = self._totals_after(heads)
         for path, head in heads.items():
             if head is None:
                 self.heads.pop(path, None)
@@ -176,7 +197,10 @@ class Ledger:
 
 def _sighting(row: Change, dirty: Dirty, reading: Reading) -> Sighting:
     paths = (row.path, row.rename_from) if row.rename_from else (row.path,)
-    # A file's own time is the more exact, but a deleted file has none and one moved with its folder has an old one.
-    own_time = reading.changed_at is not None and (dirty.recovered or reading.changed_at > dirty.since.at - 1)
-    written_at = (own_time and reading.changed_at) or dirty.noticed_at
-    return Sighting(paths, dirty.since.at, written_at, dirty.recovered)
+    return Sighting(paths, dirty.since.at, _own_time(dirty, reading) or dirty.noticed_at, dirty.recovered)
+
+
+def _own_time(dirty: Dirty, reading: Reading) -> float | None:
+    """More exact than an event's time, but a deleted file has none and one moved with its folder has an old one."""
+    at = reading.changed_at
+    return at if at is not None and at > dirty.since.at - 2 else None

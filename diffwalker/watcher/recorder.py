@@ -11,7 +11,7 @@ from diffwalker.watcher.intake import Intake
 from diffwalker.watcher.ledger import Ledger
 from diffwalker.watcher.scanner import Findings, Scanner
 from diffwalker.watcher.settling import is_complete, is_quiet
-from diffwalker.workspace.discovery import Discovery
+from diffwalker.workspace.discovery import Discovery, is_within
 from diffwalker.workspace.events import Writer
 from diffwalker.workspace.ignoring import parent_of
 from diffwalker.workspace.reading import Reading
@@ -63,13 +63,16 @@ class Recorder:
     async def reconcile(self) -> None:
         """Find what events did not tell us. The suspects then settle like any other path."""
         started, since = self._intake.now(), self._ledger.swept
+        unheeded = self._discovery.known_ignored()
         findings = await self._scanner.sweep([""], self._ledger.heads, self._intake.source)
         self._intake.tick()
         if findings.generation != self._discovery.generation:
             return  # The ignore rules changed meanwhile, and that has its own sweep.
-        now = time.monotonic()
+        now, noticed_at = time.monotonic(), time.time()
         for path in findings.suspects:
-            self._batcher.suspect(path, now, since)
+            self._batcher.suspect(path, now, since, noticed_at)
+        if any(is_within(path, unheeded) for path in findings.suspects):
+            self._intake.excuse_silence()  # We were not listening there, until something like `git add -f`.
         self._intake.stirred.set()
         if findings.newly_ignored:
             async with self.busy:
@@ -80,35 +83,48 @@ class Recorder:
         async with self.busy:
             taken = self._batcher.take(time.monotonic(), everything)
             self._in_hand, self.behind_since = len(taken), time.time()
+            totals = self._ledger.totals
             try:
-                await self._record(await self._files_among(taken), hurried=everything)
+                files = await self._files_among(taken)
+                recorded = await self._record(files, hurried=everything)
+                if recorded or totals != self._ledger.totals:
+                    self._on_write()
+                await self._scanner.keep_only(self._ledger.stored_digests(files))
+                self._discovery.check_count(self._ledger.files)
             finally:
                 self._in_hand, self.behind_since = 0, None
 
     async def _files_among(self, taken: dict[str, Dirty]) -> dict[str, Dirty]:
-        """The files to read: those inside dirty folders that differ from their heads, less any that are ignored."""
-        heads = self._ledger.heads
-        folders = {path + "/" if path else "": dirty for path, dirty in taken.items() if dirty.is_folder}
-        files: dict[str, Dirty] = {}
-        if folders:
-            findings = await self._scanner.sweep(folders, heads, self._intake.source)
-            await self._set_aside(findings)
-            for path in findings.suspects:
-                folder = parent_of(path)
-                while folder not in folders:
-                    folder = parent_of(folder)
-                if findings.generation == self._discovery.generation and not self._batcher.disturbed(path):
-                    files[path] = replace(folders[folder], writer=Writer.UNKNOWN, is_folder=False)
-            if findings.generation != self._discovery.generation:
-                for folder, dirty in folders.items():
-                    self._batcher.put_back(folder.removesuffix("/"), dirty, time.monotonic())
-        strangers = {path for path in taken if path and (path not in heads or heads[path].ignored)}
-        vouched = {path for path in strangers if path in files or taken[path].recovered}
-        unwanted = strangers - vouched - set(await self._scanner.admitted(strangers - vouched))
-        files |= {path: dirty for path, dirty in taken.items() if path and path not in unwanted}
+        """The files to read: those taken, less any that are ignored, and those that differ in the folders taken."""
+        files = await self._suspects_in_folders(taken)
+        others = {path: dirty for path, dirty in taken.items() if path and path not in files}
+        strangers = {path for path in others if not self._ledger.follows(path)}
+        unwanted = strangers.difference(await self._scanner.admitted(strangers, self._ledger.heads))
+        files |= {path: dirty for path, dirty in others.items() if path not in unwanted}
         for path in taken.keys() - files.keys():
             self._batcher.settled(path)
         return files
+
+    async def _suspects_in_folders(self, taken: dict[str, Dirty]) -> dict[str, Dirty]:
+        folders = {path + "/" if path else "": dirty for path, dirty in taken.items() if dirty.is_folder}
+        if not folders:
+            return {}
+        findings = await self._scanner.sweep(folders, self._ledger.heads, self._intake.source)
+        await self._set_aside(findings)
+        if findings.generation != self._discovery.generation:
+            for folder, dirty in folders.items():
+                self._batcher.put_back(folder.removesuffix("/"), dirty, time.monotonic())
+            return {}
+        suspects = {}
+        for path in findings.suspects:
+            folder = parent_of(path)
+            while folder not in folders:
+                folder = parent_of(folder)
+            if path in taken or not self._batcher.disturbed(path):
+                # Even a path with events of its own may be another file now, moved in with the folder.
+                dirty = taken.get(path) or replace(folders[folder], is_folder=False)
+                suspects[path] = dirty if dirty.overdue and path in taken else replace(dirty, writer=Writer.UNKNOWN)
+        return suspects
 
     async def _set_aside(self, findings: Findings) -> None:
         """A file that became ignored is not deleted. Its head waits, in case the rule goes away again."""
@@ -118,7 +134,8 @@ class Recorder:
             await self._ledger.write_heads(ignored)
             self._on_write()
 
-    async def _record(self, files: dict[str, Dirty], hurried: bool) -> None:
+    async def _record(self, files: dict[str, Dirty], hurried: bool) -> bool:
+        """Journal the files that have settled and put back the rest. Returns whether that made any rows."""
         readings = await self._scanner.read(list(files))
         unvouched = {
             path: reading
@@ -132,7 +149,8 @@ class Recorder:
         unsettled = set()
         for path, reading in readings.items():
             dirty = files[path]
-            complete = is_complete(dirty, reading, path in held_open) and not self._batcher.disturbed(path)
+            disturbed = self._batcher.disturbed(path, self._ledger.follows(path))
+            complete = is_complete(dirty, reading, path in held_open) and not disturbed
             if complete and (hurried or is_quiet(reading, self._batcher.quiet)):
                 self._batcher.settled(path)
             elif dirty.overdue:
@@ -141,11 +159,8 @@ class Recorder:
                 self._batcher.put_back(path, dirty, time.monotonic() - (max(reading.age, 0) if complete else 0))
                 continue
             (recovered if dirty.recovered else live)[path] = dirty, reading
-        for found in (recovered, live):
-            if found and (rows := await self._ledger.record(found, unsettled)):
-                self._on_write()
-                if found is live:
-                    self._intake.events_worked()
-                else:
-                    self._intake.events_missed([found[row.path][1].changed_at for row in rows])
-        self._discovery.check_count(self._ledger.files)
+        if missed := await self._ledger.record(recovered, unsettled):
+            self._intake.events_missed([readings[row.path].changed_at for row in missed])
+        if heard := await self._ledger.record(live, unsettled):
+            self._intake.events_worked()
+        return bool(missed or heard)

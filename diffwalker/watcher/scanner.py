@@ -2,14 +2,15 @@
 
 import asyncio
 import os
+import stat
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.model import Head
-from diffwalker.store.blobs import Blobs
+from diffwalker.watcher.staging import Staging
 from diffwalker.workspace.classify import Classifier
-from diffwalker.workspace.discovery import Discovery
+from diffwalker.workspace.discovery import Discovery, within
 from diffwalker.workspace.events import EventSource
 from diffwalker.workspace.reading import FileReader, Reading
 from diffwalker.workspace.writers import open_for_writing
@@ -24,11 +25,11 @@ class Findings(NamedTuple):
 
 
 class Scanner:
-    def __init__(self, root: Path, classifier: Classifier, discovery: Discovery, blobs: Blobs) -> None:
+    def __init__(self, root: Path, classifier: Classifier, discovery: Discovery, staging: Staging) -> None:
         self._root = str(root)
         self._classifier = classifier
         self._discovery = discovery
-        self._blobs = blobs
+        self._staging = staging
 
     async def read(self, paths: Sequence[str], on_progress: Callable[[int], None] | None = None) -> dict[str, Reading]:
         """Bodies go to the blob store, not yet durably, and are left out of the readings."""
@@ -39,13 +40,17 @@ class Scanner:
                 on_progress(len(readings))
         return readings
 
+    async def keep_only(self, journaled: Collection[str]) -> None:
+        """Drop the other bodies that reading has added to the blob store."""
+        await asyncio.to_thread(self._staging.keep_only, journaled)
+
     def _read(self, paths: Sequence[str]) -> dict[str, Reading]:
         reader = FileReader(self._root, self._classifier)
         readings = {}
         for path in paths:
             readings[path], body = reader.read(path)
             if body is not None and (version := readings[path].version):
-                self._blobs.put(version.sha256, body)
+                self._staging.put(version.sha256, body)
         return readings
 
     async def still_being_written(self, readings: Mapping[str, Reading]) -> set[str]:
@@ -63,11 +68,17 @@ class Scanner:
 
         return await asyncio.to_thread(look) if readings else set()
 
-    async def admitted(self, paths: Collection[str]) -> list[str]:
-        """Those of some unknown paths that exist and are not ignored."""
+    async def admitted(self, paths: Collection[str], heads: Collection[str]) -> list[str]:
+        """Those of some paths that are not ignored, and are files now or have a head."""
+
+        def is_file(path: str) -> bool:
+            try:
+                return not stat.S_ISDIR(os.lstat(f"{self._root}/{path}").st_mode)
+            except OSError:
+                return False
 
         def ask() -> list[str]:
-            return self._discovery.admitted([path for path in paths if os.path.lexists(f"{self._root}/{path}")])
+            return self._discovery.admitted([path for path in paths if path in heads or is_file(path)])
 
         return await asyncio.to_thread(ask) if paths else []
 
@@ -90,9 +101,8 @@ class Scanner:
                     suspects.append(path)
             except OSError:
                 suspects.append(path)
-        prefixes = tuple(folders)
         # The loop may be changing the heads; copying their keys is one atomic step.
-        known = set(heads) if "" in folders else {path for path in list(heads) if path.startswith(prefixes)}
+        known = within(list(heads), folders)
         newly_ignored, lost_sight_of = [], []
         for path in known.difference(listed):
             if (head := heads.get(path)) is None:

@@ -20,6 +20,7 @@ from diffwalker.watcher.ledger import Ledger
 from diffwalker.watcher.projector import Projector
 from diffwalker.watcher.recorder import Recorder
 from diffwalker.watcher.scanner import Scanner
+from diffwalker.watcher.staging import Staging
 from diffwalker.watcher.witness import Witness
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.discovery import Discovery
@@ -38,6 +39,7 @@ class Watcher:
         journal: Journal,
         ledger: Ledger,
         witness: Witness,
+        staging: Staging,
         own_paths: Callable[[], Iterable[Path]],
         on_write: Callable[[], None],
     ) -> None:
@@ -46,7 +48,7 @@ class Watcher:
         self._ledger = ledger
         self._notify = on_write
         self._discovery = Discovery(root, settings.max_files, own_paths)
-        self._scanner = Scanner(root, Classifier(settings), self._discovery, journal.blobs)
+        self._scanner = Scanner(root, Classifier(settings), self._discovery, staging)
         self._intake = Intake(root, settings, self._discovery, witness.now)
         self._recorder = Recorder(self._intake, self._scanner, self._discovery, ledger, self._on_write)
         self._projector = Projector(journal)
@@ -70,8 +72,9 @@ class Watcher:
             journal = await Journal.open(store)
             stack.push_async_callback(journal.close)
             witness = stack.enter_context(closing(Witness(root, link)))
-            ledger = stack.enter_context(closing(Ledger(root, journal, recording, witness, settings.max_store_bytes)))
-            watcher = cls(root, settings, journal, ledger, witness, own_paths, on_write)
+            ledger = stack.enter_context(closing(Ledger(root, journal, recording, witness)))
+            staging = Staging(journal.blobs, (await journal.info()).blob_bytes, settings.max_store_bytes)
+            watcher = cls(root, settings, journal, ledger, witness, staging, own_paths, on_write)
             stack.callback(watcher._intake.source.close)
             yield watcher
 
@@ -97,6 +100,7 @@ class Watcher:
         """Capture the baseline, or catch up with the disk, and then record until cancelled."""
         if (await self._journal.info()).baseline_files is None:
             await self._ledger.write_baseline(await capture(self._scanner, self._intake.source, self._report))
+            await self._scanner.keep_only(self._ledger.stored_digests(self._ledger.heads))
         else:
             await self._ledger.resume()
             await self._recorder.reconcile()
@@ -117,7 +121,7 @@ class Watcher:
         polling, self._was_polling = self._was_polling, self._intake.polling is not None
         if self._was_polling and not polling:
             self._intake.events_lost.set()
-        if self.is_ready and await self._ledger.sharpen():
+        if self.is_ready and await self._ledger.revise():
             self._notify()
 
     async def catch_up(self, patiently: bool = False) -> None:
@@ -126,7 +130,7 @@ class Watcher:
             if self._intake.polling or self._intake.events_lost.is_set():
                 await self._recorder.reconcile()
             await self._recorder.flush(patiently)
-            await self._ledger.sharpen()
+            await self._ledger.revise()
             async with self._recorder.busy:
                 await self._ledger.write_heads({})
 

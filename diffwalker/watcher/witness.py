@@ -1,6 +1,7 @@
 """Asking the rooms who made a change, and asking again when a hook reports late."""
 
 import asyncio
+import math
 import sqlite3
 import time
 from collections import deque
@@ -15,7 +16,7 @@ from diffwalker.model import Attribution
 from diffwalker.rooms.activity import ToolCall, calls_since
 from diffwalker.rooms.link import RoomLink
 from diffwalker.rooms.local_db import open_room, room_path
-from diffwalker.watcher.attribution import Sighting, by_call, lone_shell_call, naming_call
+from diffwalker.watcher.attribution import Sighting, by_call, earliest_news, lone_shell_call, naming_call
 from diffwalker.watcher.batcher import Moment
 
 _LATE_HOOK_SECONDS = 120.0
@@ -35,7 +36,7 @@ class Witness:
         self._link = link
         self._pulse = Pulse(room_path())
         self._calls: list[ToolCall] = []
-        self._unreviewed_calls = False
+        self._review_from = math.inf  # Changes written since then may deserve other credit by now.
         self._recent: deque[tuple[int, Credited]] = deque(maxlen=_MOST_REMEMBERED)
 
     def close(self) -> None:
@@ -47,8 +48,9 @@ class Witness:
     async def hear_hooks(self) -> None:
         if self._pulse.changed():
             try:
-                self._calls = await asyncio.to_thread(self._read_calls)
-                self._unreviewed_calls = True
+                calls = await asyncio.to_thread(self._read_calls)
+                self._review_from = min(self._review_from, earliest_news(self._calls, calls))
+                self._calls = calls
             except (sqlite3.Error, OSError, WalkError):
                 self._pulse.close()  # Recording needs no hooks. The next look starts over.
 
@@ -59,18 +61,20 @@ class Witness:
 
     def remember(self, first_seq: int, credited: Sequence[Credited]) -> None:
         self._recent.extend(enumerate(credited, first_seq))
+        if self._calls:  # One may have been reported while these were being written.
+            self._review_from = min(self._review_from, *(each.sighting.written_at for each in credited))
 
     def second_thoughts(self) -> dict[int, Attribution]:
         """Sharper attributions for recent changes. None is sharpened twice, and a hook's word is final."""
         while self._recent and self._recent[0][1].sighting.written_at < time.time() - _LATE_HOOK_SECONDS:
             self._recent.popleft()
-        if not self._unreviewed_calls:
+        review_from, self._review_from = self._review_from, math.inf
+        if review_from == math.inf:
             return {}
-        self._unreviewed_calls = False
         spent, sharper = self._spent(), {}
         # Newest first: a call whose start is unknown explains the file's last change, not its first.
         for index, (seq, (sighting, room, old)) in reversed(list(enumerate(self._recent))):
-            if old.kind == "hook" or seq == _SHARPENED:
+            if old.kind == "hook" or seq == _SHARPENED or sighting.written_at < review_from:
                 continue
             new = self._best(sighting, room, spent)
             if new.tool_call_id and (new.kind == "hook" or old == room):

@@ -3,13 +3,30 @@
 import hashlib
 import os
 import re
+import time
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from diffwalker.git import GitError, workspace_git
 from diffwalker.workspace.checkout import Checkout
 
 _TAIL_BYTES = 4096
-_SLACK_SECONDS = 0.25
+_SKEW_SECONDS = 2.0
+
+
+class IndexState(NamedTuple):
+    locked: bool = False
+    written_at: float = 0.0
+
+
+def index_state(root: Path) -> IndexState:
+    if (checkout := Checkout.at(root)) is None:
+        return IndexState()
+    locked = os.path.lexists(checkout.git_dir / "index.lock")
+    with suppress(OSError):
+        return IndexState(locked, os.stat(checkout.git_dir / "index").st_ctime)
+    return IndexState(locked)
 
 
 def head_commit(root: Path) -> str | None:
@@ -20,29 +37,31 @@ def head_commit(root: Path) -> str | None:
 
 
 def head_move_since(root: Path, since: float) -> str | None:
-    """Words for the git command that has just rewritten the work tree, if one has. A commit rewrites nothing."""
+    """Words for the git command that has just rewritten the work tree, if one has."""
     checkout = Checkout.at(root)
     if checkout is None:
         return None
-    move = _last_entry(checkout.git_dir / "logs" / "HEAD", since)
-    if not move or move.startswith("commit"):
-        return None
+    details, _, move = _last_entry(checkout.git_dir / "logs" / "HEAD", since).partition("\t")
+    stayed = len(set(details.split(" ")[:2])) == 1
+    if not move or move.startswith("commit") or (stayed and move.startswith("checkout")):
+        return None  # Neither a commit nor a new branch rewrites anything.
     if move == "reset: moving to HEAD" and _last_entry(checkout.common_dir / "logs" / "refs" / "stash", since - 2):
         return "stash"
     move = re.sub(r"\b([0-9a-f]{7})[0-9a-f]{33,}\b", r"\1", move)
     return re.sub(r"^checkout: moving from (\S+) to (\S+)$", r"checkout \1 → \2", move)
 
 
-def _last_entry(log: Path, since: float) -> str | None:
+def _last_entry(log: Path, since: float) -> str:
     try:
         with log.open("rb") as file:
             status = os.fstat(file.fileno())
-            if status.st_mtime < since - _SLACK_SECONDS:
-                return None
+            # After the clock is set back, an old entry lies in the future.
+            if not since <= status.st_mtime <= time.time() + _SKEW_SECONDS:
+                return ""
             file.seek(max(0, status.st_size - _TAIL_BYTES))
-            return file.read().rstrip(b"\n").rpartition(b"\n")[2].partition(b"\t")[2].decode(errors="replace")
+            return file.read().rstrip(b"\n").rpartition(b"\n")[2].decode(errors="replace")
     except OSError:
-        return None
+        return ""
 
 
 def committed_files(root: Path) -> dict[str, tuple[int, str]] | None:

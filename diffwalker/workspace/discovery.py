@@ -5,13 +5,16 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
+from functools import cache
 from pathlib import Path
 
 from diffwalker.errors import WalkError
+from diffwalker.places import data_dir, watch_path
 from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
 from diffwalker.workspace.ignoring import GitRules, PlainRules, Rules, parent_of
 
+_FEW_FOLDERS = 100  # Up to here, trying each as a prefix is quicker than looking up an entry's parents.
 _STORE_MARKS = ("manifest.json", "watch.sqlite")
 _RETIRED_STORE = re.compile(r"(^|/)deleting-[0-9T.]+-[0-9a-f]{32}/$")
 
@@ -25,6 +28,13 @@ def is_within(entry: str, folders: Collection[str]) -> bool:
     return True
 
 
+def within(entries: Iterable[str], folders: Collection[str]) -> set[str]:
+    if len(folders) > _FEW_FOLDERS:
+        return {entry for entry in entries if is_within(entry, folders)}
+    prefixes = tuple(folders)
+    return {entry for entry in entries if entry.startswith(prefixes)}
+
+
 class Discovery:
     """Blocking. Entries are relative paths, and a folder's ends in a slash; the root is the empty string."""
 
@@ -33,6 +43,7 @@ class Discovery:
         self._prefix = os.path.join(root, "")
         self._max_files = max_files
         self._own_paths = own_paths
+        self._data_paths = (data_dir(), watch_path())  # We write there all the time, as when watching a home.
         self._plain = PlainRules(root, "")
         self._checkouts: dict[str, GitRules] = {}
         self._ignored: set[str] = set()
@@ -47,28 +58,33 @@ class Discovery:
         """Answers from memory, so the loop may ask."""
         return is_within(entry, self._ignored)
 
+    def known_ignored(self) -> Collection[str]:
+        return frozenset(self._ignored)
+
     def rules_changed(self, folder: str) -> None:
         self._ignored = {entry for entry in list(self._ignored) if not entry.startswith(folder)}
         self.generation += 1
 
     def admitted(self, entries: Iterable[str]) -> list[str]:
-        return self._admit(entries, self._ignored)
+        """Git refuses to judge a path that leads through a link, and there is nothing of ours behind one."""
+        direct = cache(self._is_direct)
+        return self._admit([entry for entry in entries if direct(parent_of(entry))], self._ignored)
 
     def walk(self, folders: Collection[str], enter: Callable[[str], None]) -> list[str]:
         """The files in and below `folders`. `enter` hears of each folder before it is read, to watch it."""
         generation, whole = self.generation, "" in folders
         ignored = set() if whole else self._ignored
         tops = (folder for folder in folders if not is_within(parent_of(folder), folders) and self._is_real(folder))
-        level = [""] if whole else self._admit(tops, ignored)
+        unread = [""] if whole else self._admit(tops, ignored)
         files: list[str] = []
-        while level:
-            entries = []
-            for folder in level:
-                enter(folder)
+        while unread:
+            entries: list[str] = []
+            # A level at a time, to ask git seldom, but not so much that a refusal is long in coming.
+            while unread and len(entries) <= self._max_files:
+                enter(folder := unread.pop())
                 entries += self._entries(folder)
-            level = []
             for entry in self._admit(entries, ignored):
-                (level if entry.endswith("/") else files).append(entry)
+                (unread if entry.endswith("/") else files).append(entry)
             self.check_count(len(files))
         if whole and generation == self.generation:
             self._ignored = ignored
@@ -82,8 +98,11 @@ class Discovery:
             )
 
     def _is_real(self, folder: str) -> bool:
+        return os.path.isdir(self._prefix + folder) and self._is_direct(folder)
+
+    def _is_direct(self, folder: str) -> bool:
         path = self._prefix + folder.removesuffix("/")
-        return os.path.isdir(path) and os.path.realpath(path) == path
+        return not folder or os.path.realpath(path) == path
 
     def _entries(self, folder: str) -> list[str]:
         names = []
@@ -101,19 +120,22 @@ class Discovery:
         checkout = Checkout.at(self._root / folder) if ".git" in names or ".git/" in names else None
         if checkout is None:
             self._checkouts.pop(folder, None)
-        elif folder not in self._checkouts:
+        elif (known := self._checkouts.get(folder)) is None or known.checkout != checkout:
             self._checkouts[folder] = GitRules(self._root, folder, checkout)
         return [sys.intern(folder + name) for name in names if name != ".git" and name != ".git/"]
 
     def _admit(self, entries: Iterable[str], ignored: set[str]) -> list[str]:
-        own = {str(path).removeprefix(self._prefix) + end for path in self._own_paths() for end in ("", "/")}
+        own_paths = [*map(str, self._own_paths()), *self._data_paths]
+        own = {path.removeprefix(self._prefix) for path in own_paths if path.startswith(self._prefix)}
+        own_folders = tuple(f"{path}/" for path in own)
         by_rules: defaultdict[Rules, list[str]] = defaultdict(list)
         rules_in: dict[str, Rules] = {}
         for entry in entries:
-            if entry in own or entry.endswith(PARTIAL_SUFFIX) or (entry[-1] == "/" and _RETIRED_STORE.search(entry)):
+            is_ours = entry in own or entry.startswith(own_folders) or entry.endswith(PARTIAL_SUFFIX)
+            if is_ours or (entry[-1] == "/" and _RETIRED_STORE.search(entry)):
                 ignored.add(entry)
                 continue
-            folder = entry[: entry.rfind("/", 0, -1) + 1]
+            folder = parent_of(entry)
             if folder not in rules_in:
                 rules_in[folder] = self._rules_for(folder)
             by_rules[rules_in[folder]].append(entry)

@@ -5,16 +5,12 @@ Entries are paths relative to the workspace, and a folder's ends in a slash.
 
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from diffwalker.git import GitError, workspace_git
 from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import is_scratch
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+from diffwalker.workspace.patterns import Pattern, ignores, parse_patterns
 
 # Outside git nobody has had a reason to list these. A `.gitignore` can bring them back with `!`.
 _PLAIN_DEFAULTS = b"""
@@ -49,27 +45,24 @@ class PlainRules:
         self._defaults = defaults
 
     def rejected(self, entries: list[str]) -> set[str]:
-        specs: dict[str, list[tuple[str, GitIgnoreSpec]]] = {}
-        verdicts = {self._folder: False}
-
-        def specs_for(folder: str) -> list[tuple[str, "GitIgnoreSpec"]]:
-            if folder not in specs:
-                top = folder == self._folder
-                content = (self._defaults if top else b"") + b"\n" + _content(self._root / folder / ".gitignore")
-                own = [(folder, _compiled(content))] if content.strip() else []
-                specs[folder] = own + ([] if top else specs_for(parent_of(folder)))
-            return specs[folder]
+        # For each folder, the patterns that hold in it, strongest first. None for one that is ignored itself.
+        in_force: dict[str, list[Pattern] | None] = {self._folder: self._patterns(self._folder, self._defaults)}
 
         def is_ignored(entry: str) -> bool:
-            if entry not in verdicts:
-                folder = parent_of(entry)
-                rulings = (spec.check_file(entry[len(base) :]).include for base, spec in specs_for(folder))
-                verdicts[entry] = is_ignored(folder) or next(
-                    (ruling for ruling in rulings if ruling is not None), False
-                )
-            return verdicts[entry]
+            folder, unknown = parent_of(entry), []
+            while folder not in in_force:
+                unknown.append(folder)
+                folder = parent_of(folder)
+            patterns = in_force[folder]
+            for folder in reversed(unknown):
+                is_out = patterns is None or ignores(patterns, folder)
+                patterns = in_force[folder] = None if is_out else self._patterns(folder) + (patterns or [])
+            return patterns is None or ignores(patterns, entry)
 
         return {entry for entry in entries if _is_scratch(entry) or is_ignored(entry)}
+
+    def _patterns(self, folder: str, defaults: bytes = b"") -> list[Pattern]:
+        return parse_patterns(folder, _content(f"{self._root}/{folder}.gitignore")) + parse_patterns(folder, defaults)
 
 
 class GitRules:
@@ -78,7 +71,7 @@ class GitRules:
     def __init__(self, root: Path, folder: str, checkout: Checkout) -> None:
         self._root = root
         self._folder = folder
-        self._checkout = checkout
+        self.checkout = checkout
         self._tracked: set[str] = set()
         self._index_mark: tuple[int, int] | None = None
         self.trouble: str | None = None
@@ -94,14 +87,14 @@ class GitRules:
             rejected = set(self._untracked(list(ignored))) if ignored else ignored
         except GitError as error:
             self.trouble = f"{error.cause.splitlines()[0]} (reading .gitignore without it)"
-            excludes = _content(self._checkout.common_dir / "info" / "exclude")
+            excludes = _content(self.checkout.common_dir / "info" / "exclude")
             return PlainRules(self._root, self._folder, excludes).rejected(entries) - self._tracked
         self.trouble = None
         return rejected
 
     def _current_index_mark(self) -> tuple[int, int]:
         try:
-            status = os.stat(self._checkout.git_dir / "index")
+            status = os.stat(self.checkout.git_dir / "index")
         except OSError:
             return 0, 0
         return status.st_ino, status.st_ctime_ns
@@ -118,7 +111,7 @@ class GitRules:
 
     def _list(self, *options: str) -> set[str]:
         """The files that `git ls-files` names, with the folders that hold them."""
-        names = os.fsdecode(workspace_git(self._checkout.root, "ls-files", "-z", *options)).split("\0")[:-1]
+        names = os.fsdecode(workspace_git(self.checkout.root, "ls-files", "-z", *options)).split("\0")[:-1]
         entries = {sys.intern(self._folder + name) for name in names}
         for folder in {parent_of(entry) for entry in entries}:
             while folder and folder not in entries:
@@ -132,7 +125,7 @@ class GitRules:
         # `./` keeps a leading colon from being read as pathspec magic.
         asked = {"./" + entry[len(self._folder) :].removesuffix("/"): entry for entry in entries}
         answer = workspace_git(
-            self._checkout.root,
+            self.checkout.root,
             *("check-ignore", "--no-index", "--stdin", "-z"),
             stdin=os.fsencode("\0".join(asked) + "\0"),
             accept=(0, 1),
@@ -147,19 +140,8 @@ def _is_scratch(entry: str) -> bool:
     return is_scratch(entry.rpartition("/")[2])
 
 
-def _content(path: Path) -> bytes:
+def _content(path: Path | str) -> bytes:
     try:
-        return path.read_bytes() if path.is_file() else b""
+        return Path(path).read_bytes() if os.path.isfile(path) else b""
     except OSError:
         return b""
-
-
-def _compiled(content: bytes) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec  # Not needed in a git checkout, where start-up should not pay for it.
-
-    sound = []
-    for line in os.fsdecode(content).replace("\ufeff", "").splitlines():
-        with suppress(ValueError):  # Git, too, passes over a pattern that makes no sense.
-            GitIgnoreSpec.from_lines([line])
-            sound.append(line)
-    return GitIgnoreSpec.from_lines(sound)

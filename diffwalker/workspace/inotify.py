@@ -16,7 +16,7 @@ from pathlib import Path
 from watchdog.observers.inotify_c import InotifyConstants as Flags
 from watchdog.observers.inotify_c import WatchDescriptor, inotify_add_watch, inotify_init, inotify_rm_watch
 
-from diffwalker.workspace.discovery import is_within
+from diffwalker.workspace.discovery import is_within, within
 from diffwalker.workspace.events import Event, EventSource, Listener, Writer
 
 # No opens or reads: our own would come back to us.
@@ -50,6 +50,7 @@ class InotifySource(EventSource):
         os.set_inheritable(self._descriptor, False)
         self._folders: dict[int, str] = {}
         self._folders_lock = threading.Lock()
+        self._ran_out = False
         self._open: set[str] = set()
         self._leaving: tuple[int, Writer] = (0, Writer.UNKNOWN)  # The first half of a rename.
         self._loop = asyncio.get_running_loop()
@@ -60,12 +61,13 @@ class InotifySource(EventSource):
             if self._descriptor < 0:
                 return
             if not folder:
-                self._trouble = None  # A walk from the root tries every watch again.
+                # Each walk from the root tries every watch again. The trouble is over once a whole one has got them.
+                self._trouble, self._ran_out = _OUT_OF_WATCHES if self._ran_out else None, False
             watch = inotify_add_watch(self._descriptor, os.fsencode(self._prefix + folder.removesuffix("/")), _WANTED)
             if watch >= 0:
                 self._folders[watch] = folder
             elif ctypes.get_errno() in (errno.ENOSPC, errno.ENOMEM):
-                self._trouble = _OUT_OF_WATCHES
+                self._trouble, self._ran_out = _OUT_OF_WATCHES, True
 
     def unwatch(self, unwanted: Callable[[str], bool]) -> None:
         with self._folders_lock:
@@ -130,7 +132,9 @@ class InotifySource(EventSource):
         if moved_away:
             # A watch follows its folder, and would go on reporting under the old name.
             self.unwatch(lambda folder: is_within(folder, moved_away))
-            self._open = {path for path in self._open if not is_within(path, moved_away)}
+            for path in within(self._open, moved_away):  # No close will come under this name.
+                self._open.remove(path)
+                events[path, False] = Event(path, Writer.CLOSED)
         return list(events.values()), lost
 
     def _writer(self, path: str, mask: int, cookie: int) -> Writer:

@@ -5,6 +5,7 @@ import hashlib
 import os
 import stat
 import time
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from diffwalker.model import EXECUTABLE, REGULAR, SYMLINK, FileClass, Head, Version
@@ -68,11 +69,13 @@ class FileReader:
 
     def _is_real_folder(self, folder: str) -> bool:
         """A path that leads through a symlink is not ours, whatever stands at its end."""
-        if folder not in self._real_folders:
-            self._real_folders[folder] = self._is_real_folder(folder.rpartition("/")[0]) and stat.S_ISDIR(
-                os.lstat(self._prefix + folder).st_mode
-            )
-        return self._real_folders[folder]
+        unknown = []
+        while (real := self._real_folders.get(folder)) is None:
+            unknown.append(folder)
+            folder = folder.rpartition("/")[0]
+        for folder in reversed(unknown):
+            real = self._real_folders[folder] = real and stat.S_ISDIR(os.lstat(self._prefix + folder).st_mode)
+        return real
 
     def _read_regular(self, path: str, full: str, before: os.stat_result) -> tuple[Reading, bytes | None]:
         descriptor = os.open(full, _OPEN_FLAGS)
@@ -84,11 +87,13 @@ class FileReader:
             while size < before.st_size and (chunk := os.read(descriptor, _CHUNK_BYTES)):
                 digest.update(chunk)
                 size += len(chunk)
+            if not before.st_size:
+                _wait_for_truncation(descriptor)
             after = os.fstat(descriptor)
         finally:
             os.close(descriptor)
         mode = EXECUTABLE if before.st_mode & stat.S_IXUSR else REGULAR
-        binary = is_binary(start)
+        binary = is_binary(start, whole=fits)
         file_class: FileClass = "source" if not binary and (named or start.startswith(b"#!")) else "opaque"
         if file_class == "source" and fits and size == len(start):
             return self._reading(Version(digest.hexdigest(), size, mode, file_class, "stored"), before, after), start
@@ -110,6 +115,12 @@ def _read_up_to(descriptor: int, size: int) -> bytes:
     while len(data) < size and (more := os.read(descriptor, size - len(data))):
         data += more
     return data
+
+
+def _wait_for_truncation(descriptor: int) -> None:
+    """Linux shows a file as empty before it sets its times or sends the event. This seek waits for the inode's lock."""
+    with suppress(OSError):
+        os.lseek(descriptor, 0, os.SEEK_DATA)
 
 
 def _is_being_saved(full: str) -> bool:
