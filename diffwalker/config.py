@@ -10,7 +10,7 @@ from typing import Any
 
 from diffwalker.errors import WalkError
 from diffwalker.places import settings_path
-from diffwalker.text import decode
+from diffwalker.text import decode, mark_for
 
 ENVIRONMENT_PREFIX = "TALKING_STICK_WATCH_"
 THEMES = ("auto", "dark", "light")
@@ -98,10 +98,12 @@ def _parse_toml(content: bytes, path: str) -> dict[str, Any]:
     text = re.sub("\r\n?", "\n", decode(content).text)
     try:
         return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         found = re.search(r"line (\d+)", str(error))
         lines = text.rstrip().split("\n")
         line = lines[min(int(found[1]), len(lines)) - 1] if found else lines[-1]
+        # A no-break space, pasted or typed by accident, looks like no mistake at all.
+        line = re.sub(r"[^\S \t]", lambda space: mark_for(space[0]), line)
         raise WalkError(
             f"{path} is not valid TOML: {error}: {line.strip()}",
             'Write each setting once, as name = 150, name = true, name = "text" or name = ["a", "b"].',
@@ -116,9 +118,12 @@ def _from_text(name: str, text: str) -> object:
     if isinstance(default, str):
         return text
     try:
-        return int(text) if isinstance(default, int) else tomllib.loads(f"value = {text}")["value"]
-    except ValueError:
-        return text if isinstance(default, int | Mapping) else re.findall(r"[^\s,\[\]]+", text)
+        value = int(text) if isinstance(default, int) else tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        value = text
+    if isinstance(default, int | Mapping) or isinstance(value, list):
+        return value
+    return re.findall(r"""[^\s,\[\]"']+""", text)
 
 
 def _checked(name: str, value: Any, where: str) -> Any:
@@ -148,6 +153,8 @@ def _checked(name: str, value: Any, where: str) -> Any:
     else:
         if not isinstance(value, list) or not all(isinstance(item, str) and item.strip() for item in value):
             raise refusal("a list of names in quotes", '["csv", "mdc"]')
+        if any("," in item for item in value):
+            raise refusal("a list with each name in quotes of its own", '["csv", "mdc"]')
         names = [item.strip().lower() for item in value]
         return tuple(item.lstrip("*.") for item in names) if "extensions" in name else tuple(names)
     return value

@@ -88,7 +88,7 @@ def count(number: int, noun: str) -> str:
 
 def byte_size(size: float) -> str:
     for unit in ("B", "KB", "MB", "GB"):
-        if size < 1000 or unit == "GB":
+        if size < 999.95 or unit == "GB":
             break
         size /= 1000
     return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"

@@ -7,6 +7,7 @@ import re
 import shutil
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
@@ -35,6 +36,8 @@ class Projection:
 
     def discard(self) -> None:
         shutil.rmtree(self._path, ignore_errors=True)
+        with suppress(OSError):  # It may not even be a folder.
+            self._path.unlink()
 
     def position(self, verify: bool = False) -> int | None:
         """The last change that it holds, 0 for the baseline alone, or None if it is missing or damaged."""

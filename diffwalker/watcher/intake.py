@@ -36,7 +36,9 @@ class Intake:
 
     def events_missed(self, written_at: Iterable[float | None]) -> None:
         """Reconciliation found edits. One made while we listened, with not a sound since, shows the source is deaf."""
-        if any(at is not None and at > self._silent_since for at in written_at) or self._doubt:
+        if self.source.trouble:
+            self.excuse_silence()  # It has said so itself, and will say when that is over.
+        elif any(at is not None and at > self._silent_since for at in written_at) or self._doubt:
             self._doubt = _BATCHES_TO_TRUST_AGAIN
 
     def excuse_silence(self) -> None:

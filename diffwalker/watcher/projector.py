@@ -12,6 +12,7 @@ log = logging.getLogger(__name__)
 
 _GATHER_SECONDS = 1.0
 _RETRY_SECONDS = 10.0
+_LONGEST_RETRY_SECONDS = 600.0  # With a blob lost every rebuild fails, and each reads the whole baseline.
 _TIDY_EVERY_IMPORTS = 500
 
 
@@ -34,15 +35,16 @@ class Projector:
         self._behind.set()
 
     async def run(self) -> None:
-        imports = 0
+        imports, retry_in = 0, _RETRY_SECONDS
         try:
             while True:
                 await asyncio.sleep(_GATHER_SECONDS)
                 self._behind.clear()
                 if not await self._attempt(verify=imports == 0):
-                    await asyncio.sleep(_RETRY_SECONDS)
+                    await asyncio.sleep(retry_in)
+                    retry_in = min(2 * retry_in, _LONGEST_RETRY_SECONDS)
                     continue
-                imports += 1
+                imports, retry_in = imports + 1, _RETRY_SECONDS
                 if imports % _TIDY_EVERY_IMPORTS == 0:
                     await asyncio.gather(asyncio.to_thread(self._projection.tidy), return_exceptions=True)
                 await self._behind.wait()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from diffwalker.workspace import ignoring
 from diffwalker.workspace.discovery import Discovery
-from tests.recording.marks import linux_only
+from tests.recording.marks import EFFORT, linux_only
 from tests.recording.running import body, counts, followed
 from tests.support.workspace import Workspace
 
@@ -36,7 +36,7 @@ def kernel_watches(running):
     return Path(f"/proc/self/fdinfo/{running.source._descriptor}").read_text().count("inotify wd:")
 
 
-@settings(max_examples=int(os.environ.get("DIFFWALKER_TEST_EXAMPLES", 40)))
+@settings(max_examples=40 * EFFORT)
 @given(top=rules, nested=rules)
 def test_the_listing_is_gits_own_in_a_checkout_and_outside_one(tmp_path, top, nested):
     workspace = Workspace(Path(tempfile.mkdtemp(dir=tmp_path)))

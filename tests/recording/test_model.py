@@ -1,6 +1,6 @@
 """Random work against a real watcher: it must never miss an edit and never invent one.
 
-`DIFFWALKER_TEST_EXAMPLES` asks for a longer run.
+`DIFFWALKER_TEST_EFFORT=50` makes the run fifty times as long.
 """
 
 import hashlib
@@ -12,13 +12,14 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.journal import Journal
-from tests.recording.marks import linux_only
+from tests.recording.marks import EFFORT, linux_only
 from tests.recording.projected import history, project, tree_of
 from tests.recording.running import Running, ask_journal
 from tests.support.workspace import Workspace
@@ -295,8 +296,8 @@ class Work(RuleBasedStateMachine):
 
 
 @linux_only
+@pytest.mark.timeout(120 * EFFORT)
 def test_no_edit_is_missed_or_invented(tmp_path):
-    examples = int(os.environ.get("DIFFWALKER_TEST_EXAMPLES", 10))
     # Threads race differently in each run, so a failure cannot be shrunk.
-    limits = settings(max_examples=examples, stateful_step_count=40, phases=[Phase.generate])
+    limits = settings(max_examples=8 * EFFORT, stateful_step_count=40, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Work(tmp_path), settings=limits)

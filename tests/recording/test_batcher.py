@@ -1,0 +1,146 @@
+"""When dirty paths are handed over, and when a reading counts as settled."""
+
+import pytest
+
+from diffwalker.model import Head, RoomState, Version
+from diffwalker.watcher.batcher import Batcher, Dirty, Moment
+from diffwalker.watcher.settling import is_complete, is_quiet
+from diffwalker.workspace.events import Event, Writer
+from diffwalker.workspace.reading import Reading
+
+
+def moment(at):
+    return Moment(at, RoomState("local", "local"))
+
+
+class Clocked(Batcher):
+    def __init__(self):
+        super().__init__(quiet=2, hard_cap=10, unsettled_cap=50)
+
+    def hear(self, at, path, writer=Writer.CLOSED, is_folder=False):
+        self.note(Event(path, writer, is_folder), at, moment(at))
+
+
+@pytest.fixture
+def batcher():
+    return Clocked()
+
+
+def test_a_batch_closes_after_a_quiet_window_and_shares_one_attribution_window(batcher):
+    assert batcher.due_at() is None
+    batcher.hear(0, "a")
+    batcher.hear(1, "b")
+    assert batcher.due_at() == 3
+    assert {path: dirty.since.at for path, dirty in batcher.take(3).items()} == {"a": 0, "b": 0}
+    assert (batcher.due_at(), len(batcher)) == (None, 0)
+
+
+def test_a_path_that_never_rests_holds_up_others_once_and_is_taken_overdue(batcher):
+    batcher.hear(0, "a")
+    for at in range(11):
+        batcher.hear(at, "log")
+    assert batcher.due_at() == 10
+    assert list(batcher.take(10)) == ["a"]
+
+    batcher.hear(11, "b")
+    for at in range(11, 14):
+        batcher.hear(at, "log")
+    assert batcher.due_at() == 13
+    assert list(batcher.take(13)) == ["b"]
+
+    for at in range(14, 51):
+        batcher.hear(at, "log")
+    assert batcher.due_at() == 50
+    log = batcher.take(50)["log"]
+    assert (log.overdue, log.since.at) == (True, 0)
+    batcher.hear(51, "log")
+    assert not batcher.is_open
+
+
+def test_an_open_file_waits_for_its_close_whatever_else_is_heard(batcher):
+    batcher.hear(0, "a", Writer.OPEN)
+    batcher.hear(1, "a", Writer.UNKNOWN)
+    assert batcher.take(3) == {}
+    assert batcher.due_at() == 50
+    batcher.hear(20, "a")
+    assert batcher.due_at() == 22
+    assert not batcher.take(22)["a"].overdue
+
+
+def test_stopping_takes_everything(batcher):
+    batcher.hear(0, "a", Writer.OPEN)
+    assert batcher.take(0, everything=True)["a"].overdue
+
+
+def test_time_spent_suspended_does_not_count_against_a_writer(batcher):
+    batcher.hear(0, "a", Writer.OPEN)
+    batcher.excuse(100)
+    assert batcher.take(101) == {}
+
+
+def test_a_path_put_back_keeps_its_window_and_what_was_known_of_it(batcher):
+    batcher.hear(0, "a", Writer.CREATED, is_folder=True)
+    taken = batcher.take(2)
+    batcher.hear(3, "a", Writer.UNKNOWN)
+    assert batcher.disturbed("a")
+    batcher.put_back("a", taken["a"], 2)
+    again = batcher.take(5)["a"]
+    assert (again.first, again.since.at, again.writer, again.is_folder) == (0, 0, Writer.CREATED, True)
+
+
+def test_a_path_with_an_event_is_never_called_recovered(batcher):
+    batcher.hear(0, "in hand")
+    taken = batcher.take(2)
+    batcher.hear(2, "heard before")
+    for path in ("in hand", "heard before", "heard after", "unheard"):
+        batcher.suspect(path, 2, moment(-30), 2)
+    assert not batcher.disturbed("in hand")
+    batcher.put_back("in hand", taken["in hand"], 2)
+    batcher.hear(2, "heard after")
+    assert [path for path, dirty in batcher.take(4).items() if dirty.recovered] == ["unheard"]
+
+
+def test_lost_events_void_what_was_known_of_writers(batcher):
+    batcher.hear(0, "in hand")
+    batcher.hear(0, "waiting", Writer.OPEN)
+    taken = batcher.take(2)
+    batcher.forget_writers()
+    assert batcher.disturbed("in hand")
+    batcher.put_back("in hand", taken["in hand"], 2)
+    assert [dirty.writer for dirty in batcher.take(4).values()] == [Writer.UNKNOWN] * 2
+    assert not batcher.disturbed("in hand")
+
+
+def test_a_dirty_folder_disturbs_the_paths_below_it(batcher):
+    batcher.hear(0, "moved", is_folder=True)
+    batcher.hear(0, "rules", Writer.OPEN, is_folder=True)
+    paths = ["moved/x/a", "moved2/a", "rules/a"]
+    assert [path for path in paths if batcher.disturbed(path)] == ["moved/x/a", "rules/a"]
+    assert [path for path in paths if batcher.disturbed(path, followed=True)] == ["moved/x/a"]
+
+
+def present(size, **more):
+    return Reading("present", Head(Version("0" * 64, size, 0o100644, "source", "stored"), 1), **more)
+
+
+@pytest.mark.parametrize(
+    ("writer", "reading", "held_open", "complete"),
+    [
+        (Writer.CLOSED, present(0), False, True),
+        (Writer.CLOSED, present(1, torn=True), False, False),
+        (Writer.OPEN, present(1), False, False),
+        (Writer.OPEN, Reading("absent"), False, True),
+        (Writer.CLOSED, Reading("absent", torn=True), False, False),
+        (Writer.CREATED, present(0), False, False),
+        (Writer.CREATED, present(1), False, True),
+        (Writer.UNKNOWN, present(1), False, True),
+        (Writer.UNKNOWN, present(1), True, False),
+    ],
+)
+def test_a_reading_is_complete_once_its_writer_is_done(writer, reading, held_open, complete):
+    assert is_complete(Dirty(0, 0, moment(0), writer=writer), reading, held_open) is complete
+
+
+@pytest.mark.parametrize(("age", "quiet"), [(0.01, False), (0.15, True), (-0.5, False), (-3600, True)])
+def test_a_file_is_quiet_by_its_own_time_unless_that_is_far_in_the_future(age, quiet):
+    assert is_quiet(present(1, age=age), 0.15) is quiet

@@ -1,0 +1,53 @@
+"""Any bytes become text, and any text becomes safe to show."""
+
+import codecs
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from diffwalker.text import byte_size, count, decode, split_lines, visible
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [
+        ("é\n".encode(), "UTF-8"),
+        ("é\n".encode("utf-8-sig"), "UTF-8 with BOM"),
+        ("é\n".encode("latin-1"), "Latin-1"),
+        (codecs.BOM_UTF16_LE + "é\n".encode("utf-16-le"), "UTF-16 LE"),
+        (codecs.BOM_UTF16_BE + "é\n".encode("utf-16-be"), "UTF-16 BE"),
+        (codecs.BOM_UTF32_LE + "é\n".encode("utf-32-le"), "UTF-32 LE"),
+    ],
+)
+def test_bytes_are_decoded_by_their_mark_or_their_content(content, encoding):
+    assert decode(content) == ("é\n", encoding)
+
+
+@given(st.sampled_from([b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF32_BE]), st.binary())
+def test_any_bytes_decode_into_lines_that_lose_nothing(mark, content):
+    text = decode(mark + content).text
+    assert "".join(split_lines(text)) == text
+
+
+def test_a_lone_cr_ends_a_line_only_where_there_is_no_lf():
+    assert split_lines("a\rb\r") == ["a\r", "b\r"]
+    assert split_lines("a\rb\x0c\u2028\r\nc") == ["a\rb\x0c\u2028\r\n", "c"]
+
+
+def test_no_control_or_direction_override_survives():
+    steering = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+    shown = set(visible("".join(map(chr, range(0x10000)))))
+    assert not [c for c in shown if unicodedata.category(c) in ("Cc", "Cs") or unicodedata.bidirectional(c) in steering]
+
+
+def test_marks_say_what_stood_there_and_ordinary_text_is_untouched():
+    assert visible("\x1b[2J\u202e\udce9\x7f\t\n", keep="\n") == "␛[2J<U+202E><0xE9>␡␉\n"
+    assert visible("한국어 café 👩‍💻") == "한국어 café 👩‍💻"
+
+
+def test_sizes_and_counts_read_naturally():
+    sizes = [byte_size(size) for size in (999, 1000, 999_999, 12_400_000, 5e12)]
+    assert sizes == ["999 B", "1.0 KB", "1.0 MB", "12.4 MB", "5000.0 GB"]
+    assert (count(1, "file"), count(1284, "file")) == ("1 file", "1,284 files")
