@@ -3,7 +3,7 @@ DIR ?= .
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: walk demo picture test test-agents lint
+.PHONY: walk demo picture test test-agents soak lint
 
 walk: $(VENV)/.product
 	$(BIN)/walk "$(DIR)"
@@ -24,6 +24,9 @@ test-agents: $(VENV)/.tools
 	$(NPM) $(CLIENTS) @anthropic-ai/claude-code@latest @openai/codex@latest @google/gemini-cli@latest opencode-ai@latest
 	$(NPM) $(CLIENTS)/opencode2 @opencode/cli@latest
 	tests/real_clients/run $(CLIENTS) -v -rP
+
+soak: $(VENV)/.tools
+	$(BIN)/python -m tests.soak
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .

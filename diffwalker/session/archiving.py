@@ -48,7 +48,7 @@ async def write_archive(site: Site, wanted: Path) -> Path:
 
     Call this holding the gate, which keeps a reset from taking the store away meanwhile.
     """
-    if wanted.is_dir():
+    if os.path.isdir(wanted):
         wanted /= f"{site.workspace.name}-{file_stamp().partition('.')[0]}.tar.gz"
     check_destination(site, wanted)
     if not check_ownership(site.store, site.workspace):

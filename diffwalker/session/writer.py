@@ -106,7 +106,7 @@ class Writer:
     async def _attend(self, watcher: Watcher) -> Stop | Request:
         registry, journal = self._site.registry, self._site.store.journal.stat()
         with closing(Pulse(registry_path())) as pulse:
-            while not (stop := self._stop or self._lapse()):
+            while self._stop is None:
                 self._stirred.clear()
                 await watcher.tick()
                 self._check_store(journal)
@@ -119,10 +119,12 @@ class Writer:
                     for request in await asyncio.to_thread(registry.requests, self._holder_id):
                         if ending := await self._serve(request, watcher):
                             return ending
+                if lapse := self._lapse():
+                    return lapse
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_TICK_SECONDS):
                         await self._stirred.wait()
-        return stop
+        return self._stop
 
     def _check_store(self, journal: os.stat_result) -> None:
         """SQLite goes on committing to a journal that was deleted, as by `git clean -x`."""
