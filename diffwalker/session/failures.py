@@ -1,13 +1,19 @@
 """Putting a failure of the disk or the database into words with a remedy."""
 
 import errno
+import os
 import sqlite3
+from pathlib import Path
 
 from diffwalker.errors import CorruptStoreError, WalkError
 
 EXPECTED = (WalkError, OSError, sqlite3.Error)
 
 _FULL = "Free some space (`diffwalker watch gc --stores` may), then `walk --resume` goes on from the last batch."
+
+
+def _mount_point(path: str | Path) -> Path:
+    return next(filter(os.path.ismount, Path(os.path.realpath(path)).parents), Path(path))
 
 
 def explained(error: BaseException) -> WalkError | None:
@@ -18,9 +24,10 @@ def explained(error: BaseException) -> WalkError | None:
     if isinstance(error, WalkError):
         return error
     if isinstance(error, OSError):
-        where = f" ({error.filename})" if error.filename else ""
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            where = f" (on {_mount_point(error.filename)})" if isinstance(error.filename, str | Path) else ""
             return WalkError(f"The disk is full: {error.strerror}{where}.", _FULL)
+        where = f" ({error.filename})" if error.filename else ""
         return WalkError(f"{error.strerror or error}{where}.", "Mend that and try again; `diffwalker doctor` may help.")
     if isinstance(error, sqlite3.DatabaseError) and not isinstance(error, sqlite3.ProgrammingError):
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -21,6 +21,7 @@ from tests.support.waiting import wait_for
 EDITORS, PANES, SAMPLES = 4, 3, 60
 # A pane keeps a row for each change. Beyond that, it may grow only by what the allocator holds in reserve.
 BYTES_PER_CHANGE, SLACK_BYTES = 1024, 4 * 1024**2
+MOST_LAG_SECONDS = 0.15
 
 _FILES_EACH, _LINES, _PAUSE_SECONDS = 25, 200, 0.4
 _KEYS = (b"a", b"a", b"d", b"\t", b"s", b"w", b"\x1b", b"\x1b")
@@ -96,11 +97,27 @@ def _check_the_end(desk, panes, notes):
             pane.press(b"\x1b")
             time.sleep(0.2)  # Any sooner, and two presses of Esc could be taken for one other key.
     wait_for(lambda: heads(desk) == on_disk(desk))
-    desk.edit("finish.py", "done = True\n")
-    wait_for(lambda: all(b"finish.py" in pane.tail for pane in panes))
+    lags = sorted(_lag_behind_the_first(desk, panes, f"last{number:02}.py") for number in range(20))
+    print(f"  attached panes lag the first by {1000 * median(lags):.0f} ms (median), {1000 * lags[-1]:.0f} ms at most")
+    assert median(lags) <= MOST_LAG_SECONDS
     check_store(desk)
     assert desk.notes() == notes
     assert desk.writer_pid() == panes[0].process.pid
+
+
+def _lag_behind_the_first(desk, panes, name):
+    seen_at = {}
+
+    def all_show_it():
+        for pane in panes:
+            if name.encode() in pane.tail:
+                seen_at.setdefault(pane, time.monotonic())
+        return len(seen_at) == len(panes)
+
+    desk.write(name, f"{name!r}\n")
+    wait_for(all_show_it)
+    time.sleep(random.uniform(0, _PAUSE_SECONDS))  # Or the edits would fall into step with the panes' polling.
+    return max(seen_at.values()) - seen_at[panes[0]]
 
 
 def _check_level(samples):
