@@ -114,12 +114,14 @@ class Work(RuleBasedStateMachine):
         if path := self.some_file(choice):
             self.write(path, kind)
 
-    @rule(name=paths, early_bytes=st.sampled_from([0, 9]))
-    def begin_slow_write(self, name, early_bytes):
+    @rule(name=paths, early_bytes=st.sampled_from([0, 9]), looks=st.sampled_from([2, 2, 1, 0]))
+    def begin_slow_write(self, name, early_bytes, looks):
         content = self.content()
         file = open(self.room_for(name), "wb", buffering=0)  # noqa: SIM115
         file.write(content[:early_bytes])
         self.slow_writers.append((file, content[early_bytes:]))
+        for _ in range(looks):
+            self.let_the_watcher_look()
 
     @precondition(lambda self: self.slow_writers)
     @rule()
