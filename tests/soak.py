@@ -1,4 +1,4 @@
-"""`make soak`: hundreds of kills, a failure at every write, and then ten busy minutes under three panes."""
+"""`make soak`: hundreds of kills, a kill and a failure at every write, and then ten busy minutes under three panes."""
 
 import argparse
 import os
@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from tests.sessions.endurance import endure
 from tests.sessions.faults import DISK_FULL, IO_ERROR, KILL, Saboteur
 from tests.sessions.launcher import Launcher
 
+_FAULTS = {"kill-each-write": KILL, "disk-full": DISK_FULL, "io-error": IO_ERROR}
 _TRIALS_PER_WORKSPACE = 50  # Checking a session takes longer as it grows.
 
 
@@ -51,31 +53,30 @@ def _kill(launcher, saboteur, kills, seed):
         print("  kills:", ", ".join(f"{phase} {count}" for phase, count in done.items()), flush=True)
 
 
-def _fail_each_write(launcher, saboteur, seed):
+def _strike_each_write(launcher, saboteur, name, seed):
     if not saboteur.available:
         print("  skipped: failing a chosen write needs Linux and a C compiler")
         return
-    for name, fault in (("disk full", DISK_FULL), ("I/O error", IO_ERROR)):
-        for phase in PHASES:
-            with _throwaway_desk(launcher) as desk:
-                ordeal = Ordeal(desk, saboteur, seed)
-                writes, _ = ordeal.measure(phase)
-                for at in range(1, writes + 1):
-                    _trial(ordeal, phase, fault, at=at)
-            print(f"  {name} in {phase}: {writes} writes tried, {ordeal.struck[phase]} failed", flush=True)
+    for phase in PHASES:
+        with _throwaway_desk(launcher) as desk:
+            ordeal = Ordeal(desk, saboteur, seed)
+            writes, _ = ordeal.measure(phase)
+            for at in range(1, writes + 1):
+                _trial(ordeal, phase, _FAULTS[name], at=at)
+        print(f"  {phase}: {writes} writes tried, {ordeal.struck[phase]} struck", flush=True)
 
 
 def _trial(ordeal, phase, fault, **moment):
     try:
         return ordeal.trial(phase, fault, **moment)[0]
-    except AssertionError as error:
+    except Exception as error:
         error.add_note(f"In {phase}, with fault {fault} and {moment}.")
         raise
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("kills", "writes", "endurance"))
+    parser.add_argument("--only", choices=("kills", *_FAULTS, "endurance"))
     parser.add_argument("--kills", type=int, default=500)
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--seed", type=int, default=1)
@@ -90,7 +91,7 @@ def main():
 
             parts = {
                 "kills": lambda: _kill(launcher, saboteur, options.kills, options.seed),
-                "writes": lambda: _fail_each_write(launcher, saboteur, options.seed),
+                **{name: partial(_strike_each_write, launcher, saboteur, name, options.seed) for name in _FAULTS},
                 "endurance": endurance,
             }
             for name in [options.only] if options.only else parts:

@@ -73,7 +73,9 @@ async def reset(site: Site, archive: Path | None, force: bool) -> None:
                     await remove_old_stores(site)
                 say(f"Captured a new baseline. Nothing is recording; `{resume_command(site)}` goes on from it.")
                 return
-        if await ask_writer(site, status, "reset", archive=archive and str(archive), force=force) is not None:
+        async with site.reset_wish.holding():
+            answer = await ask_writer(site, status, "reset", archive=archive and str(archive), force=force)
+        if answer is not None:
             await _see_it_watching(site, "The session was reset, but its writer then stopped.")
             say(f"The writer (pid {status.pid}) goes on from a new baseline.")
             return

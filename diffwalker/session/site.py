@@ -67,6 +67,11 @@ class Site:
         """Whoever holds this is the writer."""
         return FileLock(f"writer-{workspace_key(self.workspace)}")
 
+    @cached_property
+    def reset_wish(self) -> FileLock:
+        """Held by whoever asks the writer for a reset, so that the request dies with them."""
+        return FileLock(f"reset-{workspace_key(self.workspace)}")
+
     @property
     def gate_name(self) -> str:
         return f"gate-{workspace_key(self.workspace)}"

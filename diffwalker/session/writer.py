@@ -172,9 +172,11 @@ class Writer:
             # A headless writer is restarted as a new process, by whoever asked.
             await self._answer(request, {"exiting": self._headless})
             return Stop("stopped")
-        if request.action in ("restart", "reset"):
+        if request.action == "reset" and not self._site.reset_wish.is_taken():
+            await asyncio.to_thread(self._site.registry.withdraw, request.id)
+        elif request.action in ("restart", "reset"):
             return request
-        if request.action == "gc" and self.ready.is_set():
+        elif request.action == "gc" and self.ready.is_set():
             files, size = await watcher.collect_garbage()
             await self._answer(request, {"blobs": files, "bytes": size})
         elif request.action == "sync" and self.ready.is_set():

@@ -76,7 +76,9 @@ def check_journal(store: Store, thorough: bool = False) -> Identity | None:
 
 
 def _inspect(path: str, thorough: bool) -> tuple[int, list[Any]]:
-    with closing(sqlite3.connect(uri(path, "ro"), uri=True, timeout=BUSY_SECONDS)) as journal:
+    # A kill in a journal's first moments, before it is in WAL mode, leaves a write that has to be rolled back.
+    mode = "rw" if os.path.exists(f"{path}-journal") else "ro"
+    with closing(sqlite3.connect(uri(path, mode), uri=True, timeout=BUSY_SECONDS)) as journal:
         if (version := format_of(journal, path, formats.JOURNAL)) == 0:
             return 0, []
         if thorough and (verdict := journal.execute("PRAGMA quick_check(1)").fetchall()[0][0]) != "ok":

@@ -16,7 +16,7 @@ from diffwalker.database import Transaction, connect, restored, storable
 from diffwalker.errors import WalkError
 from diffwalker.model import Health
 from diffwalker.moments import from_iso, now_iso, to_iso
-from diffwalker.places import data_dir, private_dir, watch_path
+from diffwalker.places import private_dir, watch_path
 from diffwalker.store.layout import Store, workspace_key
 
 LEASE_SECONDS = 15
@@ -190,9 +190,9 @@ class Registry:
         self.rows("INSERT OR IGNORE INTO own_files VALUES (?)", (storable(str(path)),))
 
     def own_paths(self) -> list[Path]:
-        """The data directory, every store, and every claimed file."""
+        """Every store, and every claimed file."""
         rows = self.rows("SELECT store_path FROM watch_workspaces UNION SELECT path FROM own_files")
-        return [Path(data_dir()), *(Path(restored(path)) for (path,) in rows)]
+        return [Path(restored(path)) for (path,) in rows]
 
 
 def _beat(health: Health) -> tuple[str, str, str]:

@@ -1,23 +1,35 @@
 """A short run of the crashes and failing writes that `make soak` runs at length."""
 
 import random
+import shutil
 
 import pytest
 
-from tests.sessions.crashes import PHASES, Ordeal
+from tests.sessions.crashes import PHASES, Ordeal, heads, on_disk
 from tests.sessions.faults import DISK_FULL, IO_ERROR, KILL
 
-TRIALS = 3
 
-
-@pytest.mark.parametrize("fault", [KILL, DISK_FULL, IO_ERROR], ids=["kill", "disk full", "I/O error"])
 @pytest.mark.parametrize("phase", PHASES)
-def test_a_session_survives_a_fault_at_a_random_write(folder, saboteur, phase, fault):
-    ordeal, choice = Ordeal(folder, saboteur, seed=1), random.Random(f"{phase} {fault}")
+def test_a_session_survives_kills_and_failures_at_random_writes(folder, saboteur, phase):
+    ordeal, choice = Ordeal(folder, saboteur, seed=1), random.Random(phase)
     writes, _ = ordeal.measure(phase)
-    for part in range(TRIALS):  # One from each stretch of the phase.
-        ordeal.trial(phase, fault, at=1 + int(writes * (part + choice.random()) / TRIALS))
-    assert ordeal.struck[phase]
+    for fault in (KILL, DISK_FULL, IO_ERROR):
+        halves = (choice.randint(1, writes // 2), choice.randint(writes // 2, writes))
+        assert sum(ordeal.trial(phase, fault, at)[0] for at in halves)
+
+
+def test_a_journal_that_is_killed_in_its_first_writes_is_no_obstacle(folder, saboteur):
+    """Until it is in WAL mode it has a rollback file, which a read-only connection cannot play back."""
+    left_half_written = False
+    for at in range(2, 12):
+        shutil.rmtree(folder.store.path, ignore_errors=True)
+        with saboteur.striking(folder.store.journal, KILL, at):
+            folder.start(expect=-9)
+        left_half_written |= bool(folder.store.journal_bytes() and list(folder.store.path.glob("*-journal")))
+        assert folder.status()["state"] in ("none", "stopped")
+    assert left_half_written
+    folder.start("--resume")
+    assert heads(folder) == on_disk(folder)
 
 
 def test_a_session_survives_being_killed_from_outside(folder, any_saboteur):

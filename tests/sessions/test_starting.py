@@ -104,12 +104,14 @@ def test_a_suspended_writer_is_not_replaced_and_misses_nothing(repo):
         repo.write("a.py", "while it slept\n")
         assert "may be suspended" in repo.run("watch", "start").out
         assert repo.status()["suspended"]
-        resetting = repo.spawn("watch", "reset")
+        impatient = repo.spawn("watch", "reset")
+        wait_for(lambda: query(registry_path(), "SELECT * FROM writer_requests"))
+        impatient.kill()  # Its request stays behind, and must not wipe the session later.
         assert f"kill -CONT {writer.pid}" in repo.refused("watch", "stop")
-        assert resetting.wait() == 1
+        impatient.wait()
 
     assert repo.changes(at_least=1)[0]["path"] == "a.py"
-    repo.run("watch", "gc")  # Requests are served in order, so one that was not withdrawn would have had its turn.
+    repo.run("watch", "gc")  # Requests are served in order, so the others have had their turn.
     assert (repo.session_id(), repo.writer_pid()) == (session, writer.pid)
 
 
