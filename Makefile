@@ -3,7 +3,7 @@ DIR ?= .
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: walk demo picture test test-agents soak lint
+.PHONY: walk demo picture test test-agents soak bench lint
 
 walk: $(VENV)/.product
 	$(BIN)/walk "$(DIR)"
@@ -27,6 +27,9 @@ test-agents: $(VENV)/.tools
 
 soak: $(VENV)/.tools
 	$(BIN)/python -m tests.soak
+
+bench: $(VENV)/.tools
+	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .
