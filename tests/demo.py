@@ -78,8 +78,8 @@ EDITS = [
     (
         "shop/pricing.py",
         '    if coupon == "WELCOME":\n        cents = cents - 500\n    return int(cents * (1 + TAX_RATE))',
-        "    if coupon in COUPONS:\n        cents = max(cents - COUPONS[coupon], 0)\n'
-        '    return round(cents * (1 + TAX_RATE))",
+        "    if coupon in COUPONS:\n        cents = max(cents - COUPONS[coupon], 0)\n"
+        "    return round(cents * (1 + TAX_RATE))",
     ),
     ("shop/pricing.py", "TAX_RATE = 0.2\n", 'TAX_RATE = 0.2\nCOUPONS = {"WELCOME": 500, "LOYAL": 1000}\n'),
 ]

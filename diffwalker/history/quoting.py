@@ -38,7 +38,10 @@ def target_for(
     if rows is None:
         everything = document.rows(None, False)
         at = [index for index, row in enumerate(everything) if row.line(side) in (first - 1, last - 1)]
-        rows = everything[at[0] : at[-1] + 1]
+        edit = document.edit_at("after", first - 1)
+        # Lines that are all of a replacement are quoted with what they replaced.
+        whole = side == "after" and edit is not None and edit.new_start == first - 1 and first <= edit.new_end <= last
+        rows = everything[at[0] - (edit.old_end - edit.old_start if edit and whole else 0) : at[-1] + 1]
     return target._replace(line_start=first, line_end=last, quote=_quotation(document, rows, _MOST_LINES))
 
 

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 from diffwalker.config import suggestion
 from diffwalker.errors import WalkError
 
-# Where a binding works: with the list or the diff in focus, in the note editor, in the list of notes.
-Context = Literal["list", "diff", "editor", "notes"]
+# Where a binding works: over the two panes, while typing, or in the list of notes and the help.
+Context = Literal["panes", "editor", "notes"]
 
-_PANES: tuple[Context, ...] = ("list", "diff")
+_PANES: tuple[Context, ...] = ("panes",)
 _LISTS: tuple[Context, ...] = (*_PANES, "notes")
 
 

@@ -1,6 +1,7 @@
 """Where the operator is in one diff: the scroll position, the cursor and the marked lines. Pure."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from typing import NamedTuple
 
 from diffwalker.diffs.document import Row
@@ -44,6 +45,7 @@ class Reading:
         self.cursor = 0
         self.side: Side | None = None  # The operator's choice, where a row has both.
         self._mark: tuple[int, int | None] | None = None  # An open end follows the cursor.
+        self._landing = False
         self.headings: dict[Row, str] = {}
         self.arrange(layout, spot)
 
@@ -62,6 +64,7 @@ class Reading:
         else:
             self.cursor = next((index for index, row in enumerate(self.rows) if row.kind == "changed"), 0)
             self.top = self.bottom = max(0, self.cursor - CONTEXT_LINES - 1)
+            self._landing = True
 
     def spot(self) -> Spot | None:
         for index in range(self.cursor, min(self.cursor + 2, len(self.rows))):
@@ -83,9 +86,10 @@ class Reading:
         index = self.row_of(spot.side, spot.line)
         self.cursor = max(len(self.rows) - 1, 0) if index is None else index
         self.top = self.bottom = max(0, self.cursor - spot.rows_above)
+        self._landing = False
 
     def move(self, rows: int) -> None:
-        self.cursor = self._clamped(self.cursor + rows)
+        self.cursor, self._landing = self._clamped(self.cursor + rows), False
 
     def scroll(self, rows: int) -> None:
         """The cursor keeps its place on screen."""
@@ -103,18 +107,30 @@ class Reading:
         rows = self.rows
         for index in range(self.cursor + direction, len(rows) if direction > 0 else -1, direction):
             if rows[index].kind == "changed" and (index == 0 or rows[index - 1].kind != "changed"):
-                self.cursor = index
+                self.cursor, self._landing = index, True
                 if not self.top <= index <= self.bottom - CONTEXT_LINES:
                     self.top = max(0, index - CONTEXT_LINES - 1)
                 return True
         return False
 
-    def reveal_cursor(self, height_of: Callable[[int], int], room: int) -> None:
-        """Scroll as little as it takes. Rows differ in height, as they wrap and carry notes."""
-        top, used = self.cursor, height_of(self.cursor) if self.rows else 0
-        while top > self.top and (used := used + height_of(top - 1)) <= room:
-            top -= 1
-        self.top = top
+    def settle(self, height_of: Callable[[int], int], room: int, lead_matters: bool) -> None:
+        """Scroll as little as it takes to show the cursor and fill the pane. Rows differ in height."""
+
+        def first_that_fits_with(last: int) -> int:
+            first, used = last, height_of(last)
+            while first > 0 and (used := used + height_of(first - 1)) <= room:
+                first -= 1
+            return first
+
+        if self.top + room >= len(self.rows):
+            self.top = min(self.top, first_that_fits_with(len(self.rows) - 1))
+        ahead = (
+            range(self.cursor, min(self.cursor + room, len(self.rows))) if self._landing and not lead_matters else ()
+        )
+        # On landing at an edit, seeing all of it matters more than the context above it, unless that has a note.
+        last = max(takewhile(lambda index: self.rows[index].kind == "changed", ahead), default=self.cursor)
+        self.top = min(max(self.top, first_that_fits_with(last)), self.cursor)
+        self._landing = False
 
     @property
     def marked(self) -> range:

@@ -44,9 +44,9 @@ def header(desk: Desk, around: Surroundings, keymap: Keymap, cells: int) -> Line
         tabs: Line = []
         for view in VIEWS:
             if view == desk.scope.view:
-                tabs.append(("accent!", f" [{keymap.label(view)} {view}]"))
+                tabs.append(("accent!", f" [{keymap.label(view)}:{view}]"))
             else:
-                tabs.append(("dim", f" {keymap.label(view)}" if short else f"  {keymap.label(view)} {view} "))
+                tabs.append(("dim", f" {keymap.label(view)}" if short else f"  {keymap.label(view)}:{view} "))
         if line_width(left + tabs) < cells:
             break
     return spread(left, [*tabs, ("text", " ")], cells, "bar")
@@ -137,8 +137,9 @@ def hints(desk: Desk, keymap: Keymap, cells: int) -> Line:
     closing = [] if desk.layer else _hint(keymap, ("help",), "help")
     line: Line = []
     for commands, word in wanted:
-        if line_width(line + (hint := _hint(keymap, commands, word)) + closing) <= cells:
-            line += hint
+        if line_width(line + (hint := _hint(keymap, commands, word)) + closing) > cells:
+            break
+        line += hint
     return fit(line + closing, cells)
 
 

@@ -100,6 +100,31 @@ def fold(line: Line, cells: int) -> list[Line]:
     return rows
 
 
+def fold_code(line: Line, cells: int) -> list[Line]:
+    """Break safe text at a space near the edge if there is one, and indent what is carried over like its line."""
+    text = "".join(part for _, part in line)
+    if width(text) <= cells:
+        return [line]
+    indent = min(len(text) - len(text.lstrip(" ")), cells // 3)
+    rows: list[Line] = []
+    start = 0
+    while start < len(text):
+        room = cells - indent * bool(rows)
+        end = start + max(len(cut(text[start : start + 8 * room], room)[0]), 1)
+        if end < len(text) and (space := text.rfind(" ", end - room // 3, end)) > start:
+            end = space + 1
+        rows.append([("text", " " * indent * bool(rows)), *_between(line, start, end)])
+        start = end
+    return rows
+
+
+def _between(line: Line, start: int, end: int) -> Iterator[Piece]:
+    for style, text in line:
+        if start < len(text) and end > 0:
+            yield style, text[max(start, 0) : end]
+        start, end = start - len(text), end - len(text)
+
+
 def wrapped(text: str, cells: int) -> Iterator[str]:
     """Prose, broken between words where it can be."""
     cells = max(cells, 2)

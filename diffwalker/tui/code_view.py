@@ -8,10 +8,11 @@ from diffwalker.diffs.colour import Run
 from diffwalker.diffs.document import ending_name
 from diffwalker.diffs.words import Emphasis, Span
 from diffwalker.text import UNSAFE, mark_for, without_ending
-from diffwalker.tui.cells import Line, cut, fit, fold, width
+from diffwalker.tui.cells import Line, cut, fit, fold_code, width
 
 TAB_CELLS = 4
 _AROUND_A_CHANGE = 40
+_MOST_CHARACTERS = 4000
 _SPECIAL = re.compile(f"({UNSAFE.pattern})")
 
 
@@ -34,7 +35,7 @@ class Code:
 
     def wrapped(self, cells: int, most_rows: int) -> list[Line]:
         """A line too long for that many rows keeps its changed words, and gives up the stretches between them."""
-        budget = cells * most_rows
+        budget = min(cells * most_rows, _MOST_CHARACTERS)
         stretches = [(0, len(self._text))]
         if len(self._text) > budget and self._spans:
             stretches = list(self._around_changes(min(_AROUND_A_CHANGE, budget // 6), budget // 3))
@@ -47,7 +48,8 @@ class Code:
             shown = min(end, start + budget)
             pieces += self._pieces(start, shown)
             budget -= shown - start
-        return fold(pieces + _gap(len(self._text) - shown) + self._tag, cells)[: most_rows + 2]
+        rows = fold_code(pieces + _gap(len(self._text) - shown) + self._tag, cells)
+        return rows if len(rows) <= 2 * most_rows else [*rows[: 2 * most_rows - 1], [("warning", "‹more›")]]
 
     def unwrapped(self, left: int, cells: int) -> Line:
         # Far into a long line, characters stand in for cells.

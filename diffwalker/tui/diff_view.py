@@ -11,6 +11,7 @@ from diffwalker.model import Annotation, Draft, Side, comparable
 from diffwalker.moments import clock_time
 from diffwalker.review.desk import Desk
 from diffwalker.review.keys import Keymap
+from diffwalker.review.layers import Composer
 from diffwalker.review.reading import Reading
 from diffwalker.tui import note_view
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
@@ -22,13 +23,15 @@ _NOTE_ROWS = 6
 _ABOVE_ALL = -1
 
 
-def title(desk: Desk, reading: Reading, cells: int) -> list[Line]:
-    """The file on one row and its story on the next, which runs on where there is something unusual to say."""
+def title(desk: Desk, reading: Reading, cells: int, brief: bool) -> list[Line]:
+    """The file, its story, and anything unusual about it. A `brief` title cuts the story to the change's number."""
     delta, document, change = reading.delta, reading.loaded.document, desk.feed.find(reading.delta.last.seq)
     name = f"{delta.rename_from} → {delta.path}" if delta.rename_from else delta.path
     size = counts_line(document.counts) if document and change else []
     if change and not comparable(delta.before, delta.after):
         size = [("dim", bodiless_summary(delta))]
+    if brief and change:
+        size = [("dim", f"#{change.seq} "), *size]
     mark = kind_mark(delta.kind) if change else ("dim", "·")
     first = spread(
         [("text", " "), mark, ("text!", " " + tail(name, cells - line_width(size) - 6))], [*size, ("text", " ")], cells
@@ -51,10 +54,10 @@ def title(desk: Desk, reading: Reading, cells: int) -> list[Line]:
     story += " · reviewed" * desk.is_reviewed(delta)
     said = " · ".join(remarks)
     together: Line = [("dim", "   " + story + " · " * bool(said)), ("warning", said)]
-    if line_width(together) <= cells or not said:
+    if not brief and (line_width(together) <= cells or not said):
         return [first, fit(together, cells)]
-    rest = [fit([("warning", "   " + row)], cells) for row in wrapped(said, cells - 4)]
-    return [first, fit([("dim", "   " + story)], cells), *rest[:2]]
+    rest = [fit([("warning", "   " + row)], cells) for row in wrapped(said, cells - 4) if row]
+    return [first, *[fit([("dim", "   " + story)], cells)] * (not brief), *rest[:2]]
 
 
 class DiffView:
@@ -77,7 +80,7 @@ class DiffView:
         reading = self._reading
         if not reading.rows:
             return [(line, None) for line in self._excuse() + self._note_lines(_ABOVE_ALL)]
-        reading.reveal_cursor(lambda index: len(self._row(index)), self._room)
+        reading.settle(lambda index: len(self._row(index)), self._room, _ABOVE_ALL in self._notes)
         lines: list[tuple[Line, int | None]] = []
         for index in range(reading.top, len(reading.rows)):
             lines += [(line, index) for line in self._row(index)]
@@ -165,6 +168,8 @@ class DiffView:
         placed = defaultdict(list)
         for note in reversed(self._desk.notes):
             target = note.target
+            if isinstance(layer := self._desk.layer, Composer) and layer.opened.id == note.id:
+                continue
             if target.path not in (delta.path, delta.rename_from) or (
                 self._desk.in_feed and target.seq != delta.last.seq
             ):

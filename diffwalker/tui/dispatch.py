@@ -41,7 +41,7 @@ class Dispatcher:
     def _context(self) -> Context:
         if self._desk.layer:
             return "editor" if isinstance(self._desk.layer, Composer | Prompt) else "notes"
-        return "diff" if self._desk.in_diff else "list"
+        return "panes"
 
     async def _press(self, key: str, guessed: bool = False) -> None:
         pane, layer = self._pane, self._desk.layer
@@ -63,6 +63,7 @@ class Dispatcher:
 
     async def _obey(self, command: str) -> None:
         pane, desk = self._pane, self._desk
+        pane.host.say("")
         if command not in PASSIVE:
             desk.modes.take_control(time.monotonic())
         if command not in OF_THE_LIST or desk.in_diff:

@@ -17,6 +17,7 @@ from diffwalker.tui.list_view import ListView
 from diffwalker.tui.summary_view import summary_lines
 
 TWO_COLUMNS_FROM = 100
+_BRIEF_TITLE_BELOW = 12
 _SMALLEST = (16, 5)
 
 
@@ -100,13 +101,12 @@ def draw(scene: Scene, cells: int, rows: int) -> Frame:
 def _panes(scene: Scene, frame: Frame, cells: int, room: int, top: int) -> list[Line]:
     desk = scene.desk
     if cells >= TWO_COLUMNS_FROM:
-        list_cells = min(max(cells // 4, 34), 50)
+        list_cells = min(max(cells // 4, 36), 44)
         left = _list_pane(scene, frame, list_cells, room, top, two_rows=True)
         right = _diff_pane(scene, frame, cells - list_cells - 1, room, list_cells + 1, top)
         return [[*one, ("rule", "│"), *other] for one, other in zip(left, right, strict=True)]
-    # One column: the list above the diff, and larger while it has the operator's attention.
-    busy_with_list = not desk.in_diff and desk.modes.mode != "follow" and desk.layer is None
-    list_rows = min(room // 3 if busy_with_list else room // 5, max(len(desk.listing), 1))
+    # One column. The list's height is fixed, so that the diff below it never moves while it is being read.
+    list_rows = room // 4 if desk.in_feed else room // 3
     if list_rows < 1 or isinstance(desk.layer, Composer):
         return _diff_pane(scene, frame, cells, room, 0, top)
     listed = _list_pane(scene, frame, cells, list_rows, top, two_rows=False)
@@ -126,7 +126,7 @@ def _diff_pane(scene: Scene, frame: Frame, cells: int, room: int, left: int, top
         return _placed(
             frame, region, summary_lines(desk, scene.tally, scene.health, scene.keymap, cells, room), [], room
         )
-    heading = title(desk, desk.reading, cells)[: max(room // 2, 1)]
+    heading = title(desk, desk.reading, cells, brief=room < _BRIEF_TITLE_BELOW)[: max(room // 2, 1)]
     view = DiffView(desk, desk.reading, scene.keymap, cells, max(room - len(heading), 1))
     return _placed(frame, region, heading, view.lines(), room)
 

@@ -115,7 +115,7 @@ def _note_row(note: Annotation | Draft, selected: bool, cells: int) -> Line:
     place = tail(note.target.place, cells // 3)
     opening = note.body.strip()[:cells].partition("\n")[0]
     left: Line = [
-        ("accent!", "▶" if selected else " "),
+        ("accent!", "▌ " if selected else "  "),
         ("dim", f"#{note.target.seq} "),
         ("text!", place),
         ("text", f"  {opening}"),

@@ -1,6 +1,6 @@
 """The list pane: the feed or a tree of files. Only the rows on screen are ever laid out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from diffwalker.diffs.measure import Counts
@@ -47,6 +47,7 @@ class Entry(NamedTuple):
     size: Line
     story: Line
     fresh: bool = False
+    badge: Sequence[Piece] = ()
 
 
 class ListView:
@@ -81,15 +82,20 @@ class ListView:
 
     def _draw(self, entry: Entry, selected: bool) -> list[Line]:
         ground = "" if not selected else "chosen" if self._desk.in_diff else "selected"
-        pointer = ("accent!", "▶") if selected else ("accent", "•" if entry.fresh else " ")
-        right: Line = [("text", " "), *entry.size, ("text", " ")]
+        edge: Piece = ("accent", "▌" if selected else " ")
+        pointer: Piece = ("accent", "•") if entry.fresh and not selected else edge
         below = self._two_rows and bool(entry.story)
-        if entry.story and not below and line_width(entry.story + right) + 24 < self._cells:
-            right = [("text", " "), *entry.story, ("text", " " * max(11 - line_width(right), 0)), *right]
-        name = tail(entry.name, self._cells - line_width(entry.lead + right) - 1)
-        lines = [spread([pointer, *entry.lead, (entry.role, name)], right, self._cells, ground)]
+        right: Line = [("text", " "), *entry.size, ("text", " ")]
+        if not below:
+            aside = [*entry.badge, ("text", " "), *entry.story] if entry.story else [*entry.badge]
+            if line_width(aside + right) + 24 >= self._cells:
+                aside = [*entry.badge]
+            right = [("text", " "), *aside, ("text", " " * (9 - line_width(right)) * bool(entry.story)), *right]
+        name = tail(entry.name, self._cells - line_width(entry.lead + right) - 2)
+        lines = [spread([pointer, ("text", " "), *entry.lead, (entry.role, name)], right, self._cells, ground)]
         if below:
-            lines.append(spread([("text", " " * (1 + line_width(entry.lead))), *entry.story], [], self._cells, ground))
+            story = [edge, ("text", " " * (1 + line_width(entry.lead))), *entry.story]
+            lines.append(spread(story, [*entry.badge, ("text", " ")] if entry.badge else [], self._cells, ground))
         return lines
 
     def _entry(self, row: int) -> Entry:
@@ -123,11 +129,18 @@ class ListView:
         remarks = {"recovered": change.batch.source == "reconcile", "unsettled": change.unsettled}
         remarks |= {"reverted": change.undoes is not None, "renamed?": change.similar_to is not None}
         story[1:1] = [("warning", " " + word) for word, applies in remarks.items() if applies]
-        if note := self._notes.get(change.seq):
-            size = [*badge(note), ("text", " "), *size]
+        note = self._notes.get(change.seq)
         indent = "  " * (self._desk.feed_list.group_of(change.seq) is not None)
         name = f"{change.rename_from} → {change.path}" if change.rename_from else change.path
-        return Entry([("text", indent), kind_mark(change.kind), ("text", " ")], name, role, size, story, fresh)
+        return Entry(
+            [("text", indent), kind_mark(change.kind), ("text", " ")],
+            name,
+            role,
+            size,
+            story,
+            fresh,
+            badge(note) if note else (),
+        )
 
     def _group(self, group: Group) -> Entry:
         role, fresh = self._by_age(group.last_batch.closed_at)

@@ -25,20 +25,21 @@ def status_line(note: Annotation | Draft, desk: Desk) -> Line:
         return [*badge(note), ("dim", " · not sent")]
     state = note.state
     who = f" {'by' if state == 'read' else 'to'} {agent_name(note.delivered_to)}" if note.delivered_to else ""
-    why = note.error if note.undelivered else desk.hold_ups.get(note.id)
-    details = "".join(f" · {detail}" for detail in (clock_time(note.created_at), why) if detail)
-    return [(_ROLES.get(state, "note"), f"{_MARKS[state]} {state}{who}"), ("dim", details)]
+    detail = desk.hold_ups.get(note.id) or clock_time(note.created_at)
+    return [(_ROLES.get(state, "note"), f"{_MARKS[state]} {state}{who}"), ("dim", f" · {detail}")]
 
 
 def thread(note: Annotation | Draft, cells: int, most_rows: int) -> list[Line]:
     """The operator's words and each reply, cut to `most_rows` apiece."""
     lines = _paragraph(note.body, cells, most_rows)
+    if isinstance(note, Annotation) and note.undelivered and note.error:
+        lines += _paragraph(note.error, cells, most_rows, "warning")
     for reply in note.replies if isinstance(note, Annotation) else ():
         lines.append([("accent", f"↩ {agent_name(reply.author)}"), ("dim", f" · {clock_time(reply.at)}")])
         lines += _paragraph(reply.body, cells, most_rows)
     return lines
 
 
-def _paragraph(text: str, cells: int, most_rows: int) -> list[Line]:
-    lines: list[Line] = [[("text", row)] for row in islice(wrapped(text.rstrip(), cells), most_rows + 1)]
+def _paragraph(text: str, cells: int, most_rows: int, role: str = "text") -> list[Line]:
+    lines: list[Line] = [[(role, row)] for row in islice(wrapped(text.rstrip(), cells), most_rows + 1)]
     return lines if len(lines) <= most_rows else [*lines[:most_rows], [("dim", "… more in the list of notes")]]

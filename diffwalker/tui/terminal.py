@@ -64,6 +64,9 @@ class Terminal:
         self._screen.set_input_timeouts(complete_wait=_ESCAPE_SECONDS)
         if os.environ.get("COLORTERM") in ("truecolor", "24bit") and self._screen.terminal_properties.colors == 256:
             self._screen.set_terminal_properties(colors=16_777_216)
+        # Urwid would fill the end of a row by erasing it, which screen and tmux's copies of a pane leave uncoloured.
+        if set_properties := getattr(self._screen, "_replace_terminal_properties", None):
+            set_properties({"back_color_erase": False})
         self._main_loop = urwid.MainLoop(
             _Surface(self._paint),
             screen=self._screen,

@@ -26,7 +26,7 @@ def test_a_note_goes_round_with_nothing_installed(folder, tmp_path):
     assert "a.py:2  noted" in done.out
     assert "diffwalker setup claude" in done.err
     text = folder.run("inbox", "--agent", "bob").out
-    assert text.startswith("[diff-walker] a.py:2 (change #1, batch #1)\n> + T␛[2JW<U+202E>O\nWhy?\n")
+    assert text.startswith("[diff-walker] a.py:2 (change #1, batch #1)\n> - two\n> + T␛[2JW<U+202E>O\nWhy?\n")
     assert unread() == []
     folder.run("reply", done.out[:6], "A typo.", cwd=tmp_path)
     wait_for(lambda: folder.rows("SELECT * FROM annotation_replies"))

@@ -110,6 +110,8 @@ async def _save(pane: Pane, draft: Draft) -> None:
     _courier(pane).wake()
     if pane.desk.reading:
         pane.desk.reading.unmark()
+        if draft.target.line_start is None and not pane.desk.in_diff:
+            pane.desk.reading.top = 0  # That is where a note on the whole change appears.
     await pane.notes_changed()
     known = await _recipients(pane, draft.target)
     recipient = draft.addressed_to or known.default
