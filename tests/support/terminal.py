@@ -138,6 +138,7 @@ class Terminal:
     def resize(self, columns, rows):
         with self._lock:
             self.screen.resize(rows, columns)
+            self.screen.erase_in_display(2)  # Or a test could take the old frame for the new one.
             self._set_size(columns, rows)
         return self
 

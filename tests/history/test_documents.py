@@ -1,0 +1,114 @@
+import asyncio
+
+import pytest
+
+from diffwalker.diffs.colour import Colouring, lexer_for
+from diffwalker.diffs.document import Document
+from diffwalker.diffs.hunks import enclosing
+from diffwalker.diffs.words import Words, changed_spans
+from diffwalker.history import loader
+from diffwalker.history.changeset import Delta
+from diffwalker.store.blobs import Blobs
+from tests.support.changes import Story, version
+
+OLD, NEW = "café\nsame\nold\n", "café\nsame\nnew\nmore\n"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "ending"),
+    [("utf-8-sig", "\n"), ("utf-16", "\n"), ("utf-16-be", "\n"), ("latin-1", "\n"), ("utf-8", "\r\n"), ("utf-8", "\r")],
+)
+def test_the_same_edit_reads_the_same_in_any_encoding(encoding, ending):
+    mark = "\ufeff" * (encoding == "utf-16-be")
+    document = Document.compare(*((mark + text.replace("\n", ending)).encode(encoding) for text in (OLD, NEW)))
+    assert (document.edits, document.new[0], document.remarks) == ([(2, 3, 2, 4)], "café" + ending, ())
+
+
+@pytest.mark.parametrize(
+    ("new", "remarks"),
+    [
+        (b"a b\r\n  c\r\n", ("LF → CRLF",)),
+        (b"a b\n  c", ("final newline removed",)),
+        (b"a b\n\tc\n", ("indentation only",)),
+        (b"a  b \n  c\n", ("whitespace only",)),
+        ("a b\n  c\n".encode("utf-16"), ("UTF-8 → UTF-16 LE",)),
+    ],
+)
+def test_invisible_changes_are_named(new, remarks):
+    assert Document.compare(b"a b\n  c\n", new).remarks == remarks
+
+
+def test_lines_map_across_edits():
+    document = Document.compare(b"a\nb\nc\nd\n", b"new\nnew\na\nc\nd\n")
+    assert [document.across("before", line) for line in range(4)] == [2, 3, 3, 4]
+    assert [document.across("after", line) for line in range(5)] == [0, 0, 0, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "marked"),
+    [
+        ("return total(price)", "return totals(price, tax)", ["totals", ", tax"]),
+        ("    x = 1", "\tx = 1", ["\t"]),
+        ("word " * 50_000 + "end", "word " * 50_000 + "ending", ["ending"]),
+        ("import os", "def main(): pass", []),
+    ],
+    ids=["words", "indent", "huge", "unrelated"],
+)
+def test_whole_changed_words_are_marked(old, new, marked):
+    assert [new[start:end] for start, end in changed_spans(old, new)[1]] == marked
+
+
+def test_a_line_is_paired_with_the_one_that_resembles_it():
+    document = Document.compare(b"x = compute(a, b)\n", b"# Why we do this.\nx = compute(a, b, c)\n")
+    words = Words(document)
+    for row in document.rows(0, side_by_side=False):
+        words.find(row)
+    assert (words.at("after", 0).spans, words.at("after", 1).spans) == ((), ((16, 19),))
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("class A:\n    def f(self):\n        if x:\n            here\n", "def f(self):"),
+        ("def f():\n    pass\n\nhere\n", ""),
+        ("export async function go(\n  a,\n) {\n  for (const x of a) {\n    here\n", "export async function go("),
+        ("int main(void)\n{\n\there\n", "int main(void)"),
+    ],
+)
+def test_the_enclosing_function_goes_by_indentation(source, expected):
+    lines = source.splitlines(keepends=True)
+    assert enclosing(lines, len(lines) - 1) == expected
+
+
+def test_colour_is_right_inside_a_multi_line_string_and_skips_huge_lines():
+    lines = ["\n", 'text = """\n', "return 1\n", '"""\n', "x" * 5000 + "\n", "return 1\n"]
+    colouring = Colouring(lines, lexer_for("MAIN.PY"))
+    colouring.advance(60)
+    assert [colouring.runs(index)[:1] for index in (2, 4, 5)] == [((8, "string"),), (), ((7, "keyword"),)]
+
+
+def test_a_lexer_that_fails_leaves_the_rest_plain():
+    class Failing:
+        def get_tokens_unprocessed(self, text):
+            yield 0, "Token.Keyword", "one\n"
+            raise RecursionError
+
+    colouring = Colouring(["one\n", "two\n"], Failing())
+    colouring.advance(60)
+    assert (colouring.runs(0), colouring.runs(1), colouring.covers(1)) == (((3, "keyword"),), (), True)
+
+
+def test_loaded_diffs_are_kept_only_up_to_the_cache_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(loader, "CACHE_BYTES", 25_000)
+    blobs, deltas = Blobs(tmp_path), []
+    for letter in "abc":
+        blobs.put(version(letter * 10_000).sha256, letter.encode() * 10_000)
+        deltas.append(Delta.of(Story().write(letter, letter * 10_000)))
+
+    async def load_all():
+        cache = loader.Loader(blobs, max_render_bytes=10_000)
+        return [await cache.load(deltas[index]) for index in (0, 1, 0, 2, 0, 1)]
+
+    first, second, first_again, _, first_still, second_again = asyncio.run(load_all())
+    assert first is first_again is first_still
+    assert second is not second_again

@@ -1,0 +1,101 @@
+"""Whatever the text, the size or the keys, a frame fills the screen exactly and holds no control character."""
+
+import os
+import random
+import unicodedata
+from itertools import product
+
+import pytest
+import urwid
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from diffwalker.cli.listing import change_line
+from diffwalker.config import Settings
+from diffwalker.delivery.message import format_note
+from diffwalker.diffs.document import Document
+from diffwalker.diffs.words import Words
+from diffwalker.history.changeset import Delta
+from diffwalker.history.feed import Feed
+from diffwalker.history.loader import Loaded
+from diffwalker.history.quoting import target_for
+from diffwalker.history.tally import Tally
+from diffwalker.model import Annotation, Attribution, Draft, Reply
+from diffwalker.review.buffer import Buffer
+from diffwalker.review.desk import Desk
+from diffwalker.review.keys import SECTIONS, Keymap
+from diffwalker.review.layers import Composer, Help, NoteList, Prompt
+from diffwalker.review.reading import Layout, Reading
+from diffwalker.tui import theme
+from diffwalker.tui.bars import Surroundings
+from diffwalker.tui.cells import width
+from diffwalker.tui.frame import Scene, draw
+from diffwalker.tui.theme import colours_of
+from tests.support.changes import Story
+
+NASTY = [b"\x1b[2J", b"\x1b]0;t\x07", b"\r", b"\n", b"\t", b"\xc2\x9b", b"$(touch x)", b"' `id` '", b" " * 9]
+NASTY += [text.encode() for text in ("\u202e", "\u200b", "한글", "e\u0301", "👩\u200d💻", "long " * 300)]
+anything = st.lists(st.one_of(st.sampled_from(NASTY), st.binary(max_size=8)), max_size=8).map(b"".join)
+
+
+def assert_inert(text):
+    assert not [c for c in text if unicodedata.category(c) in ("Cc", "Cs") or c in "\u202e\u200b"], ascii(text)
+
+
+@settings(max_examples=200)
+@given(anything, anything, anything, anything, st.integers(1, 130), st.integers(1, 40), st.integers(0, 19))
+def test_text_stays_text(old, new, name, words, cells, rows, variant):
+    name, words = os.fsdecode(name) or "x", os.fsdecode(words)
+    change = Story(**{name: old}).write(name, new, by=Attribution("hook", words))
+    delta, document = Delta.of(change), Document.compare(old, new)
+    target = target_for(delta, document)
+    note = Annotation("0a1b", target, words, "human:x", 0, None, 0, replies=(Reply("r", name, words, 0),), error=words)
+    feed = Feed(journal=None)
+    feed.changes.append(change)
+    desk = Desk(Settings(), feed)
+    desk.feed_list.add([change])
+    desk.feed_list.select(1)
+    desk.annotations, desk.wrap = [note], variant % 2 == 0
+    desk.reading = Reading(delta, Loaded(document, Words(document), {}), Layout(side_by_side=variant % 4 > 1))
+    for row in desk.reading.rows:
+        desk.reading.loaded.words.find(row)
+    composer = Composer(Draft("d", target), Buffer(words), name)
+    desk.layer = [None, composer, Prompt("search", Buffer(words)), Help(), NoteList()][variant % 5]
+    frame = draw(Scene(desk, Tally(None, None), Surroundings(name, words), Keymap({}), words, 0), cells, rows)
+    assert [sum(width(text) for _, text in line) for line in frame.lines] == [cells] * rows
+    assert_inert("".join(text for line in frame.lines for _, text in line))
+    assert_inert(change_line(change))
+    message = format_note(note, "session")
+    assert_inert(message.replace("\n", "").replace("\t", ""))
+    assert message.splitlines()[-1].endswith("diffwalker reply 0a1b 'your answer'")
+
+
+@pytest.mark.parametrize("depth", [1, 16, 88, 256, 2**24])
+def test_every_style_exists_at_every_depth(depth):
+    for shade, role, ground in product(
+        ("dark", "light", "unknown"), theme._ROLES, ("", *theme._GROUNDS, *theme._PILLS)
+    ):
+        look = urwid.AttrSpec(*colours_of(f"{role}!/{ground}", shade, depth), colors=depth)
+        assert look.foreground != look.background
+
+
+def test_random_keys_and_clicks_never_end_the_pane(repo, walk):
+    chance = random.Random(7)
+    keys = [key for section in SECTIONS.values() for binding in section for key in binding.keys if len(key) == 1]
+    keys = [key for key in keys if key not in "qe"] + ["enter", "tab", "esc", "ctrl s", "backspace", "page down"] * 3
+    screen = walk(quiet_window_ms=20)
+    scripts = ["seq 40 > a.py", "mkdir d; for n in $(seq 25); do echo $n > d/$n.py; done", "mv a.py c.py; : > e.py"]
+    scripts += ["printf '\\0' > x.bin; ln -s b.py l", "seq 5 60 > c.py; rm b.py", "rm -r d"]
+    for script in scripts * 2:
+        known = len(repo.changes())
+        repo.shell(f"({script}) || true; echo $RANDOM >> beat.py")
+        repo.changes(known + 1)
+        for _ in range(120):
+            screen.press(chance.choice(keys))
+            if chance.random() < 0.2:
+                screen.mouse(chance.choice([0, 32, 64, 65]), (chance.randrange(120), chance.randrange(30)))
+        screen.resize(chance.choice([40, 99, 120]), chance.choice([6, 15, 30]))
+    screen.resize(120, 30).press("ctrl l", "esc", "ctrl l", "esc", "ctrl l").type("/the end\r").sees(
+        "/the end no match"
+    )
+    screen.quit()

@@ -1,0 +1,83 @@
+"""Follow, review and hold, on the real screen."""
+
+LONG = "".join(f"line {number}\n" for number in range(1, 301))
+
+
+def test_an_edit_appears_and_stays_after_it_is_reverted_and_committed(repo, walk):
+    screen = walk().sees("FOLLOW", "· main", "no owner", "lag 0", "2 files")
+    repo.edit("a.py", "one\nTWO\nthree\n")
+    screen.sees("M a.py", "+1 −1", "2   - two", "  2 + TWO", "3 3   three")
+    repo.edit("a.py", "one\ntwo\nthree\n")
+    repo.commit()
+    screen.sees("#2", "back to before #1", "reverted")
+    screen.press("a").sees("REVIEW", "#1 no owner", "+ TWO")
+
+
+def test_a_row_appears_at_once_and_the_selection_waits_for_the_delay(repo, walk):
+    screen = walk(follow_settle_delay_ms=600_000)
+    repo.edit("a.py", "first\n")
+    screen.sees("+ first")
+    repo.edit("b.py", "second\n")
+    screen.sees("M b.py", "1 new", "FOLLOW", "+ first")
+    screen.press("esc").sees("+ second", without="1 new")
+
+
+def test_the_line_being_read_stays_through_edits_and_resizes_and_back_returns_to_it(repo, walk):
+    screen = walk()
+    repo.edit("a.py", LONG)
+    screen.sees("+ line 1").press("tab", *["j"] * 112).sees("▶    110 + line 110")
+    place = screen.find("+ line 110")
+    repo.edit("a.py", "short\n")
+    repo.edit("b.py", "other\n")
+    assert screen.sees("2 new").find("+ line 110") == place
+    screen.resize(70, 30).sees("─ 3 changes", "▶    110 + line 110").resize(120, 30).sees("│▶    110 + line 110")
+    place = screen.find("+ line 110")
+    screen.press("esc").sees("FOLLOW", "+ other")
+    assert screen.press("backspace").sees("REVIEW").find("+ line 110") == place
+    screen.press("esc").sees("FOLLOW").press("ctrl o").sees("REVIEW", "+ line 110")
+    screen.press("backspace").sees("no back step")
+    assert b"\x07" not in screen.raw.replace(b"?\x07", b"")
+
+
+def test_review_returns_to_live_when_idle_but_hold_and_help_do_not(repo, walk):
+    screen = walk(follow_idle_timeout_ms=100)
+    repo.edit("a.py", "first\n")
+    screen.sees("+ first").press(" ").sees("HOLD")
+    repo.edit("b.py", "second\n")
+    screen.sees("HOLD", "1 new", "+ first").press("?").sees("COMPOSE", "Older change")
+    repo.edit("b.py", "third\n")
+    screen.sees("2 new", "COMPOSE").press("?").sees("HOLD", "+ first")
+    screen.press(" ").sees("FOLLOW", "+ third", "bksp back")
+
+
+def test_a_checkout_is_one_group_that_opens(repo, walk):
+    repo.git("checkout", "-qb", "wide")
+    repo.shell("mkdir gen; for n in $(seq 500); do echo $n > gen/f$n.py; done")
+    repo.commit()
+    repo.git("checkout", "-q", "main")
+    screen = walk(quiet_window_ms=1000)
+    repo.git("checkout", "-q", "wide")
+    screen.sees("▸ checkout main → wide", "500 files", "+500 −0", "▸ baseline")
+    screen.press("o", "s").sees("▾ checkout", "#500")
+    screen.press("o", "G", "enter", "s").sees("▸ checkout", "as in the baseline", "1   one")
+
+
+def test_keys_answer_during_a_burst(repo, walk):
+    screen = walk()
+    script = "mkdir gen; n=0; until [ -e ../enough ] && [ $n -ge 2000 ]; do echo $n > gen/f$((n++ % 4000)).py; done"
+    burst = repo.spawn("-c", script, program="bash")
+    for _ in range(3):
+        screen.press("?").sees("Older change").press("?").sees(without="Older change")
+    assert burst.poll() is None
+    repo.write("../enough", "")
+    repo.changes(2000)
+    screen.press("g").until(
+        lambda: any("▸" in line and "files" in line and "baseline" not in line for line in screen.lines)
+    )
+
+
+def test_skipped_files_polling_and_recovered_edits_are_said(repo, walk):
+    repo.write("huge.py", "x" * 500)
+    screen = walk(max_track_bytes=100, poll=1).sees("1 skipped", "Polling for changes")
+    repo.edit("a.py", "found\n")
+    screen.sees("+ found", "recovered")

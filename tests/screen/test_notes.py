@@ -1,0 +1,99 @@
+"""Writing notes on the real screen."""
+
+import sqlite3
+from contextlib import closing
+
+from tests.support.waiting import wait_for
+
+RANGES = "SELECT line_side, line_start, line_end, body FROM annotations ORDER BY rowid"
+
+
+def saved(repo, number):
+    wait_for(lambda: len(repo.rows(RANGES)) >= number)
+    return [tuple(row.values()) for row in repo.rows(RANGES)]
+
+
+def test_keys_and_mouse_mark_the_same_ranges_on_either_side(repo, walk):
+    screen = walk(explain_text="Why?", undo_text="Undo.")
+    repo.edit("a.py", "one\nnew 2\nnew 3\n")
+    screen.sees("+ new 3")
+    for start, end in (("- two", "- three"), ("+ new 3", "+ new 2")):
+        screen.sees(without="pending").mouse(0, screen.find(start)).mouse(32, screen.find(end))
+        screen.mouse(0, screen.find(end), release=True).press("x").sees(f"{1 + (start[0] == '+')} note")
+    screen.press("g", "]", "m", "j", "u", "j", "m", "j", "m", "g", "u", "G", "x", "tab", "u")
+    assert saved(repo, 6) == [
+        ("before", 2, 3, "Why?"),
+        ("after", 2, 3, "Why?"),
+        ("before", 2, 3, "Undo."),
+        ("after", 2, 3, "Undo."),
+        ("after", 3, 3, "Why?"),
+        ("after", None, None, "Undo."),
+    ]
+
+
+def test_a_paste_is_one_note_byte_for_byte_and_a_reply_shows_under_it(repo, walk):
+    screen = walk()
+    repo.edit("a.py", "one\nTWO\nthree\n")
+    pasted = "quit q\n\tx \x1b[A é 한\nu / ?"
+    screen.sees("+ TWO").paste("xq").sees("Pasted text goes into a note")
+    screen.press("tab", "j", "enter").sees("Note on a.py:2", "│ + TWO", "no agent is listening")
+    screen.paste(pasted.replace("\n", "\r")).press("!", "!", "backspace", "ctrl s")
+    screen.sees("◇ noted", "diffwalker setup claude", "1 note waiting")
+    assert saved(repo, 1) == [("after", 2, 2, pasted + "!")]
+    (note,) = repo.json("inbox", "--agent", "bob")
+    screen.sees("✓ read by bob")
+    repo.run("reply", note["id"], "Fixed \x1b[2J it.")
+    screen.sees("↩ bob replied on a.py:2", "┃ Fixed ␛[2J it.")
+    assert screen.find("+ TWO")[1] < screen.find("┃ Fixed")[1] < screen.find("3 3   three")[1]
+    screen.press("Y").until(lambda: screen.copied)
+    assert screen.copied[0].startswith("[diff-walker] a.py:2 (change #1, batch #1)\n> + TWO\nquit q")
+
+
+def test_a_draft_and_saved_notes_survive_a_kill(repo, walk, terminal):
+    screen = walk()
+    repo.edit("a.py", "first\n")
+    screen.sees("+ first").press("enter").type("Saved one").press("ctrl s").sees("Note saved")
+    screen.press("m", "enter").type("Half a\rthought")
+    repo.edit("a.py", "second\n")
+    screen.sees("1 new", "Half a")
+    wait_for(
+        lambda: repo.rows("SELECT 1 FROM drafts, review_position WHERE body LIKE '%ght' AND position LIKE '%draft%'")
+    )
+    screen.close()
+    resumed = terminal(repo, "--resume").sees("COMPOSE", "Half a", "thought", "Saved one", "#1")
+    resumed.type(" more").press("ctrl s")
+    assert saved(repo, 2)[1] == ("before", 1, 1, "Half a\nthought more")
+    assert repo.rows("SELECT * FROM drafts") == []
+
+
+def test_the_list_of_notes_jumps_to_each_and_reopens_drafts(repo, walk):
+    screen = walk()
+    repo.edit("a.py", "first\n")
+    repo.run("inbox", "--agent", "bob")
+    screen.sees("+ first").press("enter", "ctrl s").sees("The note is empty")
+    screen.type("For Bob").press("tab").sees("To bob").press("ctrl s").sees("sent to bob").press("esc")
+    repo.edit("b.py", "second\n")
+    screen.sees("+ second").press("enter").type("Later").press("esc").sees("Draft kept", "✎ draft")
+    screen.press("@").sees("Notes", "b.py  Later", "a.py  For Bob").press("s", "enter").sees("#1 no owner", "┃ For Bob")
+    screen.press("@", "enter").sees("Note on b.py", "Later").press("ctrl x").sees("draft discarded", without="✎")
+
+
+def test_an_attached_pane_annotates_while_no_writer_runs(repo, terminal):
+    repo.watch()
+    repo.edit("a.py", "first\n")
+    screen = terminal(repo).sees("attached", "+ first")
+    repo.run("watch", "stop")
+    screen.sees("Recording was stopped").press("x").sees("◇ noted")
+    assert [note["seq"] for note in repo.json("inbox")] == [1]
+
+
+def test_an_undelivered_note_shows_why_and_a_key_retries_it(repo, walk, tmp_path):
+    screen = walk()
+    repo.edit("a.py", "first\n")
+    room = tmp_path / "data" / "watch" / "room.sqlite"
+    with closing(sqlite3.connect(room, isolation_level=None)) as database:
+        database.execute("CREATE TRIGGER jam BEFORE INSERT ON notes BEGIN SELECT raise(FAIL, 'jammed'); END")
+        screen.sees("+ first").press("x").sees("◷ pending", "1 undelivered", "jammed")
+        screen.press("t").sees("Still undelivered")
+        database.execute("DROP TRIGGER jam")
+    screen.press("t").sees("◇ noted", without="1 undelivered")

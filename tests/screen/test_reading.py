@@ -1,0 +1,94 @@
+"""Making a diff readable."""
+
+import os
+
+from tests.support.waiting import wait_for
+
+SOURCE = "def first():\n" + "".join(f"    step({number})\n" for number in range(60))
+
+
+def test_invisible_changes_are_visible(repo, walk):
+    repo.write("long.js", "word " * 40_000 + "finale\n")
+    screen = walk()
+    repo.edit("long.js", "word " * 40_000 + "ending\n")
+    screen.sees("finale", "ending", "characters›")
+    assert screen.cell("ending").bg != screen.cell("word ending").bg
+    screen.press("z").sees("word ending", without="characters›").press("z", "esc")
+    repo.edit("a.py", "one\r\ntwo\r\nthree\r\n")
+    screen.sees("LF → CRLF", "- two LF", "+ two CRLF")
+    repo.edit("b.py", "alpha\nbeta")
+    screen.sees("final newline removed", "+ beta no newline at end")
+    repo.edit("b.py", "  alpha\nbeta")
+    screen.sees("indentation only", "+ ··alpha")
+
+
+def test_hunks_context_and_side_by_side(repo, walk):
+    repo.write("a.py", SOURCE)
+    screen = walk(size=(140, 20))
+    repo.edit("a.py", SOURCE.replace("step(10)", "leap(10)").replace("step(50)", "leap(50)"))
+    screen.sees("@@ line 12  def first():", "leap(10)", without="step(19)")
+    screen.until(lambda: screen.cell("7)").fg != screen.cell("step(7)").fg)
+    screen.press("+").sees("step(19)").press("-", "]").sees("▶52    -")
+    screen.press("v").until(lambda: any("step(50)" in line and "leap(50)" in line for line in screen.lines))
+    screen.press("F", "g").sees("def first():", without="@@")
+
+
+def test_stepping_through_versions_stays_on_the_same_code(repo, walk):
+    repo.write("a.py", SOURCE)
+    screen = walk()
+    repo.edit("a.py", "# a\n# b\n# c\n" + SOURCE)
+    repo.edit("b.py", "between\n")
+    repo.edit("a.py", "# a\n# b\n# c\n" + SOURCE.replace("step(30)", "leap(30)"))
+    place = screen.sees("version 2 of 2").find("step(30)")
+    assert screen.press(",").sees("version 1 of 2", "32 35").find("step(30)") == place
+    screen.press(",").sees("no earlier version").press(".").sees("version 2 of 2", "leap(30)")
+
+
+def test_search_goes_across_the_session_and_a_burst_of_keys_is_a_query(repo, walk):
+    screen = walk()
+    repo.edit("a.py", "a quux needle\n")
+    repo.edit("b.py", "nothing\n")
+    repo.edit("b.py", "QUUX\nand quux\n")
+    screen.sees("#3").type("/quux\r").sees("/quux 1 of 3", "#3")
+    screen.press("n", "n").sees("3 of 3", "#1", "▶  1 + a quux").press("n").sees("1 of 3").press("N").sees("3 of 3")
+    screen.type("/QUUX\r").sees("1 of 1").type("/absent\r").sees("no match")
+    assert repo.rows("SELECT * FROM annotations") == []
+    screen.type("fa.py\r").sees("1 change filter: a.py", without="M b.py")
+
+
+def test_files_without_a_body_say_why(repo, walk):
+    repo.write("big.sql", "x\n" * 600)
+    repo.write("logo.png", b"\0old")
+    screen = walk(max_blob_bytes=1000, max_render_bytes=100)
+    repo.edit("big.sql", "x\n" * 700)
+    screen.sees("1.2 KB → 1.4 KB", "Too large to render", "max_blob_bytes")
+    repo.edit("logo.png", b"\0new")
+    screen.sees("Binary file", "… → ")
+    repo.edit("table.csv", "a,b\n")
+    screen.sees("source_extensions_extra")
+    repo.edit("a.py", "wide\n" * 50)
+    screen.sees("Collapsed", without="+ wide").press("o").sees("+ wide")
+
+
+def test_odd_names_and_control_characters_keep_the_columns(repo, walk):
+    screen = walk(size=(120, 40))
+    for name in ["한국어 폴더/파일.md", "[id].ts", "-n.py", '"q".py', "new\nline.py", os.fsdecode(b"\xff.py")]:
+        repo.write(name, f"\x1b[2J\u202e{len(name)} 한글\n")
+    screen.sees("한국어 폴더/파일.md", "[id].ts", "-n.py", '"q".py', "new␊line.py", "<0xFF>.py", "␛[2J<U+202E>")
+    assert {screen.screen.buffer[line][36].data for line in range(1, 38)} == {"│"}
+    assert "\u202e".encode() not in screen.raw
+
+
+def test_the_editor_opens_at_the_line_while_recording_goes_on(repo, walk, tmp_path):
+    editor = tmp_path / "editor"
+    editor.write_text('#!/bin/sh\necho "opened $1 ${2##*/}"; echo mine >> "$2"; read reply\n')
+    editor.chmod(0o755)
+    screen = walk(env={"EDITOR": str(editor)})
+    repo.edit("a.py", "one\nTWO\nthree\n")
+    screen.sees("+ TWO").press(" ")
+    repo.edit("a.py", "zero\none\nTWO\nthree\n")
+    screen.sees("1 new").press("e").sees("opened +3 a.py")
+    assert repo.changes(3)[-1]["attributed_to"] == "human:operator"
+    screen.press("enter").sees("by you", "HOLD")
+    screen.press("m", "j", "j", "y", "U").sees("diffwalker restore 1")
+    wait_for(lambda: screen.copied == ["TWO\nthree", "diffwalker restore 1"], lambda: screen.copied)

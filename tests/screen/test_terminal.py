@@ -1,0 +1,97 @@
+"""Being a good guest in the terminal."""
+
+import re
+import signal
+import sys
+
+import pytest
+
+from tests.support.tmux import Tmux
+from tests.support.waiting import wait_for
+
+CRASHING = """
+from diffwalker.cli import entry
+from diffwalker.tui import bars, layer_view
+from diffwalker.tui.commands import table
+{} = lambda *_: 1 / 0
+entry.walk()
+"""
+
+
+@pytest.mark.parametrize("ending", ["q", "ctrl c", signal.SIGTERM, signal.SIGHUP])
+def test_leaving_restores_the_terminal_and_records_the_open_batch(repo, walk, ending):
+    screen = walk(quiet_window_ms=60_000, batch_hard_cap_ms=60_000)
+    repo.write("a.py", "last words\n")
+    screen.press(ending) if isinstance(ending, str) else screen.process.send_signal(ending)
+    assert screen.ended() == 0
+    screen.until(lambda: screen.is_restored and b"`walk --resume` reopens it" in screen.raw)
+    assert [row["path"] for row in repo.changes()] == ["a.py"]
+
+
+@pytest.mark.parametrize("victim", ["layer_view.help_lines", "table.COMMANDS['help']"])
+def test_a_crash_restores_the_terminal(walk, victim):
+    screen = walk(program=(sys.executable, "-c", CRASHING.format(victim))).press("?")
+    assert screen.ended() == 1
+    screen.until(lambda: screen.is_restored and b"ZeroDivisionError" in screen.raw)
+
+
+def test_a_closed_terminal_ends_the_pane(repo, walk):
+    screen = walk()
+    screen.hang_up()
+    screen.ended()
+    assert repo.json("watch", "status")[0]["stop_reason"] == "quit"
+
+
+def test_without_a_terminal_walk_points_to_log_and_resets_nothing(repo):
+    assert "log --follow" in repo.run(program="walk", expect=1).err
+    assert not repo.store.path.exists()
+
+
+def test_a_small_pane_is_one_column_and_no_size_crashes(repo, walk):
+    screen = walk(size=(60, 15))
+    repo.edit("a.py", "one\nTWO\nthree\n")
+    screen.sees("M a.py", "- two", "+ TWO", "FOLLOW", "? help", without="│")
+    for size in ((1, 1), (17, 5), (3, 40), (300, 2)):
+        screen.resize(*size).press("?", "?")
+    screen.resize(60, 15).press("enter").sees("Note on a.py", "^s send")
+
+
+def test_it_is_readable_with_no_colour_and_no_unicode(repo, walk):
+    screen = walk(env={"NO_COLOR": "1", "LANG": "C"})
+    repo.edit("a.py", "one\ntwo é\nthree\n")
+    screen.sees("+ two ?", "+1 -1", "| M a.py")
+    assert screen.raw.isascii()
+    assert {(cell.fg, cell.bg) for row in screen.screen.buffer.values() for cell in row.values()} == {("default",) * 2}
+
+
+def test_a_terminal_that_says_it_is_light_gets_the_light_theme(repo, walk):
+    screen = walk(env={"COLORTERM": "truecolor"})
+    repo.edit("a.py", "unrelated\n")
+    assert screen.cell("unrelated").bg == "16301f"
+    screen.type("\x1b]11;rgb:ffff/ffff/ffff\x1b\\").until(lambda: screen.cell("unrelated").bg == "e2f8e6")
+    screen.sees("FOLLOW")
+
+
+def test_keys_are_remapped_in_the_settings_and_the_footer_follows(repo, walk, terminal, tmp_path):
+    settings = tmp_path / "home" / ".config" / "talking-stick" / "watch.toml"
+    settings.parent.mkdir(parents=True)
+    settings.write_text('[keys]\nhlep = "H"\n')
+    assert terminal(repo).sees("Did you mean `help`").ended() == 1
+    settings.write_text('[keys]\nhelp = "H"\n')
+    walk().sees("H help").press("H").sees("Older change")
+
+
+def test_split_opens_a_pane_beside_this_one_in_real_tmux(repo):
+    assert "not inside tmux" in repo.run("--split", program="walk", expect=1).err
+    with Tmux() as tmux:
+        shell = tmux.start(repo.path, "sh", size=(160, 30))
+        tmux.press(shell, "TALKING_STICK_WATCH_UNDO_TEXT='Mine;' tt walk --split", "Enter")
+        wait_for(repo.writer_pid, lambda: tmux.text(shell))
+        (walker,) = set(re.findall(r"%\d+", tmux.run("list-panes", "-F", "#{pane_id}"))) - {shell}
+        tmux.press(shell, "echo beside >> a.py", "Enter")
+        tmux.sees(walker, "+ beside")
+        tmux.press(walker, "u")
+        tmux.sees(walker, "┃ Mine;")
+        assert "Mine;\n" not in tmux.text(shell)
+        tmux.press(walker, "q")
+        wait_for(lambda: repo.writer_pid() is None)
