@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from diffwalker.cli import agents, context, history, notes, watch
+from diffwalker.cli import agents, context, doctor, history, notes, watch
 from diffwalker.cli.options import ShowVersion
 from diffwalker.cli.walk import walk
 
@@ -31,7 +31,7 @@ def _top(_version: ShowVersion = False) -> None:
 _COMMANDS: tuple[Callable[..., None], ...] = (
     *(walk, history.log, history.show, history.diff, history.restore),
     *(notes.annotate, notes.annotations, notes.inbox, notes.reply),
-    *(agents.setup, agents.hook),
+    *(agents.setup, agents.hook, doctor.doctor),
 )
 for command in _COMMANDS:
     app.command()(command)

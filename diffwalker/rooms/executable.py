@@ -13,12 +13,12 @@ def find_real_tt() -> str | None:
         for folder in os.get_exec_path():
             # A relative entry would run whatever an agent had left in the workspace under that name.
             path = os.path.join(folder, name)
-            if os.path.isabs(folder) and os.path.isfile(path) and os.access(path, os.X_OK) and not _is_ours(path):
+            if os.path.isabs(folder) and os.path.isfile(path) and os.access(path, os.X_OK) and not is_ours(path):
                 return path
     return None
 
 
-def _is_ours(path: str) -> bool:
+def is_ours(path: str) -> bool:
     try:
         with open(path, "rb") as file:
             return _OUR_LAUNCHER in file.read(_LAUNCHER_BYTES)

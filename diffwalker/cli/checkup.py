@@ -1,0 +1,172 @@
+"""What `doctor` looks at. Each check stands alone, so that one fault does not hide the next."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from diffwalker.agents.setup import installed
+from diffwalker.config import Settings, load_settings
+from diffwalker.diffs.projection import Projection
+from diffwalker.errors import WalkError
+from diffwalker.places import settings_path
+from diffwalker.review.keys import Keymap
+from diffwalker.rooms.executable import find_real_tt, is_ours
+from diffwalker.rooms.link import RoomLink
+from diffwalker.rooms.local_db import open_room
+from diffwalker.session.books import open_books
+from diffwalker.session.failures import EXPECTED, explained
+from diffwalker.session.locate import existing_site
+from diffwalker.session.site import Site
+from diffwalker.store.directory import check_journal, check_ownership
+from diffwalker.text import count
+from diffwalker.workspace.discovery import Discovery
+
+_OLDEST_GIT = (2, 29)
+_SLOWEST_ESCAPE_MS = 50
+_WATCH_LIMIT = Path("/proc/sys/fs/inotify/max_user_watches")
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "advice", "problem"]
+    found: str
+    fix: str | None = None
+    check: str = ""
+
+
+async def examine() -> list[Finding]:
+    findings = [await _run("git", _git), await _run("settings", _settings)]
+    settings = load_settings() if findings[-1].level == "ok" else Settings()
+    of_the_site = {"watches": _watches, "store": _store, "writer": _writer, "tt": _tt, "room": _room, "hooks": _hooks}
+
+    async def with_site(check: Callable[[Site], Awaitable[Finding]]) -> Finding:
+        with closing(existing_site(settings)) as site:
+            return await check(site)
+
+    findings += [await _run(name, partial(with_site, check)) for name, check in of_the_site.items()]
+    return [*findings, await _run("tmux", _tmux)]
+
+
+async def _run(name: str, check: Callable[[], Awaitable[Finding]]) -> Finding:
+    try:
+        return (await check())._replace(check=name)
+    except EXPECTED as failure:
+        error = explained(failure) or WalkError(str(failure))
+        return Finding("problem", error.cause, error.remedy, name)
+
+
+def _output_of(*command: str) -> str:
+    try:
+        return subprocess.run(command, capture_output=True, timeout=5).stdout.decode(errors="replace").strip()
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+
+
+async def _git() -> Finding:
+    said = _output_of("git", "--version")
+    if (version := re.search(r"(\d+)\.(\d+)", said)) and (int(version[1]), int(version[2])) >= _OLDEST_GIT:
+        return Finding("ok", said)
+    return Finding("problem", f"{said} is too old." if said else "git does not run.", "Install git 2.29 or later.")
+
+
+async def _settings() -> Finding:
+    Keymap(load_settings().keys)
+    return Finding(
+        "ok", settings_path() if os.path.exists(settings_path()) else f"defaults; there is no {settings_path()}"
+    )
+
+
+async def _watches(site: Site) -> Finding:
+    folders: list[str] = []
+    files = Discovery(site.workspace, site.settings.max_files, site.registry.own_paths).walk([""], folders.append)
+    return judge_watches(len(files), len(folders), int(_WATCH_LIMIT.read_text()) if _WATCH_LIMIT.exists() else None)
+
+
+def judge_watches(files: int, folders: int, limit: int | None) -> Finding:
+    """Editors and other watchers draw on the same limit, so half of it is already tight."""
+    found = f"{count(files, 'file')} in {count(folders, 'folder')}" + (
+        f"; the limit is {limit:,} watches" if limit else ""
+    )
+    if limit is None or 2 * folders <= limit:
+        return Finding("ok", found)
+    fix = f"sudo sysctl fs.inotify.max_user_watches={max(524_288, 4 * folders)}"
+    return Finding("problem" if folders > limit else "advice", found, fix)
+
+
+async def _store(site: Site) -> Finding:
+    if not (check_ownership(site.store, site.workspace) and check_journal(site.store, thorough=True)):
+        return Finding("ok", f"{site.workspace} has no session yet")
+    async with open_books(site) as books:
+        digests, changes = await books.journal.stored_digests(), (await books.journal.info()).changes
+        undelivered = sum(note.undelivered for note in await books.notebook.annotations())
+        blobs = books.journal.blobs
+    if damaged := blobs.damaged(digests):
+        found = f"{len(damaged):,} of {count(len(digests), 'stored version')} missing or damaged in {site.store.path}"
+        return Finding("problem", found, "`walk --archive FILE` keeps what is left and starts afresh.")
+    if undelivered:
+        return Finding(
+            "advice", f"{count(undelivered, 'annotation')} not delivered", "`diffwalker annotations --retry`"
+        )
+    if not site.writer_status().alive and Projection(site.store.projection, blobs).position(verify=True) is None:
+        return Finding(
+            "advice", "the git projection is missing or damaged; no history is lost", "`walk --resume` rebuilds it."
+        )
+    return Finding("ok", f"{count(changes, 'change')} and {count(len(digests), 'stored version')}, all sound")
+
+
+async def _writer(site: Site) -> Finding:
+    status = site.writer_status()
+    if status.silent:
+        return Finding("problem", f"pid {status.pid} is not responding", f"`kill -CONT {status.pid}`, or end it.")
+    if status.alive and (trouble := status.health.trouble or (not site.settings.poll and status.health.polling)):
+        return Finding("advice", f"pid {status.pid}: {trouble}", "Mend that, then `diffwalker watch restart`.")
+    if status.detail:
+        return Finding("advice", f"it stopped: {status.detail}", "`walk --resume` records again.")
+    return Finding("ok", f"pid {status.pid} is recording" if status.alive else "none is running")
+
+
+async def _tt(_: Site) -> Finding:
+    first, real = shutil.which("tt"), find_real_tt()
+    if first and is_ours(first):
+        return Finding("ok", f"ours; other commands go to {real}" if real else "ours; Talking Stick is not installed")
+    found = f"{first} is not ours, so `tt walk` will not work" if first else "not on PATH"
+    return Finding("advice", found, "Type `walk` and `diffwalker watch` instead, or put our `tt` first on PATH.")
+
+
+async def _room(site: Site) -> Finding:
+    named = site.named_room or os.environ.get("TT_ROOM")
+    with closing(RoomLink(site.workspace, site.folder, named)) as link:
+        room = link.sample()
+        if link.named_missing:
+            return Finding("problem", f"there is no open room {named}", "Unset TT_ROOM, or start without --room.")
+    if room.kind == "local":
+        open_room().close()
+        return Finding("ok", "built-in")
+    found = f"Talking Stick {room.room_id}, {room.owner or 'no owner'}"
+    if find_real_tt() is None:
+        return Finding("problem", f"{found}, but its `tt` is not on PATH to deliver notes", "Put it on PATH.")
+    return Finding("ok", found)
+
+
+async def _hooks(site: Site) -> Finding:
+    if harnesses := installed(site.workspace):
+        return Finding("ok", ", ".join(harnesses))
+    found = "none; edits are recorded all the same, but only Talking Stick can name their author or deliver notes"
+    return Finding("advice", found, "`diffwalker setup claude` (or codex, gemini, opencode)")
+
+
+async def _tmux() -> Finding:
+    if "TMUX" not in os.environ:
+        return Finding("ok", "not in use")
+    delay = _output_of("tmux", "show-options", "-sv", "escape-time")
+    if delay.isdigit() and int(delay) > _SLOWEST_ESCAPE_MS:
+        fix = "Run `tmux set -s escape-time 10`, and add `set -s escape-time 10` to ~/.tmux.conf."
+        return Finding("advice", f"escape-time is {delay} ms, so Esc is slow", fix)
+    if _output_of("tmux", "show-options", "-sv", "set-clipboard") in ("off", "external"):
+        return Finding("advice", "it does not pass copied text on", "Add `set -s set-clipboard on` to ~/.tmux.conf.")
+    return Finding("ok", f"escape-time is {delay} ms" if delay else "its server does not answer")
