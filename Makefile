@@ -3,7 +3,7 @@ DIR ?= .
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: walk demo picture test test-agents soak bench lint
+.PHONY: walk demo picture test test-install test-agents soak bench lint
 
 walk: $(VENV)/.product
 	$(BIN)/walk "$(DIR)"
@@ -16,6 +16,9 @@ picture: $(VENV)/.tools
 
 test: $(VENV)/.tools
 	$(BIN)/pytest -q -n 4
+
+test-install: $(VENV)/.tools
+	PYTHONS="$(PYTHONS)" $(BIN)/pytest -q tests/installs.py
 
 # Both OpenCodes install a program called opencode, so the second gets a folder of its own.
 test-agents: CLIENTS := build/agent-clients

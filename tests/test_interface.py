@@ -1,0 +1,108 @@
+"""What scripts may rely on. Add to these lists; never take from them."""
+
+import re
+
+import pytest
+from typer.main import get_command
+
+from diffwalker.cli.app import app
+from diffwalker.config import Settings
+from diffwalker.review.keys import SECTIONS
+
+FLAGS = {
+    "walk": "--room --store --resume --archive --force --eager --split --open --version",
+    "watch start": "--room --store --resume --archive --force --background",
+    "watch stop": "--room --store",
+    "watch restart": "--room --store",
+    "watch reset": "--room --store --archive --force",
+    "watch status": "--room --store --all --json",
+    "watch gc": "--room --store --stores --json",
+    "watch archive": "--room --store --to --json",
+    "log": "--after --path --by --follow -f --json",
+    "show": "--before --after --json",
+    "diff": "--since --until --turn --name-status --json",
+    "restore": "--after --force",
+    "annotate": "--lines --side --to -m --message --json",
+    "annotations": "--retry --to --json",
+    "inbox": "--agent --wait --json",
+    "reply": "--agent --json",
+    "setup": "--print --remove --user",
+    "hook": "--wait",
+    "context": "--json",
+    "context show": "--json",
+    "context refresh": "--json",
+    "context set": "--expect-revision --json",
+    "context clear": "--expect-revision --json",
+    "context auto": "--json",
+    "doctor": "--json",
+}
+CHANGE = """seq batch at path kind rename_from class added removed before after source attribution agent tool_call_id
+    turn unsettled possibly_renamed_from undoes head_move"""
+NOTE = """id seq batch path side line_start line_end quote body author created_at status delivered_to error read_at
+    replies"""
+JSON_KEYS = {
+    "log": CHANGE,
+    "show 1": CHANGE + " patch",
+    "diff": "path kind rename_from added removed before after",
+    "watch status": """state pid session_id store files changes room workspace context context_label skipped store_bytes
+        polling suspended stop_reason problem""",
+    "annotate 1 -m Why?": NOTE,
+    "annotations": NOTE,
+    "inbox": NOTE,
+    "context": """branch worktree state workspace feature node revision confirmed_at detached_at choice
+        candidates detail""",
+    "doctor": "check level found fix",
+}
+SETTINGS = """max_blob_bytes max_render_bytes max_track_bytes max_store_bytes max_files source_extensions
+    source_extensions_extra source_filenames source_filenames_extra quiet_window_ms batch_hard_cap_ms unsettled_cap_ms
+    reconcile_interval_ms poll recent_owner_window_ms idle_watcher_grace_ms keep_archives follow_settle_delay_ms
+    follow_idle_timeout_ms follow_eager theme explain_text undo_text tws keys"""
+KEY_COMMANDS = """up down older newer page_up page_down top bottom pane previous_hunk next_hunk fold live hold back
+    earlier later rewind restore changes turn session unreviewed previous_turn next_turn workspace reviewed filter
+    search next_match previous_match side_by_side wrap scroll_left scroll_right more_context less_context whole_file
+    edit copy mark side annotate explain undo notes retry copy_note send recipient discard record redraw help quit"""
+
+
+def commands(command=None, name=""):
+    command = command or get_command(app)
+    yield name.strip(), command
+    for word, child in getattr(command, "commands", {}).items():
+        yield from commands(child, f"{name} {word}")
+
+
+def test_commands_and_flags_stay():
+    present = {name: {flag for param in command.params for flag in param.opts} for name, command in commands()}
+    assert {name: set(flags.split()) - present[name] for name, flags in FLAGS.items()} == {
+        name: set() for name in FLAGS
+    }
+
+
+def test_every_help_has_an_example():
+    assert [name for name, command in commands() if "Example: " not in command.help] == []
+
+
+def test_settings_and_key_commands_stay():
+    assert set(SETTINGS.split()) <= vars(Settings()).keys()
+    assert set(KEY_COMMANDS.split()) <= {binding.command for section in SECTIONS.values() for binding in section}
+
+
+def test_json_keys_stay(repo):
+    repo.watch()
+    repo.edit("a.py", "new\n")
+    for command, keys in JSON_KEYS.items():
+        assert set(keys.split()) - repo.json(*command.split())[0].keys() == set(), command
+    assert repo.json("watch", "status")[0]["room"].keys() >= {"kind", "id", "owner"}
+
+
+@pytest.mark.parametrize(
+    ("program", "typed", "completed"), [("diffwalker", "watch res", "restart\nreset"), ("walk", "--res", "--resume")]
+)
+def test_the_shell_can_complete(folder, program, typed, completed):
+    asking = {f"_{program.upper()}_COMPLETE": "complete_bash", "COMP_WORDS": f"{program} {typed}"}
+    assert folder.run(program=program, env=asking | {"COMP_CWORD": str(len(typed.split()))}).out.strip() == completed
+
+
+def test_version_and_usage_errors(folder):
+    assert re.fullmatch(r"diffwalker \d+\.\d+\.\d+\n", folder.run("--version").out)
+    assert folder.run("--version", program="walk").out == folder.run("walk", "--version", program="tt").out
+    assert "--resume" in folder.run("--resum", program="walk", expect=2).err
