@@ -74,6 +74,6 @@ async def _summary(annotation: Annotation, courier: Courier) -> str:
     state = annotation.state
     if annotation.delivered_to:
         state += f" {'by' if state == 'read' else 'to'} {annotation.delivered_to}"
-    if remark := annotation.error or await courier.waiting_for(annotation):
+    if remark := annotation.error or (await courier.hold_ups([annotation])).get(annotation.id):
         state += f" ({remark})"
     return visible(f"{annotation.id}  #{annotation.target.seq} {annotation.target.place}  {state}")

@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -88,15 +88,15 @@ class Courier:
             return Recipients(None, [], listening=False)
         return audience.recipients(changed_by, changed_at, self._dispatcher.recent_since())
 
-    async def waiting_for(self, annotation: Annotation) -> str | None:
-        """A few words on why a note in the built-in room is still unread."""
-        parcel = parcel_of(annotation)
-        if parcel is None or parcel.route.room_id != LOCAL or annotation.undelivered or annotation.read_at is not None:
-            return None
+    async def hold_ups(self, annotations: Iterable[Annotation]) -> dict[str, str]:
+        """For each note that lies unread in the built-in room, by its id, a few words on why."""
+        unread = (note for note in annotations if not note.undelivered and note.read_at is None)
+        parcels = [parcel for note in unread if (parcel := parcel_of(note)) and parcel.route.room_id == LOCAL]
         try:
-            return (await self._dispatcher.audience()).hold_up(parcel.route)
+            audience = await self._dispatcher.audience() if parcels else None
         except _TROUBLE:
-            return None
+            return {}
+        return {parcel.id: audience.hold_up(parcel.route) for parcel in parcels if audience}
 
     async def _keep_delivering(self) -> None:
         pending: list[Annotation] = []

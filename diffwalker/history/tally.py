@@ -25,6 +25,7 @@ class Tally:
         self._head: tuple[object, dict[str, tuple[int, str]] | None] = (None, None)
         self._is_object: dict[tuple[str, str], bool] = {}
         self.committed: set[str] = set()
+        self.total: Counts = (0, 0)
 
     def counts(self, delta: Delta) -> Counts | None:
         last = delta.last
@@ -32,9 +33,9 @@ class Tally:
             return last.added, last.removed or 0
         return self._counts.get((delta.before, delta.after))
 
-    def total(self, deltas: Sequence[Delta]) -> Counts:
+    def add_up(self, deltas: Sequence[Delta]) -> None:
         known = [counts for delta in deltas if (counts := self.counts(delta))]
-        return sum(added for added, _ in known), sum(removed for _, removed in known)
+        self.total = sum(added for added, _ in known), sum(removed for _, removed in known)
 
     async def count(self, deltas: Sequence[Delta]) -> bool:
         """Returns whether any were left to count."""
@@ -44,6 +45,7 @@ class Tally:
         for start in range(0, len(pairs), _FILES_PER_STEP):
             some = pairs[start : start + _FILES_PER_STEP]
             self._counts.update(zip(some, await asyncio.to_thread(line_counts, self._blobs, some), strict=True))
+        self.add_up(deltas)
         return bool(pairs)
 
     async def check_commits(self, deltas: Sequence[Delta]) -> None:

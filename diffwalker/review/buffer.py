@@ -19,6 +19,8 @@ class Buffer:
         match key:
             case "enter":
                 self.insert("\n")
+            case "tab":
+                self.insert("\t")
             case "backspace":
                 self._replace(max(at - 1, 0), at)
             case "delete":

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from diffwalker.history.changeset import Delta
+from diffwalker.history.changeset import Delta, summary
 from diffwalker.model import Version
 from diffwalker.workspace.ignoring import parent_of
 
@@ -30,6 +30,7 @@ class Outline:
     def __init__(self, deltas: Sequence[Delta], unchanged: Mapping[str, Version | None] | None = None) -> None:
         self.deltas = deltas
         self.by_path = {delta.path: delta for delta in deltas}
+        self.summary = summary(deltas)
         self.unchanged = unchanged or {}
         self.is_whole = unchanged is not None
         self.children: dict[str, list[str]] = {"": []}

@@ -80,7 +80,7 @@ SECTIONS: dict[str, tuple[Binding, ...]] = {
         Binding("retry", ("t",), "Retry undelivered notes", _LISTS),
         Binding("copy_note", ("Y",), "Copy a note, to paste it by hand", _LISTS),
         Binding("send", ("ctrl s", "ctrl d", "meta enter"), "Send the note being written", ("editor",)),
-        Binding("recipient", ("tab",), "Choose its recipient", ("editor",)),
+        Binding("recipient", ("ctrl t", "shift tab"), "Choose its recipient", ("editor",)),
         Binding("discard", ("ctrl x",), "Throw the draft away", ("editor",)),
     ),
     "Session": (

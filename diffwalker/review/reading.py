@@ -46,6 +46,7 @@ class Reading:
         self.side: Side | None = None  # The operator's choice, where a row has both.
         self._mark: tuple[int, int | None] | None = None  # An open end follows the cursor.
         self._landing = False
+        self._rows_of: dict[tuple[Side, int], int | None] = {}  # Every frame asks where each note goes.
         self.headings: dict[Row, str] = {}
         self.arrange(layout, spot)
 
@@ -55,7 +56,7 @@ class Reading:
         return self.layout.side_by_side and bool(document and document.old and document.new and document.edits)
 
     def arrange(self, layout: Layout, spot: Spot | None) -> None:
-        self.layout, self._mark = layout, None
+        self.layout, self._mark, self._rows_of = layout, None, {}
         if document := self.loaded.document:
             unchanged = self.delta.before == self.delta.after and not self.delta.rename_from
             self.rows = document.rows(None if unchanged else layout.context, self.is_split)
@@ -76,7 +77,10 @@ class Reading:
 
     def row_of(self, side: Side, line: int) -> int | None:
         """The row that holds a line, or else the first one after it."""
-        return next((i for i, row in enumerate(self.rows) if (at := row.line(side)) is not None and at >= line), None)
+        if (side, line) not in self._rows_of:
+            beyond = (i for i, row in enumerate(self.rows) if (at := row.line(side)) is not None and at >= line)
+            self._rows_of[side, line] = next(beyond, None)
+        return self._rows_of[side, line]
 
     def shows(self, side: Side, line: int) -> bool:
         index = self.row_of(side, line)

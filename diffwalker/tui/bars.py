@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from diffwalker.history.changeset import summary
 from diffwalker.history.tally import Tally
 from diffwalker.model import RoomState, agent_name
 from diffwalker.moments import clock_time
@@ -57,8 +56,8 @@ def list_title(desk: Desk, tally: Tally) -> Line:
     filtered: Line = [("warning", f" filter: {wanted.text}")] if wanted else []
     if desk.in_feed:
         return [("dim", " " + count(desk.feed_list.changes, "change")), *filtered]
-    deltas, scope = desk.tree.outline.deltas, desk.scope
-    line: Line = [("text!", f" {summary(deltas) or 'no files'} "), *counts_line(tally.total(deltas)), *filtered]
+    scope = desk.scope
+    line: Line = [("text!", f" {desk.tree.outline.summary or 'no files'} "), *counts_line(tally.total), *filtered]
     if (last := desk.feed.find(scope.until)) or scope.until == 0:
         line.append(
             ("warning", f" as of #{last.seq} {clock_time(last.batch.closed_at)}" if last else " at the baseline")

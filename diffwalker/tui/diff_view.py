@@ -71,6 +71,8 @@ class DiffView:
         self._room = room
         self._laid_out: dict[int, list[Line]] = {}
         self._marked = reading.marked
+        selection = reading.selection() if reading.is_split else None
+        self._side = selection.side if selection else None
         document = reading.loaded.document
         self._digits = len(str(max(len(document.old), len(document.new)))) if document else 0
         self._notes = self._place_notes()
@@ -112,10 +114,8 @@ class DiffView:
 
     def _pointer(self, index: int, side: Side | None = None) -> tuple[str, str]:
         reading = self._reading
-        if reading.is_split and side and (index == reading.cursor or index in self._marked):
-            selection = reading.selection()
-            if selection and selection.side != side:
-                return "text", " "
+        if side and self._side not in (None, side):
+            return "text", " "
         if index == reading.cursor and self._desk.in_diff:
             return "accent!", "▶"
         return ("note!", "▌") if index in self._marked else ("text", " ")
@@ -146,9 +146,8 @@ class DiffView:
         numbers = "".join(
             f"{'' if at is None else at + 1:>{self._digits}} " for at in ((row.old, row.new) if both else (line,))
         )
-        at_cursor = index == reading.cursor and self._desk.in_diff
-        gutter_ground = "/marked" if index in self._marked else "/selected" if at_cursor else ""
         pointer, sign = self._pointer(index, side), {"added": "+ ", "removed": "- "}.get(ground, "  ")
+        gutter_ground = "" if pointer[1] == " " else "/marked" if index in self._marked else "/selected"
         gutter: Line = [(pointer[0] + gutter_ground, pointer[1]), ("dim" + gutter_ground, numbers)]
         room = max(cells - 3 - len(numbers), 1)
         # Unchanged lines take the new side's colours, so that a file with only additions is lexed once.

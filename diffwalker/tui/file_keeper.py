@@ -52,6 +52,7 @@ class FileKeeper:
         if scope == desk.scope:
             self._built_for, before = inputs, desk.tree.current
             desk.tree.show(outline)
+            self.tally.add_up(outline.deltas)
             # A diff that is being read stays as it is, even when its file changes again.
             if (before and before.path) != (desk.tree.current and desk.tree.current.path):
                 desk.show_selection()

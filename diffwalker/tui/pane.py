@@ -41,6 +41,7 @@ class Pane:
         self.refreshing = Job(self._refresh)
         self.tasks = asyncio.TaskGroup()
         self._reading_notes = Job(self._read_notes)
+        self._asking_the_room = Job(self._ask_the_room)
         self._reading_context = Job(self._read_context)
         self._clock_moved = asyncio.Event()
         self._has_read_notes = False
@@ -60,8 +61,8 @@ class Pane:
 
     def start(self) -> None:
         """Call inside `async with pane.tasks`."""
-        jobs = (self.refreshing, self._reading_notes, self._reading_context, *self.diffs.jobs, *self.files.jobs)
-        for job in (*jobs, *self.memory.jobs):
+        own = (self.refreshing, self._reading_notes, self._asking_the_room, self._reading_context)
+        for job in (*own, *self.diffs.jobs, *self.files.jobs, *self.memory.jobs):
             self.tasks.create_task(job.run(self.guard))
         self.tasks.create_task(self._poll())
         self.tasks.create_task(self._keep_time())
@@ -110,8 +111,8 @@ class Pane:
                     self.refreshing.request()
                 if session and rounds % _SLOW_POLL_EVERY == 0:
                     self.look_around()
-                    if room.changed() and self.desk.annotations:
-                        self._reading_notes.request()
+                    if room.changed():
+                        self._asking_the_room.request()
                     if registry.changed() or head_mark != (head_mark := self.files.head_mark()):
                         self._reading_context.request()
                         self.files.recheck_commits()
@@ -146,19 +147,25 @@ class Pane:
         self.changed()
 
     async def _read_notes(self) -> None:
-        desk, notebook, courier = self.desk, self.books.notebook, self.books.courier
-        before = (desk.annotations, desk.drafts, desk.hold_ups, desk.reviewed)
+        desk, notebook = self.desk, self.books.notebook
+        before = (desk.annotations, desk.drafts, desk.reviewed)
         annotations, drafts, reviewed = await notebook.annotations(), await notebook.drafts(), await notebook.reviewed()
         if self._has_read_notes:
             self._announce(annotations)
         desk.annotations, desk.drafts, desk.reviewed, self._has_read_notes = annotations, drafts, reviewed, True
-        if reviewed != before[3]:
+        if reviewed != before[2]:
             self.files.request_rebuild()
-        if courier:
-            unread = [note for note in annotations if note.read_at is None][-20:]
-            desk.hold_ups = {note.id: why for note in unread if (why := await courier.waiting_for(note))}
-        if before != (desk.annotations, desk.drafts, desk.hold_ups, desk.reviewed):
+        if annotations != before[0]:
+            self._asking_the_room.request()
+        if before != (annotations, drafts, reviewed):
             self.host.terminal.redraw()
+
+    async def _ask_the_room(self) -> None:
+        if self.books.courier and self.desk.annotations:
+            hold_ups = await self.books.courier.hold_ups(self.desk.annotations)
+            if hold_ups != self.desk.hold_ups:
+                self.desk.hold_ups = hold_ups
+                self.host.terminal.redraw()
 
     def _announce(self, annotations: list[Annotation]) -> None:
         known = {reply.id for note in self.desk.annotations for reply in note.replies}

@@ -14,7 +14,7 @@ def recipients(desk, changed_by=None):
 
 
 def hold_up(desk, annotation):
-    return desk.do(desk.courier.waiting_for(annotation))
+    return desk.do(desk.courier.hold_ups([annotation])).get(annotation.id)
 
 
 def test_with_nobody_there_a_note_waits_for_anybody(desk):

@@ -53,7 +53,7 @@ def test_a_draft_and_saved_notes_survive_a_kill(repo, walk, terminal):
     screen = walk()
     repo.edit("a.py", "first\n")
     screen.sees("+ first").press("enter").type("Saved one").press("ctrl s").sees("Note saved")
-    screen.press("m", "enter").type("Half a\rthought")
+    screen.press("m", "enter").type("Half a\r\tthought")
     repo.edit("a.py", "second\n")
     screen.sees("1 new", "Half a")
     wait_for(
@@ -62,7 +62,7 @@ def test_a_draft_and_saved_notes_survive_a_kill(repo, walk, terminal):
     screen.close()
     resumed = terminal(repo, "--resume").sees("COMPOSE", "Half a", "thought", "Saved one", "#1")
     resumed.type(" more").press("ctrl s")
-    assert saved(repo, 2)[1] == ("before", 1, 1, "Half a\nthought more")
+    assert saved(repo, 2)[1] == ("before", 1, 1, "Half a\n\tthought more")
     assert repo.rows("SELECT * FROM drafts") == []
 
 
@@ -71,7 +71,7 @@ def test_the_list_of_notes_jumps_to_each_and_reopens_drafts(repo, walk):
     repo.edit("a.py", "first\n")
     repo.run("inbox", "--agent", "bob")
     screen.sees("+ first").press("enter", "ctrl s").sees("The note is empty")
-    screen.type("For Bob").press("tab").sees("To bob").press("ctrl s").sees("sent to bob").press("esc")
+    screen.type("For Bob").press("ctrl t").sees("To bob").press("ctrl s").sees("sent to bob").press("esc")
     repo.edit("b.py", "second\n")
     screen.sees("+ second").press("enter").type("Later").press("esc").sees("Draft kept", "✎ draft")
     screen.press("@").sees("Notes", "b.py  Later", "a.py  For Bob").press("s", "enter").sees("#1 no owner", "┃ For Bob")

@@ -26,7 +26,7 @@ KEYS = {
     "right": "\x1b[C",
     "left": "\x1b[D",
     "page down": "\x1b[6~",
-    **{f"ctrl {letter}": chr(ord(letter) - 96) for letter in "cdlosux"},
+    **{f"ctrl {letter}": chr(ord(letter) - 96) for letter in "cdlostux"},
 }
 # Queries and probes that pyte does not know, and would print.
 _UNKNOWN_TO_PYTE = re.compile(rb"\x1bP.*?\x1b\\|\x1b\[[0-9;]*:[0-9;:]*m|\x1b\[[>=][0-9;]*[a-z]|\x1b\[\?[0-9]*(\$p|u)")
