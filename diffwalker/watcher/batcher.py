@@ -46,6 +46,9 @@ class Batcher:
     def __len__(self) -> int:
         return len(self._dirty)
 
+    def __contains__(self, path: str) -> bool:
+        return path in self._dirty
+
     @property
     def is_open(self) -> bool:
         return self._opened is not None

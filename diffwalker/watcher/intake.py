@@ -65,11 +65,14 @@ class Intake:
     def _hear(self, events: list[Event], lost: bool) -> None:
         moment, now, was_open = self._moment(), time.monotonic(), self.batcher.is_open
         self.excuse_silence()
+        is_ignored = self._discovery.is_known_ignored
         for event in events:
             folder, slash, name = event.path.rpartition("/")
-            if "/.git/" in f"/{event.path}" or self._discovery.is_known_ignored(folder + slash):
+            # A path that became ignored while it was dirty may still be waiting to hear of its close.
+            awaited = event.path in self.batcher
+            if "/.git/" in f"/{event.path}" or (not awaited and is_ignored(folder + slash)):
                 continue
-            if name != ".git" and not self._discovery.is_known_ignored(event.path + "/" * event.is_folder):
+            if name != ".git" and (awaited or not is_ignored(event.path + "/" * event.is_folder)):
                 self.batcher.note(event, now, moment)
             if name in (".git", ".gitignore"):
                 self._discovery.rules_changed(folder + slash)

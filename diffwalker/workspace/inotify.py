@@ -16,8 +16,9 @@ from pathlib import Path
 from watchdog.observers.inotify_c import InotifyConstants as Flags
 from watchdog.observers.inotify_c import WatchDescriptor, inotify_add_watch, inotify_init, inotify_rm_watch
 
-from diffwalker.workspace.discovery import is_within, within
+from diffwalker.workspace.discovery import is_within
 from diffwalker.workspace.events import Event, EventSource, Listener, Writer
+from diffwalker.workspace.ignoring import parent_of
 
 # No opens or reads: our own would come back to us.
 _WANTED = (
@@ -52,6 +53,7 @@ class InotifySource(EventSource):
         self._folders_lock = threading.Lock()
         self._ran_out = False
         self._open: set[str] = set()
+        self._abandoned: list[Event] = []  # For open files whose folder lost its watch: no close will come.
         self._leaving: tuple[int, Writer] = (0, Writer.UNKNOWN)  # The first half of a rename.
         self._loop = asyncio.get_running_loop()
         self._listen()
@@ -74,8 +76,12 @@ class InotifySource(EventSource):
             for watch in [watch for watch, folder in self._folders.items() if unwanted(folder)]:
                 del self._folders[watch]
                 inotify_rm_watch(self._descriptor, WatchDescriptor(watch))
+            for path in [path for path in self._open if unwanted(parent_of(path))]:
+                self._open.remove(path)
+                self._abandoned.append(Event(path, Writer.CLOSED))
 
     def drain(self) -> None:
+        self._report_abandoned()
         while self._descriptor >= 0:
             try:
                 data = os.read(self._descriptor, _READ_BYTES)
@@ -86,6 +92,7 @@ class InotifySource(EventSource):
                 self.close()
                 return
             self._listener(*self._parse(data))
+            self._report_abandoned()
             if len(data) < _READ_BYTES // 2:
                 return
 
@@ -96,6 +103,12 @@ class InotifySource(EventSource):
                 os.close(self._descriptor)
                 self._descriptor = -1
                 self._folders.clear()
+
+    def _report_abandoned(self) -> None:
+        with self._folders_lock:
+            events, self._abandoned = self._abandoned, []
+        if events:
+            self._listener(events, False)
 
     def _listen(self) -> None:
         if self._descriptor >= 0:
@@ -122,19 +135,17 @@ class InotifySource(EventSource):
                 elif length and (folder := self._folders.get(watch)) is not None:
                     path = folder + os.fsdecode(data[offset - length : offset].rstrip(b"\0"))
                     if mask & Flags.IN_ISDIR:
-                        events[path, True] = Event(path, Writer.CLOSED, is_folder=True)
+                        events[path, True] = Event(path, is_folder=True)
                         if mask & Flags.IN_MOVED_FROM:
                             moved_away.add(path + "/")
                     elif (writer := self._writer(path, mask, cookie)) is not Writer.UNKNOWN:
+                        events.pop((path, False), None)  # Its place is that of its latest event.
                         events[path, False] = Event(path, writer)
                     else:
                         events.setdefault((path, False), Event(path))
         if moved_away:
             # A watch follows its folder, and would go on reporting under the old name.
             self.unwatch(lambda folder: is_within(folder, moved_away))
-            for path in within(self._open, moved_away):  # No close will come under this name.
-                self._open.remove(path)
-                events[path, False] = Event(path, Writer.CLOSED)
         return list(events.values()), lost
 
     def _writer(self, path: str, mask: int, cookie: int) -> Writer:

@@ -120,6 +120,20 @@ def test_a_half_written_gitignore_lets_nothing_in(repo, watch):
 
 
 @linux_only
+@pytest.mark.parametrize("rule", ["out/", "*.txt"])
+def test_a_file_that_becomes_ignored_while_open_is_not_awaited_after_its_close(repo, watch, rule):
+    repo.write("out/f.txt", "1\n")
+    running = watch(repo)
+    with open(repo.path / "out/f.txt", "w") as slow:
+        repo.edit(".gitignore", rule)
+        running.reconcile()
+        slow.write("2\n")
+    assert running.news() == ["added .gitignore"]
+    repo.write(".gitignore", "")
+    assert {(row["path"], row["unsettled"]) for row in running.new_rows()} == {(".gitignore", 0), ("out/f.txt", 0)}
+
+
+@linux_only
 def test_a_file_may_take_the_name_of_an_ignored_folder(repo, watch):
     repo.write(".gitignore", "build/\n")
     running = watch(repo)
