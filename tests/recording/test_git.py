@@ -1,6 +1,5 @@
 """Living beside the operator's git: never in its way, not misled by its settings, and naming what it did."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import pytest
 
 from diffwalker.history.feed import Feed
 from tests.recording.marks import linux_only
+from tests.recording.projected import git
 from tests.recording.running import ask_journal, counts
 from tests.support.waiting import wait_for
 
@@ -142,12 +142,7 @@ def test_no_commits_no_identity_and_hostile_git_settings_leave_the_same_journal(
     folder.watch(env={"GIT_DIR": str(other), "GIT_EXTERNAL_DIFF": str(meddler), "GIT_DIFF_OPTS": "-u0"})
     assert counts(folder.edit("a.py", "1\ntwo\n3\r\n")) == (2, 2)
     assert counts(folder.edit("new.py", "new\n")) == (1, 0)
-
-    def projected():
-        command = ["git", f"--git-dir={folder.store.projection}", "cat-file", "--batch"]
-        sealed = {"PATH": os.environ["PATH"]}
-        return subprocess.run(command, input=b"main:a.py\nmain:new.py\n", capture_output=True, env=sealed).stdout
-
-    assert b"1\ntwo\n3\r\n" in wait_for(lambda: (found := projected()).endswith(b"new\n\n") and found)
+    wait_for(lambda: git(folder, "cat-file", "blob", "main:new.py"))
+    assert git(folder, "cat-file", "blob", "main:a.py") == b"1\ntwo\n3\r\n"
     assert not trace.exists()
     assert not list((other / "objects").glob("??/*"))
