@@ -53,11 +53,11 @@ def _kill(launcher, saboteur, kills, seed):
         print("  kills:", ", ".join(f"{phase} {count}" for phase, count in done.items()), flush=True)
 
 
-def _strike_each_write(launcher, saboteur, name, seed):
+def _strike_each_write(launcher, saboteur, name, phases, seed):
     if not saboteur.available:
         print("  skipped: failing a chosen write needs Linux and a C compiler")
         return
-    for phase in PHASES:
+    for phase in phases:
         with _throwaway_desk(launcher) as desk:
             ordeal = Ordeal(desk, saboteur, seed)
             writes, _ = ordeal.measure(phase)
@@ -77,6 +77,7 @@ def _trial(ordeal, phase, fault, **moment):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=("kills", *_FAULTS, "endurance"))
+    parser.add_argument("--phases", nargs="+", choices=PHASES, default=PHASES, help="Where to strike each write.")
     parser.add_argument("--kills", type=int, default=500)
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--seed", type=int, default=1)
@@ -91,7 +92,10 @@ def main():
 
             parts = {
                 "kills": lambda: _kill(launcher, saboteur, options.kills, options.seed),
-                **{name: partial(_strike_each_write, launcher, saboteur, name, options.seed) for name in _FAULTS},
+                **{
+                    name: partial(_strike_each_write, launcher, saboteur, name, options.phases, options.seed)
+                    for name in _FAULTS
+                },
                 "endurance": endurance,
             }
             for name in [options.only] if options.only else parts:

@@ -37,6 +37,13 @@ def check_store(desk):
     assert state == heads(desk)
 
 
+def _check_kept(earlier, now):
+    """No row goes or changes, except that one which git failed to measure gets its line counts later."""
+    for old, new in zip(earlier, now[: len(earlier)], strict=True):
+        late = () if old["measured"] else ("measured", "lines_added", "lines_removed", "similar_to", "revision")
+        assert old | {column: new[column] for column in late} == new, (old, new)
+
+
 def heads(desk):
     return {row["path"]: row["version_id"] for row in desk.rows("SELECT * FROM path_heads WHERE exists_now")}
 
@@ -97,7 +104,7 @@ class Ordeal:
             if phase in ("batch", "archive", "delivery"):
                 assert desk.session_id() == session
             if desk.session_id() == session:
-                assert desk.changes()[: len(changes)] == changes
+                _check_kept(changes, desk.changes())
                 assert self._confirmed <= self._annotations().keys()
             else:
                 assert self._confirmed <= self._in_room(), "A reset dropped an annotation that was never delivered."

@@ -21,9 +21,11 @@ from tests.support.waiting import wait_for
 EDITORS, PANES, SAMPLES = 4, 3, 60
 # A pane keeps a row for each change. Beyond that, it may grow only by what the allocator holds in reserve.
 BYTES_PER_CHANGE, SLACK_BYTES = 1024, 4 * 1024**2
+SLACK_FILES = 2  # SQLite keeps a descriptor for each connection that has ever been open at the same time.
 MOST_LAG_SECONDS = 0.15
 
-_FILES_EACH, _LINES, _PAUSE_SECONDS = 25, 200, 0.4
+# Files this long fill a pane's cache of diffs within two minutes, so that what grows later is a leak.
+_FILES_EACH, _LINES, _PAUSE_SECONDS = 25, 1000, 0.4
 _KEYS = (b"a", b"a", b"d", b"\t", b"s", b"w", b"\x1b", b"\x1b")
 
 
@@ -133,7 +135,8 @@ def _check_level(samples):
         )
         assert grown <= BYTES_PER_CHANGE * changes + SLACK_BYTES, "Memory is not level."
         # The least, since a git that happens to be running takes a few descriptors.
-        assert min(use.files for use in after) <= min(use.files for use in before), "Open files are not level."
+        opened = min(use.files for use in after) - min(use.files for use in before)
+        assert opened <= SLACK_FILES, "Open files are not level."
         assert min(use.threads for use in after) <= max(use.threads for use in before) + 2, "Threads are not level."
 
 
