@@ -50,7 +50,9 @@ def main():
 def _run(name, bench):
     started = time.monotonic()
     try:
-        yield from MEASURES[name](bench)
+        for row in MEASURES[name](bench):
+            print("  " + " | ".join(filter(None, row.cells())), file=sys.stderr)
+            yield row
     except Exception as error:
         traceback.print_exc()
         yield Failure(f"`{name}`", str(error).strip().partition("\n")[0] or type(error).__name__)

@@ -95,7 +95,9 @@ def git_add(bench):
     The pauses are random, so that the calls meet every stage of recording, and `walk` reconciles twice a second.
     """
     repository, calls = bench.repository(), bench.choose(60, 20)
-    with empty_session(bench, repository).writer("--resume", reconcile_interval_ms=500) as pane:
+    session = empty_session(bench, repository)
+    with session.walk("--resume", reconcile_interval_ms=500) as pane:
+        session.wait_until_recording(pane)
         ours = _failed_adds(repository, calls)
         pane.shows(source_name(calls - 1))
     theirs = None
