@@ -12,6 +12,7 @@ from contextlib import closing
 import psutil
 import pytest
 
+from diffwalker.session.logs import log_path
 from diffwalker.store.layout import default_store
 from diffwalker.store.registry import registry_path
 from tests.sessions.crashes import check_store, heads, on_disk
@@ -167,10 +168,10 @@ def test_a_damaged_registry_names_its_way_out_and_the_session_is_found_again(rep
 def test_recording_outlasts_a_registry_that_is_locked(repo):
     impatient = "import diffwalker.database as d, diffwalker.session.writer as w; w._HEARTBEAT_SECONDS = 0.05\n"
     writer = repo.watch(prelude=impatient + "d.connect.__defaults__ = (0.05,)")
-    (log,) = repo.store.path.parents[1].glob("logs/*")
+    log = log_path(repo.path)
     with closing(sqlite3.connect(registry_path(), timeout=30)) as registry:
         registry.execute("BEGIN IMMEDIATE")
-        wait_for(lambda: "The heartbeat failed" in log.read_text())
+        wait_for(lambda: log.exists() and "The heartbeat failed" in log.read_text())
         repo.edit("a.py", "recorded all the same\n")
     repo.run("watch", "stop")
     assert writer.wait() == 0

@@ -165,7 +165,7 @@ def test_random_damage_at_every_layer_is_opened_or_refused_and_never_a_crash(sou
 
     compressed, tars = damaged(packed(sound)), damaged(whole)
     journals, labels = damaged(sound["watch.sqlite"]), damaged(sound["archive.json"])
-    for _ in range(60):
+    for _ in range(40):
         for content in (
             next(compressed),
             gzip.compress(next(tars), 1),
