@@ -166,6 +166,11 @@ class Target(NamedTuple):
     scope: str | None = None
 
     @property
+    def is_wide(self) -> bool:
+        """About many files: `path` is then the folder that holds them all, and `seq` their last change."""
+        return self.path.endswith("/")
+
+    @property
     def place(self) -> str:
         if self.line_start is None:
             return self.path

@@ -121,14 +121,21 @@ class Agent:
             self.run("reply", note_id, "Understood. I am only a script, so I will carry on as planned.")
 
     def keep_editing(self, stopping):
-        undoing = [(name, new, old) for name, old, new in reversed(EDITS)]
-        for prompt, edits in itertools.cycle([("Support quantities and coupons", EDITS), ("Take that back", undoing)]):
-            for number, edit in enumerate(edits):
-                if stopping.wait(3):
-                    return
-                if number == 0:
-                    self.hook("UserPromptSubmit", prompt=prompt)
-                self.edit(*edit)
+        for number, edit in enumerate(itertools.chain(EDITS, more_coupons())):
+            if stopping.wait(3):
+                return
+            if number % len(EDITS) == 0:
+                self.hook("UserPromptSubmit", prompt="Add more coupons" if number else "Support quantities and coupons")
+            self.edit(*edit)
+
+
+def more_coupons():
+    for number in itertools.count(1):
+        code, cents = f"SAVE{number}", 10 * number
+        yield "shop/pricing.py", "\n\n\ndef subtotal", f'\nCOUPONS["{code}"] = {cents}\n\n\ndef subtotal'
+        test = f'def test_{code.lower()}():\n    assert total(Basket([Item("tea", {cents})]), "{code}") == 0\n\n\n'
+        yield "tests/test_pricing.py", "def test_tax", test + "def test_tax"
+        yield "README.md", "\n\n## Use", f"\n`{code}` takes off {cents} cents.\n\n## Use"
 
 
 def main():

@@ -20,7 +20,7 @@ FLAGS = {
     "watch archive": "--room --store --to --json",
     "log": "--after --path --by --follow -f --json",
     "show": "--before --after --json",
-    "diff": "--since --until --turn --name-status --json",
+    "diff": "--since --until --turn --path --name-status --json",
     "restore": "--after --force",
     "annotate": "--lines --side --to -m --message --json",
     "annotations": "--retry --to --json",
@@ -60,7 +60,8 @@ SETTINGS = """max_blob_bytes max_render_bytes max_track_bytes max_store_bytes ma
 KEY_COMMANDS = """up down older newer page_up page_down top bottom pane previous_hunk next_hunk fold live hold back
     earlier later rewind restore changes turn session unreviewed previous_turn next_turn workspace reviewed filter
     search next_match previous_match side_by_side wrap scroll_left scroll_right more_context less_context whole_file
-    edit copy mark side annotate explain undo notes retry copy_note send recipient discard record redraw help quit"""
+    edit copy mark side annotate explain undo notes retry copy_note send recipient discard record redraw help quit
+    annotate_all zoom"""
 
 
 def commands(command=None, name=""):

@@ -48,6 +48,7 @@ def diff(
     since: Annotated[int, typer.Option("--since", metavar="SEQ", min=0, help="From just after this change.")] = 0,
     until: Annotated[int | None, typer.Option("--until", metavar="SEQ", min=0, help="Up to and with this one.")] = None,
     turn: Annotated[int | None, typer.Option("--turn", metavar="N", help="Only what this turn changed.")] = None,
+    path: Annotated[str | None, typer.Option("--path", metavar="GLOB", help="Only files that match.")] = None,
     name_status: Annotated[bool, typer.Option("--name-status", help="List the files instead.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -60,7 +61,7 @@ def diff(
     from diffwalker.cli.patches import print_net
     from diffwalker.cli.running import on_books
 
-    on_books(lambda _, books: print_net(books, since, until, turn, name_status, as_json))
+    on_books(lambda _, books: print_net(books, since, until, turn, path, name_status, as_json))
 
 
 def restore(

@@ -7,7 +7,7 @@ from diffwalker.cli.output import emit, say, warn
 from diffwalker.database import Pulse
 from diffwalker.history.changeset import LETTERS
 from diffwalker.history.filters import Filter
-from diffwalker.history.wording import flags, size_of_change
+from diffwalker.history.wording import flags, size_of_change, titled
 from diffwalker.model import Change
 from diffwalker.moments import clock_time, to_iso
 from diffwalker.session.books import open_books
@@ -44,7 +44,7 @@ def change_json(change: Change) -> dict[str, object]:
 
 
 def change_line(change: Change) -> str:
-    name = f"{change.rename_from} → {change.path}" if change.rename_from else change.path
+    name = titled(change.path, change.rename_from)
     turn = change.attribution.turn
     details = [
         size_of_change(change),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-Folder = Annotated[Path | None, typer.Argument(metavar="[PATH]", help="The folder to watch. Default: this one.")]
+Folder = Annotated[Path | None, typer.Argument(metavar="PATH", help="The folder to watch. Default: this one.")]
 Room = Annotated[str | None, typer.Option("--room", metavar="ID", help="A Talking Stick room.")]
 StoreDir = Annotated[Path | None, typer.Option("--store", metavar="DIR", help="Keep the session's store here.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the previous session instead of clearing it.")]

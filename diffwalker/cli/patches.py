@@ -10,6 +10,7 @@ from diffwalker.diffs.measure import line_counts
 from diffwalker.diffs.patch import patches, quoted
 from diffwalker.errors import WalkError
 from diffwalker.history.changeset import LETTERS, Delta, between, net
+from diffwalker.history.filters import Filter
 from diffwalker.history.wording import bodiless_summary, why_no_body
 from diffwalker.model import Side, comparable
 from diffwalker.session.books import Books
@@ -36,13 +37,16 @@ async def print_change(books: Books, seq: int, side: Side | None, as_json: bool)
         sys.stdout.buffer.write(blobs.read(version))
 
 
-async def print_net(books: Books, since: int, until: int | None, turn: int | None, names: bool, as_json: bool) -> None:
+async def print_net(
+    books: Books, since: int, until: int | None, turn: int | None, path: str | None, names: bool, as_json: bool
+) -> None:
     changes, blobs = await books.journal.changes(), books.journal.blobs
     if since > (changes[-1].seq if changes else 0):
         raise WalkError(f"This session has no change {since}.", "`diffwalker log` lists its changes.")
     if turn is not None and not between(changes, turn=turn):
         raise WalkError(f"This session has no turn {turn}.", "`diffwalker log` shows each change's turn.")
     deltas = net(between(changes, since, until, turn), without=await books.journal.ignored_paths())
+    deltas = [delta for delta in deltas if any(map(Filter(path).admits_path, delta.marks))]
     if as_json:
         for delta, counts in zip(deltas, line_counts(blobs, [(d.before, d.after) for d in deltas]), strict=True):
             added, removed = counts or (None, None)

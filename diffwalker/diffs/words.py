@@ -89,6 +89,10 @@ class Words:
             if pair := self._pair(side, index):
                 old, new = self._document.old[pair[0]], self._document.new[pair[1]]
                 old_spans, new_spans = changed_spans(without_ending(old), without_ending(new))
+                edit = self._document.edit_at(side, index)
+                if edit and edit.old_end - edit.old_start != edit.new_end - edit.new_start:
+                    old_spans = _not_reflowed(old, old_spans, self._document.new[edit.new_start : edit.new_end])
+                    new_spans = _not_reflowed(new, new_spans, self._document.old[edit.old_start : edit.old_end])
                 ending_differs = ending_name(old) != ending_name(new)
                 self._found["before", pair[0]] = Emphasis(tuple(old_spans), ending_differs)
                 self._found["after", pair[1]] = Emphasis(tuple(new_spans), ending_differs)
@@ -121,6 +125,15 @@ class Words:
 
 
 _PLAIN = Emphasis()
+
+
+def _not_reflowed(line: str, spans: list[Span], other_side: list[str]) -> list[Span]:
+    """Where lines were joined or split, words that only came from a neighbouring line are not new."""
+    if len(other_side) > _MOST_CANDIDATES:
+        return spans
+    words = "".join("".join(other_side).split())
+    moved = [span for span in spans if len(text := "".join(line[span[0] : span[1]].split())) > 3 and text in words]
+    return [span for span in spans if span not in moved]
 
 
 def _words_of(line: str) -> set[str]:

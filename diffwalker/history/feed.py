@@ -58,6 +58,10 @@ class Feed:
         index = bisect_left(seqs, change.seq)
         return self.find(seqs[index - 1]) if index else None
 
+    def batch_of(self, change: Change) -> list[Change]:
+        start, end = (bisect_left(self.changes, change.batch.id + step, key=_BATCH) for step in (0, 1))
+        return self.changes[start:end]
+
     def batch_edge(self, until: int | None, later: bool) -> int | None:
         """The end of the batch after or before the one that ends at `until`. 0 is the baseline and None the present."""
         changes = self.changes

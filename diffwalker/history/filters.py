@@ -42,11 +42,11 @@ class Filter(NamedTuple):
         )
 
     def admits_path(self, path: str) -> bool:
-        """A pattern matches the whole path, a folder above it, or its last part; `*` crosses slashes."""
+        """A pattern matches the whole path, a folder above it, or its last parts; `*` crosses slashes."""
         if not self.path:
             return True
         pattern = self.path.removeprefix("./").removesuffix("/")
         if path == pattern or path.startswith(pattern + "/") or (self.anywhere and pattern.lower() in path.lower()):
             return True
         forms = {pattern, pattern.replace("**/", "")}
-        return any(fnmatchcase(name, form) for form in forms for name in (path, path.rpartition("/")[2]))
+        return any(fnmatchcase(path, start + form) for form in forms for start in ("", "*/"))

@@ -1,10 +1,13 @@
 """Naming and quoting the part of a diff that a note is about. Pure."""
 
+import posixpath
+from collections.abc import Sequence
+
 from diffwalker.diffs.document import Document, Row
 from diffwalker.errors import WalkError
-from diffwalker.history.changeset import Delta
+from diffwalker.history.changeset import LETTERS, Delta
 from diffwalker.model import Side, Target
-from diffwalker.text import without_ending
+from diffwalker.text import count, visible, without_ending
 
 _MOST_LINES = 60
 _MOST_COLUMNS = 400
@@ -32,7 +35,7 @@ def target_for(
     if last > (length := len(document.lines(side))):
         other = "after" if side == "before" else "before"
         raise WalkError(
-            f"{path} has {length} lines {side} change {delta.last.seq}, so there is no line {last}.",
+            f"{path} has {count(length, 'line')} {side} change {delta.last.seq}, so there is no line {last}.",
             f"Name other lines, or use --side {other}.",
         )
     if rows is None:
@@ -43,6 +46,15 @@ def target_for(
         whole = side == "after" and edit is not None and edit.new_start == first - 1 and first <= edit.new_end <= last
         rows = everything[at[0] - (edit.old_end - edit.old_start if edit and whole else 0) : at[-1] + 1]
     return target._replace(line_start=first, line_end=last, quote=_quotation(document, rows, _MOST_LINES))
+
+
+def wide_target(deltas: Sequence[Delta], scope: str) -> Target:
+    """For a note on a whole burst, folder or changeset. The quotation lists its files."""
+    last = max((delta.last for delta in deltas), key=lambda change: change.seq)
+    folder = posixpath.commonpath([posixpath.dirname(delta.path) for delta in deltas]) or "."
+    listed = [f"{LETTERS[delta.kind]} {visible(delta.path)}" for delta in deltas[:_MOST_LINES]]
+    listed += [f"… {len(deltas) - _MOST_LINES} more files"] * (len(deltas) > _MOST_LINES)
+    return Target(last.seq, last.batch.id, folder + "/", None, None, quote="\n".join(listed), scope=scope)
 
 
 def _quotation(document: Document, rows: list[Row], most: int) -> str:

@@ -7,6 +7,14 @@ from diffwalker.model import EXECUTABLE, SYMLINK, Change, Version, comparable
 from diffwalker.text import byte_size
 
 
+def titled(path: str, rename_from: str | None) -> str:
+    """A file's path, or for a rename both, saying a folder that they share only once."""
+    if rename_from is None:
+        return path
+    new = PurePosixPath(path)
+    return f"{rename_from} → {new.name if new.parent == PurePosixPath(rename_from).parent else path}"
+
+
 def size_of_change(change: Change) -> str:
     if change.added is not None:
         return f"+{change.added} −{change.removed}"

@@ -82,6 +82,7 @@ class Desk:
         self.in_diff = False
         self.layout = Layout()
         self.wrap = True
+        self.zoomed = False
         self.wanted: Wanted | None = None
         self.reading: Reading | None = None
         self.layer: Layer | None = None
@@ -115,6 +116,18 @@ class Desk:
         if isinstance(item, Node):
             return item.delta.last if item.delta else None
         return self.feed.find(item.seqs[-1] if isinstance(item, Group) else item if isinstance(item, int) else None)
+
+    def spanned(self, whole_list: bool = False) -> list[Delta]:
+        """The files of the selected group or folder. With `whole_list`, those of its batch, or of the changeset."""
+        item, change = self.item, self.change
+        if not self.in_feed:
+            folder = "" if whole_list else item.path if isinstance(item, Node) and item.is_folder else None
+            return [delta for delta in self.tree.outline.deltas if folder is not None and delta.path.startswith(folder)]
+        if change is None or not (whole_list or isinstance(item, Group)):
+            return []
+        group = self.feed_list.group_of(change.seq)
+        changes = map(self.feed.find, group.seqs) if group else self.feed.batch_of(change)
+        return [Delta.of(each) for each in changes if each and each.visible]
 
     def is_reviewed(self, delta: Delta) -> bool:
         return 0 < delta.last.seq <= self.reviewed.get(delta.path, 0)

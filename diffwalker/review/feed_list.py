@@ -12,6 +12,7 @@ from diffwalker.model import Batch, Change, Version
 
 FOLD_FROM_ROWS = 20
 _SAME_BURST_SECONDS = 0.3
+_SAME_MOVE_SECONDS = 30.0
 
 
 @dataclass(eq=False)
@@ -75,8 +76,9 @@ class FeedList:
         self.baseline.is_open = False
         self._items, self._groups = [self.baseline], []
         self.add(changes)
-        if not (isinstance(selected, int) and self.select(selected)):
-            self.selected = 0
+        self.selected = 0
+        if isinstance(selected, int | Group):
+            self.select(selected if isinstance(selected, int) else selected.seqs[0], opening=isinstance(selected, int))
 
     def select(self, seq: int, opening: bool = True) -> bool:
         """Go to a change, opening its group if need be, or else to the group."""
@@ -103,16 +105,16 @@ class FeedList:
         self._items[start:at] = () if folded.is_open else rows
         folded.is_open = not folded.is_open
 
-    def note_revised(self, changes: Iterable[Change]) -> None:
-        for change in changes:
-            if change.batch.head_move and (group := self.group_of(change.seq)):
-                group.head_move = change.batch.head_move
+    def is_outdated_by(self, revised: Iterable[Change]) -> bool:
+        """A move of HEAD can be learnt after its rows, which then fold differently."""
+        moves = ((change.batch.head_move, self.group_of(change.seq)) for change in revised)
+        return any(move and (group is None or group.head_move != move) for move, group in moves)
 
     def _add_batch(self, rows: list[Change]) -> None:
         batch, group = rows[0].batch, self._items[-1]
         large = len(rows) >= FOLD_FROM_ROWS or (batch.head_move is not None and len(rows) > 1)
         seqs = [row.seq for row in rows]
-        if isinstance(group, Group) and _carries_on(group, batch, large):
+        if isinstance(group, Group) and _carries_on(group, rows, large):
             self._items[-1:-1] = seqs if group.is_open else ()
         elif large:
             group = Group(batch)
@@ -128,8 +130,11 @@ class FeedList:
         group.head_move = batch.head_move or group.head_move
 
 
-def _carries_on(group: Group, batch: Batch, large: bool) -> bool:
-    if group.head_move and batch.head_move not in (None, group.head_move):
+def _carries_on(group: Group, rows: list[Change], large: bool) -> bool:
+    batch, last = rows[0].batch, group.last_batch
+    if group.head_move and batch.head_move:
+        return batch.head_move == group.head_move and batch.opened_at <= last.closed_at + _SAME_MOVE_SECONDS
+    # A file that never settles makes its batch seem to have opened long ago.
+    if batch.source != last.source or (not large and any(row.unsettled for row in rows)):
         return False
-    slack = _SAME_BURST_SECONDS if large and not group.head_move else 0
-    return batch.source == group.last_batch.source and batch.opened_at <= group.last_batch.closed_at + slack
+    return batch.opened_at <= last.closed_at + (_SAME_BURST_SECONDS if large and not group.head_move else 0)

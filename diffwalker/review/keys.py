@@ -61,6 +61,7 @@ SECTIONS: dict[str, tuple[Binding, ...]] = {
     ),
     "Read": (
         Binding("side_by_side", ("v",), "Unified or side by side"),
+        Binding("zoom", ("Z",), "Hide or show the list"),
         Binding("wrap", ("z",), "Wrap long lines, or scroll sideways"),
         Binding("scroll_left", ("h",), "Scroll left"),
         Binding("scroll_right", ("l",), "Scroll right"),
@@ -74,8 +75,9 @@ SECTIONS: dict[str, tuple[Binding, ...]] = {
         Binding("mark", ("m",), "Begin or end a range of lines"),
         Binding("side", ("b",), "Point at the old or the new side"),
         Binding("annotate", ("enter",), "Write a note; in the list of notes, go to one", _LISTS),
-        Binding("explain", ("x",), 'Send "explain this"'),
-        Binding("undo", ("u",), 'Send "undo this"'),
+        Binding("annotate_all", ("A",), "Write a note on the whole batch or changeset"),
+        Binding("explain", ("x",), "Ask the agent to explain this"),
+        Binding("undo", ("u",), "Ask the agent to undo this"),
         Binding("notes", ("@",), "List notes, drafts and replies", _LISTS),
         Binding("retry", ("t",), "Retry undelivered notes", _LISTS),
         Binding("copy_note", ("Y",), "Copy a note, to paste it by hand", _LISTS),
@@ -121,6 +123,9 @@ class Keymap:
             binding, chosen = defaults[command], command in remapped
             self._keys[command] = []
             for key in [_canonical(command, key) for key in remapped[command]] if chosen else binding.keys:
+                if len(key) == 1 and binding.contexts == ("editor",):
+                    cause = f"[keys] in watch.toml: `{key}` cannot be `{command}`, because in a note it is text."
+                    raise WalkError(cause, 'Choose a key such as "ctrl g" or "f2".')
                 rivals = {self._commands.get((context, key), command) for context in binding.contexts} - {command}
                 if rivals and chosen:
                     both = f"`{rivals.pop()}` and `{command}`"

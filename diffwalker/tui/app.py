@@ -48,7 +48,7 @@ class App:
         assert session is not None
         session.site.tell = self.host.add
         session.on_change = self._session_changed
-        await self._run(lambda: session.run(self._work), lambda: session.leave(Stop("quit")), " ".join(news))
+        await self._run(lambda: session.run(self._work), lambda: session.leave(Stop("quit")), "\n".join(news))
 
     async def run_archive(self, books: Books) -> None:
         async def review() -> None:

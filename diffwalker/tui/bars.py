@@ -1,17 +1,19 @@
 """The rows around the panes: header, banner, status bar and key hints."""
 
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 from diffwalker.history.tally import Tally
 from diffwalker.model import RoomState, agent_name
 from diffwalker.moments import clock_time
-from diffwalker.review.desk import VIEWS, Desk
+from diffwalker.review.desk import VIEWS, Desk, View
 from diffwalker.review.feed_list import Baseline, Group
+from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
 from diffwalker.review.layers import Composer, Help, NoteList, Prompt
 from diffwalker.session.site import WriterStatus
 from diffwalker.text import byte_size, count
-from diffwalker.tui.cells import Line, fit, line_width, spread, wrapped
+from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
 from diffwalker.tui.list_view import counts_line
 
 _STOPS = {
@@ -37,7 +39,8 @@ class Surroundings(NamedTuple):
     polls_by_choice: bool = False
 
 
-def header(desk: Desk, around: Surroundings, keymap: Keymap, cells: int) -> Line:
+def header(desk: Desk, around: Surroundings, keymap: Keymap, cells: int) -> tuple[Line, dict[View, range]]:
+    """With the columns that each view's tab takes."""
     left: Line = [("text!", f" {around.name}"), ("dim", f" · {around.context}" * bool(around.context))]
     for short in (False, True):
         tabs: Line = []
@@ -48,7 +51,12 @@ def header(desk: Desk, around: Surroundings, keymap: Keymap, cells: int) -> Line
                 tabs.append(("dim", f" {keymap.label(view)}" if short else f"  {keymap.label(view)}:{view} "))
         if line_width(left + tabs) < cells:
             break
-    return spread(left, [*tabs, ("text", " ")], cells, "bar")
+    edges = [cells - 1 - line_width(tabs[number:]) for number in range(len(tabs) + 1)]
+    if line_width(left + tabs) >= cells:  # The branch tells look-alike worktrees apart; the start of the path does not.
+        left[0] = ("text!", " " + tail(around.name, max(cells - line_width(left[1:] + tabs) - 2, 12)))
+    return spread(left, [*tabs, ("text", " ")], cells, "bar"), dict(
+        zip(VIEWS, starmap(range, pairwise(edges)), strict=True)
+    )
 
 
 def list_title(desk: Desk, tally: Tally) -> Line:
@@ -89,7 +97,8 @@ def banner(around: Surroundings, keymap: Keymap, cells: int) -> list[Line]:
 def status_bar(desk: Desk, around: Surroundings, message: str, now: float, cells: int) -> list[Line]:
     """A message too long for the bar gets rows of its own above it."""
     mode = desk.modes.mode
-    left: Line = [(f"text!/{mode}", f" {mode.upper()} ")]
+    name = "help" if isinstance(desk.layer, Help) else "notes" if isinstance(desk.layer, NoteList) else mode
+    left: Line = [(f"text!/{mode}", f" {name.upper()} ")]
     if desk.modes.unseen:
         left.append(("warning!", f" {desk.modes.unseen:,} new"))
     if search := desk.search:
@@ -172,8 +181,11 @@ def _hinted(desk: Desk) -> list[tuple[tuple[str, ...], str]]:
     wanted: list[tuple[tuple[str, ...], str]] = [moving]
     wanted += [(("back",), "back")] * (following and desk.modes.has_anchor) + [(("live",), "live")] * (not following)
     wanted += [(("next_match", "previous_match"), "match")] * (desk.search is not None)
-    wanted += [(("fold",), "open")] * isinstance(desk.item, Group | Baseline)
-    wanted += [(("annotate",), "note"), (("mark",), "mark") if desk.in_diff else (("pane",), "diff")]
+    item = desk.item
+    if isinstance(item, Group | Baseline) or (isinstance(item, Node) and item.is_folder):
+        wanted.append((("fold",), "close" if item.is_open else "open"))
+    wanted += [(("annotate",), "note")] * (not isinstance(item, Baseline))
+    wanted += [(("mark",), "mark") if desk.in_diff else (("pane",), "diff")]
     wanted += [(("reviewed",), "reviewed")] * (not desk.in_feed)
     wanted += [(("older", "newer"), "older/newer" if desk.in_feed else "file")]
     wanted += [(("previous_turn", "next_turn"), "turn")] * (desk.scope.view == "turn")
@@ -182,8 +194,8 @@ def _hinted(desk: Desk) -> list[tuple[tuple[str, ...], str]]:
     return [
         *wanted,
         (("search",), "search"),
-        (("explain",), "explain"),
-        (("undo",), "undo"),
+        (("explain",), "ask why"),
+        (("undo",), "ask to undo"),
         (("notes",), "notes"),
         (("quit",), "quit"),
     ]

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from diffwalker.diffs.document import Row
 from diffwalker.diffs.hunks import enclosing
 from diffwalker.diffs.words import Emphasis
-from diffwalker.history.wording import bodiless_summary, flags, mode_change
+from diffwalker.history.wording import bodiless_summary, flags, mode_change, titled
 from diffwalker.model import Annotation, Draft, Side, comparable
 from diffwalker.moments import clock_time
 from diffwalker.review.desk import Desk
@@ -19,14 +19,13 @@ from diffwalker.tui.code_view import Code
 from diffwalker.tui.list_view import counts_line, kind_mark
 
 _PROSE = (".md", ".mdx", ".markdown", ".mdc")
-_NOTE_ROWS = 6
 _ABOVE_ALL = -1
 
 
 def title(desk: Desk, reading: Reading, cells: int, brief: bool) -> list[Line]:
     """The file, its story, and anything unusual about it. A `brief` title cuts the story to the change's number."""
     delta, document, change = reading.delta, reading.loaded.document, desk.feed.find(reading.delta.last.seq)
-    name = f"{delta.rename_from} → {delta.path}" if delta.rename_from else delta.path
+    name = titled(delta.path, delta.rename_from)
     size = counts_line(document.counts) if document and change else []
     if change and not comparable(delta.before, delta.after):
         size = [("dim", bodiless_summary(delta))]
@@ -48,6 +47,8 @@ def title(desk: Desk, reading: Reading, cells: int, brief: bool) -> list[Line]:
         story = (
             f"{desk.scope.name} · last #{change.seq} {change.attribution.label} {clock_time(change.batch.closed_at)}"
         )
+        if (turn := desk.feed.turns.get(desk.scope.turn or 0)) and turn.title:
+            story += f" · “{turn.title}”"
         remarks += filter(None, [mode_change(delta.before, delta.after)])
         if (listed := desk.tree.outline.by_path.get(delta.path)) is None or listed.after != delta.after:
             remarks.append("changed again since you opened it")
@@ -169,7 +170,7 @@ class DiffView:
             target = note.target
             if isinstance(layer := self._desk.layer, Composer) and layer.opened.id == note.id:
                 continue
-            if target.path not in (delta.path, delta.rename_from) or (
+            if not (target.is_wide or target.path in (delta.path, delta.rename_from)) or (
                 self._desk.in_feed and target.seq != delta.last.seq
             ):
                 continue
@@ -185,11 +186,5 @@ class DiffView:
 
     def _note_lines(self, index: int) -> list[Line]:
         indent = " " * min(2 * self._digits + 3, self._cells // 8)
-        lines: list[Line] = []
-        for note in self._notes.get(index, ()):
-            target, heading = note.target, note_view.status_line(note, self._desk)
-            if target.line_start and (index == _ABOVE_ALL or target.line_start != target.line_end):
-                heading.append(("dim", f" · lines {target.line_start}-{target.line_end}"))
-            for line in (heading, *note_view.thread(note, self._cells - len(indent) - 3, _NOTE_ROWS)):
-                lines.append(fit([("note", indent + "┃ "), *line], self._cells))
-        return lines
+        notes = self._notes.get(index, ())
+        return [line for note in notes for line in note_view.inset(note, self._desk, indent, self._cells)]

@@ -92,6 +92,9 @@ class Dispatcher:
         region = pane.frame.region_at(mouse.column, mouse.line)
         if self._context == "notes" and mouse.button in _WHEEL:
             await moving.move(pane, _WHEEL[mouse.button])
+        if (mouse.action, mouse.button, mouse.line) == ("press", 1, 0) and not desk.layer:
+            for view in (view for view, columns in pane.frame.tabs.items() if mouse.column in columns):
+                await self._obey(view)
         if desk.layer or region is None or mouse.action == "release":
             return
         desk.modes.take_control(time.monotonic())

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from diffwalker.history.tally import Tally
 from diffwalker.model import Health
-from diffwalker.review.desk import Desk
+from diffwalker.review.desk import Desk, View
 from diffwalker.review.keys import Keymap
 from diffwalker.review.layers import Composer, Help, NoteList, Prompt
 from diffwalker.tui import bars, layer_view
@@ -34,6 +34,7 @@ class Frame:
     lines: list[Line] = field(default_factory=list)
     cursor: tuple[int, int] | None = None
     regions: list[Region] = field(default_factory=list)
+    tabs: dict[View, range] = field(default_factory=dict)
 
     def region_at(self, column: int, line: int) -> Region | None:
         inside = (
@@ -72,7 +73,8 @@ def draw(scene: Scene, cells: int, rows: int) -> Frame:
     if cells < _SMALLEST[0] or rows < _SMALLEST[1]:
         return plain_frame(f"{desk.feed_list.changes} changes", cells, rows)
     frame = Frame()
-    above = [bars.header(desk, scene.around, scene.keymap, cells), *bars.banner(scene.around, scene.keymap, cells)]
+    header, frame.tabs = bars.header(desk, scene.around, scene.keymap, cells)
+    above = [header, *bars.banner(scene.around, scene.keymap, cells)]
     below = [
         *bars.status_bar(desk, scene.around, scene.message, scene.now, cells),
         bars.hints(desk, scene.keymap, cells),
@@ -100,6 +102,8 @@ def draw(scene: Scene, cells: int, rows: int) -> Frame:
 
 def _panes(scene: Scene, frame: Frame, cells: int, room: int, top: int) -> list[Line]:
     desk = scene.desk
+    if desk.zoomed:
+        return _diff_pane(scene, frame, cells, room, 0, top)
     if cells >= TWO_COLUMNS_FROM:
         list_cells = min(max(cells // 4, 36), 44)
         left = _list_pane(scene, frame, list_cells, room, top, two_rows=True)

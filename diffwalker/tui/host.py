@@ -45,4 +45,4 @@ class Host:
 
     def add(self, text: str) -> None:
         """News that comes in a bunch is shown together."""
-        self.say(f"{self.message} {text}".strip() if time.monotonic() - self._said_at < 1 else text)
+        self.say(f"{self.message}\n{text}".strip() if time.monotonic() - self._said_at < 1 else text)

@@ -22,7 +22,14 @@ def composer_lines(composer: Composer, cells: int, most_rows: int) -> tuple[list
     target = composer.opened.target
     about = tail(target.place, cells - 30) + " (old side)" * (target.side == "before")
     heading = [
-        rule([("note!", f" Note on {about} "), ("dim", "whole change " * (target.line_start is None))], cells, "note")
+        rule(
+            [
+                ("note!", f" Note on {about} "),
+                ("dim", f"{target.scope or 'whole change'} " * (target.line_start is None)),
+            ],
+            cells,
+            "note",
+        )
     ]
     heading.append(fit([("dim", " To "), *_recipient(composer)], cells))
     typed, (column, row) = _typed(composer.buffer, cells - 2)
@@ -86,7 +93,7 @@ def help_lines(layer: Help, keymap: Keymap, cells: int, room: int) -> list[Line]
         columns[-1] += block
     height = max(map(len, columns))
     layer.top = max(0, min(layer.top, height - room + 1))
-    lines = [rule([("text!", " Keys "), ("dim", "more below " * (layer.top + room <= height - 1))], cells)]
+    lines = [rule([("text!", " Keys "), ("dim", "· more below " * (layer.top + room <= height - 1))], cells)]
     for row in range(layer.top, min(height, layer.top + room - 1)):
         parts = (fit(column[row] if row < len(column) else [], cells // number) for column in columns)
         lines.append(fit([piece for part in parts for piece in part], cells))

@@ -6,19 +6,20 @@ from typing import NamedTuple
 from diffwalker.diffs.measure import Counts
 from diffwalker.history.changeset import LETTERS, Delta
 from diffwalker.history.tally import Tally
-from diffwalker.history.wording import bodiless_summary
-from diffwalker.model import Change, ChangeKind, Health, comparable
+from diffwalker.history.wording import bodiless_summary, titled
+from diffwalker.model import Change, ChangeKind, Health, Target, comparable
 from diffwalker.moments import clock_time
 from diffwalker.review.desk import Desk
 from diffwalker.review.feed_list import Baseline, BaselineFile, Group
 from diffwalker.review.file_tree import Node
 from diffwalker.text import count
-from diffwalker.tui.cells import Line, Piece, line_width, spread, tail
-from diffwalker.tui.note_view import badge
+from diffwalker.tui.cells import Line, Piece, line_width, safe, spread, tail, width
+from diffwalker.tui.note_view import badge, most_pressing
 
 FRESH_SECONDS = 5
 QUIET_SECONDS = 60
 
+_LEAST_NAME_CELLS = 24
 _KIND_ROLES = {"added": "added", "modified": "warning", "deleted": "removed", "renamed": "accent"}
 
 
@@ -47,7 +48,13 @@ class Entry(NamedTuple):
     size: Line
     story: Line
     fresh: bool = False
-    badge: Sequence[Piece] = ()
+    labels: Sequence[Piece] = ()  # Each a sign, a space and a word.
+
+
+def _labels(labels: Sequence[Piece], cells: int) -> Line:
+    """The words give way where they do not fit."""
+    whole: Line = [(role, " " + text) for role, text in labels]
+    return whole if line_width(whole) <= cells else [(role, text[:2]) for role, text in whole]
 
 
 class ListView:
@@ -60,8 +67,7 @@ class ListView:
         self._now = now
         self._cells = cells
         self._two_rows = two_rows and desk.in_feed
-        key: Callable[..., object] = (lambda target: target.seq) if desk.in_feed else (lambda target: target.path)
-        self._notes = {key(note.target): note for note in reversed(desk.notes)}
+        self._notes = desk.notes
 
     def lines(self, room: int) -> list[tuple[Line, int]]:
         """Each with the index of the row that it belongs to."""
@@ -85,18 +91,23 @@ class ListView:
         edge: Piece = ("accent", "▌" if selected else " ")
         pointer: Piece = ("accent", "•") if entry.fresh and not selected else edge
         below = self._two_rows and bool(entry.story)
-        right: Line = [("text", " "), *entry.size, ("text", " ")]
-        if not below:
-            aside = [*entry.badge, ("text", " "), *entry.story] if entry.story else [*entry.badge]
-            if line_width(aside + right) + 24 >= self._cells:
-                aside = [*entry.badge]
-            right = [("text", " "), *aside, ("text", " " * (9 - line_width(right)) * bool(entry.story)), *right]
-        name = tail(entry.name, self._cells - line_width(entry.lead + right) - 2)
-        lines = [spread([pointer, ("text", " "), *entry.lead, (entry.role, name)], right, self._cells, ground)]
+        size: Line = [("text", " "), *entry.size, ("text", " ")]
+        room = self._cells - 2 - line_width(entry.lead)
+        name_cells = min(width(safe(entry.name)), _LEAST_NAME_CELLS)
+        aside = [] if below else _labels(entry.labels, room - name_cells - line_width(size))
+        if entry.story and not below and line_width(aside + entry.story) + name_cells + 10 <= room:
+            aside += [("text", " "), *entry.story, ("text", " " * (9 - line_width(size)))]
+        name = tail(entry.name, room - line_width(aside + size))
+        lines = [spread([pointer, ("text", " "), *entry.lead, (entry.role, name)], aside + size, self._cells, ground)]
         if below:
             story = [edge, ("text", " " * (1 + line_width(entry.lead))), *entry.story]
-            lines.append(spread(story, [*entry.badge, ("text", " ")] if entry.badge else [], self._cells, ground))
+            labels = _labels(entry.labels, room - line_width(entry.story) - 1)
+            lines.append(spread(story, [*labels, ("text", " ")] if labels else [], self._cells, ground))
         return lines
+
+    def _note_label(self, concerns: Callable[[Target], bool]) -> list[Piece]:
+        note = most_pressing(note for note in self._notes if concerns(note.target))
+        return badge(note) if note else []
 
     def _entry(self, row: int) -> Entry:
         item = self._desk.listing[row]
@@ -126,30 +137,25 @@ class ListView:
         if not comparable(change.before, change.after):
             size = [("dim", "~")]
             story.append(("dim", " " + bodiless_summary(Delta.of(change))))
-        remarks = {"recovered": change.batch.source == "reconcile", "unsettled": change.unsettled}
-        remarks |= {"reverted": change.undoes is not None, "renamed?": change.similar_to is not None}
-        story[1:1] = [("warning", " " + word) for word, applies in remarks.items() if applies]
-        note = self._notes.get(change.seq)
+        remarks = {"↻ recovered": change.batch.source == "reconcile", "! unsettled": change.unsettled}
+        remarks |= {"↶ reverted": change.undoes is not None, "? renamed": change.similar_to is not None}
+        labels: Line = [("warning", words) for words, applies in remarks.items() if applies]
+        labels += self._note_label(lambda target: target.seq == change.seq)
         indent = "  " * (self._desk.feed_list.group_of(change.seq) is not None)
-        name = f"{change.rename_from} → {change.path}" if change.rename_from else change.path
-        return Entry(
-            [("text", indent), kind_mark(change.kind), ("text", " ")],
-            name,
-            role,
-            size,
-            story,
-            fresh,
-            badge(note) if note else (),
-        )
+        lead: Line = [("text", indent), kind_mark(change.kind), _tick(self._desk.is_reviewed(Delta.of(change)))]
+        return Entry(lead, titled(change.path, change.rename_from), role, size, story, fresh, labels)
 
     def _group(self, group: Group) -> Entry:
         role, fresh = self._by_age(group.last_batch.closed_at)
         last, files = self._desk.feed.find(group.seqs[-1]), count(len(group.seqs), "file")
         who = files if group.head_move else last.attribution.label if last else ""
         story: Line = [("dim", f"{clock_time(group.last_batch.closed_at)} {who}")]
-        story += [("warning", " recovered")] * (group.last_batch.source == "reconcile")
+        labels: Line = [("warning", "↻ recovered")] * (group.last_batch.source == "reconcile")
+        labels += self._note_label(lambda target: group.seqs[0] <= target.seq <= group.seqs[-1])
         size = counts_line((group.added, group.removed))
-        return Entry([("accent", "▾ " if group.is_open else "▸ ")], group.head_move or files, role, size, story, fresh)
+        return Entry(
+            [("accent", "▾ " if group.is_open else "▸ ")], group.head_move or files, role, size, story, fresh, labels
+        )
 
     def _node(self, node: Node) -> Entry:
         indent: Piece = ("text", "  " * min(node.depth, self._cells // 8))
@@ -161,9 +167,12 @@ class ListView:
         role, fresh = self._by_age(delta.last.batch.closed_at)
         counts, reviewed = self._tally.counts(delta), self._desk.is_reviewed(delta)
         size = counts_line(counts) if counts else [("dim", "…" if comparable(delta.before, delta.after) else "~")]
-        marks: Line = (
-            [(style, text[0] + " ") for style, text in badge(note)] if (note := self._notes.get(delta.path)) else []
-        )
-        marks += [("dim", "committed ")] * (delta.path in self._tally.committed)
-        lead: Line = [indent, kind_mark(delta.kind), ("added", " ✓ " if reviewed else " ")]
-        return Entry(lead, node.name, "dim" if reviewed else role if fresh else "text", marks + size, [], fresh)
+        labels = self._note_label(lambda target: target.path == delta.path)
+        labels += [("dim", "= committed")] * (delta.path in self._tally.committed)
+        name = f"{delta.rename_from.rpartition('/')[2]} → {node.name}" if delta.rename_from else node.name
+        role = "dim" if reviewed else role if fresh else "text"
+        return Entry([indent, kind_mark(delta.kind), _tick(reviewed)], name, role, size, [], fresh, labels)
+
+
+def _tick(reviewed: bool) -> Piece:
+    return "added", " ✓ " if reviewed else " "

@@ -1,18 +1,25 @@
 """An annotation or a draft with its state and replies, as it stands under its lines and in the list of notes."""
 
+from collections.abc import Iterable
 from itertools import islice
 
 from diffwalker.model import Annotation, Draft, agent_name
 from diffwalker.moments import clock_time
 from diffwalker.review.desk import Desk
-from diffwalker.tui.cells import Line, wrapped
+from diffwalker.tui.cells import Line, fit, wrapped
 
-_MARKS = {"draft": "✎", "pending": "◷", "sent": "→", "noted": "◇", "read": "✓", "failed": "✗", "replied": "↩"}
+# Where one row has several notes, it shows the state that comes first here.
+_MARKS = {"failed": "✗", "pending": "◷", "draft": "✎", "replied": "↩", "noted": "◇", "sent": "→", "read": "✓"}
+_INSET_ROWS = 6
 _ROLES = {"failed": "removed", "pending": "warning", "draft": "warning"}
 
 
 def state_of(note: Annotation | Draft) -> str:
     return "draft" if isinstance(note, Draft) else "replied" if note.replies else note.state
+
+
+def most_pressing(notes: Iterable[Annotation | Draft]) -> Annotation | Draft | None:
+    return min(notes, key=lambda note: list(_MARKS).index(state_of(note)), default=None)
 
 
 def badge(note: Annotation | Draft) -> Line:
@@ -27,6 +34,22 @@ def status_line(note: Annotation | Draft, desk: Desk) -> Line:
     who = f" {'by' if state == 'read' else 'to'} {agent_name(note.delivered_to)}" if note.delivered_to else ""
     detail = desk.hold_ups.get(note.id) or clock_time(note.created_at)
     return [(_ROLES.get(state, "note"), f"{_MARKS[state]} {state}{who}"), ("dim", f" · {detail}")]
+
+
+def inset(note: Annotation | Draft, desk: Desk, indent: str, cells: int) -> list[Line]:
+    """As it stands among the rows of a diff or a summary."""
+    target, heading = note.target, status_line(note, desk)
+    if target.is_wide:
+        heading.append(("dim", f" · on {target.path} ({target.scope})"))
+    elif target.line_start:
+        span = (
+            f"line {target.line_start}"
+            if target.line_start == target.line_end
+            else f"lines {target.line_start}-{target.line_end}"
+        )
+        heading.append(("dim", f" · {'old ' * (target.side == 'before')}{span}"))
+    lines = (heading, *thread(note, cells - len(indent) - 3, _INSET_ROWS))
+    return [fit([("note", indent + "┃ "), *line], cells) for line in lines]
 
 
 def thread(note: Annotation | Draft, cells: int, most_rows: int) -> list[Line]:

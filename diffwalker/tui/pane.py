@@ -135,10 +135,11 @@ class Pane:
         desk = self.desk
         edition, first = desk.feed.edition, desk.feed.info is None
         new, revised = await desk.feed.refresh()
-        desk.feed_list.note_revised(revised)
         is_empty = isinstance(desk.item, Baseline | None)
         if arrived := desk.feed_list.add(new):
             desk.modes.saw_changes(arrived, time.monotonic(), is_empty or first)
+        if desk.feed_list.is_outdated_by(revised):
+            desk.feed_list.refilter(desk.feed_list.filter, desk.feed.changes)
         if desk.feed.edition != edition:
             self.files.request_rebuild()
         self.look_around()

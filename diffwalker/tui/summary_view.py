@@ -4,6 +4,7 @@ from itertools import islice
 
 from diffwalker.history.changeset import Delta
 from diffwalker.history.tally import Tally
+from diffwalker.history.wording import titled
 from diffwalker.model import Health
 from diffwalker.review.desk import Desk
 from diffwalker.review.feed_list import Baseline, BaselineFile, Group
@@ -12,6 +13,7 @@ from diffwalker.review.keys import Keymap
 from diffwalker.text import count
 from diffwalker.tui.cells import Line, fit, spread, tail, wrapped
 from diffwalker.tui.list_view import baseline_words, counts_line, kind_mark
+from diffwalker.tui.note_view import inset
 
 _NOTHING = {
     "turn": "This turn left no file changed.",
@@ -23,10 +25,15 @@ _NOTHING = {
 def summary_lines(desk: Desk, tally: Tally, health: Health, keymap: Keymap, cells: int, room: int) -> list[Line]:
     item, fold_key = desk.item, keymap.label("fold")
     deltas: list[Delta] = []
+    wide = [note for note in reversed(desk.notes) if note.target.is_wide]
+    notes = [note for note in wide if isinstance(item, Node) and note.target.path == item.path]
     if isinstance(item, Group):
         heading = " · ".join(filter(None, [item.head_move, count(len(item.seqs), "file")]))
         hint = f"Press {fold_key} to {'fold' if item.is_open else 'list'} these changes."
         deltas = [Delta.of(change) for seq in item.seqs[:room] if (change := desk.feed.find(seq))]
+        notes = [note for note in wide if note.target.seq == item.seqs[-1]]
+    elif desk.feed_list.filter and (item is None or not desk.feed_list.changes):
+        heading, hint = "Nothing matches the filter", f"Press {keymap.label('live')} to clear it."
     elif isinstance(item, Baseline):
         heading = baseline_words(desk, health).capitalize()
         hint = f"Every edit from here on appears in the feed. Press {fold_key} to list these files."
@@ -44,9 +51,14 @@ def summary_lines(desk: Desk, tally: Tally, health: Health, keymap: Keymap, cell
         fit([("text!", " " + heading)], cells),
         *(fit([("dim", " " + row)], cells) for row in wrapped(hint, cells - 2)),
     ]
+    lines += [line for note in notes for line in inset(note, desk, " ", cells)]
     lines.append(fit([], cells))
     for delta in deltas:
         size = counts_line(counts) if (counts := tally.counts(delta)) else []
-        name: Line = [("text", " "), kind_mark(delta.kind), ("text", " " + tail(delta.path, cells - 18))]
+        name: Line = [
+            ("text", " "),
+            kind_mark(delta.kind),
+            ("text", " " + tail(titled(delta.path, delta.rename_from), cells - 18)),
+        ]
         lines.append(spread(name, [*size, ("text", " ")], cells))
     return lines

@@ -18,7 +18,7 @@ from diffwalker.tui.input import Input, InputReader
 from diffwalker.tui.theme import Shade, colours_of, shade_of
 
 _ESCAPE_SECONDS = 0.025
-_IN_ASCII = str.maketrans("▶▸▾▌┃│─━•·●…−→←↑↓↪↩›‹✓✗✎◷◇", ">>v|||-=*.*~-><^v\\<><+x*~o")
+_IN_ASCII = str.maketrans("▶▸▾▌┃│─━•·●…−→←↑↓↪↩›‹✓✗✎◷◇↻↶“”", '>>v|||-=*.*~-><^v\\<><+x*~or<""')
 
 
 def _speaks_utf8() -> bool:

@@ -29,6 +29,7 @@ def test_log_show_and_diff_tell_the_same_story(repo):
     assert repo.run("show", 1, "--after").stdout == b"one\n2\nthree\n"
     assert repo.run("diff", "--name-status").out == "R\tb.py\td.py\nA\tdata.bin\nA\tsrc/c.py\n"
     assert [row["path"] for row in repo.json("diff", "--since", 1, "--until", 2)] == ["src/c.py"]
+    assert repo.run("diff", "--name-status", "--path", "b.py").out == "R\tb.py\td.py\n"
     patch = repo.run("diff")
     assert "Not in the patch: data.bin" in patch.err
     repo.run("apply", "-R", program="git", stdin=patch.stdout)

@@ -112,3 +112,13 @@ def test_loaded_diffs_are_kept_only_up_to_the_cache_size(tmp_path, monkeypatch):
     first, second, first_again, _, first_still, second_again = asyncio.run(load_all())
     assert first is first_again is first_still
     assert second is not second_again
+
+
+def test_joining_lines_marks_no_word_as_new():
+    document = Document.compare(
+        b"    value = compute(first,\n        second)\n", b"    value = compute(first, second)\n"
+    )
+    words = Words(document)
+    for row in document.rows(0, side_by_side=False):
+        words.find(row)
+    assert words.at("after", 0).spans == ()

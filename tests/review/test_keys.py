@@ -36,7 +36,12 @@ def test_a_character_stays_text_in_the_editor():
 
 @pytest.mark.parametrize(
     ("remapped", "words"),
-    [({"qiut": ["x"]}, "Did you mean `quit`"), ({"quit": ["entr"]}, "`enter`"), ({"quit": ["x"], "up": ["x"]}, "both")],
+    [
+        ({"qiut": ["x"]}, "Did you mean `quit`"),
+        ({"quit": ["entr"]}, "`enter`"),
+        ({"send": ["s"]}, "it is text"),
+        ({"quit": ["x"], "up": ["x"]}, "both"),
+    ],
 )
 def test_a_bad_remapping_is_explained(remapped, words):
     with pytest.raises(WalkError, match=words):

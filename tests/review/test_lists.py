@@ -50,14 +50,14 @@ def test_the_baseline_opens_below_its_row():
 def test_the_feed_filters_by_path_and_agent():
     story, feed = Story(), FeedList()
     story.write("src/A.py", "1", by=Attribution("hook", "codex:1"))
-    story.write("src/b.py", "1", by=Attribution("hook", "claude:2"))
+    story.write("top/src/b.py", "1", by=Attribution("hook", "claude:2"))
     story.write("doc/a.md", "1")
 
     def shown(typed):
         feed.refilter(Filter.typed(typed), story.changes)
         return [feed[row] for row in range(len(feed) - 1)]
 
-    assert [shown(typed) for typed in ("a.", "*.py", "@cod", "src @claude", "")] == [
+    assert [shown(typed) for typed in ("a.", "src/*.py", "@cod", "src @claude", "")] == [
         [3, 1],
         [2, 1],
         [1],
@@ -78,3 +78,13 @@ def test_the_tree_joins_lone_folders_and_dots_closed_ones_that_hold_changes():
     assert tree.select("src/deep/a.py")
     tree.toggle()
     assert (tree.current.name, tree.current.is_open) == ("deep/", False)
+
+
+def test_a_move_that_is_learnt_late_joins_the_batches_of_a_stalled_checkout():
+    story, feed = Story(), FeedList()
+    feed.add(burst(story, 3, Batch(1, 0, 1, "fs_watch")) + burst(story, 30, Batch(2, 5, 6, "fs_watch")))
+    assert (len(feed), feed.is_outdated_by(story.changes)) == (5, False)
+    revised = [change._replace(batch=change.batch._replace(head_move="rebase")) for change in story.changes]
+    assert feed.is_outdated_by(revised)
+    feed.refilter(feed.filter, revised)
+    assert (len(feed), len(feed[0].seqs), feed.is_outdated_by(revised)) == (2, 33, False)

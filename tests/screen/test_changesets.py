@@ -25,7 +25,7 @@ def test_unreviewed_holds_only_what_is_new_even_after_a_commit(repo, walk):
     screen.sees("#2").press("4").sees("2M").press("r").sees("1M").press("r").sees("Nothing is left to review")
     repo.edit("a.py", "one\nSEEN\nFRESH\n")
     repo.commit()
-    screen.sees("1M +1 −1", "+ FRESH", "committed", without=["+ SEEN", "b.py"])
+    screen.sees("1M +1 −1", "+ FRESH", "= committed", without=["+ SEEN", "b.py"])
     screen.press("3").sees("2M +3 −3", "✓ b.py", "+ SEEN")
 
 

@@ -44,9 +44,9 @@ def test_review_returns_to_live_when_idle_but_hold_and_help_do_not(repo, walk):
     repo.edit("a.py", "first\n")
     screen.sees("+ first").press(" ").sees("HOLD")
     repo.edit("b.py", "second\n")
-    screen.sees("HOLD", "1 new", "+ first").press("?").sees("COMPOSE", "Older change")
+    screen.sees("HOLD", "1 new", "+ first").press("?").sees("HELP", "Older change")
     repo.edit("b.py", "third\n")
-    screen.sees("2 new", "COMPOSE").press("?").sees("HOLD", "+ first")
+    screen.sees("2 new", "HELP").press("?").sees("HOLD", "+ first")
     screen.press(" ").sees("FOLLOW", "+ third", "bksp back")
 
 

@@ -97,3 +97,21 @@ def test_an_undelivered_note_shows_why_and_a_key_retries_it(repo, walk, tmp_path
         screen.press("t").sees("Still undelivered")
         database.execute("DROP TRIGGER jam")
     screen.press("t").sees("◇ noted", without="1 undelivered")
+
+
+def test_a_burst_and_a_changeset_take_a_note_as_a_whole(repo, walk):
+    screen = walk(quiet_window_ms=1000)
+    repo.shell("mkdir gen; for n in $(seq 30); do echo $n > gen/f$n.py; done")
+    screen.sees("▸ 30 files").press("enter").type("just the formatter?").press("ctrl s").sees("┃ just the formatter?")
+    repo.edit("a.py", "too\n")
+    screen.sees("1 new").press("3", "A").sees("Note on ./").type("All of it").press("ctrl s").sees("2 notes waiting")
+    burst, session = repo.json("inbox")
+    assert (burst["path"], burst["seq"], burst["quote"].splitlines()[0]) == ("gen/", 30, "A gen/f1.py")
+    assert (session["path"], session["seq"], len(session["quote"].splitlines())) == ("./", 31, 31)
+
+
+def test_a_ready_made_note_is_not_sent_twice_unread(repo, walk):
+    screen = walk()
+    repo.edit("a.py", "first\n")
+    screen.sees("+ first").press("u", "u").sees("sent that already")
+    assert len(saved(repo, 1)) == 1

@@ -31,6 +31,8 @@ def test_hunks_context_and_side_by_side(repo, walk):
     screen.press("+").sees("step(19)").press("-", "]").sees("▶52    -")
     screen.press("v").until(lambda: any("step(50)" in line and "leap(50)" in line for line in screen.lines))
     screen.press("F", "g").sees("def first():", without="@@")
+    screen.press("Z").sees("def first():", without="1 change")
+    screen.mouse(0, screen.find("3:session")).sees("[3:session]")
 
 
 def test_stepping_through_versions_stays_on_the_same_code(repo, walk):
@@ -54,6 +56,7 @@ def test_search_goes_across_the_session_and_a_burst_of_keys_is_a_query(repo, wal
     screen.type("/QUUX\r").sees("1 of 1").type("/absent\r").sees("no match")
     assert repo.rows("SELECT * FROM annotations") == []
     screen.type("fa.py\r").sees("1 change filter: a.py", without="M b.py")
+    screen.type("fx\r").sees("Nothing matches the filter").press("esc").sees("3 changes", "REVIEW")
 
 
 def test_files_without_a_body_say_why(repo, walk):

@@ -8,6 +8,7 @@ from diffwalker.review.feed_list import Baseline, BaselineFile, Group
 from diffwalker.review.file_tree import Node
 from diffwalker.review.layers import Help, NoteList
 from diffwalker.review.reading import Spot
+from diffwalker.tui.commands.viewing import apply_filter
 from diffwalker.tui.pane import Pane
 
 _FAR = 10**9
@@ -49,7 +50,7 @@ async def step(pane: Pane, older: bool) -> None:
 
 
 async def switch_pane(pane: Pane) -> None:
-    pane.desk.in_diff = not pane.desk.in_diff
+    pane.desk.in_diff, pane.desk.zoomed = not pane.desk.in_diff, False
 
 
 async def jump_to_hunk(pane: Pane, direction: int) -> None:
@@ -78,7 +79,7 @@ async def fold(pane: Pane) -> None:
 
 
 async def escape(pane: Pane) -> None:
-    """One thing at a time, from the top: a layer, a mark, a search; then back to live."""
+    """One thing at a time, from the top: a layer, a mark, a search, a filter; then back to live."""
     desk = pane.desk
     if desk.layer:
         desk.set_layer(None, time.monotonic())
@@ -86,6 +87,8 @@ async def escape(pane: Pane) -> None:
         desk.reading.unmark()
     elif desk.search:
         desk.search = None
+    elif desk.feed_list.filter:
+        await apply_filter(pane, "")
     else:
         await pane.go_live()
 
@@ -117,6 +120,11 @@ async def _other_version(pane: Pane, later: bool) -> None:
         line = spot.line if spot.side == shared else document.across(spot.side, spot.line)
         spot = Spot("before" if later else "after", line, spot.rows_above)
     desk.go_to_change(other.seq, spot, whole_file=True)
+    pane.diffs.catch_up()
+    await pane.diffs.loading.finished()
+    if desk.reading and (document := desk.reading.loaded.document) and document.edits:
+        keys = "/".join(map(pane.host.keymap.label, ("previous_hunk", "next_hunk")))
+        pane.host.say(f"first changed at line {document.edits[0].new_start + 1}; {keys} go there")
 
 
 async def _other_batch(pane: Pane, later: bool) -> None:

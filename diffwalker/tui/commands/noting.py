@@ -6,10 +6,11 @@ from diffwalker.delivery.courier import Courier
 from diffwalker.delivery.message import NOBODY_LISTENING, format_note
 from diffwalker.delivery.routing import Recipients
 from diffwalker.errors import WalkError
-from diffwalker.history.quoting import target_for
+from diffwalker.history.quoting import target_for, wide_target
 from diffwalker.model import Annotation, Draft, Target, agent_name
 from diffwalker.review.buffer import Buffer
 from diffwalker.review.desk import Scope
+from diffwalker.review.feed_list import Baseline
 from diffwalker.review.layers import Composer, NoteList
 from diffwalker.review.reading import Spot
 from diffwalker.rooms.operator import operator_id
@@ -41,10 +42,13 @@ async def switch_side(pane: Pane) -> None:
         pane.host.say(f"pointing at the {'old' if reading.side == 'before' else 'new'} side")
 
 
-def _target(pane: Pane) -> Target:
-    """The marked lines; else the cursor's line, with the diff in focus; else the whole change."""
+def _target(pane: Pane, wide: bool = False) -> Target:
+    """The marked lines; else the cursor's line, with the diff in focus; else all that the selected row stands for."""
     _courier(pane)
     desk, reading = pane.desk, pane.desk.reading
+    if (wide or desk.wanted is None) and (deltas := desk.spanned(whole_list=wide)):
+        first, last = min(delta.first_seq for delta in deltas), max(delta.last.seq for delta in deltas)
+        return wide_target(deltas, desk.scope.name or f"changes #{first} to #{last}")
     if reading is None or not reading.delta.last.seq:
         raise WalkError("A note is about a change.", "Select a changed file first.")
     delta, document = reading.delta, reading.loaded.document
@@ -53,19 +57,19 @@ def _target(pane: Pane) -> Target:
     return target_for(delta, document, scope=desk.scope.name)
 
 
-async def annotate(pane: Pane) -> None:
+async def annotate(pane: Pane, wide: bool = False) -> None:
     desk = pane.desk
     if isinstance(desk.layer, NoteList):
         await _go_to_note(pane, desk.layer)
     elif desk.layer:
         desk.set_layer(None, time.monotonic())
-    elif desk.wanted is None:
+    elif isinstance(desk.item, Baseline):
         await fold(pane)
     else:
-        target = _target(pane)
+        target = _target(pane, wide)
         await pane.notes_changed()
         drafts = [*desk.drafts, *pane.host.unsaved.values()]
-        kept = [draft for draft in drafts if draft.target[:8] == target[:8] and draft.body]
+        kept = [draft for draft in drafts if draft.target._replace(quote=target.quote) == target and draft.body]
         compose(pane, kept[-1] if kept else Draft(new_annotation_id(), target))
 
 
@@ -100,7 +104,11 @@ async def send(pane: Pane) -> None:
 
 
 async def send_ready_made(pane: Pane, text: str) -> None:
-    await _save(pane, Draft(new_annotation_id(), _target(pane), text))
+    target = _target(pane)
+    if any(note.target == target and note.body == text and note.read_at is None for note in pane.desk.annotations):
+        pane.host.say("You have sent that already, and it is not known to have been read.")
+    else:
+        await _save(pane, Draft(new_annotation_id(), target, text))
 
 
 async def _save(pane: Pane, draft: Draft) -> None:
@@ -115,7 +123,7 @@ async def _save(pane: Pane, draft: Draft) -> None:
     await pane.notes_changed()
     known = await _recipients(pane, draft.target)
     recipient = draft.addressed_to or known.default
-    saved = f"Note saved for {agent_name(recipient) if recipient else 'the next agent'}."
+    saved = f"Note saved for {agent_name(recipient) if recipient else 'the first agent to look'}."
     pane.host.say(saved if known.listening else f"Note saved. {NOBODY_LISTENING}")
 
 
@@ -138,6 +146,8 @@ async def _go_to_note(pane: Pane, layer: NoteList) -> None:
         target = note.target
         await pane.set_scope(Scope(whole_workspace=desk.scope.whole_workspace))
         desk.go_to_change(target.seq, Spot(target.side, target.line_end - 1) if target.line_end else None)
+        if target.is_wide and desk.feed_list.select(target.seq, opening=False):
+            desk.show_selection()
         desk.in_diff = target.line_end is not None
         if isinstance(note, Draft) and pane.books.courier:
             compose(pane, note)

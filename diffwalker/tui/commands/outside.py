@@ -88,9 +88,11 @@ async def show_restore(pane: Pane) -> None:
     delta = _reading(pane).delta
     if not (first := delta.first_seq):
         raise WalkError("This file has no change to undo.")
-    command = f"diffwalker restore {first}"
-    pane.host.terminal.copy(command)
-    pane.host.say(f"Run `{command}` (copied) to put {delta.rename_from or delta.path} back as it was before this.")
+    undo = f"diffwalker restore {first}"
+    pane.host.terminal.copy(undo)
+    pane.host.say(
+        f"To undo this: `{undo}` (copied). To get this version back: `diffwalker restore {delta.last.seq} --after`."
+    )
 
 
 async def record_again(pane: Pane) -> None:

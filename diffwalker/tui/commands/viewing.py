@@ -81,6 +81,7 @@ async def ask_filter(pane: Pane) -> None:
 async def apply_filter(pane: Pane, text: str) -> None:
     pane.desk.feed_list.refilter(Filter.typed(text), pane.desk.feed.changes)
     await pane.files.rebuild()
+    pane.desk.search = None
     pane.desk.show_selection()
 
 
@@ -115,6 +116,11 @@ async def change_context(pane: Pane, direction: int) -> None:
 async def toggle_whole_file(pane: Pane) -> None:
     layout = _layout(pane)
     _arrange(pane, layout._replace(context=Layout().context if layout.context is None else None))
+
+
+async def toggle_zoom(pane: Pane) -> None:
+    desk = pane.desk
+    desk.zoomed = desk.in_diff = not desk.zoomed
 
 
 async def toggle_wrap(pane: Pane) -> None:
