@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Literal, NamedTuple, Self
 
-from diffwalker.diffs.edits import Edit, line_edits, readable
+from diffwalker.diffs.edits import Edit, added_and_removed, line_edits, readable
 from diffwalker.diffs.hunks import group_edits
 from diffwalker.model import Side
 from diffwalker.text import decode, split_lines, without_ending
@@ -33,7 +33,8 @@ class Document(NamedTuple):
     old: list[str]
     new: list[str]
     edits: list[Edit]
-    remarks: tuple[str, ...] = ()
+    counts: tuple[int, int]
+    remarks: tuple[str, ...]
 
     @classmethod
     def compare(cls, before: bytes, after: bytes) -> Self:
@@ -51,11 +52,7 @@ class Document(NamedTuple):
         same = len(encodings) == 1 or (encodings == {"UTF-8", "Latin-1"} and (before.isascii() or after.isascii()))
         if before and after and not same:
             remarks.insert(0, f"{old_text.encoding} → {new_text.encoding}")
-        return cls(old, new, edits, tuple(remarks))
-
-    @property
-    def counts(self) -> tuple[int, int]:
-        return sum(e.new_end - e.new_start for e in self.edits), sum(e.old_end - e.old_start for e in self.edits)
+        return cls(old, new, edits, added_and_removed(edits), tuple(remarks))
 
     def lines(self, side: Side) -> list[str]:
         return self.old if side == "before" else self.new

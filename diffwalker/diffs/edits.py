@@ -1,9 +1,11 @@
 """Which lines differ between two texts, and which texts resemble each other. Git does the comparing; both block."""
 
+import operator
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,19 +43,48 @@ def count_lines(text: bytes) -> int:
     return text.count(b"\n") + (not text.endswith(b"\n") and bool(text))
 
 
+def added_and_removed(edits: Sequence[Edit]) -> tuple[int, int]:
+    return sum(edit.new_end - edit.new_start for edit in edits), sum(edit.old_end - edit.old_start for edit in edits)
+
+
 def line_edits(pairs: Iterable[tuple[bytes, bytes]]) -> list[list[Edit]]:
-    """For each pair of texts, the edits that `git diff` would show. One git process serves them all."""
+    """For each pair of texts, the edits that `git diff` would show. One git process serves all that need it."""
     edits: list[list[Edit]] = []
     with _workbench() as bench:
         for index, (old, new) in enumerate(pairs):
-            if old and new and old != new:
+            if (plain := _without_git(old, new)) is None:
                 bench.lay("a", index, old)
                 bench.lay("b", index, new)
-            whole = bool(old) != bool(new)
-            edits.append([Edit(0, count_lines(old), 0, count_lines(new))] if whole else [])
+            edits.append(plain or [])
         for index, found in parse_edits(bench.diff("--text", "--no-renames")).items():
             edits[index] = found
     return edits
+
+
+def _without_git(old: bytes, new: bytes) -> list[Edit] | None:
+    """Most edits replace one stretch with lines that it did not have. There is only one way to show that."""
+    if old == new or not old or not new:
+        return [Edit(0, count_lines(old), 0, count_lines(new))] if old != new else []
+    old_lines, new_lines = _lines(old), _lines(new)
+    start = _shared_length(old_lines, new_lines)
+    tail = _shared_length(reversed(old_lines[start:]), reversed(new_lines[start:]))
+    removed, added = old_lines[start : len(old_lines) - tail], new_lines[start : len(new_lines) - tail]
+    # A stretch that ends like the line before it, or begins like the one after, could as well be shown shifted.
+    neighbours = old_lines[start - 1 : start], old_lines[len(old_lines) - tail :][:1]
+    can_shift = any(lines and (lines[-1:] == neighbours[0] or lines[:1] == neighbours[1]) for lines in (removed, added))
+    if can_shift or not set(removed).isdisjoint(added):
+        return None
+    return [Edit(start, start + len(removed), start, start + len(added))]
+
+
+def _lines(text: bytes) -> list[bytes]:
+    *lines, unfinished = text.split(b"\n")
+    # No other line can hold a newline, so a last line without one equals only its like.
+    return [*lines, b"\n" + unfinished] if unfinished else lines
+
+
+def _shared_length(one: Iterable[bytes], other: Iterable[bytes]) -> int:
+    return sum(takewhile(bool, map(operator.eq, one, other)))
 
 
 def likenesses(gone: Iterable[bytes], new: Iterable[bytes], least_percent: int) -> list[Likeness]:

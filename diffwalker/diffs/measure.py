@@ -4,7 +4,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from diffwalker.diffs.edits import count_lines, likenesses, line_edits, readable
+from diffwalker.diffs.edits import added_and_removed, likenesses, line_edits, readable
 from diffwalker.errors import WalkError
 from diffwalker.model import SYMLINK, Version, comparable
 from diffwalker.store.blobs import Blobs
@@ -18,19 +18,17 @@ Counts = tuple[int, int]
 def line_counts(blobs: Blobs, pairs: Sequence[tuple[Version | None, Version | None]]) -> list[Counts | None]:
     """Lines added and removed between each pair of versions; None where a body is not stored, or is lost."""
     counts: list[Counts | None] = [None] * len(pairs)
-    for_git: list[int] = []
+    compared: list[int] = []
 
-    def hard_cases() -> Iterator[tuple[bytes, bytes]]:
+    def texts() -> Iterator[tuple[bytes, bytes]]:
         for index, (before, after) in enumerate(pairs):
             old, new = (_text(blobs, before), _text(blobs, after)) if comparable(before, after) else (None, None)
             if old is not None and new is not None:
-                if (plain := _plain_counts(old, new)) is None:
-                    for_git.append(index)
-                    yield old, new
-                counts[index] = plain
+                compared.append(index)
+                yield old, new
 
-    for edits, index in zip(line_edits(hard_cases()), for_git, strict=True):
-        counts[index] = sum(e.new_end - e.new_start for e in edits), sum(e.old_end - e.old_start for e in edits)
+    for edits, index in zip(line_edits(texts()), compared, strict=True):
+        counts[index] = added_and_removed(edits)
     return counts
 
 
@@ -39,26 +37,6 @@ def _text(blobs: Blobs, version: Version | None) -> bytes | None:
         return readable(blobs.read(version))
     except WalkError:  # One lost blob must not stop the recording of its file, let alone of the others.
         return None
-
-
-def _plain_counts(old: bytes, new: bytes) -> Counts | None:
-    """Most edits replace one stretch with lines that it did not have. Those need no git."""
-    if not old or not new:
-        return count_lines(new), count_lines(old)
-    old_lines, new_lines = _lines(old), _lines(new)
-    for _ in ("from the end", "from the start"):
-        while old_lines and new_lines and old_lines[-1] == new_lines[-1]:
-            old_lines.pop()
-            new_lines.pop()
-        old_lines.reverse()
-        new_lines.reverse()
-    return (len(new_lines), len(old_lines)) if set(old_lines).isdisjoint(new_lines) else None
-
-
-def _lines(text: bytes) -> list[bytes]:
-    *lines, unfinished = text.split(b"\n")
-    # No other line can hold a newline, so a last line without one equals only its like.
-    return [*lines, b"\n" + unfinished] if unfinished else lines
 
 
 def exact_moves(gone: Mapping[str, Version], new: Mapping[str, Version]) -> dict[str, str]:

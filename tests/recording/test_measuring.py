@@ -4,6 +4,7 @@ import hashlib
 import subprocess
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -59,6 +60,14 @@ def test_the_edits_turn_each_old_text_into_its_new_one(pairs):
             position = edit.old_end
         assert result + old_lines[position:] == new_lines
         assert bool(edits) == (old != new)
+
+
+@settings(max_examples=EXAMPLES)
+@given(st.lists(pairs, min_size=20, max_size=20))
+def test_edits_found_without_git_are_the_ones_that_git_finds(pairs):
+    with mock.patch("diffwalker.diffs.edits._without_git", lambda old, new: [] if old == new else None):
+        by_git = line_edits(pairs)
+    assert line_edits(pairs) == by_git
 
 
 @given(texts | st.binary())
