@@ -16,6 +16,7 @@ from diffwalker.delivery.routing import Recipients
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
 from diffwalker.model import Annotation
+from diffwalker.napping import nap
 from diffwalker.rooms.link import RoomLink
 from diffwalker.rooms.local_db import room_path
 from diffwalker.rooms.room import LOCAL, StalledError
@@ -115,9 +116,7 @@ class Courier:
                     leave_pause = _LEAVE_RETRY_SECONDS if left else min(leave_pause * 2, _LONGEST_BACKOFF_SECONDS)
                     leave_at = time.monotonic() + leave_pause
                 starting = False
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(TICK_SECONDS):
-                        await self._woken.wait()
+                await nap(self._woken, TICK_SECONDS)
 
     async def _keep_collecting(self) -> None:
         collected = None

@@ -79,8 +79,6 @@ class Feed:
 
     def _add(self, change: Change) -> None:
         seqs = self._seqs_by_path[change.path]
-        if seqs and (earlier := self.find(seqs[-1])) and earlier.after == change.before:
-            change = change._replace(before=earlier.after)  # One object for both saves a third of a row's memory.
         self.changes.append(change)
         self._note_turn(change)
         if change.visible:

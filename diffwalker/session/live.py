@@ -4,9 +4,9 @@ import asyncio
 import os
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 from diffwalker.errors import WalkError
+from diffwalker.napping import nap
 from diffwalker.session.books import Books, NoSessionError, open_books
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.opening import Opened, StartOptions, open_behind_gate
@@ -96,9 +96,7 @@ class LiveSession:
             if vacant and (self._asked_to_record or (abandoned and time.monotonic() - occupied_at > _BANNER_SECONDS)):
                 self._asked_to_record = False
                 return True
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_LOOK_SECONDS):
-                    await self._stirred.wait()
+            await nap(self._stirred, _LOOK_SECONDS)
         return False
 
     def _look(self) -> bool:

@@ -23,7 +23,7 @@ class Connection:
         try:
             await database.executescript(
                 "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF;"
-                "PRAGMA journal_size_limit = 8388608"
+                "PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -1000"
             )
         except BaseException:
             await database.close()

@@ -1,24 +1,21 @@
 """Reading the journal. Panes and commands all read through this, over a read-only connection."""
 
 import json
-import sys
 from collections.abc import AsyncIterator
 from typing import Any, Self
 
 from diffwalker.database import restored
-from diffwalker.model import NOBODY, Attribution, Batch, Change, Head, RoomState, SessionInfo, Turn, Version
+from diffwalker.model import Change, Head, RoomState, SessionInfo, Version
 from diffwalker.moments import from_iso
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.connection import Connection
+from diffwalker.store.decoding import CHANGE_COLUMNS, ChangeDecoder, decode_name, decode_version
 from diffwalker.store.layout import Store
 
 _PAGE_ROWS = 1000  # Small enough that turning a page into records does not hold up a key.
-_CHANGES = """
-    SELECT change_seq, batch_id, opened_at, closed_at, source, head_move, path, kind, class,
-           before_version_id, before_mode, before_class, before_body, after_version_id, after_mode, after_body,
-           c.attribution_kind, c.attributed_to, tool_call_id, turn, turn_key, agent, title,
-           rename_from, lines_added, lines_removed, similar_to, undoes_seq, unsettled
-    FROM file_changes c JOIN change_batches USING (batch_id) LEFT JOIN turns USING (turn)"""
+_CHANGES = (
+    f"SELECT {CHANGE_COLUMNS} FROM file_changes c JOIN change_batches USING (batch_id) LEFT JOIN turns USING (turn)"
+)
 
 
 class Journal:
@@ -26,6 +23,7 @@ class Journal:
         self.connection = connection
         self.store = store
         self.blobs = Blobs(store.blobs)
+        self._decoder = ChangeDecoder()
 
     @classmethod
     async def open(cls, store: Store) -> Self:
@@ -71,18 +69,17 @@ class Journal:
         )
 
     async def heads(self) -> dict[str, Head]:
-        rows = await self.connection.rows(
-            "SELECT path, version_id, mode, class, body, stamp, ignored FROM path_heads WHERE exists_now"
-        )
-        return {_path(row[0]): Head(_version(*row[1:5]), row[5], bool(row[6])) for row in rows}
+        rows = self._by_path("version_id, mode, class, body, stamp, ignored FROM path_heads WHERE exists_now AND")
+        return {decode_name(row[0]): Head(decode_version(*row[1:5]), row[5], bool(row[6])) async for row in rows}
 
     async def ignored_paths(self) -> set[str]:
-        return {_path(path) for (path,) in await self.connection.rows("SELECT path FROM path_heads WHERE ignored = 1")}
+        rows = await self.connection.rows("SELECT path FROM path_heads WHERE ignored = 1")
+        return {decode_name(path) for (path,) in rows}
 
     async def baseline(self) -> dict[str, Version | None]:
         """Each file as the session found it, in order of path; None for one that was skipped."""
-        rows = await self.connection.rows("SELECT path, version_id, mode, class, body FROM baseline_files ORDER BY 1")
-        return {_path(row[0]): _version(*row[1:]) for row in rows}
+        rows = self._by_path("version_id, mode, class, body FROM baseline_files WHERE")
+        return {decode_name(row[0]): decode_version(*row[1:]) async for row in rows}
 
     async def stored_digests(self) -> set[str]:
         return {
@@ -95,56 +92,14 @@ class Journal:
         return (from_iso(until), RoomState(*json.loads(room))) if until else None
 
     async def _changes(self, condition: str, *parameters: int) -> list[Change]:
-        batches: dict[int, Batch] = {}
-        attributions: dict[tuple[Any, ...], Attribution] = {("none", *[None] * 6): NOBODY}
-        changes = []
-        # Rows share their batch, attribution and words: a long session holds a great many of them in memory.
-        for row in await self.connection.rows(f"{_CHANGES} WHERE {condition}", parameters):
-            if row[1] not in batches:
-                batches[row[1]] = Batch(row[1], from_iso(row[2]), from_iso(row[3]), _word(row[4]), row[5])
-            if (credit := row[16:23]) not in attributions:
-                attributions[credit] = _attribution(*credit)
-            changes.append(
-                Change(
-                    row[0],
-                    batches[row[1]],
-                    _path(row[6]),
-                    _word(row[7]),
-                    _word(row[8]),
-                    _version(*row[9:13]),
-                    _version(row[13], row[14], row[8], row[15]),
-                    attributions[credit],
-                    row[23] and _path(row[23]),
-                    row[24],
-                    row[25],
-                    row[26] and _path(row[26]),
-                    row[27],
-                    bool(row[28]),
-                )
-            )
-        return changes
+        return list(map(self._decoder.decode, await self.connection.rows(f"{_CHANGES} WHERE {condition}", parameters)))
 
-
-_MODES: dict[int, int] = {}
-
-
-def _word(text: Any) -> Any:
-    return sys.intern(text)
-
-
-def _path(value: str | bytes) -> str:
-    return sys.intern(restored(value))
-
-
-def _version(version_id: str | None, mode: int, file_class: str, body: str) -> Version | None:
-    if version_id is None:
-        return None
-    sha256, _, size = version_id.partition(":")
-    return Version(sys.intern(sha256), int(size), _MODES.setdefault(mode, mode), _word(file_class), _word(body))
-
-
-def _attribution(
-    kind: str, agent: Any, call: Any, number: int | None, key: str, turn_agent: Any, title: Any
-) -> Attribution:
-    turn = None if number is None else Turn(_word(key), turn_agent and _path(turn_agent), _path(title), number)
-    return Attribution(_word(kind), agent and _path(agent), call and restored(call), turn)
+    async def _by_path(self, query: str) -> AsyncIterator[Any]:
+        """A page at a time: all the rows at once would take twice the memory of their records, and keep it."""
+        last = ""
+        while page := await self.connection.rows(
+            f"SELECT path, {query} path > ? ORDER BY 1 LIMIT {_PAGE_ROWS}", (last,)
+        ):
+            for row in page:
+                yield row
+            last = page[-1][0]

@@ -11,6 +11,7 @@ from diffwalker.tui.pane import Pane
 
 _WHEEL = {4: -1, 5: 1}
 _WHEEL_ROWS = 3
+_ONE_FRAME_SECONDS = 0.02
 _EDITING_KEYS = ("meta b", "meta f", "meta backspace")
 
 
@@ -25,6 +26,10 @@ class Dispatcher:
         while True:
             await pane.guard(self._handle(await pane.host.inputs.get()))
             self._desk.modes.touch(time.monotonic())
+            if pane.host.inputs.empty():
+                # Most diffs load within a frame's time, and one frame with the diff beats two.
+                pane.diffs.catch_up()
+                await pane.diffs.loading.finished(_ONE_FRAME_SECONDS)
             pane.changed()
             pane.memory.remember()
 

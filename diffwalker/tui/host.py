@@ -36,6 +36,8 @@ class Host:
 
     def say(self, text: str) -> None:
         """Show a message for as long as it takes to read."""
+        if not text and not self.message:
+            return
         if self._expiry:
             self._expiry.cancel()
         self.message, self._said_at = text, time.monotonic()

@@ -3,13 +3,14 @@
 import asyncio
 import time
 from collections.abc import Awaitable
-from contextlib import closing, suppress
+from contextlib import closing
 
 from diffwalker.context.tracker import read_context
 from diffwalker.database import Pulse
 from diffwalker.errors import CorruptStoreError
 from diffwalker.history.feed import Feed
 from diffwalker.model import Annotation, agent_name
+from diffwalker.napping import nap
 from diffwalker.review.desk import Desk, Place, Scope
 from diffwalker.review.feed_list import Baseline
 from diffwalker.rooms.local_db import room_path
@@ -21,11 +22,12 @@ from diffwalker.tui.file_keeper import FileKeeper
 from diffwalker.tui.frame import Frame, Scene, draw
 from diffwalker.tui.host import Host
 from diffwalker.tui.job import Job
-from diffwalker.tui.list_view import QUIET_SECONDS
+from diffwalker.tui.list_view import FRESH_SECONDS, QUIET_SECONDS
 from diffwalker.tui.memory import Memory
 
-_POLL_SECONDS = 0.1
-_SLOW_POLL_EVERY = 5
+_FOLLOW_SECONDS = 0.1
+_LOOK_SECONDS = 0.5
+_FADING_ROWS = 60
 
 
 class Pane:
@@ -64,7 +66,9 @@ class Pane:
         own = (self.refreshing, self._reading_notes, self._asking_the_room, self._reading_context)
         for job in (*own, *self.diffs.jobs, *self.files.jobs, *self.memory.jobs):
             self.tasks.create_task(job.run(self.guard))
-        self.tasks.create_task(self._poll())
+        self.tasks.create_task(self._follow_journal())
+        if self.host.session:
+            self.tasks.create_task(self._follow_surroundings())
         self.tasks.create_task(self._keep_time())
 
     async def guard(self, work: Awaitable[None]) -> None:
@@ -99,25 +103,28 @@ class Pane:
         self._reading_notes.request()
         await self._reading_notes.finished()
 
-    async def _poll(self) -> None:
-        session, rounds, head_mark = self.host.session, 0, None
-        with (
-            closing(Pulse(str(self.books.journal.store.journal))) as journal,
-            closing(Pulse(registry_path())) as registry,
-            closing(Pulse(room_path())) as room,
-        ):
+    async def _follow_journal(self) -> None:
+        """Our own writer and courier tell us of their writes, so then we poll only for other processes' notes."""
+        session = self.host.session
+        with closing(Pulse(str(self.books.journal.store.journal))) as journal:
             while True:
                 if journal.changed():
                     self.refreshing.request()
-                if session and rounds % _SLOW_POLL_EVERY == 0:
-                    self.look_around()
-                    if room.changed():
-                        self._asking_the_room.request()
-                    if registry.changed() or head_mark != (head_mark := self.files.head_mark()):
-                        self._reading_context.request()
-                        self.files.recheck_commits()
-                rounds += 1
-                await asyncio.sleep(_POLL_SECONDS)
+                await asyncio.sleep(_LOOK_SECONDS if session is None or session.is_writer else _FOLLOW_SECONDS)
+
+    async def _follow_surroundings(self) -> None:
+        head_mark = None
+        with closing(Pulse(registry_path())) as registry, closing(Pulse(room_path())) as room:
+            while True:
+                self.look_around()
+                if room.changed():
+                    self._asking_the_room.request()
+                head_moved = head_mark != (head_mark := self.files.head_mark())
+                if registry.changed() or head_moved:
+                    self._reading_context.request()
+                if head_moved:
+                    self.files.recheck_commits()
+                await asyncio.sleep(_LOOK_SECONDS)
 
     def look_around(self) -> None:
         host, session, info = self.host, self.host.session, self.desk.feed.info
@@ -186,20 +193,21 @@ class Pane:
                 self.host.terminal.redraw()
 
     async def _keep_time(self) -> None:
-        """Wakes for the modes, and each second while rows are still fading."""
+        """Wakes for the modes, and when a recent row is to change its look."""
         desk = self.desk
         while True:
             self._clock_moved.clear()
-            due_at, changes = desk.modes.due_at(), desk.feed.changes
-            waits = [] if due_at is None else [due_at - time.monotonic()]
-            if changes and abs(time.time() - changes[-1].batch.closed_at) < QUIET_SECONDS + 1:
-                waits.append(1.0)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(waits, default=None)):
-                    await self._clock_moved.wait()
-                continue
-            await self.guard(self._obey_clock())
-            self.changed()
+            ages = (time.time() - change.batch.closed_at for change in desk.feed.changes[-_FADING_ROWS:])
+            waits = [limit - age for age in ages for limit in (FRESH_SECONDS, QUIET_SECONDS) if age < limit]
+            # Rows that came close together fade together.
+            waits = [min(waits) + 0.5] if waits else []
+            if (due_at := desk.modes.due_at()) is not None:
+                waits.append(due_at - time.monotonic())
+            wake_at = time.monotonic() + min(waits, default=float("inf"))
+            await nap(self._clock_moved, min(waits, default=None))
+            if time.monotonic() >= wake_at - 0.001:
+                await self.guard(self._obey_clock())
+                self.changed()
 
     async def _obey_clock(self) -> None:
         desk = self.desk

@@ -58,6 +58,7 @@ class Terminal:
         self._utf8 = _speaks_utf8()
         self._look: tuple[Shade, int] | None = None
         self._styles: dict[str, urwid.AttrSpec] = {}
+        self._painted: urwid.Canvas | None = None  # Urwid draws after any input, often before we have acted on it.
         self._is_open = False
         urwid.set_encoding("utf-8")
         self._screen = urwid.display.raw.Screen(bracketed_paste_mode=True, focus_reporting=False)
@@ -106,6 +107,7 @@ class Terminal:
         self._screen.unhook_event_loop(self._main_loop.event_loop)
 
     def redraw(self, from_scratch: bool = False) -> None:
+        self._painted = None
         if self._is_open:
             if from_scratch:
                 self._screen.clear()
@@ -125,7 +127,12 @@ class Terminal:
         shade = shade_of(self._screen.terminal_default_colors[1], os.environ)
         chosen: dict[str, Shade] = {"dark": "dark", "light": "light"}
         if (look := (chosen.get(self._theme, shade), self._screen.terminal_properties.colors)) != self._look:
-            self._look, self._styles = look, {}
+            self._look, self._styles, self._painted = look, {}, None
+        if self._painted is None or (self._painted.cols(), self._painted.rows()) != (cells, rows):
+            self._painted = self._canvas(cells, rows, look)
+        return self._painted
+
+    def _canvas(self, cells: int, rows: int, look: tuple[Shade, Any]) -> urwid.Canvas:
         frame, styles = self._draw(cells, rows), self._styles
         texts, attributes = [], []
         for line in frame.lines:

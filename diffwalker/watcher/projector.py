@@ -6,6 +6,7 @@ import sqlite3
 
 from diffwalker.diffs.projection import Projection
 from diffwalker.errors import WalkError
+from diffwalker.process import release_memory
 from diffwalker.store.journal import Journal
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,8 @@ class Projector:
                     await asyncio.sleep(retry_in)
                     retry_in = min(2 * retry_in, _LONGEST_RETRY_SECONDS)
                     continue
+                if not imports:
+                    release_memory()  # The baseline and this first import are the bulk of all our work.
                 imports, retry_in = imports + 1, _RETRY_SECONDS
                 if imports % _TIDY_EVERY_IMPORTS == 0:
                     await asyncio.gather(asyncio.to_thread(self._projection.tidy), return_exceptions=True)

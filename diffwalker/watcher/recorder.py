@@ -3,9 +3,9 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
+from diffwalker.napping import nap
 from diffwalker.watcher.batcher import Dirty
 from diffwalker.watcher.intake import Intake
 from diffwalker.watcher.ledger import Ledger
@@ -46,9 +46,7 @@ class Recorder:
                 if (self._batcher.due_at() or 0) <= time.monotonic():
                     await self._close_batch()
                 continue
-            with suppress(TimeoutError):
-                async with asyncio.timeout(due_at and due_at - time.monotonic()):
-                    await self._intake.stirred.wait()
+            await nap(self._intake.stirred, due_at and due_at - time.monotonic())
 
     async def flush(self, patiently: bool = False) -> None:
         """Record what is dirty now. Unless `patiently`, that includes what has not settled."""

@@ -10,6 +10,7 @@ from typing import Self
 from diffwalker.config import Settings
 from diffwalker.git import GitError
 from diffwalker.model import Health
+from diffwalker.napping import nap
 from diffwalker.rooms.link import RoomLink
 from diffwalker.store.journal import Journal
 from diffwalker.store.layout import Store
@@ -151,9 +152,7 @@ class Watcher:
             interval = self._settings.reconcile_interval_ms / 1000
             if self._intake.polling:
                 interval = min(interval, max(_POLL_SECONDS, took / _POLL_SHARE))
-            with suppress(TimeoutError):
-                async with asyncio.timeout(interval):
-                    await self._intake.events_lost.wait()
+            await nap(self._intake.events_lost, interval)
             self._intake.events_lost.clear()
             started = time.monotonic()
             await self._recorder.reconcile()
