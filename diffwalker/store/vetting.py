@@ -1,9 +1,10 @@
 """Checking a journal that came from elsewhere, before anything else reads it. Blocking."""
 
+import json
 import os
 import sqlite3
 from contextlib import closing
-from typing import get_args
+from typing import get_args, get_type_hints
 
 from diffwalker import formats, model
 from diffwalker.database import connect, format_of
@@ -45,9 +46,10 @@ def fault_in(store: Store, name: str) -> str | None:
             if fault := _fault_in_structure(journal, name):
                 return fault
         with closing(connect(str(store.journal), formats.JOURNAL)) as journal:
-            # A visitor has no use for these, and they hold JSON of any shape.
-            journal.executescript("DELETE FROM drafts; DELETE FROM review_position")
-            return _fault_in_values(journal) or _fault_in_blobs(journal, Blobs(store.blobs))
+            journal.execute("DELETE FROM review_position")  # A visitor has no use for it.
+            return (
+                _fault_in_values(journal) or _fault_in_drafts(journal) or _fault_in_blobs(journal, Blobs(store.blobs))
+            )
     except (sqlite3.Error, UnicodeDecodeError) as error:
         return f"is corrupt ({error})"
 
@@ -78,6 +80,18 @@ def _fault_in_values(journal: sqlite3.Connection) -> str | None:
             return f"holds nonsense in {table}.{column}"
     if journal.execute("PRAGMA foreign_key_check").fetchone() or journal.execute(_CONTRADICTIONS).fetchall():
         return "has rows that contradict each other"
+    return None
+
+
+def _fault_in_drafts(journal: sqlite3.Connection) -> str | None:
+    kinds = get_type_hints(model.Target) | {"side": str}
+    for (text,) in journal.execute("SELECT target FROM drafts"):
+        try:
+            target = model.Target(**json.loads(text))
+        except (ValueError, TypeError, RecursionError):
+            return "has a draft that is about nothing"
+        if not all(isinstance(value, kinds[name]) for name, value in target._asdict().items()):
+            return "has a draft that is about nothing"
     return None
 
 
