@@ -95,12 +95,3 @@ class RoomLink:
                 room_id = next((rooms[path] for path in paths if path in rooms), None)
             row = database.room(room_id, time.time()) if room_id else None
         return row, bool(row and repository and repository.shares(row.path, schema))
-
-
-def stick_room_path(room_id: str) -> Path | None:
-    """The folder that an open Talking Stick room belongs to."""
-    try:
-        with stick_db.reading() as database:
-            return next((path for path, found in database.open_rooms().items() if found == room_id), None)
-    except sqlite3.Error:
-        return None

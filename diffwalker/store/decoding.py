@@ -28,9 +28,10 @@ def decode_version(version_id: str | None, mode: int, file_class: str, body: str
 
 
 class ChangeDecoder:
-    """For rows of `CHANGE_COLUMNS`, read in order."""
+    """For rows of `CHANGE_COLUMNS`, read in order. Without call ids, all the rows of a turn share one attribution."""
 
-    def __init__(self) -> None:
+    def __init__(self, with_call_ids: bool) -> None:
+        self._with_call_ids = with_call_ids
         self._batch: tuple[object, Batch | None] = (None, None)
         self._credit: tuple[object, Attribution] = (None, NOBODY)
         self._turns: dict[object, Turn] = {}
@@ -39,7 +40,7 @@ class ChangeDecoder:
     def decode(self, row: tuple[Any, ...]) -> Change:
         if self._batch[0] != (columns := row[1:6]) or self._batch[1] is None:
             self._batch = columns, Batch(row[1], from_iso(row[2]), from_iso(row[3]), _word(row[4]), row[5])
-        if self._credit[0] != (columns := row[16:23]):
+        if self._credit[0] != (columns := (*row[16:18], row[18] if self._with_call_ids else None, *row[19:23])):
             self._credit = columns, self._attribution(*columns)
         path, before = decode_name(row[6]), decode_version(*row[9:13])
         if before == (latest := self._latest.get(path)):

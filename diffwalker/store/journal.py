@@ -23,11 +23,15 @@ class Journal:
         self.connection = connection
         self.store = store
         self.blobs = Blobs(store.blobs)
-        self._decoder = ChangeDecoder()
+        self._decoder = ChangeDecoder(with_call_ids=True)
 
     @classmethod
     async def open(cls, store: Store) -> Self:
         return cls(await Connection.open(store.journal, "ro"), store)
+
+    def leave_out_call_ids(self) -> None:
+        """For a reader that keeps every change and never shows these, which are a tenth of their memory."""
+        self._decoder = ChangeDecoder(with_call_ids=False)
 
     async def close(self) -> None:
         await self.connection.close()

@@ -83,7 +83,8 @@ def banner(around: Surroundings, keymap: Keymap, cells: int) -> list[Line]:
     if not writer.alive:
         text = f"Not recording: {writer.detail}" if writer.detail else _STOPS.get(writer.reason or "killed", "")
         if writer.reason not in ("killed", "quit", None):
-            text += f" Press {keymap.label('record')} to record again."
+            again = f"Press {keymap.label('record')} to record again."
+            text = f"{text} {again}" if len(text) < cells else f"Not recording. {again} {writer.detail or text}"
     elif writer.silent:
         text = f"The writer (pid {writer.pid}) is not responding; it may be suspended. Edits will be recovered."
     elif polling := writer.health.polling:

@@ -11,6 +11,7 @@ from diffwalker.errors import CorruptStoreError
 from diffwalker.history.feed import Feed
 from diffwalker.model import Annotation, agent_name
 from diffwalker.napping import nap
+from diffwalker.process import release_memory
 from diffwalker.review.desk import Desk, Place, Scope
 from diffwalker.review.feed_list import Baseline
 from diffwalker.rooms.local_db import room_path
@@ -28,12 +29,14 @@ from diffwalker.tui.memory import Memory
 _FOLLOW_SECONDS = 0.1
 _LOOK_SECONDS = 0.5
 _FADING_ROWS = 60
+_MANY_ROWS = 1000
 
 
 class Pane:
     def __init__(self, host: Host, books: Books) -> None:
         self.host = host
         self.books = books
+        books.journal.leave_out_call_ids()
         self.desk = Desk(host.settings, Feed(books.journal))
         self.diffs = DiffKeeper(self.desk, books, host.settings, host.terminal.redraw)
         workspace = host.session.site.workspace if host.session else None
@@ -147,6 +150,8 @@ class Pane:
             desk.modes.saw_changes(arrived, time.monotonic(), is_empty or first)
         if desk.feed_list.is_outdated_by(revised):
             desk.feed_list.refilter(desk.feed_list.filter, desk.feed.changes)
+        if len(new) > _MANY_ROWS:
+            release_memory()
         if desk.feed.edition != edition:
             self.files.request_rebuild()
         self.look_around()

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from diffwalker.model import RoomState
-from diffwalker.rooms.link import RoomLink, stick_room_path
+from diffwalker.rooms.link import RoomLink
 from tests.support.stick import CLAUDE, CODEX, NEW, SENDER, dead_process
 from tests.support.waiting import wait_for
 
@@ -33,9 +33,8 @@ def test_a_room_is_followed_as_it_appears_vanishes_and_is_recreated(folder, link
     first = stick.open_room(folder.path, CODEX)
     stick.hand_to(CODEX)
     assert found.sample() == RoomState("talking-stick", first, CODEX, 1, 1)
-    assert stick_room_path(first) == folder.path
     stick.delete_room()
-    assert (found.sample(), stick_room_path(first)) == (BUILT_IN, None)
+    assert found.sample() == BUILT_IN
     second = stick.open_room(folder.path)
     assert found.sample() == RoomState("talking-stick", second, None, 0, 0)
 
