@@ -109,10 +109,8 @@ def status_bar(desk: Desk, around: Surroundings, message: str, now: float, cells
     said: Line = [("text", " " + message)] if message else []
     above = []
     if line_width(left + said) + 12 > cells or "\n" in message:
-        above, said = (
-            [fit([("accent", " " + row)], cells) for row in wrapped(message, cells - 2)][:4] * bool(message),
-            [],
-        )
+        above = [fit([("accent", " " + row)], cells) for row in wrapped(message, cells - 2)] * bool(message)
+        said = []
     while facts and line_width(left + said + facts) + 2 > cells:
         facts.pop()
     return [*above, spread(left + said, facts, cells, "bar")]
