@@ -104,6 +104,7 @@ class Terminal:
 
         def matches():
             shown = self.text
+            shown += " ".join(shown.split())  # Where a message wraps depends on the length of the test's paths.
             return all(text in shown for text in texts) and not any(text in shown for text in unwanted)
 
         self.until(matches)
