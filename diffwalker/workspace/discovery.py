@@ -29,6 +29,8 @@ def is_within(entry: str, folders: Collection[str]) -> bool:
 
 
 def within(entries: Iterable[str], folders: Collection[str]) -> set[str]:
+    if "" in folders:
+        return set(entries)
     if len(folders) > _FEW_FOLDERS:
         return {entry for entry in entries if is_within(entry, folders)}
     prefixes = tuple(folders)
@@ -75,7 +77,7 @@ class Discovery:
         generation, whole = self.generation, "" in folders
         ignored = set() if whole else self._ignored
         tops = (folder for folder in folders if not is_within(parent_of(folder), folders) and self._is_real(folder))
-        unread = [""] if whole else self._admit(tops, ignored)
+        unread = [""] if whole else self._admit(list(tops), ignored)
         files: list[str] = []
         while unread:
             entries: list[str] = []
@@ -105,46 +107,58 @@ class Discovery:
         return not folder or os.path.realpath(path) == path
 
     def _entries(self, folder: str) -> list[str]:
-        names = []
+        entries = []
         try:
             with os.scandir(self._prefix + folder) as found:
                 for entry in found:
-                    if entry.is_dir(follow_symlinks=False):
-                        names.append(entry.name + "/")
-                    elif entry.is_file(follow_symlinks=False) or entry.is_symlink():
-                        names.append(entry.name)
+                    if entry.is_file(follow_symlinks=False) or entry.is_symlink():
+                        entries.append(sys.intern(folder + entry.name))
+                    elif entry.is_dir(follow_symlinks=False):
+                        entries.append(f"{folder}{entry.name}/")
         except OSError:
             return []
-        if folder and all(mark in names for mark in _STORE_MARKS):
+        if folder and all(folder + mark in entries for mark in _STORE_MARKS):
             return []
-        checkout = Checkout.at(self._root / folder) if ".git" in names or ".git/" in names else None
+        checkout = None
+        for dot_git in (folder + ".git", folder + ".git/"):
+            if dot_git in entries:
+                entries.remove(dot_git)
+                checkout = Checkout.at(self._root / folder)
         if checkout is None:
             self._checkouts.pop(folder, None)
         elif (known := self._checkouts.get(folder)) is None or known.checkout != checkout:
             self._checkouts[folder] = GitRules(self._root, folder, checkout)
-        return [sys.intern(folder + name) for name in names if name != ".git" and name != ".git/"]
+        return entries
 
-    def _admit(self, entries: Iterable[str], ignored: set[str]) -> list[str]:
-        own_paths = [*map(str, self._own_paths()), *self._data_paths]
-        own = {path.removeprefix(self._prefix) for path in own_paths if path.startswith(self._prefix)}
-        own_folders = tuple(f"{path}/" for path in own)
-        by_rules: defaultdict[Rules, list[str]] = defaultdict(list)
-        rules_in: dict[str, Rules] = {}
-        for entry in entries:
-            is_ours = entry in own or entry.startswith(own_folders) or entry.endswith(PARTIAL_SUFFIX)
-            if is_ours or (entry[-1] == "/" and _RETIRED_STORE.search(entry)):
-                ignored.add(entry)
-                continue
-            folder = parent_of(entry)
-            if folder not in rules_in:
-                rules_in[folder] = self._rules_for(folder)
-            by_rules[rules_in[folder]].append(entry)
+    def _admit(self, entries: list[str], ignored: set[str]) -> list[str]:
+        if ours := self._ours_among(entries):
+            ignored |= ours
+            entries = [entry for entry in entries if entry not in ours]
         admitted = []
-        for rules, asked in by_rules.items():
+        for rules, asked in self._by_rules(entries).items():
             rejected = rules.rejected(asked)
             ignored |= rejected
             admitted += [entry for entry in asked if entry not in rejected] if rejected else asked
         return admitted
+
+    def _ours_among(self, entries: list[str]) -> set[str]:
+        """What diffwalker itself writes."""
+        ours = {entry for entry in entries if entry[-1] == "/" and _RETIRED_STORE.search(entry)}
+        ours.update([entry for entry in entries if entry.endswith(PARTIAL_SUFFIX)])
+        for path in (*map(str, self._own_paths()), *self._data_paths):
+            if path.startswith(self._prefix):
+                own = path.removeprefix(self._prefix)
+                ours.update([entry for entry in entries if entry == own or entry.startswith(own + "/")])
+        return ours
+
+    def _by_rules(self, entries: list[str]) -> dict[Rules, list[str]]:
+        if not any(list(self._checkouts)):  # No nested checkout. A copy, since another thread may be walking.
+            return {self._rules_for(""): entries} if entries else {}
+        rules_for = cache(self._rules_for)
+        by_rules: defaultdict[Rules, list[str]] = defaultdict(list)
+        for entry in entries:
+            by_rules[rules_for(parent_of(entry))].append(entry)
+        return by_rules
 
     def _rules_for(self, folder: str) -> Rules:
         while (rules := self._checkouts.get(folder)) is None and folder:
