@@ -1,6 +1,16 @@
-"""Sleeping until there is something to do, which is how an idle pane spends nearly all its CPU time."""
+"""Sleeping until there is something to do. Most of an idle pane's CPU time goes on waking up."""
 
 import asyncio
+import time
+
+
+def until_beat(period: float) -> float:
+    """The seconds to the clock's next multiple of `period`, so that loops which poll all wake at once."""
+    return period - time.monotonic() % period
+
+
+async def next_beat(period: float) -> None:
+    await asyncio.sleep(until_beat(period))
 
 
 async def nap(alarm: asyncio.Event, seconds: float | None) -> None:

@@ -13,6 +13,7 @@ from diffwalker.context.records import Association, Choice, Context, Failure, Su
 from diffwalker.context.rules import Saved, after_survey
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
+from diffwalker.napping import next_beat
 from diffwalker.places import settings_path
 from diffwalker.store.layout import workspace_key
 from diffwalker.store.registry import Registry
@@ -20,7 +21,7 @@ from diffwalker.workspace.checkout import Checkout
 
 __all__ = ["Context", "ContextTracker", "read_context"]
 
-HEAD_CHECK_SECONDS = 0.4
+HEAD_CHECK_SECONDS = 0.5
 REGISTRY_RETRY_SECONDS = 5.0
 # How long a refresh waits for another process's. That process may be suspended.
 QUEUE_SECONDS = 3.0
@@ -63,7 +64,7 @@ class ContextTracker:
                     except sqlite3.Error:
                         seen = None
                         await asyncio.sleep(REGISTRY_RETRY_SECONDS)
-            await asyncio.sleep(HEAD_CHECK_SECONDS)
+            await next_beat(HEAD_CHECK_SECONDS)
 
     async def current(self) -> Context:
         """The saved context, refreshed first only if TWS was never asked about this branch."""

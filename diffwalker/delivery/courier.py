@@ -16,7 +16,7 @@ from diffwalker.delivery.routing import Recipients
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
 from diffwalker.model import Annotation
-from diffwalker.napping import nap
+from diffwalker.napping import nap, next_beat, until_beat
 from diffwalker.rooms.link import RoomLink
 from diffwalker.rooms.local_db import room_path
 from diffwalker.rooms.room import LOCAL, StalledError
@@ -116,7 +116,7 @@ class Courier:
                     leave_pause = _LEAVE_RETRY_SECONDS if left else min(leave_pause * 2, _LONGEST_BACKOFF_SECONDS)
                     leave_at = time.monotonic() + leave_pause
                 starting = False
-                await nap(self._woken, TICK_SECONDS)
+                await nap(self._woken, until_beat(TICK_SECONDS))
 
     async def _keep_collecting(self) -> None:
         collected = None
@@ -125,7 +125,7 @@ class Courier:
                 state = self._link.sample()
                 if local.changed() or state != collected:
                     collected = state if await _survives(self._collect()) else None
-                await asyncio.sleep(TICK_SECONDS)
+                await next_beat(TICK_SECONDS)
 
     async def _deliver(self, wait: float, everything: bool) -> None:
         lock, stalled, routes = FileLock(self._lock_name), None, []

@@ -15,7 +15,7 @@ from diffwalker.context.tracker import ContextTracker
 from diffwalker.database import Pulse
 from diffwalker.errors import WalkError
 from diffwalker.model import Health
-from diffwalker.napping import nap
+from diffwalker.napping import nap, until_beat
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.opening import StartOptions, prepare_store
 from diffwalker.session.resetting import remove_old_stores
@@ -122,7 +122,7 @@ class Writer:
                             return ending
                 if lapse := self._lapse():
                     return lapse
-                await nap(self._stirred, _TICK_SECONDS)
+                await nap(self._stirred, until_beat(_TICK_SECONDS))
         return self._stop
 
     def _check_store(self, journal: os.stat_result) -> None:

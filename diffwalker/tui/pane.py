@@ -10,7 +10,7 @@ from diffwalker.database import Pulse
 from diffwalker.errors import CorruptStoreError
 from diffwalker.history.feed import Feed
 from diffwalker.model import Annotation, agent_name
-from diffwalker.napping import nap
+from diffwalker.napping import nap, next_beat
 from diffwalker.process import release_memory
 from diffwalker.review.desk import Desk, Place, Scope
 from diffwalker.review.feed_list import Baseline
@@ -113,7 +113,7 @@ class Pane:
             while True:
                 if journal.changed():
                     self.refreshing.request()
-                await asyncio.sleep(_LOOK_SECONDS if session is None or session.is_writer else _FOLLOW_SECONDS)
+                await next_beat(_LOOK_SECONDS if session is None or session.is_writer else _FOLLOW_SECONDS)
 
     async def _follow_surroundings(self) -> None:
         head_mark = None
@@ -127,7 +127,7 @@ class Pane:
                     self._reading_context.request()
                 if head_moved:
                     self.files.recheck_commits()
-                await asyncio.sleep(_LOOK_SECONDS)
+                await next_beat(_LOOK_SECONDS)
 
     def look_around(self) -> None:
         host, session, info = self.host, self.host.session, self.desk.feed.info

@@ -10,7 +10,7 @@ from typing import Self
 from diffwalker.config import Settings
 from diffwalker.git import GitError
 from diffwalker.model import Health
-from diffwalker.napping import nap
+from diffwalker.napping import nap, next_beat
 from diffwalker.rooms.link import RoomLink
 from diffwalker.store.journal import Journal
 from diffwalker.store.layout import Store
@@ -164,4 +164,4 @@ class Watcher:
                 with suppress(GitError):
                     await self._ledger.measure_late()
                     self._notify()
-            await asyncio.sleep(_REMEASURE_SECONDS)
+            await next_beat(_REMEASURE_SECONDS)
