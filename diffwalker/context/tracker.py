@@ -50,6 +50,7 @@ class ContextTracker:
         self._workspace = workspace
         self._settings = settings
         self._turn = asyncio.Lock()
+        self._checkout: Checkout | None = None
 
     async def run(self) -> None:
         """Refresh now and whenever HEAD moves, until cancelled."""
@@ -105,7 +106,10 @@ class ContextTracker:
                     await asyncio.to_thread(self._apply, start, answer)
 
     def _head_mark(self) -> tuple[int, ...] | None:
-        checkout = Checkout.at(self._workspace)
+        """Finding the checkout costs more than the mark, so it is done only while there is no HEAD to see."""
+        if self._checkout and (mark := self._checkout.head_mark())[0]:
+            return mark
+        self._checkout = checkout = Checkout.at(self._workspace)
         return checkout.head_mark() if checkout else None
 
     @contextmanager

@@ -13,7 +13,7 @@ from diffwalker.session.opening import Opened, StartOptions, open_behind_gate
 from diffwalker.session.site import Site, WriterStatus
 from diffwalker.session.writer import Stop, Writer
 
-_LOOK_SECONDS = 0.25
+_LOOK_SECONDS = 0.5
 _BANNER_SECONDS = 0.5  # Long enough to see that the writer went, before we take its place.
 
 

@@ -27,6 +27,8 @@ from diffwalker.watcher.watcher import Watcher
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.25
+_RESTING_TICK_SECONDS = 0.5
+_BUSY_SECONDS = 5.0  # After an edit.
 _HEARTBEAT_SECONDS = 5.0
 _RETRY_SECONDS = 1.0
 
@@ -122,7 +124,8 @@ class Writer:
                             return ending
                 if lapse := self._lapse():
                     return lapse
-                await nap(self._stirred, until_beat(_TICK_SECONDS))
+                resting = self.ready.is_set() and time.time() - self._last_edit_at > _BUSY_SECONDS
+                await nap(self._stirred, until_beat(_RESTING_TICK_SECONDS if resting else _TICK_SECONDS))
         return self._stop
 
     def _check_store(self, journal: os.stat_result) -> None:
