@@ -92,19 +92,19 @@ class Scanner:
     def _sweep(self, folders: Collection[str], heads: Mapping[str, Head], source: EventSource) -> Findings:
         discovery, generation = self._discovery, self._discovery.generation
         listed = discovery.walk(folders, source.watch)
+        # The loop may be changing the heads; copying their keys is one atomic step.
+        unlisted, suspects = dict.fromkeys(heads), []
         stamp, prefix = FileReader(self._root, self._classifier).stamp, self._root + "/"
-        suspects = []
         for path in listed:
+            unlisted.pop(path, None)
             head = heads.get(path)
             try:
                 if head is None or head.ignored or head.stamp != stamp(os.lstat(prefix + path)):
                     suspects.append(path)
             except OSError:
                 suspects.append(path)
-        # The loop may be changing the heads; copying their keys is one atomic step.
-        known = within(list(heads), folders)
         newly_ignored, lost_sight_of = [], []
-        for path in known.difference(listed):
+        for path in within(unlisted, folders):
             if (head := heads.get(path)) is None:
                 continue
             if head.ignored:

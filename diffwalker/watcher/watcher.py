@@ -18,6 +18,7 @@ from diffwalker.store.recording import Recording
 from diffwalker.watcher.baseline import capture
 from diffwalker.watcher.intake import Intake
 from diffwalker.watcher.ledger import Ledger
+from diffwalker.watcher.pacing import sweep_pause
 from diffwalker.watcher.projector import Projector
 from diffwalker.watcher.recorder import Recorder
 from diffwalker.watcher.scanner import Scanner
@@ -26,8 +27,6 @@ from diffwalker.watcher.witness import Witness
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.discovery import Discovery
 
-_POLL_SECONDS = 0.5
-_POLL_SHARE = 0.1  # Of one core, which is what slows polling down in a large workspace.
 _REMEASURE_SECONDS = 3.0
 _LAG_WORTH_TELLING = 0.5
 
@@ -55,6 +54,7 @@ class Watcher:
         self._projector = Projector(journal)
         self._progress: tuple[int, int] | None = (0, 0)
         self._was_polling = False
+        self._wrote_at = time.monotonic()
 
     @classmethod
     @asynccontextmanager
@@ -143,16 +143,15 @@ class Watcher:
         self._progress = (done, total)
 
     def _on_write(self) -> None:
+        self._wrote_at = time.monotonic()
         self._projector.wake()
         self._notify()
 
     async def _reconcile_regularly(self) -> None:
-        took = 0.0
+        interval, took = self._settings.reconcile_interval_ms / 1000, 0.0
         while True:
-            interval = self._settings.reconcile_interval_ms / 1000
-            if self._intake.polling:
-                interval = min(interval, max(_POLL_SECONDS, took / _POLL_SHARE))
-            await nap(self._intake.events_lost, interval)
+            quiet_for = time.monotonic() - self._wrote_at
+            await nap(self._intake.events_lost, sweep_pause(interval, took, quiet_for, bool(self._intake.polling)))
             self._intake.events_lost.clear()
             started = time.monotonic()
             await self._recorder.reconcile()

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from diffwalker.store.journal import Journal
-from diffwalker.watcher import intake, watcher
+from diffwalker.watcher import intake, pacing
 from diffwalker.workspace.events import EventSource
 from diffwalker.workspace.observer import ObserverSource
 from diffwalker.workspace.reading import FileReader
@@ -18,7 +18,7 @@ from tests.recording.running import ask_journal, body, counts
 
 @pytest.fixture(autouse=True)
 def quick_polling(monkeypatch):
-    monkeypatch.setattr(watcher, "_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(pacing, "_POLL_SECONDS", 0.05)
 
 
 def test_an_edit_during_the_baseline_is_in_the_baseline_or_in_the_feed(repo, watch, monkeypatch):
