@@ -153,7 +153,8 @@ def _reading(archive: Path) -> Iterator[Iterator[tuple[str, int, IO[bytes]]]]:
             with tarfile.open(fileobj=cast(IO[bytes], rationed), mode="r|") as tar:
                 yield members(tar, rationed)
     except _MALFORMED as error:
-        raise BadArchiveError(archive, str(error)) from error
+        fault = "it is not a .tar.gz" if str(error).startswith("Not a gzipped") else str(error)
+        raise BadArchiveError(archive, fault) from error
 
 
 def _copy(archive: Path, name: str, content: IO[bytes], output: IO[bytes] | None, check: bool) -> None:
