@@ -1,7 +1,7 @@
 """Writing the journal. Only the lease holder does, and each call is one transaction."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import aiosqlite
@@ -50,7 +50,8 @@ class Recording:
     async def note_resumed(self) -> None:
         await self._connection.rows("UPDATE watch_session SET reset_mode = 'resume'")
 
-    async def write_baseline(self, progress: Progress, git_head: str | None) -> None:
+    async def write_baseline(self, progress: Progress, git_head: str | None, flushed: Awaitable[None]) -> None:
+        """The rows are prepared while their blobs are being `flushed`, and committed only afterwards."""
         async with self._connection.transaction() as database:
             await _write_progress(database, progress)
             await database.execute(
@@ -60,6 +61,7 @@ class Recording:
                 "UPDATE watch_session SET baseline_at = ?, baseline_files = files, baseline_git_head = ?",
                 (now_iso(), git_head),
             )
+            await flushed
 
     async def write(self, progress: Progress, batch: NewBatch | None = None) -> int:
         """Returns the last change's sequence number, or 0 with no batch."""

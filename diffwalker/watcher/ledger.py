@@ -85,8 +85,12 @@ class Ledger:
             self.swept = self._observed = Moment(*observed)
 
     async def write_baseline(self, heads: Mapping[str, Head]) -> None:
-        _, git_head = await asyncio.gather(self._make_durable(heads), asyncio.to_thread(head_commit, self._root))
-        await self._recording.write_baseline(self._progress(heads), git_head)
+        flushed = asyncio.create_task(self._make_durable(heads))
+        try:
+            git_head = await asyncio.to_thread(head_commit, self._root)
+            await self._recording.write_baseline(self._progress(heads), git_head, flushed)
+        finally:
+            flushed.cancel()  # Which also keeps asyncio from logging a second failure.
         self._advance(heads)
 
     async def write_heads(self, heads: Mapping[str, Head | None]) -> None:
