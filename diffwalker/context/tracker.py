@@ -17,7 +17,7 @@ from diffwalker.napping import next_beat
 from diffwalker.places import settings_path
 from diffwalker.store.layout import workspace_key
 from diffwalker.store.registry import Registry
-from diffwalker.workspace.checkout import Checkout
+from diffwalker.workspace.checkout import HeadPoller
 
 __all__ = ["Context", "ContextTracker", "read_context"]
 
@@ -50,7 +50,7 @@ class ContextTracker:
         self._workspace = workspace
         self._settings = settings
         self._turn = asyncio.Lock()
-        self._checkout: Checkout | None = None
+        self._head = HeadPoller(workspace)
 
     async def run(self) -> None:
         """Refresh now and whenever HEAD moves, until cancelled."""
@@ -58,7 +58,7 @@ class ContextTracker:
         while True:
             # This shares a task group with recording, which nothing here may bring down.
             with suppress(Exception):
-                if (mark := self._head_mark()) != seen:
+                if (mark := self._head.mark()) != seen:
                     seen = mark
                     try:
                         await self.refresh()
@@ -105,21 +105,14 @@ class ContextTracker:
                     answer = await tws.survey(self._workspace, start.branch)
                     await asyncio.to_thread(self._apply, start, answer)
 
-    def _head_mark(self) -> tuple[int, ...] | None:
-        """Finding the checkout costs more than the mark, so it is done only while there is no HEAD to see."""
-        if self._checkout and (mark := self._checkout.head_mark())[0]:
-            return mark
-        self._checkout = checkout = Checkout.at(self._workspace)
-        return checkout.head_mark() if checkout else None
-
     @contextmanager
     def _editing(self) -> Iterator[Saved | None]:
         """A transaction, and the saved context on the present branch. None outside git."""
         while True:
             # Reading HEAD may start git, and the writer's heartbeat must not wait for that.
-            mark, head = self._head_mark(), read_head(self._workspace)
+            mark, head = self._head.mark(), read_head(self._workspace)
             with self._registry.transaction():
-                if mark == self._head_mark():
+                if mark == self._head.mark():
                     yield table.load(self._registry, self._workspace, head.branch) if head else None
                     return
 

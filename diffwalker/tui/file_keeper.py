@@ -11,14 +11,14 @@ from diffwalker.review.desk import Desk, Scope
 from diffwalker.review.file_tree import Outline
 from diffwalker.session.books import Books
 from diffwalker.tui.job import Job
-from diffwalker.workspace.checkout import Checkout
+from diffwalker.workspace.checkout import HeadPoller
 
 
 class FileKeeper:
     def __init__(self, desk: Desk, books: Books, workspace: Path | None, changed: Callable[[], None]) -> None:
         self._desk = desk
         self._journal = books.journal
-        self._checkout = workspace and Checkout.at(workspace)
+        self._head = workspace and HeadPoller(workspace)
         self._changed = changed
         self._built_for: tuple[object, ...] = ()
         self.tally = Tally(books.journal.blobs, workspace)
@@ -27,7 +27,7 @@ class FileKeeper:
         self.jobs = (self._building, self._tallying)
 
     def head_mark(self) -> tuple[int, ...] | None:
-        return self._checkout.head_mark() if self._checkout else None
+        return self._head.mark() if self._head else None
 
     def request_rebuild(self) -> None:
         if not self._desk.in_feed:

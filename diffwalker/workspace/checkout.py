@@ -64,6 +64,21 @@ class Checkout(NamedTuple):
         return os.fsencode("/" + "".join(_escaped(character) for character in relative))
 
 
+class HeadPoller:
+    """Follows the HEAD of a folder that may become a checkout, or stop being one."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._checkout: Checkout | None = None
+
+    def mark(self) -> tuple[int, ...] | None:
+        """Finding the checkout costs more than the mark, so it is done only while there is no HEAD to see."""
+        if (checkout := self._checkout) and (mark := checkout.head_mark())[0]:
+            return mark
+        self._checkout = checkout = Checkout.at(self._folder)
+        return checkout.head_mark() if checkout else None
+
+
 def workspace_root(folder: Path) -> Path:
     """The git top level of a real path, or the path itself outside git."""
     checkout = Checkout.around(folder)

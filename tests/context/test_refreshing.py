@@ -9,6 +9,7 @@ import pytest
 
 from diffwalker.context import tracker as tracker_module
 from diffwalker.context.tracker import ContextTracker
+from diffwalker.workspace.checkout import HeadPoller
 from tests.support.tws import STATUS, entry
 from tests.support.waiting import wait_for
 
@@ -23,9 +24,9 @@ def until(condition):
     return asyncio.to_thread(wait_for, condition)
 
 
-def spy_on(monkeypatch, name):
-    """A list that grows with each finished call of a tracker's blocking method."""
-    calls, method = [], getattr(ContextTracker, name)
+def spy_on(monkeypatch, owner, name):
+    """A list that grows with each finished call of a blocking method."""
+    calls, method = [], getattr(owner, name)
 
     def spying(*arguments, **options):
         try:
@@ -33,7 +34,7 @@ def spy_on(monkeypatch, name):
         finally:
             calls.append(name)
 
-    monkeypatch.setattr(ContextTracker, name, spying)
+    monkeypatch.setattr(owner, name, spying)
     return calls
 
 
@@ -54,7 +55,7 @@ async def held_refresh(tracker, tws):
 
 
 def test_it_refreshes_at_start_and_when_head_moves_but_not_on_a_timer(context, worktree, tws, monkeypatch):
-    checks = spy_on(monkeypatch, "_head_mark")
+    checks = spy_on(monkeypatch, HeadPoller, "mark")
 
     async def scenario():
         async with running(context):
@@ -73,7 +74,7 @@ def test_it_refreshes_at_start_and_when_head_moves_but_not_on_a_timer(context, w
 
 def test_a_later_git_init_is_noticed(drive, folder, tws, monkeypatch):
     tws.describe(folder.path, {"billing": [entry("tax", "main")]}, mode="checkout")
-    context, checks = drive(folder.path), spy_on(monkeypatch, "_head_mark")
+    context, checks = drive(folder.path), spy_on(monkeypatch, HeadPoller, "mark")
 
     async def scenario():
         async with running(context):
@@ -85,7 +86,7 @@ def test_a_later_git_init_is_noticed(drive, folder, tws, monkeypatch):
 
 
 def test_it_outlasts_a_failing_registry(context, registry, monkeypatch):
-    attempts = spy_on(monkeypatch, "_note_branch")
+    attempts = spy_on(monkeypatch, ContextTracker, "_note_branch")
     registry.rows("ALTER TABLE workspace_contexts RENAME TO away")
     assert context.read().label == "ana/tax · TWS? (degraded)"
     with pytest.raises(sqlite3.Error):
@@ -122,7 +123,7 @@ def test_cancelling_kills_tws_and_its_children(context, tws):
 
 def test_refreshes_that_overlap_share_one_more_survey(context, repo, worktree, tws, monkeypatch):
     monkeypatch.setattr(tracker_module, "QUEUE_SECONDS", 60)
-    noted = spy_on(monkeypatch, "_note_branch")
+    noted = spy_on(monkeypatch, ContextTracker, "_note_branch")
 
     async def scenario():
         tracker = context.tracker()

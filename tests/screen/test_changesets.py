@@ -29,6 +29,15 @@ def test_unreviewed_holds_only_what_is_new_even_after_a_commit(repo, walk):
     screen.press("3").sees("2M +3 −3", "✓ b.py", "+ SEEN")
 
 
+def test_a_commit_is_marked_in_a_repository_made_after_the_start(folder, terminal):
+    screen = terminal(folder).sees("aseline captured")
+    folder.edit("a.py", "one\n2\nthree\n")
+    screen.sees("#1").press("3").sees("1M +1 −1", without="= committed")
+    folder.git("init", "-q", "-b", "main")
+    folder.commit()
+    screen.sees("· main", "= committed")
+
+
 def test_a_diff_being_read_is_not_swapped_and_its_mark_covers_only_what_was_seen(repo, walk):
     screen = walk()
     repo.edit("a.py", "seen\n")
