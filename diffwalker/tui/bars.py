@@ -108,8 +108,8 @@ def status_bar(desk: Desk, around: Surroundings, message: str, now: float, cells
     facts = _facts(desk, around, now)
     said: Line = [("text", " " + message)] if message else []
     above = []
-    if line_width(left + said) + 12 > cells or "\n" in message:
-        above = [fit([("accent", " " + row)], cells) for row in wrapped(message, cells - 2)] * bool(message)
+    if message and (line_width(left + said) + 12 > cells or "\n" in message):
+        above = [fit([("accent", " " + row)], cells) for row in wrapped(message, cells - 2)]
         said = []
     while facts and line_width(left + said + facts) + 2 > cells:
         facts.pop()
