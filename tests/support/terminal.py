@@ -63,13 +63,17 @@ class Terminal:
         held = b""
         while not self._closing.is_set():
             if select.select([self.master], [], [], 0.05)[0]:
-                data = os.read(self.master, 1 << 16)
-                whole = held + data
-                cut = unfinished.start() if (unfinished := _UNFINISHED.search(whole)) else len(whole)
-                held = whole[cut:]
                 with self._lock:
+                    data = os.read(self.master, 1 << 16)
+                    whole = held + data
+                    cut = unfinished.start() if (unfinished := _UNFINISHED.search(whole)) else len(whole)
+                    held = whole[cut:]
                     self.raw += data
                     self._stream.feed(_UNKNOWN_TO_PYTE.sub(b"", whole[:cut]))
+
+    def _has_read_everything(self):
+        with self._lock:
+            return self._closing.is_set() or not select.select([self.master], [], [], 0)[0]
 
     def _set_size(self, columns, rows):
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
@@ -144,8 +148,8 @@ class Terminal:
         return self
 
     def ended(self):
-        """Wait for the program to exit, and return its exit code."""
-        self.until(lambda: self.process.poll() is not None)
+        """Wait for the program to exit and for its last output, and return its exit code."""
+        self.until(lambda: self.process.poll() is not None and self._has_read_everything())
         return self.process.returncode
 
     def quit(self):
