@@ -9,16 +9,16 @@ walk: $(VENV)/.product
 	$(BIN)/walk "$(DIR)"
 
 demo: $(VENV)/.product
-	$(BIN)/python -m tests.demo
+	$(BIN)/python -m tools.demo
 
 picture: $(VENV)/.tools
-	$(BIN)/python -m tests.picture docs/screen.svg
+	$(BIN)/python -m tools.picture docs/screen.svg
 
 test: $(VENV)/.tools
 	$(BIN)/pytest -q -n 4
 
 test-install: $(VENV)/.tools
-	PYTHONS="$(PYTHONS)" $(BIN)/pytest -q tests/installs.py
+	PYTHONS="$(PYTHONS)" $(BIN)/pytest -q tools/install_check.py
 
 # Both OpenCodes install a program called opencode, so the second gets a folder of its own.
 test-agents: CLIENTS := build/agent-clients
@@ -26,13 +26,13 @@ test-agents: NPM := npm install --no-package-lock --no-audit --no-fund --prefix
 test-agents: $(VENV)/.tools
 	$(NPM) $(CLIENTS) @anthropic-ai/claude-code@latest @openai/codex@latest @google/gemini-cli@latest opencode-ai@latest
 	$(NPM) $(CLIENTS)/opencode2 @opencode/cli@latest
-	tests/real_clients/run $(CLIENTS) -v -rP
+	tools/real_clients/run $(CLIENTS) -v -rP
 
 soak: $(VENV)/.tools
-	$(BIN)/python -m tests.soak
+	$(BIN)/python -m tools.soak
 
 bench: $(VENV)/.tools
-	$(BIN)/python -m tests.benchmarks $(ARGS)
+	$(BIN)/python -m tools.benchmarks $(ARGS)
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from diffwalker.config import Settings
-from tests.manual import key_tables
+from tools.key_tables import key_tables
 
 PROJECT = Path(__file__).parent.parent
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from diffwalker.store.layout import workspace_key
-from tests.formats.record import ORIGIN, VERSIONS
 from tests.support.workspace import Workspace
+from tools.format_sample import ORIGIN, VERSIONS
 
 SAMPLES = sorted(path.parent for path in Path(__file__).parent.glob("*/said.json"))
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)

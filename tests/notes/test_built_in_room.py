@@ -1,0 +1,107 @@
+"""Who gets a note when hooks, and perhaps Talking Stick too, know the agents."""
+
+import os
+import time
+
+import pytest
+
+from diffwalker.rooms.activity import ASKING, ENDED, IDLE, WORKING
+from tests.support.stick import CLAUDE, CODEX
+
+
+def recipients(outbox, changed_by=None):
+    return outbox.do(outbox.courier.recipients(changed_by, time.time()))
+
+
+def hold_up(outbox, annotation):
+    return outbox.do(outbox.courier.hold_ups([annotation])).get(annotation.id)
+
+
+def test_with_nobody_there_a_note_waits_for_anybody(outbox):
+    noted = outbox.send()
+    assert (noted.state, hold_up(outbox, noted)) == ("noted", "no agent is listening")
+    assert recipients(outbox) == (None, [], False)
+    assert [note.id for note in outbox.waiting(CLAUDE)] == [noted.id]
+
+
+@pytest.mark.parametrize(
+    ("state", "words"),
+    [
+        (WORKING, "claude gets it at its next step"),
+        (IDLE, "claude is idle"),
+        (ASKING, "claude is at a permission prompt"),
+        (ENDED, "no agent is listening"),
+    ],
+)
+def test_an_unread_note_says_what_holds_it_up_and_is_not_called_read(outbox, state, words):
+    outbox.hook(CLAUDE, WORKING)
+    sent = outbox.send(by=CLAUDE, ago=3600)
+    outbox.hook(CLAUDE, state)
+    assert (outbox.collected(sent.id).state, sent.delivered_to, hold_up(outbox, sent)) == ("sent", CLAUDE, words)
+
+
+def test_a_note_is_for_its_author_alone_while_that_agent_lives(outbox):
+    outbox.hook(CLAUDE, IDLE)
+    outbox.hook(CODEX, WORKING, "s2")
+    sent = outbox.send(by=CLAUDE)
+    assert recipients(outbox, CLAUDE) == (CLAUDE, [CODEX, CLAUDE], True)
+    assert outbox.waiting(CODEX) == []
+    outbox.hook(CLAUDE, ENDED)
+    assert [note.id for note in outbox.waiting(CODEX)] == [sent.id]
+    assert hold_up(outbox, sent) == "codex gets it at its next step"
+
+
+def test_a_chosen_recipient_keeps_its_note_even_after_leaving(outbox):
+    outbox.hook(CLAUDE, IDLE)
+    outbox.hook(CODEX, WORKING, "s2")
+    sent = outbox.send(by=CODEX, to="claude")
+    outbox.hook(CLAUDE, ENDED)
+    assert (sent.delivered_to, outbox.waiting(CODEX), hold_up(outbox, sent)) == (CLAUDE, [], "claude is not listening")
+
+
+def test_a_name_that_two_agents_share_is_refused(outbox):
+    outbox.hook(CLAUDE, IDLE)
+    outbox.hook("claude:00000002", IDLE, "s2")
+    failed = outbox.send(to="claude")
+    assert (failed.status, outbox.waiting()) == ("failed", [])
+    assert "More than one" in failed.error
+
+
+def test_a_hooked_agent_outside_the_talking_stick_room_gets_its_note_by_one_route(outbox, new_stick):
+    new_stick.open_room(outbox.path, CODEX)
+    new_stick.hand_to(CODEX)
+    outbox.hook(CLAUDE, WORKING)
+    sent = outbox.send(by=CLAUDE)
+    assert (sent.status, sent.delivered_to, new_stick.calls()) == ("sent", CLAUDE, [])
+    assert [note.id for note in outbox.waiting(CLAUDE)] == [sent.id]
+
+
+def test_an_agent_in_both_rooms_is_one_recipient_with_one_route(outbox, new_stick):
+    new_stick.open_room(outbox.path)
+    new_stick.join("claude:99999999", harness_session_id="s1")
+    outbox.hook(CLAUDE, WORKING, "s1")
+    assert recipients(outbox, CLAUDE) == ("claude:99999999", ["claude:99999999"], True)
+    assert outbox.send(by=CLAUDE).delivered_to == "claude:99999999"
+    assert (len(new_stick.messages()), outbox.waiting()) == (1, [])
+
+
+def test_the_operators_own_change_goes_to_the_owner_but_never_to_the_operator(outbox, new_stick):
+    new_stick.open_room(outbox.path, CODEX, "human:operator")
+    new_stick.hand_to(CODEX)
+    assert recipients(outbox, "human:operator") == (CODEX, [CODEX], True)
+    new_stick.hand_to("human:operator")
+    assert recipients(outbox, "human:operator") == (None, [CODEX], True)
+
+
+def test_an_idle_codex_is_woken_once_and_a_working_one_not_at_all(outbox, tmp_path, monkeypatch):
+    log, program = tmp_path / "woken", tmp_path / "bin" / "codex"
+    program.parent.mkdir()
+    program.write_text(f'#!/bin/sh\necho "$1 $2" >> {log}\nexit 3\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
+    outbox.hook(CODEX, WORKING, "thread-1")
+    outbox.send(by=CODEX)
+    outbox.hook(CODEX, IDLE, "thread-1")
+    outbox.save(by=CODEX)
+    assert outbox.send(by=CODEX).state == "sent"
+    assert log.read_text() == "queue --thread=thread-1\n"

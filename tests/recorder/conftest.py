@@ -1,0 +1,35 @@
+"""Watchers that end with their test, and a git that can be made to fail."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.recorder.running import Running
+
+
+@pytest.fixture
+def watch():
+    started = []
+
+    def start(workspace, wait=True, **settings):
+        started.append(Running(workspace, **settings))
+        return started[-1].ready() if wait else started[-1]
+
+    yield start
+    for running in started:
+        running.stop()
+    assert [running.failure for running in started if running.failure] == []
+
+
+@pytest.fixture
+def broken_git(tmp_path, monkeypatch):
+    """Git fails for as long as the returned file exists."""
+    flag, wrapper = tmp_path / "git-is-broken", tmp_path / "bin" / "git"
+    wrapper.parent.mkdir()
+    wrapper.write_text(
+        f'#!/bin/sh\n[ -e "{flag}" ] && {{ echo "out of order" >&2; exit 128; }}\nexec {shutil.which("git")} "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{wrapper.parent}{os.pathsep}{os.environ['PATH']}")
+    return flag

@@ -1,0 +1,93 @@
+"""Past a limit, or without its workspace, recording stops with a clear message and a whole journal."""
+
+import shutil
+
+import pytest
+
+from diffwalker.errors import WalkError
+from diffwalker.store.blobs import Blobs
+from diffwalker.store.journal import Journal
+from diffwalker.workspace.discovery import Discovery
+from tests.recorder.running import ask_journal
+from tests.support.workspace import setting_variables
+
+
+def assert_whole(workspace):
+    assert workspace.rows("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
+    digests = ask_journal(workspace, Journal.stored_digests)
+    assert Blobs(workspace.store.blobs).damaged(digests) == []
+    assert {path.name for path in workspace.store.blobs.glob("*/*")} == digests
+
+
+def test_too_many_files_are_refused_before_any_is_read(folder):
+    refusal = folder.run("watch", "start", expect=1, env=setting_variables({"max_files": 1}))
+    assert "more than 1 files (`max_files`)" in refusal.err
+    assert not list(folder.store.blobs.glob("*/*"))
+
+
+def test_the_refusal_does_not_wait_for_the_rest_to_be_listed(folder):
+    for number in range(200):
+        folder.write(f"d{number}/f.py", "")
+    entered = []
+    with pytest.raises(WalkError, match="max_files"):
+        Discovery(folder.path, 10, list).walk([""], entered.append)
+    assert len(entered) < 20
+
+
+@pytest.mark.parametrize("place", [".", "new"])
+def test_growing_past_max_files_stops_and_a_higher_limit_resumes(repo, watch, place):
+    running = watch(repo, max_files=5)
+    repo.shell(f"mkdir -p {place}; for n in $(seq 10); do echo $n > {place}/$n.py; done")
+    assert "`max_files`" in running.ending().cause
+    assert_whole(repo)
+    watch(repo, max_files=12).settle()
+    assert len(repo.changes()) == 10
+
+
+def test_a_baseline_past_max_store_bytes_stops_early_and_leaves_no_blobs(repo, watch, monkeypatch):
+    for number in range(50):
+        repo.write(f"{number}.py", f"{number:1000}")
+    put, written = Blobs.put, []
+    monkeypatch.setattr(Blobs, "put", lambda *arguments: written.append(arguments) or put(*arguments))
+    assert "`max_store_bytes`" in watch(repo, wait=False, max_store_bytes=5000).ending().cause
+    assert len({sha256 for _, sha256, _ in written}) < 10
+    assert_whole(repo)
+
+
+def test_only_new_bytes_count_towards_max_store_bytes_and_nothing_is_lost_past_it(repo, watch):
+    running = watch(repo, max_store_bytes=1000)
+    for content in ("1" * 400, "2" * 400, "1" * 400, "2" * 400):
+        repo.edit("a.py", content)
+    running.stop()
+    running = watch(repo, max_store_bytes=1000)
+    repo.write("a.py", "3" * 400)
+    assert "`max_store_bytes`" in running.ending().cause
+    assert len(repo.changes()) == 4
+    assert ask_journal(repo, Journal.info).blob_bytes == 825
+    assert_whole(repo)
+    assert watch(repo).news() == ["modified a.py"]
+
+
+def replace_by_a_new_folder(path):
+    path.rename(path.with_name("old"))
+    path.mkdir()
+
+
+@pytest.mark.parametrize("remove", [shutil.rmtree, replace_by_a_new_folder])
+def test_a_vanished_workspace_is_not_journaled_as_deletions(repo, watch, remove):
+    running = watch(repo)
+    repo.edit("a.py", "kept\n")
+    running.settle()
+    with running.paused():
+        remove(repo.path)
+    assert "was deleted or moved" in running.ending().cause
+    assert [row["kind"] for row in repo.changes()] == ["modified"]
+    assert_whole(repo)
+
+
+def test_a_writer_whose_workspace_is_moved_says_so_and_exits(repo):
+    writer = repo.watch()
+    repo.path.rename(repo.path.with_name("elsewhere"))
+    complaint = writer.communicate()[1].decode()
+    assert (writer.returncode, "was deleted or moved" in complaint, "Traceback" in complaint) == (1, True, False)
+    assert repo.changes() == []

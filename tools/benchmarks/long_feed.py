@@ -1,0 +1,72 @@
+"""A feed of 100,000 changes in small batches, written through the product's own store classes."""
+
+import asyncio
+import hashlib
+import random
+import time
+from contextlib import AsyncExitStack
+
+from diffwalker.diffs import projection
+from diffwalker.model import Attribution, Batch, Change, Head, Turn
+from diffwalker.store import recording
+from diffwalker.store.connection import Connection
+from diffwalker.store.journal import Journal
+from diffwalker.watcher.projector import catch_up
+from tools.benchmarks.repositories import source_name, source_text
+
+CHANGES = 100_000
+EDITED_FILES = 5_000
+
+_BATCH_SIZES = (1, 1, 1, 1, 1, 1, 2, 2, 3, 5, 12)  # All too small to be folded.
+_BATCHES_PER_TURN = 25
+_SECONDS_PER_CHANGE = 0.3
+
+
+def record(store):
+    """Every file's last change restores it, so the session still matches a clean repository."""
+    asyncio.run(_record(store))
+
+
+async def _record(store):
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback((journal := await Journal.open(store)).close)
+        stack.push_async_callback((connection := await Connection.open(store.journal, "rw")).close)
+        await connection.rows("PRAGMA synchronous = OFF")
+        await _write_batches(journal, recording.Recording(connection))
+        await catch_up(projection.Projection(store.projection, journal.blobs), journal)
+
+
+async def _write_batches(journal, writer):
+    info, (_, room), heads = await journal.info(), await journal.last_observed(), await journal.heads()
+    at, written = time.time() - CHANGES * _SECONDS_PER_CHANGE, 0
+    for batch_number, edits in enumerate(_batches()):
+        turn = batch_number // _BATCHES_PER_TURN
+        agent = ("claude:1a2b3c4d", "codex:5e6f7a8b")[turn % 2]
+        credit = Attribution("hook", agent, f"call_{batch_number:024}", Turn(f"turn{turn}", agent, f"Do task {turn}"))
+        at += len(edits) * _SECONDS_PER_CHANGE
+        batch, changes, moved = Batch(0, at - 0.15, at, "fs_watch"), [], {}
+        for number, is_last in edits.items():
+            written += 1
+            path, body = source_name(number), source_text(number, None if is_last else f"change_{written}").encode()
+            before = heads[path].version
+            after = before._replace(sha256=hashlib.sha256(body).hexdigest(), size=len(body))
+            journal.blobs.put(after.sha256, body)
+            heads[path] = moved[path] = Head(after, None)
+            changes.append(Change(0, batch, path, "modified", "source", before, after, credit, added=1, removed=1))
+        progress = recording.Progress(moved, info.files, info.skipped, at, room)
+        await writer.write(progress, recording.NewBatch(changes, credit, room, room, measured=True))
+
+
+def _batches():
+    """Each maps the numbers of its files to whether this is their last change."""
+    chance = random.Random(0)
+    numbers = [number for number in range(0, 3 * EDITED_FILES, 3) for _ in range(CHANGES // EDITED_FILES)]
+    chance.shuffle(numbers)
+    last_place = {number: place for place, number in enumerate(numbers)}
+    edits, size = {}, 1
+    for place, number in enumerate(numbers):
+        if number in edits or len(edits) == size:
+            yield edits
+            edits, size = {}, chance.choice(_BATCH_SIZES)
+        edits[number] = place == last_place[number]
+    yield edits

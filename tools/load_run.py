@@ -1,0 +1,166 @@
+"""Four processes edit files under three panes, whose memory, open files and threads must stay level."""
+
+import os
+import pty
+import random
+import subprocess
+import sys
+import termios
+import threading
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import psutil
+
+from tests.session.crashes import check_store, heads, on_disk
+from tests.support.waiting import wait_for
+
+EDITORS, PANES, SAMPLES = 4, 3, 60
+# A pane keeps a row for each change. Beyond that, it may grow only by what the allocator holds in reserve.
+BYTES_PER_CHANGE, SLACK_BYTES = 1024, 4 * 1024**2
+SLACK_FILES = 2  # SQLite keeps a descriptor for each connection that has ever been open at the same time.
+MOST_LAG_SECONDS = 0.15
+
+# Files this long fill a pane's cache of diffs within two minutes, so that what grows later is a leak.
+_FILES_EACH, _LINES, _PAUSE_SECONDS = 25, 1000, 0.4
+_KEYS = (b"a", b"a", b"d", b"\t", b"s", b"w", b"\x1b", b"\x1b")
+
+
+class Use(NamedTuple):
+    memory: int
+    files: int
+    threads: int
+
+
+class Pane:
+    """`walk` on a terminal that keeps only the end of what it is sent."""
+
+    def __init__(self, folder):
+        self._terminal, inside = pty.openpty()
+        termios.tcsetwinsize(inside, (45, 160))
+        self.process = psutil.Popen(["walk"], cwd=folder, stdin=inside, stdout=inside, stderr=inside)
+        os.close(inside)
+        self.tail = b""
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self):
+        with suppress(OSError):
+            while chunk := os.read(self._terminal, 65536):
+                self.tail = (self.tail + chunk)[-200_000:]
+
+    def press(self, keys):
+        os.write(self._terminal, keys)
+
+    def use(self):
+        assert self.process.poll() is None, self.tail[-3000:].decode(errors="replace")
+        return Use(self.process.memory_info().rss, self.process.num_fds(), self.process.num_threads())
+
+
+def endure(workspace, seconds, seed):
+    choice, samples, notes = random.Random(seed), [], []
+    with ExitStack() as running:
+        panes = []
+        for _ in range(PANES):
+            panes.append(Pane(workspace.path))
+            running.callback(_end, panes[-1].process)
+            wait_for(lambda: panes[-1].tail and workspace.writer_pid() == panes[0].process.pid)
+        with ExitStack() as editing:
+            for number in range(EDITORS):
+                command = [sys.executable, "-m", __name__, workspace.path / f"editor{number}", str(choice.random())]
+                editing.callback(_end, subprocess.Popen(command, cwd=Path(__file__).parents[2]))
+            workspace.changes(at_least=1)
+            print("  minute  changes  " + "  ".join(f"pane {n}: MB files threads" for n in range(1, PANES + 1)))
+            started = time.monotonic()
+            for number in range(1, SAMPLES + 1):
+                choice.choice(panes).press(choice.choice(_KEYS))
+                time.sleep(max(0, started + seconds * number / SAMPLES - time.monotonic()))
+                (session,) = workspace.rows("SELECT changes FROM watch_session")
+                samples.append((session["changes"], [pane.use() for pane in panes]))
+                if number % (SAMPLES // 10) == 0:
+                    notes.append(f"Note {number}")
+                    workspace.run("annotate", session["changes"], "-m", notes[-1])
+                    uses = "  ".join(f"{u.memory / 1e6:10.1f} {u.files:5} {u.threads:7}" for u in samples[-1][1])
+                    print(f"  {(time.monotonic() - started) / 60:6.1f}  {session['changes']:7}  {uses}", flush=True)
+        _check_the_end(workspace, panes, notes)
+    _check_level(samples)
+
+
+def _end(process):
+    process.kill()
+    process.wait()
+
+
+def _check_the_end(workspace, panes, notes):
+    for pane in panes:
+        for _ in range(3):
+            pane.press(b"\x1b")
+            time.sleep(0.2)  # Any sooner, and two presses of Esc could be taken for one other key.
+    wait_for(lambda: heads(workspace) == on_disk(workspace))
+    lags = sorted(_lag_behind_the_first(workspace, panes, f"last{number:02}.py") for number in range(20))
+    print(f"  attached panes lag the first by {1000 * median(lags):.0f} ms (median), {1000 * lags[-1]:.0f} ms at most")
+    assert median(lags) <= MOST_LAG_SECONDS
+    check_store(workspace)
+    assert workspace.notes() == notes
+    assert workspace.writer_pid() == panes[0].process.pid
+
+
+def _lag_behind_the_first(workspace, panes, name):
+    seen_at = {}
+
+    def all_show_it():
+        for pane in panes:
+            if name.encode() in pane.tail:
+                seen_at.setdefault(pane, time.monotonic())
+        return len(seen_at) == len(panes)
+
+    workspace.write(name, f"{name!r}\n")
+    wait_for(all_show_it)
+    time.sleep(random.uniform(0, _PAUSE_SECONDS))  # Or the edits would fall into step with the panes' polling.
+    return max(seen_at.values()) - seen_at[panes[0]]
+
+
+def _check_level(samples):
+    """Compares the last tenth of the run with the third, by which time caches have filled."""
+    tenth = len(samples) // 10
+    early, late = samples[2 * tenth : 3 * tenth], samples[-tenth:]
+    changes = median(count for count, _ in late) - median(count for count, _ in early)
+    for pane in range(PANES):
+        before, after = ([uses[pane] for _, uses in stretch] for stretch in (early, late))
+        grown = median(use.memory for use in after) - median(use.memory for use in before)
+        print(
+            f"  pane {pane + 1} grew by {grown / 1e6:.1f} MB over {changes:.0f} changes ({grown / changes:.0f} B each)"
+        )
+        assert grown <= BYTES_PER_CHANGE * changes + SLACK_BYTES, "Memory is not level."
+        # The least, since a git that happens to be running takes a few descriptors.
+        opened = min(use.files for use in after) - min(use.files for use in before)
+        assert opened <= SLACK_FILES, "Open files are not level."
+        assert min(use.threads for use in after) <= max(use.threads for use in before) + 2, "Threads are not level."
+
+
+def _edit_for_ever(folder, choice):
+    folder.mkdir()
+    while True:
+        path, other = (folder / f"file{number}.py" for number in choice.sample(range(_FILES_EACH), 2))
+        action = choice.random()
+        if not path.exists():
+            path.write_text("".join(f"value_{line} = {choice.random()}\n" for line in range(_LINES)))
+        elif action < 0.05:
+            path.unlink()
+        elif action < 0.1:
+            path.replace(other)
+        else:
+            lines = path.read_text().splitlines(keepends=True)
+            lines[choice.randrange(len(lines))] = f"edited = {choice.random()}\n"
+            if action < 0.5:
+                path.write_text("".join(lines))
+            else:
+                (saving := folder / "saving.py").write_text("".join(lines))
+                saving.replace(path)
+        time.sleep(choice.uniform(0, 2 * _PAUSE_SECONDS))
+
+
+if __name__ == "__main__":
+    _edit_for_ever(Path(sys.argv[1]), random.Random(sys.argv[2]))
