@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from diffwalker.errors import WalkError
-from diffwalker.places import settings_path
+from diffwalker.paths import settings_path
 from diffwalker.text import decode, mark_for
 
 ENVIRONMENT_PREFIX = "TALKING_STICK_WATCH_"

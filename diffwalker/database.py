@@ -105,7 +105,7 @@ class Transaction:
             self._connection.rollback()
 
 
-class Pulse:
+class CommitWatcher:
     """Tells whether anybody has committed to a database. It takes microseconds and never waits, so the loop may ask."""
 
     def __init__(self, path: str) -> None:

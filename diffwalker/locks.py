@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from diffwalker.places import private_dir
+from diffwalker.paths import private_dir
 
 _RETRY_SECONDS = 0.01
 _WORDS_BYTES = 2048

@@ -12,13 +12,13 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
-from diffwalker import formats
+from diffwalker import schema
 from tests.support.terminal import Terminal
 from tests.support.waiting import wait_for
 from tests.support.workspace import Workspace
 
 ORIGIN = Path("/tmp/diffwalker-sample")
-VERSIONS = (len(formats.JOURNAL), len(formats.REGISTRY), len(formats.ROOM), formats.ARCHIVE_VERSION)
+VERSIONS = (len(schema.JOURNAL), len(schema.REGISTRY), len(schema.ROOM), schema.ARCHIVE_VERSION)
 
 
 def live_a_little(shop):

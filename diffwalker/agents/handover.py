@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from diffwalker.agents import events
-from diffwalker.rooms.mailbox import Note
+from diffwalker.rooms.mailbox import Message
 
 # Claude Code and Codex replace more than about 10,000 bytes with a preview.
 LIMIT_BYTES = 8000
@@ -18,7 +18,7 @@ _UNFINISHED = "\n[diffwalker: this note is not finished. The rest comes after yo
 class Piece:
     """The part of a note that goes into one answer. `end` is how much of its message the agent then has."""
 
-    def __init__(self, note: Note, start: int, end: int) -> None:
+    def __init__(self, note: Message, start: int, end: int) -> None:
         self.note = note
         self.end = end
         self.is_last = end == len(note.message)
@@ -35,7 +35,7 @@ def is_ours(prompt: str) -> bool:
     return NUDGE in prompt or prompt.startswith(_OPENING)
 
 
-def pack(notes: list[Note], agent: str) -> list[Piece]:
+def pack(notes: list[Message], agent: str) -> list[Piece]:
     """The notes that fit, in order. One is cut only if it would not fit an answer by itself."""
     pieces: list[Piece] = []
     for note in notes:

@@ -10,13 +10,14 @@ from diffwalker.diffs.document import Document
 from diffwalker.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.quoting import target_for
-from diffwalker.model import Annotation, Change, Draft, Side, comparable
-from diffwalker.moments import clock_time
+from diffwalker.model.changes import Change, Side, comparable
+from diffwalker.model.notes import Draft, Note
 from diffwalker.rooms.operator import operator_id
 from diffwalker.session.books import Books
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.notebook import new_annotation_id
 from diffwalker.text import count, visible
+from diffwalker.times import clock_time
 
 
 async def save_and_send(
@@ -70,7 +71,7 @@ def _document(change: Change, blobs: Blobs) -> Document | None:
     return Document.compare(blobs.read(change.before), blobs.read(change.after))
 
 
-async def _summary(annotation: Annotation, courier: Courier) -> str:
+async def _summary(annotation: Note, courier: Courier) -> str:
     state = annotation.state
     if annotation.delivered_to:
         state += f" {'by' if state == 'read' else 'to'} {annotation.delivered_to}"

@@ -10,15 +10,15 @@ from pathlib import Path
 from diffwalker.agents.identity import agent_id
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.errors import WalkError
-from diffwalker.moments import to_iso
 from diffwalker.rooms import answers
 from diffwalker.rooms.activity import ENDED, IDLE, Activity
 from diffwalker.rooms.local import inbox_lock, members_of
 from diffwalker.rooms.local_db import open_room
-from diffwalker.rooms.mailbox import Mailbox, Note
+from diffwalker.rooms.mailbox import Mailbox, Message
 from diffwalker.session.locate import find_workspace
 from diffwalker.store.notebook import MAX_NOTE_BYTES
 from diffwalker.store.registry import Registry
+from diffwalker.times import to_iso
 
 _POLL_SECONDS = 0.2
 _PRESENCE_SECONDS = 60
@@ -75,7 +75,7 @@ def _caller(room: sqlite3.Connection, workspace: Path) -> str | None:
     return next((member.agent_id for member in members if member.agent_id in hinted), None)
 
 
-def _claim(room: sqlite3.Connection, workspace: Path, agent: str | None, wait: bool) -> list[Note]:
+def _claim(room: sqlite3.Connection, workspace: Path, agent: str | None, wait: bool) -> list[Message]:
     mailbox, listening, seen_at = Mailbox(room, str(workspace)), inbox_lock(workspace), 0.0
     try:
         while True:
@@ -93,7 +93,7 @@ def _claim(room: sqlite3.Connection, workspace: Path, agent: str | None, wait: b
         listening.release()
 
 
-def _write_out(note: Note, agent: str | None, as_json: bool) -> None:
+def _write_out(note: Message, agent: str | None, as_json: bool) -> None:
     """Returns only once the text has left this process."""
     if as_json:
         reading = {"status": "read", "delivered_to": agent or note.recipient, "read_at": to_iso(time.time())}

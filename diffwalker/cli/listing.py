@@ -4,15 +4,15 @@ import asyncio
 from contextlib import closing
 
 from diffwalker.cli.output import emit, say, warn
-from diffwalker.database import Pulse
+from diffwalker.database import CommitWatcher
 from diffwalker.history.changeset import LETTERS
 from diffwalker.history.filters import Filter
 from diffwalker.history.wording import flags, size_of_change, titled
-from diffwalker.model import Change
-from diffwalker.moments import clock_time, to_iso
+from diffwalker.model.changes import Change
 from diffwalker.session.books import open_books
 from diffwalker.session.site import Site
 from diffwalker.text import visible
+from diffwalker.times import clock_time, to_iso
 
 _POLL_SECONDS = 0.05
 
@@ -61,7 +61,7 @@ async def print_log(site: Site, after: int, wanted: Filter, follow: bool, as_jso
     after = min(after, 2**62)
     while True:
         async with open_books(site) as books:
-            with closing(Pulse(str(site.store.journal))) as pulse:
+            with closing(CommitWatcher(str(site.store.journal))) as pulse:
                 while not books.notebook.was_reset:
                     if not follow or pulse.changed():
                         async for page in books.journal.pages(after):

@@ -12,7 +12,7 @@ from diffwalker.errors import WalkError
 from diffwalker.history.changeset import LETTERS, Delta, between, net
 from diffwalker.history.filters import Filter
 from diffwalker.history.wording import bodiless_summary, why_no_body
-from diffwalker.model import Side, comparable
+from diffwalker.model.changes import Side, comparable
 from diffwalker.session.books import Books
 from diffwalker.store.blobs import Blobs
 from diffwalker.text import decode, visible

@@ -13,10 +13,10 @@ from diffwalker.context.records import Association, Choice, Context, Failure, Su
 from diffwalker.context.rules import Saved, after_survey
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
-from diffwalker.napping import next_beat
-from diffwalker.places import settings_path
+from diffwalker.paths import settings_path
 from diffwalker.store.layout import workspace_key
 from diffwalker.store.registry import Registry
+from diffwalker.tasks import next_tick
 from diffwalker.workspace.checkout import HeadPoller
 
 __all__ = ["Context", "ContextTracker", "read_context"]
@@ -65,7 +65,7 @@ class ContextTracker:
                     except sqlite3.Error:
                         seen = None
                         await asyncio.sleep(REGISTRY_RETRY_SECONDS)
-            await next_beat(HEAD_CHECK_SECONDS)
+            await next_tick(HEAD_CHECK_SECONDS)
 
     async def current(self) -> Context:
         """The saved context, refreshed first only if TWS was never asked about this branch."""

@@ -14,8 +14,8 @@ from typing import Any
 from diffwalker.context import reports
 from diffwalker.context.records import Anchor, Failure, Node, Survey
 from diffwalker.context.reports import TwsError
-from diffwalker.moments import now_iso
 from diffwalker.text import byte_size
+from diffwalker.times import now_iso
 
 SUPPORTED_VERSION = "v1.2.14"
 TIMEOUT_SECONDS = 10.0

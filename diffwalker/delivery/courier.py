@@ -9,20 +9,20 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from diffwalker.config import Settings
-from diffwalker.database import Pulse
+from diffwalker.database import CommitWatcher
 from diffwalker.delivery.dispatch import Dispatcher, parcel_of
 from diffwalker.delivery.nudge import nudge, sleeper_among
 from diffwalker.delivery.routing import Recipients
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
-from diffwalker.model import Annotation
-from diffwalker.napping import nap, next_beat, until_beat
+from diffwalker.model.notes import Note
 from diffwalker.rooms.link import RoomLink
 from diffwalker.rooms.local_db import room_path
 from diffwalker.rooms.room import LOCAL, StalledError
 from diffwalker.rooms.stick import rooms_joined
 from diffwalker.store.layout import workspace_key
 from diffwalker.store.notebook import Notebook
+from diffwalker.tasks import next_tick, until_tick, wait_event
 
 TICK_SECONDS = 0.5
 FLUSH_WAIT_SECONDS = 20.0
@@ -35,7 +35,7 @@ _LEAVE_RETRY_SECONDS = 3.0
 _TROUBLE = (WalkError, OSError, sqlite3.Error)
 
 
-def is_due(annotation: Annotation, now: float) -> bool:
+def is_due(annotation: Note, now: float) -> bool:
     """The pause doubles with each failed attempt. A clock that was set back ends it."""
     if annotation.attempted_at is None or not annotation.attempts:
         return True
@@ -69,7 +69,7 @@ class Courier:
             tasks.create_task(self._keep_delivering())
             tasks.create_task(self._keep_collecting())
 
-    async def flush(self, retry: bool = False) -> list[Annotation]:
+    async def flush(self, retry: bool = False) -> list[Note]:
         """Try each pending annotation now, with `retry` the failed ones too. Returns those still undelivered."""
         if retry:
             await self._notebook.revive_failed()
@@ -89,7 +89,7 @@ class Courier:
             return Recipients(None, [], listening=False)
         return audience.recipients(changed_by, changed_at, self._dispatcher.recent_since())
 
-    async def hold_ups(self, annotations: Iterable[Annotation]) -> dict[str, str]:
+    async def hold_ups(self, annotations: Iterable[Note]) -> dict[str, str]:
         """For each note that lies unread in the built-in room, by its id, a few words on why."""
         unread = (note for note in annotations if not note.undelivered and note.read_at is None)
         parcels = [parcel for note in unread if (parcel := parcel_of(note)) and parcel.route.room_id == LOCAL]
@@ -100,9 +100,9 @@ class Courier:
         return {parcel.id: audience.hold_up(parcel.route) for parcel in parcels if audience}
 
     async def _keep_delivering(self) -> None:
-        pending: list[Annotation] = []
+        pending: list[Note] = []
         starting, stale, leave_at, leave_pause = True, True, 0.0, _LEAVE_RETRY_SECONDS
-        with closing(Pulse(str(self._notebook.journal))) as journal:
+        with closing(CommitWatcher(str(self._notebook.journal))) as journal:
             while True:
                 self._woken.clear()
                 with suppress(*_TROUBLE):
@@ -116,16 +116,16 @@ class Courier:
                     leave_pause = _LEAVE_RETRY_SECONDS if left else min(leave_pause * 2, _LONGEST_BACKOFF_SECONDS)
                     leave_at = time.monotonic() + leave_pause
                 starting = False
-                await nap(self._woken, until_beat(TICK_SECONDS))
+                await wait_event(self._woken, until_tick(TICK_SECONDS))
 
     async def _keep_collecting(self) -> None:
         collected = None
-        with closing(Pulse(room_path())) as local:
+        with closing(CommitWatcher(room_path())) as local:
             while True:
                 state = self._link.sample()
                 if local.changed() or state != collected:
                     collected = state if await _survives(self._collect()) else None
-                await next_beat(TICK_SECONDS)
+                await next_tick(TICK_SECONDS)
 
     async def _deliver(self, wait: float, everything: bool) -> None:
         lock, stalled, routes = FileLock(self._lock_name), None, []

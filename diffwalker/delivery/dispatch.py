@@ -8,7 +8,7 @@ from pathlib import Path
 from diffwalker.config import Settings
 from diffwalker.delivery.message import format_note, format_parts, record
 from diffwalker.delivery.routing import Audience
-from diffwalker.model import Annotation
+from diffwalker.model.notes import Note
 from diffwalker.rooms.link import RoomLink
 from diffwalker.rooms.local import LocalRoom
 from diffwalker.rooms.operator import operator_id
@@ -41,7 +41,7 @@ class Dispatcher:
         stick = await self.stick(state.room_id).roster() if state.kind == "talking-stick" else None
         return Audience(await self.local.roster(), stick, operator_id())
 
-    async def attempt(self, annotation: Annotation, lock: int, stretch: int, stalled: DeliveryError | None) -> Route:
+    async def attempt(self, annotation: Note, lock: int, stretch: int, stalled: DeliveryError | None) -> Route:
         """Deliver, or record why not and raise that. The caller holds `lock`, so no other attempt is under way.
 
         `stretch` multiplies the time that `tt` gets. With `stalled`, it has just hung and is not tried again.
@@ -74,7 +74,7 @@ class Dispatcher:
         await self._notebook.record_delivery(annotation.id, route.recipient, receipt.event_seq, receipt.note_id)
         return route
 
-    async def _pack(self, annotation: Annotation) -> Parcel:
+    async def _pack(self, annotation: Note) -> Parcel:
         """Choose the route and the words, and make the choice durable before anything is sent."""
         audience = await self.audience()
         if annotation.addressed_to:
@@ -90,6 +90,6 @@ class Dispatcher:
         return Parcel(annotation.id, route, record(annotation) | {"session_id": self._session_id})
 
 
-def parcel_of(annotation: Annotation) -> Parcel | None:
+def parcel_of(annotation: Note) -> Parcel | None:
     """An annotation as it was last packed, for asking a room about it."""
     return Parcel(annotation.id, Route.from_json(annotation.route), {}) if annotation.route else None

@@ -2,9 +2,9 @@
 
 import shlex
 
-from diffwalker.model import Annotation
-from diffwalker.moments import to_iso
+from diffwalker.model.notes import Note
 from diffwalker.text import count, visible
+from diffwalker.times import to_iso
 
 NOBODY_LISTENING = (
     "No agent is listening, so the note will wait: run `diffwalker setup claude` (or codex, gemini, opencode) "
@@ -17,13 +17,13 @@ _NAME_BYTES = 1000
 _WIDEST_PART_LABEL = " (part 9999 of 9999)"
 
 
-def format_note(annotation: Annotation, session_id: str) -> str:
+def format_note(annotation: Note, session_id: str) -> str:
     """The whole note, which makes sense with nothing else at hand."""
     quotation = _quotation(annotation, _QUOTE_BYTES)
     return f"{_heading(annotation)}\n{quotation}{_words(annotation)}\n{_footing(annotation, session_id)}"
 
 
-def format_parts(annotation: Annotation, session_id: str, limit: int) -> tuple[str, ...]:
+def format_parts(annotation: Note, session_id: str, limit: int) -> tuple[str, ...]:
     """The note as Talking Stick messages of at most `limit` bytes. The quotation gives way; the words never do."""
     heading, words = _heading(annotation), _words(annotation)
     footing = f"{_footing(annotation, session_id)} (or: tt msg send room {shlex.quote(f're {annotation.id}: ...')})"
@@ -43,7 +43,7 @@ def format_parts(annotation: Annotation, session_id: str, limit: int) -> tuple[s
     )
 
 
-def record(annotation: Annotation) -> dict[str, object]:
+def record(annotation: Note) -> dict[str, object]:
     """An annotation as `--json` shows it."""
     target = annotation.target
     return {
@@ -68,18 +68,18 @@ def record(annotation: Annotation) -> dict[str, object]:
     }
 
 
-def _heading(annotation: Annotation) -> str:
+def _heading(annotation: Note) -> str:
     target = annotation.target
     # The end of a path says the most, and the line numbers are there too.
     place = _shortened(visible(target.place)[::-1], _NAME_BYTES)[::-1]
     return f"[diff-walker] {place} (change #{target.seq}, batch #{target.batch})"
 
 
-def _words(annotation: Annotation) -> str:
+def _words(annotation: Note) -> str:
     return visible(annotation.body.replace("\r\n", "\n"), keep="\n\t")
 
 
-def _footing(annotation: Annotation, session_id: str) -> str:
+def _footing(annotation: Note, session_id: str) -> str:
     target = annotation.target
     about = f"The operator's note {annotation.id}, session {session_id}."
     if target.scope:
@@ -89,7 +89,7 @@ def _footing(annotation: Annotation, session_id: str) -> str:
     return f"-- {about}\n-- To answer: diffwalker reply {shlex.quote(annotation.id)} 'your answer'"
 
 
-def _quotation(annotation: Annotation, space: int) -> str:
+def _quotation(annotation: Note, space: int) -> str:
     """As many quoted lines as fit, each with its newline, and a count of the rest."""
     quote = annotation.target.quote.replace("\r\n", "\n").removesuffix("\n")
     lines = ["> " + visible(line[: space + 1], keep="\t") + "\n" for line in quote.split("\n")] if quote else []

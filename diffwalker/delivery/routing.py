@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from diffwalker.model import agent_name
+from diffwalker.model.changes import agent_name
 from diffwalker.rooms.activity import ASKING, ENDED, IDLE, WORKING
 from diffwalker.rooms.room import LOCAL, Member, RefusedError, Roster, Route
 

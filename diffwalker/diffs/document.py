@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Self
 
 from diffwalker.diffs.edits import Edit, added_and_removed, line_edits, readable
 from diffwalker.diffs.hunks import group_edits
-from diffwalker.model import Side
+from diffwalker.model.changes import Side
 from diffwalker.text import decode, split_lines, without_ending
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from diffwalker.diffs.edits import added_and_removed, likenesses, line_edits, readable
 from diffwalker.errors import WalkError
-from diffwalker.model import SYMLINK, Version, comparable
+from diffwalker.model.changes import SYMLINK, Version, comparable
 from diffwalker.store.blobs import Blobs
 
 RENAME_PERCENT = 85

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from diffwalker.diffs.edits import Edit, line_edits
 from diffwalker.diffs.hunks import CONTEXT_LINES, group_edits
-from diffwalker.model import SYMLINK, Version
+from diffwalker.model.changes import SYMLINK, Version
 
 _FILES_AT_ONCE = 500
 _ESCAPES = {0x22: b'\\"', 0x5C: b"\\\\", 0x09: b"\\t", 0x0A: b"\\n"}

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from diffwalker.diffs.patch import quoted
 from diffwalker.git import GitError, shadow_git
-from diffwalker.model import Change, Version
+from diffwalker.model.changes import Change, Version
 from diffwalker.store.blobs import Blobs
 
 BRANCH = "refs/heads/main"

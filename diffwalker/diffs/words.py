@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from diffwalker.diffs.document import Document, Row, ending_name
 from diffwalker.diffs.edits import Edit
-from diffwalker.model import Side
+from diffwalker.model.changes import Side
 from diffwalker.text import without_ending
 
 Span = tuple[int, int]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 from diffwalker.diffs.measure import exact_moves
-from diffwalker.model import Change, ChangeKind, Version, same_state
+from diffwalker.model.changes import Change, ChangeKind, Version, same_state
 
 LETTERS: dict[ChangeKind, str] = {"added": "A", "modified": "M", "deleted": "D", "renamed": "R"}
 

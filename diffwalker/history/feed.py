@@ -4,7 +4,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from operator import attrgetter
 
-from diffwalker.model import Change, SessionInfo, Turn
+from diffwalker.model.changes import Change, Turn
+from diffwalker.model.status import SessionInfo
 from diffwalker.store.journal import Journal
 
 _SEQ = attrgetter("seq")

@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 from typing import NamedTuple, Self
 
-from diffwalker.model import Change, agent_name
+from diffwalker.model.changes import Change, agent_name
 
 
 class Filter(NamedTuple):

@@ -11,7 +11,7 @@ from diffwalker.diffs.words import Words
 from diffwalker.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.wording import why_no_body
-from diffwalker.model import Side, comparable
+from diffwalker.model.changes import Side, comparable
 from diffwalker.store.blobs import Blobs
 from diffwalker.text import byte_size
 

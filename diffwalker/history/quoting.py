@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from diffwalker.diffs.document import Document, Row
 from diffwalker.errors import WalkError
 from diffwalker.history.changeset import LETTERS, Delta
-from diffwalker.model import Side, Target
+from diffwalker.model.changes import Side
+from diffwalker.model.notes import Target
 from diffwalker.text import count, visible, without_ending
 
 _MOST_LINES = 60

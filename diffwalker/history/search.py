@@ -8,7 +8,7 @@ from typing import NamedTuple
 from diffwalker.diffs.document import Document
 from diffwalker.diffs.edits import line_edits, readable
 from diffwalker.history.changeset import Delta
-from diffwalker.model import Side, comparable
+from diffwalker.model.changes import Side, comparable
 from diffwalker.store.blobs import Blobs
 from diffwalker.text import decode
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from diffwalker.diffs.measure import Counts, line_counts
 from diffwalker.history.changeset import Delta
-from diffwalker.model import Version, comparable
+from diffwalker.model.changes import Version, comparable
 from diffwalker.store.blobs import Blobs
 from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.commits import committed_files, is_object

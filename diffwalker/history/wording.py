@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 
 from diffwalker.history.changeset import Delta
-from diffwalker.model import EXECUTABLE, SYMLINK, Change, Version, comparable
+from diffwalker.model.changes import EXECUTABLE, SYMLINK, Change, Version, comparable
 from diffwalker.text import byte_size
 
 

@@ -9,7 +9,8 @@ from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Feed
 from diffwalker.history.filters import Filter
 from diffwalker.history.search import Hit
-from diffwalker.model import Annotation, Batch, Change, Draft, Version
+from diffwalker.model.changes import Batch, Change, Version
+from diffwalker.model.notes import Draft, Note
 from diffwalker.review.feed_list import BaselineFile, FeedList, Group, Item
 from diffwalker.review.file_tree import FileTree, Node
 from diffwalker.review.layers import Layer
@@ -87,7 +88,7 @@ class Desk:
         self.reading: Reading | None = None
         self.layer: Layer | None = None
         self.search: Search | None = None
-        self.annotations: list[Annotation] = []
+        self.annotations: list[Note] = []
         self.drafts: list[Draft] = []
         self.hold_ups: dict[str, str] = {}  # Why a note is still unread, by its id.
         self.reviewed: dict[str, int] = {}
@@ -105,7 +106,7 @@ class Desk:
         return self.feed_list[self.feed_list.selected] if self.in_feed else self.tree.current
 
     @property
-    def notes(self) -> list[Annotation | Draft]:
+    def notes(self) -> list[Note | Draft]:
         """Newest first."""
         return [*reversed(self.drafts), *reversed(self.annotations)]
 

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from diffwalker.history.filters import Filter
-from diffwalker.model import Batch, Change, Version
+from diffwalker.model.changes import Batch, Change, Version
 
 FOLD_FROM_ROWS = 20
 _SAME_BURST_SECONDS = 0.3

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from diffwalker.history.changeset import Delta, summary
-from diffwalker.model import Version
+from diffwalker.model.changes import Version
 from diffwalker.workspace.ignoring import parent_of
 
 

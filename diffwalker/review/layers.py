@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from diffwalker.delivery.routing import Recipients
-from diffwalker.model import Draft
+from diffwalker.model.notes import Draft
 from diffwalker.review.buffer import Buffer
 
 

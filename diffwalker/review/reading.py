@@ -8,7 +8,7 @@ from diffwalker.diffs.document import Row
 from diffwalker.diffs.hunks import CONTEXT_LINES
 from diffwalker.history.changeset import Delta
 from diffwalker.history.loader import Loaded
-from diffwalker.model import Side
+from diffwalker.model.changes import Side
 
 
 class Layout(NamedTuple):

@@ -5,8 +5,8 @@ import sqlite3
 import time
 from pathlib import Path
 
-from diffwalker.database import Pulse
-from diffwalker.model import RoomState
+from diffwalker.database import CommitWatcher
+from diffwalker.model.status import RoomState
 from diffwalker.rooms import stick_db
 from diffwalker.rooms.locate import Repository, candidates, pinned_room
 from diffwalker.rooms.room import LOCAL
@@ -26,7 +26,7 @@ class RoomLink:
         self._folder = folder
         self._named = (named or "").strip()
         self._path = stick_db.database_path()
-        self._pulse = Pulse(self._path)
+        self._pulse = CommitWatcher(self._path)
         self._inode: int | None = None
         self._state = BUILT_IN
         self._row: stick_db.StickRoomRow | None = None

@@ -13,10 +13,10 @@ from typing import TypeVar
 
 from diffwalker.database import restored, storable
 from diffwalker.locks import FileLock
-from diffwalker.model import Reply
+from diffwalker.model.notes import Reply
 from diffwalker.rooms.activity import ENDED
 from diffwalker.rooms.local_db import open_room
-from diffwalker.rooms.mailbox import Mailbox, Note
+from diffwalker.rooms.mailbox import Mailbox, Message
 from diffwalker.rooms.processes import process_exists
 from diffwalker.rooms.room import LOCAL, Member, Parcel, Receipt, Response, Roster
 
@@ -68,7 +68,7 @@ class LocalRoom:
 
     async def send(self, parcel: Parcel) -> Receipt:
         route = parcel.route
-        note = Note(parcel.id, route.recipient, "\n".join(route.parts), dict(parcel.fields), 0)
+        note = Message(parcel.id, route.recipient, "\n".join(route.parts), dict(parcel.fields), 0)
         await _use(
             lambda room: Mailbox(room, str(self._workspace)).post(note, self._session_id, route.pinned, time.time())
         )

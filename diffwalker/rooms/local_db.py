@@ -9,9 +9,9 @@ from __future__ import annotations
 import os
 import sqlite3
 
-from diffwalker import formats
+from diffwalker import schema
 from diffwalker.database import BUSY_SECONDS, connect, restored, storable
-from diffwalker.places import private_dir, watch_path
+from diffwalker.paths import private_dir, watch_path
 
 
 def room_path() -> str:
@@ -20,7 +20,7 @@ def room_path() -> str:
 
 def open_room(timeout: float = BUSY_SECONDS) -> sqlite3.Connection:
     private_dir()
-    return connect(room_path(), formats.ROOM, timeout)
+    return connect(room_path(), schema.ROOM, timeout)
 
 
 def begin_session(room: sqlite3.Connection, workspace: str, session_id: str) -> None:

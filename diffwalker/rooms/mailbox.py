@@ -21,7 +21,7 @@ _FOR_AGENT = f"""(recipient = :agent OR (
         (SELECT agent_id FROM members m WHERE m.workspace = n.workspace AND state = '{ENDED}')))))"""
 
 
-class Note:
+class Message:
     """`message` is the text for the agent; `shown` counts the characters of it that hooks have passed on.
 
     An `abandoned` note was claimed by a process that never finished with it, so it may have been written out already.
@@ -49,7 +49,7 @@ class Mailbox:
         self._room = room
         self._workspace = storable(workspace)
 
-    def post(self, note: Note, session_id: str, pinned: bool, now: float) -> None:
+    def post(self, note: Message, session_id: str, pinned: bool, now: float) -> None:
         """Posting an id again changes nothing. A `pinned` note is for its recipient alone, even one that has left."""
         recipient = note.recipient and storable(note.recipient)
         self._room.execute(
@@ -59,7 +59,7 @@ class Mailbox:
             (note.id, self._workspace, session_id, recipient, pinned, note.message, json.dumps(note.fields), now),
         )
 
-    def waiting(self, agent_id: str | None, now: float, older_too: bool = False) -> list[Note]:
+    def waiting(self, agent_id: str | None, now: float, older_too: bool = False) -> list[Message]:
         """Unread, unclaimed notes for an agent, or for anybody, oldest first. `older_too` adds past sessions' notes."""
         rows = self._room.execute(
             f"""SELECT note_id, recipient, message, fields, shown, claimed_by, claimed_at FROM notes n
@@ -67,12 +67,14 @@ class Mailbox:
             {"workspace": self._workspace, "agent": agent_id and storable(agent_id), "older_too": older_too},
         ).fetchall()
         return [
-            Note(note_id, recipient and restored(recipient), message, json.loads(fields), shown, claimant is not None)
+            Message(
+                note_id, recipient and restored(recipient), message, json.loads(fields), shown, claimant is not None
+            )
             for note_id, recipient, message, fields, shown, claimant, claimed_at in rows
             if claimant is None or abs(now - claimed_at) > _CLAIM_SECONDS or not is_running(claimant)
         ]
 
-    def claim(self, agent_id: str | None, now: float, older_too: bool = False) -> list[Note]:
+    def claim(self, agent_id: str | None, now: float, older_too: bool = False) -> list[Message]:
         """Take the waiting notes. Follow with `mark_read` or `put_back` for each."""
         if not self.waiting(agent_id, now, older_too):
             return []

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol, Self
 
 from diffwalker.errors import WalkError
-from diffwalker.model import Reply
+from diffwalker.model.notes import Reply
 
 LOCAL = "local"  # The built-in room's id.
 

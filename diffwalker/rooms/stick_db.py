@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from diffwalker.database import uri
-from diffwalker.moments import from_iso
-from diffwalker.places import data_dir
+from diffwalker.paths import data_dir
 from diffwalker.rooms.operator import operator_id
 from diffwalker.rooms.processes import process_exists
 from diffwalker.rooms.room import Member
+from diffwalker.times import from_iso
 
 # Talking Stick's own thresholds.
 _PRESENCE_SECONDS = 4 * 3600
@@ -43,7 +43,7 @@ class StickRoomRow(NamedTuple):
     joined: bool  # We are a member ourselves.
 
 
-class Message(NamedTuple):
+class StickMessage(NamedTuple):
     event_seq: int
     event_id: str
     sender: str
@@ -107,7 +107,7 @@ class StickDatabase:
         )
         return {agent_id: _moment(at) for agent_id, at in rows}
 
-    def messages(self, room_id: str) -> list[Message]:
+    def messages(self, room_id: str) -> list[StickMessage]:
         """The room's messages from our first one on: nothing earlier can concern us."""
         rows = self._rows(
             """SELECT event_seq, event_id, from_agent_id, to_agent_id, payload_json, created_at FROM room_events
@@ -122,7 +122,7 @@ class StickDatabase:
             payload = _payload(payload_json)
             links = (payload.get("request_id"), payload.get("in_reply_to"))
             body = payload.get("body", "")
-            messages.append(Message(event_seq, event_id, sender or "", recipient, body, _moment(at), *links))
+            messages.append(StickMessage(event_seq, event_id, sender or "", recipient, body, _moment(at), *links))
         return messages
 
     def our_requests(self, room_id: str) -> dict[str, tuple[str, int]]:

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from diffwalker.model import Reply
+from diffwalker.model.notes import Reply
 from diffwalker.rooms.room import Parcel, Response
-from diffwalker.rooms.stick_db import Message
+from diffwalker.rooms.stick_db import StickMessage
 
 _SHORT_ID = 8
 
 
 def match_replies(
-    parcels: Sequence[Parcel], messages: Iterable[Message], requests: Mapping[str, str], ourselves: str
+    parcels: Sequence[Parcel], messages: Iterable[StickMessage], requests: Mapping[str, str], ourselves: str
 ) -> dict[str, Response]:
     """`messages` are oldest first. `requests` gives the parcel behind each `room ask`, by request id."""
     by_text = {part: parcel for parcel in parcels for part in parcel.route.parts}

@@ -17,8 +17,7 @@ from diffwalker.context.tracker import read_context
 from diffwalker.diffs.projection import Projection
 from diffwalker.errors import CorruptStoreError, WalkError
 from diffwalker.git import GitError
-from diffwalker.moments import file_stamp, now_iso
-from diffwalker.places import private_dir
+from diffwalker.paths import private_dir
 from diffwalker.session.books import Books, NoSessionError
 from diffwalker.session.failures import explained
 from diffwalker.session.site import Site
@@ -28,6 +27,7 @@ from diffwalker.store.directory import check_journal, check_ownership, reporting
 from diffwalker.store.journal import Journal
 from diffwalker.store.layout import Store, workspace_key
 from diffwalker.store.notebook import Notebook
+from diffwalker.times import file_stamp, now_iso
 from diffwalker.watcher.projector import catch_up
 from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import PARTIAL_SUFFIX

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from diffwalker.delivery.courier import Courier
 from diffwalker.errors import StoreResetError, WalkError
-from diffwalker.model import Change
+from diffwalker.model.changes import Change
 from diffwalker.session.failures import EXPECTED
 from diffwalker.session.site import Site
 from diffwalker.store.directory import check_journal, check_ownership

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from diffwalker.places import watch_path
+from diffwalker.paths import watch_path
 from diffwalker.rooms.local_db import forget_workspace, open_room
 from diffwalker.session.books import open_books
 from diffwalker.session.locate import site_of

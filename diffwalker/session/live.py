@@ -6,12 +6,13 @@ import time
 from collections.abc import Awaitable, Callable
 
 from diffwalker.errors import WalkError
-from diffwalker.napping import nap, next_beat, until_beat
+from diffwalker.model.status import WriterStatus
 from diffwalker.session.books import Books, NoSessionError, open_books
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.opening import Opened, StartOptions, open_behind_gate
-from diffwalker.session.site import Site, WriterStatus
+from diffwalker.session.site import Site
 from diffwalker.session.writer import Stop, Writer
+from diffwalker.tasks import next_tick, until_tick, wait_event
 
 _LOOK_SECONDS = 0.5
 _BANNER_SECONDS = 0.5  # Long enough to see that the writer went, before we take its place.
@@ -96,7 +97,7 @@ class LiveSession:
             if vacant and (self._asked_to_record or (abandoned and time.monotonic() - occupied_at > _BANNER_SECONDS)):
                 self._asked_to_record = False
                 return True
-            await nap(self._stirred, until_beat(_LOOK_SECONDS))
+            await wait_event(self._stirred, until_tick(_LOOK_SECONDS))
         return False
 
     def _look(self) -> bool:
@@ -146,7 +147,7 @@ class LiveSession:
                     for task in tasks:
                         task.cancel()
             except NoSessionError:  # A reset was cut short. Whoever records next finishes it.
-                await next_beat(_LOOK_SECONDS)
+                await next_tick(_LOOK_SECONDS)
 
     async def _until_replaced(self, books: Books) -> None:
         site = self.site
@@ -155,7 +156,7 @@ class LiveSession:
             # With no store in its place, the connections that we hold are all that is left of the session.
             if books.notebook.was_reset and site.store.manifest.exists():
                 return
-            await next_beat(_LOOK_SECONDS)
+            await next_tick(_LOOK_SECONDS)
 
 
 def _halt_for(opened: Opened) -> Stop | None:

@@ -6,7 +6,7 @@ from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from diffwalker.places import private_dir
+from diffwalker.paths import private_dir
 from diffwalker.store.layout import workspace_key
 
 MAX_LOG_BYTES = 1024 * 1024

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from diffwalker.errors import CorruptStoreError, WalkError
+from diffwalker.model.status import StopReason, WriterStatus
 from diffwalker.rooms.local_db import begin_session, open_room
 from diffwalker.session.archiving import check_destination, write_archive
 from diffwalker.session.books import session_id_at
 from diffwalker.session.resetting import reset
-from diffwalker.session.site import Site, WriterStatus, usual_store
+from diffwalker.session.site import Site, usual_store
 from diffwalker.store import directory
-from diffwalker.store.registry import Registration, StopReason
+from diffwalker.store.registry import Registration
 from diffwalker.workspace.checkout import Checkout
 
 

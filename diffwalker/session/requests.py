@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from diffwalker.errors import WalkError
+from diffwalker.model.status import WriterStatus
 from diffwalker.session.opening import StartOptions, become_writer
-from diffwalker.session.site import Site, WriterStatus
+from diffwalker.session.site import Site
 from diffwalker.session.writer import Writer
 from diffwalker.watcher.ledger import WorkspaceGoneError
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from diffwalker.model import Annotation, Draft
-from diffwalker.moments import file_stamp
-from diffwalker.places import private_dir
+from diffwalker.model.notes import Draft, Note
+from diffwalker.paths import private_dir
 from diffwalker.store.blobs import flush
+from diffwalker.times import file_stamp
 
 
 def rescue_path(name: str) -> Path:
@@ -15,7 +15,7 @@ def rescue_path(name: str) -> Path:
     return Path(private_dir("saved"), f"{file_stamp()}-{name[-50:]}")
 
 
-def rescue_notes(workspace: Path, notes: Iterable[Draft | Annotation]) -> Path:
+def rescue_notes(workspace: Path, notes: Iterable[Draft | Note]) -> Path:
     path = rescue_path("notes.txt")
     with open(path, "x", errors="backslashreplace", newline="", encoding="utf-8") as file:
         os.fchmod(file.fileno(), 0o600)

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.errors import CorruptStoreError, WalkError
-from diffwalker.model import Annotation, Draft, SessionInfo
+from diffwalker.model.notes import Draft, Note
+from diffwalker.model.status import SessionInfo
 from diffwalker.session.archiving import keep_archive, write_archive
 from diffwalker.session.books import open_books
 from diffwalker.session.rescue import rescue_notes
@@ -22,7 +23,7 @@ class Leftovers(NamedTuple):
 
     info: SessionInfo
     annotations: int
-    undelivered: list[Annotation]
+    undelivered: list[Note]
     drafts: list[Draft]
 
 
@@ -87,7 +88,7 @@ async def _leftovers(site: Site) -> Leftovers:
         return Leftovers(await books.journal.info(), len(annotations), undelivered, await books.notebook.drafts())
 
 
-def _refusal(undelivered: list[Annotation]) -> WalkError:
+def _refusal(undelivered: list[Note]) -> WalkError:
     reasons = "".join(f"\n  {note.target.place}: {note.error or note.status}" for note in undelivered)
     return WalkError(
         f"Nothing was reset: {count(len(undelivered), 'annotation')} could not be delivered.{reasons}\n",

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.errors import WalkError
-from diffwalker.model import Change, Head, Version, same_state
+from diffwalker.model.changes import Change, Head, Version, same_state
+from diffwalker.model.status import WriterStatus
 from diffwalker.session.books import Books, open_books
 from diffwalker.session.opening import StartOptions
 from diffwalker.session.operator_edits import as_operator
 from diffwalker.session.requests import UnresponsiveError, ask_writer, writing_briefly
 from diffwalker.session.rescue import rescue_path
-from diffwalker.session.site import Site, WriterStatus
+from diffwalker.session.site import Site
 from diffwalker.store.blobs import flush
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.reading import FileReader, Reading

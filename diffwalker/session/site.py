@@ -8,32 +8,20 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple, cast
+from typing import cast
 
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
-from diffwalker.model import Health
+from diffwalker.model.status import StopReason, WriterStatus
 from diffwalker.rooms.link import RoomLink
 from diffwalker.store.directory import retired_stores
 from diffwalker.store.layout import Store, default_store, workspace_key
-from diffwalker.store.registry import Registry, StopReason, registry_path
+from diffwalker.store.registry import Registry, registry_path
 
 _GATE_PATIENCE_SECONDS = 600
 _GATE_NOTICE_SECONDS = 3
 _LEAVING_SECONDS = 10
-
-
-class WriterStatus(NamedTuple):
-    """`reason` is why no writer runs, and `killed` if it never got to say."""
-
-    alive: bool
-    pid: int | None = None
-    holder_id: str | None = None
-    health: Health = Health()
-    silent: bool = False  # Alive, but its heartbeat has stopped.
-    reason: StopReason | Literal["killed"] | None = None
-    detail: str | None = None
 
 
 def usual_store(registry: Registry, workspace: Path) -> Store:

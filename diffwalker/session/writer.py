@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 
 from diffwalker.config import load_settings
 from diffwalker.context.tracker import ContextTracker
-from diffwalker.database import Pulse
+from diffwalker.database import CommitWatcher
 from diffwalker.errors import WalkError
-from diffwalker.model import Health
-from diffwalker.napping import nap, until_beat
+from diffwalker.model.status import Health, StopReason
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.opening import StartOptions, prepare_store
 from diffwalker.session.resetting import remove_old_stores
 from diffwalker.session.site import Site
-from diffwalker.store.registry import Request, StopReason, registry_path
+from diffwalker.store.registry import Request, registry_path
+from diffwalker.tasks import until_tick, wait_event
 from diffwalker.watcher.ledger import WorkspaceGoneError
 from diffwalker.watcher.watcher import Watcher
 
@@ -108,7 +108,7 @@ class Writer:
 
     async def _attend(self, watcher: Watcher) -> Stop | Request:
         registry, journal = self._site.registry, self._site.store.journal.stat()
-        with closing(Pulse(registry_path())) as pulse:
+        with closing(CommitWatcher(registry_path())) as pulse:
             while self._stop is None:
                 self._stirred.clear()
                 await watcher.tick()
@@ -125,7 +125,7 @@ class Writer:
                 if lapse := self._lapse():
                     return lapse
                 resting = self.ready.is_set() and time.time() - self._last_edit_at > _BUSY_SECONDS
-                await nap(self._stirred, until_beat(_RESTING_TICK_SECONDS if resting else _TICK_SECONDS))
+                await wait_event(self._stirred, until_tick(_RESTING_TICK_SECONDS if resting else _TICK_SECONDS))
         return self._stop
 
     def _check_store(self, journal: os.stat_result) -> None:

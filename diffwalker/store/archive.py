@@ -16,7 +16,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
-from diffwalker import formats
+from diffwalker import schema
 from diffwalker.database import uri
 from diffwalker.errors import NewerFormatError, WalkError
 from diffwalker.store.layout import Store
@@ -56,7 +56,7 @@ def files_below(folder: Path, base: Path) -> list[tuple[str, Path]]:
 
 def write(archive: Path, label: Mapping[str, Any], files: Sequence[tuple[str, Path]], progress: Progress) -> None:
     """Write a new file durably, then read it all back."""
-    described = json.dumps({"format": formats.ARCHIVE_VERSION, **label}, indent=2).encode()
+    described = json.dumps({"format": schema.ARCHIVE_VERSION, **label}, indent=2).encode()
     with open(archive, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as output:
         with tarfile.open(fileobj=output, mode="w:gz", compresslevel=4) as tar:
             tar.addfile(_member(LABEL, len(described)), io.BytesIO(described))
@@ -171,8 +171,8 @@ def _label(archive: Path, content: bytes) -> dict[str, Any]:
     label = json.loads(content)
     if not isinstance(label, dict) or type(label.get("format")) is not int:
         raise BadArchiveError(archive, f"{LABEL} names no format")
-    if label["format"] > formats.ARCHIVE_VERSION:
-        raise NewerFormatError(str(archive), label["format"], formats.ARCHIVE_VERSION)
+    if label["format"] > schema.ARCHIVE_VERSION:
+        raise NewerFormatError(str(archive), label["format"], schema.ARCHIVE_VERSION)
     if label.get("raw"):
         raise WalkError(
             f"{archive} is a raw copy of a store that was corrupt.",

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from diffwalker.errors import WalkError
-from diffwalker.model import Version
+from diffwalker.model.changes import Version
 
 DIGEST = re.compile("[0-9a-f]{64}")
 # Flushing the whole filesystem waits for other programs' writes too, but from here on it beats an fsync per blob.

@@ -4,8 +4,8 @@ import sys
 from typing import Any
 
 from diffwalker.database import restored
-from diffwalker.model import NOBODY, Attribution, Batch, Change, Turn, Version
-from diffwalker.moments import from_iso
+from diffwalker.model.changes import NOBODY, Attribution, Batch, Change, Turn, Version
+from diffwalker.times import from_iso
 
 CHANGE_COLUMNS = """change_seq, batch_id, opened_at, closed_at, source, head_move, path, kind, class,
     before_version_id, before_mode, before_class, before_body, after_version_id, after_mode, after_body,

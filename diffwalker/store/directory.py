@@ -14,13 +14,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diffwalker import formats
+from diffwalker import schema
 from diffwalker.database import BUSY_SECONDS, connect, format_of, storable, uri
 from diffwalker.errors import CorruptStoreError, NewerFormatError, WalkError
-from diffwalker.model import RoomState
-from diffwalker.moments import file_stamp, now_iso
+from diffwalker.model.status import RoomState
 from diffwalker.store.blobs import flush
 from diffwalker.store.layout import Store, workspace_key
+from diffwalker.times import file_stamp, now_iso
 
 _MANIFEST_DRAFT = "manifest.json.new"
 
@@ -48,8 +48,8 @@ def check_ownership(store: Store, workspace: Path) -> bool:
         raise WalkError(f"{store.path} is not empty and has no diffwalker manifest.", aside)
     if manifest["canonical_path"] != str(workspace):
         raise WalkError(f"The manifest in {store.path} is for {manifest['canonical_path']}, not {workspace}.", aside)
-    if isinstance(version := manifest.get("schema_version"), int) and version > len(formats.JOURNAL):
-        raise NewerFormatError(str(store.path), version, len(formats.JOURNAL))
+    if isinstance(version := manifest.get("schema_version"), int) and version > len(schema.JOURNAL):
+        raise NewerFormatError(str(store.path), version, len(schema.JOURNAL))
     return True
 
 
@@ -68,10 +68,10 @@ def check_journal(store: Store, thorough: bool = False) -> Identity | None:
                 raise sqlite3.DatabaseError("it is missing or empty")
             return None
         ((session_id, written_as, started_at),) = sessions
-        if written_as > len(formats.JOURNAL):
-            raise NewerFormatError(path, written_as, len(formats.JOURNAL))
-    if version < len(formats.JOURNAL):
-        connect(path, formats.JOURNAL).close()
+        if written_as > len(schema.JOURNAL):
+            raise NewerFormatError(path, written_as, len(schema.JOURNAL))
+    if version < len(schema.JOURNAL):
+        connect(path, schema.JOURNAL).close()
     return Identity(session_id, started_at)
 
 
@@ -79,7 +79,7 @@ def _inspect(path: str, thorough: bool) -> tuple[int, list[Any]]:
     # A kill in a journal's first moments, before it is in WAL mode, leaves a write that has to be rolled back.
     mode = "rw" if os.path.exists(f"{path}-journal") else "ro"
     with closing(sqlite3.connect(uri(path, mode), uri=True, timeout=BUSY_SECONDS)) as journal:
-        if (version := format_of(journal, path, formats.JOURNAL)) == 0:
+        if (version := format_of(journal, path, schema.JOURNAL)) == 0:
             return 0, []
         if thorough and (verdict := journal.execute("PRAGMA quick_check(1)").fetchall()[0][0]) != "ok":
             raise sqlite3.DatabaseError(" ".join(verdict.split()))
@@ -108,7 +108,7 @@ def _is_damage(error: sqlite3.DatabaseError) -> bool:
 
 def create(store: Store, workspace: Path, room: RoomState) -> Identity:
     """Start a session in a directory that is missing or empty."""
-    session_id, started_at, version = str(uuid.uuid4()), now_iso(), len(formats.JOURNAL)
+    session_id, started_at, version = str(uuid.uuid4()), now_iso(), len(schema.JOURNAL)
     store.path.mkdir(mode=0o700, parents=True, exist_ok=True)
     store.path.chmod(0o700)
     manifest = {
@@ -124,7 +124,7 @@ def create(store: Store, workspace: Path, room: RoomState) -> Identity:
     os.replace(store.path / _MANIFEST_DRAFT, store.manifest)
     _write_private(store.path / ".gitignore", "*\n")  # Hides it from git under any name, as while it is being deleted.
     store.blobs.mkdir(mode=0o700)
-    with closing(connect(str(store.journal), formats.JOURNAL)) as journal:
+    with closing(connect(str(store.journal), schema.JOURNAL)) as journal:
         journal.execute(
             """INSERT INTO watch_session (singleton, session_id, canonical_path, room_id, started_at, schema_version,
                reset_mode, baseline_event_seq) VALUES (1, ?, ?, ?, ?, ?, 'fresh', ?)""",

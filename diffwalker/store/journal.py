@@ -5,12 +5,13 @@ from collections.abc import AsyncIterator
 from typing import Any, Self
 
 from diffwalker.database import restored
-from diffwalker.model import Change, Head, RoomState, SessionInfo, Version
-from diffwalker.moments import from_iso
+from diffwalker.model.changes import Change, Head, Version
+from diffwalker.model.status import RoomState, SessionInfo
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.connection import Connection
 from diffwalker.store.decoding import CHANGE_COLUMNS, ChangeDecoder, decode_name, decode_version
 from diffwalker.store.layout import Store
+from diffwalker.times import from_iso
 
 _PAGE_ROWS = 1000  # Small enough that turning a page into records does not hold up a key.
 _CHANGES = (

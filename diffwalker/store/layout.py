@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from diffwalker.places import watch_path
+from diffwalker.paths import watch_path
 
 
 def workspace_key(workspace: Path) -> str:

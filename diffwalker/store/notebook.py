@@ -16,10 +16,10 @@ import aiosqlite
 from diffwalker.database import restored, storable
 from diffwalker.errors import StoreResetError, WalkError
 from diffwalker.locks import FileLock
-from diffwalker.model import Annotation, Draft, Reply, Target
-from diffwalker.moments import from_iso, now_iso, to_iso
+from diffwalker.model.notes import Draft, Note, Reply, Target
 from diffwalker.store.connection import Connection
 from diffwalker.store.layout import Store
+from diffwalker.times import from_iso, now_iso, to_iso
 
 MAX_NOTE_BYTES = 64 * 1024
 
@@ -98,7 +98,7 @@ class Notebook:
             await database.execute(f"INSERT OR IGNORE INTO annotations ({', '.join(row)}) VALUES ({values})", row)
             await database.execute("DELETE FROM drafts WHERE draft_id = ?", (draft.id,))
 
-    async def annotations(self) -> list[Annotation]:
+    async def annotations(self) -> list[Note]:
         """Oldest first."""
         replies = defaultdict(list)
         for annotation_id, reply_id, author, body, at in await self._connection.rows(
@@ -107,7 +107,7 @@ class Notebook:
             replies[annotation_id].append(Reply(reply_id, restored(author), restored(body), from_iso(at)))
         return [_annotation(row, tuple(replies[row[0]])) for row in await self._annotation_rows("1")]
 
-    async def pending(self) -> list[Annotation]:
+    async def pending(self) -> list[Note]:
         """Those that await delivery, oldest first and without their replies."""
         return [_annotation(row, ()) for row in await self._annotation_rows("delivery_status = 'pending'")]
 
@@ -209,11 +209,11 @@ class Notebook:
         return json.loads(rows[0][0]) if rows else {}
 
 
-def _annotation(row: tuple[Any, ...], replies: tuple[Reply, ...]) -> Annotation:
+def _annotation(row: tuple[Any, ...], replies: tuple[Reply, ...]) -> Note:
     row = tuple(restored(value) if isinstance(value, bytes) else value for value in row)
     body, author, created_at, changed_by, changed_at, addressed_to = row[11:17]
     status, delivered_to, route, attempts, attempted_at, error, read_at = row[17:]
-    return Annotation(
+    return Note(
         id=row[0],
         target=Target(*row[1:11]),
         body=body,

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, Self
 import aiosqlite
 
 from diffwalker.database import storable
-from diffwalker.model import Attribution, Change, Head, RoomState, Turn, Version
-from diffwalker.moments import now_iso, to_iso
+from diffwalker.model.changes import Attribution, Change, Head, Turn, Version
+from diffwalker.model.status import RoomState
 from diffwalker.store.blobs import blob_name
 from diffwalker.store.connection import Connection
 from diffwalker.store.layout import Store
+from diffwalker.times import now_iso, to_iso
 
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM file_changes WHERE revision IS NOT NULL)"
 

@@ -9,20 +9,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from diffwalker import formats
+from diffwalker import schema
 from diffwalker.database import Transaction, connect, restored, storable
 from diffwalker.errors import WalkError
-from diffwalker.model import Health
-from diffwalker.moments import from_iso, now_iso, to_iso
-from diffwalker.places import private_dir, watch_path
+from diffwalker.model.status import Health, StopReason
+from diffwalker.paths import private_dir, watch_path
 from diffwalker.store.layout import Store, workspace_key
+from diffwalker.times import from_iso, now_iso, to_iso
 
 LEASE_SECONDS = 15
-
-# A pane takes over by itself from a writer that quit or was killed. After the others it waits for a key.
-StopReason = Literal["quit", "stopped", "idle", "room gone", "workspace gone", "failed"]
 
 
 class LeaseRow(NamedTuple):
@@ -62,7 +59,7 @@ class Registry:
     def __init__(self) -> None:
         private_dir()
         try:
-            self._database = connect(registry_path(), formats.REGISTRY)
+            self._database = connect(registry_path(), schema.REGISTRY)
             self._database.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.OperationalError:
             raise
@@ -113,7 +110,7 @@ class Registry:
             "workspace_key": workspace_key(session.workspace),
             "canonical_path": storable(str(session.workspace)),
             "store_path": storable(str(session.store.path)),
-            "schema_version": len(formats.JOURNAL),
+            "schema_version": len(schema.JOURNAL),
             "current_room_id": session.room_id,
             "current_session_id": session.session_id,
             "last_reset_at": started_at,

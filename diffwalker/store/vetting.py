@@ -6,24 +6,25 @@ import sqlite3
 from contextlib import closing
 from typing import get_args, get_type_hints
 
-from diffwalker import formats, model
+from diffwalker import schema
 from diffwalker.database import connect, format_of
+from diffwalker.model import changes, notes
 from diffwalker.store.blobs import DIGEST, Blobs
 from diffwalker.store.layout import Store
 
-_MODES = (model.REGULAR, model.EXECUTABLE, model.SYMLINK)
+_MODES = (changes.REGULAR, changes.EXECUTABLE, changes.SYMLINK)
 _BODIES = ("stored", "text", "binary")
-_CLASSES = get_args(model.FileClass)
+_CLASSES = get_args(changes.FileClass)
 # By column name, whichever table has it.
 _CHOICES: dict[str, tuple[object, ...]] = {
     **dict.fromkeys(("class", "before_class"), _CLASSES),
     **dict.fromkeys(("mode", "before_mode", "after_mode"), _MODES),
     **dict.fromkeys(("before_body", "after_body"), _BODIES),
-    "kind": get_args(model.ChangeKind),
-    "source": get_args(model.Source),
-    "attribution_kind": get_args(model.AttributionKind),
-    "line_side": get_args(model.Side),
-    "delivery_status": get_args(model.DeliveryStatus),
+    "kind": get_args(changes.ChangeKind),
+    "source": get_args(changes.Source),
+    "attribution_kind": get_args(changes.AttributionKind),
+    "line_side": get_args(changes.Side),
+    "delivery_status": get_args(notes.DeliveryStatus),
 }
 # Text that is read as it stands. The other text columns may also hold bytes, which `restored` turns into text.
 _PLAIN_TEXT = ("session_id", "head_move", "turn_key", "reply_id", "sha256")
@@ -45,7 +46,7 @@ def fault_in(store: Store, name: str) -> str | None:
             journal.execute("PRAGMA trusted_schema = OFF")
             if fault := _fault_in_structure(journal, name):
                 return fault
-        with closing(connect(str(store.journal), formats.JOURNAL)) as journal:
+        with closing(connect(str(store.journal), schema.JOURNAL)) as journal:
             journal.execute("DELETE FROM review_position")  # A visitor has no use for it.
             return (
                 _fault_in_values(journal) or _fault_in_drafts(journal) or _fault_in_blobs(journal, Blobs(store.blobs))
@@ -56,10 +57,10 @@ def fault_in(store: Store, name: str) -> str | None:
 
 def _fault_in_structure(journal: sqlite3.Connection, name: str) -> str | None:
     """Only our own tables and indexes: a view or a trigger could run anything."""
-    version = format_of(journal, name, formats.JOURNAL)
+    version = format_of(journal, name, schema.JOURNAL)
     listing = "SELECT type, name, sql FROM sqlite_master ORDER BY name"
     with closing(sqlite3.connect(":memory:")) as ours:
-        ours.executescript("".join(formats.JOURNAL[:version]))
+        ours.executescript("".join(schema.JOURNAL[:version]))
         if version <= 0 or journal.execute(listing).fetchall() != ours.execute(listing).fetchall():
             return "does not have our tables"
     if journal.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
@@ -84,10 +85,10 @@ def _fault_in_values(journal: sqlite3.Connection) -> str | None:
 
 
 def _fault_in_drafts(journal: sqlite3.Connection) -> str | None:
-    kinds = get_type_hints(model.Target) | {"side": str}
+    kinds = get_type_hints(notes.Target) | {"side": str}
     for (text,) in journal.execute("SELECT target FROM drafts"):
         try:
-            target = model.Target(**json.loads(text))
+            target = notes.Target(**json.loads(text))
         except (ValueError, TypeError, RecursionError):
             return "has a draft that is about nothing"
         if not all(isinstance(value, kinds[name]) for name, value in target._asdict().items()):

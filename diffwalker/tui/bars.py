@@ -4,15 +4,15 @@ from itertools import pairwise, starmap
 from typing import NamedTuple
 
 from diffwalker.history.tally import Tally
-from diffwalker.model import RoomState, agent_name
-from diffwalker.moments import clock_time
+from diffwalker.model.changes import agent_name
+from diffwalker.model.status import RoomState, WriterStatus
 from diffwalker.review.desk import VIEWS, Desk, View
 from diffwalker.review.feed_list import Baseline, Group
 from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
 from diffwalker.review.layers import Composer, Help, NoteList, Prompt
-from diffwalker.session.site import WriterStatus
 from diffwalker.text import byte_size, count
+from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
 from diffwalker.tui.list_view import counts_line
 

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from diffwalker.config import Settings
 from diffwalker.diffs.document import Row
 from diffwalker.history.loader import Loaded, Loader
-from diffwalker.model import Side
+from diffwalker.model.changes import Side
 from diffwalker.review.desk import Desk, Wanted
 from diffwalker.review.reading import Layout, Reading
 from diffwalker.session.books import Books
-from diffwalker.tui.job import Job
+from diffwalker.tasks import CoalescingTask
 
 _SLICE_SECONDS = 0.003
 _ROWS_AHEAD = 150
@@ -26,8 +26,8 @@ class DiffKeeper:
         self._shown: Wanted | None = None
         self._dressed: tuple[object, int] | None = None
         self.loader = Loader(books.journal.blobs, settings.max_render_bytes)
-        self.loading = Job(self._load)
-        self._dressing = Job(self._dress)
+        self.loading = CoalescingTask(self._load)
+        self._dressing = CoalescingTask(self._dress)
         self.jobs = (self.loading, self._dressing)
 
     def catch_up(self) -> None:

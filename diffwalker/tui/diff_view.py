@@ -7,12 +7,13 @@ from diffwalker.diffs.document import Row
 from diffwalker.diffs.hunks import enclosing
 from diffwalker.diffs.words import Emphasis
 from diffwalker.history.wording import bodiless_summary, flags, mode_change, titled
-from diffwalker.model import Annotation, Draft, Side, comparable
-from diffwalker.moments import clock_time
+from diffwalker.model.changes import Side, comparable
+from diffwalker.model.notes import Draft, Note
 from diffwalker.review.desk import Desk
 from diffwalker.review.keys import Keymap
 from diffwalker.review.layers import Composer
 from diffwalker.review.reading import Reading
+from diffwalker.times import clock_time
 from diffwalker.tui import note_view
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
 from diffwalker.tui.code_view import Code
@@ -162,7 +163,7 @@ class DiffView:
         carried: Line = [("dim" + gutter_ground, " " * (1 + len(numbers))), ("dim", "↪ ")]
         return [fit([*(carried if number else lead), *part], cells, ground) for number, part in enumerate(rows)]
 
-    def _place_notes(self) -> dict[int, list[Annotation | Draft]]:
+    def _place_notes(self) -> dict[int, list[Note | Draft]]:
         """A note stands under its last line wherever this diff shows that version of it, else above the diff."""
         reading, delta = self._reading, self._reading.delta
         placed = defaultdict(list)

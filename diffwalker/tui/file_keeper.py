@@ -6,11 +6,11 @@ from pathlib import Path
 
 from diffwalker.history.changeset import between, net
 from diffwalker.history.tally import Tally
-from diffwalker.model import Version
+from diffwalker.model.changes import Version
 from diffwalker.review.desk import Desk, Scope
 from diffwalker.review.file_tree import Outline
 from diffwalker.session.books import Books
-from diffwalker.tui.job import Job
+from diffwalker.tasks import CoalescingTask
 from diffwalker.workspace.checkout import HeadPoller
 
 
@@ -22,8 +22,8 @@ class FileKeeper:
         self._changed = changed
         self._built_for: tuple[object, ...] = ()
         self.tally = Tally(books.journal.blobs, workspace)
-        self._building = Job(self._build)
-        self._tallying = Job(self._tally)
+        self._building = CoalescingTask(self._build)
+        self._tallying = CoalescingTask(self._tally)
         self.jobs = (self._building, self._tallying)
 
     def head_mark(self) -> tuple[int, ...] | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from diffwalker.history.tally import Tally
-from diffwalker.model import Health
+from diffwalker.model.status import Health
 from diffwalker.review.desk import Desk, View
 from diffwalker.review.keys import Keymap
 from diffwalker.review.layers import Composer, Help, NoteList, Prompt

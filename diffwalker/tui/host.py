@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from diffwalker.config import Settings
-from diffwalker.model import Draft
+from diffwalker.model.notes import Draft
 from diffwalker.review.keys import Keymap
 from diffwalker.session.live import LiveSession
 from diffwalker.tui.bars import Surroundings

@@ -1,6 +1,6 @@
 """The note editor, the prompt, the help and the list of notes."""
 
-from diffwalker.model import Annotation, Draft, Target
+from diffwalker.model.notes import Draft, Note, Target
 from diffwalker.review.buffer import Buffer
 from diffwalker.review.desk import Desk
 from diffwalker.review.keys import SECTIONS, Keymap
@@ -118,7 +118,7 @@ def note_list_lines(layer: NoteList, desk: Desk, cells: int, room: int) -> list[
     return lines + detail[layer.top :]
 
 
-def _note_row(note: Annotation | Draft, selected: bool, cells: int) -> Line:
+def _note_row(note: Note | Draft, selected: bool, cells: int) -> Line:
     place = tail(note.target.place, cells // 3)
     opening = note.body.strip()[:cells].partition("\n")[0]
     left: Line = [

@@ -7,12 +7,14 @@ from diffwalker.diffs.measure import Counts
 from diffwalker.history.changeset import LETTERS, Delta
 from diffwalker.history.tally import Tally
 from diffwalker.history.wording import bodiless_summary, titled
-from diffwalker.model import Change, ChangeKind, Health, Target, comparable
-from diffwalker.moments import clock_time
+from diffwalker.model.changes import Change, ChangeKind, comparable
+from diffwalker.model.notes import Target
+from diffwalker.model.status import Health
 from diffwalker.review.desk import Desk
 from diffwalker.review.feed_list import Baseline, BaselineFile, Group
 from diffwalker.review.file_tree import Node
 from diffwalker.text import count
+from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, Piece, line_width, safe, spread, tail, width
 from diffwalker.tui.note_view import badge, most_pressing
 

@@ -4,13 +4,13 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
-from diffwalker.model import Draft
+from diffwalker.model.notes import Draft
 from diffwalker.review.desk import Desk, Place
 from diffwalker.review.layers import Composer
 from diffwalker.session.books import Books
 from diffwalker.session.failures import EXPECTED
+from diffwalker.tasks import CoalescingTask
 from diffwalker.tui.host import Host
-from diffwalker.tui.job import Job
 
 _POSITION_SECONDS = 0.5
 
@@ -21,8 +21,8 @@ class Memory:
         self._notebook = books.notebook
         self._host = host
         self._saved_position: dict[str, Any] = {}
-        self._saving_drafts = Job(self.save_drafts)
-        self._saving_position = Job(self._save_position_soon)
+        self._saving_drafts = CoalescingTask(self.save_drafts)
+        self._saving_position = CoalescingTask(self._save_position_soon)
         self.jobs = (self._saving_drafts, self._saving_position)
         self.turn = asyncio.Lock()  # So that a draft is never saved again after it became an annotation.
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from diffwalker.model import Annotation, Draft, agent_name
-from diffwalker.moments import clock_time
+from diffwalker.model.changes import agent_name
+from diffwalker.model.notes import Draft, Note
 from diffwalker.review.desk import Desk
+from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, wrapped
 
 # Where one row has several notes, it shows the state that comes first here.
@@ -14,20 +15,20 @@ _INSET_ROWS = 6
 _ROLES = {"failed": "removed", "pending": "warning", "draft": "warning"}
 
 
-def state_of(note: Annotation | Draft) -> str:
+def state_of(note: Note | Draft) -> str:
     return "draft" if isinstance(note, Draft) else "replied" if note.replies else note.state
 
 
-def most_pressing(notes: Iterable[Annotation | Draft]) -> Annotation | Draft | None:
+def most_pressing(notes: Iterable[Note | Draft]) -> Note | Draft | None:
     return min(notes, key=lambda note: list(_MARKS).index(state_of(note)), default=None)
 
 
-def badge(note: Annotation | Draft) -> Line:
+def badge(note: Note | Draft) -> Line:
     state = state_of(note)
     return [(_ROLES.get(state, "note"), f"{_MARKS[state]} {state}")]
 
 
-def status_line(note: Annotation | Draft, desk: Desk) -> Line:
+def status_line(note: Note | Draft, desk: Desk) -> Line:
     if isinstance(note, Draft):
         return [*badge(note), ("dim", " · not sent")]
     state = note.state
@@ -36,7 +37,7 @@ def status_line(note: Annotation | Draft, desk: Desk) -> Line:
     return [(_ROLES.get(state, "note"), f"{_MARKS[state]} {state}{who}"), ("dim", f" · {detail}")]
 
 
-def inset(note: Annotation | Draft, desk: Desk, indent: str, cells: int) -> list[Line]:
+def inset(note: Note | Draft, desk: Desk, indent: str, cells: int) -> list[Line]:
     """As it stands among the rows of a diff or a summary."""
     target, heading = note.target, status_line(note, desk)
     if target.is_wide:
@@ -52,12 +53,12 @@ def inset(note: Annotation | Draft, desk: Desk, indent: str, cells: int) -> list
     return [fit([("note", indent + "┃ "), *line], cells) for line in lines]
 
 
-def thread(note: Annotation | Draft, cells: int, most_rows: int) -> list[Line]:
+def thread(note: Note | Draft, cells: int, most_rows: int) -> list[Line]:
     """The operator's words and each reply, cut to `most_rows` apiece."""
     lines = _paragraph(note.body, cells, most_rows)
-    if isinstance(note, Annotation) and note.undelivered and note.error:
+    if isinstance(note, Note) and note.undelivered and note.error:
         lines += _paragraph(note.error, cells, most_rows, "warning")
-    for reply in note.replies if isinstance(note, Annotation) else ():
+    for reply in note.replies if isinstance(note, Note) else ():
         lines.append([("accent", f"↩ {agent_name(reply.author)}"), ("dim", f" · {clock_time(reply.at)}")])
         lines += _paragraph(reply.body, cells, most_rows)
     return lines

@@ -6,11 +6,11 @@ from collections.abc import Awaitable
 from contextlib import closing
 
 from diffwalker.context.tracker import read_context
-from diffwalker.database import Pulse
+from diffwalker.database import CommitWatcher
 from diffwalker.errors import CorruptStoreError
 from diffwalker.history.feed import Feed
-from diffwalker.model import Annotation, agent_name
-from diffwalker.napping import nap, next_beat
+from diffwalker.model.changes import agent_name
+from diffwalker.model.notes import Note
 from diffwalker.process import release_memory
 from diffwalker.review.desk import Desk, Place, Scope
 from diffwalker.review.feed_list import Baseline
@@ -18,11 +18,11 @@ from diffwalker.rooms.local_db import room_path
 from diffwalker.session.books import Books
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.store.registry import registry_path
+from diffwalker.tasks import CoalescingTask, next_tick, wait_event
 from diffwalker.tui.diff_keeper import DiffKeeper
 from diffwalker.tui.file_keeper import FileKeeper
 from diffwalker.tui.frame import Frame, Scene, draw
 from diffwalker.tui.host import Host
-from diffwalker.tui.job import Job
 from diffwalker.tui.list_view import FRESH_SECONDS, QUIET_SECONDS
 from diffwalker.tui.memory import Memory
 
@@ -43,11 +43,11 @@ class Pane:
         self.files = FileKeeper(self.desk, books, workspace, self.changed)
         self.memory = Memory(self.desk, books, host)
         self.frame = Frame()
-        self.refreshing = Job(self._refresh)
+        self.refreshing = CoalescingTask(self._refresh)
         self.tasks = asyncio.TaskGroup()
-        self._reading_notes = Job(self._read_notes)
-        self._asking_the_room = Job(self._ask_the_room)
-        self._reading_context = Job(self._read_context)
+        self._reading_notes = CoalescingTask(self._read_notes)
+        self._asking_the_room = CoalescingTask(self._ask_the_room)
+        self._reading_context = CoalescingTask(self._read_context)
         self._clock_moved = asyncio.Event()
         self._has_read_notes = False
 
@@ -109,15 +109,15 @@ class Pane:
     async def _follow_journal(self) -> None:
         """Our own writer and courier tell us of their writes, so then we poll only for other processes' notes."""
         session = self.host.session
-        with closing(Pulse(str(self.books.journal.store.journal))) as journal:
+        with closing(CommitWatcher(str(self.books.journal.store.journal))) as journal:
             while True:
                 if journal.changed():
                     self.refreshing.request()
-                await next_beat(_LOOK_SECONDS if session is None or session.is_writer else _FOLLOW_SECONDS)
+                await next_tick(_LOOK_SECONDS if session is None or session.is_writer else _FOLLOW_SECONDS)
 
     async def _follow_surroundings(self) -> None:
         head_mark = None
-        with closing(Pulse(registry_path())) as registry, closing(Pulse(room_path())) as room:
+        with closing(CommitWatcher(registry_path())) as registry, closing(CommitWatcher(room_path())) as room:
             while True:
                 self.look_around()
                 if room.changed():
@@ -127,7 +127,7 @@ class Pane:
                     self._reading_context.request()
                 if head_moved:
                     self.files.recheck_commits()
-                await next_beat(_LOOK_SECONDS)
+                await next_tick(_LOOK_SECONDS)
 
     def look_around(self) -> None:
         host, session, info = self.host, self.host.session, self.desk.feed.info
@@ -180,7 +180,7 @@ class Pane:
                 self.desk.hold_ups = hold_ups
                 self.host.terminal.redraw()
 
-    def _announce(self, annotations: list[Annotation]) -> None:
+    def _announce(self, annotations: list[Note]) -> None:
         known = {reply.id for note in self.desk.annotations for reply in note.replies}
         for note in annotations:
             for reply in note.replies:
@@ -209,7 +209,7 @@ class Pane:
             if (due_at := desk.modes.due_at()) is not None:
                 waits.append(due_at - time.monotonic())
             wake_at = time.monotonic() + min(waits, default=float("inf"))
-            await nap(self._clock_moved, min(waits, default=None))
+            await wait_event(self._clock_moved, min(waits, default=None))
             if time.monotonic() >= wake_at - 0.001:
                 await self.guard(self._obey_clock())
                 self.changed()

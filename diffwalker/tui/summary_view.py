@@ -5,7 +5,7 @@ from itertools import islice
 from diffwalker.history.changeset import Delta
 from diffwalker.history.tally import Tally
 from diffwalker.history.wording import titled
-from diffwalker.model import Health
+from diffwalker.model.status import Health
 from diffwalker.review.desk import Desk
 from diffwalker.review.feed_list import Baseline, BaselineFile, Group
 from diffwalker.review.file_tree import Node

@@ -4,7 +4,8 @@ import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from diffwalker.model import NOBODY, Attribution, RoomState, Turn
+from diffwalker.model.changes import NOBODY, Attribution, Turn
+from diffwalker.model.status import RoomState
 from diffwalker.rooms.activity import EDIT, ToolCall
 
 # How long a call counts as running when no hook has reported its other end.

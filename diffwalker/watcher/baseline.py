@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from diffwalker.model import Head
+from diffwalker.model.changes import Head
 from diffwalker.watcher.scanner import Scanner
 from diffwalker.workspace.events import EventSource
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from diffwalker.model import RoomState
+from diffwalker.model.status import RoomState
 from diffwalker.workspace.events import Event, Writer
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from diffwalker.errors import WalkError
 from diffwalker.git import GitError
-from diffwalker.model import Batch, Change, Head, Version
+from diffwalker.model.changes import Batch, Change, Head, Version
 from diffwalker.store.journal import Journal
 from diffwalker.store.recording import NewBatch, Progress, Recording
 from diffwalker.watcher.attribution import Sighting, by_room

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from diffwalker.napping import nap
+from diffwalker.tasks import wait_event
 from diffwalker.watcher.batcher import Dirty
 from diffwalker.watcher.intake import Intake
 from diffwalker.watcher.ledger import Ledger
@@ -46,7 +46,7 @@ class Recorder:
                 if (self._batcher.due_at() or 0) <= time.monotonic():
                     await self._close_batch()
                 continue
-            await nap(self._intake.stirred, due_at and due_at - time.monotonic())
+            await wait_event(self._intake.stirred, due_at and due_at - time.monotonic())
 
     async def flush(self, patiently: bool = False) -> None:
         """Record what is dirty now. Unless `patiently`, that includes what has not settled."""

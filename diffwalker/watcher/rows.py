@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from diffwalker.diffs.measure import RENAME_PERCENT, exact_moves, line_counts, resemblances
 from diffwalker.git import GitError
-from diffwalker.model import Batch, Change, ChangeKind, Head, Version, same_state
+from diffwalker.model.changes import Batch, Change, ChangeKind, Head, Version, same_state
 from diffwalker.store.blobs import Blobs
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from diffwalker.model import Head
+from diffwalker.model.changes import Head
 from diffwalker.watcher.staging import Staging
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.discovery import Discovery, within

@@ -9,12 +9,12 @@ from typing import Self
 
 from diffwalker.config import Settings
 from diffwalker.git import GitError
-from diffwalker.model import Health
-from diffwalker.napping import nap, next_beat
+from diffwalker.model.status import Health
 from diffwalker.rooms.link import RoomLink
 from diffwalker.store.journal import Journal
 from diffwalker.store.layout import Store
 from diffwalker.store.recording import Recording
+from diffwalker.tasks import next_tick, wait_event
 from diffwalker.watcher.baseline import capture
 from diffwalker.watcher.intake import Intake
 from diffwalker.watcher.ledger import Ledger
@@ -151,7 +151,9 @@ class Watcher:
         interval, took = self._settings.reconcile_interval_ms / 1000, 0.0
         while True:
             quiet_for = time.monotonic() - self._wrote_at
-            await nap(self._intake.events_lost, sweep_pause(interval, took, quiet_for, bool(self._intake.polling)))
+            await wait_event(
+                self._intake.events_lost, sweep_pause(interval, took, quiet_for, bool(self._intake.polling))
+            )
             self._intake.events_lost.clear()
             started = time.monotonic()
             await self._recorder.reconcile()
@@ -163,4 +165,4 @@ class Watcher:
                 with suppress(GitError):
                     await self._ledger.measure_late()
                     self._notify()
-            await next_beat(_REMEASURE_SECONDS)
+            await next_tick(_REMEASURE_SECONDS)

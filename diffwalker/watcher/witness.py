@@ -10,9 +10,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from diffwalker.database import Pulse
+from diffwalker.database import CommitWatcher
 from diffwalker.errors import WalkError
-from diffwalker.model import Attribution
+from diffwalker.model.changes import Attribution
 from diffwalker.rooms.activity import ToolCall, calls_since
 from diffwalker.rooms.link import RoomLink
 from diffwalker.rooms.local_db import open_room, room_path
@@ -34,7 +34,7 @@ class Witness:
     def __init__(self, workspace: Path, link: RoomLink) -> None:
         self._workspace = str(workspace)
         self._link = link
-        self._pulse = Pulse(room_path())
+        self._pulse = CommitWatcher(room_path())
         self._calls: list[ToolCall] = []
         self._review_from = math.inf  # Changes written since then may deserve other credit by now.
         self._recent: deque[tuple[int, Credited]] = deque(maxlen=_MOST_REMEMBERED)

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from diffwalker.errors import WalkError
-from diffwalker.places import data_dir, watch_path
+from diffwalker.paths import data_dir, watch_path
 from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
 from diffwalker.workspace.ignoring import GitRules, PlainRules, Rules, parent_of

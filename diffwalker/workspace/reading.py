@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from diffwalker.model import EXECUTABLE, REGULAR, SYMLINK, FileClass, Head, Version
+from diffwalker.model.changes import EXECUTABLE, REGULAR, SYMLINK, FileClass, Head, Version
 from diffwalker.text import SNIFF_BYTES, is_binary
 from diffwalker.workspace.classify import BACKUP_SUFFIXES, Classifier
 

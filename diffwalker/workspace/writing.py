@@ -5,7 +5,7 @@ import stat
 from pathlib import Path
 
 from diffwalker.errors import WalkError
-from diffwalker.model import EXECUTABLE, SYMLINK
+from diffwalker.model.changes import EXECUTABLE, SYMLINK
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
 
 

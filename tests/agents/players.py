@@ -10,7 +10,7 @@ from contextlib import closing
 
 from diffwalker.rooms.activity import calls_since
 from diffwalker.rooms.local_db import begin_session, open_room, room_path
-from diffwalker.rooms.mailbox import Mailbox, Note
+from diffwalker.rooms.mailbox import Mailbox, Message
 from tests.support.workspace import query
 
 HARNESSES = ("claude", "codex", "gemini", "opencode")
@@ -95,7 +95,7 @@ class Room:
             begin_session(room, self.workspace, session_id)
 
     def post(self, message, to=None):
-        note = Note(os.urandom(4).hex(), to and to.id, message, {}, 0)
+        note = Message(os.urandom(4).hex(), to and to.id, message, {}, 0)
         with closing(open_room()) as room:
             Mailbox(room, self.workspace).post(note, self.session_id, False, time.time())
 

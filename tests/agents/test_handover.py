@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from diffwalker.agents.handover import LIMIT_BYTES, pack, text_of
 from diffwalker.rooms.local_db import room_path
-from diffwalker.rooms.mailbox import Note
+from diffwalker.rooms.mailbox import Message
 from tests.agents.players import Agent
 
 STOPPING_HARNESSES = ("claude", "codex", "gemini")
@@ -127,7 +127,7 @@ def test_agent_that_inherits_a_half_delivered_note_gets_it_from_the_start(room, 
 @settings(max_examples=25)
 @given(st.lists(st.tuples(st.text(min_size=1, max_size=8), st.integers(1, 4000)), max_size=4))
 def test_any_notes_are_packed_within_the_limit_and_nothing_is_lost(patterns):
-    notes = [Note(str(number), "me", text * times, {}, 0) for number, (text, times) in enumerate(patterns)]
+    notes = [Message(str(number), "me", text * times, {}, 0) for number, (text, times) in enumerate(patterns)]
     received = {note.id: "" for note in notes}
     while pieces := pack([note for note in notes if note.shown < len(note.message)], "me"):
         assert len(text_of(pieces).encode()) <= LIMIT_BYTES

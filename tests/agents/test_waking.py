@@ -11,8 +11,8 @@ from diffwalker.agents.handover import NUDGE
 from diffwalker.agents.recording import record_interruption
 from diffwalker.agents.transcript import Transcript
 from diffwalker.agents.wake import wake_command
-from diffwalker.moments import to_iso
 from diffwalker.rooms.local_db import open_room
+from diffwalker.times import to_iso
 from tests.support.waiting import wait_for
 
 INTERRUPTED = {"type": "text", "text": "[Request interrupted by user for tool use]"}

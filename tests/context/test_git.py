@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from diffwalker.database import Pulse
+from diffwalker.database import CommitWatcher
 from diffwalker.errors import WalkError
 from diffwalker.store.registry import registry_path
 
@@ -35,7 +35,7 @@ def test_unborn_and_detached_heads(drive, folder, storage):
 def test_reading_starts_nothing_and_writes_nothing(context, worktree, monkeypatch):
     context.refresh()
     worktree.git("switch", "-qc", "other")
-    pulse = Pulse(registry_path())
+    pulse = CommitWatcher(registry_path())
     pulse.changed()
     monkeypatch.setattr(subprocess, "Popen", lambda *command, **_: pytest.fail(f"started {command}"))
     assert context.read().label == "other"

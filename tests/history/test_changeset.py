@@ -1,5 +1,5 @@
 from diffwalker.history.changeset import between, net, summary
-from diffwalker.model import Attribution, Turn
+from diffwalker.model.changes import Attribution, Turn
 from tests.support.changes import Story, version
 
 

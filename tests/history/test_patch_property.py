@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from diffwalker.diffs.patch import patches
 from diffwalker.history.changeset import net
-from diffwalker.model import EXECUTABLE, REGULAR, SYMLINK, Batch, Head
+from diffwalker.model.changes import EXECUTABLE, REGULAR, SYMLINK, Batch, Head
 from diffwalker.store.blobs import Blobs
 from diffwalker.watcher.rows import measured_rows, plain_rows
 from tests.support.changes import version

@@ -5,17 +5,17 @@ import threading
 import time
 from contextlib import closing, contextmanager
 
-from diffwalker import formats
+from diffwalker import schema
 from diffwalker.config import Settings
 from diffwalker.database import connect
 from diffwalker.delivery.courier import Courier
-from diffwalker.model import Draft, Target
-from diffwalker.moments import to_iso
+from diffwalker.model.notes import Draft, Target
 from diffwalker.rooms.activity import Activity
 from diffwalker.rooms.link import RoomLink
 from diffwalker.rooms.local_db import begin_session, open_room
 from diffwalker.rooms.mailbox import Mailbox
 from diffwalker.store.notebook import Notebook, new_annotation_id
+from diffwalker.times import to_iso
 
 SESSION = "session-1"
 
@@ -38,7 +38,7 @@ class Outbox:
         self.path = workspace.path
         self.store = workspace.store
         self.store.path.mkdir(parents=True)
-        self.journal = connect(str(self.store.journal), formats.JOURNAL)
+        self.journal = connect(str(self.store.journal), schema.JOURNAL)
         self.journal.execute(
             "INSERT INTO change_batches (opened_at, closed_at, attribution_kind) VALUES ('', '', 'none')"
         )

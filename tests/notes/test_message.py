@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from diffwalker.delivery.message import format_note, format_parts
-from diffwalker.model import Annotation, Target
+from diffwalker.model.notes import Note, Target
 from diffwalker.text import UNSAFE, visible
 
 any_text = st.binary(max_size=60).map(lambda data: data.decode(errors="surrogateescape")) | st.text(max_size=60)
@@ -15,7 +15,7 @@ any_length = st.builds(lambda text, times: text * times, any_text, st.sampled_fr
 
 def note(body="Keep .message.", quote="- old\n+ new", path="src/service.ts", **target):
     place = Target(4731, 312, path, None, None, line_start=412, line_end=418, quote=quote, **target)
-    return Annotation("3f9c2a1b77de", place, body, "human:operator", 0, None, 0)
+    return Note("3f9c2a1b77de", place, body, "human:operator", 0, None, 0)
 
 
 def test_a_note_stands_alone():

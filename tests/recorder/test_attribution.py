@@ -6,7 +6,8 @@ from contextlib import closing
 import pytest
 
 from diffwalker.database import Transaction
-from diffwalker.model import NOBODY, RoomState
+from diffwalker.model.changes import NOBODY
+from diffwalker.model.status import RoomState
 from diffwalker.rooms.activity import EDIT, SHELL, WORKING, Activity, ToolCall
 from diffwalker.rooms.local_db import open_room
 from diffwalker.watcher.attribution import Sighting, by_call, by_room, earliest_news, lone_shell_call, naming_call

@@ -2,7 +2,8 @@
 
 import pytest
 
-from diffwalker.model import Head, RoomState, Version
+from diffwalker.model.changes import Head, Version
+from diffwalker.model.status import RoomState
 from diffwalker.watcher.batcher import Batcher, Dirty, Moment
 from diffwalker.watcher.settling import is_complete, is_quiet
 from diffwalker.workspace.events import Event, Writer

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from diffwalker.diffs.edits import count_lines, line_edits, parse_edits, readable
 from diffwalker.diffs.measure import exact_moves, line_counts
-from diffwalker.model import REGULAR, SYMLINK, Batch, Head, Version
+from diffwalker.model.changes import REGULAR, SYMLINK, Batch, Head, Version
 from diffwalker.store.blobs import Blobs
 from diffwalker.text import decode, split_lines
 from diffwalker.watcher.rows import plain_rows

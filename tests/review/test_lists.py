@@ -1,6 +1,6 @@
 from diffwalker.history.changeset import net
 from diffwalker.history.filters import Filter
-from diffwalker.model import Attribution, Batch
+from diffwalker.model.changes import Attribution, Batch
 from diffwalker.review.feed_list import BaselineFile, FeedList, Group
 from diffwalker.review.file_tree import FileTree, Outline
 from tests.support.changes import Story, version

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from diffwalker.model import RoomState
+from diffwalker.model.status import RoomState
 from diffwalker.rooms.link import RoomLink
 from tests.support.stick import CLAUDE, CODEX, NEW, SENDER, dead_process
 from tests.support.waiting import wait_for

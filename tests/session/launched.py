@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 
 import psutil
 
-from diffwalker.model import Draft, Target
+from diffwalker.model.notes import Draft, Target
 from diffwalker.store.layout import Store
 from diffwalker.store.notebook import Notebook
 from diffwalker.store.registry import registry_path

@@ -6,8 +6,8 @@ import stat
 
 import pytest
 
-from diffwalker import formats
-from diffwalker.places import watch_path
+from diffwalker import schema
+from diffwalker.paths import watch_path
 from diffwalker.store.layout import default_store
 from diffwalker.store.registry import registry_path
 from tests.session.launched import LaunchedWorkspace, contents, execute
@@ -134,13 +134,13 @@ def test_a_newer_format_is_refused_and_left_as_it_is(repo, tmp_path, marked):
 def _next_release(*statements):
     """A prelude that gives the journal and the registry one more migration each."""
     added = (";".join(statements),)
-    return f"from diffwalker import formats; formats.JOURNAL += {added}; formats.REGISTRY += {added}"
+    return f"from diffwalker import formats; schema.JOURNAL += {added}; schema.REGISTRY += {added}"
 
 
 def test_a_later_release_migrates_todays_files_whole_or_not_at_all(repo):
     session = repo.session()
     repo.note("Carried over.")
-    databases = {repo.store.journal: formats.JOURNAL, registry_path(): formats.REGISTRY}
+    databases = {repo.store.journal: schema.JOURNAL, registry_path(): schema.REGISTRY}
     adding = ("CREATE TABLE later (word TEXT)", "INSERT INTO later VALUES ('migrated')")
 
     repo.start("--resume", prelude=_next_release(*adding, "INSERT INTO missing VALUES (1)"), expect=1)

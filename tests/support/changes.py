@@ -6,7 +6,7 @@ from diffwalker.diffs.document import Document
 from diffwalker.diffs.words import Words
 from diffwalker.history.changeset import Delta
 from diffwalker.history.loader import Loaded
-from diffwalker.model import NOBODY, REGULAR, Batch, Change, Version
+from diffwalker.model.changes import NOBODY, REGULAR, Batch, Change, Version
 from diffwalker.review.reading import Layout, Reading
 
 

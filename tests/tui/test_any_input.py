@@ -20,7 +20,8 @@ from diffwalker.history.feed import Feed
 from diffwalker.history.loader import Loaded
 from diffwalker.history.quoting import target_for
 from diffwalker.history.tally import Tally
-from diffwalker.model import Annotation, Attribution, Draft, Reply
+from diffwalker.model.changes import Attribution
+from diffwalker.model.notes import Draft, Note, Reply
 from diffwalker.review.buffer import Buffer
 from diffwalker.review.desk import Desk
 from diffwalker.review.keys import SECTIONS, Keymap
@@ -49,7 +50,7 @@ def test_text_stays_text(old, new, name, words, cells, rows, variant):
     change = Story(**{name: old}).write(name, new, by=Attribution("hook", words))
     delta, document = Delta.of(change), Document.compare(old, new)
     target = target_for(delta, document)
-    note = Annotation("0a1b", target, words, "human:x", 0, None, 0, replies=(Reply("r", name, words, 0),), error=words)
+    note = Note("0a1b", target, words, "human:x", 0, None, 0, replies=(Reply("r", name, words, 0),), error=words)
     feed = Feed(journal=None)
     feed.changes.append(change)
     desk = Desk(Settings(), feed)

@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 from diffwalker.rooms.local_db import begin_session, open_room
-from diffwalker.rooms.mailbox import Mailbox, Note
+from diffwalker.rooms.mailbox import Mailbox, Message
 
 BUDGET = 1.5
 
@@ -39,7 +39,7 @@ def measure(rounds=100, python=sys.executable):
                 "after a tool": _timed(hook, _payload("PostToolUse", workspace, "here", number)),
             }
             mailbox = Mailbox(room, workspace)
-            mailbox.post(Note(f"note{number}", None, "Why this? " * 50, {}, 0), "session", False, time.time())
+            mailbox.post(Message(f"note{number}", None, "Why this? " * 50, {}, 0), "session", False, time.time())
             results["with a note"] = _timed(hook, _payload("PostToolUse", workspace, "here", number))
             assert not mailbox.waiting(None, time.time()), "The hook did not hand the note over."
             for case, result in results.items():

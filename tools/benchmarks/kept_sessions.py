@@ -6,7 +6,6 @@ import shutil
 import sys
 from pathlib import Path
 
-from diffwalker import formats
 from diffwalker.diffs import projection
 from diffwalker.store import blobs, layout, recording
 from tools.benchmarks import long_feed, repositories

@@ -7,7 +7,7 @@ import time
 from contextlib import AsyncExitStack
 
 from diffwalker.diffs import projection
-from diffwalker.model import Attribution, Batch, Change, Head, Turn
+from diffwalker.model.changes import Attribution, Batch, Change, Head, Turn
 from diffwalker.store import recording
 from diffwalker.store.connection import Connection
 from diffwalker.store.journal import Journal

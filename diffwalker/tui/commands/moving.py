@@ -2,7 +2,7 @@
 
 import time
 
-from diffwalker.model import Side
+from diffwalker.model.changes import Side
 from diffwalker.review.desk import Scope
 from diffwalker.review.feed_list import Baseline, BaselineFile, Group
 from diffwalker.review.file_tree import Node

@@ -7,7 +7,8 @@ from diffwalker.delivery.message import NOBODY_LISTENING, format_note
 from diffwalker.delivery.routing import Recipients
 from diffwalker.errors import WalkError
 from diffwalker.history.quoting import target_for, wide_target
-from diffwalker.model import Annotation, Draft, Target, agent_name
+from diffwalker.model.changes import agent_name
+from diffwalker.model.notes import Draft, Note, Target
 from diffwalker.review.buffer import Buffer
 from diffwalker.review.desk import Scope
 from diffwalker.review.feed_list import Baseline
@@ -177,5 +178,5 @@ async def copy_note(pane: Pane) -> None:
     if not notes:
         raise WalkError("There is no note to copy.")
     note = notes[0]
-    pane.host.terminal.copy(format_note(note, pane.books.session_id) if isinstance(note, Annotation) else note.body)
+    pane.host.terminal.copy(format_note(note, pane.books.session_id) if isinstance(note, Note) else note.body)
     pane.host.say(f"Copied the note on {note.target.place}.")

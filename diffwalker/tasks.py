@@ -1,11 +1,31 @@
-"""Background work that is asked for often and needs doing once."""
+"""Helpers for asyncio tasks: waiting cheaply, and doing often-requested work once."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 
-class Job:
+def until_tick(period: float) -> float:
+    """The seconds to the clock's next multiple of `period`, so that loops which poll all wake at once."""
+    return period - time.monotonic() % period
+
+
+async def next_tick(period: float) -> None:
+    await asyncio.sleep(until_tick(period))
+
+
+async def wait_event(alarm: asyncio.Event, seconds: float | None) -> None:
+    """Wait until the event is set, and set it ourselves after so long. Far cheaper than a timeout, which cancels."""
+    timer = None if seconds is None else asyncio.get_running_loop().call_later(seconds, alarm.set)
+    try:
+        await alarm.wait()
+    finally:
+        if timer:
+            timer.cancel()
+
+
+class CoalescingTask:
     """Requests that come while it works are served by one more round."""
 
     def __init__(self, work: Callable[[], Awaitable[None]]) -> None:

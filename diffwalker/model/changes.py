@@ -1,4 +1,4 @@
-"""The frozen records that the packages hand to each other. Paths are relative to the workspace."""
+"""Records of what was recorded: versions, changes, batches and who made them. Paths are relative to the workspace."""
 
 from typing import Literal, NamedTuple
 
@@ -7,7 +7,6 @@ ChangeKind = Literal["added", "modified", "deleted", "renamed"]
 Source = Literal["fs_watch", "reconcile"]
 AttributionKind = Literal["owner", "multi_owner", "none", "hook", "inferred"]
 Side = Literal["before", "after"]
-DeliveryStatus = Literal["pending", "sent", "noted", "failed"]
 
 REGULAR = 0o100644
 EXECUTABLE = 0o100755
@@ -53,17 +52,6 @@ class Head(NamedTuple):
     version: Version | None
     stamp: int | None
     ignored: bool = False
-
-
-class RoomState(NamedTuple):
-    """A room at one moment. `owner` is None unless a living member holds the stick."""
-
-    kind: Literal["talking-stick", "local"]
-    room_id: str
-    owner: str | None = None
-    turn_id: int | None = None
-    event_seq: int | None = None
-    shared: bool = False  # Other worktrees use this room too, so its owner may be working elsewhere.
 
 
 class Turn(NamedTuple):
@@ -126,96 +114,3 @@ class Change(NamedTuple):
     @property
     def visible(self) -> bool:
         return self.file_class != "skipped"
-
-
-class SessionInfo(NamedTuple):
-    session_id: str
-    workspace: str
-    started_at: float
-    baseline_files: int | None  # None until the baseline is captured.
-    files: int
-    skipped: int
-    blob_bytes: int
-    changes: int
-
-
-class Health(NamedTuple):
-    """What the writer tells everybody else about itself."""
-
-    state: Literal["baseline", "watching"] = "baseline"
-    done: int = 0
-    total: int = 0
-    backlog: int = 0
-    behind_since: float | None = None
-    polling: str | None = None  # Why events are not enough.
-    trouble: str | None = None
-
-
-class Target(NamedTuple):
-    """What an annotation is about. With no lines it is the whole change; `scope` names a wider view than one change."""
-
-    seq: int
-    batch: int
-    path: str
-    before_id: str | None
-    after_id: str | None
-    side: Side = "after"
-    line_start: int | None = None
-    line_end: int | None = None
-    quote: str = ""
-    scope: str | None = None
-
-    @property
-    def is_wide(self) -> bool:
-        """About many files: `path` is then the folder that holds them all, and `seq` their last change."""
-        return self.path.endswith("/")
-
-    @property
-    def place(self) -> str:
-        if self.line_start is None:
-            return self.path
-        span = f"{self.line_start}" if self.line_end == self.line_start else f"{self.line_start}-{self.line_end}"
-        return f"{self.path}:{span}"
-
-
-class Draft(NamedTuple):
-    """A note being written. Its id becomes the annotation's."""
-
-    id: str
-    target: Target
-    body: str = ""
-    addressed_to: str | None = None
-
-
-class Reply(NamedTuple):
-    id: str
-    author: str
-    body: str
-    at: float
-
-
-class Annotation(NamedTuple):
-    id: str
-    target: Target
-    body: str
-    author: str
-    created_at: float
-    changed_by: str | None  # The agent credited with the change, and when it was made.
-    changed_at: float
-    addressed_to: str | None = None  # The operator's choice; None leaves it to the routing.
-    status: DeliveryStatus = "pending"
-    delivered_to: str | None = None
-    route: str | None = None  # Delivery's own record of where it is sending this, written before it sends.
-    attempts: int = 0
-    attempted_at: float | None = None
-    error: str | None = None
-    read_at: float | None = None
-    replies: tuple[Reply, ...] = ()
-
-    @property
-    def state(self) -> str:
-        return "read" if self.read_at is not None else self.status
-
-    @property
-    def undelivered(self) -> bool:
-        return self.status in ("pending", "failed")

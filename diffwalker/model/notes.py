@@ -1,0 +1,77 @@
+"""Records of the operator's notes: what one is about, its drafts, its delivery and its replies."""
+
+from typing import Literal, NamedTuple
+
+from diffwalker.model.changes import Side
+
+DeliveryStatus = Literal["pending", "sent", "noted", "failed"]
+
+
+class Target(NamedTuple):
+    """What an annotation is about. With no lines it is the whole change; `scope` names a wider view than one change."""
+
+    seq: int
+    batch: int
+    path: str
+    before_id: str | None
+    after_id: str | None
+    side: Side = "after"
+    line_start: int | None = None
+    line_end: int | None = None
+    quote: str = ""
+    scope: str | None = None
+
+    @property
+    def is_wide(self) -> bool:
+        """About many files: `path` is then the folder that holds them all, and `seq` their last change."""
+        return self.path.endswith("/")
+
+    @property
+    def place(self) -> str:
+        if self.line_start is None:
+            return self.path
+        span = f"{self.line_start}" if self.line_end == self.line_start else f"{self.line_start}-{self.line_end}"
+        return f"{self.path}:{span}"
+
+
+class Draft(NamedTuple):
+    """A note being written. Its id becomes the annotation's."""
+
+    id: str
+    target: Target
+    body: str = ""
+    addressed_to: str | None = None
+
+
+class Reply(NamedTuple):
+    id: str
+    author: str
+    body: str
+    at: float
+
+
+class Note(NamedTuple):
+    id: str
+    target: Target
+    body: str
+    author: str
+    created_at: float
+    changed_by: str | None  # The agent credited with the change, and when it was made.
+    changed_at: float
+    addressed_to: str | None = None  # The operator's choice; None leaves it to the routing.
+    status: DeliveryStatus = "pending"
+    delivered_to: str | None = None
+    route: str | None = None  # Delivery's own record of where it is sending this, written before it sends.
+    attempts: int = 0
+    attempted_at: float | None = None
+    error: str | None = None
+    read_at: float | None = None
+    replies: tuple[Reply, ...] = ()
+
+    @property
+    def state(self) -> str:
+        return "read" if self.read_at is not None else self.status
+
+    @property
+    def undelivered(self) -> bool:
+        return self.status in ("pending", "failed")

@@ -1,0 +1,53 @@
+"""Records of how a session stands: its totals, its writer and its room."""
+
+from typing import Literal, NamedTuple
+
+
+class RoomState(NamedTuple):
+    """A room at one moment. `owner` is None unless a living member holds the stick."""
+
+    kind: Literal["talking-stick", "local"]
+    room_id: str
+    owner: str | None = None
+    turn_id: int | None = None
+    event_seq: int | None = None
+    shared: bool = False  # Other worktrees use this room too, so its owner may be working elsewhere.
+
+
+class SessionInfo(NamedTuple):
+    session_id: str
+    workspace: str
+    started_at: float
+    baseline_files: int | None  # None until the baseline is captured.
+    files: int
+    skipped: int
+    blob_bytes: int
+    changes: int
+
+
+class Health(NamedTuple):
+    """What the writer tells everybody else about itself."""
+
+    state: Literal["baseline", "watching"] = "baseline"
+    done: int = 0
+    total: int = 0
+    backlog: int = 0
+    behind_since: float | None = None
+    polling: str | None = None  # Why events are not enough.
+    trouble: str | None = None
+
+
+# A pane takes over by itself from a writer that quit or was killed. After the others it waits for a key.
+StopReason = Literal["quit", "stopped", "idle", "room gone", "workspace gone", "failed"]
+
+
+class WriterStatus(NamedTuple):
+    """`reason` is why no writer runs, and `killed` if it never got to say."""
+
+    alive: bool
+    pid: int | None = None
+    holder_id: str | None = None
+    health: Health = Health()
+    silent: bool = False  # Alive, but its heartbeat has stopped.
+    reason: StopReason | Literal["killed"] | None = None
+    detail: str | None = None
