@@ -12,9 +12,9 @@ from typing import Literal, NamedTuple
 
 from diffwalker.agents.setup import installed
 from diffwalker.config import Settings, load_settings
-from diffwalker.diffs.projection import Projection
 from diffwalker.errors import WalkError
 from diffwalker.paths import settings_path
+from diffwalker.recorder.projection import Projection
 from diffwalker.review.keys import Keymap
 from diffwalker.rooms.executable import find_real_tt, is_ours
 from diffwalker.rooms.link import RoomLink

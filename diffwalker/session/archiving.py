@@ -14,10 +14,10 @@ from typing import Any
 
 from diffwalker.config import Settings
 from diffwalker.context.tracker import read_context
-from diffwalker.diffs.projection import Projection
 from diffwalker.errors import CorruptStoreError, WalkError
 from diffwalker.git import GitError
 from diffwalker.paths import private_dir
+from diffwalker.recorder.projection import Projection, catch_up
 from diffwalker.session.books import Books, NoSessionError
 from diffwalker.session.failures import explained
 from diffwalker.session.site import Site
@@ -28,7 +28,6 @@ from diffwalker.store.journal import Journal
 from diffwalker.store.layout import Store, workspace_key
 from diffwalker.store.notebook import Notebook
 from diffwalker.times import file_stamp, now_iso
-from diffwalker.watcher.projector import catch_up
 from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
 

@@ -32,7 +32,7 @@ class LiveSession:
         self._halt = _halt_for(opened)  # Why we could not record. Until another does, we do not try again unasked.
         self._leaving: Stop | None = None
         self._asked_to_record = False
-        self._stirred = asyncio.Event()
+        self._wakeup = asyncio.Event()
 
     @property
     def is_writer(self) -> bool:
@@ -40,13 +40,13 @@ class LiveSession:
 
     def leave(self, stop: Stop) -> None:
         self._leaving = stop
-        self._stirred.set()
+        self._wakeup.set()
         if self._writer:
             self._writer.stop(stop.reason)
 
     def record_again(self) -> None:
         self._asked_to_record = not self.status.alive
-        self._stirred.set()
+        self._wakeup.set()
 
     async def run(self, work: Callable[[Books], Awaitable[None]]) -> None:
         """Until `leave`, run `work` on the session's books. A reset cancels it and starts it on the new ones."""
@@ -86,7 +86,7 @@ class LiveSession:
         """True when it is for us to record, and False when we are leaving."""
         occupied_at = time.monotonic()
         while not self._leaving:
-            self._stirred.clear()
+            self._wakeup.clear()
             try:
                 vacant = self._look()
             except EXPECTED:
@@ -97,7 +97,7 @@ class LiveSession:
             if vacant and (self._asked_to_record or (abandoned and time.monotonic() - occupied_at > _BANNER_SECONDS)):
                 self._asked_to_record = False
                 return True
-            await wait_event(self._stirred, until_tick(_LOOK_SECONDS))
+            await wait_event(self._wakeup, until_tick(_LOOK_SECONDS))
         return False
 
     def _look(self) -> bool:

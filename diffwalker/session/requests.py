@@ -10,10 +10,10 @@ from typing import Any
 
 from diffwalker.errors import WalkError
 from diffwalker.model.status import WriterStatus
+from diffwalker.recorder.batch_writer import WorkspaceGoneError
 from diffwalker.session.opening import StartOptions, become_writer
 from diffwalker.session.site import Site
 from diffwalker.session.writer import Writer
-from diffwalker.watcher.ledger import WorkspaceGoneError
 
 _LOOK_SECONDS = 0.02
 _WAKING_SECONDS = 2.0  # A lease also lapses while the whole machine sleeps.

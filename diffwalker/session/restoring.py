@@ -16,7 +16,7 @@ from diffwalker.session.rescue import rescue_path
 from diffwalker.session.site import Site
 from diffwalker.store.blobs import flush
 from diffwalker.workspace.classify import Classifier
-from diffwalker.workspace.reading import FileReader, Reading
+from diffwalker.workspace.reading import FileReader, Snapshot
 from diffwalker.workspace.writing import check_inside, put_file
 
 
@@ -36,7 +36,7 @@ def steps_for(change: Change, after: bool) -> list[Step]:
     return [Step(change.path, change.before)]
 
 
-def _is_recorded(found: Reading, head: Head | None) -> bool:
+def _is_recorded(found: Snapshot, head: Head | None) -> bool:
     if head is None:
         return found.outcome == "absent"
     return found.version is not None and same_state(found.version, head.version)
@@ -72,11 +72,11 @@ class _Restoration:
         self._change = change
         self._steps = steps_for(change, after)
         self._when = f"{'after' if after else 'before'} change {change.seq}"
-        self._found: dict[str, Reading] = {}
+        self._found: dict[str, Snapshot] = {}
         self._bodies: dict[str, bytes] = {}
         self._unrecorded: list[str] = []
 
-    def _read(self, path: str) -> Reading:
+    def _read(self, path: str) -> Snapshot:
         return FileReader(str(self._site.workspace), Classifier(self._site.settings)).read(path)[0]
 
     def _is_plain_move(self) -> bool:

@@ -1,4 +1,4 @@
-"""Being the writer: running the watcher, keeping the lease fresh, and answering requests."""
+"""Being the writer: running the recorder, keeping the lease fresh, and answering requests."""
 
 import asyncio
 import logging
@@ -15,14 +15,14 @@ from diffwalker.context.tracker import ContextTracker
 from diffwalker.database import CommitWatcher
 from diffwalker.errors import WalkError
 from diffwalker.model.status import Health, StopReason
+from diffwalker.recorder.batch_writer import WorkspaceGoneError
+from diffwalker.recorder.recorder import Recorder
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.opening import StartOptions, prepare_store
 from diffwalker.session.resetting import remove_old_stores
 from diffwalker.session.site import Site
 from diffwalker.store.registry import Request, registry_path
 from diffwalker.tasks import until_tick, wait_event
-from diffwalker.watcher.ledger import WorkspaceGoneError
-from diffwalker.watcher.watcher import Watcher
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Writer:
         self._holder_id = holder_id
         self._headless = headless
         self._on_change = on_change
-        self._stirred = asyncio.Event()
+        self._wakeup = asyncio.Event()
         self._stop: Stop | None = None
         self._last_edit_at = time.time()
         self._publishing = asyncio.Lock()
@@ -62,7 +62,7 @@ class Writer:
 
     def stop(self, reason: StopReason) -> None:
         self._stop = Stop(reason)
-        self._stirred.set()
+        self._wakeup.set()
 
     async def run(self) -> Stop:
         """Record until told to stop, or unable to go on. The lease is given up either way."""
@@ -86,18 +86,18 @@ class Writer:
     async def _watch(self) -> Stop | Request:
         site = self._site
         async with (
-            Watcher.open(
+            Recorder.open(
                 site.workspace, site.store, site.settings, site.link, site.registry.own_paths, self._wrote
-            ) as watcher,
+            ) as recorder,
             asyncio.TaskGroup() as group,
         ):
             tasks = [
-                group.create_task(watcher.run(self._stirred.set)),
+                group.create_task(recorder.run(self._wakeup.set)),
                 group.create_task(ContextTracker(site.registry, site.workspace, site.settings).run()),
                 group.create_task(self._remove_old_stores()),
             ]
-            ending = await self._attend(watcher)
-            await watcher.catch_up()
+            ending = await self._attend(recorder)
+            await recorder.catch_up()
             for task in tasks:
                 task.cancel()
         return ending
@@ -106,26 +106,26 @@ class Writer:
         self._last_edit_at = time.time()
         self._on_change()
 
-    async def _attend(self, watcher: Watcher) -> Stop | Request:
+    async def _attend(self, recorder: Recorder) -> Stop | Request:
         registry, journal = self._site.registry, self._site.store.journal.stat()
         with closing(CommitWatcher(registry_path())) as pulse:
             while self._stop is None:
-                self._stirred.clear()
-                await watcher.tick()
+                self._wakeup.clear()
+                await recorder.tick()
                 self._check_store(journal)
-                await self._publish(watcher.health)
+                await self._publish(recorder.health)
                 if self.health.state == "watching" and not self.ready.is_set():
                     self.ready.set()
                     self.has_watched = True
                     pulse.close()  # Look again at requests that had to wait for this.
                 if pulse.changed():
                     for request in await asyncio.to_thread(registry.requests, self._holder_id):
-                        if ending := await self._serve(request, watcher):
+                        if ending := await self._serve(request, recorder):
                             return ending
                 if lapse := self._lapse():
                     return lapse
                 resting = self.ready.is_set() and time.time() - self._last_edit_at > _BUSY_SECONDS
-                await wait_event(self._stirred, until_tick(_RESTING_TICK_SECONDS if resting else _TICK_SECONDS))
+                await wait_event(self._wakeup, until_tick(_RESTING_TICK_SECONDS if resting else _TICK_SECONDS))
         return self._stop
 
     def _check_store(self, journal: os.stat_result) -> None:
@@ -169,7 +169,7 @@ class Writer:
         if is_news:
             self._on_change()
 
-    async def _serve(self, request: Request, watcher: Watcher) -> Stop | Request | None:
+    async def _serve(self, request: Request, recorder: Recorder) -> Stop | Request | None:
         if request.action == "stop" or (request.action == "restart" and self._headless):
             # A headless writer is restarted as a new process, by whoever asked.
             await self._answer(request, {"exiting": self._headless})
@@ -179,10 +179,10 @@ class Writer:
         elif request.action in ("restart", "reset"):
             return request
         elif request.action == "gc" and self.ready.is_set():
-            files, size = await watcher.collect_garbage()
+            files, size = await recorder.collect_garbage()
             await self._answer(request, {"blobs": files, "bytes": size})
         elif request.action == "sync" and self.ready.is_set():
-            await watcher.catch_up(patiently=True)
+            await recorder.catch_up(patiently=True)
             await self._answer(request, {})
         return None
 

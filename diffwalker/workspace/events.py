@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 
-class Writer(Enum):
+class WriteState(Enum):
     """What is known of whoever last wrote a file."""
 
     OPEN = auto()
@@ -14,14 +14,14 @@ class Writer(Enum):
     UNKNOWN = auto()
 
 
-class Event(NamedTuple):
+class FileEvent(NamedTuple):
     path: str
-    writer: Writer = Writer.UNKNOWN
+    writer: WriteState = WriteState.UNKNOWN
     is_folder: bool = False
 
 
 # Called on the loop, with the events and whether any were lost.
-Listener = Callable[[list[Event], bool], None]
+Listener = Callable[[list[FileEvent], bool], None]
 
 
 class EventSource:

@@ -17,7 +17,7 @@ from watchdog.observers.inotify_c import InotifyConstants as Flags
 from watchdog.observers.inotify_c import WatchDescriptor, inotify_add_watch, inotify_init, inotify_rm_watch
 
 from diffwalker.workspace.discovery import is_within
-from diffwalker.workspace.events import Event, EventSource, Listener, Writer
+from diffwalker.workspace.events import EventSource, FileEvent, Listener, WriteState
 from diffwalker.workspace.ignoring import parent_of
 
 # No opens or reads: our own would come back to us.
@@ -53,8 +53,8 @@ class InotifySource(EventSource):
         self._folders_lock = threading.Lock()
         self._ran_out = False
         self._open: set[str] = set()
-        self._abandoned: list[Event] = []  # For open files whose folder lost its watch: no close will come.
-        self._leaving: tuple[int, Writer] = (0, Writer.UNKNOWN)  # The first half of a rename.
+        self._abandoned: list[FileEvent] = []  # For open files whose folder lost its watch: no close will come.
+        self._leaving: tuple[int, WriteState] = (0, WriteState.UNKNOWN)  # The first half of a rename.
         self._loop = asyncio.get_running_loop()
         self._listen()
 
@@ -78,7 +78,7 @@ class InotifySource(EventSource):
                 inotify_rm_watch(self._descriptor, WatchDescriptor(watch))
             for path in [path for path in self._open if unwanted(parent_of(path))]:
                 self._open.remove(path)
-                self._abandoned.append(Event(path, Writer.CLOSED))
+                self._abandoned.append(FileEvent(path, WriteState.CLOSED))
 
     def drain(self) -> None:
         self._report_abandoned()
@@ -119,8 +119,8 @@ class InotifySource(EventSource):
         self._loop.call_later(_REST_SECONDS, self._listen)
         self.drain()
 
-    def _parse(self, data: bytes) -> tuple[list[Event], bool]:
-        events: dict[tuple[str, bool], Event] = {}
+    def _parse(self, data: bytes) -> tuple[list[FileEvent], bool]:
+        events: dict[tuple[str, bool], FileEvent] = {}
         moved_away = set()
         lost, offset = False, 0
         with self._folders_lock:
@@ -135,26 +135,26 @@ class InotifySource(EventSource):
                 elif length and (folder := self._folders.get(watch)) is not None:
                     path = folder + os.fsdecode(data[offset - length : offset].rstrip(b"\0"))
                     if mask & Flags.IN_ISDIR:
-                        events[path, True] = Event(path, is_folder=True)
+                        events[path, True] = FileEvent(path, is_folder=True)
                         if mask & Flags.IN_MOVED_FROM:
                             moved_away.add(path + "/")
-                    elif (writer := self._writer(path, mask, cookie)) is not Writer.UNKNOWN:
+                    elif (writer := self._writer(path, mask, cookie)) is not WriteState.UNKNOWN:
                         events.pop((path, False), None)  # Its place is that of its latest event.
-                        events[path, False] = Event(path, writer)
+                        events[path, False] = FileEvent(path, writer)
                     else:
-                        events.setdefault((path, False), Event(path))
+                        events.setdefault((path, False), FileEvent(path))
         if moved_away:
             # A watch follows its folder, and would go on reporting under the old name.
             self.unwatch(lambda folder: is_within(folder, moved_away))
         return list(events.values()), lost
 
-    def _writer(self, path: str, mask: int, cookie: int) -> Writer:
+    def _writer(self, path: str, mask: int, cookie: int) -> WriteState:
         if mask & Flags.IN_ATTRIB:
-            return Writer.UNKNOWN
+            return WriteState.UNKNOWN
         if mask & Flags.IN_MOVED_FROM:
-            self._leaving = (cookie, Writer.OPEN if path in self._open else Writer.CLOSED)
-        if mask & Flags.IN_MODIFY or (mask & Flags.IN_MOVED_TO and self._leaving == (cookie, Writer.OPEN)):
+            self._leaving = (cookie, WriteState.OPEN if path in self._open else WriteState.CLOSED)
+        if mask & Flags.IN_MODIFY or (mask & Flags.IN_MOVED_TO and self._leaving == (cookie, WriteState.OPEN)):
             self._open.add(path)
-            return Writer.OPEN
+            return WriteState.OPEN
         self._open.discard(path)
-        return Writer.CREATED if mask & Flags.IN_CREATE else Writer.CLOSED
+        return WriteState.CREATED if mask & Flags.IN_CREATE else WriteState.CLOSED

@@ -8,7 +8,7 @@ from pathlib import Path
 from watchdog import events as reported
 from watchdog.observers import Observer
 
-from diffwalker.workspace.events import Event, EventSource, Listener
+from diffwalker.workspace.events import EventSource, FileEvent, Listener
 
 _WANTED: list[type[reported.FileSystemEvent]] = [
     reported.FileCreatedEvent,
@@ -31,7 +31,7 @@ class ObserverSource(EventSource, reported.FileSystemEventHandler):
         self._listener = listener
         self._loop = asyncio.get_running_loop()
         self._lock = threading.Lock()
-        self._events: set[Event] = set()
+        self._events: set[FileEvent] = set()
         self._lost = False
         self._observer = Observer()
         self._observer.schedule(self, str(root), recursive=True, event_filter=_WANTED)
@@ -50,7 +50,7 @@ class ObserverSource(EventSource, reported.FileSystemEventHandler):
         with self._lock:
             was_idle = not self._events and not self._lost
             self._lost |= isinstance(event, reported.EventsLostEvent)
-            self._events.update(Event(path, is_folder=event.is_directory) for path in inside if path)
+            self._events.update(FileEvent(path, is_folder=event.is_directory) for path in inside if path)
         if was_idle:
             self._loop.call_soon_threadsafe(self.drain)
 

@@ -1,4 +1,4 @@
-"""Reading one of the operator's files as it is right now, without following links or hanging on a pipe."""
+"""Snapshot one of the operator's files as it is right now, without following links or hanging on a pipe."""
 
 import errno
 import hashlib
@@ -18,7 +18,7 @@ _SAVE_SECONDS = 1.0
 _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
-class Reading(NamedTuple):
+class Snapshot(NamedTuple):
     """`torn` means that the file changed under us, or is between the two renames of a save."""
 
     outcome: Literal["present", "absent", "unreadable"]
@@ -46,26 +46,26 @@ class FileReader:
             (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, self._classifier.fingerprint)
         )
 
-    def read(self, path: str) -> tuple[Reading, bytes | None]:
+    def read(self, path: str) -> tuple[Snapshot, bytes | None]:
         """What is there, and its body if that is to be kept."""
         full = self._prefix + path
         try:
             if not self._is_real_folder(path.rpartition("/")[0]):
-                return Reading("absent"), None
+                return Snapshot("absent"), None
             status = os.lstat(full)
             if stat.S_ISLNK(status.st_mode):
                 target = os.fsencode(os.readlink(full))
                 version = Version(hashlib.sha256(target).hexdigest(), len(target), SYMLINK, "source", "stored")
                 return self._reading(version, status, os.lstat(full)), target
             if not stat.S_ISREG(status.st_mode):
-                return Reading("absent"), None
+                return Snapshot("absent"), None
             if status.st_size > self._classifier.max_track_bytes:
                 return self._reading(None, status, status), None
             return self._read_regular(path, full, status)
         except OSError as error:
             if error.errno in _GONE:
-                return Reading("absent", torn=os.path.lexists(full) or _is_being_saved(full)), None
-            return Reading("unreadable"), None
+                return Snapshot("absent", torn=os.path.lexists(full) or _is_being_saved(full)), None
+            return Snapshot("unreadable"), None
 
     def _is_real_folder(self, folder: str) -> bool:
         """A path that leads through a symlink is not ours, whatever stands at its end."""
@@ -77,7 +77,7 @@ class FileReader:
             real = self._real_folders[folder] = real and stat.S_ISDIR(os.lstat(self._prefix + folder).st_mode)
         return real
 
-    def _read_regular(self, path: str, full: str, before: os.stat_result) -> tuple[Reading, bytes | None]:
+    def _read_regular(self, path: str, full: str, before: os.stat_result) -> tuple[Snapshot, bytes | None]:
         descriptor = os.open(full, _OPEN_FLAGS)
         try:
             fits = before.st_size <= self._classifier.max_blob_bytes
@@ -100,14 +100,14 @@ class FileReader:
         version = Version(digest.hexdigest(), size, mode, file_class, "binary" if binary else "text")
         return self._reading(version, before, after), None
 
-    def _reading(self, version: Version | None, before: os.stat_result, after: os.stat_result) -> Reading:
+    def _reading(self, version: Version | None, before: os.stat_result, after: os.stat_result) -> Snapshot:
         stamp = self.stamp(before)
         torn = stamp != self.stamp(after)
         age = time.time() - after.st_ctime
         # A second write within one tick of the filesystem's clock would leave the same stat.
         tick = 0.02 if after.st_ctime_ns % 10**9 else 2.0
         trusted = not torn and abs(age) >= tick
-        return Reading("present", Head(version, stamp if trusted else None), after.st_ctime, age, torn)
+        return Snapshot("present", Head(version, stamp if trusted else None), after.st_ctime, age, torn)
 
 
 def _read_up_to(descriptor: int, size: int) -> bytes:

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from diffwalker.diffs.patch import patches
 from diffwalker.history.changeset import net
 from diffwalker.model.changes import EXECUTABLE, REGULAR, SYMLINK, Batch, Head
+from diffwalker.recorder.rows import measured_rows, plain_rows
 from diffwalker.store.blobs import Blobs
-from diffwalker.watcher.rows import measured_rows, plain_rows
 from tests.support.changes import version
 
 NAMES = ["a.py", "b c.py", "d", "d/e.py", '"q".py', "new\nline", "-n.py", "한/글.md", os.fsdecode(b"\xff.py")]

@@ -2,8 +2,7 @@
 
 import subprocess
 
-from diffwalker.diffs.projection import Projection
-from diffwalker.watcher.projector import catch_up
+from diffwalker.recorder.projection import Projection, catch_up
 from tests.recorder.running import ask_journal
 
 

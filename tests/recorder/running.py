@@ -1,4 +1,4 @@
-"""A real watcher in a thread of the test's own process, which spares the start of a command."""
+"""A real recorder in a thread of the test's own process, which spares the start of a command."""
 
 import asyncio
 import os
@@ -6,10 +6,10 @@ import threading
 from contextlib import closing, contextmanager, suppress
 
 from diffwalker.config import Settings
+from diffwalker.recorder.recorder import Recorder
 from diffwalker.rooms.link import RoomLink
 from diffwalker.store import directory
 from diffwalker.store.journal import Journal
-from diffwalker.watcher.watcher import Watcher
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 # Reconciliation is out of the way, so whatever a test sees came from events.
@@ -23,7 +23,7 @@ class Running:
         self.workspace = workspace
         self.settings = Settings(**BRISK | settings)
         self.failure = None
-        self.watcher = None
+        self.recorder = None
         self.notices = 0
         self._seen = len(workspace.changes())
         self._stopping = False
@@ -45,13 +45,13 @@ class Running:
             if not store.path.exists():
                 directory.create(store, root, link.sample())
             async with (
-                Watcher.open(root, store, self.settings, link, lambda: [store.path], self._notice) as watcher,
+                Recorder.open(root, store, self.settings, link, lambda: [store.path], self._notice) as recorder,
                 asyncio.TaskGroup() as tasks,
             ):
-                self.watcher = watcher
-                recording = tasks.create_task(watcher.run(lambda: None))
+                self.recorder = recorder
+                recording = tasks.create_task(recorder.run(lambda: None))
                 while not self._stopping:
-                    await watcher.tick()
+                    await recorder.tick()
                     await asyncio.sleep(0.02)
                 recording.cancel()
 
@@ -73,7 +73,7 @@ class Running:
         return wait_for(unless_failed, describe or self.workspace.changes)
 
     def ready(self):
-        self.until(lambda: self.watcher and self.watcher.is_ready)
+        self.until(lambda: self.recorder and self.recorder.is_ready)
         return self
 
     def ending(self):
@@ -87,18 +87,18 @@ class Running:
 
     @property
     def source(self):
-        return self.watcher._intake.source
+        return self.recorder._events.source
 
     def drop_events(self):
-        """While `paused`, take what the kernel has queued, so that the watcher never hears of it."""
+        """While `paused`, take what the kernel has queued, so that the recorder never hears of it."""
         with suppress(BlockingIOError):
             while os.read(self.source._descriptor, 1 << 20):
                 pass
 
     def backlog(self):
         async def ask():
-            self.watcher._intake.tick()
-            return self.watcher._recorder.backlog
+            self.recorder._events.tick()
+            return self.recorder._capture.backlog
 
         return self.call(ask())
 
@@ -107,7 +107,7 @@ class Running:
         self.until(lambda: not self.backlog())
 
     def reconcile(self):
-        self.call(self.watcher._recorder.reconcile())
+        self.call(self.recorder._capture.reconcile())
 
     def new_rows(self):
         """The rows since the last call, once everything has settled."""

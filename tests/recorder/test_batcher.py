@@ -4,10 +4,9 @@ import pytest
 
 from diffwalker.model.changes import Head, Version
 from diffwalker.model.status import RoomState
-from diffwalker.watcher.batcher import Batcher, Dirty, Moment
-from diffwalker.watcher.settling import is_complete, is_quiet
-from diffwalker.workspace.events import Event, Writer
-from diffwalker.workspace.reading import Reading
+from diffwalker.recorder.batcher import Batcher, Dirty, Moment, is_complete, is_quiet
+from diffwalker.workspace.events import FileEvent, WriteState
+from diffwalker.workspace.reading import Snapshot
 
 
 def moment(at):
@@ -18,8 +17,8 @@ class Clocked(Batcher):
     def __init__(self):
         super().__init__(quiet=2, hard_cap=10, unsettled_cap=50)
 
-    def hear(self, at, path, writer=Writer.CLOSED, is_folder=False):
-        self.note(Event(path, writer, is_folder), at, moment(at))
+    def hear(self, at, path, writer=WriteState.CLOSED, is_folder=False):
+        self.note(FileEvent(path, writer, is_folder), at, moment(at))
 
 
 @pytest.fixture
@@ -59,8 +58,8 @@ def test_a_path_that_never_rests_holds_up_others_once_and_is_taken_overdue(batch
 
 
 def test_an_open_file_waits_for_its_close_whatever_else_is_heard(batcher):
-    batcher.hear(0, "a", Writer.OPEN)
-    batcher.hear(1, "a", Writer.UNKNOWN)
+    batcher.hear(0, "a", WriteState.OPEN)
+    batcher.hear(1, "a", WriteState.UNKNOWN)
     assert batcher.take(3) == {}
     assert batcher.due_at() == 50
     batcher.hear(20, "a")
@@ -69,24 +68,24 @@ def test_an_open_file_waits_for_its_close_whatever_else_is_heard(batcher):
 
 
 def test_stopping_takes_everything(batcher):
-    batcher.hear(0, "a", Writer.OPEN)
+    batcher.hear(0, "a", WriteState.OPEN)
     assert batcher.take(0, everything=True)["a"].overdue
 
 
 def test_time_spent_suspended_does_not_count_against_a_writer(batcher):
-    batcher.hear(0, "a", Writer.OPEN)
+    batcher.hear(0, "a", WriteState.OPEN)
     batcher.excuse(100)
     assert batcher.take(101) == {}
 
 
 def test_a_path_put_back_keeps_its_window_and_what_was_known_of_it(batcher):
-    batcher.hear(0, "a", Writer.CREATED, is_folder=True)
+    batcher.hear(0, "a", WriteState.CREATED, is_folder=True)
     taken = batcher.take(2)
-    batcher.hear(3, "a", Writer.UNKNOWN)
+    batcher.hear(3, "a", WriteState.UNKNOWN)
     assert batcher.disturbed("a")
     batcher.put_back("a", taken["a"], 2)
     again = batcher.take(5)["a"]
-    assert (again.first, again.since.at, again.writer, again.is_folder) == (0, 0, Writer.CREATED, True)
+    assert (again.first, again.since.at, again.writer, again.is_folder) == (0, 0, WriteState.CREATED, True)
 
 
 def test_a_path_with_an_event_is_never_called_recovered(batcher):
@@ -103,39 +102,39 @@ def test_a_path_with_an_event_is_never_called_recovered(batcher):
 
 def test_lost_events_void_what_was_known_of_writers(batcher):
     batcher.hear(0, "in hand")
-    batcher.hear(0, "waiting", Writer.OPEN)
+    batcher.hear(0, "waiting", WriteState.OPEN)
     taken = batcher.take(2)
     batcher.forget_writers()
     assert batcher.disturbed("in hand")
     batcher.put_back("in hand", taken["in hand"], 2)
-    assert [dirty.writer for dirty in batcher.take(4).values()] == [Writer.UNKNOWN] * 2
+    assert [dirty.writer for dirty in batcher.take(4).values()] == [WriteState.UNKNOWN] * 2
     assert not batcher.disturbed("in hand")
 
 
 def test_a_dirty_folder_disturbs_the_paths_below_it(batcher):
     batcher.hear(0, "moved", is_folder=True)
-    batcher.hear(0, "rules", Writer.OPEN, is_folder=True)
+    batcher.hear(0, "rules", WriteState.OPEN, is_folder=True)
     paths = ["moved/x/a", "moved2/a", "rules/a"]
     assert [path for path in paths if batcher.disturbed(path)] == ["moved/x/a", "rules/a"]
     assert [path for path in paths if batcher.disturbed(path, followed=True)] == ["moved/x/a"]
 
 
 def present(size, **more):
-    return Reading("present", Head(Version("0" * 64, size, 0o100644, "source", "stored"), 1), **more)
+    return Snapshot("present", Head(Version("0" * 64, size, 0o100644, "source", "stored"), 1), **more)
 
 
 @pytest.mark.parametrize(
     ("writer", "reading", "held_open", "complete"),
     [
-        (Writer.CLOSED, present(0), False, True),
-        (Writer.CLOSED, present(1, torn=True), False, False),
-        (Writer.OPEN, present(1), False, False),
-        (Writer.OPEN, Reading("absent"), False, True),
-        (Writer.CLOSED, Reading("absent", torn=True), False, False),
-        (Writer.CREATED, present(0), False, False),
-        (Writer.CREATED, present(1), False, True),
-        (Writer.UNKNOWN, present(1), False, True),
-        (Writer.UNKNOWN, present(1), True, False),
+        (WriteState.CLOSED, present(0), False, True),
+        (WriteState.CLOSED, present(1, torn=True), False, False),
+        (WriteState.OPEN, present(1), False, False),
+        (WriteState.OPEN, Snapshot("absent"), False, True),
+        (WriteState.CLOSED, Snapshot("absent", torn=True), False, False),
+        (WriteState.CREATED, present(0), False, False),
+        (WriteState.CREATED, present(1), False, True),
+        (WriteState.UNKNOWN, present(1), False, True),
+        (WriteState.UNKNOWN, present(1), True, False),
     ],
 )
 def test_a_reading_is_complete_once_its_writer_is_done(writer, reading, held_open, complete):

@@ -164,6 +164,6 @@ def test_awkward_names_and_control_characters_are_journaled_exactly(request, wat
     changes = ask_journal(workspace, Journal.changes)
     assert sorted((change.path, change.added) for change in changes) == sorted((name, 1) for name in names * 2)
     assert body(workspace, changes[-1].after.id) == "first\n\x1b[2J\u202e\n".encode()
-    assert running.watcher.health.trouble is None
+    assert running.recorder.health.trouble is None
     running.stop()
     assert watch(workspace).news() == []

@@ -150,7 +150,7 @@ def test_a_file_added_to_git_by_force_is_found_and_casts_no_doubt_on_events(repo
     repo.shell("echo 1 > out/f.py; git add -f out/f.py")
     running.reconcile()
     assert running.news() == ["added out/f.py"]
-    assert running.watcher.health.polling is None
+    assert running.recorder.health.polling is None
 
 
 @linux_only

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from diffwalker.diffs.edits import count_lines, line_edits, parse_edits, readable
 from diffwalker.diffs.measure import exact_moves, line_counts
 from diffwalker.model.changes import REGULAR, SYMLINK, Batch, Head, Version
+from diffwalker.recorder.rows import plain_rows
 from diffwalker.store.blobs import Blobs
 from diffwalker.text import decode, split_lines
-from diffwalker.watcher.rows import plain_rows
 from tests.recorder.marks import EFFORT
 
 EXAMPLES = 40 * EFFORT

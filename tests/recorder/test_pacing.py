@@ -1,6 +1,6 @@
 import pytest
 
-from diffwalker.watcher.pacing import sweep_pause
+from diffwalker.recorder.recorder import sweep_pause
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from diffwalker.config import Settings
+from diffwalker.recorder import file_events
 from diffwalker.store.journal import Journal
-from diffwalker.watcher import intake
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.ignoring import PlainRules
 from diffwalker.workspace.reading import FileReader
@@ -53,7 +53,7 @@ def test_a_suspended_writer_whose_kernel_queue_overflowed_catches_up_at_once(rep
 
 
 def test_a_stall_opens_the_window_of_an_edit_where_the_stall_began(repo, watch, monkeypatch):
-    monkeypatch.setattr(intake, "_STALL_SECONDS", 0.3)
+    monkeypatch.setattr(file_events, "_STALL_SECONDS", 0.3)
     running = watch(repo)
     with running.paused():
         stalled_at = time.time()
@@ -79,7 +79,7 @@ def test_a_jump_of_the_clock_neither_stalls_nor_mislabels_a_batch(repo, watch, m
     rows = [(row["path"], row["source"], row["unsettled"], row["head_move"]) for row in running.new_rows()]
     assert rows == [(path, "fs_watch", 0, None) for path in ("b.py", "b.py", "a.py")]
     assert repo.rows("SELECT * FROM change_batches WHERE opened_at > closed_at") == []
-    assert running.watcher.health.polling is None
+    assert running.recorder.health.polling is None
 
 
 def test_a_file_appended_to_without_pause_is_flagged_and_holds_up_nobody(repo, watch):

@@ -4,14 +4,14 @@ import shutil
 
 import pytest
 
-from diffwalker.watcher import projector
+from diffwalker.recorder import projection
 from tests.recorder.projected import git, history, project, tree_of
 
 
 @pytest.fixture(autouse=True)
 def prompt_projector(monkeypatch):
-    monkeypatch.setattr(projector, "_GATHER_SECONDS", 0.01)
-    monkeypatch.setattr(projector, "_RETRY_SECONDS", 0.05)
+    monkeypatch.setattr(projection, "_GATHER_SECONDS", 0.01)
+    monkeypatch.setattr(projection, "_RETRY_SECONDS", 0.05)
 
 
 def test_each_batch_is_a_commit_of_the_stored_source_and_a_rebuild_is_the_same(repo, watch):

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from diffwalker.recorder import file_events, recorder
 from diffwalker.store.journal import Journal
-from diffwalker.watcher import intake, pacing
 from diffwalker.workspace.events import EventSource
 from diffwalker.workspace.observer import ObserverSource
 from diffwalker.workspace.reading import FileReader
@@ -18,7 +18,7 @@ from tests.recorder.running import ask_journal, body, counts
 
 @pytest.fixture(autouse=True)
 def quick_polling(monkeypatch):
-    monkeypatch.setattr(pacing, "_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(recorder, "_POLL_SECONDS", 0.05)
 
 
 def test_an_edit_during_the_baseline_is_in_the_baseline_or_in_the_feed(repo, watch, monkeypatch):
@@ -61,36 +61,36 @@ def test_resuming_recovers_what_happened_meanwhile_even_in_disguise(repo, watch)
     running = watch(repo)
     assert running.news() == ["added new/c.py", "deleted b.py", "modified a.py", "renamed old.py new/old.py"]
     assert {row["source"] for row in repo.changes()} == {"reconcile"}
-    assert running.watcher.health.polling is None
+    assert running.recorder.health.polling is None
 
 
 def test_a_silent_source_is_found_out_and_polling_takes_over(repo, watch, monkeypatch):
-    monkeypatch.setattr(intake, "open_source", lambda root, listener: EventSource())
+    monkeypatch.setattr(file_events, "open_source", lambda root, listener: EventSource())
     running = watch(repo)
     repo.write("a.py", "unheard\n")
-    assert running.watcher.health.polling is None
+    assert running.recorder.health.polling is None
     running.reconcile()
     assert [row["source"] for row in running.new_rows()] == ["reconcile"]
-    assert running.watcher.health.polling == "an edit raised no file event"
+    assert running.recorder.health.polling == "an edit raised no file event"
     assert repo.edit("b.py", "found by polling\n")["source"] == "reconcile"
 
 
 @linux_only
 def test_a_dropped_event_is_recovered_on_the_timer_and_events_earn_trust_again(repo, watch, monkeypatch):
-    monkeypatch.setattr(intake, "_BATCHES_TO_TRUST_AGAIN", 2)
+    monkeypatch.setattr(file_events, "_BATCHES_TO_TRUST_AGAIN", 2)
     running = watch(repo, reconcile_interval_ms=100)
     with running.paused():
         repo.write("a.py", "unheard\n")
         running.drop_events()
     assert repo.changes(at_least=1)[0]["source"] == "reconcile"
-    running.until(lambda: running.watcher.health.polling)
+    running.until(lambda: running.recorder.health.polling)
     assert [repo.edit("b.py", content)["source"] for content in "12"] == ["fs_watch"] * 2
-    running.until(lambda: not running.watcher.health.polling)
+    running.until(lambda: not running.recorder.health.polling)
 
 
 def test_a_setting_forces_polling(repo, watch):
     running = watch(repo, poll=True)
-    assert running.watcher.health.polling == "`poll` is set"
+    assert running.recorder.health.polling == "`poll` is set"
     assert repo.edit("deep/new.py", "1\n")["source"] == "reconcile"
 
 
@@ -128,11 +128,11 @@ def test_running_out_of_watches_means_polling_until_there_are_enough(repo, watch
     monkeypatch.setattr(inotify, "inotify_add_watch", none_for_new_folders)
     repo.edit("new/f.py", "1\n")
     assert repo.edit("new/f.py", "2\n")["source"] == "reconcile"
-    assert "max_user_watches" in running.watcher.health.polling
+    assert "max_user_watches" in running.recorder.health.polling
     assert None not in troubles[1:]
 
     monkeypatch.setattr(inotify, "inotify_add_watch", add_watch)
-    running.until(lambda: not running.watcher.health.polling)
+    running.until(lambda: not running.recorder.health.polling)
     assert repo.edit("new/f.py", "3\n")["source"] == "fs_watch"
 
 
@@ -140,7 +140,7 @@ def test_running_out_of_watches_means_polling_until_there_are_enough(repo, watch
 def test_having_no_inotify_instance_means_polling(repo, watch, monkeypatch):
     monkeypatch.setattr("diffwalker.workspace.inotify.inotify_init", lambda: failing_with(errno.EMFILE))
     running = watch(repo)
-    assert "max_user_instances" in running.watcher.health.polling
+    assert "max_user_instances" in running.recorder.health.polling
     assert repo.edit("a.py", "1\n")["source"] == "reconcile"
 
 
@@ -169,5 +169,5 @@ def test_the_stock_observer_serves_where_there_is_no_inotify_and_polling_when_it
 
     for emitter in running.source._observer.emitters:
         emitter.stop()
-    running.until(lambda: running.watcher.health.polling == "file events stopped")
+    running.until(lambda: running.recorder.health.polling == "file events stopped")
     assert repo.edit("a.py", "found by polling\n")["source"] == "reconcile"

@@ -1,6 +1,6 @@
 """Renames, the hint for a doubtful one, and what happens to both while git fails."""
 
-from diffwalker.watcher import watcher
+from diffwalker.recorder import recorder
 from tests.recorder.running import counts
 
 
@@ -42,7 +42,7 @@ def test_a_renamed_folder_renames_each_file_and_is_still_watched(repo, watch):
 
 
 def test_rows_are_committed_while_git_fails_and_measured_once_it_works(repo, watch, broken_git, monkeypatch):
-    monkeypatch.setattr(watcher, "_REMEASURE_SECONDS", 0.05)
+    monkeypatch.setattr(recorder, "_REMEASURE_SECONDS", 0.05)
     repo.write("old.py", lines("old", range(40)))
     repo.write(".gitignore", "*.log\n")
     running = watch(repo)
@@ -53,7 +53,7 @@ def test_rows_are_committed_while_git_fails_and_measured_once_it_works(repo, wat
         repo.write("a.py", "1\ntwo\n3\n")
     assert running.news() == ["added new.py", "deleted old.py", "modified a.py"]
     assert {counts(row) for row in repo.changes()} == {(None, None)}
-    assert "out of order" in running.watcher.health.trouble
+    assert "out of order" in running.recorder.health.trouble
 
     broken_git.unlink()
     running.until(lambda: all(row["measured"] for row in repo.changes()))
@@ -64,4 +64,4 @@ def test_rows_are_committed_while_git_fails_and_measured_once_it_works(repo, wat
         "old.py": ("deleted", None, (0, 40)),
     }
     running.reconcile()
-    assert running.watcher.health.trouble is None
+    assert running.recorder.health.trouble is None

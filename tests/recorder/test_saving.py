@@ -156,4 +156,4 @@ def test_a_folder_replaced_by_a_link_loses_its_files(repo, watch):
     with running.paused():
         repo.shell("echo 2 > lib/g.py; mv lib ../lib; ln -s ../lib lib")
     assert running.news() == ["added lib", "deleted lib/f.py"]
-    assert running.watcher.health.trouble is None
+    assert running.recorder.health.trouble is None

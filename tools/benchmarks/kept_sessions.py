@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from diffwalker.diffs import projection
+from diffwalker.recorder import projection
 from diffwalker.store import blobs, layout, recording
 from tools.benchmarks import long_feed, repositories
 from tools.benchmarks.bench import CACHE

@@ -6,12 +6,12 @@ import random
 import time
 from contextlib import AsyncExitStack
 
-from diffwalker.diffs import projection
 from diffwalker.model.changes import Attribution, Batch, Change, Head, Turn
+from diffwalker.recorder import projection
+from diffwalker.recorder.projection import catch_up
 from diffwalker.store import recording
 from diffwalker.store.connection import Connection
 from diffwalker.store.journal import Journal
-from diffwalker.watcher.projector import catch_up
 from tools.benchmarks.repositories import source_name, source_text
 
 CHANGES = 100_000

@@ -4,7 +4,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from diffwalker.model.status import RoomState
-from diffwalker.workspace.events import Event, Writer
+from diffwalker.workspace.events import FileEvent, WriteState
+from diffwalker.workspace.reading import Snapshot
+
+# A file's own time is a little ahead of its event's, and may come from another machine's clock.
+_QUIET_SHARE = 0.8
+_SKEW_SECONDS = 1.0
 
 
 class Moment(NamedTuple):
@@ -20,7 +25,7 @@ class Dirty:
     last: float
     since: Moment  # Where its attribution window opens.
     noticed_at: float = 0.0  # Its last event, or its discovery, by the wall clock.
-    writer: Writer = Writer.UNKNOWN
+    writer: WriteState = WriteState.UNKNOWN
     is_folder: bool = False
     recovered: bool = False  # No event told of it.
     overdue: bool = False  # To be recorded now, settled or not.
@@ -53,7 +58,7 @@ class Batcher:
     def is_open(self) -> bool:
         return self._opened is not None
 
-    def note(self, event: Event, now: float, moment: Moment) -> None:
+    def note(self, event: FileEvent, now: float, moment: Moment) -> None:
         since = moment
         if event.path not in self._restless:
             self._opened = self._opened or (now, moment)
@@ -65,7 +70,7 @@ class Batcher:
         dirty.last, dirty.noticed_at = now, moment.at
         dirty.recovered = False
         dirty.is_folder |= event.is_folder
-        if event.writer is not Writer.UNKNOWN:
+        if event.writer is not WriteState.UNKNOWN:
             dirty.writer = event.writer
 
     def suspect(self, path: str, now: float, since: Moment, noticed_at: float) -> None:
@@ -93,11 +98,11 @@ class Batcher:
     def put_back(self, path: str, dirty: Dirty, last_change: float) -> None:
         """A taken path turned out not to have settled. It keeps its place in time and its attribution window."""
         if self._lost_since_take:
-            dirty.writer = Writer.UNKNOWN
+            dirty.writer = WriteState.UNKNOWN
         if (newer := self._dirty.get(path)) and not newer.recovered:
             newer.first, newer.since = dirty.first, dirty.since
             newer.is_folder |= dirty.is_folder
-            if newer.writer is Writer.UNKNOWN:
+            if newer.writer is WriteState.UNKNOWN:
                 newer.writer = dirty.writer
         else:
             dirty.last = last_change
@@ -116,7 +121,11 @@ class Batcher:
             return True
         while path:
             path = path.rpartition("/")[0]
-            if (dirty := self._dirty.get(path)) and dirty.is_folder and not (followed and dirty.writer is Writer.OPEN):
+            if (
+                (dirty := self._dirty.get(path))
+                and dirty.is_folder
+                and not (followed and dirty.writer is WriteState.OPEN)
+            ):
                 return True
         return False
 
@@ -124,7 +133,7 @@ class Batcher:
         """Events were lost, so a close may have been among them."""
         self._lost_since_take = True
         for dirty in self._dirty.values():
-            dirty.writer = Writer.UNKNOWN
+            dirty.writer = WriteState.UNKNOWN
 
     def excuse(self, seconds: float) -> None:
         """We were not running for so long, which must not count against any path."""
@@ -133,4 +142,20 @@ class Batcher:
 
     def _ready_at(self, dirty: Dirty) -> float:
         give_up_at = dirty.first + self._unsettled_cap
-        return give_up_at if dirty.writer is Writer.OPEN else min(dirty.last + self.quiet, give_up_at)
+        return give_up_at if dirty.writer is WriteState.OPEN else min(dirty.last + self.quiet, give_up_at)
+
+
+def is_complete(dirty: Dirty, reading: Snapshot, held_open: bool) -> bool:
+    """`held_open` is what the process table says. Events, where we have them, know better."""
+    if reading.torn:
+        return False
+    if reading.outcome != "present":
+        return True
+    if dirty.writer is WriteState.CREATED:
+        return reading.version is None or reading.version.size > 0
+    return dirty.writer is WriteState.CLOSED or (dirty.writer is WriteState.UNKNOWN and not held_open)
+
+
+def is_quiet(reading: Snapshot, quiet: float) -> bool:
+    """By the file's own time, which also covers writes that raised no event."""
+    return not -_SKEW_SECONDS < reading.age < quiet * _QUIET_SHARE

@@ -1,28 +1,29 @@
 """Taking in file events: which ones matter, when they happened, and whether they can still be relied on."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from diffwalker.config import Settings
-from diffwalker.watcher.batcher import Batcher, Moment
+from diffwalker.recorder.batcher import Batcher, Moment
 from diffwalker.workspace.discovery import Discovery
-from diffwalker.workspace.events import Event, EventSource
-from diffwalker.workspace.sources import open_source
+from diffwalker.workspace.events import EventSource, FileEvent, Listener
 
 _STALL_SECONDS = 2.0
 _BATCHES_TO_TRUST_AGAIN = 20
 
 
-class Intake:
+class FileEvents:
     def __init__(self, root: Path, settings: Settings, discovery: Discovery, now: Callable[[], Moment]) -> None:
         self._discovery = discovery
         self.now = now
         self.batcher = Batcher(
             settings.quiet_window_ms / 1000, settings.batch_hard_cap_ms / 1000, settings.unsettled_cap_ms / 1000
         )
-        self.stirred = asyncio.Event()
+        self.wakeup = asyncio.Event()
         self.events_lost = asyncio.Event()
         self._silent_since = time.time()  # By the wall clock, to compare with the times of files.
         self._awake = (time.monotonic(), now())
@@ -62,7 +63,7 @@ class Intake:
         self.batcher.excuse(now - then)
         return before
 
-    def _hear(self, events: list[Event], lost: bool) -> None:
+    def _hear(self, events: list[FileEvent], lost: bool) -> None:
         moment, now, was_open = self._moment(), time.monotonic(), self.batcher.is_open
         self.excuse_silence()
         is_ignored = self._discovery.is_known_ignored
@@ -77,9 +78,23 @@ class Intake:
             if name in (".git", ".gitignore"):
                 self._discovery.rules_changed(folder + slash)
                 # The folder waits for the writer too: half-written rules would let in all that they keep out.
-                self.batcher.note(Event(folder, event.writer, is_folder=True), now, moment)
+                self.batcher.note(FileEvent(folder, event.writer, is_folder=True), now, moment)
         if lost:
             self.batcher.forget_writers()
             self.events_lost.set()
         if not was_open and self.batcher:
-            self.stirred.set()
+            self.wakeup.set()
+
+
+def open_source(root: Path, listener: Listener) -> EventSource:
+    try:
+        if sys.platform == "linux":
+            with suppress(ImportError):  # The bindings are not part of watchdog's promised interface.
+                from diffwalker.workspace.inotify import InotifySource
+
+                return InotifySource(root, listener)
+        from diffwalker.workspace.observer import ObserverSource
+
+        return ObserverSource(root, listener)
+    except OSError as error:
+        return EventSource(trouble=error.strerror or str(error))

@@ -3,25 +3,27 @@
 import asyncio
 import logging
 import os
+import time
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from diffwalker.errors import WalkError
 from diffwalker.git import GitError
 from diffwalker.model.changes import Batch, Change, Head, Version
+from diffwalker.recorder.attribution import Attributor, Sighting, by_room
+from diffwalker.recorder.batcher import Dirty, Moment
+from diffwalker.recorder.rows import measured_rows, plain_rows, remeasured_rows
 from diffwalker.store.journal import Journal
 from diffwalker.store.recording import NewBatch, Progress, Recording
-from diffwalker.watcher.attribution import Sighting, by_room
-from diffwalker.watcher.batcher import Dirty, Moment
-from diffwalker.watcher.moves import LateMoves
-from diffwalker.watcher.rows import measured_rows, plain_rows, remeasured_rows
-from diffwalker.watcher.witness import Witness
-from diffwalker.workspace.commits import head_commit, head_move_since, index_state
-from diffwalker.workspace.reading import Reading
+from diffwalker.workspace.commits import IndexState, head_commit, head_move_since, index_state
+from diffwalker.workspace.reading import Snapshot
 
 log = logging.getLogger(__name__)
 
 _HEARD_LATE_SECONDS = 0.25
+
+_HEAD_FOLLOWS_SECONDS = 5.0
 
 
 class WorkspaceGoneError(WalkError):
@@ -32,19 +34,19 @@ class WorkspaceGoneError(WalkError):
         )
 
 
-class Ledger:
-    def __init__(self, root: Path, journal: Journal, recording: Recording, witness: Witness) -> None:
+class BatchWriter:
+    def __init__(self, root: Path, journal: Journal, recording: Recording, attributor: Attributor) -> None:
         self._root = root
         self._journal = journal
         self._recording = recording
-        self._witness = witness
+        self._attributor = attributor
         self._late_moves = LateMoves(root)
         # Held open, the folder's inode cannot be given to a new folder of the same name.
         self._anchor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
         self.heads: dict[str, Head] = {}
         self.files = 0
         self._skipped = 0
-        self.swept = witness.now()  # Whatever differed from the heads before this has been found.
+        self.swept = attributor.now()  # Whatever differed from the heads before this has been found.
         self._observed = self.swept  # The same, but also journaled: where a resumed session takes up.
         self.has_unmeasured = True
 
@@ -99,13 +101,13 @@ class Ledger:
         await self._recording.write(self._progress(heads))
         self._advance(heads)
 
-    async def record(self, found: Mapping[str, tuple[Dirty, Reading]], unsettled: Collection[str]) -> list[Change]:
+    async def record(self, found: Mapping[str, tuple[Dirty, Snapshot]], unsettled: Collection[str]) -> list[Change]:
         """Journal one batch of readings, which are either all recovered or all not."""
         heads = {path: self._next_head(path, reading) for path, (_, reading) in found.items()}
         heads = {path: head for path, head in heads.items() if head != self.heads.get(path)}
         if not heads:
             return []
-        closed = self._witness.now()
+        closed = self._attributor.now()
         earliest = min((found[path][0] for path in heads), key=lambda dirty: dirty.since.at)
         opened_at = min(earliest.since.at, closed.at)  # The clock may have been set back.
         batch = Batch(0, opened_at, closed.at, "reconcile" if earliest.recovered else "fs_watch")
@@ -116,19 +118,19 @@ class Ledger:
         if not rows:
             await self.write_heads(heads)
             return []
-        await asyncio.gather(self._make_durable(heads), self._witness.hear_hooks())
+        await asyncio.gather(self._make_durable(heads), self._attributor.hear_hooks())
         verdicts = {
             since: by_room(since.room, closed.room, earliest.recovered)
             for since in {d.since for d, _ in found.values()}
         }
-        credited = self._witness.credit(
+        credited = self._attributor.credit(
             [(_sighting(row, *found[row.path]), verdicts[found[row.path][0].since]) for row in rows]
         )
         rows = [row._replace(attribution=each.attribution) for row, each in zip(rows, credited, strict=True)]
         new = NewBatch(rows, verdicts[earliest.since], earliest.since.room, closed.room, measured)
         last_seq = await self._recording.write(self._progress(heads), new)
         self._advance(heads)
-        self._witness.remember(last_seq - len(rows) + 1, credited)
+        self._attributor.remember(last_seq - len(rows) + 1, credited)
         self.has_unmeasured |= not measured
         if rows[0].batch.head_move is None:
             self._late_moves.expect(last_seq, began_at, index)
@@ -136,8 +138,8 @@ class Ledger:
 
     async def revise(self) -> bool:
         """Add to recent rows what has become known since: who made them, and which git command."""
-        await self._witness.hear_hooks()
-        if sharper := self._witness.second_thoughts():
+        await self._attributor.hear_hooks()
+        if sharper := self._attributor.revised_attributions():
             await self._recording.sharpen(sharper)
         if moves := self._late_moves.found():
             await self._recording.name_moves(moves)
@@ -159,7 +161,7 @@ class Ledger:
         batch = batch._replace(head_move=head_move_since(self._root, began_at))
         return measured_rows(self._journal.blobs, plain_rows(batch, self.heads, heads, unsettled))
 
-    def _next_head(self, path: str, reading: Reading) -> Head | None:
+    def _next_head(self, path: str, reading: Snapshot) -> Head | None:
         """A file that we cannot read has not thereby changed. With no stamp, every reconciliation tries it again."""
         if reading.outcome != "unreadable":
             return reading.head
@@ -199,12 +201,45 @@ class Ledger:
                 self.heads[path] = head
 
 
-def _sighting(row: Change, dirty: Dirty, reading: Reading) -> Sighting:
+def _sighting(row: Change, dirty: Dirty, reading: Snapshot) -> Sighting:
     paths = (row.path, row.rename_from) if row.rename_from else (row.path,)
     return Sighting(paths, dirty.since.at, _own_time(dirty, reading) or dirty.noticed_at, dirty.recovered)
 
 
-def _own_time(dirty: Dirty, reading: Reading) -> float | None:
+def _own_time(dirty: Dirty, reading: Snapshot) -> float | None:
     """More exact than an event's time, but a deleted file has none and one moved with its folder has an old one."""
     at = reading.changed_at
     return at if at is not None and at > dirty.since.at - 2 else None
+
+
+class _Unnamed(NamedTuple):
+    last_seq: int
+    began_at: float
+    index_then: IndexState
+
+
+class LateMoves:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._unnamed: list[_Unnamed] = []
+        self._give_up_at = 0.0
+
+    def expect(self, last_seq: int, began_at: float, index: IndexState) -> None:
+        """`index` is how it stood when the batch closed, which tells whether git was at work."""
+        if index.locked or index.written_at >= began_at:
+            self._unnamed.append(_Unnamed(last_seq, began_at, index))
+            self._give_up_at = time.monotonic() + _HEAD_FOLLOWS_SECONDS
+
+    def found(self) -> dict[int, str]:
+        """The moves that have happened since, by the last change of their batch."""
+        if not self._unnamed:
+            return {}
+        index = index_state(self._root)
+        if index.locked:
+            self._give_up_at = time.monotonic() + _HEAD_FOLLOWS_SECONDS
+            return {}
+        move = head_move_since(self._root, self._unnamed[-1].began_at)
+        # An index that was finished then and has been written again belonged to another command, such as `git add`.
+        unnamed = [batch for batch in self._unnamed if batch.index_then.locked or batch.index_then == index]
+        self._unnamed = unnamed if move is None and time.monotonic() < self._give_up_at else []
+        return {batch.last_seq: move for batch in unnamed} if move else {}

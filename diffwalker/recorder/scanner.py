@@ -3,19 +3,24 @@
 import asyncio
 import os
 import stat
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.model.changes import Head
-from diffwalker.watcher.staging import Staging
+from diffwalker.store.blobs import Staging
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.discovery import Discovery, within
 from diffwalker.workspace.events import EventSource
-from diffwalker.workspace.reading import FileReader, Reading
-from diffwalker.workspace.writers import open_for_writing
+from diffwalker.workspace.open_files import open_for_writing
+from diffwalker.workspace.reading import FileReader, Snapshot
 
 _FILES_PER_STEP = 200
+
+_PATIENCE_SECONDS = 1.0
+_RETRY_SECONDS = 0.05
+_RECENT_SECONDS = 5.0
 
 
 class Findings(NamedTuple):
@@ -31,9 +36,9 @@ class Scanner:
         self._discovery = discovery
         self._staging = staging
 
-    async def read(self, paths: Sequence[str], on_progress: Callable[[int], None] | None = None) -> dict[str, Reading]:
+    async def read(self, paths: Sequence[str], on_progress: Callable[[int], None] | None = None) -> dict[str, Snapshot]:
         """Bodies go to the blob store, not yet durably, and are left out of the readings."""
-        readings: dict[str, Reading] = {}
+        readings: dict[str, Snapshot] = {}
         for start in range(0, len(paths), _FILES_PER_STEP):
             readings |= await asyncio.to_thread(self._read, paths[start : start + _FILES_PER_STEP])
             if on_progress:
@@ -44,7 +49,7 @@ class Scanner:
         """Drop the other bodies that reading has added to the blob store."""
         await asyncio.to_thread(self._staging.keep_only, journaled)
 
-    def _read(self, paths: Sequence[str]) -> dict[str, Reading]:
+    def _read(self, paths: Sequence[str]) -> dict[str, Snapshot]:
         reader = FileReader(self._root, self._classifier)
         readings = {}
         for path in paths:
@@ -53,7 +58,7 @@ class Scanner:
                 self._staging.put(version.sha256, body)
         return readings
 
-    async def still_being_written(self, readings: Mapping[str, Reading]) -> set[str]:
+    async def still_being_written(self, readings: Mapping[str, Snapshot]) -> set[str]:
         """For files that no event speaks for: those open for writing now, or written since they were read."""
 
         def changed_at(path: str) -> float | None:
@@ -119,3 +124,20 @@ class Scanner:
         if generation == discovery.generation:
             source.unwatch(discovery.is_known_ignored)
         return Findings(suspects, newly_ignored, generation)
+
+
+async def read_baseline(scanner: Scanner, source: EventSource, report: Callable[[int, int], None]) -> dict[str, Head]:
+    """Folders are watched before they are read, so an edit that misses the baseline is an event for the feed."""
+    paths = await scanner.list_files(source)
+    total = len(paths)
+    report(0, total)
+    readings = await scanner.read(paths, lambda done: report(done, total))
+    give_up_at = time.monotonic() + _PATIENCE_SECONDS
+    recent = [path for path, reading in readings.items() if reading.torn or abs(reading.age) < _RECENT_SECONDS]
+    while time.monotonic() < give_up_at:
+        busy = await scanner.still_being_written({path: readings[path] for path in recent})
+        if not (recent := [path for path in recent if path in busy or readings[path].torn]):
+            break
+        await asyncio.sleep(_RETRY_SECONDS)
+        readings |= await scanner.read(recent)
+    return {path: reading.head or Head(None, None) for path, reading in readings.items() if reading.outcome != "absent"}
