@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 
-from diffwalker.agents.identity import agent_id, digest
-from diffwalker.rooms.activity import EDIT, SHELL
+from diffwalker.rooms.builtin.activity import EDIT, SHELL
 
 START = "start"
 PROMPT = "prompt"
@@ -54,6 +54,23 @@ _LONGEST_PATH = 4096
 _LONGEST_ID = 256
 
 
+# `hashlib` loads OpenSSL, which alone would take a third of what a hook may add to Python's start.
+try:
+    sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
+except ImportError:
+    sha256 = __import__("hashlib").sha256
+
+HARNESSES = {"claude": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI", "opencode": "OpenCode"}
+
+
+def digest(text: str) -> str:
+    return str(sha256(text.encode("utf-8", "surrogatepass")).hexdigest())
+
+
+def agent_id(harness: str, harness_session: str) -> str:
+    return f"{harness}:{digest(harness_session)[:8]}"
+
+
 class Call:
     """A tool call that can write. `files` and `folder`, where it runs, are absolute."""
 
@@ -74,7 +91,7 @@ class Call:
         self.seconds = duration / 1000 if isinstance(duration, int | float) and 0 <= duration < 1e12 else None
 
 
-class Event:
+class HookEvent:
     def __init__(self, harness: str, kind: str, payload: object, cwd: str) -> None:
         self.harness = harness
         self.kind = kind
@@ -89,7 +106,7 @@ class Event:
         self.call = Call(call_kind, payload, cwd) if call_kind and kind in (BEFORE_TOOL, AFTER_TOOL, REFUSED) else None
 
 
-def parse(harness: str, payload: object) -> Event | None:
+def parse(harness: str, payload: object) -> HookEvent | None:
     """None for anything that is not an event we act on."""
     name = _text(payload, "hook_event_name")
     cwd = _text(payload, "cwd")
@@ -101,7 +118,7 @@ def parse(harness: str, payload: object) -> Event | None:
         return None
     if name == "SessionStart" and _text(payload, "source") == "compact":
         return None  # It can come in the middle of a turn.
-    return Event(harness, _KINDS[name], payload, cwd)
+    return HookEvent(harness, _KINDS[name], payload, cwd)
 
 
 def _named_files(arguments: object) -> list[str]:

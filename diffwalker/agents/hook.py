@@ -10,45 +10,45 @@ import os
 import sqlite3
 import time
 
-from diffwalker.agents import events, handover
-from diffwalker.agents.recording import record, record_state
+from diffwalker.agents import answer, events
+from diffwalker.agents.activity import record, record_state
 from diffwalker.database import Transaction
-from diffwalker.rooms.activity import IDLE, WORKING
-from diffwalker.rooms.local_db import open_room, room_path
-from diffwalker.rooms.mailbox import Mailbox
+from diffwalker.rooms.builtin.activity import IDLE, WORKING
+from diffwalker.rooms.builtin.database import open_room, room_path
+from diffwalker.rooms.builtin.mailbox import Mailbox
 
 WAKE = 2  # The exit code with which `--wait` asks its harness for a turn.
 
 _LOCK_SECONDS = 2.0
 
 
-class _Answer:
+class _Output:
     """Standard output, which takes exactly one JSON object."""
 
     def __init__(self) -> None:
         self.begun = False
 
-    def give(self, answer: dict[str, object]) -> None:
+    def give(self, output: dict[str, object]) -> None:
         self.begun = True
-        data = json.dumps(answer).encode() + b"\n"
+        data = json.dumps(output).encode() + b"\n"
         while data:
             data = data[os.write(1, data) :]
 
 
 def main(arguments: list[str]) -> int:
-    answer = _Answer()
+    output = _Output()
     try:
-        if _run(arguments, answer):
-            os.write(2, handover.NUDGE.encode() + b"\n")
+        if _run(arguments, output):
+            os.write(2, answer.NUDGE.encode() + b"\n")
             return WAKE
     except BaseException as error:
         _write_if_possible(2, f"diffwalker hook did nothing more after {error!a}\n")
-    if not answer.begun:
+    if not output.begun:
         _write_if_possible(1, "{}\n")
     return 0
 
 
-def _run(arguments: list[str], answer: _Answer) -> bool:
+def _run(arguments: list[str], output: _Output) -> bool:
     """Whether to wake the agent."""
     if os.isatty(0):
         _write_if_possible(2, "Agents run this command. `diffwalker setup HARNESS` makes yours do so.\n")
@@ -68,33 +68,33 @@ def _run(arguments: list[str], answer: _Answer) -> bool:
             from diffwalker.agents.waiter import wait_for_note
 
             return wait_for_note(room, event)
-        _serve(room, event, answer)
+        _serve(room, event, output)
     finally:
         room.close()
     return False
 
 
-def _serve(room: sqlite3.Connection, event: events.Event, answer: _Answer) -> None:
+def _serve(room: sqlite3.Connection, event: events.HookEvent, output: _Output) -> None:
     mailboxes = [Mailbox(room, workspace) for workspace in record(room, event, time.time())]
-    if not mailboxes or not handover.takes_notes(event) or _hand_over(room, mailboxes, event, answer):
+    if not mailboxes or not answer.takes_notes(event) or _hand_over(room, mailboxes, event, output):
         return
     if event.kind == events.STOP:
         record_state(room, event.agent, IDLE, time.time())
         # A note posted since we looked found the agent working, so nobody will wake it for that one.
-        if _hand_over(room, mailboxes, event, answer):
+        if _hand_over(room, mailboxes, event, output):
             record_state(room, event.agent, WORKING, time.time())
 
 
-def _hand_over(room: sqlite3.Connection, mailboxes: list[Mailbox], event: events.Event, answer: _Answer) -> bool:
+def _hand_over(room: sqlite3.Connection, mailboxes: list[Mailbox], event: events.HookEvent, output: _Output) -> bool:
     """Claim, write out, mark read. If we fail on the way, the claims lapse with this process."""
     homes = {note: mailbox for mailbox in mailboxes for note in mailbox.claim(event.agent, time.time())}
     # If marking a note read keeps failing, offering it at every stop would keep the agent going for ever.
     # `stop_hook_active` is no guard: Gemini leaves it false.
     notes = [note for note in homes if not (note.abandoned and event.kind == events.STOP)]
-    pieces = handover.pack(notes, event.agent)
+    pieces = answer.pack(notes, event.agent)
     if not pieces:
         return False
-    answer.give(handover.answer(event, handover.text_of(pieces)))
+    output.give(answer.as_output(event, answer.text_of(pieces)))
     with Transaction(room):
         for piece in pieces:
             if piece.is_last:

@@ -7,9 +7,9 @@ import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
-from diffwalker.agents import settings
+from diffwalker.agents import hook_settings
+from diffwalker.agents.events import HARNESSES
 from diffwalker.agents.harnesses import PLUGIN_MARK, PROJECT_FILES, hooks_for, plugin_for, user_file
-from diffwalker.agents.identity import HARNESSES
 from diffwalker.errors import UsageError, WalkError
 from diffwalker.git import workspace_git
 from diffwalker.workspace.checkout import Checkout
@@ -40,7 +40,7 @@ class HookFile:
     def has_hooks(self) -> bool:
         try:
             text = self._read()
-            return text.startswith(PLUGIN_MARK) if self.harness == "opencode" else settings.has_hooks(text)
+            return text.startswith(PLUGIN_MARK) if self.harness == "opencode" else hook_settings.has_hooks(text)
         except (OSError, ValueError, RecursionError):
             return False
 
@@ -93,7 +93,7 @@ class HookFile:
 
     def _edited(self, text: str, remove: bool) -> str:
         if self.harness != "opencode":
-            return settings.with_hooks(text, {} if remove else hooks_for(self.harness, _our_program()))
+            return hook_settings.with_hooks(text, {} if remove else hooks_for(self.harness, _our_program()))
         if text and not text.startswith(PLUGIN_MARK):
             raise ValueError("it is somebody else's plugin")
         return "" if remove else plugin_for(_our_program())

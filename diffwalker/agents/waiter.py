@@ -6,24 +6,27 @@ leaves it unread.
 
 from __future__ import annotations
 
+import json
 import os
 import sqlite3
 import time
+from datetime import datetime
 
 from diffwalker.agents import events
-from diffwalker.agents.recording import record_interruption, record_state
-from diffwalker.agents.transcript import Transcript
+from diffwalker.agents.activity import record_interruption, record_state
 from diffwalker.database import Transaction
-from diffwalker.rooms.activity import ENDED, IDLE, WORKING, Activity, appoint_waiter, memberships, waiter_of
-from diffwalker.rooms.local_db import workspaces_around
-from diffwalker.rooms.mailbox import Mailbox
+from diffwalker.rooms.builtin.activity import ENDED, IDLE, WORKING, Activity, appoint_waiter, memberships, waiter_of
+from diffwalker.rooms.builtin.database import workspaces_around
+from diffwalker.rooms.builtin.mailbox import Mailbox
 
 LONGEST_WAIT_SECONDS = 24 * 3600
 
 _POLL_SECONDS = 0.25
 
+_MARK = "[Request interrupted by user"
 
-def wait_for_note(room: sqlite3.Connection, event: events.Event) -> bool:
+
+def wait_for_note(room: sqlite3.Connection, event: events.HookEvent) -> bool:
     """True once there is a note to wake the agent for. False once it has left, or has a newer waiter."""
     harness_process = os.getppid()
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
@@ -50,12 +53,12 @@ def wait_for_note(room: sqlite3.Connection, event: events.Event) -> bool:
     return False
 
 
-def _is_one_shot(event: events.Event) -> bool:
+def _is_one_shot(event: events.HookEvent) -> bool:
     """`claude -p` does not exit while a waiter lives, so only Claude Code's own terminal screen gets one."""
     return event.harness == "claude" and os.environ.get("CLAUDE_CODE_ENTRYPOINT") != "cli"
 
 
-def _take_post(room: sqlite3.Connection, event: events.Event) -> bool:
+def _take_post(room: sqlite3.Connection, event: events.HookEvent) -> bool:
     # The event's ordinary hook runs at the same time, and may not have made the agent a member yet.
     workspaces = {*workspaces_around(room, event.cwd), *memberships(room, event.agent)}
     if not workspaces:
@@ -72,7 +75,7 @@ def _take_post(room: sqlite3.Connection, event: events.Event) -> bool:
     return True
 
 
-def _nudge_is_due(room: sqlite3.Connection, event: events.Event) -> bool:
+def _nudge_is_due(room: sqlite3.Connection, event: events.HookEvent) -> bool:
     now = time.time()
     due = False
     for workspace in memberships(room, event.agent):
@@ -83,3 +86,38 @@ def _nudge_is_due(room: sqlite3.Connection, event: events.Event) -> bool:
                 if event.kind != events.START or note.recipient == event.agent:
                     due |= mailbox.mark_nudged(note.id)
     return due
+
+
+class Transcript:
+    """Follows what is appended to a transcript from now on."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._offset = os.path.getsize(path) if os.path.isfile(path) else 0
+
+    def interrupted_at(self) -> float | None:
+        """The time of the latest interruption since the previous call."""
+        moments = (_interruption(line) for line in self._new_lines() if _MARK.encode() in line)
+        return max((moment for moment in moments if moment is not None), default=None)
+
+    def _new_lines(self) -> list[bytes]:
+        try:
+            with open(self._path, "rb") as file:
+                file.seek(self._offset)
+                whole, ending, _ = file.read().rpartition(b"\n")
+        except OSError:
+            return []
+        self._offset += len(whole + ending)
+        return whole.split(b"\n")
+
+
+def _interruption(line: bytes) -> float | None:
+    """A file that the agent read can hold the same words, so they count only as a message of their own."""
+    try:
+        entry = json.loads(line)
+        from_operator = entry["type"] == "user" and not entry.get("isSidechain")
+        if from_operator and entry["message"]["content"][0]["text"].startswith(_MARK):
+            return datetime.fromisoformat(entry["timestamp"]).timestamp()
+    except (ValueError, LookupError, TypeError, AttributeError):
+        pass
+    return None

@@ -21,8 +21,8 @@ def setup(
     """
     from pathlib import Path
 
+    from diffwalker.agents.events import HARNESSES
     from diffwalker.agents.harnesses import APPROVALS
-    from diffwalker.agents.identity import HARNESSES
     from diffwalker.agents.setup import HookFile, UnreadableSettingsError
     from diffwalker.workspace.checkout import workspace_root
 

@@ -4,18 +4,18 @@ import asyncio
 from textwrap import indent
 
 from diffwalker.cli.output import emit, say, warn
-from diffwalker.delivery.courier import Courier
-from diffwalker.delivery.message import NOBODY_LISTENING, record
 from diffwalker.diffs.document import Document
 from diffwalker.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.quoting import target_for
 from diffwalker.model.changes import Change, Side, comparable
 from diffwalker.model.notes import Draft, Note
-from diffwalker.rooms.operator import operator_id
+from diffwalker.notes.message import NOBODY_LISTENING, record
+from diffwalker.notes.sender import NoteSender
+from diffwalker.rooms.room import operator_id
 from diffwalker.session.books import Books
 from diffwalker.store.blobs import Blobs
-from diffwalker.store.notebook import new_annotation_id
+from diffwalker.store.notes import new_note_id
 from diffwalker.text import count, visible
 from diffwalker.times import clock_time
 
@@ -27,7 +27,7 @@ async def save_and_send(
     change = await books.change(seq)
     document = await asyncio.to_thread(_document, change, books.journal.blobs)
     target = target_for(Delta.of(change), document, side or ("after" if change.after else "before"), lines)
-    draft = Draft(new_annotation_id(), target, body, to)
+    draft = Draft(new_note_id(), target, body, to)
     await books.notebook.annotate(draft, operator_id())
     await books.courier.flush()
     annotation = next(saved for saved in await books.notebook.annotations() if saved.id == draft.id)
@@ -71,10 +71,10 @@ def _document(change: Change, blobs: Blobs) -> Document | None:
     return Document.compare(blobs.read(change.before), blobs.read(change.after))
 
 
-async def _summary(annotation: Note, courier: Courier) -> str:
+async def _summary(annotation: Note, courier: NoteSender) -> str:
     state = annotation.state
     if annotation.delivered_to:
         state += f" {'by' if state == 'read' else 'to'} {annotation.delivered_to}"
-    if remark := annotation.error or (await courier.hold_ups([annotation])).get(annotation.id):
+    if remark := annotation.error or (await courier.wait_reasons([annotation])).get(annotation.id):
         state += f" ({remark})"
     return visible(f"{annotation.id}  #{annotation.target.seq} {annotation.target.place}  {state}")

@@ -16,9 +16,9 @@ from diffwalker.errors import WalkError
 from diffwalker.paths import settings_path
 from diffwalker.recorder.projection import Projection
 from diffwalker.review.keys import Keymap
-from diffwalker.rooms.executable import find_real_tt, is_ours
-from diffwalker.rooms.link import RoomLink
-from diffwalker.rooms.local_db import open_room
+from diffwalker.rooms.builtin.database import open_room
+from diffwalker.rooms.current import CurrentRoom
+from diffwalker.rooms.stick.executable import find_real_tt, is_ours
 from diffwalker.session.books import open_books
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.locate import existing_site
@@ -140,7 +140,7 @@ async def _tt(_: Site) -> Finding:
 
 async def _room(site: Site) -> Finding:
     named = site.named_room or os.environ.get("TT_ROOM")
-    with closing(RoomLink(site.workspace, site.folder, named)) as link:
+    with closing(CurrentRoom(site.workspace, site.folder, named)) as link:
         room = link.sample()
         if link.named_missing:
             return Finding("problem", f"there is no open room {named}", "Unset TT_ROOM, or start without --room.")

@@ -7,16 +7,15 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from diffwalker.agents.identity import agent_id
+from diffwalker.agents.events import agent_id
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.errors import WalkError
-from diffwalker.rooms import answers
-from diffwalker.rooms.activity import ENDED, IDLE, Activity
-from diffwalker.rooms.local import inbox_lock, members_of
-from diffwalker.rooms.local_db import open_room
-from diffwalker.rooms.mailbox import Mailbox, Message
+from diffwalker.rooms.builtin.activity import ENDED, IDLE, Activity
+from diffwalker.rooms.builtin.database import open_room
+from diffwalker.rooms.builtin.mailbox import Mailbox, Message
+from diffwalker.rooms.builtin.room import find_note, inbox_lock, members_of, post_reply
 from diffwalker.session.locate import find_workspace
-from diffwalker.store.notebook import MAX_NOTE_BYTES
+from diffwalker.store.notes import MAX_NOTE_BYTES
 from diffwalker.store.registry import Registry
 from diffwalker.times import to_iso
 
@@ -57,9 +56,9 @@ def send_reply(prefix: str, text: str, agent: str | None, as_json: bool) -> None
     if (size := len(text.encode(errors="replace"))) > MAX_NOTE_BYTES:
         raise WalkError(f"The reply has {size:,} bytes, and the limit is {MAX_NOTE_BYTES:,}.", "Shorten it.")
     with closing(open_room()) as room:
-        note = answers.find_note(room, prefix)
+        note = find_note(room, prefix)
         author = agent or _caller(room, note.workspace) or note.holder or "agent"
-        answers.post_reply(room, note, author, text, time.time())
+        post_reply(room, note, author, text, time.time())
     if as_json:
         emit({"id": note.id, "author": author, "body": text})
     else:

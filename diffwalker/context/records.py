@@ -17,7 +17,7 @@ class Choice(NamedTuple):
     feature: str | None = None
 
 
-class Node(NamedTuple):
+class StackNode(NamedTuple):
     feature: str
     name: str
 
@@ -32,7 +32,7 @@ class Association(NamedTuple):
     workspace: str | None = None
     feature: str | None = None
     node: str | None = None
-    candidates: tuple[Node, ...] = ()
+    candidates: tuple[StackNode, ...] = ()
     confirmed_at: str | None = None
     detail: str | None = None
 
@@ -53,7 +53,7 @@ class Survey(NamedTuple):
     at: str
     workspace: str
     features: tuple[str, ...]
-    nodes: tuple[Node, ...]
+    nodes: tuple[StackNode, ...]
     doubts: dict[str, str]
     anchor: Anchor | None
 
@@ -77,7 +77,7 @@ class Context(NamedTuple):
     confirmed_at: str | None = None
     detached_at: str | None = None
     choice: Mode | None = None
-    candidates: tuple[Node, ...] = ()
+    candidates: tuple[StackNode, ...] = ()
     detail: str | None = None
 
     def as_json(self) -> dict[str, object]:

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from diffwalker.context.records import Anchor, Association, Choice, Node
+from diffwalker.context.records import Anchor, Association, Choice, StackNode
 from diffwalker.context.rules import Saved, is_same_checkout, on_branch
 from diffwalker.database import storable
 from diffwalker.store.registry import Registry
@@ -42,7 +42,7 @@ def _decoded(revision: int, record: str) -> Saved:
     try:
         fields = json.loads(record)
         association = fields["association"]
-        association["candidates"] = tuple(Node(*node) for node in association["candidates"])
+        association["candidates"] = tuple(StackNode(*node) for node in association["candidates"])
         fields["association"] = Association(**association)
         fields["choice"] = fields["choice"] and Choice(*fields["choice"])
         fields["anchor"] = fields["anchor"] and Anchor(*fields["anchor"])

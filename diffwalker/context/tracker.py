@@ -1,23 +1,26 @@
 """Reading a workspace's context, keeping it up to date, and recording the operator's choices."""
 
 import asyncio
+import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from diffwalker.config import Settings, suggestion
 from diffwalker.context import table, tws
-from diffwalker.context.head import read_head
 from diffwalker.context.records import Association, Choice, Context, Failure, Survey
 from diffwalker.context.rules import Saved, after_survey
 from diffwalker.errors import WalkError
+from diffwalker.git import GitError, workspace_git
 from diffwalker.locks import FileLock
 from diffwalker.paths import settings_path
-from diffwalker.store.layout import workspace_key
+from diffwalker.store.directory import workspace_key
 from diffwalker.store.registry import Registry
 from diffwalker.tasks import next_tick
-from diffwalker.workspace.checkout import HeadPoller
+from diffwalker.workspace.checkout import Checkout, HeadPoller
 
 __all__ = ["Context", "ContextTracker", "read_context"]
 
@@ -25,6 +28,43 @@ HEAD_CHECK_SECONDS = 0.5
 REGISTRY_RETRY_SECONDS = 5.0
 # How long a refresh waits for another process's. That process may be suspended.
 QUEUE_SECONDS = 3.0
+
+_COMMIT = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+_REFTABLE_PLACEHOLDER = "ref: refs/heads/.invalid"
+
+
+class HeadPosition(NamedTuple):
+    """Both are None when HEAD cannot be read."""
+
+    branch: str | None = None
+    detached_at: str | None = None
+
+
+def read_head(workspace: Path) -> HeadPosition | None:
+    """None outside git. It starts git only where the HEAD file does not hold the answer."""
+    checkout = Checkout.at(workspace)
+    if checkout is None:
+        return None
+    file = checkout.git_dir / "HEAD"
+    try:
+        if file.is_symlink() or (line := _line(file.read_bytes())) == _REFTABLE_PLACEHOLDER:
+            line = _ask_git(workspace)
+    except (OSError, GitError):
+        return HeadPosition()
+    if line.startswith("ref: "):
+        return HeadPosition(branch=line.removeprefix("ref: ").removeprefix("refs/heads/"))
+    return HeadPosition(detached_at=line if _COMMIT.fullmatch(line) else None)
+
+
+def _ask_git(workspace: Path) -> str:
+    """The line that an ordinary HEAD file would hold."""
+    if reference := _line(workspace_git(workspace, "symbolic-ref", "-q", "HEAD", accept=(0, 1))):
+        return f"ref: {reference}"
+    return _line(workspace_git(workspace, "rev-parse", "--verify", "HEAD"))
+
+
+def _line(content: bytes) -> str:
+    return os.fsdecode(content.strip())
 
 
 def read_context(registry: Registry, workspace: Path, settings: Settings) -> Context:

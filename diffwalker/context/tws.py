@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from diffwalker.context import reports
-from diffwalker.context.records import Anchor, Failure, Node, Survey
-from diffwalker.context.reports import TwsError
+from diffwalker.context import tws_reports
+from diffwalker.context.records import Anchor, Failure, StackNode, Survey
+from diffwalker.context.tws_reports import TwsError
 from diffwalker.text import byte_size
 from diffwalker.times import now_iso
 
@@ -29,10 +29,10 @@ async def survey(root: Path, branch: str | None) -> Survey | Failure:
     try:
         await _check_version(root)
         with _understanding("status"):
-            status = reports.read_status(await _report(root, "status"), root, branch)
+            status = tws_reports.read_status(await _report(root, "status"), root, branch)
     except TwsError as error:
         return Failure(str(error))
-    nodes: list[Node] = []
+    nodes: list[StackNode] = []
     doubts = dict(status.doubts)
     for feature in dict.fromkeys(node.feature for node in status.candidates):
         candidates = [node for node in status.candidates if node.feature == feature]
@@ -51,18 +51,18 @@ async def _check_version(root: Path) -> None:
         raise TwsError(f"Only tws {SUPPORTED_VERSION} is supported, and `tws --version` printed `{found}`.")
 
 
-async def _confirm(root: Path, branch: str | None, feature: str, candidates: list[Node]) -> list[Node]:
+async def _confirm(root: Path, branch: str | None, feature: str, candidates: list[StackNode]) -> list[StackNode]:
     if feature.startswith("-"):
         raise TwsError(f"tws would take the feature name `{feature}` for an option.")
     with _understanding(f"stack status {feature}"):
         report = await _report(root, "stack", "status", feature)
-        return [node for node in candidates if reports.confirms(report, node, root, branch)]
+        return [node for node in candidates if tws_reports.confirms(report, node, root, branch)]
 
 
-async def _anchor(root: Path, status: reports.Status) -> Anchor | None:
+async def _anchor(root: Path, status: tws_reports.Status) -> Anchor | None:
     try:
         with _understanding("registry check"):
-            return reports.read_anchor(await _report(root, "registry", "check"), root, status)
+            return tws_reports.read_anchor(await _report(root, "registry", "check"), root, status)
     except TwsError:
         return None  # The registry is optional. Without it, all that we lose is the proof of a move.
 
@@ -71,7 +71,7 @@ async def _anchor(root: Path, status: reports.Status) -> Anchor | None:
 def _understanding(command: str) -> Iterator[None]:
     try:
         yield
-    except reports.MALFORMED as error:
+    except tws_reports.MALFORMED as error:
         raise TwsError(f"The report of `tws {command}` is cut off or has an unknown form.") from error
 
 

@@ -15,9 +15,9 @@ from diffwalker.errors import WalkError
 from diffwalker.model.changes import NOBODY, Attribution, Turn
 from diffwalker.model.status import RoomState
 from diffwalker.recorder.batcher import Moment
-from diffwalker.rooms.activity import EDIT, ToolCall, calls_since
-from diffwalker.rooms.link import RoomLink
-from diffwalker.rooms.local_db import open_room, room_path
+from diffwalker.rooms.builtin.activity import EDIT, ToolCall, calls_since
+from diffwalker.rooms.builtin.database import open_room, room_path
+from diffwalker.rooms.current import CurrentRoom
 
 # How long a call counts as running when no hook has reported its other end.
 EDIT_SECONDS = 30.0
@@ -120,7 +120,7 @@ class Credited(NamedTuple):
 
 
 class Attributor:
-    def __init__(self, workspace: Path, link: RoomLink) -> None:
+    def __init__(self, workspace: Path, link: CurrentRoom) -> None:
         self._workspace = str(workspace)
         self._link = link
         self._pulse = CommitWatcher(room_path())

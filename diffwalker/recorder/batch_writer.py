@@ -15,7 +15,7 @@ from diffwalker.recorder.attribution import Attributor, Sighting, by_room
 from diffwalker.recorder.batcher import Dirty, Moment
 from diffwalker.recorder.rows import measured_rows, plain_rows, remeasured_rows
 from diffwalker.store.journal import Journal
-from diffwalker.store.recording import NewBatch, Progress, Recording
+from diffwalker.store.journal_writer import JournalWriter, NewBatch, Progress
 from diffwalker.workspace.commits import IndexState, head_commit, head_move_since, index_state
 from diffwalker.workspace.reading import Snapshot
 
@@ -35,10 +35,10 @@ class WorkspaceGoneError(WalkError):
 
 
 class BatchWriter:
-    def __init__(self, root: Path, journal: Journal, recording: Recording, attributor: Attributor) -> None:
+    def __init__(self, root: Path, journal: Journal, journal_writer: JournalWriter, attributor: Attributor) -> None:
         self._root = root
         self._journal = journal
-        self._recording = recording
+        self._journal_writer = journal_writer
         self._attributor = attributor
         self._late_moves = LateMoves(root)
         # Held open, the folder's inode cannot be given to a new folder of the same name.
@@ -81,7 +81,7 @@ class BatchWriter:
             self._observed = swept
 
     async def resume(self) -> None:
-        await self._recording.note_resumed()
+        await self._journal_writer.note_resumed()
         self._advance(await self._journal.heads())
         if observed := await self._journal.last_observed():
             self.swept = self._observed = Moment(*observed)
@@ -90,7 +90,7 @@ class BatchWriter:
         flushed = asyncio.create_task(self._make_durable(heads))
         try:
             git_head = await asyncio.to_thread(head_commit, self._root)
-            await self._recording.write_baseline(self._progress(heads), git_head, flushed)
+            await self._journal_writer.write_baseline(self._progress(heads), git_head, flushed)
         finally:
             flushed.cancel()  # Which also keeps asyncio from logging a second failure.
         self._advance(heads)
@@ -98,7 +98,7 @@ class BatchWriter:
     async def write_heads(self, heads: Mapping[str, Head | None]) -> None:
         """For heads that moved with no change to show. With none, it saves how far we have observed."""
         await self._make_durable(heads)
-        await self._recording.write(self._progress(heads))
+        await self._journal_writer.write(self._progress(heads))
         self._advance(heads)
 
     async def record(self, found: Mapping[str, tuple[Dirty, Snapshot]], unsettled: Collection[str]) -> list[Change]:
@@ -128,7 +128,7 @@ class BatchWriter:
         )
         rows = [row._replace(attribution=each.attribution) for row, each in zip(rows, credited, strict=True)]
         new = NewBatch(rows, verdicts[earliest.since], earliest.since.room, closed.room, measured)
-        last_seq = await self._recording.write(self._progress(heads), new)
+        last_seq = await self._journal_writer.write(self._progress(heads), new)
         self._advance(heads)
         self._attributor.remember(last_seq - len(rows) + 1, credited)
         self.has_unmeasured |= not measured
@@ -140,9 +140,9 @@ class BatchWriter:
         """Add to recent rows what has become known since: who made them, and which git command."""
         await self._attributor.hear_hooks()
         if sharper := self._attributor.revised_attributions():
-            await self._recording.sharpen(sharper)
+            await self._journal_writer.sharpen(sharper)
         if moves := self._late_moves.found():
-            await self._recording.name_moves(moves)
+            await self._journal_writer.name_moves(moves)
         return bool(sharper or moves)
 
     async def measure_late(self) -> None:
@@ -150,7 +150,7 @@ class BatchWriter:
         self.has_unmeasured = False  # First, because a batch that is recorded meanwhile may set it again.
         try:
             while rows := await self._journal.unmeasured():
-                await self._recording.fill_in(await asyncio.to_thread(remeasured_rows, self._journal.blobs, rows))
+                await self._journal_writer.fill_in(await asyncio.to_thread(remeasured_rows, self._journal.blobs, rows))
         except GitError:
             self.has_unmeasured = True
             raise

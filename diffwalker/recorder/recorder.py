@@ -16,11 +16,11 @@ from diffwalker.recorder.capture import Capture
 from diffwalker.recorder.file_events import FileEvents
 from diffwalker.recorder.projection import Projector
 from diffwalker.recorder.scanner import Scanner, read_baseline
-from diffwalker.rooms.link import RoomLink
+from diffwalker.rooms.current import CurrentRoom
 from diffwalker.store.blobs import Staging
+from diffwalker.store.directory import Store
 from diffwalker.store.journal import Journal
-from diffwalker.store.layout import Store
-from diffwalker.store.recording import Recording
+from diffwalker.store.journal_writer import JournalWriter
 from diffwalker.tasks import next_tick, wait_event
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.discovery import Discovery
@@ -66,17 +66,17 @@ class Recorder:
         root: Path,
         store: Store,
         settings: Settings,
-        link: RoomLink,
+        link: CurrentRoom,
         own_paths: Callable[[], Iterable[Path]],
         on_write: Callable[[], None],
     ) -> AsyncIterator[Self]:
         async with AsyncExitStack() as stack:
-            recording = await Recording.open(store)
-            stack.push_async_callback(recording.close)
+            journal_writer = await JournalWriter.open(store)
+            stack.push_async_callback(journal_writer.close)
             journal = await Journal.open(store)
             stack.push_async_callback(journal.close)
             attributor = stack.enter_context(closing(Attributor(root, link)))
-            batch_writer = stack.enter_context(closing(BatchWriter(root, journal, recording, attributor)))
+            batch_writer = stack.enter_context(closing(BatchWriter(root, journal, journal_writer, attributor)))
             staging = Staging(journal.blobs, (await journal.info()).blob_bytes, settings.max_store_bytes)
             watcher = cls(root, settings, journal, batch_writer, attributor, staging, own_paths, on_write)
             stack.callback(watcher._events.source.close)

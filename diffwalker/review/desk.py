@@ -90,7 +90,7 @@ class Desk:
         self.search: Search | None = None
         self.annotations: list[Note] = []
         self.drafts: list[Draft] = []
-        self.hold_ups: dict[str, str] = {}  # Why a note is still unread, by its id.
+        self.wait_reasons: dict[str, str] = {}  # Why a note is still unread, by its id.
         self.reviewed: dict[str, int] = {}
 
     @property

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from diffwalker.delivery.routing import Recipients
 from diffwalker.model.notes import Draft
+from diffwalker.notes.routing import Recipients
 from diffwalker.review.buffer import Buffer
 
 

@@ -1,6 +1,8 @@
 """What delivery needs from a room, and the records that pass between them."""
 
+import getpass
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol, Self
 
@@ -108,3 +110,12 @@ class Room(Protocol):
 
     async def responses(self, parcels: Sequence[Parcel]) -> dict[str, Response]:
         """Read marks and replies, by parcel id."""
+
+
+def operator_id() -> str:
+    """The same id that Talking Stick gives this user."""
+    try:
+        user = getpass.getuser()
+    except (OSError, KeyError):
+        user = ""
+    return "human:" + (re.sub("[^a-z0-9]+", "-", user.lower()).strip("-") or "anon")

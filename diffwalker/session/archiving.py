@@ -23,10 +23,9 @@ from diffwalker.session.failures import explained
 from diffwalker.session.site import Site
 from diffwalker.store import archive
 from diffwalker.store.blobs import Blobs, blob_name, flush
-from diffwalker.store.directory import check_journal, check_ownership, reporting_damage
+from diffwalker.store.directory import Store, check_journal, check_ownership, reporting_damage, workspace_key
 from diffwalker.store.journal import Journal
-from diffwalker.store.layout import Store, workspace_key
-from diffwalker.store.notebook import Notebook
+from diffwalker.store.notes import NoteStore
 from diffwalker.times import file_stamp, now_iso
 from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
@@ -191,7 +190,7 @@ async def open_archive(path: Path, settings: Settings) -> AsyncIterator[tuple[Bo
     async with AsyncExitStack() as stack:
         store = Store(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="diffwalker-"))))
         label = await asyncio.to_thread(archive.unpack, path, store, settings.max_store_bytes)
-        notebook = await Notebook.open(store, None)
+        notebook = await NoteStore.open(store, None)
         stack.push_async_callback(notebook.close)
         journal = await Journal.open(store)
         stack.push_async_callback(journal.close)

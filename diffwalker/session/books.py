@@ -4,14 +4,14 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import NamedTuple
 
-from diffwalker.delivery.courier import Courier
 from diffwalker.errors import StoreResetError, WalkError
 from diffwalker.model.changes import Change
+from diffwalker.notes.sender import NoteSender
 from diffwalker.session.failures import EXPECTED
 from diffwalker.session.site import Site
 from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.store.journal import Journal
-from diffwalker.store.notebook import Notebook
+from diffwalker.store.notes import NoteStore
 
 
 class NoSessionError(WalkError):
@@ -24,8 +24,8 @@ class Books(NamedTuple):
 
     session_id: str
     journal: Journal
-    notebook: Notebook
-    courier: Courier | None
+    notebook: NoteStore
+    courier: NoteSender | None
 
     async def change(self, seq: int) -> Change:
         if (change := await self.journal.change(seq)) is None:
@@ -53,15 +53,15 @@ async def open_books(
     async with AsyncExitStack() as stack:
         stack.push_async_callback(notebook.close)
         stack.push_async_callback(journal.close)
-        courier = Courier(site.link, notebook, site.settings, site.workspace, session_id, on_change)
+        courier = NoteSender(site.link, notebook, site.settings, site.workspace, session_id, on_change)
         yield Books(session_id, journal, notebook, courier)
 
 
-async def _open(site: Site, gate: str | None) -> tuple[str, Journal, Notebook]:
+async def _open(site: Site, gate: str | None) -> tuple[str, Journal, NoteStore]:
     if (session_id := session_id_at(site)) is None:
         raise NoSessionError(site)
     async with AsyncExitStack() as on_failure:
-        notebook = await Notebook.open(site.store, gate)
+        notebook = await NoteStore.open(site.store, gate)
         on_failure.push_async_callback(notebook.close)
         journal = await Journal.open(site.store)
         on_failure.push_async_callback(journal.close)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.paths import watch_path
-from diffwalker.rooms.local_db import forget_workspace, open_room
+from diffwalker.rooms.builtin.database import forget_workspace, open_room
 from diffwalker.session.books import open_books
 from diffwalker.session.locate import site_of
 from diffwalker.session.requests import ask_writer

@@ -7,8 +7,7 @@ from diffwalker.config import Settings
 from diffwalker.errors import WalkError
 from diffwalker.rooms.room import LOCAL
 from diffwalker.session.site import Site, usual_store
-from diffwalker.store.directory import read_manifest
-from diffwalker.store.layout import Store
+from diffwalker.store.directory import Store, read_manifest
 from diffwalker.store.registry import Registration, Registry
 from diffwalker.workspace.checkout import Checkout, workspace_root
 

@@ -7,7 +7,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from diffwalker.paths import private_dir
-from diffwalker.store.layout import workspace_key
+from diffwalker.store.directory import workspace_key
 
 MAX_LOG_BYTES = 1024 * 1024
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from diffwalker.errors import CorruptStoreError, WalkError
 from diffwalker.model.status import StopReason, WriterStatus
-from diffwalker.rooms.local_db import begin_session, open_room
+from diffwalker.rooms.builtin.database import begin_session, open_room
 from diffwalker.session.archiving import check_destination, write_archive
 from diffwalker.session.books import session_id_at
 from diffwalker.session.resetting import reset

@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from diffwalker.errors import WalkError
-from diffwalker.rooms.activity import EDIT, Activity
-from diffwalker.rooms.local_db import open_room
-from diffwalker.rooms.operator import operator_id
+from diffwalker.rooms.builtin.activity import EDIT, Activity
+from diffwalker.rooms.builtin.database import open_room
+from diffwalker.rooms.room import operator_id
 
 
 @contextmanager

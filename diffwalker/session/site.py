@@ -14,9 +14,8 @@ from diffwalker.config import Settings
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
 from diffwalker.model.status import StopReason, WriterStatus
-from diffwalker.rooms.link import RoomLink
-from diffwalker.store.directory import retired_stores
-from diffwalker.store.layout import Store, default_store, workspace_key
+from diffwalker.rooms.current import CurrentRoom
+from diffwalker.store.directory import Store, default_store, retired_stores, workspace_key
 from diffwalker.store.registry import Registry, registry_path
 
 _GATE_PATIENCE_SECONDS = 600
@@ -47,8 +46,8 @@ class Site:
     store_is_named: bool = False
 
     @cached_property
-    def link(self) -> RoomLink:
-        return RoomLink(self.workspace, self.folder, self.named_room)
+    def link(self) -> CurrentRoom:
+        return CurrentRoom(self.workspace, self.folder, self.named_room)
 
     @cached_property
     def lease(self) -> FileLock:

@@ -19,8 +19,8 @@ from typing import IO, Any, cast
 from diffwalker import schema
 from diffwalker.database import uri
 from diffwalker.errors import NewerFormatError, WalkError
-from diffwalker.store.layout import Store
-from diffwalker.store.vetting import fault_in
+from diffwalker.store.archive_checks import fault_in
+from diffwalker.store.directory import Store
 from diffwalker.text import byte_size
 
 LABEL = "archive.json"

@@ -1,8 +1,9 @@
-"""Creating, checking and retiring a store's directory. Blocking.
+"""A store's directory: its files, and creating, checking and retiring it. Blocking.
 
 The manifest is written first and makes the directory ours. Nothing without one is ever moved or removed.
 """
 
+import hashlib
 import json
 import os
 import shlex
@@ -18,11 +19,45 @@ from diffwalker import schema
 from diffwalker.database import BUSY_SECONDS, connect, format_of, storable, uri
 from diffwalker.errors import CorruptStoreError, NewerFormatError, WalkError
 from diffwalker.model.status import RoomState
+from diffwalker.paths import watch_path
 from diffwalker.store.blobs import flush
-from diffwalker.store.layout import Store, workspace_key
 from diffwalker.times import file_stamp, now_iso
 
 _MANIFEST_DRAFT = "manifest.json.new"
+
+
+def workspace_key(workspace: Path) -> str:
+    return hashlib.sha256(os.fsencode(workspace)).hexdigest()[:32]
+
+
+class Store(NamedTuple):
+    path: Path
+
+    @property
+    def manifest(self) -> Path:
+        return self.path / "manifest.json"
+
+    @property
+    def journal(self) -> Path:
+        return self.path / "watch.sqlite"
+
+    @property
+    def blobs(self) -> Path:
+        return self.path / "blobs"
+
+    @property
+    def projection(self) -> Path:
+        return self.path / "projection.git"
+
+    def journal_bytes(self) -> int:
+        try:
+            return self.journal.stat().st_size
+        except FileNotFoundError:
+            return 0
+
+
+def default_store(workspace: Path) -> Store:
+    return Store(Path(watch_path("workspaces", workspace_key(workspace))))
 
 
 def read_manifest(store: Store) -> dict[str, Any] | None:

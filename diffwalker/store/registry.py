@@ -16,7 +16,7 @@ from diffwalker.database import Transaction, connect, restored, storable
 from diffwalker.errors import WalkError
 from diffwalker.model.status import Health, StopReason
 from diffwalker.paths import private_dir, watch_path
-from diffwalker.store.layout import Store, workspace_key
+from diffwalker.store.directory import Store, workspace_key
 from diffwalker.times import from_iso, now_iso, to_iso
 
 LEASE_SECONDS = 15

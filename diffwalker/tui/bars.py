@@ -121,7 +121,7 @@ def _facts(desk: Desk, around: Surroundings, now: float) -> Line:
     facts: Line = [("accent", "attached")] * around.attached
     if undelivered := sum(note.undelivered for note in desk.annotations):
         facts.append(("warning", f"{undelivered} undelivered"))
-    if waiting := len(desk.hold_ups):
+    if waiting := len(desk.wait_reasons):
         facts.append(("note", f"{count(waiting, 'note')} waiting"))
     if around.writer is None or around.room is None:
         facts.append(("warning", "archive, read-only"))

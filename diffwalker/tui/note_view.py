@@ -33,7 +33,7 @@ def status_line(note: Note | Draft, desk: Desk) -> Line:
         return [*badge(note), ("dim", " · not sent")]
     state = note.state
     who = f" {'by' if state == 'read' else 'to'} {agent_name(note.delivered_to)}" if note.delivered_to else ""
-    detail = desk.hold_ups.get(note.id) or clock_time(note.created_at)
+    detail = desk.wait_reasons.get(note.id) or clock_time(note.created_at)
     return [(_ROLES.get(state, "note"), f"{_MARKS[state]} {state}{who}"), ("dim", f" · {detail}")]
 
 

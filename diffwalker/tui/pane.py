@@ -14,7 +14,7 @@ from diffwalker.model.notes import Note
 from diffwalker.process import release_memory
 from diffwalker.review.desk import Desk, Place, Scope
 from diffwalker.review.feed_list import Baseline
-from diffwalker.rooms.local_db import room_path
+from diffwalker.rooms.builtin.database import room_path
 from diffwalker.session.books import Books
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.store.registry import registry_path
@@ -175,9 +175,9 @@ class Pane:
 
     async def _ask_the_room(self) -> None:
         if self.books.courier and self.desk.annotations:
-            hold_ups = await self.books.courier.hold_ups(self.desk.annotations)
-            if hold_ups != self.desk.hold_ups:
-                self.desk.hold_ups = hold_ups
+            wait_reasons = await self.books.courier.wait_reasons(self.desk.annotations)
+            if wait_reasons != self.desk.wait_reasons:
+                self.desk.wait_reasons = wait_reasons
                 self.host.terminal.redraw()
 
     def _announce(self, annotations: list[Note]) -> None:

@@ -8,9 +8,9 @@ import subprocess
 import time
 from contextlib import closing
 
-from diffwalker.rooms.activity import calls_since
-from diffwalker.rooms.local_db import begin_session, open_room, room_path
-from diffwalker.rooms.mailbox import Mailbox, Message
+from diffwalker.rooms.builtin.activity import calls_since
+from diffwalker.rooms.builtin.database import begin_session, open_room, room_path
+from diffwalker.rooms.builtin.mailbox import Mailbox, Message
 from tests.support.workspace import query
 
 HARNESSES = ("claude", "codex", "gemini", "opencode")

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from diffwalker.agents.handover import LIMIT_BYTES, pack, text_of
-from diffwalker.rooms.local_db import room_path
-from diffwalker.rooms.mailbox import Message
+from diffwalker.agents.answer import LIMIT_BYTES, pack, text_of
+from diffwalker.rooms.builtin.database import room_path
+from diffwalker.rooms.builtin.mailbox import Message
 from tests.agents.players import Agent
 
 STOPPING_HARNESSES = ("claude", "codex", "gemini")

@@ -17,7 +17,7 @@ import diffwalker
 from diffwalker.agents import hook
 from diffwalker.agents.events import WRITING_TOOLS
 from diffwalker.paths import data_dir
-from diffwalker.rooms.local_db import room_path
+from diffwalker.rooms.builtin.database import room_path
 from tests.agents.players import HARNESSES
 from tests.support.workspace import query
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from diffwalker.rooms.local_db import room_path
+from diffwalker.rooms.builtin.database import room_path
 from tests.agents.players import Agent, Room
 
 

@@ -7,11 +7,11 @@ from contextlib import closing
 
 import pytest
 
-from diffwalker.agents.handover import NUDGE
-from diffwalker.agents.recording import record_interruption
-from diffwalker.agents.transcript import Transcript
-from diffwalker.agents.wake import wake_command
-from diffwalker.rooms.local_db import open_room
+from diffwalker.agents.activity import record_interruption
+from diffwalker.agents.answer import NUDGE
+from diffwalker.agents.waiter import Transcript
+from diffwalker.notes.wake import wake_command
+from diffwalker.rooms.builtin.database import open_room
 from diffwalker.times import to_iso
 from tests.support.waiting import wait_for
 

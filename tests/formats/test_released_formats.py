@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from diffwalker.store.layout import workspace_key
+from diffwalker.store.directory import workspace_key
 from tests.support.workspace import Workspace
 from tools.format_sample import ORIGIN, VERSIONS
 

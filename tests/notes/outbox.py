@@ -8,13 +8,13 @@ from contextlib import closing, contextmanager
 from diffwalker import schema
 from diffwalker.config import Settings
 from diffwalker.database import connect
-from diffwalker.delivery.courier import Courier
 from diffwalker.model.notes import Draft, Target
-from diffwalker.rooms.activity import Activity
-from diffwalker.rooms.link import RoomLink
-from diffwalker.rooms.local_db import begin_session, open_room
-from diffwalker.rooms.mailbox import Mailbox
-from diffwalker.store.notebook import Notebook, new_annotation_id
+from diffwalker.notes.sender import NoteSender
+from diffwalker.rooms.builtin.activity import Activity
+from diffwalker.rooms.builtin.database import begin_session, open_room
+from diffwalker.rooms.builtin.mailbox import Mailbox
+from diffwalker.rooms.current import CurrentRoom
+from diffwalker.store.notes import NoteStore, new_note_id
 from diffwalker.times import to_iso
 
 SESSION = "session-1"
@@ -24,11 +24,11 @@ def save_note(workspace, seq, body):
     """Leave a pending annotation in a session's journal, as a pane that died straight after saving would."""
 
     async def save():
-        notebook = await Notebook.open(workspace.store, None)
+        notebook = await NoteStore.open(workspace.store, None)
         await notebook.annotate(draft, "human:operator")
         await notebook.close()
 
-    draft = Draft(new_annotation_id(), Target(seq, 1, "a.py", None, None), body)
+    draft = Draft(new_note_id(), Target(seq, 1, "a.py", None, None), body)
     asyncio.run(save())
     return draft.id
 
@@ -47,9 +47,9 @@ class Outbox:
         self.loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self._thread.start()
-        self.notebook = self.do(Notebook.open(self.store, None))
-        self.link = RoomLink(self.path, self.path, None)
-        self.courier = Courier(self.link, self.notebook, Settings(), self.path, SESSION)
+        self.notebook = self.do(NoteStore.open(self.store, None))
+        self.link = CurrentRoom(self.path, self.path, None)
+        self.courier = NoteSender(self.link, self.notebook, Settings(), self.path, SESSION)
 
     def start(self, work):
         return asyncio.run_coroutine_threadsafe(work, self.loop)
@@ -64,7 +64,7 @@ class Outbox:
                VALUES (1, 'a.py', 'source', ?, 'modified', 'owner', ?)""",
             (to_iso(time.time() - ago), by),
         ).lastrowid
-        draft = Draft(new_annotation_id(), Target(seq, 1, "a.py", None, None, "after", 2, 2, "- two\n+ TWO"), body, to)
+        draft = Draft(new_note_id(), Target(seq, 1, "a.py", None, None, "after", 2, 2, "- two\n+ TWO"), body, to)
         self.do(self.notebook.annotate(draft, "human:operator"))
         return draft.id
 

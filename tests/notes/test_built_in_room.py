@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from diffwalker.rooms.activity import ASKING, ENDED, IDLE, WORKING
+from diffwalker.rooms.builtin.activity import ASKING, ENDED, IDLE, WORKING
 from tests.support.stick import CLAUDE, CODEX
 
 
@@ -13,13 +13,13 @@ def recipients(outbox, changed_by=None):
     return outbox.do(outbox.courier.recipients(changed_by, time.time()))
 
 
-def hold_up(outbox, annotation):
-    return outbox.do(outbox.courier.hold_ups([annotation])).get(annotation.id)
+def wait_reason(outbox, annotation):
+    return outbox.do(outbox.courier.wait_reasons([annotation])).get(annotation.id)
 
 
 def test_with_nobody_there_a_note_waits_for_anybody(outbox):
     noted = outbox.send()
-    assert (noted.state, hold_up(outbox, noted)) == ("noted", "no agent is listening")
+    assert (noted.state, wait_reason(outbox, noted)) == ("noted", "no agent is listening")
     assert recipients(outbox) == (None, [], False)
     assert [note.id for note in outbox.waiting(CLAUDE)] == [noted.id]
 
@@ -37,7 +37,7 @@ def test_an_unread_note_says_what_holds_it_up_and_is_not_called_read(outbox, sta
     outbox.hook(CLAUDE, WORKING)
     sent = outbox.send(by=CLAUDE, ago=3600)
     outbox.hook(CLAUDE, state)
-    assert (outbox.collected(sent.id).state, sent.delivered_to, hold_up(outbox, sent)) == ("sent", CLAUDE, words)
+    assert (outbox.collected(sent.id).state, sent.delivered_to, wait_reason(outbox, sent)) == ("sent", CLAUDE, words)
 
 
 def test_a_note_is_for_its_author_alone_while_that_agent_lives(outbox):
@@ -48,7 +48,7 @@ def test_a_note_is_for_its_author_alone_while_that_agent_lives(outbox):
     assert outbox.waiting(CODEX) == []
     outbox.hook(CLAUDE, ENDED)
     assert [note.id for note in outbox.waiting(CODEX)] == [sent.id]
-    assert hold_up(outbox, sent) == "codex gets it at its next step"
+    assert wait_reason(outbox, sent) == "codex gets it at its next step"
 
 
 def test_a_chosen_recipient_keeps_its_note_even_after_leaving(outbox):
@@ -56,7 +56,11 @@ def test_a_chosen_recipient_keeps_its_note_even_after_leaving(outbox):
     outbox.hook(CODEX, WORKING, "s2")
     sent = outbox.send(by=CODEX, to="claude")
     outbox.hook(CLAUDE, ENDED)
-    assert (sent.delivered_to, outbox.waiting(CODEX), hold_up(outbox, sent)) == (CLAUDE, [], "claude is not listening")
+    assert (sent.delivered_to, outbox.waiting(CODEX), wait_reason(outbox, sent)) == (
+        CLAUDE,
+        [],
+        "claude is not listening",
+    )
 
 
 def test_a_name_that_two_agents_share_is_refused(outbox):

@@ -5,10 +5,10 @@ import subprocess
 import time
 from contextlib import closing
 
-from diffwalker.agents.identity import agent_id
-from diffwalker.rooms.activity import WORKING, Activity
-from diffwalker.rooms.local import inbox_lock
-from diffwalker.rooms.local_db import open_room, room_path
+from diffwalker.agents.events import agent_id
+from diffwalker.rooms.builtin.activity import WORKING, Activity
+from diffwalker.rooms.builtin.database import open_room, room_path
+from diffwalker.rooms.builtin.room import inbox_lock
 from tests.notes.outbox import save_note
 from tests.support.stick import CLAUDE, CODEX
 from tests.support.waiting import wait_for

@@ -5,8 +5,8 @@ import shlex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from diffwalker.delivery.message import format_note, format_parts
 from diffwalker.model.notes import Note, Target
+from diffwalker.notes.message import format_note, format_parts
 from diffwalker.text import UNSAFE, visible
 
 any_text = st.binary(max_size=60).map(lambda data: data.decode(errors="surrogateescape")) | st.text(max_size=60)

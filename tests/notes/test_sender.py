@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from diffwalker.delivery import courier, dispatch
+from diffwalker.notes import dispatch, sender
 from diffwalker.rooms.processes import process_exists
 from tests.support.stick import CLAUDE, CODEX, OLD, SENDER, dead_process
 from tests.support.waiting import wait_for
@@ -207,9 +207,9 @@ def test_the_pause_between_attempts_doubles_up_to_a_minute(outbox):
     annotation = outbox.get(outbox.save())._replace(attempted_at=1000.0)
     for attempts, pause in ((1, 1), (2, 2), (5, 16), (5000, 60)):
         tried = annotation._replace(attempts=attempts)
-        assert not courier.is_due(tried, 1000 + pause - 0.1)
-        assert courier.is_due(tried, 1000 + pause)
-    assert courier.is_due(annotation._replace(attempts=9), 0)
+        assert not sender.is_due(tried, 1000 + pause - 0.1)
+        assert sender.is_due(tried, 1000 + pause)
+    assert sender.is_due(annotation._replace(attempts=9), 0)
 
 
 def test_replies_through_talking_stick_are_collected_once(outbox, new_stick):
@@ -228,7 +228,7 @@ def test_replies_through_talking_stick_are_collected_once(outbox, new_stick):
 
 
 def test_the_background_task_outlives_a_reset_and_sends_nothing_from_the_old_store(outbox, new_stick, monkeypatch):
-    monkeypatch.setattr(courier, "TICK_SECONDS", 0.001)
+    monkeypatch.setattr(sender, "TICK_SECONDS", 0.001)
     new_stick.open_room(outbox.path, CODEX)
     outbox.save(by=CODEX)
     shutil.move(outbox.store.path, outbox.store.path.with_name("retired"))

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from diffwalker.locks import FileLock
-from diffwalker.store.layout import workspace_key
+from diffwalker.store.directory import workspace_key
 from tests.notes.outbox import save_note
 from tests.support.stick import CLAUDE, CODEX, OLD
 from tests.support.waiting import wait_for

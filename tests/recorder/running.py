@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 
 from diffwalker.config import Settings
 from diffwalker.recorder.recorder import Recorder
-from diffwalker.rooms.link import RoomLink
+from diffwalker.rooms.current import CurrentRoom
 from diffwalker.store import directory
 from diffwalker.store.journal import Journal
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
@@ -41,7 +41,7 @@ class Running:
     async def _watch(self):
         self._loop = asyncio.get_running_loop()
         root, store = self.workspace.path, self.workspace.store
-        with closing(RoomLink(root, root, None)) as link:
+        with closing(CurrentRoom(root, root, None)) as link:
             if not store.path.exists():
                 directory.create(store, root, link.sample())
             async with (

@@ -9,8 +9,8 @@ from diffwalker.database import Transaction
 from diffwalker.model.changes import NOBODY
 from diffwalker.model.status import RoomState
 from diffwalker.recorder.attribution import Sighting, by_call, by_room, earliest_news, lone_shell_call, naming_call
-from diffwalker.rooms.activity import EDIT, SHELL, WORKING, Activity, ToolCall
-from diffwalker.rooms.local_db import open_room
+from diffwalker.rooms.builtin.activity import EDIT, SHELL, WORKING, Activity, ToolCall
+from diffwalker.rooms.builtin.database import open_room
 
 WRITTEN = Sighting(("a.py",), since=999.9, written_at=1000)
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from threading import Timer
 
 from diffwalker.config import Settings
-from diffwalker.rooms.local_db import room_path
+from diffwalker.rooms.builtin.database import room_path
 from diffwalker.session.archiving import open_archive
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.directory import check_journal

@@ -10,8 +10,8 @@ from contextlib import closing, contextmanager, suppress
 import psutil
 
 from diffwalker.model.notes import Draft, Target
-from diffwalker.store.layout import Store
-from diffwalker.store.notebook import Notebook
+from diffwalker.store.directory import Store
+from diffwalker.store.notes import NoteStore
 from diffwalker.store.registry import registry_path
 from tests.support.waiting import wait_for
 from tests.support.workspace import Workspace, query, setting_variables
@@ -108,7 +108,7 @@ class LaunchedWorkspace(Workspace):
 
     def with_notebook(self, work):
         async def run():
-            notebook = await Notebook.open(self.store, None)
+            notebook = await NoteStore.open(self.store, None)
             try:
                 return await work(notebook)
             finally:

@@ -15,7 +15,7 @@ import pytest
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
 from diffwalker.session.archiving import open_archive
-from diffwalker.store.layout import Store
+from diffwalker.store.directory import Store
 from tests.session.crashes import check_store, notes_in
 from tests.session.launched import LaunchedWorkspace
 from tests.support.waiting import wait_for

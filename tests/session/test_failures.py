@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from diffwalker.session.logs import log_path
-from diffwalker.store.layout import default_store
+from diffwalker.store.directory import default_store
 from diffwalker.store.registry import registry_path
 from tests.session.crashes import check_store, heads, on_disk
 from tests.session.faults import DISK_FULL
@@ -188,7 +188,7 @@ RESET_STEPS = {
     "store.directory.storable": False,
     "store.registry.Registry.register": False,
     "store.registry.Registry.begin_lease": False,
-    "store.recording.Recording.write_baseline": False,
+    "store.journal_writer.JournalWriter.write_baseline": False,
     "store.directory.remove": False,
 }
 

@@ -8,7 +8,7 @@ import pytest
 
 from diffwalker import schema
 from diffwalker.paths import watch_path
-from diffwalker.store.layout import default_store
+from diffwalker.store.directory import default_store
 from diffwalker.store.registry import registry_path
 from tests.session.launched import LaunchedWorkspace, contents, execute
 from tests.support.waiting import wait_for

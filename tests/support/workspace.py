@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from diffwalker.database import uri
-from diffwalker.store.layout import default_store
+from diffwalker.store.directory import default_store
 from diffwalker.store.registry import registry_path
 from tests.support.waiting import wait_for
 

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from diffwalker.cli.listing import change_line
 from diffwalker.config import Settings
-from diffwalker.delivery.message import format_note
 from diffwalker.diffs.document import Document
 from diffwalker.diffs.words import Words
 from diffwalker.history.changeset import Delta
@@ -22,6 +21,7 @@ from diffwalker.history.quoting import target_for
 from diffwalker.history.tally import Tally
 from diffwalker.model.changes import Attribution
 from diffwalker.model.notes import Draft, Note, Reply
+from diffwalker.notes.message import format_note
 from diffwalker.review.buffer import Buffer
 from diffwalker.review.desk import Desk
 from diffwalker.review.keys import SECTIONS, Keymap

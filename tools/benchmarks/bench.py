@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-from diffwalker.store.layout import default_store
+from diffwalker.store.directory import default_store
 from diffwalker.store.registry import registry_path
 from tests.support.workspace import query, setting_variables
 from tools.benchmarks.repositories import Repository

@@ -12,8 +12,8 @@ from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
-from diffwalker.rooms.local_db import begin_session, open_room
-from diffwalker.rooms.mailbox import Mailbox, Message
+from diffwalker.rooms.builtin.database import begin_session, open_room
+from diffwalker.rooms.builtin.mailbox import Mailbox, Message
 
 BUDGET = 1.5
 

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack
 from diffwalker.model.changes import Attribution, Batch, Change, Head, Turn
 from diffwalker.recorder import projection
 from diffwalker.recorder.projection import catch_up
-from diffwalker.store import recording
+from diffwalker.store import journal_writer
 from diffwalker.store.connection import Connection
 from diffwalker.store.journal import Journal
 from tools.benchmarks.repositories import source_name, source_text
@@ -32,7 +32,7 @@ async def _record(store):
         stack.push_async_callback((journal := await Journal.open(store)).close)
         stack.push_async_callback((connection := await Connection.open(store.journal, "rw")).close)
         await connection.rows("PRAGMA synchronous = OFF")
-        await _write_batches(journal, recording.Recording(connection))
+        await _write_batches(journal, journal_writer.JournalWriter(connection))
         await catch_up(projection.Projection(store.projection, journal.blobs), journal)
 
 
@@ -53,8 +53,8 @@ async def _write_batches(journal, writer):
             journal.blobs.put(after.sha256, body)
             heads[path] = moved[path] = Head(after, None)
             changes.append(Change(0, batch, path, "modified", "source", before, after, credit, added=1, removed=1))
-        progress = recording.Progress(moved, info.files, info.skipped, at, room)
-        await writer.write(progress, recording.NewBatch(changes, credit, room, room, measured=True))
+        progress = journal_writer.Progress(moved, info.files, info.skipped, at, room)
+        await writer.write(progress, journal_writer.NewBatch(changes, credit, room, room, measured=True))
 
 
 def _batches():

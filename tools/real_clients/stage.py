@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import psutil
 
-from diffwalker.rooms.local_db import room_path
+from diffwalker.rooms.builtin.database import room_path
 from tests.support.waiting import wait_for
 from tests.support.workspace import query
 from tools.real_clients.model_server import ModelServer

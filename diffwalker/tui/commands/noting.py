@@ -2,26 +2,26 @@
 
 import time
 
-from diffwalker.delivery.courier import Courier
-from diffwalker.delivery.message import NOBODY_LISTENING, format_note
-from diffwalker.delivery.routing import Recipients
 from diffwalker.errors import WalkError
 from diffwalker.history.quoting import target_for, wide_target
 from diffwalker.model.changes import agent_name
 from diffwalker.model.notes import Draft, Note, Target
+from diffwalker.notes.message import NOBODY_LISTENING, format_note
+from diffwalker.notes.routing import Recipients
+from diffwalker.notes.sender import NoteSender
 from diffwalker.review.buffer import Buffer
 from diffwalker.review.desk import Scope
 from diffwalker.review.feed_list import Baseline
 from diffwalker.review.layers import Composer, NoteList
 from diffwalker.review.reading import Spot
-from diffwalker.rooms.operator import operator_id
-from diffwalker.store.notebook import new_annotation_id
+from diffwalker.rooms.room import operator_id
+from diffwalker.store.notes import new_note_id
 from diffwalker.text import count
 from diffwalker.tui.commands.moving import fold
 from diffwalker.tui.pane import Pane
 
 
-def _courier(pane: Pane) -> Courier:
+def _courier(pane: Pane) -> NoteSender:
     if pane.books.courier is None:
         raise WalkError("An archive is read-only, so it takes no notes.")
     return pane.books.courier
@@ -71,7 +71,7 @@ async def annotate(pane: Pane, wide: bool = False) -> None:
         await pane.notes_changed()
         drafts = [*desk.drafts, *pane.host.unsaved.values()]
         kept = [draft for draft in drafts if draft.target._replace(quote=target.quote) == target and draft.body]
-        compose(pane, kept[-1] if kept else Draft(new_annotation_id(), target))
+        compose(pane, kept[-1] if kept else Draft(new_note_id(), target))
 
 
 def compose(pane: Pane, draft: Draft) -> None:
@@ -109,7 +109,7 @@ async def send_ready_made(pane: Pane, text: str) -> None:
     if any(note.target == target and note.body == text and note.read_at is None for note in pane.desk.annotations):
         pane.host.say("You have sent that already, and it is not known to have been read.")
     else:
-        await _save(pane, Draft(new_annotation_id(), target, text))
+        await _save(pane, Draft(new_note_id(), target, text))
 
 
 async def _save(pane: Pane, draft: Draft) -> None:

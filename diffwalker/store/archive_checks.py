@@ -10,7 +10,7 @@ from diffwalker import schema
 from diffwalker.database import connect, format_of
 from diffwalker.model import changes, notes
 from diffwalker.store.blobs import DIGEST, Blobs
-from diffwalker.store.layout import Store
+from diffwalker.store.directory import Store
 
 _MODES = (changes.REGULAR, changes.EXECUTABLE, changes.SYMLINK)
 _BODIES = ("stored", "text", "binary")

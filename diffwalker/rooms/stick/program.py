@@ -12,9 +12,9 @@ from functools import partial
 from tempfile import TemporaryFile
 from typing import Any
 
-from diffwalker.rooms.executable import find_real_tt
 from diffwalker.rooms.room import DeliveryError, RefusedError, RouteGoneError, StalledError
-from diffwalker.rooms.stick_db import sender_id
+from diffwalker.rooms.stick.database import sender_id
+from diffwalker.rooms.stick.executable import find_real_tt
 
 _ASK_VERSION = (0, 26)
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diffwalker.context.records import Anchor, Node
+from diffwalker.context.records import Anchor, StackNode
 
 SCHEMA_VERSION = 1
 
@@ -22,7 +22,7 @@ class Status(NamedTuple):
     repo_root: str
     metadata_root: str
     features: tuple[str, ...]
-    candidates: tuple[Node, ...]
+    candidates: tuple[StackNode, ...]
     doubts: dict[str, str]
 
 
@@ -41,7 +41,7 @@ def read_status(report: Any, root: Path, branch: str | None) -> Status:
         try:
             entries = _entries(feature)
             found = [
-                Node(name, _typed(entry["name"], str))
+                StackNode(name, _typed(entry["name"], str))
                 for entry in entries
                 if may_match and _is_live(entry, branch) and _is_here(entry, external, root, branch)
             ]
@@ -52,7 +52,7 @@ def read_status(report: Any, root: Path, branch: str | None) -> Status:
     return Status(repo_root, _real(workspace["metadata_root"]), tuple(features), tuple(candidates), doubts)
 
 
-def confirms(report: Any, node: Node, root: Path, branch: str | None) -> bool:
+def confirms(report: Any, node: StackNode, root: Path, branch: str | None) -> bool:
     """Whether `tws stack status` agrees that a candidate is this checkout."""
     workspace = _workspace(report)
     if report["feature"] != node.feature:

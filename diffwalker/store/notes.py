@@ -18,18 +18,18 @@ from diffwalker.errors import StoreResetError, WalkError
 from diffwalker.locks import FileLock
 from diffwalker.model.notes import Draft, Note, Reply, Target
 from diffwalker.store.connection import Connection
-from diffwalker.store.layout import Store
+from diffwalker.store.directory import Store
 from diffwalker.times import from_iso, now_iso, to_iso
 
 MAX_NOTE_BYTES = 64 * 1024
 
 
-def new_annotation_id() -> str:
+def new_note_id() -> str:
     """Short enough for an agent to type back."""
     return os.urandom(6).hex()
 
 
-class Notebook:
+class NoteStore:
     def __init__(self, connection: Connection, store: Store, gate: str | None) -> None:
         self._connection = connection
         self._store = store

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from diffwalker.model.changes import agent_name
-from diffwalker.rooms.activity import ASKING, ENDED, IDLE, WORKING
+from diffwalker.rooms.builtin.activity import ASKING, ENDED, IDLE, WORKING
 from diffwalker.rooms.room import LOCAL, Member, RefusedError, Roster, Route
 
-_HOLD_UPS = ((WORKING, "gets it at its next step"), (ASKING, "is at a permission prompt"), (IDLE, "is idle"))
+_WAIT_REASONS = ((WORKING, "gets it at its next step"), (ASKING, "is at a permission prompt"), (IDLE, "is idle"))
 
 
 class Recipients(NamedTuple):
@@ -61,10 +61,10 @@ class Audience(NamedTuple):
         anybody = route.recipient is None or (not route.pinned and recipient and recipient.state == ENDED)
         return [member for member in self.local.active if member.harness and (anybody or member is recipient)]
 
-    def hold_up(self, route: Route) -> str:
+    def wait_reason(self, route: Route) -> str:
         """Why a note in the built-in room has not been read yet."""
         takers = self.takers(route)
-        for state, words in _HOLD_UPS:
+        for state, words in _WAIT_REASONS:
             if member := next((taker for taker in takers if taker.state == state), None):
                 return f"{agent_name(member.agent_id)} {words}"
         if route.recipient and (route.pinned or self._local_listens):

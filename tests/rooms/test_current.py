@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from diffwalker.model.status import RoomState
-from diffwalker.rooms.link import RoomLink
+from diffwalker.rooms.current import CurrentRoom
 from tests.support.stick import CLAUDE, CODEX, NEW, SENDER, dead_process
 from tests.support.waiting import wait_for
 
@@ -17,7 +17,7 @@ BUILT_IN = RoomState("local", "local")
 def link():
     with ExitStack() as links:
         yield lambda workspace, folder=None, named=None: links.enter_context(
-            closing(RoomLink(workspace, folder or workspace, named))
+            closing(CurrentRoom(workspace, folder or workspace, named))
         )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from diffwalker.agents import events
-from diffwalker.rooms.mailbox import Message
+from diffwalker.rooms.builtin.mailbox import Message
 
 # Claude Code and Codex replace more than about 10,000 bytes with a preview.
 LIMIT_BYTES = 8000
@@ -25,7 +25,7 @@ class Piece:
         self.text = (_CONTINUED if start else "") + note.message[start:end] + ("" if self.is_last else _UNFINISHED)
 
 
-def takes_notes(event: events.Event) -> bool:
+def takes_notes(event: events.HookEvent) -> bool:
     """A subagent gets none: it may be unable to edit, and its parent would never hear of them."""
     return event.kind in (events.PROMPT, events.AFTER_TOOL, events.STOP) and not event.from_subagent
 
@@ -52,7 +52,7 @@ def text_of(pieces: list[Piece]) -> str:
     return "\n\n".join([_OPENING, *(piece.text for piece in pieces)])
 
 
-def answer(event: events.Event, text: str) -> dict[str, object]:
+def as_output(event: events.HookEvent, text: str) -> dict[str, object]:
     """Only a stop is ever blocked. After a tool, Codex and Gemini would put our text in place of its result."""
     if event.kind == events.STOP:
         return {"decision": "block", "reason": text}

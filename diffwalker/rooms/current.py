@@ -7,9 +7,9 @@ from pathlib import Path
 
 from diffwalker.database import CommitWatcher
 from diffwalker.model.status import RoomState
-from diffwalker.rooms import stick_db
-from diffwalker.rooms.locate import Repository, candidates, pinned_room
 from diffwalker.rooms.room import LOCAL
+from diffwalker.rooms.stick import database as stick_db
+from diffwalker.rooms.stick.locate import Repository, candidates, pinned_room
 
 BUILT_IN = RoomState("local", LOCAL)
 
@@ -18,7 +18,7 @@ _RECHECK_SECONDS = 1.0
 _FIRST_READ_SECONDS = 2.0
 
 
-class RoomLink:
+class CurrentRoom:
     def __init__(self, workspace: Path, folder: Path, named: str | None) -> None:
         """`folder` is where the operator started. `named` is `--room` or TT_ROOM, and overrides the path rules."""
         self.workspace = workspace

@@ -1,12 +1,13 @@
 """Asking an idle agent's harness for a turn, in which its hooks can hand over a waiting note."""
 
 import asyncio
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from subprocess import DEVNULL
 
-from diffwalker.agents.wake import wake_command
-from diffwalker.rooms.activity import IDLE
+from diffwalker.agents.answer import NUDGE
+from diffwalker.rooms.builtin.activity import IDLE
 from diffwalker.rooms.room import Member
 
 _PATIENCE_SECONDS = 5
@@ -30,3 +31,10 @@ async def nudge(member: Member) -> None:
             if process.returncode is None:
                 process.kill()
                 await process.wait()
+
+
+def wake_command(harness: str, harness_session: str) -> list[str] | None:
+    """The command that starts a turn, whose hooks then hand the note over. Its exit code proves nothing."""
+    if harness == "codex" and (codex := shutil.which("codex")):
+        return [codex, "queue", f"--thread={harness_session}", f"--message={NUDGE}"]
+    return None

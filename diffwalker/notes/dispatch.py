@@ -6,29 +6,38 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from diffwalker.config import Settings
-from diffwalker.delivery.message import format_note, format_parts, record
-from diffwalker.delivery.routing import Audience
 from diffwalker.model.notes import Note
-from diffwalker.rooms.link import RoomLink
-from diffwalker.rooms.local import LocalRoom
-from diffwalker.rooms.operator import operator_id
-from diffwalker.rooms.room import LOCAL, DeliveryError, Parcel, Receipt, RefusedError, Room, Route, RouteGoneError
-from diffwalker.rooms.stick import MESSAGE_BYTES, NOTE_BYTES, StickRoom
-from diffwalker.store.notebook import Notebook
+from diffwalker.notes.message import format_note, format_parts, record
+from diffwalker.notes.routing import Audience
+from diffwalker.rooms.builtin.room import BuiltinRoom
+from diffwalker.rooms.current import CurrentRoom
+from diffwalker.rooms.room import (
+    LOCAL,
+    DeliveryError,
+    Parcel,
+    Receipt,
+    RefusedError,
+    Room,
+    Route,
+    RouteGoneError,
+    operator_id,
+)
+from diffwalker.rooms.stick.room import MESSAGE_BYTES, NOTE_BYTES, StickRoom
+from diffwalker.store.notes import NoteStore
 
 TT_SECONDS = 15.0
 
 
 class Dispatcher:
     def __init__(
-        self, link: RoomLink, notebook: Notebook, settings: Settings, workspace: Path, session_id: str
+        self, link: CurrentRoom, notebook: NoteStore, settings: Settings, workspace: Path, session_id: str
     ) -> None:
         self._link = link
         self._notebook = notebook
         self._recent_seconds = settings.recent_owner_window_ms / 1000
         self._workspace = workspace
         self._session_id = session_id
-        self.local = LocalRoom(workspace, session_id)
+        self.local = BuiltinRoom(workspace, session_id)
 
     def stick(self, room_id: str, locks: Sequence[int] = (), stretch: int = 1) -> StickRoom:
         return StickRoom(room_id, self._workspace, TT_SECONDS * stretch, locks)

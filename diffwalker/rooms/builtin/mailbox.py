@@ -10,7 +10,7 @@ import os
 import sqlite3
 
 from diffwalker.database import Transaction, restored, storable
-from diffwalker.rooms.activity import ENDED, is_running
+from diffwalker.rooms.builtin.activity import ENDED, is_running
 
 _CLAIM_SECONDS = 60
 

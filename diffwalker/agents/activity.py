@@ -5,18 +5,18 @@ from __future__ import annotations
 import os
 import sqlite3
 
-from diffwalker.agents import events, handover
-from diffwalker.agents.events import Event
+from diffwalker.agents import answer, events
+from diffwalker.agents.events import HookEvent
 from diffwalker.database import Transaction
-from diffwalker.rooms.activity import ASKING, ENDED, IDLE, SHELL, WORKING, Activity, memberships
-from diffwalker.rooms.local_db import workspaces_around
+from diffwalker.rooms.builtin.activity import ASKING, ENDED, IDLE, SHELL, WORKING, Activity, memberships
+from diffwalker.rooms.builtin.database import workspaces_around
 
 # An agent that is about to stop counts as working until we know that no note will keep it going.
 _STATES = {events.START: IDLE, events.PERMISSION: ASKING, events.HALT: IDLE, events.END: ENDED}
 _LONGEST_TITLE = 120
 
 
-def record(room: sqlite3.Connection, event: Event, now: float) -> list[str]:
+def record(room: sqlite3.Connection, event: HookEvent, now: float) -> list[str]:
     """Returns those workspaces: the ones around the agent, the ones it writes to, and the ones it has been in."""
     written = _written_by(room, event.call) if event.call else {}
     workspaces = list(dict.fromkeys([*workspaces_around(room, event.cwd), *written, *memberships(room, event.agent)]))
@@ -48,7 +48,7 @@ def record_interruption(room: sqlite3.Connection, agent: str, moment: float) -> 
                 activity.drop_open_calls()
 
 
-def _record_state(activity: Activity, event: Event) -> None:
+def _record_state(activity: Activity, event: HookEvent) -> None:
     state = _STATES.get(event.kind, WORKING)
     # A subagent can work on in the background while its parent is idle, and a refusal can be told after the turn.
     if (event.from_subagent or event.kind == events.REFUSED) and (before := activity.state()) in (IDLE, ENDED):
@@ -90,7 +90,7 @@ def _written_by(room: sqlite3.Connection, call: events.Call) -> dict[str, list[s
 
 
 def _title(prompt: str) -> str:
-    if handover.is_ours(prompt):
+    if answer.is_ours(prompt):
         return "Your note"
     title = " ".join(prompt[: 20 * _LONGEST_TITLE].split())
     return title if len(title) <= _LONGEST_TITLE else title[: _LONGEST_TITLE - 1] + "…"

@@ -11,7 +11,7 @@ from diffwalker.model.changes import Attribution, Change, Head, Turn, Version
 from diffwalker.model.status import RoomState
 from diffwalker.store.blobs import blob_name
 from diffwalker.store.connection import Connection
-from diffwalker.store.layout import Store
+from diffwalker.store.directory import Store
 from diffwalker.times import now_iso, to_iso
 
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM file_changes WHERE revision IS NOT NULL)"
@@ -37,7 +37,7 @@ class NewBatch(NamedTuple):
     measured: bool
 
 
-class Recording:
+class JournalWriter:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

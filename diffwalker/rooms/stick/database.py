@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 
 from diffwalker.database import uri
 from diffwalker.paths import data_dir
-from diffwalker.rooms.operator import operator_id
 from diffwalker.rooms.processes import process_exists
-from diffwalker.rooms.room import Member
+from diffwalker.rooms.room import Member, operator_id
 from diffwalker.times import from_iso
 
 # Talking Stick's own thresholds.

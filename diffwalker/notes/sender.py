@@ -10,18 +10,18 @@ from pathlib import Path
 
 from diffwalker.config import Settings
 from diffwalker.database import CommitWatcher
-from diffwalker.delivery.dispatch import Dispatcher, parcel_of
-from diffwalker.delivery.nudge import nudge, sleeper_among
-from diffwalker.delivery.routing import Recipients
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
 from diffwalker.model.notes import Note
-from diffwalker.rooms.link import RoomLink
-from diffwalker.rooms.local_db import room_path
+from diffwalker.notes.dispatch import Dispatcher, parcel_of
+from diffwalker.notes.routing import Recipients
+from diffwalker.notes.wake import nudge, sleeper_among
+from diffwalker.rooms.builtin.database import room_path
+from diffwalker.rooms.current import CurrentRoom
 from diffwalker.rooms.room import LOCAL, StalledError
-from diffwalker.rooms.stick import rooms_joined
-from diffwalker.store.layout import workspace_key
-from diffwalker.store.notebook import Notebook
+from diffwalker.rooms.stick.room import rooms_joined
+from diffwalker.store.directory import workspace_key
+from diffwalker.store.notes import NoteStore
 from diffwalker.tasks import next_tick, until_tick, wait_event
 
 TICK_SECONDS = 0.5
@@ -43,11 +43,11 @@ def is_due(annotation: Note, now: float) -> bool:
     return abs(now - annotation.attempted_at) >= pause
 
 
-class Courier:
+class NoteSender:
     def __init__(
         self,
-        link: RoomLink,
-        notebook: Notebook,
+        link: CurrentRoom,
+        notebook: NoteStore,
         settings: Settings,
         workspace: Path,
         session_id: str,
@@ -89,7 +89,7 @@ class Courier:
             return Recipients(None, [], listening=False)
         return audience.recipients(changed_by, changed_at, self._dispatcher.recent_since())
 
-    async def hold_ups(self, annotations: Iterable[Note]) -> dict[str, str]:
+    async def wait_reasons(self, annotations: Iterable[Note]) -> dict[str, str]:
         """For each note that lies unread in the built-in room, by its id, a few words on why."""
         unread = (note for note in annotations if not note.undelivered and note.read_at is None)
         parcels = [parcel for note in unread if (parcel := parcel_of(note)) and parcel.route.room_id == LOCAL]
@@ -97,7 +97,7 @@ class Courier:
             audience = await self._dispatcher.audience() if parcels else None
         except _TROUBLE:
             return {}
-        return {parcel.id: audience.hold_up(parcel.route) for parcel in parcels if audience}
+        return {parcel.id: audience.wait_reason(parcel.route) for parcel in parcels if audience}
 
     async def _keep_delivering(self) -> None:
         pending: list[Note] = []
