@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from diffwalker.agents import events
 from diffwalker.rooms.builtin.mailbox import Message
+from diffwalker.splitting import byte_length, first_part
 
 # Claude Code and Codex replace more than about 10,000 bytes with a preview.
 LIMIT_BYTES = 8000
@@ -41,7 +42,7 @@ def pack(notes: list[Message], agent: str) -> list[Piece]:
     for note in notes:
         start = note.shown if note.recipient == agent else 0
         rest = Piece(note, start, len(note.message))
-        if _size(text_of([*pieces, rest])) <= LIMIT_BYTES:
+        if byte_length(text_of([*pieces, rest])) <= LIMIT_BYTES:
             pieces.append(rest)
         else:
             return pieces or [Piece(note, start, start + _fitting_length(note.message[start:]))]
@@ -60,14 +61,5 @@ def as_output(event: events.HookEvent, text: str) -> dict[str, object]:
 
 
 def _fitting_length(text: str) -> int:
-    room = LIMIT_BYTES - _size(f"{_OPENING}\n\n{_CONTINUED}{_UNFINISHED}")
-    fits = text[:room].encode()[:room].decode(errors="ignore")
-    # Prefer the end of a line, then of a word, unless that wastes half the answer.
-    for gap in "\n ":
-        if (position := fits.rfind(gap)) > len(fits) // 2:
-            return position + 1
-    return len(fits)
-
-
-def _size(text: str) -> int:
-    return len(text.encode())
+    space = LIMIT_BYTES - byte_length(f"{_OPENING}\n\n{_CONTINUED}{_UNFINISHED}")
+    return len(first_part(text, space))

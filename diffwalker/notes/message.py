@@ -3,6 +3,7 @@
 import shlex
 
 from diffwalker.model.notes import Note
+from diffwalker.splitting import byte_length, clipped, first_part
 from diffwalker.text import count, visible
 from diffwalker.times import to_iso
 
@@ -27,15 +28,17 @@ def format_parts(annotation: Note, session_id: str, limit: int) -> tuple[str, ..
     """The note as Talking Stick messages of at most `limit` bytes. The quotation gives way; the words never do."""
     heading, words = _heading(annotation), _words(annotation)
     footing = f"{_footing(annotation, session_id)} (or: tt msg send room {shlex.quote(f're {annotation.id}: ...')})"
-    space = limit - _size(f"{heading}\n\n{footing}")
-    if _size(words) <= space:
-        return (f"{heading}\n{_quotation(annotation, min(space - _size(words), _QUOTE_BYTES))}{words}\n{footing}",)
+    space = limit - byte_length(f"{heading}\n\n{footing}")
+    if byte_length(words) <= space:
+        return (
+            f"{heading}\n{_quotation(annotation, min(space - byte_length(words), _QUOTE_BYTES))}{words}\n{footing}",
+        )
     space -= len(_WIDEST_PART_LABEL)
     quotation = _quotation(annotation, min(_QUOTE_BYTES_IN_PARTS, space // 2))
     pieces: list[str] = []
     while words:
         lead = "" if pieces else quotation
-        piece = _piece(words, space - _size(lead))
+        piece = first_part(words, space - byte_length(lead))
         pieces.append(lead + piece)
         words = words[len(piece) :]
     return tuple(
@@ -93,15 +96,15 @@ def _quotation(annotation: Note, space: int) -> str:
     """As many quoted lines as fit, each with its newline, and a count of the rest."""
     quote = annotation.target.quote.replace("\r\n", "\n").removesuffix("\n")
     lines = ["> " + visible(line[: space + 1], keep="\t") + "\n" for line in quote.split("\n")] if quote else []
-    if sum(map(_size, lines)) <= space:
+    if sum(map(byte_length, lines)) <= space:
         return "".join(lines)
-    space -= _size(_omission(len(lines)))
+    space -= byte_length(_omission(len(lines)))
     kept = []
     for line in lines:
-        if _size(line) > space:
+        if byte_length(line) > space:
             break
         kept.append(line)
-        space -= _size(line)
+        space -= byte_length(line)
     if not kept and space > len("> + some words"):
         kept.append(_shortened(lines[0], space - 1) + "\n")
     return "".join(kept) + _omission(len(lines) - len(kept)) if space >= 0 else ""
@@ -111,23 +114,5 @@ def _omission(lines: int) -> str:
     return f"> … {count(lines, 'more line')}\n" if lines else ""
 
 
-def _piece(words: str, space: int) -> str:
-    """The start of `words` that fits, ending with a line or a word where that wastes little."""
-    piece = _clipped(words, space)
-    if len(piece) < len(words):
-        for gap in "\n ":
-            if (end := piece.rfind(gap)) > len(piece) // 2:
-                return piece[: end + 1]
-    return piece
-
-
 def _shortened(text: str, space: int) -> str:
-    return text if _size(text) <= space else _clipped(text, space - _size("…")) + "…"
-
-
-def _clipped(text: str, space: int) -> str:
-    return text[:space].encode()[:space].decode(errors="ignore")
-
-
-def _size(text: str) -> int:
-    return len(text.encode())
+    return text if byte_length(text) <= space else clipped(text, space - byte_length("…")) + "…"

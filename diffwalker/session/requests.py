@@ -1,15 +1,14 @@
 """What a command asks of a session from outside: of its live writer, or of the store itself when none runs."""
 
 import asyncio
-import os
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from pathlib import Path
+from contextlib import asynccontextmanager
 from typing import Any
 
 from diffwalker.errors import WalkError
 from diffwalker.model.status import WriterStatus
+from diffwalker.process import is_running
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
 from diffwalker.session.opening import StartOptions, become_writer
 from diffwalker.session.site import Site
@@ -70,20 +69,9 @@ async def until_gone(site: Site, writer: WriterStatus, exiting: bool) -> WriterS
     """Returns once the writer has let go, and once its process has ended too if it is `exiting`."""
     status = await _until(site, lambda now: _has_left(writer, now))
     give_up_at = time.monotonic() + _EXIT_SECONDS
-    while exiting and writer.pid and _is_running(writer.pid) and time.monotonic() < give_up_at:
+    while exiting and writer.pid and is_running(writer.pid) and time.monotonic() < give_up_at:
         await asyncio.sleep(_LOOK_SECONDS)
     return status
-
-
-def _is_running(pid: int) -> bool:
-    with suppress(OSError):
-        if Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].startswith(b" Z"):
-            return False  # It has ended, and its parent has yet to notice.
-    try:
-        os.kill(pid, 0)
-    except OSError:
-        return False
-    return True
 
 
 @asynccontextmanager

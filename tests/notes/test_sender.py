@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import pytest
 
 from diffwalker.notes import dispatch, sender
-from diffwalker.rooms.processes import process_exists
+from diffwalker.process import is_running
 from tests.support.stick import CLAUDE, CODEX, OLD, SENDER, dead_process
 from tests.support.waiting import wait_for
 
@@ -174,7 +174,7 @@ def test_a_slow_tt_holds_up_neither_the_loop_nor_replies(outbox, new_stick):
             new_stick.say(CODEX, f"re {first.id}: because")
             wait_for(lambda: outbox.get(first.id).replies)
             assert outbox.do(outbox.courier.recipients(CODEX, first.changed_at)).default == CODEX
-            assert process_exists(pid)
+            assert is_running(pid)
         wait_for(lambda: outbox.get(second).status == "sent")
 
 
@@ -185,7 +185,7 @@ def test_a_hung_tt_is_ended_and_costs_one_wait_for_all_notes(outbox, new_stick, 
     with new_stick.holding("before-room") as reached, monkeypatch.context() as patch:
         patch.setattr(dispatch, "TT_SECONDS", 2)
         undelivered = outbox.flush()
-        assert not process_exists(reached())
+        assert not is_running(reached())
     assert [(note.id, note.status) for note in undelivered] == [(note_id, "pending") for note_id in saved]
     assert all("did not answer" in note.error for note in undelivered)
     assert new_stick.commands() == ["room", "room"]
@@ -198,7 +198,7 @@ def test_quitting_in_mid_send_ends_tt(outbox, old_stick):
     with old_stick.holding("before-msg") as reached:
         with outbox.running():
             pid = reached()
-        assert not process_exists(pid)
+        assert not is_running(pid)
     assert outbox.get(annotation_id).status == "pending"
     assert (outbox.flush(), len(old_stick.messages()), old_stick.members()) == ([], 1, {CODEX})
 

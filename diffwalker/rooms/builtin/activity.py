@@ -7,6 +7,7 @@ import os
 import sqlite3
 
 from diffwalker.database import restored, storable
+from diffwalker.process import is_running
 
 EDIT = "edit"  # A call that names the files it writes.
 SHELL = "shell"  # A call that may write anything.
@@ -178,13 +179,3 @@ def calls_since(room: sqlite3.Connection, workspace: str, since: float) -> list[
         )
         for agent, call, kind, paths, start, end, session, turn, title in rows
     ]
-
-
-def is_running(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    except PermissionError:
-        pass
-    return True

@@ -10,7 +10,8 @@ import os
 import sqlite3
 
 from diffwalker.database import Transaction, restored, storable
-from diffwalker.rooms.builtin.activity import ENDED, is_running
+from diffwalker.process import is_running
+from diffwalker.rooms.builtin.activity import ENDED
 
 _CLAIM_SECONDS = 60
 

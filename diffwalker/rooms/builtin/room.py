@@ -15,10 +15,10 @@ from diffwalker.database import Transaction, restored, storable
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
 from diffwalker.model.notes import Reply
+from diffwalker.process import is_running
 from diffwalker.rooms.builtin.activity import ENDED
 from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.builtin.mailbox import Mailbox, Message
-from diffwalker.rooms.processes import process_exists
 from diffwalker.rooms.room import LOCAL, Member, Parcel, Receipt, Response, Roster
 from diffwalker.text import count
 
@@ -43,7 +43,7 @@ def members_of(room: sqlite3.Connection, workspace: Path, now: float) -> tuple[M
     return tuple(
         Member(
             restored(agent_id),
-            state != ENDED and (now - seen_at <= _PRESENCE_SECONDS or bool(waiter and process_exists(waiter))),
+            state != ENDED and (now - seen_at <= _PRESENCE_SECONDS or bool(waiter and is_running(waiter))),
             seen_at,
             harness,
             session and restored(session),

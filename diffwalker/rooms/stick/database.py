@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from diffwalker.database import uri
 from diffwalker.paths import data_dir
-from diffwalker.rooms.processes import process_exists
+from diffwalker.process import is_running
 from diffwalker.rooms.room import Member, operator_id
 from diffwalker.times import from_iso
 
@@ -162,7 +162,7 @@ def reading(timeout: float = 5.0) -> Iterator[StickDatabase]:
 def _is_gone(host: str | None, pid: object, started_at: str | None) -> bool:
     if not isinstance(pid, int) or pid <= 0 or not started_at or host != socket.gethostname():
         return False
-    return not process_exists(pid)
+    return not is_running(pid)
 
 
 def _moment(text: str) -> float:
