@@ -28,6 +28,8 @@ class Settings:
     max_track_bytes: int = 64 * MIB
     max_store_bytes: int = 20 * 1024 * MIB
     max_files: int = 500_000
+    detect_text: bool = True
+    keep_binary_bytes: int = MIB
     source_extensions: tuple[str, ...] | None = None
     source_extensions_extra: tuple[str, ...] = ()
     source_filenames: tuple[str, ...] | None = None
@@ -40,6 +42,7 @@ class Settings:
     recent_owner_window_ms: int = 300_000
     idle_watcher_grace_ms: int = 42 * 3_600_000
     keep_archives: int = 0
+    reset_grace_ms: int = 600_000
     follow_settle_delay_ms: int = 1500
     follow_idle_timeout_ms: int = 30_000
     follow_eager: bool = False

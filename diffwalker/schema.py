@@ -4,9 +4,11 @@ A database's format is its `user_version`: the number of scripts below that have
 format, append a script. Never edit one.
 """
 
+import os
+
 ARCHIVE_VERSION = 1
 
-JOURNAL = (
+JOURNAL: tuple[str, ...] = (
     """
     CREATE TABLE watch_session (
         singleton INTEGER PRIMARY KEY CHECK (singleton = 1),
@@ -150,6 +152,20 @@ JOURNAL = (
     CREATE INDEX idx_annotations_pending ON annotations(delivery_status) WHERE delivery_status = 'pending';
     """,
 )
+
+_PENDING = os.path.join(os.path.dirname(__file__), "pending")
+
+
+def _pending() -> str:
+    scripts = []
+    for name in sorted(os.listdir(_PENDING)):
+        with open(os.path.join(_PENDING, name)) as file:
+            scripts.append(file.read())
+    return "".join(scripts)
+
+
+if os.path.isdir(_PENDING):
+    JOURNAL += (_pending(),)
 
 REGISTRY = (
     """
