@@ -4,9 +4,11 @@ from typing import Literal, NamedTuple
 
 FileClass = Literal["source", "opaque", "skipped"]
 ChangeKind = Literal["added", "modified", "deleted", "renamed"]
-Source = Literal["fs_watch", "reconcile"]
+Source = Literal["fs_watch", "reconcile", "git"]
 AttributionKind = Literal["owner", "multi_owner", "none", "hook", "inferred"]
 Side = Literal["before", "after"]
+# What we have of a version. Plain "stored" is text. Of the last three we have only the hash.
+Body = Literal["stored", "stored binary", "text", "binary", "forgotten"]
 
 REGULAR = 0o100644
 EXECUTABLE = 0o100755
@@ -14,17 +16,32 @@ SYMLINK = 0o120000
 
 
 class Version(NamedTuple):
-    """One state of a file. Unless its `body` is `stored`, we have only the hash, and know what kind of bytes it had."""
+    """One state of a file.
+
+    `mode` is git's: regular, executable or link. `permissions` are the file's own bits, such as 0o600. A link has
+    none, and nor has a version that was recorded before they were kept.
+    """
 
     sha256: str
     size: int
     mode: int
     file_class: FileClass
-    body: Literal["stored", "text", "binary"]
+    body: Body
+    permissions: int | None = None
 
     @property
     def stored(self) -> bool:
+        """Whether its bytes are in the store, so that it can be restored."""
+        return self.body in ("stored", "stored binary")
+
+    @property
+    def has_lines(self) -> bool:
+        """Whether it is stored and is text, so that it can be shown and compared."""
         return self.body == "stored"
+
+    @property
+    def is_binary(self) -> bool:
+        return self.body in ("binary", "stored binary")
 
     @property
     def id(self) -> str:
@@ -32,14 +49,15 @@ class Version(NamedTuple):
 
 
 def same_state(one: Version | None, other: Version | None) -> bool:
+    """Whether going from one to the other is no change. Of the permissions, only the executable bit counts."""
     if one is None or other is None:
         return one is other
     return one.sha256 == other.sha256 and one.mode == other.mode
 
 
 def comparable(before: Version | None, after: Version | None) -> bool:
-    """Whether every side that exists has a body, so that lines can be compared."""
-    return (before is None or before.stored) and (after is None or after.stored)
+    """Whether every side that exists is stored text, so that lines can be compared."""
+    return (before is None or before.has_lines) and (after is None or after.has_lines)
 
 
 class Head(NamedTuple):
@@ -86,11 +104,14 @@ def agent_name(agent_id: str) -> str:
 
 
 class Batch(NamedTuple):
+    """The changes that were journaled together."""
+
     id: int
     opened_at: float
     closed_at: float
     source: Source
     head_move: str | None = None
+    after_gap: bool = False  # We were not looking for a while, so states may be missing before these.
 
 
 class Change(NamedTuple):
@@ -110,6 +131,7 @@ class Change(NamedTuple):
     similar_to: str | None = None  # A file deleted in the same batch that resembles this new one.
     undoes: int | None = None  # The file is again as it was before that change.
     unsettled: bool = False
+    coarse: bool = False  # An exact diff was too costly, so `added` and `removed` come from a coarse one.
 
     @property
     def visible(self) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -20,6 +20,7 @@ class Connection:
     @classmethod
     async def open(cls, path: Path, mode: Literal["ro", "rw"]) -> Self:
         database = await aiosqlite.connect(uri(str(path), mode), uri=True, timeout=BUSY_SECONDS, isolation_level=None)
+        database.row_factory = sqlite3.Row
         try:
             await database.executescript(
                 "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF;"
@@ -31,8 +32,14 @@ class Connection:
         return cls(database)
 
     async def rows(self, query: str, parameters: Iterable[Any] | Mapping[str, Any] = ()) -> list[Any]:
+        """The rows of a query, as `sqlite3.Row`s."""
         async with self._turn:
             return list(await self._database.execute_fetchall(query, parameters))
+
+    async def define(self, name: str, function: Callable[[Any], Any]) -> None:
+        """Let queries call a Python function of one argument."""
+        async with self._turn:
+            await self._database.create_function(name, 1, function)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[aiosqlite.Connection]:

@@ -2,7 +2,9 @@
 
 import json
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable, Sequence
+from operator import itemgetter
+from sqlite3 import Row
 from typing import Any, Self
 
 from diffwalker.database import restored
@@ -15,24 +17,32 @@ from diffwalker.times import from_iso
 
 _PAGE_ROWS = 1000  # Small enough that turning a page into records does not hold up a key.
 
-CHANGE_COLUMNS = """change_seq, batch_id, opened_at, closed_at, source, head_move, path, kind, class,
-    before_version_id, before_mode, before_class, before_body, after_version_id, after_mode, after_body,
-    c.attribution_kind, c.attributed_to, tool_call_id, turn, turn_key, agent, title,
-    rename_from, lines_added, lines_removed, similar_to, undoes_seq, unsettled"""
-_CHANGES = (
-    f"SELECT {CHANGE_COLUMNS} FROM file_changes c JOIN change_batches USING (batch_id) LEFT JOIN turns USING (turn)"
-)
+# Add a WHERE clause, and give the rows to `Journal.decode`. The table `file_changes` is also called `c`.
+SELECT_CHANGES = """
+    SELECT change_seq, batch_id, opened_at, closed_at, source, head_move, after_gap, path, kind, class,
+        before_version_id, before_mode, before_class, before_body, before_permissions,
+        after_version_id, after_mode, after_body, after_permissions,
+        c.attribution_kind, c.attributed_to, tool_call_id, turn, turn_key, agent, title,
+        rename_from, lines_added, lines_removed, similar_to, undoes_seq, unsettled, coarse
+    FROM file_changes c JOIN change_batches USING (batch_id) LEFT JOIN turns USING (turn)"""
+
+# Each picks, by name, the columns that make one record.
+_VERSION = itemgetter("version_id", "mode", "class", "body", "permissions")
+_BEFORE = itemgetter("before_version_id", "before_mode", "before_class", "before_body", "before_permissions")
+_AFTER = itemgetter("after_version_id", "after_mode", "class", "after_body", "after_permissions")
 
 _SHARED_NUMBERS_BELOW = 65_536  # Modes, and the sizes of most source files.
 _numbers: dict[int, int] = {}
 
 
 class Journal:
+    """A session's changes, path heads and bodies, for reading."""
+
     def __init__(self, connection: Connection, store: Store) -> None:
         self.connection = connection
         self.store = store
         self.blobs = Blobs(store.blobs)
-        self._decoder = ChangeDecoder(with_call_ids=True)
+        self._with_call_ids = True
 
     @classmethod
     async def open(cls, store: Store) -> Self:
@@ -40,7 +50,7 @@ class Journal:
 
     def leave_out_call_ids(self) -> None:
         """For a reader that keeps every change and never shows these, which are a tenth of their memory."""
-        self._decoder = ChangeDecoder(with_call_ids=False)
+        self._with_call_ids = False
 
     async def close(self) -> None:
         await self.connection.close()
@@ -52,9 +62,17 @@ class Journal:
         )
         return SessionInfo(session_id, restored(workspace), from_iso(started_at), *counts)
 
+    async def changes_where(self, condition: str, parameters: Sequence[Any] = ()) -> list[Change]:
+        """The changes that meet an SQL condition, which may go on with ORDER BY and LIMIT."""
+        return self.decode(await self.connection.rows(f"{SELECT_CHANGES} WHERE {condition}", parameters))
+
+    def decode(self, rows: Iterable[Row]) -> list[Change]:
+        """Rows of `SELECT_CHANGES` as records."""
+        return list(map(_ChangeDecoder(self._with_call_ids).decode, rows))
+
     async def pages(self, after: int = 0) -> AsyncIterator[list[Change]]:
         """The changes after a sequence number, oldest first, bookkeeping rows included."""
-        while page := await self._changes(f"change_seq > ? ORDER BY change_seq LIMIT {_PAGE_ROWS}", after):
+        while page := await self.changes_where(f"change_seq > ? ORDER BY change_seq LIMIT {_PAGE_ROWS}", (after,)):
             yield page
             if len(page) < _PAGE_ROWS:
                 return
@@ -64,7 +82,7 @@ class Journal:
         return [change async for page in self.pages(after) for change in page]
 
     async def change(self, seq: int) -> Change | None:
-        found = await self._changes("change_seq = ? AND visible", seq) if seq < 2**63 else []
+        found = await self.changes_where("change_seq = ? AND visible", (seq,)) if seq < 2**63 else []
         return found[0] if found else None
 
     async def revision(self) -> int:
@@ -73,17 +91,20 @@ class Journal:
         return int(rows[0][0] or 0)
 
     async def revised(self, after_revision: int) -> list[Change]:
-        return await self._changes("revision > ?", after_revision)
+        return await self.changes_where("revision > ?", (after_revision,))
 
     async def unmeasured(self) -> list[Change]:
         """The rows of one batch that git failed to measure."""
-        return await self._changes(
+        return await self.changes_where(
             "measured = 0 AND batch_id = (SELECT min(batch_id) FROM file_changes WHERE measured = 0) ORDER BY 1"
         )
 
     async def heads(self) -> dict[str, Head]:
-        rows = self._by_path("version_id, mode, class, body, stamp, ignored FROM path_heads WHERE exists_now AND")
-        return {decode_name(row[0]): Head(decode_version(*row[1:5]), row[5], bool(row[6])) async for row in rows}
+        rows = self._by_path("path_heads", "exists_now")
+        return {
+            decode_name(row["path"]): Head(decode_version(*_VERSION(row)), row["stamp"], bool(row["ignored"]))
+            async for row in rows
+        }
 
     async def ignored_paths(self) -> set[str]:
         rows = await self.connection.rows("SELECT path FROM path_heads WHERE ignored = 1")
@@ -91,8 +112,8 @@ class Journal:
 
     async def baseline(self) -> dict[str, Version | None]:
         """Each file as the session found it, in order of path; None for one that was skipped."""
-        rows = self._by_path("version_id, mode, class, body FROM baseline_files WHERE")
-        return {decode_name(row[0]): decode_version(*row[1:]) async for row in rows}
+        rows = self._by_path("baseline_files")
+        return {decode_name(row["path"]): decode_version(*_VERSION(row)) async for row in rows}
 
     async def stored_digests(self) -> set[str]:
         return {
@@ -104,67 +125,89 @@ class Journal:
         ((until, room),) = await self.connection.rows("SELECT observed_until, observed_room FROM watch_session")
         return (from_iso(until), RoomState(*json.loads(room))) if until else None
 
-    async def _changes(self, condition: str, *parameters: int) -> list[Change]:
-        return list(map(self._decoder.decode, await self.connection.rows(f"{_CHANGES} WHERE {condition}", parameters)))
-
-    async def _by_path(self, query: str) -> AsyncIterator[Any]:
+    async def _by_path(self, table: str, condition: str = "TRUE") -> AsyncIterator[Row]:
         """A page at a time: all the rows at once would take twice the memory of their records, and keep it."""
         last = ""
         while page := await self.connection.rows(
-            f"SELECT path, {query} path > ? ORDER BY 1 LIMIT {_PAGE_ROWS}", (last,)
+            f"SELECT * FROM {table} WHERE {condition} AND path > ? ORDER BY path LIMIT {_PAGE_ROWS}", (last,)
         ):
             for row in page:
                 yield row
-            last = page[-1][0]
+            last = page[-1]["path"]
 
 
 def decode_name(value: str | bytes) -> str:
     return sys.intern(value if isinstance(value, str) else restored(value))
 
 
-def decode_version(version_id: str | None, mode: int, file_class: str, body: str) -> Version | None:
+def decode_version(
+    version_id: str | None, mode: int, file_class: str, body: str, permissions: int | None
+) -> Version | None:
     if version_id is None:
         return None
     sha256, _, size = version_id.partition(":")
-    return Version(sha256, _number(int(size)), _number(mode), _word(file_class), _word(body))
+    if permissions is not None:
+        permissions = _number(permissions)
+    return Version(sha256, _number(int(size)), _number(mode), _word(file_class), _word(body), permissions)
 
 
-class ChangeDecoder:
-    """For rows of `CHANGE_COLUMNS`, read in order. Without call ids, all the rows of a turn share one attribution."""
+class _ChangeDecoder:
+    """Makes the changes of one query. They share their equal batches, versions and attributions, to save memory."""
 
     def __init__(self, with_call_ids: bool) -> None:
         self._with_call_ids = with_call_ids
-        self._batch: tuple[object, Batch | None] = (None, None)
-        self._credit: tuple[object, Attribution] = (None, NOBODY)
-        self._turns: dict[object, Turn] = {}
-        self._latest: dict[str, Version | None] = {}
+        self._batches: dict[int, Batch] = {}
+        self._versions: dict[tuple[Any, ...], Version | None] = {}
+        self._attributions: dict[tuple[Any, ...], Attribution] = {}
 
-    def decode(self, row: tuple[Any, ...]) -> Change:
-        if self._batch[0] != (columns := row[1:6]) or self._batch[1] is None:
-            self._batch = columns, Batch(row[1], from_iso(row[2]), from_iso(row[3]), _word(row[4]), row[5])
-        if self._credit[0] != (columns := (*row[16:18], row[18] if self._with_call_ids else None, *row[19:23])):
-            self._credit = columns, self._attribution(*columns)
-        path, before = decode_name(row[6]), decode_version(*row[9:13])
-        if before == (latest := self._latest.get(path)):
-            before = latest
-        after = self._latest[path] = decode_version(row[13], row[14], row[8], row[15])
-        assert self._batch[1] is not None
+    def decode(self, row: Row) -> Change:
         return Change(
-            *(row[0], self._batch[1], path, _word(row[7]), _word(row[8]), before, after, self._credit[1]),
-            rename_from=row[23] and decode_name(row[23]),
-            added=row[24],
-            removed=row[25],
-            similar_to=row[26] and decode_name(row[26]),
-            undoes=row[27],
-            unsettled=bool(row[28]),
+            seq=row["change_seq"],
+            batch=self._batch(row),
+            path=decode_name(row["path"]),
+            kind=_word(row["kind"]),
+            file_class=_word(row["class"]),
+            before=self._version(_BEFORE(row)),
+            after=self._version(_AFTER(row)),
+            attribution=self._attribution(row),
+            rename_from=_optional_name(row["rename_from"]),
+            added=row["lines_added"],
+            removed=row["lines_removed"],
+            similar_to=_optional_name(row["similar_to"]),
+            undoes=row["undoes_seq"],
+            unsettled=bool(row["unsettled"]),
+            coarse=bool(row["coarse"]),
         )
 
-    def _attribution(self, kind: str, agent: Any, call: Any, *turn: Any) -> Attribution:
-        number, key, turn_agent, title = turn
-        if number is not None and turn not in self._turns:
-            self._turns[turn] = Turn(key, turn_agent and decode_name(turn_agent), restored(title), number)
-        found = Attribution(_word(kind), agent and decode_name(agent), call and restored(call), self._turns.get(turn))
-        return NOBODY if found == NOBODY else found
+    def _batch(self, row: Row) -> Batch:
+        batch_id = row["batch_id"]
+        if batch_id not in self._batches:
+            opened_at, closed_at = from_iso(row["opened_at"]), from_iso(row["closed_at"])
+            self._batches[batch_id] = Batch(
+                batch_id, opened_at, closed_at, _word(row["source"]), row["head_move"], bool(row["after_gap"])
+            )
+        return self._batches[batch_id]
+
+    def _version(self, columns: tuple[Any, ...]) -> Version | None:
+        if columns not in self._versions:
+            self._versions[columns] = decode_version(*columns)
+        return self._versions[columns]
+
+    def _attribution(self, row: Row) -> Attribution:
+        kind, agent, number = row["attribution_kind"], row["attributed_to"], row["turn"]
+        call_id = row["tool_call_id"] if self._with_call_ids else None
+        key = (kind, agent, call_id, number)
+        if key not in self._attributions:
+            turn = None
+            if number is not None:
+                turn = Turn(row["turn_key"], _optional_name(row["agent"]), restored(row["title"]), number)
+            found = Attribution(_word(kind), _optional_name(agent), call_id and restored(call_id), turn)
+            self._attributions[key] = NOBODY if found == NOBODY else found
+        return self._attributions[key]
+
+
+def _optional_name(value: str | bytes | None) -> str | None:
+    return None if value is None else decode_name(value)
 
 
 def _word(text: Any) -> Any:

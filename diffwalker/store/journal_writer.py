@@ -56,7 +56,8 @@ class JournalWriter:
         async with self._connection.transaction() as database:
             await _write_progress(database, progress)
             await database.execute(
-                "INSERT INTO baseline_files SELECT path, version_id, class, mode, body FROM path_heads"
+                """INSERT INTO baseline_files (path, version_id, class, mode, body, permissions)
+                   SELECT path, version_id, class, mode, body, permissions FROM path_heads"""
             )
             await database.execute(
                 "UPDATE watch_session SET baseline_at = ?, baseline_files = files, baseline_git_head = ?",
@@ -93,9 +94,9 @@ class JournalWriter:
         """Add the line counts and rename hints that git could not give at the time."""
         async with self._connection.transaction() as database:
             await database.executemany(
-                f"""UPDATE file_changes SET lines_added = ?, lines_removed = ?, similar_to = ?, measured = 1,
-                    revision = {_NEXT_REVISION} WHERE change_seq = ?""",
-                [(change.added, change.removed, _optional(change.similar_to), change.seq) for change in changes],
+                f"""UPDATE file_changes SET lines_added = ?, lines_removed = ?, coarse = ?, similar_to = ?,
+                    measured = 1, revision = {_NEXT_REVISION} WHERE change_seq = ?""",
+                [(row.added, row.removed, row.coarse, _optional(row.similar_to), row.seq) for row in changes],
             )
 
 
@@ -110,7 +111,7 @@ async def _write_progress(database: aiosqlite.Connection, progress: Progress) ->
         (json.dumps(list(sizes)),),
     )
     await database.executemany(
-        """INSERT INTO file_versions VALUES (?, ?, ?, ?, ?)
+        """INSERT INTO file_versions (version_id, sha256, size_bytes, blob_path, first_seen_at) VALUES (?, ?, ?, ?, ?)
            ON CONFLICT (version_id) DO UPDATE SET blob_path = coalesce(blob_path, excluded.blob_path)""",
         (
             (
@@ -120,11 +121,13 @@ async def _write_progress(database: aiosqlite.Connection, progress: Progress) ->
                 f"blobs/{blob_name(version.sha256)}" if version.stored else None,
                 now,
             )
-            for version in sorted(versions)
+            for version in sorted(versions, key=lambda version: version.sha256)
         ),
     )
     await database.executemany(
-        "INSERT OR REPLACE INTO path_heads VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        """INSERT OR REPLACE INTO path_heads
+               (path, exists_now, updated_at, class, version_id, mode, body, permissions, stamp, ignored)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (_head_row(path, progress.heads[path], now) for path in sorted(progress.heads)),
     )
     await database.execute_fetchall(
@@ -142,10 +145,9 @@ async def _write_progress(database: aiosqlite.Connection, progress: Progress) ->
 
 def _head_row(path: str, head: Head | None, now: str) -> tuple[Any, ...]:
     if head is None:
-        return storable(path), None, None, 0, now, None, None, None, 0
-    version_id, mode, body = _side(head.version)
+        return storable(path), False, now, None, *_side(None), None, False
     file_class = head.version.file_class if head.version else "skipped"
-    return storable(path), version_id, file_class, 1, now, mode, body, head.stamp, head.ignored
+    return storable(path), True, now, file_class, *_side(head.version), head.stamp, head.ignored
 
 
 async def _write_batch(database: aiosqlite.Connection, new: NewBatch) -> int:
@@ -153,19 +155,23 @@ async def _write_batch(database: aiosqlite.Connection, new: NewBatch) -> int:
     closed_at = to_iso(batch.closed_at)
     ((batch_id,),) = await database.execute_fetchall("SELECT coalesce(max(batch_id), 0) + 1 FROM change_batches")
     await database.execute_fetchall(
-        "INSERT INTO change_batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        """INSERT INTO change_batches (batch_id, opened_at, closed_at, attributed_to, attribution_kind,
+               room_event_seq_lo, room_event_seq_hi, source, room_id, turn_id, head_move, after_gap)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (
             *(batch_id, to_iso(batch.opened_at), closed_at, new.attribution.agent, new.attribution.kind),
             *(opened.event_seq, closed.event_seq, batch.source, closed.room_id, opened.turn_id, batch.head_move),
+            batch.after_gap,
         ),
     )
     turns = await _turn_numbers(database, (change.attribution for change in new.changes))
     await database.executemany(
-        """INSERT INTO file_changes (path, after_version_id, after_mode, after_body, before_version_id, before_mode,
-               before_body, before_class, batch_id, observed_at, measured, kind, class, visible, rename_from,
-               lines_added, lines_removed, similar_to, unsettled, attribution_kind, attributed_to, tool_call_id, turn,
-               undoes_seq)
-           VALUES (?1, ?2, ?3, ?4, ?5, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
+        """INSERT INTO file_changes (path, after_version_id, after_mode, after_body, after_permissions,
+               before_version_id, before_mode, before_body, before_permissions,
+               before_class, batch_id, observed_at, measured, kind, class, visible, rename_from,
+               lines_added, lines_removed, coarse, similar_to, unsettled,
+               attribution_kind, attributed_to, tool_call_id, turn, undoes_seq)
+           VALUES (?1, ?2, ?3, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
                (SELECT max(change_seq) FROM file_changes WHERE path = ?1 AND before_version_id = ?2
                 AND before_mode = ?3 AND visible AND rename_from IS NULL))""",
         (
@@ -173,7 +179,7 @@ async def _write_batch(database: aiosqlite.Connection, new: NewBatch) -> int:
                 *(storable(change.path), *_side(change.after), *_side(change.before)),
                 *(change.before and change.before.file_class, batch_id, closed_at, new.measured),
                 *(change.kind, change.file_class, change.visible, _optional(change.rename_from)),
-                *(change.added, change.removed, _optional(change.similar_to), change.unsettled),
+                *(change.added, change.removed, change.coarse, _optional(change.similar_to), change.unsettled),
                 *_credit(change.attribution, turns),
             )
             for change in new.changes
@@ -192,15 +198,16 @@ async def _turn_numbers(database: aiosqlite.Connection, attributions: Iterable[A
     numbers: dict[Turn | None, int] = {}
     for turn in dict.fromkeys(attribution.turn for attribution in attributions if attribution.turn):
         await database.execute_fetchall(
-            "INSERT OR IGNORE INTO turns VALUES ((SELECT max(coalesce(max(turn), 0) + 1, ?) FROM turns), ?, ?, ?)",
+            """INSERT OR IGNORE INTO turns (turn, turn_key, agent, title)
+               VALUES ((SELECT max(coalesce(max(turn), 0) + 1, ?) FROM turns), ?, ?, ?)""",
             (turn.number or 0, turn.key, _optional(turn.agent), storable(turn.title)),
         )
         ((numbers[turn],),) = await database.execute_fetchall("SELECT turn FROM turns WHERE turn_key = ?", (turn.key,))
     return numbers
 
 
-def _side(version: Version | None) -> tuple[str | None, int | None, str | None]:
-    return (version.id, version.mode, version.body) if version else (None, None, None)
+def _side(version: Version | None) -> tuple[str | None, int | None, str | None, int | None]:
+    return (version.id, version.mode, version.body, version.permissions) if version else (None, None, None, None)
 
 
 def _credit(attribution: Attribution, turns: Mapping[Turn | None, int]) -> tuple[Any, ...]:

@@ -50,7 +50,7 @@ SMALL = Settings(max_blob_bytes=10_000, max_track_bytes=20_000)
 def test_name_size_and_first_bytes_decide_the_class(folder, name, content, file_class, kept):
     folder.write(name, content)
     found, stored = FileReader(str(folder.path), Classifier(SMALL)).read(name)
-    assert found.version == (hashlib.sha256(content).hexdigest(), len(content), 0o100644, file_class, kept)
+    assert found.version == (hashlib.sha256(content).hexdigest(), len(content), 0o100644, file_class, kept, None)
     assert stored == (content if kept == "stored" else None)
 
 
