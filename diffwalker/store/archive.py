@@ -20,13 +20,14 @@ from diffwalker import schema
 from diffwalker.database import uri
 from diffwalker.errors import NewerFormatError, WalkError
 from diffwalker.store.archive_checks import fault_in
+from diffwalker.store.blobs import BODIES_PATH
 from diffwalker.store.directory import Store
 from diffwalker.text import byte_size
 
 LABEL = "archive.json"
 MAX_MEMBERS = 5_000_000
 
-_BLOB = re.compile(r"blobs/[0-9a-f]{2}/([0-9a-f]{64})")
+_LOOSE_BODY = re.compile(r"blobs/[0-9a-f]{2}/([0-9a-f]{64})")  # As in archives of format 1.
 _MAX_LABEL_BYTES = 1024 * 1024
 _MAX_HEADER_BYTES = 64 * 1024
 _CHUNK_BYTES = 1024 * 1024
@@ -77,9 +78,9 @@ def write(archive: Path, label: Mapping[str, Any], files: Sequence[tuple[str, Pa
 
 
 def unpack(archive: Path, store: Store, max_bytes: int) -> dict[str, Any]:
-    """Unpack the journal and the blobs into an empty folder, and return the label.
+    """Unpack the journal and the bodies into an empty folder, and return the label.
 
-    The projection stays packed. It is a git repository, and git would obey its configuration.
+    The projection is left out. It is a git repository, and git would obey its configuration.
     """
     label = None
     room = min(max_bytes, shutil.disk_usage(store.path).free)
@@ -93,14 +94,14 @@ def unpack(archive: Path, store: Store, max_bytes: int) -> dict[str, Any]:
                 )
             if name == LABEL:
                 label = _label(archive, content.read(_MAX_LABEL_BYTES))
-            elif name == store.journal.name or _BLOB.fullmatch(name):
+            elif name in (store.journal.name, BODIES_PATH) or _LOOSE_BODY.fullmatch(name):
                 (store.path / name).parent.mkdir(parents=True, exist_ok=True)
                 with open(store.path / name, "wb") as file:
                     _copy(archive, name, content, file, check=True)
     if label is None or not store.journal.exists():
         raise BadArchiveError(archive, f"it lacks {LABEL} or {store.journal.name}")
-    if fault := fault_in(store, f"The journal in {archive}"):
-        raise BadArchiveError(archive, f"its journal {fault}")
+    if fault := fault_in(store, archive, room):
+        raise BadArchiveError(archive, fault)
     return label
 
 
@@ -110,7 +111,7 @@ def _member(name: str, size: int) -> tarfile.TarInfo:
     return member
 
 
-class _Rationed:
+class _LimitedStream:
     """A stream that gives only as much as it is allowed. `tarfile` reads headers of any length into memory."""
 
     def __init__(self, stream: gzip.GzipFile) -> None:
@@ -126,7 +127,7 @@ class _Rationed:
 
 @contextmanager
 def _reading(archive: Path) -> Iterator[Iterator[tuple[str, int, IO[bytes]]]]:
-    def members(tar: tarfile.TarFile, rationed: _Rationed) -> Iterator[tuple[str, int, IO[bytes]]]:
+    def members(tar: tarfile.TarFile, limited: _LimitedStream) -> Iterator[tuple[str, int, IO[bytes]]]:
         for number, member in enumerate(iter(tar.next, None), 1):
             vars(tar)["members"].clear()  # Or it would remember every one.
             path = PurePosixPath(member.name)
@@ -136,12 +137,12 @@ def _reading(archive: Path) -> Iterator[Iterator[tuple[str, int, IO[bytes]]]]:
                 raise BadArchiveError(archive, f"it has more than {MAX_MEMBERS:,} members")
             if member.size < 0 or tar.pax_headers:
                 raise BadArchiveError(archive, f"{member.name!r} has a header that we never write")
-            rationed.allowed = _MAX_HEADER_BYTES
+            limited.allowed = _MAX_HEADER_BYTES
             if member.isdir():
                 continue
             if not member.isreg() or member.issparse() or (content := tar.extractfile(member)) is None:
                 raise BadArchiveError(archive, f"{member.name!r} is not a plain file")
-            rationed.allowed += member.size
+            limited.allowed += member.size
             yield path.as_posix(), member.size, content
         # Gzip checks its sum only on reaching the end.
         if len(stream.read(_CHUNK_BYTES)) == _CHUNK_BYTES:
@@ -149,9 +150,9 @@ def _reading(archive: Path) -> Iterator[Iterator[tuple[str, int, IO[bytes]]]]:
 
     try:
         with gzip.open(archive) as stream:
-            rationed = _Rationed(stream)
-            with tarfile.open(fileobj=cast(IO[bytes], rationed), mode="r|") as tar:
-                yield members(tar, rationed)
+            limited = _LimitedStream(stream)
+            with tarfile.open(fileobj=cast(IO[bytes], limited), mode="r|") as tar:
+                yield members(tar, limited)
     except _MALFORMED as error:
         fault = "it is not a .tar.gz" if str(error).startswith("Not a gzipped") else str(error)
         raise BadArchiveError(archive, fault) from error
@@ -163,7 +164,7 @@ def _copy(archive: Path, name: str, content: IO[bytes], output: IO[bytes] | None
         digest.update(chunk)
         if output:
             output.write(chunk)
-    if check and (blob := _BLOB.fullmatch(name)) and blob[1] != digest.hexdigest():
+    if check and (blob := _LOOSE_BODY.fullmatch(name)) and blob[1] != digest.hexdigest():
         raise BadArchiveError(archive, f"{name} does not match its hash")
 
 
@@ -176,7 +177,7 @@ def _label(archive: Path, content: bytes) -> dict[str, Any]:
     if label.get("raw"):
         raise WalkError(
             f"{archive} is a raw copy of a store that was corrupt.",
-            "Unpack it with tar: blobs/ holds the file bodies, and sqlite3's `.recover` may save the journal.",
+            "Unpack it with tar: sqlite3's `.recover` may save the journal and the bodies (docs/store.md).",
         )
     if not all(isinstance(label.get(key), str) for key in ("workspace", "archived_at", "context_label")):
         raise BadArchiveError(archive, f"{LABEL} does not say what it is an archive of")

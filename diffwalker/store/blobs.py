@@ -1,20 +1,57 @@
-"""File bodies, each kept once under its SHA-256. Blocking."""
+"""File bodies, each kept once under its SHA-256: reading, checking, copying and removing them. Blocking.
+
+Bodies are compressed, in one SQLite file. A store of format 1 also has loose ones, a plain file each, which are read
+where they are.
+"""
 
 import ctypes
 import hashlib
+import logging
 import os
 import re
+import sqlite3
 import sys
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+import threading
+import weakref
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
+from diffwalker.database import BUSY_SECONDS, Transaction, connect, format_of, uri
 from diffwalker.errors import WalkError
 from diffwalker.model.changes import Version
+from diffwalker.store.packing import LONGEST_CHAIN, DamagedBodyError, Packed, pack, unpack
 from diffwalker.text import byte_size
 
+log = logging.getLogger(__name__)
+
 DIGEST = re.compile("[0-9a-f]{64}")
-# Flushing the whole filesystem waits for other programs' writes too, but from here on it beats an fsync per blob.
+BODIES_FILE = "bodies.sqlite"
+BODIES_PATH = f"blobs/{BODIES_FILE}"
+
+# The file's migrations, as in `schema`: append a script, and never edit one.
+BODIES = (
+    """
+    CREATE TABLE bodies (
+        sha256 BLOB NOT NULL UNIQUE,
+        size INTEGER NOT NULL,
+        base BLOB,
+        number INTEGER NOT NULL,
+        data BLOB NOT NULL
+    );
+    """,
+)
+
+# A whole body replaces what is there, which mends a damaged one. A delta never does, so chains cannot form a loop.
+INSERT_BODY = """INSERT INTO bodies VALUES (?, ?, ?, ?, ?) ON CONFLICT (sha256) DO UPDATE
+    SET size = excluded.size, base = NULL, number = 0, data = excluded.data WHERE excluded.base IS NULL"""
+_CHAIN = f"""WITH RECURSIVE chain AS (
+        SELECT * FROM bodies WHERE sha256 = ?
+        UNION ALL SELECT bodies.* FROM chain JOIN bodies ON bodies.sha256 = chain.base LIMIT {LONGEST_CHAIN}
+    ) SELECT * FROM chain"""
+
+UNREADABLE = (DamagedBodyError, OSError, sqlite3.Error)
 _FLUSH_ALL_ABOVE = 64
 
 
@@ -23,26 +60,124 @@ def blob_name(sha256: str) -> str:
 
 
 class Blobs:
-    def __init__(self, folder: Path) -> None:
-        self._folder = str(folder)
+    """The bodies in one store's `blobs` folder. Any thread of any process may read them."""
 
-    def path(self, sha256: str) -> str:
-        if not DIGEST.fullmatch(sha256):  # A journal out of an archive could name anything.
-            raise WalkError(f"The journal names an impossible version: {sha256!r}.", "Use another copy of it.")
-        return f"{self._folder}/{blob_name(sha256)}"
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._connection: sqlite3.Connection | None = None
+        self._lock = threading.Lock()
 
     def read(self, version: Version | None) -> bytes:
-        """A stored version's bytes. A file that does not exist has none."""
+        """A stored version's bytes, checked against their hash. A file that does not exist has none."""
         if version is None:
             return b""
+        if not DIGEST.fullmatch(version.sha256):  # A journal out of an archive could name anything.
+            raise WalkError(f"The journal names an impossible version: {version.sha256!r}.", "Use another copy of it.")
         try:
-            with open(self.path(version.sha256), "rb", buffering=0) as file:
-                return file.read()
-        except OSError as error:
+            return self.body(version.sha256)
+        except UNREADABLE as error:
+            if isinstance(error, FileNotFoundError):
+                fault = "is missing"
+            else:
+                fault = "is damaged" if isinstance(error, DamagedBodyError) else f"cannot be read: {error}"
             raise WalkError(
-                f"The stored copy of version {version.sha256[:12]} cannot be read: {error.strerror}.",
-                "`diffwalker doctor` checks the store.",
+                f"The stored copy of version {version.sha256[:12]} {fault}.", "`diffwalker doctor` checks the store."
             ) from error
+
+    def body(self, sha256: str) -> bytes:
+        """Like `read`, by hash. Raises one of `UNREADABLE`."""
+        if chain := self.chain(sha256):
+            return unpack(chain)
+        body = (self._folder / blob_name(sha256)).read_bytes()
+        if hashlib.sha256(body).hexdigest() != sha256:
+            raise DamagedBodyError("it does not match its hash")
+        return body
+
+    def chain(self, sha256: str) -> list[Packed]:
+        """A packed body, its base, that one's base and so on. Empty for a body that is loose or missing."""
+        return [Packed(*row) for row in self._rows(_CHAIN, bytes.fromhex(sha256))]
+
+    def digests(self) -> set[str]:
+        """The hashes of all the bodies, whether or not a row names them."""
+        packed = {row[0].hex() for row in self._rows("SELECT sha256 FROM bodies")}
+        return packed | {path.name for path in self._loose_files()}
+
+    def damaged(self, digests: Iterable[str]) -> list[str]:
+        """Those that are missing, or whose bytes do not match their hash."""
+        found = []
+        for sha256 in digests:
+            try:
+                self.body(sha256)
+            except (*UNREADABLE, ValueError) as error:
+                log.warning("The body %r cannot be read: %s", sha256, error)
+                found.append(sha256)
+        return found
+
+    def copy_to(self, folder: Path, digests: Collection[str], on_progress: Callable[[int], None]) -> None:
+        """Pack these bodies, and no others, into a new file in `folder`."""
+        with closing(open_for_writing(folder)) as copy, Transaction(copy):
+            for done, sha256 in enumerate(sorted(digests)):
+                rows = self._rows("SELECT * FROM bodies WHERE sha256 = ?", bytes.fromhex(sha256))
+                packed = Packed(*rows[0]) if rows else None
+                if packed is None or (packed.base and packed.base.hex() not in digests):
+                    packed = pack(bytes.fromhex(sha256), self.body(sha256))
+                copy.execute(INSERT_BODY, packed)
+                on_progress(done)
+
+    def remove_all_but(self, wanted: Collection[str]) -> tuple[int, int]:
+        """Like `remove`, for every body that is not wanted."""
+        return self.remove(self.digests().difference(wanted))
+
+    def remove(self, digests: Collection[str]) -> tuple[int, int]:
+        """Erase bodies from the disk, and return how many went and their stored bytes. Nothing may be staged now."""
+        sizes = []
+        for path in self._loose_files():
+            if path.name.partition(".")[0] in digests or path.name in digests:  # Format 1 could leave a `.draft`.
+                sizes.append(path.stat().st_size)
+                path.unlink()
+        if digests and (self._folder / BODIES_FILE).exists():
+            with closing(open_for_writing(self._folder)) as database:
+                sizes += self._delete(database, digests)
+                scrub(database)
+        return len(sizes), sum(sizes)
+
+    def close(self) -> None:
+        """Give up the connection now, instead of when this object goes. A later read opens another."""
+        with self._lock:
+            if self._connection is not None:
+                self._connection.close()
+                self._connection = None
+
+    def _delete(self, database: sqlite3.Connection, digests: Collection[str]) -> list[int]:
+        unwanted, dependants = {}, []
+        with Transaction(database):
+            for sha256, base, size in database.execute("SELECT sha256, base, length(data) FROM bodies"):
+                if sha256.hex() in digests:
+                    unwanted[sha256] = size
+                elif base and base.hex() in digests:
+                    dependants.append(sha256)
+            for sha256 in dependants:
+                try:
+                    database.execute(INSERT_BODY, pack(sha256, self.body(sha256.hex())))
+                except DamagedBodyError as error:
+                    log.warning("The body %s was already damaged: %s", sha256.hex(), error)
+            database.executemany("DELETE FROM bodies WHERE sha256 = ?", [(sha256,) for sha256 in unwanted])
+        return list(unwanted.values())
+
+    def _loose_files(self) -> Iterator[Path]:
+        return self._folder.glob("*/*")
+
+    def _rows(self, query: str, *parameters: bytes) -> list[Any]:
+        with self._lock:
+            if self._connection is None:
+                if not (self._folder / BODIES_FILE).exists():
+                    return []
+                self._connection = _open_for_reading(str(self._folder / BODIES_FILE))
+                weakref.finalize(self, self._connection.close).atexit = False
+            return self._connection.execute(query, parameters).fetchall()
+
+    def path(self, sha256: str) -> str:
+        return f"{self._folder}/{blob_name(sha256)}"
 
     def put(self, sha256: str, body: bytes) -> bool:
         """Whether the blob is new. No row may name it before `sync`, so a crash leaves at worst an orphan."""
@@ -61,38 +196,63 @@ class Blobs:
             return False
         return True
 
-    def remove(self, sha256: str) -> None:
+    def remove_loose(self, sha256: str) -> None:
         with suppress(FileNotFoundError):
             os.unlink(self.path(sha256))
 
     def sync(self, digests: Collection[str]) -> None:
         if len(digests) > _FLUSH_ALL_ABOVE:
-            _flush_filesystem(self._folder)
+            _flush_filesystem(str(self._folder))
         elif digests:
             files = [self.path(sha256) for sha256 in digests]
-            for path in (*files, *{os.path.dirname(file) for file in files}, self._folder):
+            for path in (*files, *{os.path.dirname(file) for file in files}, str(self._folder)):
                 flush(path)
 
-    def damaged(self, digests: Iterable[str]) -> list[str]:
-        """Those that are missing, or whose bytes do not match their name."""
 
-        def is_sound(sha256: str) -> bool:
-            try:
-                return hashlib.sha256(Path(self.path(sha256)).read_bytes()).hexdigest() == sha256
-            except OSError:
-                return False
+def _open_for_reading(path: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(uri(path, "ro"), uri=True, timeout=BUSY_SECONDS, check_same_thread=False)
+    try:
+        format_of(connection, path, BODIES)
+        connection.executescript("PRAGMA trusted_schema = OFF; PRAGMA cache_size = -256")
+    except BaseException:
+        connection.close()
+        raise
+    return connection
 
-        return [sha256 for sha256 in digests if not is_sound(sha256)]
 
-    def files(self) -> Iterator[Path]:
-        return Path(self._folder).glob("*/*")
+def open_for_writing(folder: Path) -> sqlite3.Connection:
+    """A connection to the file of packed bodies, with durable commits. Only one process may write at a time."""
+    path = folder / BODIES_FILE
+    if not path.exists():
+        # Made under another name, so that no reader meets it without its table.
+        for leftover in folder.glob(f"{BODIES_FILE}*"):
+            leftover.unlink()
+        draft = folder / f"{BODIES_FILE}.new"
+        connect(str(draft), BODIES).close()
+        draft.rename(path)
+        flush(folder)
+    connection = connect(str(path), BODIES)
+    try:
+        # The checkpoint makes durable what a killed writer had committed, since we will not write that again.
+        connection.executescript(
+            """PRAGMA synchronous = FULL; PRAGMA cache_size = -1000; PRAGMA wal_autocheckpoint = 64;
+               PRAGMA journal_size_limit = 262144; PRAGMA wal_checkpoint(PASSIVE)"""
+        )
+    except BaseException:
+        connection.close()
+        raise
+    return connection
 
-    def remove_all_but(self, wanted: Collection[str]) -> tuple[int, int]:
-        """Returns how many files and bytes went."""
-        orphans = {path: path.stat().st_size for path in self.files() if path.name not in wanted}
-        for path in orphans:
-            path.unlink()
-        return len(orphans), sum(orphans.values())
+
+def scrub(database: sqlite3.Connection) -> None:
+    """Rewrite a database so that nothing deleted from it is left in its file or its write-ahead log."""
+    database.execute("VACUUM")
+    ((busy, _, _),) = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    if busy:
+        raise WalkError(
+            "Another process keeps reading the store, so deleted content is still in its write-ahead log.",
+            "Close that program, or resume a suspended `walk`, and run the command again.",
+        )
 
 
 def flush(path: str | Path) -> None:
@@ -149,5 +309,5 @@ class Staging:
         staged, self._staged = self._staged, {}
         for sha256, size in staged.items():
             if sha256 not in journaled:
-                self._blobs.remove(sha256)
+                self._blobs.remove_loose(sha256)
                 self._bytes -= size

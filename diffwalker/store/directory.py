@@ -9,9 +9,11 @@ import os
 import shlex
 import shutil
 import sqlite3
+import stat
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,6 +56,33 @@ class Store(NamedTuple):
             return self.journal.stat().st_size
         except FileNotFoundError:
             return 0
+
+    def size(self) -> int:
+        """The bytes of all its files: the journal and the bodies with their write-ahead logs, and the projection."""
+        return folder_size(str(self.path))
+
+
+def folder_size(folder: str) -> int:
+    """The bytes of all the files below a folder that others may be changing."""
+    total = 0
+    # What disappears under us, as in a reset or a repack, no longer takes any space.
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):
+                status = entry.stat(follow_symlinks=False)
+                if not stat.S_ISDIR(status.st_mode):
+                    total += status.st_size
+                elif len(entry.name) == 2:
+                    total += _loose_folder_size(entry.path, status.st_mtime_ns)
+                else:
+                    total += folder_size(entry.path)
+    return total
+
+
+@lru_cache(maxsize=2048)
+def _loose_folder_size(folder: str, changed_at: int) -> int:
+    """Loose bodies and git objects are many and never change, so their folder is measured once for each mtime."""
+    return folder_size(folder)
 
 
 def default_store(workspace: Path) -> Store:
@@ -99,7 +128,7 @@ def check_journal(store: Store, thorough: bool = False) -> Identity | None:
     with reporting_damage(store):
         version, sessions = _inspect(path, thorough) if store.journal_bytes() else (0, [])
         if not sessions:
-            if any(store.blobs.glob("*/*")):  # Bodies are stored only for a session, so there has been one.
+            if any(store.blobs.glob("*")):  # Bodies are stored only for a session, so there has been one.
                 raise sqlite3.DatabaseError("it is missing or empty")
             return None
         ((session_id, written_as, started_at),) = sessions
