@@ -69,23 +69,24 @@ class Blobs:
 
     def read(self, version: Version | None) -> bytes:
         """A stored version's bytes, checked against their hash. A file that does not exist has none."""
-        if version is None:
-            return b""
-        if not DIGEST.fullmatch(version.sha256):  # A journal out of an archive could name anything.
-            raise WalkError(f"The journal names an impossible version: {version.sha256!r}.", "Use another copy of it.")
+        return self.read_by_hash(version.sha256) if version else b""
+
+    def read_by_hash(self, sha256: str) -> bytes:
+        if not DIGEST.fullmatch(sha256):  # A journal out of an archive could name anything.
+            raise WalkError(f"The journal names an impossible version: {sha256!r}.", "Use another copy of it.")
         try:
-            return self.body(version.sha256)
+            return self.body(sha256)
         except UNREADABLE as error:
             if isinstance(error, FileNotFoundError):
                 fault = "is missing"
             else:
                 fault = "is damaged" if isinstance(error, DamagedBodyError) else f"cannot be read: {error}"
             raise WalkError(
-                f"The stored copy of version {version.sha256[:12]} {fault}.", "`diffwalker doctor` checks the store."
+                f"The stored copy of version {sha256[:12]} {fault}.", "`diffwalker doctor` checks the store."
             ) from error
 
     def body(self, sha256: str) -> bytes:
-        """Like `read`, by hash. Raises one of `UNREADABLE`."""
+        """Like `read_by_hash`, but it raises one of `UNREADABLE`."""
         if chain := self.chain(sha256):
             return unpack(chain)
         body = (self._folder / blob_name(sha256)).read_bytes()

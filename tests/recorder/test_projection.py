@@ -1,10 +1,14 @@
 """The shadow git history: what its trees hold, and that it can always be built again."""
 
+import random
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from diffwalker.recorder import projection
+from diffwalker.store.directory import folder_size
 from tests.recorder.projected import git, history, project, tree_of
 
 
@@ -53,9 +57,11 @@ def test_each_batch_is_a_commit_of_the_stored_source_and_a_rebuild_is_the_same(r
 
 
 def damage_an_object(projection):
-    for path in projection.glob("objects/??/*"):
-        path.chmod(0o600)
-        path.write_bytes(b"garbage")
+    path = max(projection.glob("objects/pack/*.pack"), key=lambda pack: pack.stat().st_size)
+    content = bytearray(path.read_bytes())
+    content[20] ^= 0xFF  # Inside its first object, which is a file's content.
+    path.chmod(0o600)
+    path.write_bytes(content)
 
 
 DAMAGE = {
@@ -89,3 +95,37 @@ def test_the_projection_catches_up_after_git_has_been_failing(folder, watch, bro
     broken_git.unlink()
     running.until(lambda: len(history(folder)) == 2)
     assert tree_of(folder)["a.py"] == b"recorded all the same\n"
+
+
+def test_an_author_who_is_named_late_gets_the_commit(repo, watch):
+    running = watch(repo)
+    for number in range(3):
+        repo.edit("a.py", f"edit {number}\n")
+    running.stop()
+    project(repo)
+    trees = history(repo)
+    with closing(sqlite3.connect(repo.store.journal)) as journal, journal:
+        journal.execute("UPDATE file_changes SET revision = 1000 + change_seq")
+        journal.execute("UPDATE file_changes SET attributed_to = 'codex:1a2b' WHERE change_seq = 2")
+
+    project(repo)
+
+    assert git(repo, "log", "--format=%an", "main").split() == [b"watcher", b"codex:1a2b", b"watcher", b"watcher"]
+    assert history(repo) == trees
+    mended = git(repo, "rev-parse", "main")
+    shutil.rmtree(repo.store.projection)
+    project(repo)
+    assert git(repo, "rev-parse", "main") == mended
+
+
+def test_many_versions_of_a_large_file_stay_packed(repo, watch, monkeypatch):
+    monkeypatch.setattr(projection, "_IMPORT_BYTES", 1)  # A pack for each batch, as when edits come slowly.
+    text = random.Random(0).randbytes(200_000).hex("\n", 30)
+    repo.write("large.txt", text)
+    running = watch(repo)
+    for number in range(8):
+        repo.edit("large.txt", f"{text}\n{number}\n")
+    running.stop()
+    project(repo)
+    assert len(history(repo)) == 9
+    assert folder_size(str(repo.store.projection)) < len(text)
