@@ -32,6 +32,12 @@ def sealed_environment(tmp_path, monkeypatch):
         "TERM": "xterm-256color",
         "TALKING_STICK_DATA_DIR": str(tmp_path / "data"),
         "GIT_CONFIG_NOSYSTEM": "1",
+        # Git would start maintenance in the background, and change a repository while a test looks at it.
+        "GIT_CONFIG_COUNT": "2",
+        "GIT_CONFIG_KEY_0": "maintenance.auto",
+        "GIT_CONFIG_VALUE_0": "false",
+        "GIT_CONFIG_KEY_1": "gc.auto",
+        "GIT_CONFIG_VALUE_1": "0",
         "GIT_CEILING_DIRECTORIES": str(tmp_path),
     }
     for name, value in sealed.items():
