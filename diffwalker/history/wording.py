@@ -2,17 +2,28 @@
 
 from pathlib import PurePosixPath
 
+from diffwalker.config import MIB
 from diffwalker.history.changeset import Delta
 from diffwalker.model.changes import EXECUTABLE, SYMLINK, Change, Version, comparable
 from diffwalker.text import byte_size
 
 
 def titled(path: str, rename_from: str | None) -> str:
-    """A file's path, or for a rename both, saying a folder that they share only once."""
+    """A file's path, or for a rename the part of it that changed, as in `docs/{old → new}/cli.rst`."""
     if rename_from is None:
         return path
-    new = PurePosixPath(path)
-    return f"{rename_from} → {new.name if new.parent == PurePosixPath(rename_from).parent else path}"
+    old, new = rename_from.split("/"), path.split("/")
+    start: list[str] = []
+    end: list[str] = []
+    # Each side keeps at least one part, so that the arrow never points from or to nothing.
+    while min(len(old), len(new)) > 1 and old[0] == new[0]:
+        start.append(old.pop(0))
+        new.pop(0)
+    while min(len(old), len(new)) > 1 and old[-1] == new[-1]:
+        end.insert(0, old.pop())
+        new.pop()
+    changed = f"{'/'.join(old)} → {'/'.join(new)}"
+    return "/".join([*start, "{" + changed + "}", *end]) if start or end else changed
 
 
 def size_of_change(change: Change) -> str:
@@ -53,9 +64,13 @@ def mode_change(before: Version | None, after: Version | None) -> str | None:
 
 def why_no_body(delta: Delta) -> list[str]:
     """Why there are no lines to show, and which setting would keep them."""
-    version = next(version for version in (delta.after, delta.before) if version and not version.stored)
+    version = next(version for version in (delta.after, delta.before) if version and not version.has_lines)
+    if version.body == "forgotten":
+        return ["Its content was forgotten (`diffwalker forget`)."]
+    if version.stored:
+        return ["Binary file: it has no lines, but is kept and can be restored."]
     if version.body == "binary":
-        return ["Binary file: only its hash is kept."]
+        return ["Binary file: only its hash is kept.", "Binary files up to keep_binary_bytes in watch.toml are kept."]
     if version.file_class == "source":
         return [
             "Too large to render: only its hash and size are kept.",
@@ -67,4 +82,5 @@ def why_no_body(delta: Delta) -> list[str]:
         if name.suffix
         else f'source_filenames_extra = ["{name.name}"]'
     )
-    return ["Unknown file type: only its hash is kept.", f"To keep its text, add to watch.toml: {setting}"]
+    cause = "over 1 MiB" if version.size > MIB else "recorded with text detection off"
+    return [f"Unknown file type, {cause}: only its hash is kept.", f"To keep its text, add to watch.toml: {setting}"]
