@@ -2,18 +2,17 @@
 
 import codecs
 import re
-from contextlib import suppress
-from typing import NamedTuple
+from typing import AnyStr, NamedTuple
 
 SNIFF_BYTES = 8192
 
+_EVIDENCE_BYTES = 64 * 1024
 # UTF-32 comes first because its little-endian mark begins with UTF-16's.
-_MARKED_ENCODINGS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le", "UTF-32 LE"),
-    (codecs.BOM_UTF32_BE, "utf-32-be", "UTF-32 BE"),
-    (codecs.BOM_UTF8, "utf-8", "UTF-8 with BOM"),
-    (codecs.BOM_UTF16_LE, "utf-16-le", "UTF-16 LE"),
-    (codecs.BOM_UTF16_BE, "utf-16-be", "UTF-16 BE"),
+_WIDE_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 
 # Controls, direction overrides, characters with no width, and bytes that were not text.
@@ -28,37 +27,85 @@ class Decoded(NamedTuple):
     encoding: str
 
 
+def encoding_of(*bodies: bytes) -> str:
+    """The one codec in which to show these bodies, which have been through `narrowed`.
+
+    chardet is shown only the lines that are not ASCII, since a few words among much code would count for nothing.
+    Without such lines the choice makes no difference.
+    """
+    lines = (line for body in bodies if not body.isascii() for line in body.splitlines(keepends=True))
+    evidence = bytearray()
+    for line in lines:
+        if not line.isascii():
+            evidence += line
+        if len(evidence) > _EVIDENCE_BYTES:
+            break
+    if not evidence:
+        return "utf-8"
+    import chardet  # It is slow to load and large, and many sessions never need it.
+
+    found = chardet.detect(
+        evidence,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(evidence),
+        prefer_superset=True,
+        compat_names=False,
+    )
+    return found["encoding"] or "utf-8"
+
+
+def wide_encoding(data: bytes) -> str | None:
+    """The codec of a text whose byte order mark says UTF-16 or UTF-32."""
+    return next((codec for mark, codec in _WIDE_MARKS if data.startswith(mark)), None)
+
+
+def narrowed(data: bytes) -> bytes:
+    """A body whose ASCII characters are single bytes: UTF-16 and UTF-32 become UTF-8, and a byte order mark goes."""
+    if codec := wide_encoding(data):
+        data = decoded(data, codec).encode()
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
+def decoded(data: bytes, codec: str) -> str:
+    r"""Bytes as text. One that does not belong to the encoding is spelt out, as in `caf\xe9`."""
+    return data.decode(codec, errors="backslashreplace")
+
+
 def decode(data: bytes) -> Decoded:
-    """Any bytes as text: by their byte order mark, else as UTF-8, else as Latin-1."""
-    for mark, codec, name in _MARKED_ENCODINGS:
-        if data.startswith(mark):
-            try:
-                return Decoded(data[len(mark) :].decode(codec), name)
-            except UnicodeDecodeError:
-                continue
-    try:
-        return Decoded(data.decode(), "UTF-8")
-    except UnicodeDecodeError:
-        return Decoded(data.decode("latin-1"), "Latin-1")
+    """A whole body as text, to be shown."""
+    data = narrowed(data)
+    codec = encoding_of(data)
+    return Decoded(decoded(data, codec), codec)
 
 
 def is_binary(data: bytes, whole: bool = True) -> bool:
-    """Unless `data` is a `whole` file, it may end in the middle of a character."""
+    """Whether bytes are not text. Unless `data` is a `whole` file, it may end in the middle of a character."""
     if b"\0" not in data[:SNIFF_BYTES]:
         return False
-    for mark, codec, _ in _MARKED_ENCODINGS:
-        if data.startswith(mark):
-            with suppress(UnicodeDecodeError):
-                codecs.getincrementaldecoder(codec)().decode(data[len(mark) :], final=whole)
-                return False
-    return True
+    codec = wide_encoding(data)
+    if codec is None:
+        return True
+    try:
+        codecs.getincrementaldecoder(codec)().decode(data, final=whole)
+    except UnicodeDecodeError:
+        return True
+    return False
 
 
 def split_lines(text: str) -> list[str]:
     """Lines with their endings. A lone CR ends a line only in a file that has no LF, so numbers agree with git's."""
-    ending = "\n" if "\n" in text else "\r"
-    *whole, rest = text.split(ending)
-    lines = [line + ending for line in whole]
+    return _split_after(text, "\n" if "\n" in text else "\r")
+
+
+def split_byte_lines(data: bytes) -> list[bytes]:
+    """The lines of `split_lines`, before decoding."""
+    return _split_after(data, b"\n" if b"\n" in data else b"\r")
+
+
+def _split_after(text: AnyStr, ending: AnyStr) -> list[AnyStr]:
+    whole = text.split(ending)
+    rest = whole.pop()
+    lines: list[AnyStr] = [line + ending for line in whole]
     return [*lines, rest] if rest else lines
 
 

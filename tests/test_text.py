@@ -7,22 +7,34 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffwalker.text import byte_size, count, decode, split_lines, visible
+from diffwalker.text import byte_size, count, decode, is_binary, split_lines, visible
+
+CODE = "def total(price):\n    return price\n" * 5000
 
 
 @pytest.mark.parametrize(
-    ("content", "encoding"),
+    ("words", "encoding"),
     [
-        ("é\n".encode(), "UTF-8"),
-        ("é\n".encode("utf-8-sig"), "UTF-8 with BOM"),
-        ("é\n".encode("latin-1"), "Latin-1"),
-        (codecs.BOM_UTF16_LE + "é\n".encode("utf-16-le"), "UTF-16 LE"),
-        (codecs.BOM_UTF16_BE + "é\n".encode("utf-16-be"), "UTF-16 BE"),
-        (codecs.BOM_UTF32_LE + "é\n".encode("utf-32-le"), "UTF-32 LE"),
+        ("é", "utf-8"),
+        ("é", "utf-8-sig"),
+        ("é", "utf-16"),
+        ("é", "utf-32"),
+        ("Größe ändern", "latin-1"),
+        ("Le café coûte 5 €, c’est déjà très cher", "cp1252"),
+        ("计算总价格并返回结果", "gbk"),
+        ("合計金額を計算して返します", "shift_jis"),
+        ("Привет, мир", "cp1251"),
     ],
 )
-def test_bytes_are_decoded_by_their_mark_or_their_content(content, encoding):
-    assert decode(content) == ("é\n", encoding)
+def test_a_few_words_at_the_end_of_much_code_are_read_in_their_encoding(words, encoding):
+    text = f"{CODE}# {words}\n"
+    assert not is_binary(text.encode(encoding))
+    assert decode(text.encode(encoding)).text[len(CODE) :] == f"# {words}\n"
+
+
+@pytest.mark.parametrize("content", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", bytes(500), b"\xff\xfe\0\xd8a\0", b"a\0"])
+def test_a_nul_that_is_no_part_of_wide_text_means_binary(content):
+    assert is_binary(content)
 
 
 @given(st.sampled_from([b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF32_BE]), st.binary())

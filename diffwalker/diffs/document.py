@@ -1,15 +1,16 @@
 """Two versions of a text, compared: what the screen, a quotation and a search all read."""
 
+import codecs
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from typing import Literal, NamedTuple, Self
 
-from diffwalker.diffs.edits import Edit, added_and_removed, line_edits, readable
+from diffwalker.diffs.edits import COARSE_REMARK, Edit, added_and_removed, compare_lines, readable
 from diffwalker.diffs.hunks import group_edits
 from diffwalker.model.changes import Side
-from diffwalker.text import decode, split_lines, without_ending
+from diffwalker.text import decoded, encoding_of, narrowed, split_byte_lines, wide_encoding, without_ending
 
 
 class Row(NamedTuple):
@@ -39,19 +40,22 @@ class Document(NamedTuple):
     @classmethod
     def compare(cls, before: bytes, after: bytes) -> Self:
         """Blocking: it may run git."""
-        (edits,) = line_edits([(readable(before), readable(after))])
-        return cls.of(before, after, edits)
+        (comparison,) = compare_lines([(readable(before), readable(after))])
+        return cls.of(before, after, *comparison)
 
     @classmethod
-    def of(cls, before: bytes, after: bytes, edits: list[Edit]) -> Self:
-        old_text, new_text = decode(before), decode(after)
-        old, new = split_lines(old_text.text), split_lines(new_text.text)
-        remarks = list(_remarks(old, new, edits)) if old and new else []
-        encodings = {old_text.encoding, new_text.encoding}
-        # ASCII is Latin-1 as much as it is UTF-8.
-        same = len(encodings) == 1 or (encodings == {"UTF-8", "Latin-1"} and (before.isascii() or after.isascii()))
-        if before and after and not same:
-            remarks.insert(0, f"{old_text.encoding} → {new_text.encoding}")
+    def of(cls, before: bytes, after: bytes, edits: list[Edit], coarse: bool = False) -> Self:
+        """From edits already found. The bytes were compared, and are decoded only now, both sides alike."""
+        bodies = narrowed(before), narrowed(after)
+        codec = encoding_of(*bodies)
+        old, new = ([decoded(line, codec) for line in split_byte_lines(body)] for body in bodies)
+        remarks = [COARSE_REMARK] if coarse else []
+        if before and after:
+            forms = _form(before, codec), _form(after, codec)
+            if forms[0] != forms[1]:
+                remarks.append(" → ".join(forms))
+        if old and new:
+            remarks += _remarks(old, new, edits)
         return cls(old, new, edits, added_and_removed(edits), tuple(remarks))
 
     def lines(self, side: Side) -> list[str]:
@@ -103,13 +107,29 @@ def _remarks(old: list[str], new: list[str], edits: list[Edit]) -> Iterator[str]
         yield f"{old_ending} → {new_ending}"
     if bool(ending_name(old[-1])) != bool(ending_name(new[-1])):
         yield "final newline added" if ending_name(new[-1]) else "final newline removed"
-    removed = [without_ending(line) for edit in edits for line in old[edit.old_start : edit.old_end]]
-    added = [without_ending(line) for edit in edits for line in new[edit.new_start : edit.new_end]]
-    if removed != added and len(removed) == len(added):
-        if all(one.lstrip() == other.lstrip() for one, other in zip(removed, added, strict=True)):
-            yield "indentation only"
-        elif all(one.split() == other.split() for one, other in zip(removed, added, strict=True)):
-            yield "whitespace only"
+    added, removed = added_and_removed(edits)
+    if added != removed:
+        return
+
+    def all_alike(essence: Callable[[str], object]) -> bool:
+        gone = (old[index] for edit in edits for index in range(edit.old_start, edit.old_end))
+        come = (new[index] for edit in edits for index in range(edit.new_start, edit.new_end))
+        return all(essence(one) == essence(other) for one, other in zip(gone, come, strict=True))
+
+    if all_alike(without_ending):
+        return
+    if all_alike(lambda line: without_ending(line).lstrip()):
+        yield "indentation only"
+    elif all_alike(str.split):
+        yield "whitespace only"
+
+
+def _form(body: bytes, codec: str) -> str:
+    """The name of a body's encoding, with what `narrowed` took away."""
+    wide = wide_encoding(body)
+    if wide is None:
+        return "UTF-8 with BOM" if body.startswith(codecs.BOM_UTF8) else codec.upper()
+    return f"{wide[:-3]} {wide[-2:]}".upper()
 
 
 def _usual_ending(lines: list[str]) -> str:

@@ -1,21 +1,35 @@
 """Which lines differ between two texts, and which texts resemble each other. Git does the comparing; both block."""
 
-import operator
+import hashlib
+import io
+import logging
 import re
 import tempfile
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import takewhile
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import AnyStr, NamedTuple
 
-from diffwalker.git import GitError, shadow_git
-from diffwalker.text import decode
+from diffwalker.git import GitError, GitTimeoutError, shadow_git
+from diffwalker.text import narrowed
+
+log = logging.getLogger(__name__)
+
+# Git can need minutes for long texts made of a few lines in another order. So a pair whose differing part has more
+# lines than this gets a git process of its own and little time, and cannot hold up the other pairs.
+LARGE_LINES = 50_000
+LARGE_PAIR_SECONDS = 3.0
+COARSE_REMARK = "coarse diff: too hard for git, so unchanged lines may show as changed"
 
 _FILE = re.compile(rb"diff --git a/a/(\d+) b/b/\d+")
 _HUNK = re.compile(rb"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _LIKENESS = re.compile(rb"R(\d+)\0a/(\d+)\0b/(\d+)\0")
 _TIMEOUT_SECONDS = 20
+
+# Digests of the latest pairs that git did not finish, so that showing one does not wait as counting it did.
+_too_hard: deque[bytes] = deque(maxlen=64)
 
 
 class Edit(NamedTuple):
@@ -27,15 +41,24 @@ class Edit(NamedTuple):
     new_end: int
 
 
+class Comparison(NamedTuple):
+    """The edits between two texts. If git ran out of time it is `coarse`: one edit that spans every difference."""
+
+    edits: list[Edit]
+    coarse: bool = False
+
+
 class Likeness(NamedTuple):
+    """How alike an old and a new text are, by their indexes."""
+
     old: int
     new: int
     percent: int
 
 
 def readable(body: bytes) -> bytes:
-    """A body as UTF-8 whose lines are the ones that `text.split_lines` finds, so that git numbers them as we do."""
-    text = body if body.isascii() else decode(body).text.encode()
+    """A body as it is compared, with the lines that `text.split_lines` finds, so that git numbers them as we do."""
+    text = narrowed(body)
     return text if b"\n" in text else text.replace(b"\r", b"\r\r\n")
 
 
@@ -48,64 +71,111 @@ def added_and_removed(edits: Sequence[Edit]) -> tuple[int, int]:
 
 
 def line_edits(pairs: Iterable[tuple[bytes, bytes]]) -> list[list[Edit]]:
-    """For each pair of texts, the edits that `git diff` would show. One git process serves all that need it."""
-    edits: list[list[Edit]] = []
-    with _workbench() as bench:
+    """The edits of `compare_lines`, for callers to whom it makes no difference if they are coarse."""
+    return [comparison.edits for comparison in compare_lines(pairs)]
+
+
+def compare_lines(pairs: Iterable[tuple[bytes, bytes]]) -> list[Comparison]:
+    """For each pair of texts, the edits that `git diff` would show. One git process serves all the small pairs."""
+    comparisons: list[Comparison] = []
+    with _diff_folders() as folders:
         for index, (old, new) in enumerate(pairs):
-            if (plain := _without_git(old, new)) is None:
-                bench.lay("a", index, old)
-                bench.lay("b", index, new)
-            edits.append(plain or [])
-        for index, found in parse_edits(bench.diff("--text", "--no-renames")).items():
-            edits[index] = found
-    return edits
+            if old == new:
+                comparisons.append(Comparison([]))
+                continue
+            span = _differing_span(old, new)
+            if _is_only_answer(old, new, span):
+                comparisons.append(Comparison([span.edit]))
+            elif sum(added_and_removed([span.edit])) > LARGE_LINES:
+                comparisons.append(_compare_large(old, new, span.edit))
+            else:
+                comparisons.append(Comparison([span.edit], coarse=True))  # Until git has answered.
+                folders.add("a", index, old)
+                folders.add("b", index, new)
+        for index, edits in folders.edits(_TIMEOUT_SECONDS).items():
+            comparisons[index] = Comparison(edits)
+    return comparisons
 
 
-def _without_git(old: bytes, new: bytes) -> list[Edit] | None:
-    """Most edits replace one stretch with lines that it did not have. There is only one way to show that."""
-    if old == new or not old or not new:
-        return [Edit(0, count_lines(old), 0, count_lines(new))] if old != new else []
-    old_lines, new_lines = _lines(old), _lines(new)
-    start = _shared_length(old_lines, new_lines)
-    tail = _shared_length(reversed(old_lines[start:]), reversed(new_lines[start:]))
-    removed, added = old_lines[start : len(old_lines) - tail], new_lines[start : len(new_lines) - tail]
+def _compare_large(old: bytes, new: bytes, whole: Edit) -> Comparison:
+    digest = hashlib.sha256(old).digest() + hashlib.sha256(new).digest()
+    if digest not in _too_hard:
+        with _diff_folders() as folders:
+            folders.add("a", 0, old)
+            folders.add("b", 0, new)
+            if found := folders.edits(LARGE_PAIR_SECONDS):
+                return Comparison(found[0])
+        _too_hard.append(digest)
+    return Comparison([whole], coarse=True)
+
+
+class _Span(NamedTuple):
+    """The lines from the first difference of two texts to their last, as an edit and as byte offsets."""
+
+    edit: Edit
+    start: int
+    old_end: int
+    new_end: int
+
+
+def _differing_span(old: bytes, new: bytes) -> _Span:
+    start = old.rfind(b"\n", 0, shared_start(old, new)) + 1
+    tail = shared_start(old[start:][::-1], new[start:][::-1])
+    ends = ((old, len(old) - tail), (new, len(new) - tail))
+    if not all(end == start or text[end - 1 : end] == b"\n" for text, end in ends):
+        # The shared end begins inside a line, which therefore differs.
+        line_end = old.find(b"\n", len(old) - tail)
+        tail = len(old) - line_end - 1 if line_end >= 0 else 0
+    old_end, new_end = len(old) - tail, len(new) - tail
+    first = old.count(b"\n", 0, start)
+    edit = Edit(first, first + count_lines(old[start:old_end]), first, first + count_lines(new[start:new_end]))
+    return _Span(edit, start, old_end, new_end)
+
+
+def _is_only_answer(old: bytes, new: bytes, span: _Span) -> bool:
+    """Whether git could only show the span as one edit. Most edits replace some lines with wholly different ones."""
+    if not old or not new:
+        return True
+    if sum(added_and_removed([span.edit])) > LARGE_LINES:
+        return False
+    removed = io.BytesIO(old[span.start : span.old_end]).readlines()
+    added = io.BytesIO(new[span.start : span.new_end]).readlines()
+    line_before = old[old.rfind(b"\n", 0, max(span.start - 1, 0)) + 1 : span.start]
+    line_after = old[span.old_end : old.find(b"\n", span.old_end) + 1 or len(old)]
     # A stretch that ends like the line before it, or begins like the one after, could as well be shown shifted.
-    neighbours = old_lines[start - 1 : start], old_lines[len(old_lines) - tail :][:1]
-    can_shift = any(lines and (lines[-1:] == neighbours[0] or lines[:1] == neighbours[1]) for lines in (removed, added))
-    if can_shift or not set(removed).isdisjoint(added):
-        return None
-    return [Edit(start, start + len(removed), start, start + len(added))]
+    can_shift = any(lines[-1] == line_before or lines[0] == line_after for lines in (removed, added) if lines)
+    return not can_shift and set(removed).isdisjoint(added)
 
 
-def _lines(text: bytes) -> list[bytes]:
-    *lines, unfinished = text.split(b"\n")
-    # No other line can hold a newline, so a last line without one equals only its like.
-    return [*lines, b"\n" + unfinished] if unfinished else lines
-
-
-def _shared_length(one: Iterable[bytes], other: Iterable[bytes]) -> int:
-    return sum(takewhile(bool, map(operator.eq, one, other)))
+def shared_start(one: AnyStr, other: AnyStr) -> int:
+    """The length of the beginning that two strings have in common."""
+    low, high = 0, min(len(one), len(other))
+    while low < high:  # Slices compare far faster than a loop over megabytes.
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if one[low:middle] == other[low:middle] else (low, middle - 1)
+    return low
 
 
 def likenesses(gone: Iterable[bytes], new: Iterable[bytes], least_percent: int) -> list[Likeness]:
-    """Pairs of a vanished and a new text that are much alike. Each text is in one pair at most."""
-    with _workbench() as bench:
+    """Pairs of a vanished and a new text that are much alike, each text in one at most. Empty if git is too slow."""
+    with _diff_folders() as folders:
         # Git takes files of one name for versions of each other, so the old get even numbers and the new odd ones.
         for index, text in enumerate(gone):
-            bench.lay("a", 2 * index, text)
+            folders.add("a", 2 * index, text)
         for index, text in enumerate(new):
-            bench.lay("b", 2 * index + 1, text)
-        output = bench.diff("--name-status", "-z", f"-M{least_percent}%", "-l2000")
+            folders.add("b", 2 * index + 1, text)
+        output = folders.diff(_TIMEOUT_SECONDS, "--name-status", "-z", f"-M{least_percent}%", "-l2000")
     return [Likeness(int(old) // 2, int(new) // 2, int(score)) for score, old, new in _LIKENESS.findall(output)]
 
 
 def parse_edits(patch: bytes) -> dict[int, list[Edit]]:
+    """The edits in git's patch of two `_DiffFolders`, by the number of the file."""
     found: dict[int, list[Edit]] = {}
     edits: list[Edit] = []
     old = new = 0
     in_hunk = False
     start: tuple[int, int] | None = None
-    for line in patch.split(b"\n"):
+    for line in chain(io.BytesIO(patch), [b""]):
         sign = line[:1]
         if in_hunk and sign in (b"-", b"+"):
             start = start or (old, new)
@@ -125,13 +195,13 @@ def parse_edits(patch: bytes) -> dict[int, list[Edit]]:
     return found
 
 
-class _Workbench:
+class _DiffFolders:
     """Two folders of numbered texts for `git diff --no-index`, made only if there is anything to compare."""
 
     def __init__(self) -> None:
         self.folder: tempfile.TemporaryDirectory[str] | None = None
 
-    def lay(self, side: str, number: int, text: bytes) -> None:
+    def add(self, side: str, number: int, text: bytes) -> None:
         if self.folder is None:
             self.folder = tempfile.TemporaryDirectory(prefix="diffwalker-", ignore_cleanup_errors=True)
             Path(self.folder.name, "a").mkdir()
@@ -139,24 +209,32 @@ class _Workbench:
         with open(f"{self.folder.name}/{side}/{number}", "wb") as file:
             file.write(text)
 
-    def diff(self, *options: str) -> bytes:
+    def edits(self, seconds: float) -> dict[int, list[Edit]]:
+        return parse_edits(self.diff(seconds, "--text", "--no-renames"))
+
+    def diff(self, seconds: float, *options: str) -> bytes:
+        """What git prints, or nothing if it needs more than so many seconds."""
         if self.folder is None:
             return b""
-        output = shadow_git(
-            self.folder.name, "diff", "--no-index", *options, "a", "b", accept=(1,), timeout=_TIMEOUT_SECONDS
-        )
+        try:
+            output = shadow_git(
+                self.folder.name, "diff", "--no-index", *options, "a", "b", accept=(1,), timeout=seconds
+            )
+        except GitTimeoutError:
+            log.warning("git diff did not finish within %g s", seconds)
+            return b""
         if not output:  # The folders do differ, so this exit code came from a failure.
             raise GitError("diff", "it printed nothing")
         return output
 
 
 @contextmanager
-def _workbench() -> Iterator[_Workbench]:
-    bench = _Workbench()
+def _diff_folders() -> Iterator[_DiffFolders]:
+    folders = _DiffFolders()
     try:
-        yield bench
+        yield folders
     except OSError as error:
         raise GitError("diff", f"no room for its temporary files: {error}") from error
     finally:
-        if bench.folder:
-            bench.folder.cleanup()
+        if folders.folder:
+            folders.folder.cleanup()

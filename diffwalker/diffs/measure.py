@@ -1,13 +1,17 @@
 """Line counts and renames, from the bodies themselves. Blocking."""
 
+import logging
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from diffwalker.diffs.edits import added_and_removed, likenesses, line_edits, readable
+from diffwalker.diffs.edits import added_and_removed, compare_lines, likenesses, readable
 from diffwalker.errors import WalkError
 from diffwalker.model.changes import SYMLINK, Version, comparable
 from diffwalker.store.blobs import Blobs
+
+log = logging.getLogger(__name__)
 
 RENAME_PERCENT = 85
 HINT_PERCENT = 50
@@ -15,9 +19,28 @@ HINT_PERCENT = 50
 Counts = tuple[int, int]
 
 
-def line_counts(blobs: Blobs, pairs: Sequence[tuple[Version | None, Version | None]]) -> list[Counts | None]:
+class LineCounts(NamedTuple):
+    """The lines that a change added and removed."""
+
+    added: int
+    removed: int
+
+    @property
+    def coarse(self) -> bool:
+        return False
+
+
+class CoarseCounts(LineCounts):
+    """Counts of every line from the first difference to the last, since git ran out of time."""
+
+    @property
+    def coarse(self) -> bool:
+        return True
+
+
+def line_counts(blobs: Blobs, pairs: Sequence[tuple[Version | None, Version | None]]) -> list[LineCounts | None]:
     """Lines added and removed between each pair of versions; None where a body is not stored, or is lost."""
-    counts: list[Counts | None] = [None] * len(pairs)
+    counts: list[LineCounts | None] = [None] * len(pairs)
     compared: list[int] = []
 
     def texts() -> Iterator[tuple[bytes, bytes]]:
@@ -27,15 +50,17 @@ def line_counts(blobs: Blobs, pairs: Sequence[tuple[Version | None, Version | No
                 compared.append(index)
                 yield old, new
 
-    for edits, index in zip(line_edits(texts()), compared, strict=True):
-        counts[index] = added_and_removed(edits)
+    for comparison, index in zip(compare_lines(texts()), compared, strict=True):
+        kind = CoarseCounts if comparison.coarse else LineCounts
+        counts[index] = kind(*added_and_removed(comparison.edits))
     return counts
 
 
 def _text(blobs: Blobs, version: Version | None) -> bytes | None:
     try:
         return readable(blobs.read(version))
-    except WalkError:  # One lost blob must not stop the recording of its file, let alone of the others.
+    except WalkError as error:  # One lost body must not stop the recording of its file, let alone of the others.
+        log.warning("Lines not counted: %s", error.cause)
         return None
 
 
@@ -65,7 +90,7 @@ def _identity(path: str, version: Version, by_name: bool) -> tuple[str, bool, st
 def resemblances(blobs: Blobs, gone: Mapping[str, Version], new: Mapping[str, Version]) -> dict[str, tuple[str, int]]:
     """For each new file that resembles a vanished one: its path, and the likeness in percent."""
     old_paths, new_paths = (
-        [path for path, version in side.items() if version.stored and version.size and version.mode != SYMLINK]
+        [path for path, version in side.items() if version.has_lines and version.size and version.mode != SYMLINK]
         for side in (gone, new)
     )
     if not old_paths or not new_paths:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
-from diffwalker.diffs.edits import Edit, line_edits
+from diffwalker.diffs.edits import COARSE_REMARK, Comparison, Edit, compare_lines
 from diffwalker.diffs.hunks import CONTEXT_LINES, group_edits
 from diffwalker.model.changes import SYMLINK, Version
 
@@ -36,16 +36,18 @@ def patches(differences: Sequence[Difference], read: Callable[[Version | None], 
     """One piece for each difference, all of whose bodies must be stored."""
     for start in range(0, len(differences), _FILES_AT_ONCE):
         some = differences[start : start + _FILES_AT_ONCE]
-        all_edits = line_edits((read(each.before), read(each.after)) for each in some)
-        for each, edits in zip(some, all_edits, strict=True):
+        comparisons = compare_lines((read(each.before), read(each.after)) for each in some)
+        for each, comparison in zip(some, comparisons, strict=True):
             old_path, before, after = each.rename_from or each.path, each.before, each.after
             old, new = _lines(read(before)), _lines(read(after))
             if before and after and (before.mode == SYMLINK) != (after.mode == SYMLINK):
                 # Git has no way to say that a file became a link, except as two steps.
-                yield _patch(old_path, old_path, before, None, old, [], [Edit(0, len(old), 0, 0)] if old else [])
-                yield _patch(each.path, each.path, None, after, [], new, [Edit(0, 0, 0, len(new))] if new else [])
+                removal = Comparison([Edit(0, len(old), 0, 0)] if old else [])
+                addition = Comparison([Edit(0, 0, 0, len(new))] if new else [])
+                yield _patch(old_path, old_path, before, None, old, [], removal)
+                yield _patch(each.path, each.path, None, after, [], new, addition)
             else:
-                yield _patch(old_path, each.path, before, after, old, new, edits)
+                yield _patch(old_path, each.path, before, after, old, new, comparison)
 
 
 def _lines(body: bytes) -> list[bytes]:
@@ -60,8 +62,11 @@ def _patch(
     after: Version | None,
     old: list[bytes],
     new: list[bytes],
-    edits: list[Edit],
+    comparison: Comparison,
 ) -> bytes:
+    edits = comparison.edits
+    # What follows a hunk's line numbers is free text to `git apply`.
+    remark = b" " + COARSE_REMARK.encode() if comparison.coarse else b""
     old_name, new_name = quoted(f"a/{old_path}"), quoted(f"b/{new_path}")
     parts = [b"diff --git %b %b\n" % (old_name, new_name)]
     if before and after:
@@ -77,7 +82,7 @@ def _patch(
         parts.append(b"--- %b\n+++ %b\n" % (_label(old_name, before), _label(new_name, after)))
     for hunk in group_edits(edits, len(old), CONTEXT_LINES):
         ranges = _range(hunk.old_start, hunk.old_end), _range(hunk.new_start, hunk.new_end)
-        parts.append(b"@@ -%b +%b @@\n" % ranges)
+        parts.append(b"@@ -%b +%b @@%b\n" % (*ranges, remark))
         position = hunk.old_start
         for edit in hunk.edits:
             parts += [b" " + line for line in old[position : edit.old_start]]

@@ -38,6 +38,21 @@ def test_invisible_changes_are_named(new, remarks):
     assert Document.compare(b"a b\n  c\n", new).remarks == remarks
 
 
+def test_a_stray_byte_changes_only_its_own_line_and_garbles_no_other():
+    old = "".join(f"déjà vu {number}\n" for number in range(200)).encode()
+    document = Document.compare(old, old + b"caf\xe9\n")
+    assert (document.counts, document.new[199:], document.remarks) == ((1, 0), ["déjà vu 199\n", "caf\\xe9\n"], ())
+
+
+@pytest.mark.parametrize(
+    ("encoding", "old", "added"),
+    [("cp1252", "Le café coûte très cher, c’est déjà l’été\n", "5 €\n"), ("gbk", "计算总价格并返回结果\n", "好\n")],
+)
+def test_both_sides_are_read_in_one_encoding(encoding, old, added):
+    document = Document.compare(old.encode(encoding), (old + added).encode(encoding))
+    assert (document.counts, document.old, document.new) == ((1, 0), [old], [old, added])
+
+
 def test_lines_map_across_edits():
     document = Document.compare(b"a\nb\nc\nd\n", b"new\nnew\na\nc\nd\n")
     assert [document.across("before", line) for line in range(4)] == [2, 3, 3, 4]
