@@ -106,7 +106,9 @@ def _split_after(text: AnyStr, ending: AnyStr) -> list[AnyStr]:
     whole = text.split(ending)
     rest = whole.pop()
     lines: list[AnyStr] = [line + ending for line in whole]
-    return [*lines, rest] if rest else lines
+    if rest:
+        lines.append(rest)
+    return lines
 
 
 def without_ending(line: str) -> str:
