@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
+from diffwalker.budget import OverBudget, within
 from diffwalker.text import without_ending
 
 if TYPE_CHECKING:
@@ -13,7 +14,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-LONGEST_LINE = 1000  # A lexer can take seconds over a minified line, and cannot be interrupted.
+LONGEST_LINE = 1000  # A lexer can take seconds over a minified line, so such a line stays plain.
+# A lexer may be slow for a moment, as when it loads a language for a block in Markdown. This is how much time all
+# such moments of one text may take together.
+OVERTIME_SECONDS = 0.4
+
+_USUAL_OVERRUN_SECONDS = 0.02
+# A lexer's patterns can go over a run of blank lines again and again, too seldom looking for our timer's signal.
+_MOST_BLANK_LINES = 100
 
 # Where several languages claim a suffix, or none does.
 _PREFERRED = {
@@ -45,6 +53,7 @@ _PREFERRED = {
     "env": "bash",
     "txt": "",
     "hh": "cpp",
+    "ipynb": "python",
 }
 _ROLES = (
     ("Comment.Preproc", "keyword"),
@@ -81,7 +90,7 @@ def _aliases() -> dict[str, str]:
 
 @lru_cache(maxsize=256)
 def lexer_for(name: str) -> "Lexer | None":
-    """By a file's name. Blocking: it imports the language."""
+    """The lexer for a file's name, if there is one. Blocking: it imports the language."""
     from pygments.lexers import get_lexer_by_name
 
     name = name.lower()
@@ -100,30 +109,65 @@ def _role(token: Any) -> str:
 
 
 class Colouring:
+    """The colour of a text's lines, worked out from the top. What a slow or failing lexer leaves over stays plain."""
+
     def __init__(self, lines: list[str], lexer: "Lexer") -> None:
         self._runs: list[tuple[Run, ...]] = []
         self._pending = _runs_by_line(lines, lexer)
         self._length = len(lines)
+        self._overtime = OVERTIME_SECONDS
 
     def runs(self, index: int) -> tuple[Run, ...]:
         return self._runs[index] if index < len(self._runs) else ()
 
     def covers(self, index: int) -> bool:
+        """Whether there is no more to learn about a line."""
         return len(self._runs) > index or len(self._runs) >= self._length
 
     def advance(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
+        """Colour more lines for about so long. Call it on the main thread, where a lexer can be interrupted."""
+        if self.covers(self._length):
+            return
+        started = time.thread_time()
+        allowed = seconds + _USUAL_OVERRUN_SECONDS
         try:
-            while time.monotonic() < deadline:
-                self._runs.append(next(self._pending))
-        except Exception as error:  # The end of the file, or a fault in a lexer. The rest stays plain.
-            if not isinstance(error, StopIteration):
-                log.exception("Colouring failed")
+            has_more = within(allowed + max(self._overtime, 0), lambda: self._lex(seconds))
+        except OverBudget:
+            log.warning("Colouring was too slow, and stopped at line %d", len(self._runs) + 1)
+            has_more = False
+        except Exception:
+            log.exception("Colouring failed")
+            has_more = False
+        self._overtime -= max(time.thread_time() - started - allowed, 0)
+        if not has_more:
             self._length = len(self._runs)
+
+    def _lex(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        for runs in self._pending:
+            self._runs.append(runs)
+            if time.monotonic() >= deadline:
+                return True
+        return False
 
 
 def _runs_by_line(lines: list[str], lexer: "Lexer") -> Iterator[tuple[Run, ...]]:
-    text = "".join(without_ending(line) + "\n" if len(line) <= LONGEST_LINE else "\n" for line in lines)
+    shown: list[str] = []
+    left_out: set[int] = set()
+    blank_lines = 0
+    for index, line in enumerate(lines):
+        text = without_ending(line) if len(line) <= LONGEST_LINE else ""
+        blank_lines = 0 if text.strip() else blank_lines + 1
+        if blank_lines > _MOST_BLANK_LINES:
+            left_out.add(index)
+        else:
+            shown.append(text + "\n")
+    lexed = _lexed_lines("".join(shown), lexer)
+    for index in range(len(lines)):
+        yield () if index in left_out else next(lexed, ())
+
+
+def _lexed_lines(text: str, lexer: "Lexer") -> Iterator[tuple[Run, ...]]:
     runs: list[Run] = []
     column = 0
     # `get_tokens` would drop leading blank lines, and with them the line numbers.
