@@ -1,16 +1,19 @@
 """Two versions of a text, compared: what the screen, a quotation and a search all read."""
 
 import codecs
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from typing import Literal, NamedTuple, Self
 
 from diffwalker.diffs.edits import COARSE_REMARK, Edit, added_and_removed, compare_lines, readable
+from diffwalker.diffs.headings import heading
 from diffwalker.diffs.hunks import group_edits
 from diffwalker.model.changes import Side
 from diffwalker.text import decoded, encoding_of, narrowed, split_byte_lines, wide_encoding, without_ending
+
+FileLines = dict[Side, list[int]]
 
 
 class Row(NamedTuple):
@@ -29,17 +32,22 @@ class Row(NamedTuple):
 
 
 class Document(NamedTuple):
-    """Lines keep their endings. `remarks` name what the lines themselves would not show."""
+    """Two texts and their edits. Lines keep their endings. `remarks` name what the lines themselves would not show.
+
+    The lines are those of the file, unless there are `file_lines`, which give the file's line for each.
+    """
 
     old: list[str]
     new: list[str]
     edits: list[Edit]
     counts: tuple[int, int]
     remarks: tuple[str, ...]
+    path: str = ""
+    file_lines: FileLines | None = None
 
     @classmethod
     def compare(cls, before: bytes, after: bytes) -> Self:
-        """Blocking: it may run git."""
+        """The file's own lines, whatever its type; `compare_file` is for reading. Blocking: it may run git."""
         (comparison,) = compare_lines([(readable(before), readable(after))])
         return cls.of(before, after, *comparison)
 
@@ -60,6 +68,30 @@ class Document(NamedTuple):
 
     def lines(self, side: Side) -> list[str]:
         return self.old if side == "before" else self.new
+
+    def file_line(self, side: Side, index: int) -> int:
+        """The index in the file of one of our lines."""
+        return self.file_lines[side][index] if self.file_lines else index
+
+    def index_of(self, side: Side, file_line: int) -> int:
+        """Our first line that shows a line of the file. For one that is not shown, the next that is, or the last."""
+        if not self.file_lines:
+            return file_line
+        return max(0, min(bisect_left(self.file_lines[side], file_line), len(self.lines(side)) - 1))
+
+    def changed_lines(self) -> Iterator[tuple[Side, int]]:
+        """Every removed and added line, in the order of a unified diff."""
+        for edit in self.edits:
+            yield from (("before", index) for index in range(edit.old_start, edit.old_end))
+            yield from (("after", index) for index in range(edit.new_start, edit.new_end))
+
+    def heading(self, row: Row) -> str:
+        """For a `hunk` row, the function or section that its first edit is in."""
+        assert row.old is not None and row.new is not None
+        edit = self.edit_at("before", row.old)
+        if edit and edit.old_start == edit.old_end:
+            return heading(self.path, self.new, row.new)
+        return heading(self.path, self.old, row.old)
 
     def rows(self, context: int | None, side_by_side: bool) -> list[Row]:
         """With no limit to the context, the whole file and no hunk headers."""

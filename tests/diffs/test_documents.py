@@ -4,7 +4,6 @@ import pytest
 
 from diffwalker.diffs.colour import Colouring, lexer_for
 from diffwalker.diffs.document import Document
-from diffwalker.diffs.hunks import enclosing
 from diffwalker.diffs.words import Words, changed_spans
 from diffwalker.history import loader
 from diffwalker.history.changeset import Delta
@@ -79,20 +78,6 @@ def test_a_line_is_paired_with_the_one_that_resembles_it():
     for row in document.rows(0, side_by_side=False):
         words.find(row)
     assert (words.at("after", 0).spans, words.at("after", 1).spans) == ((), ((16, 19),))
-
-
-@pytest.mark.parametrize(
-    ("source", "expected"),
-    [
-        ("class A:\n    def f(self):\n        if x:\n            here\n", "def f(self):"),
-        ("def f():\n    pass\n\nhere\n", ""),
-        ("export async function go(\n  a,\n) {\n  for (const x of a) {\n    here\n", "export async function go("),
-        ("int main(void)\n{\n\there\n", "int main(void)"),
-    ],
-)
-def test_the_enclosing_function_goes_by_indentation(source, expected):
-    lines = source.splitlines(keepends=True)
-    assert enclosing(lines, len(lines) - 1) == expected
 
 
 def test_colour_is_right_inside_a_multi_line_string_and_skips_huge_lines():
