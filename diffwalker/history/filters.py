@@ -1,31 +1,55 @@
 """Choosing changes by path and by agent. Pure."""
 
+import re
 from fnmatch import fnmatchcase
 from typing import NamedTuple, Self
 
 from diffwalker.model.changes import Change, agent_name
 
+_WORD = re.compile(r'(?:"[^"]*"|\S)+')
+
 
 class Filter(NamedTuple):
+    """A path must match `path` or one of `also`, if there are any, and none of `excluded`."""
+
     path: str | None = None
     agent: str | None = None
     anywhere: bool = False  # A word that is no glob may stand anywhere in the path, in either case.
+    also: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
 
     @classmethod
     def typed(cls, text: str) -> Self:
-        """From the screen's prompt, where `@name` is an agent and the rest a path."""
-        words = text.split()
-        agent = next((word[1:] for word in words if word.startswith("@")), None)
-        return cls(" ".join(word for word in words if not word.startswith("@")) or None, agent or None, anywhere=True)
+        """From the screen's prompt. `@name` is an agent, `!word` excludes, and any other word is a path pattern.
+
+        Double quotes keep a space in a word, or make its leading `@` or `!` part of a path.
+        """
+        agent, included, excluded = None, [], []
+        for word in _WORD.findall(text):
+            if word.startswith("@"):
+                agent = agent or word[1:]
+            elif word.startswith("!"):
+                excluded.append(word[1:].replace('"', ""))
+            else:
+                included.append(word.replace('"', ""))
+        first, *others = list(filter(None, included)) or [""]
+        return cls(first or None, agent or None, True, tuple(others), tuple(filter(None, excluded)))
+
+    @property
+    def included(self) -> tuple[str, ...]:
+        return (self.path, *self.also) if self.path else self.also
 
     @property
     def text(self) -> str:
-        return " ".join(filter(None, [self.path, self.agent and f"@{self.agent}"]))
+        """What `typed` would turn into this filter."""
+        words = [*map(_quoted, self.included), *(f"!{_quoted(pattern)}" for pattern in self.excluded)]
+        return " ".join([*words, f"@{self.agent}"] if self.agent else words)
 
     def __bool__(self) -> bool:
-        return bool(self.path or self.agent)
+        return bool(self.included or self.excluded or self.agent)
 
     def admits(self, change: Change) -> bool:
+        """A rename is admitted if either of its paths is."""
         return self.admits_agent(change.attribution.agent) and (
             self.admits_path(change.path) or (change.rename_from is not None and self.admits_path(change.rename_from))
         )
@@ -35,18 +59,27 @@ class Filter(NamedTuple):
             return True
         if agent is None:
             return False
-        return (
-            agent_name(agent).startswith(self.agent) or agent.startswith(self.agent)
-            if self.anywhere
-            else (self.agent in (agent, agent_name(agent), agent.partition(":")[0]))
-        )
+        if self.anywhere:
+            return agent_name(agent).startswith(self.agent) or agent.startswith(self.agent)
+        return self.agent in (agent, agent_name(agent), agent.partition(":")[0])
 
     def admits_path(self, path: str) -> bool:
+        if self.excluded and any(self._matches(pattern, path) for pattern in self.excluded):
+            return False
+        included = self.included
+        return not included or any(self._matches(pattern, path) for pattern in included)
+
+    def _matches(self, pattern: str, path: str) -> bool:
         """A pattern matches the whole path, a folder above it, or its last parts; `*` crosses slashes."""
-        if not self.path:
+        pattern = pattern.removeprefix("./")
+        if self.anywhere and pattern.lower() in path.lower():
             return True
-        pattern = self.path.removeprefix("./").removesuffix("/")
-        if path == pattern or path.startswith(pattern + "/") or (self.anywhere and pattern.lower() in path.lower()):
+        pattern = pattern.removesuffix("/")
+        if path == pattern or path.startswith(pattern + "/"):
             return True
         forms = {pattern, pattern.replace("**/", "")}
         return any(fnmatchcase(path, start + form) for form in forms for start in ("", "*/"))
+
+
+def _quoted(pattern: str) -> str:
+    return f'"{pattern}"' if pattern.startswith(("@", "!")) or pattern.split() != [pattern] else pattern

@@ -1,53 +1,212 @@
-"""Finding text among the added and removed lines of many diffs."""
+"""Finding text among the added and removed lines of many diffs, without holding up the loop."""
 
 import asyncio
+import logging
 import re
-from collections.abc import AsyncIterator, Sequence
+import time
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
+from weakref import WeakSet
 
+from diffwalker.budget import OverBudget, within
+from diffwalker.diffs.compare import compare_files, is_notebook
 from diffwalker.diffs.document import Document
-from diffwalker.diffs.edits import line_edits, readable
+from diffwalker.errors import UsageError, WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.model.changes import Side, comparable
 from diffwalker.store.blobs import Blobs
-from diffwalker.text import decode
+from diffwalker.text import narrowed, without_ending
+
+log = logging.getLogger(__name__)
 
 MOST_HITS = 10_000
+REGEX_PREFIX = "re:"
+
 _BYTES_PER_STEP = 2 * 1024 * 1024
 _DELTAS_PER_STEP = 200
+_SLICE_SECONDS = 0.003
+_BUDGET_SECONDS = 0.2
+_HIGHLIGHT_BUDGET_SECONDS = 0.02
+# A regular expression looks for signals less often the longer its text is, so a long line is searched in parts.
+_PART_CHARACTERS = 2000
+
+_PLAIN_TEXT = re.compile(r"(?:\\\W|[^\\.^$*+?{}\[\]|()])*")
+
+_too_slow_to_highlight: WeakSet[re.Pattern[str]] = WeakSet()
 
 
 class Hit(NamedTuple):
+    """A matching line, by its index in the `compare_file` document of its delta."""
+
     delta: Delta
     side: Side
     line: int
 
 
+@dataclass
+class Progress:
+    """How many deltas a search has been through, and how many of those had a body that could not be read."""
+
+    searched: int = 0
+    unreadable: int = 0
+
+
+class SlowPatternError(WalkError):
+    """A regular expression used up its time budget on one line."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"The search stopped: the pattern is too slow on a line of {path}.",
+            "Avoid repeats within repeats, such as (a+)+.",
+        )
+
+
 def pattern_for(query: str) -> re.Pattern[str]:
-    """Plain text. Case matters only if the query has a capital."""
-    return re.compile(re.escape(query), re.NOFLAG if query != query.lower() else re.IGNORECASE)
+    """Plain text, or a regular expression after `re:`. Case matters only if the query has a capital."""
+    if not query.startswith(REGEX_PREFIX):
+        return re.compile(re.escape(query), _case_flag(query))
+    source = query.removeprefix(REGEX_PREFIX)
+    remedy = f"Put \\ before a sign that stands for itself, or leave out `{REGEX_PREFIX}` to search for plain text."
+    if not source:
+        raise UsageError(f"There is no pattern after `{REGEX_PREFIX}`.", f"For example: {REGEX_PREFIX}todo|fixme")
+    try:
+        # The capital of an escape such as \S is no letter to look for.
+        return re.compile(source, _case_flag(re.sub(r"\\.", "", source)))
+    except (re.error, OverflowError, RecursionError, ValueError) as error:
+        raise UsageError(f"`{source}` is not a regular expression: {error}.", remedy) from error
 
 
-async def search(blobs: Blobs, deltas: Sequence[Delta], pattern: re.Pattern[str]) -> AsyncIterator[list[Hit]]:
-    """Hits in the order of `deltas`, a few diffs at a time."""
+def _case_flag(text: str) -> re.RegexFlag:
+    return re.IGNORECASE if text == text.lower() else re.NOFLAG
+
+
+def match_spans(pattern: re.Pattern[str], text: str, start: int, end: int) -> list[tuple[int, int]]:
+    """The matches to highlight in a part of a line. A pattern that once ran out of time gets none any more."""
+    if pattern in _too_slow_to_highlight:
+        return []
+    try:
+        return within(_HIGHLIGHT_BUDGET_SECONDS, lambda: [found.span() for found in pattern.finditer(text, start, end)])
+    except OverBudget:
+        log.warning("A search pattern is too slow to highlight")
+        _too_slow_to_highlight.add(pattern)
+        return []
+
+
+async def search(
+    blobs: Blobs,
+    deltas: Sequence[Delta] | AsyncIterable[Sequence[Delta]],
+    pattern: re.Pattern[str],
+    progress: Progress | None = None,
+    *,
+    ignore_whitespace: bool = False,
+) -> AsyncGenerator[list[Hit], None]:
+    """Hits in the order of `deltas`, which are a list or pages. Raises `SlowPatternError`.
+
+    It yields after every few diffs, with or without hits, and keeps `progress` up to date. Nothing runs ahead of the
+    caller, so cancelling its task or leaving its loop stops the search.
+    """
+    progress = progress or Progress()
+    async for step in _steps(deltas):
+        documents, unreadable = await asyncio.to_thread(_compare, blobs, step, pattern, ignore_whitespace)
+        matcher = _Matcher(documents, pattern)
+        # Matching runs on the loop, because only the main thread can be interrupted.
+        while not matcher.finished:
+            try:
+                within(_BUDGET_SECONDS, partial(matcher.advance, _SLICE_SECONDS))
+            except OverBudget:
+                raise SlowPatternError(matcher.path) from None
+            if not matcher.finished:
+                if matcher.hits:
+                    yield matcher.take_hits()
+                await asyncio.sleep(0)
+        progress.searched += len(step)
+        progress.unreadable += unreadable
+        yield matcher.take_hits()
+
+
+async def _steps(deltas: Sequence[Delta] | AsyncIterable[Sequence[Delta]]) -> AsyncIterator[list[Delta]]:
+    if isinstance(deltas, AsyncIterable):
+        async for page in deltas:
+            for step in _divided(page):
+                yield step
+    else:
+        for step in _divided(deltas):
+            yield step
+
+
+def _divided(deltas: Sequence[Delta]) -> Iterator[list[Delta]]:
     step: list[Delta] = []
     size = 0
-    for number, delta in enumerate(deltas, 1):
-        if comparable(delta.before, delta.after):
-            step.append(delta)
-            size += sum(version.size for version in (delta.before, delta.after) if version)
-        if size > _BYTES_PER_STEP or len(step) == _DELTAS_PER_STEP or number == len(deltas):
-            yield await asyncio.to_thread(_hits, blobs, step, pattern)
+    for delta in deltas:
+        step.append(delta)
+        size += sum(version.size for version in (delta.before, delta.after) if version and version.has_lines)
+        if size > _BYTES_PER_STEP or len(step) == _DELTAS_PER_STEP:
+            yield step
             step, size = [], 0
+    if step:
+        yield step
 
 
-def _hits(blobs: Blobs, deltas: list[Delta], pattern: re.Pattern[str]) -> list[Hit]:
-    bodies = ((delta, blobs.read(delta.before), blobs.read(delta.after)) for delta in deltas)
-    likely = [each for each in bodies if any(pattern.search(decode(body).text) for body in each[1:])]
-    all_edits = line_edits((readable(old), readable(new)) for _, old, new in likely)
-    hits = []
-    for (delta, old, new), edits in zip(likely, all_edits, strict=True):
-        document = Document.of(old, new, edits)
-        for row in document.rows(0, side_by_side=False):
-            hits += [Hit(delta, side, i) for side, i in row.changed_lines() if pattern.search(document.lines(side)[i])]
-    return hits
+def _compare(
+    blobs: Blobs, deltas: list[Delta], pattern: re.Pattern[str], ignore_whitespace: bool
+) -> tuple[list[tuple[Delta, Document]], int]:
+    """The documents of the deltas that may match, and the number that could not be read. Blocking."""
+    sought = re.sub(r"\\(\W)", r"\1", pattern.pattern) if _PLAIN_TEXT.fullmatch(pattern.pattern) else None
+    likely, files, unreadable = [], [], 0
+    for delta in deltas:
+        if not comparable(delta.before, delta.after):
+            continue
+        try:
+            before, after = blobs.read(delta.before), blobs.read(delta.after)
+        except WalkError as error:
+            log.warning("Not searched: %s", error.cause)
+            unreadable += 1
+            continue
+        if sought is None or is_notebook(delta.path) or _may_hold(before, sought) or _may_hold(after, sought):
+            likely.append(delta)
+            files.append((delta.path, before, after))
+    return list(zip(likely, compare_files(files, ignore_whitespace=ignore_whitespace), strict=True)), unreadable
+
+
+def _may_hold(body: bytes, sought: str) -> bool:
+    """A quick test that spares most bodies from being decoded and compared."""
+    body = narrowed(body)
+    return sought.lower().encode() in body.lower() if sought.isascii() else not body.isascii()
+
+
+class _Matcher:
+    """Goes through the changed lines of some documents, a slice of time at once."""
+
+    def __init__(self, documents: list[tuple[Delta, Document]], pattern: re.Pattern[str]) -> None:
+        self.hits: list[Hit] = []
+        self.finished = False
+        self.path = ""
+        self._pattern = pattern
+        self._work = self._match_all(documents)
+
+    def advance(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        for _ in self._work:
+            if time.monotonic() > deadline:
+                return
+        self.finished = True
+
+    def take_hits(self) -> list[Hit]:
+        hits, self.hits = self.hits, []
+        return hits
+
+    def _match_all(self, documents: list[tuple[Delta, Document]]) -> Iterator[None]:
+        """Yields wherever the work can pause."""
+        for delta, document in documents:
+            self.path = delta.path
+            for side, index in document.changed_lines():
+                text = without_ending(document.lines(side)[index])
+                for start in range(0, len(text) + 1, _PART_CHARACTERS):
+                    # Parts overlap, so that a match may begin in one and end in the next.
+                    found = self._pattern.search(text, start, start + 2 * _PART_CHARACTERS)
+                    yield
+                    if found and found.start() < start + _PART_CHARACTERS:
+                        self.hits.append(Hit(delta, side, index))
+                        break
