@@ -43,12 +43,12 @@ class FileLock:
             _unlock(self.descriptor)
             self.descriptor = None
 
-    def leave_words(self, words: str) -> None:
+    def write_stop_reason(self, words: str) -> None:
         """For whoever finds the lock free. Only the first call takes disk space, so later ones work on a full disk."""
         assert self.descriptor is not None
         os.pwrite(self.descriptor, words.encode(errors="replace")[:_WORDS_BYTES].ljust(_WORDS_BYTES), 0)
 
-    def last_words(self) -> str:
+    def read_stop_reason(self) -> str:
         with open(self._path, encoding="utf-8", errors="replace") as file:
             return file.read().rstrip()
 

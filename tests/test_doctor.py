@@ -1,6 +1,6 @@
 import os
 
-from diffwalker.cli.checkup import judge_watches
+from diffwalker.session.doctor import judge_watches
 from tests.support.tmux import Tmux
 
 

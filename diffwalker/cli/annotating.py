@@ -13,7 +13,7 @@ from diffwalker.model.notes import Draft, Note
 from diffwalker.notes.message import NOBODY_LISTENING, record
 from diffwalker.notes.sender import NoteSender
 from diffwalker.rooms.room import operator_id
-from diffwalker.session.books import Books
+from diffwalker.session.session import Session
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.notes import new_note_id
 from diffwalker.text import count, visible
@@ -21,40 +21,46 @@ from diffwalker.times import clock_time
 
 
 async def save_and_send(
-    books: Books, seq: int, side: Side | None, lines: tuple[int, int] | None, body: str, to: str | None, as_json: bool
+    session: Session,
+    seq: int,
+    side: Side | None,
+    lines: tuple[int, int] | None,
+    body: str,
+    to: str | None,
+    as_json: bool,
 ) -> None:
-    assert books.courier is not None
-    change = await books.change(seq)
-    document = await asyncio.to_thread(_document, change, books.journal.blobs)
+    assert session.sender is not None
+    change = await session.change(seq)
+    document = await asyncio.to_thread(_document, change, session.journal.blobs)
     target = target_for(Delta.of(change), document, side or ("after" if change.after else "before"), lines)
     draft = Draft(new_note_id(), target, body, to)
-    await books.notebook.annotate(draft, operator_id())
-    await books.courier.flush()
-    annotation = next(saved for saved in await books.notebook.annotations() if saved.id == draft.id)
+    await session.note_store.annotate(draft, operator_id())
+    await session.sender.flush()
+    annotation = next(saved for saved in await session.note_store.annotations() if saved.id == draft.id)
     if as_json:
         emit(record(annotation))
     else:
-        say(await _summary(annotation, books.courier))
+        say(await _summary(annotation, session.sender))
     if annotation.status == "failed":
         raise WalkError("The note is saved, but was not delivered.", annotation.error or "")
     if annotation.status == "pending":
         warn("The note is saved. A running `walk` or watcher keeps trying; so does `diffwalker annotations --retry`.")
-    elif not (await books.courier.recipients(annotation.changed_by, annotation.changed_at)).listening:
+    elif not (await session.sender.recipients(annotation.changed_by, annotation.changed_at)).listening:
         warn(NOBODY_LISTENING)
 
 
-async def print_annotations(books: Books, retry: bool, redirect_to: str | None, as_json: bool) -> None:
-    assert books.courier is not None
+async def print_annotations(session: Session, retry: bool, redirect_to: str | None, as_json: bool) -> None:
+    assert session.sender is not None
     if redirect_to:
-        await books.notebook.revive_failed(redirect_to)
-    undelivered = await books.courier.flush(retry=True) if retry else []
-    await books.courier.collect()
-    annotations = await books.notebook.annotations()
+        await session.note_store.revive_failed(redirect_to)
+    undelivered = await session.sender.flush(retry=True) if retry else []
+    await session.sender.collect()
+    annotations = await session.note_store.annotations()
     for annotation in annotations:
         if as_json:
             emit(record(annotation))
             continue
-        say(await _summary(annotation, books.courier))
+        say(await _summary(annotation, session.sender))
         say(indent(annotation.body, "    "))
         for reply in annotation.replies:
             say(f"    {clock_time(reply.at)} {visible(reply.author)} replied:\n{indent(reply.body, '        ')}")
@@ -71,10 +77,10 @@ def _document(change: Change, blobs: Blobs) -> Document | None:
     return Document.compare(blobs.read(change.before), blobs.read(change.after))
 
 
-async def _summary(annotation: Note, courier: NoteSender) -> str:
+async def _summary(annotation: Note, sender: NoteSender) -> str:
     state = annotation.state
     if annotation.delivered_to:
         state += f" {'by' if state == 'read' else 'to'} {annotation.delivered_to}"
-    if remark := annotation.error or (await courier.wait_reasons([annotation])).get(annotation.id):
+    if remark := annotation.error or (await sender.wait_reasons([annotation])).get(annotation.id):
         state += f" ({remark})"
     return visible(f"{annotation.id}  #{annotation.target.seq} {annotation.target.place}  {state}")

@@ -12,8 +12,8 @@ def doctor(as_json: AsJson = False) -> None:
     """
     import asyncio
 
-    from diffwalker.cli.checkup import examine
     from diffwalker.cli.output import emit, say
+    from diffwalker.session.doctor import examine
 
     findings = asyncio.run(examine())
     for finding in findings:

@@ -12,11 +12,11 @@ from diffwalker.cli.launch import Launch, resume_command
 from diffwalker.cli.output import say
 from diffwalker.config import load_settings
 from diffwalker.errors import WalkError
-from diffwalker.session.books import Books
-from diffwalker.session.live import LiveSession
+from diffwalker.session.control import until_watching
+from diffwalker.session.live import LiveWorkspace
 from diffwalker.session.logs import log_path
-from diffwalker.session.opening import open_session
-from diffwalker.session.requests import until_watching
+from diffwalker.session.session import Session
+from diffwalker.session.start import start_session
 from diffwalker.session.writer import Stop
 from diffwalker.text import count
 
@@ -75,30 +75,30 @@ def _tell(text: str) -> None:
 
 
 async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
-    with closing(launch.site(load_settings())) as site:
-        site.tell = _tell
-        opened = await open_session(site, launch.options)
-        if opened.obstacle:
-            raise WalkError(f"Cannot record: {opened.obstacle[1]}", f"`{resume_command(site)}` opens it read-only.")
-        if opened.role == "reader":
-            if not (status := await until_watching(site)).alive:
+    with closing(launch.handle(load_settings())) as handle:
+        handle.notify = _tell
+        started = await start_session(handle, launch.options)
+        if started.obstacle:
+            raise WalkError(f"Cannot record: {started.obstacle[1]}", f"`{resume_command(handle)}` opens it read-only.")
+        if started.role == "reader":
+            if not (status := await until_watching(handle)).alive:
                 cause = f"That watcher stopped before it had a baseline. {status.detail or ''}"
                 raise WalkError(cause, "Run the command again.")
             return
-        session = LiveSession(site, opened, headless=True)
+        session = LiveWorkspace(handle, started, headless=True)
         changed = asyncio.Event()
         session.on_change = changed.set
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under `nohup`.
                 asyncio.get_running_loop().add_signal_handler(number, session.leave, Stop("quit"))
 
-        async def announce(books: Books) -> None:
+        async def announce(books: Session) -> None:
             nonlocal detach
             while session.status.health.state != "watching":
                 changed.clear()
                 await changed.wait()
-            how = f"pid {os.getpid()}, log in {log_path(site.workspace)}" if detach else "Ctrl+C stops"
-            _tell(f"Watching {site.workspace}: {count((await books.journal.info()).files, 'file')} ({how}).")
+            how = f"pid {os.getpid()}, log in {log_path(handle.workspace)}" if detach else "Ctrl+C stops"
+            _tell(f"Watching {handle.workspace}: {count((await books.journal.info()).files, 'file')} ({how}).")
             if polling := session.status.health.polling:
                 _tell(f"Polling for changes: {polling}.")
             if detach:
@@ -109,4 +109,6 @@ async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
         stop = session.last_stop
         if stop and stop.error:
             raise stop.error
-        _tell(f"{_REASONS.get(stop.reason if stop else '', 'Stopped.')} `{resume_command(site)}` reopens the session.")
+        _tell(
+            f"{_REASONS.get(stop.reason if stop else '', 'Stopped.')} `{resume_command(handle)}` reopens the session."
+        )

@@ -20,10 +20,10 @@ def log(
     Example: diffwalker log --path 'src/*.py' --by codex --follow
     """
     from diffwalker.cli.listing import print_log
-    from diffwalker.cli.running import on_site
+    from diffwalker.cli.running import on_workspace
     from diffwalker.history.filters import Filter
 
-    on_site(lambda site: print_log(site, after, Filter(path, by), follow, as_json))
+    on_workspace(lambda handle: print_log(handle, after, Filter(path, by), follow, as_json))
 
 
 def show(
@@ -39,9 +39,11 @@ def show(
     if before + after + as_json > 1:
         raise UsageError("--before, --after and --json exclude each other.", "Give one of them.")
     from diffwalker.cli.patches import print_change
-    from diffwalker.cli.running import on_books
+    from diffwalker.cli.running import on_session
 
-    on_books(lambda _, books: print_change(books, seq, "before" if before else "after" if after else None, as_json))
+    on_session(
+        lambda _, session: print_change(session, seq, "before" if before else "after" if after else None, as_json)
+    )
 
 
 def diff(
@@ -59,9 +61,9 @@ def diff(
     if until is not None and until < since:
         raise UsageError(f"--until {until} is before --since {since}.", "Swap them; `git apply -R` undoes a patch.")
     from diffwalker.cli.patches import print_net
-    from diffwalker.cli.running import on_books
+    from diffwalker.cli.running import on_session
 
-    on_books(lambda _, books: print_net(books, since, until, turn, path, name_status, as_json))
+    on_session(lambda _, session: print_net(session, since, until, turn, path, name_status, as_json))
 
 
 def restore(
@@ -73,7 +75,7 @@ def restore(
 
     Example: diffwalker restore 12
     """
-    from diffwalker.cli.running import on_site
-    from diffwalker.session import restoring
+    from diffwalker.cli.running import on_workspace
+    from diffwalker.session import restore
 
-    on_site(lambda site: restoring.restore(site, seq, after, force))
+    on_workspace(lambda handle: restore.restore(handle, seq, after, force))

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
-from diffwalker.session.locate import real_path, site_to_start
+from diffwalker.session.locate import handle_to_start, real_path
 from diffwalker.session.logs import log_to_file
-from diffwalker.session.opening import StartOptions
-from diffwalker.session.site import Site
+from diffwalker.session.start import StartOptions
+from diffwalker.session.workspace import WorkspaceHandle
 
 
 class Launch(NamedTuple):
@@ -25,17 +25,17 @@ class Launch(NamedTuple):
     def options(self) -> StartOptions:
         return StartOptions(self.resume, self.archive and real_path(self.archive), self.force)
 
-    def site(self, settings: Settings) -> Site:
+    def handle(self, settings: Settings) -> WorkspaceHandle:
         if shutil.which("git") is None:
             raise WalkError("git is not on PATH, and diffwalker compares files with it.", "Install git 2.29 or later.")
-        site = site_to_start(settings, self.path, self.room, self.store, self.resume)
-        log_to_file(site.workspace)
-        return site
+        handle = handle_to_start(settings, self.path, self.room, self.store, self.resume)
+        log_to_file(handle.workspace)
+        return handle
 
 
-def resume_command(site: Site, program: str = "walk") -> str:
+def resume_command(handle: WorkspaceHandle, program: str = "walk") -> str:
     try:
-        here = Path.cwd() == site.workspace
+        here = Path.cwd() == handle.workspace
     except FileNotFoundError:
         here = False
-    return f"{program} --resume" + ("" if here else f" {shlex.quote(str(site.workspace))}")
+    return f"{program} --resume" + ("" if here else f" {shlex.quote(str(handle.workspace))}")

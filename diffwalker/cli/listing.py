@@ -9,8 +9,8 @@ from diffwalker.history.changeset import LETTERS
 from diffwalker.history.filters import Filter
 from diffwalker.history.wording import flags, size_of_change, titled
 from diffwalker.model.changes import Change
-from diffwalker.session.books import open_books
-from diffwalker.session.site import Site
+from diffwalker.session.session import open_session
+from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.text import visible
 from diffwalker.times import clock_time, to_iso
 
@@ -57,14 +57,14 @@ def change_line(change: Change) -> str:
     )
 
 
-async def print_log(site: Site, after: int, wanted: Filter, follow: bool, as_json: bool) -> None:
+async def print_log(handle: WorkspaceHandle, after: int, wanted: Filter, follow: bool, as_json: bool) -> None:
     after = min(after, 2**62)
     while True:
-        async with open_books(site) as books:
-            with closing(CommitWatcher(str(site.store.journal))) as pulse:
-                while not books.notebook.was_reset:
+        async with open_session(handle) as session:
+            with closing(CommitWatcher(str(handle.store.journal))) as pulse:
+                while not session.note_store.was_reset:
                     if not follow or pulse.changed():
-                        async for page in books.journal.pages(after):
+                        async for page in session.journal.pages(after):
                             after = page[-1].seq
                             for change in page:
                                 if change.visible and wanted.admits(change):

@@ -30,9 +30,9 @@ def annotate(
     """
     span, body = _span(lines), _text(message)
     from diffwalker.cli.annotating import save_and_send
-    from diffwalker.cli.running import on_books
+    from diffwalker.cli.running import on_session
 
-    on_books(lambda _, books: save_and_send(books, seq, side, span, body, to or None, as_json))
+    on_session(lambda _, session: save_and_send(session, seq, side, span, body, to or None, as_json))
 
 
 def annotations(
@@ -47,9 +47,9 @@ def annotations(
     if to and not retry:
         raise UsageError("--to redirects failed notes, so it needs --retry.", "Add --retry.")
     from diffwalker.cli.annotating import print_annotations
-    from diffwalker.cli.running import on_books
+    from diffwalker.cli.running import on_session
 
-    on_books(lambda _, books: print_annotations(books, retry, to, as_json))
+    on_session(lambda _, session: print_annotations(session, retry, to, as_json))
 
 
 def inbox(

@@ -12,14 +12,14 @@ from diffwalker.cli.output import say
 from diffwalker.config import Settings, load_settings
 from diffwalker.errors import WalkError
 from diffwalker.review.keys import Keymap
-from diffwalker.session.archiving import open_archive
-from diffwalker.session.live import LiveSession
+from diffwalker.session.archive import open_archive
+from diffwalker.session.live import LiveWorkspace
 from diffwalker.session.locate import real_path
-from diffwalker.session.opening import open_session
+from diffwalker.session.start import start_session
 
 
 def open_pane(launch: Launch, eager: bool = False, archive: Path | None = None) -> None:
-    # Whatever can refuse comes before the session is opened, since that may reset it.
+    # Whatever can refuse comes before the session is started, since that may reset it.
     settings = load_settings()
     keymap = Keymap(settings.keys)
     if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
@@ -45,11 +45,13 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap) -> None:
         say(text)  # It stays in the shell's scrollback, and is repeated on the screen that covers that.
         news.extend([text] * (not text.endswith(("%", "…"))))
 
-    with closing(launch.site(settings)) as site:
-        site.tell = tell
-        opened = await open_session(site, launch.options)
-        session = LiveSession(site, opened, headless=False)
-        around = Surroundings(_short(site.workspace), attached=opened.role == "reader", polls_by_choice=settings.poll)
+    with closing(launch.handle(settings)) as handle:
+        handle.notify = tell
+        started = await start_session(handle, launch.options)
+        session = LiveWorkspace(handle, started, headless=False)
+        around = Surroundings(
+            _short(handle.workspace), attached=started.role == "reader", polls_by_choice=settings.poll
+        )
         app = App(settings, keymap, around, session)
         try:
             await app.run_live(news)
@@ -57,10 +59,10 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap) -> None:
             _say_if_heard(*app.parting_words)
         if (stop := session.last_stop) and stop.error and not app.was_quit:
             raise stop.error
-        if site.writer_status().alive:
+        if handle.writer_status().alive:
             _say_if_heard("Recording goes on elsewhere; `walk` attaches to it again.")
         else:
-            _say_if_heard(f"The session is kept: `{resume_command(site)}` reopens it, and plain `walk` clears it.")
+            _say_if_heard(f"The session is kept: `{resume_command(handle)}` reopens it, and plain `walk` clears it.")
 
 
 async def _review(archive: Path, settings: Settings, keymap: Keymap) -> None:

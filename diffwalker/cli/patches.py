@@ -13,13 +13,13 @@ from diffwalker.history.changeset import LETTERS, Delta, between, net
 from diffwalker.history.filters import Filter
 from diffwalker.history.wording import bodiless_summary, why_no_body
 from diffwalker.model.changes import Side, comparable
-from diffwalker.session.books import Books
+from diffwalker.session.session import Session
 from diffwalker.store.blobs import Blobs
 from diffwalker.text import decode, visible
 
 
-async def print_change(books: Books, seq: int, side: Side | None, as_json: bool) -> None:
-    change, blobs = await books.change(seq), books.journal.blobs
+async def print_change(session: Session, seq: int, side: Side | None, as_json: bool) -> None:
+    change, blobs = await session.change(seq), session.journal.blobs
     delta = Delta.of(change)
     if as_json:
         patch = b"".join(patches([delta], blobs.read)) if comparable(change.before, change.after) else None
@@ -38,14 +38,14 @@ async def print_change(books: Books, seq: int, side: Side | None, as_json: bool)
 
 
 async def print_net(
-    books: Books, since: int, until: int | None, turn: int | None, path: str | None, names: bool, as_json: bool
+    session: Session, since: int, until: int | None, turn: int | None, path: str | None, names: bool, as_json: bool
 ) -> None:
-    changes, blobs = await books.journal.changes(), books.journal.blobs
+    changes, blobs = await session.journal.changes(), session.journal.blobs
     if since > (changes[-1].seq if changes else 0):
         raise WalkError(f"This session has no change {since}.", "`diffwalker log` lists its changes.")
     if turn is not None and not between(changes, turn=turn):
         raise WalkError(f"This session has no turn {turn}.", "`diffwalker log` shows each change's turn.")
-    deltas = net(between(changes, since, until, turn), without=await books.journal.ignored_paths())
+    deltas = net(between(changes, since, until, turn), without=await session.journal.ignored_paths())
     deltas = [delta for delta in deltas if any(map(Filter(path).admits_path, delta.marks))]
     if as_json:
         for delta, counts in zip(deltas, line_counts(blobs, [(d.before, d.after) for d in deltas]), strict=True):

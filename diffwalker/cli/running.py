@@ -8,25 +8,27 @@ from typing import TypeVar
 
 from diffwalker.cli.output import say
 from diffwalker.config import load_settings
-from diffwalker.session.books import Books, open_books
-from diffwalker.session.locate import existing_site
-from diffwalker.session.site import Site
+from diffwalker.session.locate import existing_handle
+from diffwalker.session.session import Session, open_session
+from diffwalker.session.workspace import WorkspaceHandle
 
 Result = TypeVar("Result")
 
 
-def on_site(work: Callable[[Site], Awaitable[Result]], room: str | None = None, store: Path | None = None) -> Result:
+def on_workspace(
+    work: Callable[[WorkspaceHandle], Awaitable[Result]], room: str | None = None, store: Path | None = None
+) -> Result:
     async def run() -> Result:
-        with closing(existing_site(load_settings(), room, store)) as site:
-            site.tell = say
-            return await work(site)
+        with closing(existing_handle(load_settings(), room, store)) as handle:
+            handle.notify = say
+            return await work(handle)
 
     return asyncio.run(run())
 
 
-def on_books(work: Callable[[Site, Books], Awaitable[Result]]) -> Result:
-    async def with_books(site: Site) -> Result:
-        async with open_books(site) as books:
-            return await work(site, books)
+def on_session(work: Callable[[WorkspaceHandle, Session], Awaitable[Result]]) -> Result:
+    async def with_books(handle: WorkspaceHandle) -> Result:
+        async with open_session(handle) as session:
+            return await work(handle, session)
 
-    return on_site(with_books)
+    return on_workspace(with_books)

@@ -4,25 +4,27 @@ from typing import Any
 
 from diffwalker.cli.output import emit, say
 from diffwalker.context.tracker import read_context
-from diffwalker.session.books import NoSessionError, open_books
 from diffwalker.session.failures import EXPECTED, explained
-from diffwalker.session.locate import site_of
-from diffwalker.session.site import Site
+from diffwalker.session.locate import handle_of
+from diffwalker.session.session import NoSessionError, open_session
+from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.text import byte_size, count
 
 
-async def print_status(here: Site, everywhere: bool, as_json: bool) -> None:
-    sites = [site_of(found, here.registry, here.settings) for found in here.registry.all()] if everywhere else [here]
-    if not sites and not as_json:
+async def print_status(here: WorkspaceHandle, everywhere: bool, as_json: bool) -> None:
+    handles = (
+        [handle_of(found, here.registry, here.settings) for found in here.registry.all()] if everywhere else [here]
+    )
+    if not handles and not as_json:
         say("No folder has a session. `walk` starts one.")
-    for number, site in enumerate(sites):
-        report = await _report(site, tolerant=everywhere)
+    for number, handle in enumerate(handles):
+        report = await _report(handle, tolerant=everywhere)
         emit(report) if as_json else say("\n" * bool(number) + _described(report))
 
 
-async def _report(site: Site, tolerant: bool) -> dict[str, Any]:
-    writer, room = site.writer_status(), site.link.sample()
-    context = read_context(site.registry, site.workspace, site.settings)
+async def _report(handle: WorkspaceHandle, tolerant: bool) -> dict[str, Any]:
+    writer, room = handle.writer_status(), handle.room.sample()
+    context = read_context(handle.registry, handle.workspace, handle.settings)
     report: dict[str, Any] = {
         "state": "none",
         "pid": writer.pid,
@@ -31,7 +33,7 @@ async def _report(site: Site, tolerant: bool) -> dict[str, Any]:
         "files": 0,
         "changes": 0,
         "room": {"kind": room.kind, "id": room.room_id, "owner": room.owner},
-        "workspace": str(site.workspace),
+        "workspace": str(handle.workspace),
         "context": context.as_json(),
         "context_label": context.label,
         "skipped": 0,
@@ -42,22 +44,22 @@ async def _report(site: Site, tolerant: bool) -> dict[str, Any]:
         "problem": writer.detail or writer.health.trouble,
     }
     try:
-        async with open_books(site) as books:
-            info = await books.journal.info()
+        async with open_session(handle) as session:
+            info = await session.journal.info()
     except NoSessionError:
         return report
     except EXPECTED as error:
         if not tolerant:
             raise
-        return report | {"state": "stopped", "store": str(site.store.path), "problem": str(explained(error))}
+        return report | {"state": "stopped", "store": str(handle.store.path), "problem": str(explained(error))}
     return report | {
         "state": writer.health.state if writer.alive else "stopped",
         "session_id": info.session_id,
-        "store": str(site.store.path),
+        "store": str(handle.store.path),
         "files": info.files if info.baseline_files is not None else writer.health.done,
         "changes": info.changes,
         "skipped": info.skipped,
-        "store_bytes": info.blob_bytes + site.store.journal_bytes(),
+        "store_bytes": info.blob_bytes + handle.store.journal_bytes(),
     }
 
 

@@ -40,9 +40,9 @@ def stop(room: Room = None, store: StoreDir = None) -> None:
     Example: diffwalker watch stop
     """
     from diffwalker.cli import tending
-    from diffwalker.cli.running import on_site
+    from diffwalker.cli.running import on_workspace
 
-    on_site(tending.stop, room, store)
+    on_workspace(tending.stop, room, store)
 
 
 @app.command()
@@ -53,9 +53,9 @@ def restart(room: Room = None, store: StoreDir = None) -> None:
     """
     from diffwalker.cli import tending
     from diffwalker.cli.headless import start_watching
-    from diffwalker.cli.running import on_site
+    from diffwalker.cli.running import on_workspace
 
-    if launch := on_site(tending.restart, room, store):
+    if launch := on_workspace(tending.restart, room, store):
         start_watching(launch, background=True)
 
 
@@ -66,9 +66,9 @@ def reset(archive: Archive = None, force: Force = False, room: Room = None, stor
     Example: diffwalker watch reset --archive morning.tar.gz
     """
     from diffwalker.cli import tending
-    from diffwalker.cli.running import on_site
+    from diffwalker.cli.running import on_workspace
 
-    on_site(lambda site: tending.reset(site, archive, force), room, store)
+    on_workspace(lambda handle: tending.reset(handle, archive, force), room, store)
 
 
 @app.command()
@@ -82,10 +82,10 @@ def status(
 
     Example: diffwalker watch status --all --json
     """
-    from diffwalker.cli.running import on_site
+    from diffwalker.cli.running import on_workspace
     from diffwalker.cli.status import print_status
 
-    on_site(lambda site: print_status(site, everywhere, as_json), room, store)
+    on_workspace(lambda handle: print_status(handle, everywhere, as_json), room, store)
 
 
 @app.command()
@@ -100,9 +100,11 @@ def gc(
     Example: diffwalker watch gc --stores
     """
     from diffwalker.cli import tending
-    from diffwalker.cli.running import on_site
+    from diffwalker.cli.running import on_workspace
 
-    on_site(lambda site: (tending.collect_stores if stores else tending.collect_blobs)(site, as_json), room, store)
+    on_workspace(
+        lambda handle: (tending.collect_stores if stores else tending.collect_blobs)(handle, as_json), room, store
+    )
 
 
 @app.command()
@@ -117,6 +119,6 @@ def archive(
     Example: diffwalker watch archive --to session.tar.gz
     """
     from diffwalker.cli import tending
-    from diffwalker.cli.running import on_site
+    from diffwalker.cli.running import on_workspace
 
-    on_site(lambda site: tending.archive(site, to, as_json), room, store)
+    on_workspace(lambda handle: tending.archive(handle, to, as_json), room, store)

@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable
 
 from diffwalker.errors import WalkError
 from diffwalker.model.status import WriterStatus
-from diffwalker.session.books import Books, NoSessionError, open_books
 from diffwalker.session.failures import EXPECTED, explained
-from diffwalker.session.opening import Opened, StartOptions, open_behind_gate
-from diffwalker.session.site import Site
+from diffwalker.session.session import NoSessionError, Session, open_session
+from diffwalker.session.start import Started, StartOptions, start_holding_lock
+from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.session.writer import Stop, Writer
 from diffwalker.tasks import next_tick, until_tick, wait_event
 
@@ -18,25 +18,25 @@ _LOOK_SECONDS = 0.5
 _BANNER_SECONDS = 0.5  # Long enough to see that the writer went, before we take its place.
 
 
-class LiveSession:
+class LiveWorkspace:
     """Without `headless`, it outlives its writer: it follows whoever records next, or takes over itself."""
 
-    def __init__(self, site: Site, opened: Opened, headless: bool) -> None:
-        self.site = site
-        self.status = WriterStatus(alive=opened.obstacle is None)
+    def __init__(self, handle: WorkspaceHandle, started: Started, headless: bool) -> None:
+        self.handle = handle
+        self.status = WriterStatus(alive=started.obstacle is None)
         self.on_change: Callable[[], None] = lambda: None
         self.last_stop: Stop | None = None
-        self._opened = opened
+        self._started = started
         self._headless = headless
         self._writer: Writer | None = None
-        self._halt = _halt_for(opened)  # Why we could not record. Until another does, we do not try again unasked.
+        self._halt = _halt_for(started)  # Why we could not record. Until another does, we do not try again unasked.
         self._leaving: Stop | None = None
         self._asked_to_record = False
         self._wakeup = asyncio.Event()
 
     @property
     def is_writer(self) -> bool:
-        return self.site.lease.held
+        return self.handle.lease.held
 
     def leave(self, stop: Stop) -> None:
         self._leaving = stop
@@ -48,7 +48,7 @@ class LiveSession:
         self._asked_to_record = not self.status.alive
         self._wakeup.set()
 
-    async def run(self, work: Callable[[Books], Awaitable[None]]) -> None:
+    async def run(self, work: Callable[[Session], Awaitable[None]]) -> None:
         """Until `leave`, run `work` on the session's books. A reset cancels it and starts it on the new ones."""
         async with asyncio.TaskGroup() as group:
             keeping = group.create_task(self._keep_books(work))
@@ -56,9 +56,9 @@ class LiveSession:
             keeping.cancel()
 
     async def _write_or_follow(self) -> None:
-        if holder_id := self._opened.holder_id:
+        if holder_id := self._started.holder_id:
             writer = await self._write(holder_id)
-            nothing_to_review = self._halt and not self._opened.resumed and not writer.has_watched
+            nothing_to_review = self._halt and not self._started.resumed and not writer.has_watched
             if self._headless or nothing_to_review:
                 return
         while await self._follow_until_vacant():
@@ -70,7 +70,7 @@ class LiveSession:
             self.status = WriterStatus(True, os.getpid(), holder_id, writer.health)
             self.on_change()
 
-        writer = self._writer = Writer(self.site, holder_id, self._headless, report)
+        writer = self._writer = Writer(self.handle, holder_id, self._headless, report)
         if self._leaving:
             writer.stop(self._leaving.reason)
         report()
@@ -102,15 +102,15 @@ class LiveSession:
 
     def _look(self) -> bool:
         """Bring `status` up to date. Returns whether nobody is the writer, or about to be."""
-        site = self.site
-        status = site.writer_status()
+        handle = self.handle
+        status = handle.writer_status()
         if not status.alive:
             self._show(status._replace(reason=self._halt.reason, detail=self._halt.detail) if self._halt else status)
-            return not site.gate_is_shut
-        # A newcomer counts once it has left the gate: until then it may fail, or be a command that writes briefly.
-        if status.holder_id and (status.holder_id == self.status.holder_id or not site.gate_is_shut):
+            return not handle.session_is_locked
+        # A newcomer counts once it has left the session lock: until then it may fail, or be a command that writes briefly.
+        if status.holder_id and (status.holder_id == self.status.holder_id or not handle.session_is_locked):
             if status.holder_id != self.status.holder_id:
-                site.adopt_registered()
+                handle.adopt_registered()
                 self._halt, self._asked_to_record = None, False
             self._show(status)
         return False
@@ -121,43 +121,43 @@ class LiveSession:
             self.on_change()
 
     async def _take_over(self) -> str | None:
-        site = self.site
+        handle = self.handle
         try:
-            async with site.gate():
-                site.adopt_registered()
-                opened = await open_behind_gate(site, StartOptions(resume=True))
+            async with handle.session_lock():
+                handle.adopt_registered()
+                started = await start_holding_lock(handle, StartOptions(resume=True))
         except EXPECTED as failure:
             self._halt = Stop("failed", explained(failure))
             return None
-        self._halt = _halt_for(opened)
-        if opened.resumed:
-            site.tell("This pane records now; nothing was reset.")
-        return opened.holder_id
+        self._halt = _halt_for(started)
+        if started.resumed:
+            handle.notify("This pane records now; nothing was reset.")
+        return started.holder_id
 
-    async def _keep_books(self, work: Callable[[Books], Awaitable[None]]) -> None:
-        async def working(books: Books) -> None:
+    async def _keep_books(self, work: Callable[[Session], Awaitable[None]]) -> None:
+        async def working(books: Session) -> None:
             await work(books)
 
         while True:
             try:
-                async with open_books(self.site, lambda: self.on_change()) as books, asyncio.TaskGroup() as group:
-                    assert books.courier is not None
-                    tasks = [group.create_task(books.courier.run()), group.create_task(working(books))]
+                async with open_session(self.handle, lambda: self.on_change()) as books, asyncio.TaskGroup() as group:
+                    assert books.sender is not None
+                    tasks = [group.create_task(books.sender.run()), group.create_task(working(books))]
                     await self._until_replaced(books)
                     for task in tasks:
                         task.cancel()
             except NoSessionError:  # A reset was cut short. Whoever records next finishes it.
                 await next_tick(_LOOK_SECONDS)
 
-    async def _until_replaced(self, books: Books) -> None:
-        site = self.site
-        link = site.link
-        while link is site.link and books.journal.store == site.store:
+    async def _until_replaced(self, books: Session) -> None:
+        handle = self.handle
+        link = handle.room
+        while link is handle.room and books.journal.store == handle.store:
             # With no store in its place, the connections that we hold are all that is left of the session.
-            if books.notebook.was_reset and site.store.manifest.exists():
+            if books.note_store.was_reset and handle.store.manifest.exists():
                 return
             await next_tick(_LOOK_SECONDS)
 
 
-def _halt_for(opened: Opened) -> Stop | None:
-    return Stop(opened.obstacle[0], WalkError(opened.obstacle[1])) if opened.obstacle else None
+def _halt_for(started: Started) -> Stop | None:
+    return Stop(started.obstacle[0], WalkError(started.obstacle[1])) if started.obstacle else None

@@ -6,7 +6,7 @@ from pathlib import Path
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
 from diffwalker.rooms.room import LOCAL
-from diffwalker.session.site import Site, usual_store
+from diffwalker.session.workspace import WorkspaceHandle, usual_store
 from diffwalker.store.directory import Store, read_manifest
 from diffwalker.store.registry import Registration, Registry
 from diffwalker.workspace.checkout import Checkout, workspace_root
@@ -27,7 +27,9 @@ def find_workspace(registry: Registry) -> Path:
     return next((folder for folder in (here, *here.parents) if _has_store(registry, folder)), here)
 
 
-def site_to_start(settings: Settings, path: Path | None, room: str | None, store: Path | None, resume: bool) -> Site:
+def handle_to_start(
+    settings: Settings, path: Path | None, room: str | None, store: Path | None, resume: bool
+) -> WorkspaceHandle:
     registry = Registry()
     folder = real_path(path or ".")
     if folder.is_file():
@@ -44,11 +46,11 @@ def site_to_start(settings: Settings, path: Path | None, room: str | None, store
     named = room or os.environ.get("TT_ROOM", "").strip() or None
     if resume and found and named is None:
         named = found.named_room
-    return _site(workspace, folder, store, named, registry, settings)
+    return _handle(workspace, folder, store, named, registry, settings)
 
 
-def existing_site(settings: Settings, room: str | None = None, store: Path | None = None) -> Site:
-    """The site of the session that is there, if any, with the room that it was started in."""
+def existing_handle(settings: Settings, room: str | None = None, store: Path | None = None) -> WorkspaceHandle:
+    """The handle of the session that is there, if any, with the room that it was started in."""
     registry = Registry()
     workspace = find_workspace(registry)
     found = registry.find(workspace)
@@ -59,18 +61,18 @@ def existing_site(settings: Settings, room: str | None = None, store: Path | Non
         found = _only(_registered_to(registry, room), room)
         workspace = found.workspace
     named, folder = (found.named_room, found.room_folder) if found else (None, workspace)
-    return _site(workspace, folder, store, named, registry, settings)
+    return _handle(workspace, folder, store, named, registry, settings)
 
 
-def site_of(found: Registration, registry: Registry, settings: Settings) -> Site:
-    return Site(found.workspace, found.room_folder, found.store, found.named_room, registry, settings)
+def handle_of(found: Registration, registry: Registry, settings: Settings) -> WorkspaceHandle:
+    return WorkspaceHandle(found.workspace, found.room_folder, found.store, found.named_room, registry, settings)
 
 
-def _site(
+def _handle(
     workspace: Path, folder: Path, named_store: Path | None, room: str | None, registry: Registry, settings: Settings
-) -> Site:
+) -> WorkspaceHandle:
     store = Store(real_path(named_store)) if named_store else usual_store(registry, workspace)
-    return Site(workspace, folder, store, room, registry, settings, store_is_named=named_store is not None)
+    return WorkspaceHandle(workspace, folder, store, room, registry, settings, store_is_named=named_store is not None)
 
 
 def _has_store(registry: Registry, folder: Path) -> bool:

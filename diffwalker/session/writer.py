@@ -18,9 +18,9 @@ from diffwalker.model.status import Health, StopReason
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
 from diffwalker.recorder.recorder import Recorder
 from diffwalker.session.failures import EXPECTED, explained
-from diffwalker.session.opening import StartOptions, prepare_store
-from diffwalker.session.resetting import remove_old_stores
-from diffwalker.session.site import Site
+from diffwalker.session.reset import remove_old_stores
+from diffwalker.session.start import StartOptions, prepare_store
+from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.registry import Request, registry_path
 from diffwalker.tasks import until_tick, wait_event
 
@@ -45,8 +45,8 @@ class Stop(NamedTuple):
 class Writer:
     """A `headless` writer has nobody looking at it, so it also stops when its room is gone or idle."""
 
-    def __init__(self, site: Site, holder_id: str, headless: bool, on_change: Callable[[], None]) -> None:
-        self._site = site
+    def __init__(self, handle: WorkspaceHandle, holder_id: str, headless: bool, on_change: Callable[[], None]) -> None:
+        self._handle = handle
         self._holder_id = holder_id
         self._headless = headless
         self._on_change = on_change
@@ -66,7 +66,7 @@ class Writer:
 
     async def run(self) -> Stop:
         """Record until told to stop, or unable to go on. The lease is given up either way."""
-        site = self._site
+        handle = self._handle
         heart = asyncio.create_task(self._keep_beating())
         try:
             try:
@@ -77,23 +77,23 @@ class Writer:
                     raise
                 log.error("Recording stopped: %s", error)
                 ending = Stop("workspace gone" if isinstance(error, WorkspaceGoneError) else "failed", error)
-            await asyncio.to_thread(site.end_lease, self._holder_id, ending.reason, ending.detail)
+            await asyncio.to_thread(handle.end_lease, self._holder_id, ending.reason, ending.detail)
             return ending
         finally:
             heart.cancel()
-            site.lease.release()
+            handle.lease.release()
 
     async def _watch(self) -> Stop | Request:
-        site = self._site
+        handle = self._handle
         async with (
             Recorder.open(
-                site.workspace, site.store, site.settings, site.link, site.registry.own_paths, self._wrote
+                handle.workspace, handle.store, handle.settings, handle.room, handle.registry.own_paths, self._wrote
             ) as recorder,
             asyncio.TaskGroup() as group,
         ):
             tasks = [
                 group.create_task(recorder.run(self._wakeup.set)),
-                group.create_task(ContextTracker(site.registry, site.workspace, site.settings).run()),
+                group.create_task(ContextTracker(handle.registry, handle.workspace, handle.settings).run()),
                 group.create_task(self._remove_old_stores()),
             ]
             ending = await self._attend(recorder)
@@ -107,7 +107,7 @@ class Writer:
         self._on_change()
 
     async def _attend(self, recorder: Recorder) -> Stop | Request:
-        registry, journal = self._site.registry, self._site.store.journal.stat()
+        registry, journal = self._handle.registry, self._handle.store.journal.stat()
         with closing(CommitWatcher(registry_path())) as pulse:
             while self._stop is None:
                 self._wakeup.clear()
@@ -130,20 +130,20 @@ class Writer:
 
     def _check_store(self, journal: os.stat_result) -> None:
         """SQLite goes on committing to a journal that was deleted, as by `git clean -x`."""
-        store = self._site.store
+        store = self._handle.store
         with suppress(FileNotFoundError):
             if os.path.samestat(store.journal.stat(), journal):
                 return
         raise WalkError(f"The store {store.path} was deleted or moved while in use.", "`walk` starts a new session.")
 
     def _lapse(self) -> Stop | None:
-        site = self._site
+        handle = self._handle
         if not self._headless:
             return None
-        if site.link.named_missing:
+        if handle.room.named_missing:
             return Stop("room gone")
-        active_at = max(self._last_edit_at, site.link.last_active_at() or 0)
-        idle = time.time() - active_at > site.settings.idle_watcher_grace_ms / 1000
+        active_at = max(self._last_edit_at, handle.room.last_active_at() or 0)
+        idle = time.time() - active_at > handle.settings.idle_watcher_grace_ms / 1000
         return Stop("idle") if idle and self.ready.is_set() else None
 
     async def _keep_beating(self) -> None:
@@ -153,14 +153,14 @@ class Writer:
             await self._publish()
 
     async def _publish(self, health: Health | None = None) -> None:
-        site = self._site
+        handle = self._handle
         async with self._publishing:
-            health, room_id = health or self.health, site.link.sample().room_id
+            health, room_id = health or self.health, handle.room.sample().room_id
             is_news = (health, room_id) != (self.health, self._room_id)
             if not is_news and abs(time.time() - self._beat_at) < _HEARTBEAT_SECONDS:
                 return
             try:
-                await asyncio.to_thread(site.registry.renew_lease, site.workspace, self._holder_id, health, room_id)
+                await asyncio.to_thread(handle.registry.renew_lease, handle.workspace, self._holder_id, health, room_id)
                 self._beat_at = time.time()
             except sqlite3.Error as error:  # The OS lock is the real lease, so recording goes on.
                 log.warning("The heartbeat failed: %s", error)
@@ -174,8 +174,8 @@ class Writer:
             # A headless writer is restarted as a new process, by whoever asked.
             await self._answer(request, {"exiting": self._headless})
             return Stop("stopped")
-        if request.action == "reset" and not self._site.reset_wish.is_taken():
-            await asyncio.to_thread(self._site.registry.withdraw, request.id)
+        if request.action == "reset" and not self._handle.reset_lock.is_taken():
+            await asyncio.to_thread(self._handle.registry.withdraw, request.id)
         elif request.action in ("restart", "reset"):
             return request
         elif request.action == "gc" and self.ready.is_set():
@@ -187,33 +187,33 @@ class Writer:
         return None
 
     async def _answer(self, request: Request, answer: dict[str, Any]) -> None:
-        await asyncio.to_thread(self._site.registry.answer, request.id, answer)
+        await asyncio.to_thread(self._handle.registry.answer, request.id, answer)
 
     async def _start_over(self, request: Request) -> None:
         """Whatever is refused leaves the session as it was, and recording resumes."""
-        site = self._site
+        handle = self._handle
         self.ready.clear()
         await self._publish(Health())
         news: list[str] = []
         answer: dict[str, Any] = {"news": news}
-        tell, site.tell = site.tell, news.append
+        tell, handle.notify = handle.notify, news.append
         try:
-            site.settings = load_settings()
+            handle.settings = load_settings()
             if request.action == "reset":
                 archive = request.arguments.get("archive")
                 options = StartOptions(False, archive and Path(archive), request.arguments.get("force", False))
-                async with site.gate():
-                    await prepare_store(site, options, self._holder_id)
+                async with handle.session_lock():
+                    await prepare_store(handle, options, self._holder_id)
         except EXPECTED as failure:
             if (error := explained(failure)) is None:
                 raise
             answer["refusal"] = [error.cause, error.remedy]
         finally:
-            site.tell = tell
+            handle.notify = tell
         await self._answer(request, answer)
         for line in news:
             tell(line)
 
     async def _remove_old_stores(self) -> None:
         await self.ready.wait()  # The baseline needs the disk more.
-        await remove_old_stores(self._site)
+        await remove_old_stores(self._handle)

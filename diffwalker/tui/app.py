@@ -10,10 +10,10 @@ from typing import Any
 from diffwalker.config import Settings
 from diffwalker.review.keys import Keymap
 from diffwalker.review.layers import Composer
-from diffwalker.session.books import Books
 from diffwalker.session.failures import EXPECTED
-from diffwalker.session.live import LiveSession
+from diffwalker.session.live import LiveWorkspace
 from diffwalker.session.rescue import rescue_notes
+from diffwalker.session.session import Session
 from diffwalker.session.writer import Stop
 from diffwalker.text import count
 from diffwalker.tui.bars import Surroundings
@@ -29,7 +29,7 @@ _LAST_SAVE_SECONDS = 2.0
 
 
 class App:
-    def __init__(self, settings: Settings, keymap: Keymap, around: Surroundings, session: LiveSession | None) -> None:
+    def __init__(self, settings: Settings, keymap: Keymap, around: Surroundings, session: LiveWorkspace | None) -> None:
         self._session = session
         self._terminal = Terminal(settings.theme, self._draw, self._take_input)
         self.host = Host(settings, keymap, self._terminal, session, around, self._quit)
@@ -46,11 +46,11 @@ class App:
     async def run_live(self, news: list[str]) -> None:
         session = self._session
         assert session is not None
-        session.site.tell = self.host.add
+        session.handle.notify = self.host.add
         session.on_change = self._session_changed
         await self._run(lambda: session.run(self._work), lambda: session.leave(Stop("quit")), "\n".join(news))
 
-    async def run_archive(self, books: Books) -> None:
+    async def run_archive(self, books: Session) -> None:
         async def review() -> None:
             working = asyncio.create_task(self._work(books))
             working.add_done_callback(lambda _: self._quit())
@@ -88,7 +88,7 @@ class App:
         if self._crash:
             raise self._crash
 
-    async def _work(self, books: Books) -> None:
+    async def _work(self, books: Session) -> None:
         was_reset = self._session_id not in (None, books.session_id)
         if was_reset:
             self.host.add(f"The session was reset. {self._rescue_drafts() or ''}")
@@ -104,7 +104,7 @@ class App:
                 await Dispatcher(pane).run()
         finally:
             self._pane = None
-            if isinstance(pane.desk.layer, Composer) and books.notebook.was_reset:
+            if isinstance(pane.desk.layer, Composer) and books.note_store.was_reset:
                 self.host.unsaved[pane.desk.layer.opened.id] = pane.desk.layer.draft
 
     async def _take_up(self, pane: Pane) -> None:
@@ -134,7 +134,7 @@ class App:
         if not drafts or self._session is None:
             return None
         try:
-            return f"Your unsent note is in {rescue_notes(self._session.site.workspace, drafts)}"
+            return f"Your unsent note is in {rescue_notes(self._session.handle.workspace, drafts)}"
         except OSError:
             self.parting_words += [f"Unsent note on {draft.target.place}:\n{draft.body}" for draft in drafts]
             return "Your unsent note could not be saved anywhere, and is printed on quitting."

@@ -10,7 +10,7 @@ from diffwalker.history.loader import Loaded, Loader
 from diffwalker.model.changes import Side
 from diffwalker.review.desk import Desk, Wanted
 from diffwalker.review.reading import Layout, Reading
-from diffwalker.session.books import Books
+from diffwalker.session.session import Session
 from diffwalker.tasks import CoalescingTask
 
 _SLICE_SECONDS = 0.003
@@ -20,7 +20,7 @@ _LAY_OUT_INLINE_LINES = 5000
 
 
 class DiffKeeper:
-    def __init__(self, desk: Desk, books: Books, settings: Settings, redraw: Callable[[], None]) -> None:
+    def __init__(self, desk: Desk, books: Session, settings: Settings, redraw: Callable[[], None]) -> None:
         self._desk = desk
         self._redraw = redraw
         self._shown: Wanted | None = None

@@ -9,13 +9,13 @@ from diffwalker.history.tally import Tally
 from diffwalker.model.changes import Version
 from diffwalker.review.desk import Desk, Scope
 from diffwalker.review.file_tree import Outline
-from diffwalker.session.books import Books
+from diffwalker.session.session import Session
 from diffwalker.tasks import CoalescingTask
 from diffwalker.workspace.checkout import HeadPoller
 
 
 class FileKeeper:
-    def __init__(self, desk: Desk, books: Books, workspace: Path | None, changed: Callable[[], None]) -> None:
+    def __init__(self, desk: Desk, books: Session, workspace: Path | None, changed: Callable[[], None]) -> None:
         self._desk = desk
         self._journal = books.journal
         self._head = workspace and HeadPoller(workspace)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from diffwalker.config import Settings
 from diffwalker.model.notes import Draft
 from diffwalker.review.keys import Keymap
-from diffwalker.session.live import LiveSession
+from diffwalker.session.live import LiveWorkspace
 from diffwalker.tui.bars import Surroundings
 from diffwalker.tui.input import Input
 from diffwalker.tui.terminal import Terminal
@@ -24,7 +24,7 @@ class Host:
     settings: Settings
     keymap: Keymap
     terminal: Terminal
-    session: LiveSession | None
+    session: LiveWorkspace | None
     around: Surroundings
     quit: Callable[[], None]
     inputs: asyncio.Queue[Input] = field(default_factory=asyncio.Queue)

@@ -7,8 +7,8 @@ from typing import Any
 from diffwalker.model.notes import Draft
 from diffwalker.review.desk import Desk, Place
 from diffwalker.review.layers import Composer
-from diffwalker.session.books import Books
 from diffwalker.session.failures import EXPECTED
+from diffwalker.session.session import Session
 from diffwalker.tasks import CoalescingTask
 from diffwalker.tui.host import Host
 
@@ -16,9 +16,9 @@ _POSITION_SECONDS = 0.5
 
 
 class Memory:
-    def __init__(self, desk: Desk, books: Books, host: Host) -> None:
+    def __init__(self, desk: Desk, books: Session, host: Host) -> None:
         self._desk = desk
-        self._notebook = books.notebook
+        self._notebook = books.note_store
         self._host = host
         self._saved_position: dict[str, Any] = {}
         self._saving_drafts = CoalescingTask(self.save_drafts)

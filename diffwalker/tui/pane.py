@@ -15,8 +15,8 @@ from diffwalker.process import release_memory
 from diffwalker.review.desk import Desk, Place, Scope
 from diffwalker.review.feed_list import Baseline
 from diffwalker.rooms.builtin.database import room_path
-from diffwalker.session.books import Books
 from diffwalker.session.failures import EXPECTED, explained
+from diffwalker.session.session import Session
 from diffwalker.store.registry import registry_path
 from diffwalker.tasks import CoalescingTask, next_tick, wait_event
 from diffwalker.tui.diff_keeper import DiffKeeper
@@ -33,13 +33,13 @@ _MANY_ROWS = 1000
 
 
 class Pane:
-    def __init__(self, host: Host, books: Books) -> None:
+    def __init__(self, host: Host, books: Session) -> None:
         self.host = host
         self.books = books
         books.journal.leave_out_call_ids()
         self.desk = Desk(host.settings, Feed(books.journal))
         self.diffs = DiffKeeper(self.desk, books, host.settings, host.terminal.redraw)
-        workspace = host.session.site.workspace if host.session else None
+        workspace = host.session.handle.workspace if host.session else None
         self.files = FileKeeper(self.desk, books, workspace, self.changed)
         self.memory = Memory(self.desk, books, host)
         self.frame = Frame()
@@ -82,7 +82,7 @@ class Pane:
             error = explained(failure)
             if error is None or isinstance(error, CorruptStoreError):
                 raise
-            if not self.books.notebook.was_reset:
+            if not self.books.note_store.was_reset:
                 self.host.say(str(error))
 
     async def set_scope(self, scope: Scope) -> None:
@@ -136,7 +136,7 @@ class Pane:
         )
         if session:
             attached = session.status.alive and not session.is_writer
-            around = around._replace(writer=session.status, room=session.site.link.sample(), attached=attached)
+            around = around._replace(writer=session.status, room=session.handle.room.sample(), attached=attached)
         if around != host.around or (around.writer and around.writer.health.behind_since):
             host.around = around
             host.terminal.redraw()
@@ -160,7 +160,7 @@ class Pane:
         self.changed()
 
     async def _read_notes(self) -> None:
-        desk, notebook = self.desk, self.books.notebook
+        desk, notebook = self.desk, self.books.note_store
         before = (desk.annotations, desk.drafts, desk.reviewed)
         annotations, drafts, reviewed = await notebook.annotations(), await notebook.drafts(), await notebook.reviewed()
         if self._has_read_notes:
@@ -174,8 +174,8 @@ class Pane:
             self.host.terminal.redraw()
 
     async def _ask_the_room(self) -> None:
-        if self.books.courier and self.desk.annotations:
-            wait_reasons = await self.books.courier.wait_reasons(self.desk.annotations)
+        if self.books.sender and self.desk.annotations:
+            wait_reasons = await self.books.sender.wait_reasons(self.desk.annotations)
             if wait_reasons != self.desk.wait_reasons:
                 self.desk.wait_reasons = wait_reasons
                 self.host.terminal.redraw()
@@ -191,8 +191,8 @@ class Pane:
 
     async def _read_context(self) -> None:
         if session := self.host.session:
-            site = session.site
-            context = await asyncio.to_thread(read_context, site.registry, site.workspace, site.settings)
+            handle = session.handle
+            context = await asyncio.to_thread(read_context, handle.registry, handle.workspace, handle.settings)
             if context.label != self.host.around.context:
                 self.host.around = self.host.around._replace(context=context.label)
                 self.host.terminal.redraw()

@@ -10,7 +10,7 @@ from threading import Timer
 
 from diffwalker.config import Settings
 from diffwalker.rooms.builtin.database import room_path
-from diffwalker.session.archiving import open_archive
+from diffwalker.session.archive import open_archive
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.directory import check_journal
 from tests.session.faults import KILL, NEVER
@@ -57,7 +57,7 @@ def on_disk(workspace):
 def notes_in(archive):
     async def read():
         async with open_archive(archive, Settings()) as (books, _):
-            return {note.id for note in await books.notebook.annotations()}
+            return {note.id for note in await books.note_store.annotations()}
 
     return asyncio.run(read())
 

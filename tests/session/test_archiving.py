@@ -14,7 +14,7 @@ import pytest
 
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
-from diffwalker.session.archiving import open_archive
+from diffwalker.session.archive import open_archive
 from diffwalker.store.directory import Store
 from tests.session.crashes import check_store, notes_in
 from tests.session.launched import LaunchedWorkspace
@@ -43,7 +43,7 @@ def test_an_archive_stands_alone(repo, tmp_path):
     async def review():
         async with open_archive(archive, Settings()) as (books, label):
             (change,) = await books.journal.changes()
-            return books.session_id, label["workspace"], books.journal.blobs.read(change.after), books.courier
+            return books.session_id, label["workspace"], books.journal.blobs.read(change.after), books.sender
 
     assert asyncio.run(review()) == (session, str(repo.path), edited, None)
     assert notes_in(archive) == {note} and not (tmp_path / "data").exists()

@@ -14,7 +14,7 @@ import pytest
 
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
-from diffwalker.session.archiving import open_archive
+from diffwalker.session.archive import open_archive
 from diffwalker.store import archive as archive_format
 from tests.session.launched import execute
 

@@ -22,9 +22,9 @@ from diffwalker.tui.pane import Pane
 
 
 def _courier(pane: Pane) -> NoteSender:
-    if pane.books.courier is None:
+    if pane.books.sender is None:
         raise WalkError("An archive is read-only, so it takes no notes.")
-    return pane.books.courier
+    return pane.books.sender
 
 
 async def mark(pane: Pane) -> None:
@@ -114,7 +114,7 @@ async def send_ready_made(pane: Pane, text: str) -> None:
 
 async def _save(pane: Pane, draft: Draft) -> None:
     async with pane.memory.turn:
-        await pane.books.notebook.annotate(draft, operator_id())
+        await pane.books.note_store.annotate(draft, operator_id())
         pane.host.unsaved.pop(draft.id, None)
     _courier(pane).wake()
     if pane.desk.reading:
@@ -150,7 +150,7 @@ async def _go_to_note(pane: Pane, layer: NoteList) -> None:
         if target.is_wide and desk.feed_list.select(target.seq, opening=False):
             desk.show_selection()
         desk.in_diff = target.line_end is not None
-        if isinstance(note, Draft) and pane.books.courier:
+        if isinstance(note, Draft) and pane.books.sender:
             compose(pane, note)
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from diffwalker.errors import WalkError
 from diffwalker.review.reading import Reading
-from diffwalker.session.live import LiveSession
-from diffwalker.session.operator_edits import as_operator
+from diffwalker.session.live import LiveWorkspace
+from diffwalker.session.restore import as_operator
 from diffwalker.text import count, visible, without_ending
 from diffwalker.tui.pane import Pane
 
@@ -28,7 +28,7 @@ def editor_command(editor: str, file: Path, line: int) -> list[str]:
     return [*words, f"+{line}", str(file)]
 
 
-def _live(pane: Pane) -> LiveSession:
+def _live(pane: Pane) -> LiveWorkspace:
     if pane.host.session is None:
         raise WalkError("An archive has no workspace.")
     return pane.host.session
@@ -41,7 +41,7 @@ def _reading(pane: Pane) -> Reading:
 
 
 async def edit(pane: Pane) -> None:
-    workspace, host = _live(pane).site.workspace, pane.host
+    workspace, host = _live(pane).handle.workspace, pane.host
     path, line = await _line_today(pane, _reading(pane))
     if not os.path.lexists(workspace / path):
         raise WalkError(f"{path} no longer exists.", f"{host.keymap.label('restore')} shows how to bring it back.")

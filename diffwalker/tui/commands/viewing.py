@@ -56,7 +56,7 @@ async def mark_reviewed(pane: Pane) -> None:
         return
     unmarking = desk.is_reviewed(delta)
     marks = {path: 0 if unmarking else max(seq, desk.reviewed.get(path, 0)) for path, seq in delta.marks.items()}
-    await pane.books.notebook.mark_reviewed(marks)
+    await pane.books.note_store.mark_reviewed(marks)
     await pane.notes_changed()
     await pane.files.rebuild()
     if unmarking:

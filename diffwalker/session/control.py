@@ -10,8 +10,8 @@ from diffwalker.errors import WalkError
 from diffwalker.model.status import WriterStatus
 from diffwalker.process import is_running
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
-from diffwalker.session.opening import StartOptions, become_writer
-from diffwalker.session.site import Site
+from diffwalker.session.start import StartOptions, become_writer
+from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.session.writer import Writer
 
 _LOOK_SECONDS = 0.02
@@ -27,11 +27,11 @@ class UnresponsiveError(WalkError):
         )
 
 
-async def _until(site: Site, reached: Callable[[WriterStatus], bool]) -> WriterStatus:
+async def _until(handle: WorkspaceHandle, reached: Callable[[WriterStatus], bool]) -> WriterStatus:
     heard_at = time.monotonic()
-    while not reached(status := site.writer_status()):
-        # Behind the gate, the lapsed lease may be that of a killed writer whose successor is still archiving.
-        if not status.silent or site.gate_is_shut:
+    while not reached(status := handle.writer_status()):
+        # Behind the session lock, the lapsed lease may be that of a killed writer whose successor is still archiving.
+        if not status.silent or handle.session_is_locked:
             heard_at = time.monotonic()
         elif time.monotonic() - heard_at > _WAKING_SECONDS:
             raise UnresponsiveError(status.pid)
@@ -43,31 +43,33 @@ def _has_left(writer: WriterStatus, now: WriterStatus) -> bool:
     return not now.alive or now.holder_id not in (writer.holder_id, None)
 
 
-async def ask_writer(site: Site, writer: WriterStatus, action: str, **arguments: Any) -> dict[str, Any] | None:
+async def ask_writer(
+    handle: WorkspaceHandle, writer: WriterStatus, action: str, **arguments: Any
+) -> dict[str, Any] | None:
     """The live writer's answer, or None if it went without giving one."""
     assert writer.holder_id is not None
-    registry = site.registry
-    request_id = registry.ask(site.workspace, writer.holder_id, action, arguments)
+    registry = handle.registry
+    request_id = registry.ask(handle.workspace, writer.holder_id, action, arguments)
     try:
-        await _until(site, lambda now: _has_left(writer, now) or registry.answer_to(request_id) is not None)
+        await _until(handle, lambda now: _has_left(writer, now) or registry.answer_to(request_id) is not None)
         answer = registry.answer_to(request_id)
     finally:
         registry.withdraw(request_id)
     for line in answer.get("news", ()) if answer else ():
-        site.tell(line)
+        handle.notify(line)
     if answer and "refusal" in answer:
         raise WalkError(*answer["refusal"])
     return answer
 
 
-async def until_watching(site: Site) -> WriterStatus:
+async def until_watching(handle: WorkspaceHandle) -> WriterStatus:
     """Returns once the writer is past its baseline, or has gone."""
-    return await _until(site, lambda now: not now.alive or now.health.state == "watching")
+    return await _until(handle, lambda now: not now.alive or now.health.state == "watching")
 
 
-async def until_gone(site: Site, writer: WriterStatus, exiting: bool) -> WriterStatus:
+async def until_gone(handle: WorkspaceHandle, writer: WriterStatus, exiting: bool) -> WriterStatus:
     """Returns once the writer has let go, and once its process has ended too if it is `exiting`."""
-    status = await _until(site, lambda now: _has_left(writer, now))
+    status = await _until(handle, lambda now: _has_left(writer, now))
     give_up_at = time.monotonic() + _EXIT_SECONDS
     while exiting and writer.pid and is_running(writer.pid) and time.monotonic() < give_up_at:
         await asyncio.sleep(_LOOK_SECONDS)
@@ -75,14 +77,14 @@ async def until_gone(site: Site, writer: WriterStatus, exiting: bool) -> WriterS
 
 
 @asynccontextmanager
-async def writing_briefly(site: Site, options: StartOptions) -> AsyncIterator[None]:
-    """Record for the length of a block, and leave the session stopped. Call this holding the gate, with no writer."""
-    if not site.workspace.is_dir():
-        raise WorkspaceGoneError(site.workspace)
-    before = site.writer_status().reason
-    holder_id = (await become_writer(site, options)).holder_id
+async def writing_briefly(handle: WorkspaceHandle, options: StartOptions) -> AsyncIterator[None]:
+    """Record for the length of a block, and leave the session stopped. Call this holding the session lock, with no writer."""
+    if not handle.workspace.is_dir():
+        raise WorkspaceGoneError(handle.workspace)
+    before = handle.writer_status().reason
+    holder_id = (await become_writer(handle, options)).holder_id
     assert holder_id is not None
-    writer = Writer(site, holder_id, headless=False, on_change=lambda: None)
+    writer = Writer(handle, holder_id, headless=False, on_change=lambda: None)
     running, ready = asyncio.create_task(writer.run()), asyncio.create_task(writer.ready.wait())
     try:
         await asyncio.wait((running, ready), return_when=asyncio.FIRST_COMPLETED)

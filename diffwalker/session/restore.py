@@ -2,18 +2,25 @@
 
 import hashlib
 import shutil
+import sqlite3
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.errors import WalkError
 from diffwalker.model.changes import Change, Head, Version, same_state
 from diffwalker.model.status import WriterStatus
-from diffwalker.session.books import Books, open_books
-from diffwalker.session.opening import StartOptions
-from diffwalker.session.operator_edits import as_operator
-from diffwalker.session.requests import UnresponsiveError, ask_writer, writing_briefly
+from diffwalker.rooms.builtin.activity import EDIT, Activity
+from diffwalker.rooms.builtin.database import open_room
+from diffwalker.rooms.room import operator_id
+from diffwalker.session.control import UnresponsiveError, ask_writer, writing_briefly
 from diffwalker.session.rescue import rescue_path
-from diffwalker.session.site import Site
+from diffwalker.session.session import Session, open_session
+from diffwalker.session.start import StartOptions
+from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.blobs import flush
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.reading import FileReader, Snapshot
@@ -42,33 +49,33 @@ def _is_recorded(found: Snapshot, head: Head | None) -> bool:
     return found.version is not None and same_state(found.version, head.version)
 
 
-async def restore(site: Site, seq: int, after: bool, force: bool) -> None:
-    async with site.gate(), open_books(site, holding_gate=True) as books:
-        restoration = _Restoration(site, books, await books.change(seq), after)
+async def restore(handle: WorkspaceHandle, seq: int, after: bool, force: bool) -> None:
+    async with handle.session_lock(), open_session(handle, holding_lock=True) as session:
+        restoration = _Restoration(handle, session, await session.change(seq), after)
         await restoration.check(force)
-        if not (writer := await site.settled_status()).alive:
-            async with writing_briefly(site, StartOptions(resume=True)):
+        if not (writer := await handle.settled_status()).alive:
+            async with writing_briefly(handle, StartOptions(resume=True)):
                 restoration.carry_out()
             return
         restoration.carry_out()
-    await _see_it_recorded(site, writer)
+    await _see_it_recorded(handle, writer)
 
 
-async def _see_it_recorded(site: Site, writer: WriterStatus) -> None:
+async def _see_it_recorded(handle: WorkspaceHandle, writer: WriterStatus) -> None:
     try:
-        while await ask_writer(site, writer, "sync") is None:
-            async with site.gate():
-                if not (writer := await site.settled_status()).alive:
-                    async with writing_briefly(site, StartOptions(resume=True)):
+        while await ask_writer(handle, writer, "sync") is None:
+            async with handle.session_lock():
+                if not (writer := await handle.settled_status()).alive:
+                    async with writing_briefly(handle, StartOptions(resume=True)):
                         return
     except UnresponsiveError as error:
-        site.tell(f"That is not in the journal yet. {error}")
+        handle.notify(f"That is not in the journal yet. {error}")
 
 
 class _Restoration:
-    def __init__(self, site: Site, books: Books, change: Change, after: bool) -> None:
-        self._site = site
-        self._books = books
+    def __init__(self, handle: WorkspaceHandle, session: Session, change: Change, after: bool) -> None:
+        self._handle = handle
+        self._session = session
         self._change = change
         self._steps = steps_for(change, after)
         self._when = f"{'after' if after else 'before'} change {change.seq}"
@@ -77,7 +84,7 @@ class _Restoration:
         self._unrecorded: list[str] = []
 
     def _read(self, path: str) -> Snapshot:
-        return FileReader(str(self._site.workspace), Classifier(self._site.settings)).read(path)[0]
+        return FileReader(str(self._handle.workspace), Classifier(self._handle.settings)).read(path)[0]
 
     def _is_plain_move(self) -> bool:
         """Undoing a rename needs no stored body while the file still has the same bytes."""
@@ -85,12 +92,12 @@ class _Restoration:
 
     async def check(self, force: bool) -> None:
         for path, _ in self._steps:
-            check_inside(self._site.workspace, path)
+            check_inside(self._handle.workspace, path)
             self._found[path] = self._read(path)
         for path, wanted in self._steps:
             if wanted and not self._is_plain_move():
                 self._bodies[path] = self._body(path, wanted)
-        heads = await self._books.journal.heads()
+        heads = await self._session.journal.heads()
         for path, found in self._found.items():
             if not (recorded := _is_recorded(found, heads.get(path))) and not force:
                 raise WalkError(
@@ -107,7 +114,7 @@ class _Restoration:
                 f"Only the hash of {path} {self._when} was kept, so it cannot be restored.",
                 "`source_extensions_extra` and `max_blob_bytes` decide which bodies are stored.",
             )
-        body = self._books.journal.blobs.read(wanted)
+        body = self._session.journal.blobs.read(wanted)
         if hashlib.sha256(body).hexdigest() != wanted.sha256:
             raise WalkError(
                 f"The stored copy of {path} {self._when} is damaged, so nothing was restored.",
@@ -119,7 +126,7 @@ class _Restoration:
         return path == self._change.path and self._is_plain_move()
 
     def carry_out(self) -> None:
-        site, root = self._site, self._site.workspace
+        handle, root = self._handle, self._handle.workspace
         for path, found in self._found.items():
             check_inside(root, path)
             now = self._read(path)
@@ -130,20 +137,37 @@ class _Restoration:
             if not copy.is_symlink():
                 flush(copy)
             flush(copy.parent)
-            site.tell(f"Kept a copy of {path} at {copy}")
+            handle.notify(f"Kept a copy of {path} at {copy}")
         with as_operator(root, "restore", [step.path for step in self._steps]):
             if self._is_plain_move():
                 (root / self._steps[0].path).parent.mkdir(parents=True, exist_ok=True)
                 (root / self._change.path).replace(root / self._steps[0].path)
-                site.tell(f"Moved {self._change.path} back to {self._steps[0].path}.")
+                handle.notify(f"Moved {self._change.path} back to {self._steps[0].path}.")
                 return
             for path, wanted in self._steps:
                 found = self._found[path]
                 if same_state(found.version, wanted) and (wanted or found.outcome == "absent"):
-                    site.tell(f"{path} is already as it was {self._when}.")
+                    handle.notify(f"{path} is already as it was {self._when}.")
                 elif wanted:
                     put_file(root / path, self._bodies[path], wanted.mode)
-                    site.tell(f"Restored {path} as it was {self._when}.")
+                    handle.notify(f"Restored {path} as it was {self._when}.")
                 else:
                     (root / path).unlink()
-                    site.tell(f"Deleted {path}, which did not exist {self._when}.")
+                    handle.notify(f"Deleted {path}, which did not exist {self._when}.")
+
+
+@contextmanager
+def as_operator(workspace: Path, tool: str, paths: list[str]) -> Iterator[None]:
+    call_id = f"{tool}-{uuid.uuid4().hex[:8]}"
+
+    def report(ending: bool) -> None:
+        # Credit is not worth failing the edit for.
+        with suppress(sqlite3.Error, OSError, WalkError), closing(open_room(timeout=1)) as room:
+            activity = Activity(room, str(workspace), operator_id(), time.time())
+            (activity.end_call if ending else activity.begin_call)(call_id, EDIT, paths)
+
+    report(ending=False)
+    try:
+        yield
+    finally:
+        report(ending=True)

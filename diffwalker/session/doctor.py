@@ -19,10 +19,10 @@ from diffwalker.review.keys import Keymap
 from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.current import CurrentRoom
 from diffwalker.rooms.stick.executable import find_real_tt, is_ours
-from diffwalker.session.books import open_books
 from diffwalker.session.failures import EXPECTED, explained
-from diffwalker.session.locate import existing_site
-from diffwalker.session.site import Site
+from diffwalker.session.locate import existing_handle
+from diffwalker.session.session import open_session
+from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.text import count
 from diffwalker.workspace.discovery import Discovery
@@ -42,13 +42,20 @@ class Finding(NamedTuple):
 async def examine() -> list[Finding]:
     findings = [await _run("git", _git), await _run("settings", _settings)]
     settings = load_settings() if findings[-1].level == "ok" else Settings()
-    of_the_site = {"watches": _watches, "store": _store, "writer": _writer, "tt": _tt, "room": _room, "hooks": _hooks}
+    of_the_workspace = {
+        "watches": _watches,
+        "store": _store,
+        "writer": _writer,
+        "tt": _tt,
+        "room": _room,
+        "hooks": _hooks,
+    }
 
-    async def with_site(check: Callable[[Site], Awaitable[Finding]]) -> Finding:
-        with closing(existing_site(settings)) as site:
-            return await check(site)
+    async def with_handle(check: Callable[[WorkspaceHandle], Awaitable[Finding]]) -> Finding:
+        with closing(existing_handle(settings)) as handle:
+            return await check(handle)
 
-    findings += [await _run(name, partial(with_site, check)) for name, check in of_the_site.items()]
+    findings += [await _run(name, partial(with_handle, check)) for name, check in of_the_workspace.items()]
     return [*findings, await _run("tmux", _tmux)]
 
 
@@ -81,9 +88,9 @@ async def _settings() -> Finding:
     )
 
 
-async def _watches(site: Site) -> Finding:
+async def _watches(handle: WorkspaceHandle) -> Finding:
     folders: list[str] = []
-    files = Discovery(site.workspace, site.settings.max_files, site.registry.own_paths).walk([""], folders.append)
+    files = Discovery(handle.workspace, handle.settings.max_files, handle.registry.own_paths).walk([""], folders.append)
     return judge_watches(len(files), len(folders), int(_WATCH_LIMIT.read_text()) if _WATCH_LIMIT.exists() else None)
 
 
@@ -98,39 +105,39 @@ def judge_watches(files: int, folders: int, limit: int | None) -> Finding:
     return Finding("problem" if folders > limit else "advice", found, fix)
 
 
-async def _store(site: Site) -> Finding:
-    if not (check_ownership(site.store, site.workspace) and check_journal(site.store, thorough=True)):
-        return Finding("ok", f"{site.workspace} has no session yet")
-    async with open_books(site) as books:
-        digests, changes = await books.journal.stored_digests(), (await books.journal.info()).changes
-        undelivered = sum(note.undelivered for note in await books.notebook.annotations())
-        blobs = books.journal.blobs
+async def _store(handle: WorkspaceHandle) -> Finding:
+    if not (check_ownership(handle.store, handle.workspace) and check_journal(handle.store, thorough=True)):
+        return Finding("ok", f"{handle.workspace} has no session yet")
+    async with open_session(handle) as session:
+        digests, changes = await session.journal.stored_digests(), (await session.journal.info()).changes
+        undelivered = sum(note.undelivered for note in await session.note_store.annotations())
+        blobs = session.journal.blobs
     if damaged := blobs.damaged(digests):
-        found = f"{len(damaged):,} of {count(len(digests), 'stored version')} missing or damaged in {site.store.path}"
+        found = f"{len(damaged):,} of {count(len(digests), 'stored version')} missing or damaged in {handle.store.path}"
         return Finding("problem", found, "`walk --archive FILE` keeps what is left and starts afresh.")
     if undelivered:
         return Finding(
             "advice", f"{count(undelivered, 'annotation')} not delivered", "`diffwalker annotations --retry`"
         )
-    if not site.writer_status().alive and Projection(site.store.projection, blobs).position(verify=True) is None:
+    if not handle.writer_status().alive and Projection(handle.store.projection, blobs).position(verify=True) is None:
         return Finding(
             "advice", "the git projection is missing or damaged; no history is lost", "`walk --resume` rebuilds it."
         )
     return Finding("ok", f"{count(changes, 'change')} and {count(len(digests), 'stored version')}, all sound")
 
 
-async def _writer(site: Site) -> Finding:
-    status = site.writer_status()
+async def _writer(handle: WorkspaceHandle) -> Finding:
+    status = handle.writer_status()
     if status.silent:
         return Finding("problem", f"pid {status.pid} is not responding", f"`kill -CONT {status.pid}`, or end it.")
-    if status.alive and (trouble := status.health.trouble or (not site.settings.poll and status.health.polling)):
+    if status.alive and (trouble := status.health.trouble or (not handle.settings.poll and status.health.polling)):
         return Finding("advice", f"pid {status.pid}: {trouble}", "Mend that, then `diffwalker watch restart`.")
     if status.detail:
         return Finding("advice", f"it stopped: {status.detail}", "`walk --resume` records again.")
     return Finding("ok", f"pid {status.pid} is recording" if status.alive else "none is running")
 
 
-async def _tt(_: Site) -> Finding:
+async def _tt(_: WorkspaceHandle) -> Finding:
     first, real = shutil.which("tt"), find_real_tt()
     if first and is_ours(first):
         return Finding("ok", f"ours; other commands go to {real}" if real else "ours; Talking Stick is not installed")
@@ -138,9 +145,9 @@ async def _tt(_: Site) -> Finding:
     return Finding("advice", found, "Type `walk` and `diffwalker watch` instead, or put our `tt` first on PATH.")
 
 
-async def _room(site: Site) -> Finding:
-    named = site.named_room or os.environ.get("TT_ROOM")
-    with closing(CurrentRoom(site.workspace, site.folder, named)) as link:
+async def _room(handle: WorkspaceHandle) -> Finding:
+    named = handle.named_room or os.environ.get("TT_ROOM")
+    with closing(CurrentRoom(handle.workspace, handle.folder, named)) as link:
         room = link.sample()
         if link.named_missing:
             return Finding("problem", f"there is no open room {named}", "Unset TT_ROOM, or start without --room.")
@@ -153,8 +160,8 @@ async def _room(site: Site) -> Finding:
     return Finding("ok", found)
 
 
-async def _hooks(site: Site) -> Finding:
-    if harnesses := installed(site.workspace):
+async def _hooks(handle: WorkspaceHandle) -> Finding:
+    if harnesses := installed(handle.workspace):
         return Finding("ok", ", ".join(harnesses))
     found = "none; edits are recorded all the same, but only Talking Stick can name their author or deliver notes"
     return Finding("advice", found, "`diffwalker setup claude` (or codex, gemini, opencode)")

@@ -18,8 +18,8 @@ from diffwalker.rooms.current import CurrentRoom
 from diffwalker.store.directory import Store, default_store, retired_stores, workspace_key
 from diffwalker.store.registry import Registry, registry_path
 
-_GATE_PATIENCE_SECONDS = 600
-_GATE_NOTICE_SECONDS = 3
+_LOCK_PATIENCE_SECONDS = 600
+_LOCK_NOTICE_SECONDS = 3
 _LEAVING_SECONDS = 10
 
 
@@ -33,7 +33,7 @@ def usual_store(registry: Registry, workspace: Path) -> Store:
 
 
 @dataclass
-class Site:
+class WorkspaceHandle:
     """`folder` is where the operator started. It and `named_room` decide the room."""
 
     workspace: Path
@@ -42,11 +42,11 @@ class Site:
     named_room: str | None
     registry: Registry
     settings: Settings
-    tell: Callable[[str], None] = field(default=lambda _: None)  # Passes news on to the operator.
+    notify: Callable[[str], None] = field(default=lambda _: None)  # Passes news on to the operator.
     store_is_named: bool = False
 
     @cached_property
-    def link(self) -> CurrentRoom:
+    def room(self) -> CurrentRoom:
         return CurrentRoom(self.workspace, self.folder, self.named_room)
 
     @cached_property
@@ -55,17 +55,17 @@ class Site:
         return FileLock(f"writer-{workspace_key(self.workspace)}")
 
     @cached_property
-    def reset_wish(self) -> FileLock:
+    def reset_lock(self) -> FileLock:
         """Held by whoever asks the writer for a reset, so that the request dies with them."""
         return FileLock(f"reset-{workspace_key(self.workspace)}")
 
     @property
-    def gate_name(self) -> str:
+    def session_lock_name(self) -> str:
         return f"gate-{workspace_key(self.workspace)}"
 
     @property
-    def gate_is_shut(self) -> bool:
-        return FileLock(self.gate_name).is_taken()
+    def session_is_locked(self) -> bool:
+        return FileLock(self.session_lock_name).is_taken()
 
     def adopt_registered(self) -> None:
         """Take the live session's word for where its store is and how it finds its room."""
@@ -73,18 +73,20 @@ class Site:
             self.store = found.store
             if (found.named_room, found.room_folder) != (self.named_room, self.folder):
                 self.named_room, self.folder = found.named_room, found.room_folder
-                self._drop_link()
+                self._close_room()
 
     @asynccontextmanager
-    async def gate(self) -> AsyncIterator[None]:
+    async def session_lock(self) -> AsyncIterator[None]:
         """Held to start, take over or reset a session, and to save a note, so that none sees another half done."""
         notice = asyncio.get_running_loop().call_later(
-            _GATE_NOTICE_SECONDS, self.tell, "Waiting for another diffwalker that is opening or archiving this session…"
+            _LOCK_NOTICE_SECONDS,
+            self.notify,
+            "Waiting for another diffwalker that is opening or archiving this session…",
         )
-        lock = FileLock(self.gate_name)
+        lock = FileLock(self.session_lock_name)
         try:
             try:
-                await lock.acquire(_GATE_PATIENCE_SECONDS)
+                await lock.acquire(_LOCK_PATIENCE_SECONDS)
             except TimeoutError:
                 raise WalkError(
                     "Another diffwalker has been opening this session for ten minutes.",
@@ -107,14 +109,14 @@ class Site:
             return WriterStatus(alive)
         if lease is None:
             return WriterStatus(False, reason=found.stop_reason or "killed", detail=found.stop_detail)
-        holder_id, _, words = self.lease.last_words().partition("\n")
+        holder_id, _, words = self.lease.read_stop_reason().partition("\n")
         if holder_id != lease.holder_id or not words:
             return WriterStatus(False, reason="killed")
         reason, _, detail = words.partition("\n")
         return WriterStatus(False, reason=cast(StopReason, reason), detail=detail or None)
 
     async def settled_status(self) -> WriterStatus:
-        """The status once nobody is in the middle of leaving, so a live writer has an id. Call it holding the gate."""
+        """The status once nobody is in the middle of leaving, so a live writer has an id. Call it holding the session lock."""
         give_up_at = time.monotonic() + _LEAVING_SECONDS
         while (status := self.writer_status()).alive and status.holder_id is None:
             if time.monotonic() > give_up_at:
@@ -128,16 +130,16 @@ class Site:
     def end_lease(self, holder_id: str, reason: StopReason, detail: str | None) -> None:
         """Say why we stop. A full disk keeps that from the registry, so the lock's file is told as well."""
         with suppress(OSError):
-            self.lease.leave_words(f"{holder_id}\n{reason}\n{detail or ''}")
+            self.lease.write_stop_reason(f"{holder_id}\n{reason}\n{detail or ''}")
         with suppress(sqlite3.Error):
             self.registry.end_lease(self.workspace, reason, detail)
 
     def close(self) -> None:
         self.lease.release()
-        self._drop_link()
+        self._close_room()
         self.registry.close()
 
-    def _drop_link(self) -> None:
-        if "link" in self.__dict__:
-            self.link.close()
-            del self.link
+    def _close_room(self) -> None:
+        if "room" in self.__dict__:
+            self.room.close()
+            del self.room

@@ -18,9 +18,9 @@ from diffwalker.errors import CorruptStoreError, WalkError
 from diffwalker.git import GitError
 from diffwalker.paths import private_dir
 from diffwalker.recorder.projection import Projection, catch_up
-from diffwalker.session.books import Books, NoSessionError
 from diffwalker.session.failures import explained
-from diffwalker.session.site import Site
+from diffwalker.session.session import NoSessionError, Session
+from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store import archive
 from diffwalker.store.blobs import Blobs, blob_name, flush
 from diffwalker.store.directory import Store, check_journal, check_ownership, reporting_damage, workspace_key
@@ -34,29 +34,29 @@ _SUFFIXES = (".tar.gz", ".tgz")
 _PROGRESS_SECONDS = 0.5
 
 
-def check_destination(site: Site, wanted: Path) -> None:
-    if wanted.is_relative_to(site.store.path):
+def check_destination(handle: WorkspaceHandle, wanted: Path) -> None:
+    if wanted.is_relative_to(handle.store.path):
         raise WalkError(f"{wanted} is inside the store, which a reset deletes.", "Name a file somewhere else.")
     if not wanted.parent.is_dir():
         raise WalkError(f"There is no folder {wanted.parent} for the archive.", "Create it, or name another file.")
 
 
-async def write_archive(site: Site, wanted: Path) -> Path:
+async def write_archive(handle: WorkspaceHandle, wanted: Path) -> Path:
     """Returns where it went: it never overwrites. A folder stands for a file in it, named after the workspace.
 
-    Call this holding the gate, which keeps a reset from taking the store away meanwhile.
+    Call this holding the session lock, which keeps a reset from taking the store away meanwhile.
     """
     if os.path.isdir(wanted):
-        wanted /= f"{site.workspace.name}-{file_stamp().partition('.')[0]}.tar.gz"
-    check_destination(site, wanted)
-    if not check_ownership(site.store, site.workspace):
-        raise NoSessionError(site)
+        wanted /= f"{handle.workspace.name}-{file_stamp().partition('.')[0]}.tar.gz"
+    check_destination(handle, wanted)
+    if not check_ownership(handle.store, handle.workspace):
+        raise NoSessionError(handle)
     try:
-        with _scratch(site) as scratch, _workbench(site, wanted.parent) as bench:
-            label, files = await _contents(site, Store(scratch))
-            with _progress(site, len(files)) as progress:
+        with _scratch(handle) as scratch, _workbench(handle, wanted.parent) as bench:
+            label, files = await _contents(handle, Store(scratch))
+            with _progress(handle, len(files)) as progress:
                 await asyncio.to_thread(archive.write, bench / "archive", label, files, progress)
-            written = _put_in_place(site, bench / "archive", wanted)
+            written = _put_in_place(handle, bench / "archive", wanted)
     except (OSError, sqlite3.Error, archive.BadArchiveError) as error:
         cause = (explained(error) or WalkError(str(error))).cause
         raise WalkError(
@@ -65,26 +65,26 @@ async def write_archive(site: Site, wanted: Path) -> Path:
         ) from error
     taken = "" if written == wanted else f" ({wanted.name} already exists)"
     raw = " The store is corrupt, so this is a raw copy of it." if label["raw"] else ""
-    site.tell(f"Archived the session to {written}{taken}.{raw}")
+    handle.notify(f"Archived the session to {written}{taken}.{raw}")
     return written
 
 
-async def keep_archive(site: Site) -> None:
+async def keep_archive(handle: WorkspaceHandle) -> None:
     """What `keep_archives` asks for at a reset. The oldest go once the new one is verified."""
-    folder = Path(private_dir("archives", workspace_key(site.workspace)))
-    await write_archive(site, folder / f"{file_stamp()}.tar.gz")
-    for old in sorted(folder.glob("*.tar.gz"))[: -site.settings.keep_archives]:
+    folder = Path(private_dir("archives", workspace_key(handle.workspace)))
+    await write_archive(handle, folder / f"{file_stamp()}.tar.gz")
+    for old in sorted(folder.glob("*.tar.gz"))[: -handle.settings.keep_archives]:
         old.unlink()
 
 
-async def _contents(site: Site, snapshot: Store) -> tuple[dict[str, Any], list[tuple[str, Path]]]:
-    store = site.store
-    context = await asyncio.to_thread(read_context, site.registry, site.workspace, site.settings)
-    label = {"workspace": str(site.workspace), "archived_at": now_iso(), "context": context.as_json()}
+async def _contents(handle: WorkspaceHandle, snapshot: Store) -> tuple[dict[str, Any], list[tuple[str, Path]]]:
+    store = handle.store
+    context = await asyncio.to_thread(read_context, handle.registry, handle.workspace, handle.settings)
+    label = {"workspace": str(handle.workspace), "archived_at": now_iso(), "context": context.as_json()}
     label["context_label"] = context.label
     try:
         if (session := await asyncio.to_thread(check_journal, store, thorough=True)) is None:
-            raise NoSessionError(site)
+            raise NoSessionError(handle)
         await asyncio.to_thread(archive.snapshot_journal, store, snapshot.journal)
         journal = await Journal.open(snapshot)
         try:
@@ -116,10 +116,10 @@ async def _project(snapshot: Store, store: Store, journal: Journal) -> None:
 
 
 @contextmanager
-def _progress(site: Site, files: int) -> Iterator[archive.Progress]:
+def _progress(handle: WorkspaceHandle, files: int) -> Iterator[archive.Progress]:
     """For the thread that writes. It also ends that thread once nobody waits for it, as after Ctrl+C."""
     loop, told_at, wanted = asyncio.get_running_loop(), time.monotonic(), True
-    site.tell(f"Archiving {files:,} files…")
+    handle.notify(f"Archiving {files:,} files…")
 
     def report(done: int, total: int) -> None:
         nonlocal told_at
@@ -128,7 +128,7 @@ def _progress(site: Site, files: int) -> Iterator[archive.Progress]:
         if time.monotonic() - told_at >= _PROGRESS_SECONDS:
             told_at = time.monotonic()
             stage = "Archiving" if 2 * done <= total else "Verifying"
-            loop.call_soon_threadsafe(site.tell, f"{stage} {files:,} files… {100 * done // total}%")
+            loop.call_soon_threadsafe(handle.notify, f"{stage} {files:,} files… {100 * done // total}%")
 
     try:
         yield report
@@ -137,9 +137,9 @@ def _progress(site: Site, files: int) -> Iterator[archive.Progress]:
 
 
 @contextmanager
-def _scratch(site: Site) -> Iterator[Path]:
+def _scratch(handle: WorkspaceHandle) -> Iterator[Path]:
     """A store is archived by one process at a time, so a folder of this name is what a killed one left."""
-    prefix = f"diffwalker-{workspace_key(site.store.path)}-"
+    prefix = f"diffwalker-{workspace_key(handle.store.path)}-"
     for left in Path(tempfile.gettempdir()).glob(f"{prefix}*"):
         shutil.rmtree(left, ignore_errors=True)
     with tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True) as scratch:
@@ -147,12 +147,12 @@ def _scratch(site: Site) -> Iterator[Path]:
 
 
 @contextmanager
-def _workbench(site: Site, folder: Path) -> Iterator[Path]:
+def _workbench(handle: WorkspaceHandle, folder: Path) -> Iterator[Path]:
     """Where the archive is until it is verified: on its destination's disk, unseen by git and by the feed."""
-    bench = folder / f".{workspace_key(site.store.path)}{PARTIAL_SUFFIX}"
+    bench = folder / f".{workspace_key(handle.store.path)}{PARTIAL_SUFFIX}"
     shutil.rmtree(bench, ignore_errors=True)
-    if folder.is_relative_to(site.workspace):
-        site.registry.claim_file(bench)
+    if folder.is_relative_to(handle.workspace):
+        handle.registry.claim_file(bench)
     bench.mkdir(mode=0o700)
     try:
         (bench / ".gitignore").write_text("*\n")
@@ -161,15 +161,15 @@ def _workbench(site: Site, folder: Path) -> Iterator[Path]:
         shutil.rmtree(bench, ignore_errors=True)
 
 
-def _put_in_place(site: Site, partial: Path, wanted: Path) -> Path:
+def _put_in_place(handle: WorkspaceHandle, partial: Path, wanted: Path) -> Path:
     suffix = next((suffix for suffix in _SUFFIXES if wanted.name.endswith(suffix)), wanted.suffix)
     numbered = (wanted.with_name(f"{wanted.name.removesuffix(suffix)}-{number}{suffix}") for number in count(1))
     names = chain([wanted], numbered)
     while True:
         if os.path.lexists(path := next(names)):
             continue
-        if path.is_relative_to(site.workspace):
-            site.registry.claim_file(path)
+        if path.is_relative_to(handle.workspace):
+            handle.registry.claim_file(path)
             if checkout := Checkout.around(path.parent):
                 checkout.exclude(path)
         with suppress(FileExistsError):
@@ -183,21 +183,21 @@ def _put_in_place(site: Site, partial: Path, wanted: Path) -> Path:
 
 
 @asynccontextmanager
-async def open_archive(path: Path, settings: Settings) -> AsyncIterator[tuple[Books, dict[str, Any]]]:
+async def open_archive(path: Path, settings: Settings) -> AsyncIterator[tuple[Session, dict[str, Any]]]:
     """The books of a throwaway copy, and the archive's label."""
     if not path.is_file():
         raise WalkError(f"There is no archive {path}.", "`diffwalker watch archive --to FILE` writes one.")
     async with AsyncExitStack() as stack:
         store = Store(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="diffwalker-"))))
         label = await asyncio.to_thread(archive.unpack, path, store, settings.max_store_bytes)
-        notebook = await NoteStore.open(store, None)
-        stack.push_async_callback(notebook.close)
+        note_store = await NoteStore.open(store, None)
+        stack.push_async_callback(note_store.close)
         journal = await Journal.open(store)
         stack.push_async_callback(journal.close)
         try:
             # Read it all once, so that a nonsensical row is refused here rather than met on the screen.
             session_id = (await journal.info()).session_id
-            await asyncio.gather(journal.changes(), journal.baseline(), notebook.annotations(), notebook.reviewed())
+            await asyncio.gather(journal.changes(), journal.baseline(), note_store.annotations(), note_store.reviewed())
         except (ValueError, TypeError, AttributeError, OverflowError, sqlite3.Error) as error:
             raise archive.BadArchiveError(path, f"its journal holds nonsense ({error})") from error
-        yield Books(session_id, journal, notebook, None), label
+        yield Session(session_id, journal, note_store, None), label

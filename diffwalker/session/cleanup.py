@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from diffwalker.paths import watch_path
 from diffwalker.rooms.builtin.database import forget_workspace, open_room
-from diffwalker.session.books import open_books
-from diffwalker.session.locate import site_of
-from diffwalker.session.requests import ask_writer
-from diffwalker.session.site import Site
+from diffwalker.session.control import ask_writer
+from diffwalker.session.locate import handle_of
+from diffwalker.session.session import open_session
+from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store import directory
 
 
@@ -21,28 +21,28 @@ class StoreSweep(NamedTuple):
     stuck: list[Path]  # Abandoned, but we could not remove them.
 
 
-async def collect_blobs(site: Site) -> tuple[int, int]:
+async def collect_blobs(handle: WorkspaceHandle) -> tuple[int, int]:
     """A live writer does it itself: only it knows which blobs are about to get their rows."""
     while True:
-        async with site.gate():
-            if not (status := await site.settled_status()).alive:
-                async with open_books(site, holding_gate=True) as books:
-                    wanted = await books.journal.stored_digests()
-                    return await asyncio.to_thread(books.journal.blobs.remove_all_but, wanted)
-        if answer := await ask_writer(site, status, "gc"):
+        async with handle.session_lock():
+            if not (status := await handle.settled_status()).alive:
+                async with open_session(handle, holding_lock=True) as session:
+                    wanted = await session.journal.stored_digests()
+                    return await asyncio.to_thread(session.journal.blobs.remove_all_but, wanted)
+        if answer := await ask_writer(handle, status, "gc"):
             return answer["blobs"], answer["bytes"]
 
 
-async def collect_stores(here: Site) -> StoreSweep:
+async def collect_stores(here: WorkspaceHandle) -> StoreSweep:
     home = Path(watch_path("workspaces"))
     retired, kept = set(directory.retired_stores(home, None)), set(directory.retired_stores(home, None, "corrupt"))
     cleared = 0
     for listed in here.registry.all():
-        site = site_of(listed, here.registry, here.settings)
+        handle = handle_of(listed, here.registry, here.settings)
         retired.update(directory.retired_stores(listed.store.path.parent, listed.workspace))
         kept.update(directory.retired_stores(listed.store.path.parent, listed.workspace, "corrupt"))
-        async with site.gate():
-            status, found = site.writer_status(), here.registry.find(listed.workspace)
+        async with handle.session_lock():
+            status, found = handle.writer_status(), here.registry.find(listed.workspace)
             if status.alive or found is None:
                 continue
             if not found.store.path.exists():
