@@ -29,38 +29,36 @@ async def save_and_send(
     to: str | None,
     as_json: bool,
 ) -> None:
-    assert session.sender is not None
-    change = await session.change(seq)
+    change = await session.timeline.change(seq)
     document = await asyncio.to_thread(_document, change, session.journal.blobs)
     target = target_for(Delta.of(change), document, side or ("after" if change.after else "before"), lines)
     draft = Draft(new_note_id(), target, body, to)
     await session.note_store.annotate(draft, operator_id())
-    await session.sender.flush()
-    annotation = next(saved for saved in await session.note_store.annotations() if saved.id == draft.id)
+    await session.notes.sender.flush()
+    annotation = next(saved for saved in await session.notes.all() if saved.id == draft.id)
     if as_json:
         emit(record(annotation))
     else:
-        say(await _summary(annotation, session.sender))
+        say(await _summary(annotation, session.notes.sender))
     if annotation.status == "failed":
         raise WalkError("The note is saved, but was not delivered.", annotation.error or "")
     if annotation.status == "pending":
         warn("The note is saved. A running `walk` or watcher keeps trying; so does `diffwalker annotations --retry`.")
-    elif not (await session.sender.recipients(annotation.changed_by, annotation.changed_at)).listening:
+    elif not (await session.notes.sender.recipients(annotation.changed_by, annotation.changed_at)).listening:
         warn(NOBODY_LISTENING)
 
 
 async def print_annotations(session: Session, retry: bool, redirect_to: str | None, as_json: bool) -> None:
-    assert session.sender is not None
     if redirect_to:
         await session.note_store.revive_failed(redirect_to)
-    undelivered = await session.sender.flush(retry=True) if retry else []
-    await session.sender.collect()
-    annotations = await session.note_store.annotations()
+    undelivered = await session.notes.sender.flush(retry=True) if retry else []
+    await session.notes.sender.collect()
+    annotations = await session.notes.all()
     for annotation in annotations:
         if as_json:
             emit(record(annotation))
             continue
-        say(await _summary(annotation, session.sender))
+        say(await _summary(annotation, session.notes.sender))
         say(indent(annotation.body, "    "))
         for reply in annotation.replies:
             say(f"    {clock_time(reply.at)} {visible(reply.author)} replied:\n{indent(reply.body, '        ')}")

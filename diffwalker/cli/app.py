@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from diffwalker.cli import agents, context, doctor, history, notes, watch
+from diffwalker.cli import context, history, notes, setup, undo, watch
 from diffwalker.cli.options import ShowVersion
 from diffwalker.cli.walk import walk
 
@@ -29,9 +29,12 @@ def _top(_version: ShowVersion = False) -> None:
 
 
 _COMMANDS: tuple[Callable[..., None], ...] = (
-    *(walk, history.log, history.show, history.diff, history.restore),
-    *(notes.annotate, notes.annotations, notes.inbox, notes.reply),
-    *(agents.setup, agents.hook, doctor.doctor),
+    walk,
+    *history.COMMANDS,
+    *undo.COMMANDS,
+    *notes.COMMANDS,
+    *watch.COMMANDS,
+    *setup.COMMANDS,
 )
 for command in _COMMANDS:
     app.command()(command)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from diffwalker.cli.output import emit, say
+from diffwalker.cli.running import on_workspace
 from diffwalker.context.records import Choice, Context
 
 if TYPE_CHECKING:
@@ -83,17 +84,7 @@ def auto(call: typer.Context, expected_revision: ExpectedRevision = None, as_jso
 def _report(
     call: typer.Context, as_json: bool, action: Callable[["ContextTracker"], Coroutine[None, None, Context]]
 ) -> None:
-    import asyncio
-    from contextlib import closing
-
-    from diffwalker.config import load_settings
-    from diffwalker.context.tracker import ContextTracker
-    from diffwalker.session.locate import find_workspace
-    from diffwalker.store.registry import Registry
-
-    settings = load_settings()
-    with closing(Registry()) as registry:
-        found = asyncio.run(action(ContextTracker(registry, find_workspace(registry), settings)))
+    found = on_workspace(lambda handle: action(handle.context_tracker()))[0]
     # `context --json refresh` means the same as `context refresh --json`.
     if as_json or (call.parent is not None and call.parent.params.get("as_json")):
         emit(found.as_json())

@@ -41,8 +41,8 @@ def _dispatch(program: str, arguments: list[str]) -> None:
         # Typer takes a third of the time to the first paint, and the everyday command line needs no parser.
         from pathlib import Path
 
-        from diffwalker.cli.launch import Launch
         from diffwalker.cli.pane import open_pane
+        from diffwalker.session.locate import Launch
 
         open_pane(Launch(Path(paths[0]) if paths else None, resume="--resume" in words), eager="--eager" in words)
         return

@@ -8,12 +8,12 @@ import sys
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-from diffwalker.cli.launch import Launch, resume_command
 from diffwalker.cli.output import say
 from diffwalker.config import load_settings
 from diffwalker.errors import WalkError
 from diffwalker.session.control import until_watching
 from diffwalker.session.live import LiveWorkspace
+from diffwalker.session.locate import Launch
 from diffwalker.session.logs import log_path
 from diffwalker.session.session import Session
 from diffwalker.session.start import start_session
@@ -75,40 +75,37 @@ def _tell(text: str) -> None:
 
 
 async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
-    with closing(launch.handle(load_settings())) as handle:
-        handle.notify = _tell
+    with closing(launch.handle(load_settings())) as handle, handle.events.notices_to(_tell):
         started = await start_session(handle, launch.options)
         if started.obstacle:
-            raise WalkError(f"Cannot record: {started.obstacle[1]}", f"`{resume_command(handle)}` opens it read-only.")
+            raise WalkError(f"Cannot record: {started.obstacle[1]}", f"`{handle.resume_command()}` opens it read-only.")
         if started.role == "reader":
             if not (status := await until_watching(handle)).alive:
                 cause = f"That watcher stopped before it had a baseline. {status.detail or ''}"
                 raise WalkError(cause, "Run the command again.")
             return
-        session = LiveWorkspace(handle, started, headless=True)
-        changed = asyncio.Event()
-        session.on_change = changed.set
+        live = LiveWorkspace(handle, started, headless=True)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under `nohup`.
-                asyncio.get_running_loop().add_signal_handler(number, session.leave, Stop("quit"))
+                asyncio.get_running_loop().add_signal_handler(number, live.leave, Stop("quit"))
 
-        async def announce(books: Session) -> None:
+        async def announce(session: Session) -> None:
             nonlocal detach
-            while session.status.health.state != "watching":
-                changed.clear()
-                await changed.wait()
+            with session.events() as events:
+                while live.status.health.state != "watching":
+                    await anext(events)
             how = f"pid {os.getpid()}, log in {log_path(handle.workspace)}" if detach else "Ctrl+C stops"
-            _tell(f"Watching {handle.workspace}: {count((await books.journal.info()).files, 'file')} ({how}).")
-            if polling := session.status.health.polling:
+            _tell(f"Watching {handle.workspace}: {count((await session.status()).info.files, 'file')} ({how}).")
+            if polling := live.status.health.polling:
                 _tell(f"Polling for changes: {polling}.")
             if detach:
                 detach()
                 detach = None
 
-        await session.run(announce)
-        stop = session.last_stop
+        await live.run(announce)
+        stop = live.last_stop
         if stop and stop.error:
             raise stop.error
         _tell(
-            f"{_REASONS.get(stop.reason if stop else '', 'Stopped.')} `{resume_command(handle)}` reopens the session."
+            f"{_REASONS.get(stop.reason if stop else '', 'Stopped.')} `{handle.resume_command()}` reopens the session."
         )

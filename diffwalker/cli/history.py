@@ -1,10 +1,12 @@
-"""The commands that read the journal, and `restore`."""
+"""The commands that read the journal: `log`, `show` and `diff`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from diffwalker.cli.options import AsJson, Seq
+from diffwalker.cli.output import warn
+from diffwalker.cli.running import on_session, on_workspace
 from diffwalker.errors import UsageError
 
 
@@ -19,11 +21,10 @@ def log(
 
     Example: diffwalker log --path 'src/*.py' --by codex --follow
     """
-    from diffwalker.cli.listing import print_log
-    from diffwalker.cli.running import on_workspace
+    from diffwalker.cli.history_output import print_log
     from diffwalker.history.filters import Filter
 
-    on_workspace(lambda handle: print_log(handle, after, Filter(path, by), follow, as_json))
+    on_workspace(lambda handle: print_log(handle, after, Filter(path, by), follow, as_json), show=warn)
 
 
 def show(
@@ -38,12 +39,9 @@ def show(
     """
     if before + after + as_json > 1:
         raise UsageError("--before, --after and --json exclude each other.", "Give one of them.")
-    from diffwalker.cli.patches import print_change
-    from diffwalker.cli.running import on_session
+    from diffwalker.cli.history_output import print_change
 
-    on_session(
-        lambda _, session: print_change(session, seq, "before" if before else "after" if after else None, as_json)
-    )
+    on_session(lambda session: print_change(session, seq, "before" if before else "after" if after else None, as_json))
 
 
 def diff(
@@ -60,22 +58,11 @@ def diff(
     """
     if until is not None and until < since:
         raise UsageError(f"--until {until} is before --since {since}.", "Swap them; `git apply -R` undoes a patch.")
-    from diffwalker.cli.patches import print_net
-    from diffwalker.cli.running import on_session
+    from diffwalker.cli.history_output import print_net
+    from diffwalker.history.timeline import Span
 
-    on_session(lambda _, session: print_net(session, since, until, turn, path, name_status, as_json))
+    form: Literal["patch", "names", "json"] = "json" if as_json else "names" if name_status else "patch"
+    on_session(lambda session: print_net(session, Span(since, until, turn), path, form))
 
 
-def restore(
-    seq: Seq,
-    after: Annotated[bool, typer.Option("--after", help="As it was after the change, not before.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite unrecorded content, keeping a copy.")] = False,
-) -> None:
-    """Put a file back as it was before a change.
-
-    Example: diffwalker restore 12
-    """
-    from diffwalker.cli.running import on_workspace
-    from diffwalker.session import restore
-
-    on_workspace(lambda handle: restore.restore(handle, seq, after, force))
+COMMANDS = (log, show, diff)

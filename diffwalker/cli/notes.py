@@ -32,7 +32,7 @@ def annotate(
     from diffwalker.cli.annotating import save_and_send
     from diffwalker.cli.running import on_session
 
-    on_session(lambda _, session: save_and_send(session, seq, side, span, body, to or None, as_json))
+    on_session(lambda session: save_and_send(session, seq, side, span, body, to or None, as_json))
 
 
 def annotations(
@@ -49,7 +49,7 @@ def annotations(
     from diffwalker.cli.annotating import print_annotations
     from diffwalker.cli.running import on_session
 
-    on_session(lambda _, session: print_annotations(session, retry, to, as_json))
+    on_session(lambda session: print_annotations(session, retry, to, as_json))
 
 
 def inbox(
@@ -97,3 +97,6 @@ def _text(argument: str) -> str:
     if not text.strip():
         raise UsageError("The text is empty.", "Write something for the other side to read.")
     return text
+
+
+COMMANDS = (annotate, annotations, inbox, reply)

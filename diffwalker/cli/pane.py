@@ -7,14 +7,13 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from diffwalker.cli.launch import Launch, resume_command
 from diffwalker.cli.output import say
 from diffwalker.config import Settings, load_settings
 from diffwalker.errors import WalkError
 from diffwalker.review.keys import Keymap
 from diffwalker.session.archive import open_archive
 from diffwalker.session.live import LiveWorkspace
-from diffwalker.session.locate import real_path
+from diffwalker.session.locate import Launch, real_path
 from diffwalker.session.start import start_session
 
 
@@ -46,8 +45,8 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap) -> None:
         news.extend([text] * (not text.endswith(("%", "…"))))
 
     with closing(launch.handle(settings)) as handle:
-        handle.notify = tell
-        started = await start_session(handle, launch.options)
+        with handle.events.notices_to(tell):
+            started = await start_session(handle, launch.options)
         session = LiveWorkspace(handle, started, headless=False)
         around = Surroundings(
             _short(handle.workspace), attached=started.role == "reader", polls_by_choice=settings.poll
@@ -62,15 +61,16 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap) -> None:
         if handle.writer_status().alive:
             _say_if_heard("Recording goes on elsewhere; `walk` attaches to it again.")
         else:
-            _say_if_heard(f"The session is kept: `{resume_command(handle)}` reopens it, and plain `walk` clears it.")
+            _say_if_heard(f"The session is kept: `{handle.resume_command()}` reopens it, and plain `walk` clears it.")
 
 
 async def _review(archive: Path, settings: Settings, keymap: Keymap) -> None:
     from diffwalker.tui.app import App
     from diffwalker.tui.bars import Surroundings
 
-    async with open_archive(archive, settings) as (books, label):
-        around = Surroundings(f"{archive.name}: {label.get('workspace', '')}", str(label.get("context_label") or ""))
+    async with open_archive(archive, settings) as books:
+        status = await books.status()
+        around = Surroundings(f"{archive.name}: {status.workspace}", status.context)
         await App(settings, keymap, around, None).run_archive(books)
 
 

@@ -1,34 +1,47 @@
-"""The frame around a command that works on the session which is already there."""
+"""Running a command's work on the current folder's workspace or session.
 
-import asyncio
+The heavy imports wait until then, so that `--help` and completion stay quick.
+"""
+
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from diffwalker.cli.output import say
-from diffwalker.config import load_settings
-from diffwalker.session.locate import existing_handle
-from diffwalker.session.session import Session, open_session
-from diffwalker.session.workspace import WorkspaceHandle
+
+if TYPE_CHECKING:
+    from diffwalker.session.session import Session
+    from diffwalker.session.workspace import WorkspaceHandle
 
 Result = TypeVar("Result")
 
 
 def on_workspace(
-    work: Callable[[WorkspaceHandle], Awaitable[Result]], room: str | None = None, store: Path | None = None
-) -> Result:
+    work: Callable[["WorkspaceHandle"], Awaitable[Result]],
+    room: str | None = None,
+    store: Path | None = None,
+    show: Callable[[str], None] = say,
+) -> tuple[Result, "WorkspaceHandle"]:
+    """Returns what `work` did, and the workspace's handle, closed. Notices along the way go to `show`."""
+    import asyncio
+
+    from diffwalker.config import load_settings
+    from diffwalker.session.locate import existing_handle
+
     async def run() -> Result:
-        with closing(existing_handle(load_settings(), room, store)) as handle:
-            handle.notify = say
-            return await work(handle)
+        return await work(handle)
 
-    return asyncio.run(run())
+    with closing(existing_handle(load_settings(), room, store)) as handle, handle.events.notices_to(show):
+        return asyncio.run(run()), handle
 
 
-def on_session(work: Callable[[WorkspaceHandle, Session], Awaitable[Result]]) -> Result:
-    async def with_books(handle: WorkspaceHandle) -> Result:
+def on_session(work: Callable[["Session"], Awaitable[Result]], show: Callable[[str], None] = say) -> Result:
+    """Returns what `work` did with the workspace's session."""
+    from diffwalker.session.session import open_session
+
+    async def with_session(handle: "WorkspaceHandle") -> Result:
         async with open_session(handle) as session:
-            return await work(handle, session)
+            return await work(session)
 
-    return on_workspace(with_books)
+    return on_workspace(with_session, show=show)[0]

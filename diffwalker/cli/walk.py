@@ -27,7 +27,7 @@ def walk(
     """
     if review and (path or room or store or resume or archive or force):
         raise UsageError("--open reviews an archive, which has no folder, room or store.", "Give it alone.")
-    from diffwalker.cli.launch import Launch
+    from diffwalker.session.locate import Launch
 
     launch = Launch(path, room, store, resume, archive, force)
     if split:

@@ -1,11 +1,17 @@
 """The `watch` commands: running and tending a session with no screen."""
 
+import shlex
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from diffwalker.cli.options import Archive, AsJson, Folder, Force, Resume, Room, StoreDir
+from diffwalker.cli.output import emit, say, warn
+from diffwalker.cli.running import on_workspace
+from diffwalker.errors import WalkError
+from diffwalker.text import byte_size, count
 
 app = typer.Typer(
     help="Record without a screen, and tend sessions.\n\nExample: diffwalker watch start --background",
@@ -28,7 +34,7 @@ def start(
     Example: diffwalker watch start --resume --background
     """
     from diffwalker.cli.headless import start_watching
-    from diffwalker.cli.launch import Launch
+    from diffwalker.session.locate import Launch
 
     start_watching(Launch(path, room, store, resume, archive, force), background)
 
@@ -39,10 +45,14 @@ def stop(room: Room = None, store: StoreDir = None) -> None:
 
     Example: diffwalker watch stop
     """
-    from diffwalker.cli import tending
-    from diffwalker.cli.running import on_workspace
 
-    on_workspace(tending.stop, room, store)
+    from diffwalker.session import control
+
+    pid, handle = on_workspace(control.stop, room, store)
+    if pid is None:
+        say(f"Nothing is recording {handle.workspace}.")
+    else:
+        say(f"Stopped the writer (pid {pid}). `{handle.resume_command()}` reopens the session.")
 
 
 @app.command()
@@ -51,12 +61,15 @@ def restart(room: Room = None, store: StoreDir = None) -> None:
 
     Example: diffwalker watch restart
     """
-    from diffwalker.cli import tending
     from diffwalker.cli.headless import start_watching
-    from diffwalker.cli.running import on_workspace
+    from diffwalker.session import control
+    from diffwalker.session.locate import Launch
 
-    if launch := on_workspace(tending.restart, room, store):
-        start_watching(launch, background=True)
+    outcome, _ = on_workspace(control.restart, room, store)
+    if isinstance(outcome, Launch):
+        start_watching(outcome, background=True)
+    else:
+        say(f"Restarted the writer in its pane (pid {outcome.pid}); nothing was reset.")
 
 
 @app.command()
@@ -65,10 +78,14 @@ def reset(archive: Archive = None, force: Force = False, room: Room = None, stor
 
     Example: diffwalker watch reset --archive morning.tar.gz
     """
-    from diffwalker.cli import tending
-    from diffwalker.cli.running import on_workspace
 
-    on_workspace(lambda handle: tending.reset(handle, archive, force), room, store)
+    from diffwalker.session import control
+
+    pid, handle = on_workspace(lambda handle: control.reset(handle, archive, force), room, store)
+    if pid is None:
+        say(f"Captured a new baseline. Nothing is recording; `{handle.resume_command()}` goes on from it.")
+    else:
+        say(f"The writer (pid {pid}) goes on from a new baseline.")
 
 
 @app.command()
@@ -82,10 +99,14 @@ def status(
 
     Example: diffwalker watch status --all --json
     """
-    from diffwalker.cli.running import on_workspace
-    from diffwalker.cli.status import print_status
+    from diffwalker.session.status import reports
 
-    on_workspace(lambda handle: print_status(handle, everywhere, as_json), room, store)
+    found, _ = on_workspace(lambda handle: reports(handle, everywhere), room, store)
+    if as_json:
+        for report in found:
+            emit(report)
+    else:
+        say("\n\n".join(map(_described, found)) or "No folder has a session. `walk` starts one.")
 
 
 @app.command()
@@ -99,12 +120,25 @@ def gc(
 
     Example: diffwalker watch gc --stores
     """
-    from diffwalker.cli import tending
-    from diffwalker.cli.running import on_workspace
 
-    on_workspace(
-        lambda handle: (tending.collect_stores if stores else tending.collect_blobs)(handle, as_json), room, store
-    )
+    from diffwalker.session import cleanup
+
+    if not stores:
+        (blobs, size), _ = on_workspace(cleanup.collect_blobs, room, store)
+        if as_json:
+            emit({"blobs": blobs, "bytes": size})
+        else:
+            say(f"Removed {count(blobs, 'unused blob')} ({byte_size(size)}).")
+        return
+    (removed, rows, kept, stuck), _ = on_workspace(cleanup.collect_stores, room, store)
+    if as_json:
+        emit({"removed": list(map(str, removed)), "registry_rows": rows, "kept": list(map(str, kept))})
+    else:
+        say(f"Removed {count(len(removed), 'abandoned store')} and {count(rows, 'stale registry row')}.")
+        for path in kept:
+            say(f"Kept a store whose folder is gone or whose journal is corrupt. To drop it: {_removal([path])}")
+    if stuck:
+        raise WalkError(f"Could not remove {count(len(stuck), 'abandoned store')}.", f"`{_removal(stuck)}` shows why.")
 
 
 @app.command()
@@ -118,7 +152,42 @@ def archive(
 
     Example: diffwalker watch archive --to session.tar.gz
     """
-    from diffwalker.cli import tending
-    from diffwalker.cli.running import on_workspace
 
-    on_workspace(lambda handle: tending.archive(handle, to, as_json), room, store)
+    from diffwalker.session.archive import archive_session
+    from diffwalker.session.locate import real_path
+
+    written, _ = on_workspace(
+        lambda handle: archive_session(handle, real_path(to)), room, store, warn if as_json else say
+    )
+    if as_json:
+        emit({"archive": str(written)})
+
+
+def _removal(paths: list[Path]) -> str:
+    return shlex.join(["rm", "-r", *map(str, paths)])
+
+
+def _described(report: dict[str, Any]) -> str:
+    if report["state"] == "none":
+        return f"{report['workspace']} has no session. `walk` starts one."
+    room, state = report["room"], report["state"]
+    if report["pid"]:
+        state += f" (pid {report['pid']}, not responding)" if report["suspended"] else f" (pid {report['pid']})"
+    elif report["stop_reason"] not in (None, "stopped"):
+        state += f" ({report['stop_reason']})"
+    skipped = f", {report['skipped']:,} skipped" if report["skipped"] else ""
+    facts = {
+        "workspace": report["workspace"],
+        "context": report["context_label"],
+        "state": state,
+        "problem": report["problem"],
+        "polling": report["polling"],
+        "recorded": f"{count(report['changes'], 'change')} in {count(report['files'], 'file')}{skipped}",
+        "room": "built-in" if room["kind"] == "local" else f"Talking Stick {room['id']}, {room['owner'] or 'no owner'}",
+        "store": f"{report['store']} ({byte_size(report['store_bytes'])})",
+    }
+    return "\n".join(f"{name:<10} {value}" for name, value in facts.items() if value)
+
+
+# Commands of this group that stand at the top level.
+COMMANDS: tuple[Callable[..., None], ...] = ()

@@ -1,96 +1,118 @@
-"""A session's changes in memory, kept up with the journal."""
+"""The entries of the feed: single changes, and groups that stand for a burst of them. Pure."""
 
-from bisect import bisect_left
-from collections import defaultdict
-from operator import attrgetter
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
-from diffwalker.model.changes import Change, Turn
-from diffwalker.model.status import SessionInfo
-from diffwalker.store.journal import Journal
+from diffwalker.model.changes import Attribution, Batch, Change
 
-_SEQ = attrgetter("seq")
-_BATCH = attrgetter("batch.id")
+FOLD_FROM_CHANGES = 20
+_SAME_BURST_SECONDS = 0.3
+_SAME_MOVE_SECONDS = 30.0
 
 
-class Feed:
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
-        self._revision: int | None = None
-        self._seqs_by_path: defaultdict[str, list[int]] = defaultdict(list)
-        self.changes: list[Change] = []  # Oldest first, hidden rows included.
-        self.turns: dict[int, Turn] = {}
-        self.ignored: set[str] = set()
-        self.info: SessionInfo | None = None
-        self.edition = 0  # Advances whenever the changes do.
+class BatchSummary(NamedTuple):
+    """The totals of those of a batch's changes that pass the filter. `counts` are lines added and removed."""
 
-    async def refresh(self) -> tuple[list[Change], list[Change]]:
-        """Returns the changes that are new, and those that were revised."""
-        known = len(self.changes)
-        info, revision = await self._journal.info(), await self._journal.revision()
-        revised = []
-        if self._revision is not None and revision != self._revision:
-            for change in await self._journal.revised(self._revision):
-                if (index := self._index(change.seq)) is not None:
-                    self.changes[index] = change
-                    self._note_turn(change)
-                    revised.append(change)
-        self._revision = revision
-        async for page in self._journal.pages(self.changes[-1].seq if self.changes else 0):
-            for change in page:
-                self._add(change)
-        ignored = self.ignored
-        if self.info is None or info.files != self.info.files or ignored:
-            self.ignored = await self._journal.ignored_paths()
-        self.info = info
-        self.edition += bool(revised) or len(self.changes) != known or ignored != self.ignored
-        return self.changes[known:], revised
+    batch: Batch
+    first: int
+    last: int
+    changes: int
+    counts: tuple[int, int]
+    unsettled: bool
+    author: Attribution
+    turn_title: str = ""
 
-    def find(self, seq: int | None) -> Change | None:
-        index = self._index(seq or 0)
-        return None if index is None else self.changes[index]
+    @property
+    def title(self) -> str | None:
+        """The name of the one act behind the batch: a commit, the operator's undo, or a move of HEAD."""
+        by_operator = (self.author.agent or "").startswith("human:")
+        if self.turn_title and (by_operator or self.batch.source == "git"):
+            return self.turn_title
+        return self.batch.head_move
 
-    def neighbour(self, change: Change, newer: bool) -> Change | None:
-        """The file's next version or the one before, followed through renames."""
-        if newer:
-            seqs = self._seqs_by_path.get(change.path, [])
-            index = bisect_left(seqs, change.seq + 1)
-            return self.find(seqs[index]) if index < len(seqs) else None
-        seqs = self._seqs_by_path.get(change.rename_from or change.path, [])
-        index = bisect_left(seqs, change.seq)
-        return self.find(seqs[index - 1]) if index else None
 
-    def batch_of(self, change: Change) -> list[Change]:
-        start, end = (bisect_left(self.changes, change.batch.id + step, key=_BATCH) for step in (0, 1))
-        return self.changes[start:end]
+class Group(NamedTuple):
+    """One entry for changes `first` to `last`: a large or titled batch, and any batches that carried on from it."""
 
-    def batch_edge(self, until: int | None, later: bool) -> int | None:
-        """The end of the batch after or before the one that ends at `until`. 0 is the baseline and None the present."""
-        changes = self.changes
-        index = len(changes) if until is None else bisect_left(changes, until + 1, key=_SEQ)
-        if later:
-            end = bisect_left(changes, changes[index].batch.id + 1, key=_BATCH) if index < len(changes) else index
-            return changes[end - 1].seq if end < len(changes) else None
-        start = bisect_left(changes, changes[index - 1].batch.id, key=_BATCH) if index else 0
-        return changes[start - 1].seq if start else 0
+    first: int
+    last: int
+    changes: int
+    counts: tuple[int, int]
+    last_batch: Batch
+    author: Attribution
+    title: str | None = None
+    is_open: bool = False
 
-    def version_number(self, change: Change) -> tuple[int, int]:
-        """Which of its path's changes this is, and how many there are."""
-        seqs = self._seqs_by_path.get(change.path, [])
-        return bisect_left(seqs, change.seq) + 1, len(seqs)
 
-    def _add(self, change: Change) -> None:
-        seqs = self._seqs_by_path[change.path]
-        self.changes.append(change)
-        self._note_turn(change)
-        if change.visible:
-            seqs.append(change.seq)
-            if change.rename_from:
-                self._seqs_by_path[change.rename_from].append(change.seq)
+class Stretch(NamedTuple):
+    """Changes `first` to `last`, which are either one group or all outside any."""
 
-    def _note_turn(self, change: Change) -> None:
-        if (turn := change.attribution.turn) and turn.number is not None:
-            self.turns[turn.number] = turn
+    first: int
+    last: int
+    changes: int
+    group: Group | None = None
 
-    def _index(self, seq: int) -> int | None:
-        index = bisect_left(self.changes, seq, key=_SEQ)
-        return index if index < len(self.changes) and self.changes[index].seq == seq else None
+    @property
+    def entries(self) -> int:
+        if self.group is None:
+            return self.changes
+        return 1 + self.changes if self.group.is_open else 1
+
+
+class FeedPage(NamedTuple):
+    """A part of the feed, newest first, as it was when the journal ended at `last_seq`."""
+
+    entries: list[Change | Group]
+    has_newer: bool
+    has_older: bool
+    last_seq: int
+
+
+def fold(batches: Iterable[BatchSummary], opened: Collection[int] = ()) -> list[Stretch]:
+    """Divide batches, oldest first, into stretches. `opened` holds the first change of each group that is open."""
+    stretches: list[Stretch] = []
+    for each in batches:
+        previous = stretches[-1] if stretches else None
+        if previous and previous.group and _carries_on(previous.group, each):
+            group = _grown(previous.group, each)
+            stretches[-1] = Stretch(group.first, group.last, group.changes, group)
+        elif _is_burst(each):
+            totals = (each.first, each.last, each.changes, each.counts)
+            group = Group(*totals, each.batch, each.author, each.title, each.first in opened)
+            stretches.append(Stretch(each.first, each.last, each.changes, group))
+        elif previous and previous.group is None:
+            stretches[-1] = Stretch(previous.first, each.last, previous.changes + each.changes)
+        else:
+            stretches.append(Stretch(each.first, each.last, each.changes))
+    return stretches
+
+
+def _is_burst(batch: BatchSummary) -> bool:
+    if batch.title is None:
+        return batch.changes >= FOLD_FROM_CHANGES
+    # A single change names its move of HEAD itself.
+    return batch.changes > 1 or batch.title != batch.batch.head_move
+
+
+def _grown(group: Group, batch: BatchSummary) -> Group:
+    return group._replace(
+        last=batch.last,
+        changes=group.changes + batch.changes,
+        counts=(group.counts[0] + batch.counts[0], group.counts[1] + batch.counts[1]),
+        last_batch=batch.batch,
+        author=batch.author,
+        title=batch.title or group.title,
+    )
+
+
+def _carries_on(group: Group, each: BatchSummary) -> bool:
+    batch, last, is_burst = each.batch, group.last_batch, _is_burst(each)
+    if batch.source != last.source and not (group.title and each.title):
+        return False
+    if group.title and each.title:
+        is_soon = batch.opened_at <= last.closed_at + _SAME_MOVE_SECONDS
+        return each.title == group.title and is_soon and batch.source != "git"
+    # A file that never settles makes its batch seem to have opened long ago.
+    if each.unsettled and not is_burst:
+        return False
+    return batch.opened_at <= last.closed_at + (_SAME_BURST_SECONDS if is_burst and not group.title else 0)

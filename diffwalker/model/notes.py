@@ -75,3 +75,18 @@ class Note(NamedTuple):
     @property
     def undelivered(self) -> bool:
         return self.status in ("pending", "failed")
+
+
+class Recipients(NamedTuple):
+    """Who would get a note now, who else could, and whether any agent is there to read it."""
+
+    default: str | None  # None: it becomes a note.
+    choices: list[str]
+    listening: bool
+
+
+class Mark(NamedTuple):
+    """How much of one file is reviewed: all up to change `seq`, and beyond that the changes and edits in `parts`."""
+
+    seq: int = 0
+    parts: frozenset[str] = frozenset()

@@ -51,3 +51,16 @@ class WriterStatus(NamedTuple):
     silent: bool = False  # Alive, but its heartbeat has stopped.
     reason: StopReason | Literal["killed"] | None = None
     detail: str | None = None
+
+
+class SessionStatus(NamedTuple):
+    """How a session stands now. An archive has its file's name in `archive`, and no writer and no room."""
+
+    workspace: str
+    context: str
+    info: SessionInfo
+    store_bytes: int
+    writer: WriterStatus | None = None
+    room: RoomState | None = None
+    attached: bool = False  # Another process is recording.
+    archive: str | None = None

@@ -3,16 +3,11 @@
 from typing import NamedTuple
 
 from diffwalker.model.changes import agent_name
+from diffwalker.model.notes import Recipients
 from diffwalker.rooms.builtin.activity import ASKING, ENDED, IDLE, WORKING
 from diffwalker.rooms.room import LOCAL, Member, RefusedError, Roster, Route
 
 _WAIT_REASONS = ((WORKING, "gets it at its next step"), (ASKING, "is at a permission prompt"), (IDLE, "is idle"))
-
-
-class Recipients(NamedTuple):
-    default: str | None  # None: it becomes a note.
-    choices: list[str]
-    listening: bool
 
 
 class Audience(NamedTuple):

@@ -12,9 +12,8 @@ from diffwalker.config import Settings
 from diffwalker.database import CommitWatcher
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
-from diffwalker.model.notes import Note
+from diffwalker.model.notes import Note, Recipients
 from diffwalker.notes.dispatch import Dispatcher, parcel_of
-from diffwalker.notes.routing import Recipients
 from diffwalker.notes.wake import nudge, sleeper_among
 from diffwalker.rooms.builtin.database import room_path
 from diffwalker.rooms.current import CurrentRoom

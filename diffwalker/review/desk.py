@@ -6,7 +6,6 @@ from typing import Any, Literal, NamedTuple, Self, get_args
 
 from diffwalker.config import Settings
 from diffwalker.history.changeset import Delta
-from diffwalker.history.feed import Feed
 from diffwalker.history.filters import Filter
 from diffwalker.history.search import Hit
 from diffwalker.model.changes import Batch, Change, Version
@@ -15,6 +14,7 @@ from diffwalker.review.feed_list import BaselineFile, FeedList, Group, Item
 from diffwalker.review.file_tree import FileTree, Node
 from diffwalker.review.layers import Layer
 from diffwalker.review.modes import Modes
+from diffwalker.review.old_feed import Feed
 from diffwalker.review.reading import Layout, Reading, Spot
 
 View = Literal["changes", "turn", "session", "unreviewed"]

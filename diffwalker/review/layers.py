@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from diffwalker.model.notes import Draft
-from diffwalker.notes.routing import Recipients
+from diffwalker.model.notes import Draft, Recipients
 from diffwalker.review.buffer import Buffer
 
 

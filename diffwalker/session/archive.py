@@ -19,7 +19,7 @@ from diffwalker.git import GitError
 from diffwalker.paths import private_dir
 from diffwalker.recorder.projection import Projection, catch_up
 from diffwalker.session.failures import explained
-from diffwalker.session.session import NoSessionError, Session
+from diffwalker.session.session import ArchiveOrigin, NoSessionError, Session
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store import archive
 from diffwalker.store.blobs import Blobs, blob_name, flush
@@ -39,6 +39,12 @@ def check_destination(handle: WorkspaceHandle, wanted: Path) -> None:
         raise WalkError(f"{wanted} is inside the store, which a reset deletes.", "Name a file somewhere else.")
     if not wanted.parent.is_dir():
         raise WalkError(f"There is no folder {wanted.parent} for the archive.", "Create it, or name another file.")
+
+
+async def archive_session(handle: WorkspaceHandle, wanted: Path) -> Path:
+    """Archive the session as it stands, while recording goes on. Returns where the archive went."""
+    async with handle.session_lock():
+        return await write_archive(handle, wanted)
 
 
 async def write_archive(handle: WorkspaceHandle, wanted: Path) -> Path:
@@ -119,7 +125,7 @@ async def _project(snapshot: Store, store: Store, journal: Journal) -> None:
 def _progress(handle: WorkspaceHandle, files: int) -> Iterator[archive.Progress]:
     """For the thread that writes. It also ends that thread once nobody waits for it, as after Ctrl+C."""
     loop, told_at, wanted = asyncio.get_running_loop(), time.monotonic(), True
-    handle.notify(f"Archiving {files:,} files…")
+    handle.notify(f"Archiving {files:,} files…", progress=True)
 
     def report(done: int, total: int) -> None:
         nonlocal told_at
@@ -128,7 +134,7 @@ def _progress(handle: WorkspaceHandle, files: int) -> Iterator[archive.Progress]
         if time.monotonic() - told_at >= _PROGRESS_SECONDS:
             told_at = time.monotonic()
             stage = "Archiving" if 2 * done <= total else "Verifying"
-            loop.call_soon_threadsafe(handle.notify, f"{stage} {files:,} files… {100 * done // total}%")
+            loop.call_soon_threadsafe(handle.notify, f"{stage} {files:,} files… {100 * done // total}%", True)
 
     try:
         yield report
@@ -183,8 +189,8 @@ def _put_in_place(handle: WorkspaceHandle, partial: Path, wanted: Path) -> Path:
 
 
 @asynccontextmanager
-async def open_archive(path: Path, settings: Settings) -> AsyncIterator[tuple[Session, dict[str, Any]]]:
-    """The books of a throwaway copy, and the archive's label."""
+async def open_archive(path: Path, settings: Settings) -> AsyncIterator[Session]:
+    """The session in an archive, read from a throwaway copy."""
     if not path.is_file():
         raise WalkError(f"There is no archive {path}.", "`diffwalker watch archive --to FILE` writes one.")
     async with AsyncExitStack() as stack:
@@ -200,4 +206,5 @@ async def open_archive(path: Path, settings: Settings) -> AsyncIterator[tuple[Se
             await asyncio.gather(journal.changes(), journal.baseline(), note_store.annotations(), note_store.reviewed())
         except (ValueError, TypeError, AttributeError, OverflowError, sqlite3.Error) as error:
             raise archive.BadArchiveError(path, f"its journal holds nonsense ({error})") from error
-        yield Session(session_id, journal, note_store, None), label
+        origin = ArchiveOrigin(path, label["workspace"], label["context_label"])
+        yield Session(session_id, journal, note_store, settings, origin)

@@ -15,7 +15,6 @@ from diffwalker.config import Settings, load_settings
 from diffwalker.errors import WalkError
 from diffwalker.paths import settings_path
 from diffwalker.recorder.projection import Projection
-from diffwalker.review.keys import Keymap
 from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.current import CurrentRoom
 from diffwalker.rooms.stick.executable import find_real_tt, is_ours
@@ -39,8 +38,9 @@ class Finding(NamedTuple):
     check: str = ""
 
 
-async def examine() -> list[Finding]:
-    findings = [await _run("git", _git), await _run("settings", _settings)]
+async def examine(check_keys: Callable[[Settings], object]) -> list[Finding]:
+    """Run every check. `check_keys` raises if the settings remap keys wrongly, which only a front end can tell."""
+    findings = [await _run("git", _git), await _run("settings", partial(_settings, check_keys))]
     settings = load_settings() if findings[-1].level == "ok" else Settings()
     of_the_workspace = {
         "watches": _watches,
@@ -81,8 +81,8 @@ async def _git() -> Finding:
     return Finding("problem", f"{said} is too old." if said else "git does not run.", "Install git 2.29 or later.")
 
 
-async def _settings() -> Finding:
-    Keymap(load_settings().keys)
+async def _settings(check_keys: Callable[[Settings], object]) -> Finding:
+    check_keys(load_settings())
     return Finding(
         "ok", settings_path() if os.path.exists(settings_path()) else f"defaults; there is no {settings_path()}"
     )
@@ -110,7 +110,7 @@ async def _store(handle: WorkspaceHandle) -> Finding:
         return Finding("ok", f"{handle.workspace} has no session yet")
     async with open_session(handle) as session:
         digests, changes = await session.journal.stored_digests(), (await session.journal.info()).changes
-        undelivered = sum(note.undelivered for note in await session.note_store.annotations())
+        undelivered = sum(note.undelivered for note in await session.notes.all())
         blobs = session.journal.blobs
     if damaged := blobs.damaged(digests):
         found = f"{len(damaged):,} of {count(len(digests), 'stored version')} missing or damaged in {handle.store.path}"

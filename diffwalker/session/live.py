@@ -1,12 +1,16 @@
-"""A running session: writing it or following its writer, and keeping its books open across resets."""
+"""A workspace that stays open: recording it or following its writer, and reopening its session after each reset."""
 
 import asyncio
+import logging
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 
 from diffwalker.errors import WalkError
+from diffwalker.history.filters import Filter
+from diffwalker.model.changes import Change
 from diffwalker.model.status import WriterStatus
+from diffwalker.session.events import ChangesAdded, Event, Reset, StatusChanged
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.session import NoSessionError, Session, open_session
 from diffwalker.session.start import Started, StartOptions, start_holding_lock
@@ -14,22 +18,29 @@ from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.session.writer import Stop, Writer
 from diffwalker.tasks import next_tick, until_tick, wait_event
 
+log = logging.getLogger(__name__)
+
 _LOOK_SECONDS = 0.5
 _BANNER_SECONDS = 0.5  # Long enough to see that the writer went, before we take its place.
 
 
 class LiveWorkspace:
-    """Without `headless`, it outlives its writer: it follows whoever records next, or takes over itself."""
+    """A workspace that this process records, or watches another process record.
+
+    Unless `headless`, it outlives its writer: it follows whoever records next, or takes over itself.
+    """
 
     def __init__(self, handle: WorkspaceHandle, started: Started, headless: bool) -> None:
         self.handle = handle
         self.status = WriterStatus(alive=started.obstacle is None)
-        self.on_change: Callable[[], None] = lambda: None
+        self._session: Session | None = None
         self.last_stop: Stop | None = None
         self._started = started
         self._headless = headless
         self._writer: Writer | None = None
-        self._halt = _halt_for(started)  # Why we could not record. Until another does, we do not try again unasked.
+        self._stopped_by = _obstacle_of(
+            started
+        )  # Why we could not record. Until another does, we do not try again unasked.
         self._leaving: Stop | None = None
         self._asked_to_record = False
         self._wakeup = asyncio.Event()
@@ -48,17 +59,17 @@ class LiveWorkspace:
         self._asked_to_record = not self.status.alive
         self._wakeup.set()
 
-    async def run(self, work: Callable[[Session], Awaitable[None]]) -> None:
-        """Until `leave`, run `work` on the session's books. A reset cancels it and starts it on the new ones."""
+    async def run(self, work: Callable[[Session], Coroutine[None, None, None]]) -> None:
+        """Until `leave`, run `work` on the session. A reset cancels it, and starts it on the new session."""
         async with asyncio.TaskGroup() as group:
-            keeping = group.create_task(self._keep_books(work))
+            keeping = group.create_task(self._keep_session_open(work))
             await self._write_or_follow()
             keeping.cancel()
 
     async def _write_or_follow(self) -> None:
         if holder_id := self._started.holder_id:
             writer = await self._write(holder_id)
-            nothing_to_review = self._halt and not self._started.resumed and not writer.has_watched
+            nothing_to_review = self._stopped_by and not self._started.resumed and not writer.has_watched
             if self._headless or nothing_to_review:
                 return
         while await self._follow_until_vacant():
@@ -67,8 +78,9 @@ class LiveWorkspace:
 
     async def _write(self, holder_id: str) -> Writer:
         def report() -> None:
-            self.status = WriterStatus(True, os.getpid(), holder_id, writer.health)
-            self.on_change()
+            self._show(WriterStatus(True, os.getpid(), holder_id, writer.health))
+            if self._session:
+                self._session.wake()
 
         writer = self._writer = Writer(self.handle, holder_id, self._headless, report)
         if self._leaving:
@@ -78,7 +90,7 @@ class LiveWorkspace:
             stop = self.last_stop = await writer.run()
         finally:
             self._writer = None
-        self._halt = stop if stop.error else None
+        self._stopped_by = stop if stop.error else None
         self._show(WriterStatus(False, reason=stop.reason, detail=stop.detail))
         return writer
 
@@ -88,76 +100,94 @@ class LiveWorkspace:
         while not self._leaving:
             self._wakeup.clear()
             try:
-                vacant = self._look()
-            except EXPECTED:
+                vacant = await self._look()
+            except EXPECTED as error:
+                log.warning("Could not see who is recording: %s", error)
                 vacant = False
             if not vacant:
                 occupied_at = time.monotonic()
-            abandoned = self._halt is None and self.status.reason in ("killed", "quit")
+            abandoned = self._stopped_by is None and self.status.reason in ("killed", "quit")
             if vacant and (self._asked_to_record or (abandoned and time.monotonic() - occupied_at > _BANNER_SECONDS)):
                 self._asked_to_record = False
                 return True
             await wait_event(self._wakeup, until_tick(_LOOK_SECONDS))
         return False
 
-    def _look(self) -> bool:
+    async def _look(self) -> bool:
         """Bring `status` up to date. Returns whether nobody is the writer, or about to be."""
         handle = self.handle
-        status = handle.writer_status()
+        status, is_locked = await asyncio.to_thread(lambda: (handle.writer_status(), handle.session_is_locked))
         if not status.alive:
-            self._show(status._replace(reason=self._halt.reason, detail=self._halt.detail) if self._halt else status)
-            return not handle.session_is_locked
-        # A newcomer counts once it has left the session lock: until then it may fail, or be a command that writes briefly.
-        if status.holder_id and (status.holder_id == self.status.holder_id or not handle.session_is_locked):
+            if stop := self._stopped_by:
+                status = status._replace(reason=stop.reason, detail=stop.detail)
+            self._show(status)
+            return not is_locked
+        # A newcomer counts once it has let go of the lock: until then it may fail, or be a command that writes briefly.
+        if status.holder_id and (status.holder_id == self.status.holder_id or not is_locked):
             if status.holder_id != self.status.holder_id:
-                handle.adopt_registered()
-                self._halt, self._asked_to_record = None, False
+                await asyncio.to_thread(handle.adopt_registered)
+                self._stopped_by, self._asked_to_record = None, False
             self._show(status)
         return False
 
     def _show(self, status: WriterStatus) -> None:
         if status != self.status:
             self.status = status
-            self.on_change()
+            self.handle.events.publish(StatusChanged())
 
     async def _take_over(self) -> str | None:
         handle = self.handle
         try:
             async with handle.session_lock():
-                handle.adopt_registered()
+                await asyncio.to_thread(handle.adopt_registered)
                 started = await start_holding_lock(handle, StartOptions(resume=True))
         except EXPECTED as failure:
-            self._halt = Stop("failed", explained(failure))
+            self._stopped_by = Stop("failed", explained(failure))
             return None
-        self._halt = _halt_for(started)
+        self._stopped_by = _obstacle_of(started)
         if started.resumed:
             handle.notify("This pane records now; nothing was reset.")
         return started.holder_id
 
-    async def _keep_books(self, work: Callable[[Session], Awaitable[None]]) -> None:
-        async def working(books: Session) -> None:
-            await work(books)
-
+    async def _keep_session_open(self, work: Callable[[Session], Coroutine[None, None, None]]) -> None:
         while True:
             try:
-                async with open_session(self.handle, lambda: self.on_change()) as books, asyncio.TaskGroup() as group:
-                    assert books.sender is not None
-                    tasks = [group.create_task(books.sender.run()), group.create_task(working(books))]
-                    await self._until_replaced(books)
+                async with open_session(self.handle, self) as session, asyncio.TaskGroup() as group:
+                    self._session = session
+                    with session.events() as events:
+                        tasks = [group.create_task(work(session)), group.create_task(session.run())]
+                        async for event in events:
+                            if isinstance(event, Reset):
+                                break
                     for task in tasks:
                         task.cancel()
             except NoSessionError:  # A reset was cut short. Whoever records next finishes it.
                 await next_tick(_LOOK_SECONDS)
 
-    async def _until_replaced(self, books: Session) -> None:
-        handle = self.handle
-        link = handle.room
-        while link is handle.room and books.journal.store == handle.store:
-            # With no store in its place, the connections that we hold are all that is left of the session.
-            if books.note_store.was_reset and handle.store.manifest.exists():
-                return
-            await next_tick(_LOOK_SECONDS)
+
+async def follow_changes(handle: WorkspaceHandle, after: int, wanted: Filter, forever: bool) -> AsyncIterator[Change]:
+    """The changes after one, oldest first. `forever` goes on with each new one, through any reset."""
+    while True:
+        async with open_session(handle) as session:
+            polling = asyncio.create_task(session.run(send_notes=False)) if forever else None
+            try:
+                with session.events() as events:
+                    event: Event = ChangesAdded(await session.timeline.last_seq())
+                    while not isinstance(event, Reset):
+                        if isinstance(event, ChangesAdded):
+                            async for page in session.timeline.pages(after, event.last_seq, wanted):
+                                for change in page:
+                                    yield change
+                            after = max(after, event.last_seq)
+                        if not forever:
+                            return
+                        event = await anext(events)
+            finally:
+                if polling:
+                    polling.cancel()
+        handle.notify("The session was reset; following the new one.")
+        after = 0
 
 
-def _halt_for(started: Started) -> Stop | None:
+def _obstacle_of(started: Started) -> Stop | None:
     return Stop(started.obstacle[0], WalkError(started.obstacle[1])) if started.obstacle else None

@@ -1,11 +1,15 @@
 """Working out which workspace, store and room a command means."""
 
 import os
+import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
 from diffwalker.rooms.room import LOCAL
+from diffwalker.session.logs import log_to_file
+from diffwalker.session.start import StartOptions
 from diffwalker.session.workspace import WorkspaceHandle, usual_store
 from diffwalker.store.directory import Store, read_manifest
 from diffwalker.store.registry import Registration, Registry
@@ -94,3 +98,25 @@ def _only(candidates: list[Registration], room: str) -> Registration:
         names = ", ".join(str(found.workspace) for found in candidates)
         raise WalkError(f"Several workspaces share room {room}: {names}.", "Run the command inside the one you mean.")
     return candidates[0]
+
+
+class Launch(NamedTuple):
+    """What `walk` or `watch start` is asked to open."""
+
+    path: Path | None = None
+    room: str | None = None
+    store: Path | None = None
+    resume: bool = False
+    archive: Path | None = None
+    force: bool = False
+
+    @property
+    def options(self) -> StartOptions:
+        return StartOptions(self.resume, self.archive and real_path(self.archive), self.force)
+
+    def handle(self, settings: Settings) -> WorkspaceHandle:
+        if shutil.which("git") is None:
+            raise WalkError("git is not on PATH, and diffwalker compares files with it.", "Install git 2.29 or later.")
+        handle = handle_to_start(settings, self.path, self.room, self.store, self.resume)
+        log_to_file(handle.workspace)
+        return handle

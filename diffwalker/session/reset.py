@@ -81,15 +81,12 @@ async def _clear(handle: WorkspaceHandle, archive: Path | None, force: bool) -> 
 
 async def _old_session(handle: WorkspaceHandle) -> OldSession:
     async with open_session(handle, holding_lock=True) as session:
-        assert session.sender is not None
-        annotations = await session.note_store.annotations()
+        annotations = await session.notes.all()
         undelivered = []
         if annotations:
-            undelivered = await session.sender.flush(retry=True)
-            await session.sender.collect()
-        return OldSession(
-            await session.journal.info(), len(annotations), undelivered, await session.note_store.drafts()
-        )
+            undelivered = await session.notes.deliver(retry=True)
+            await session.notes.sender.collect()
+        return OldSession(await session.journal.info(), len(annotations), undelivered, await session.notes.drafts())
 
 
 def _refusal(undelivered: list[Note]) -> WalkError:

@@ -51,7 +51,7 @@ def _is_recorded(found: Snapshot, head: Head | None) -> bool:
 
 async def restore(handle: WorkspaceHandle, seq: int, after: bool, force: bool) -> None:
     async with handle.session_lock(), open_session(handle, holding_lock=True) as session:
-        restoration = _Restoration(handle, session, await session.change(seq), after)
+        restoration = _Restoration(handle, session, await session.timeline.change(seq), after)
         await restoration.check(force)
         if not (writer := await handle.settled_status()).alive:
             async with writing_briefly(handle, StartOptions(resume=True)):

@@ -1,16 +1,33 @@
-"""A session's journal, note_store and sender, opened together."""
+"""`Session`: the one API over a recorded session, whether its workspace is live or it came from an archive."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
-from typing import NamedTuple
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
+from diffwalker.config import Settings
+from diffwalker.context.tracker import read_context
+from diffwalker.diffs.edits import readable
+from diffwalker.diffs.patch import patches
 from diffwalker.errors import StoreResetError, WalkError
-from diffwalker.model.changes import Change
+from diffwalker.history.changeset import Delta
+from diffwalker.history.filters import Filter
+from diffwalker.history.lines import LineHistories, LineHistory
+from diffwalker.history.loader import Loader
+from diffwalker.history.tally import Tally
+from diffwalker.history.timeline import END, Span, Timeline
+from diffwalker.model.changes import Version, comparable
+from diffwalker.model.status import SessionStatus, WriterStatus
 from diffwalker.notes.sender import NoteSender
+from diffwalker.session.events import Event, Events
 from diffwalker.session.failures import EXPECTED
+from diffwalker.session.monitor import Monitor
+from diffwalker.session.notes import Notes
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.store.journal import Journal
+from diffwalker.store.marks import MarkStore
 from diffwalker.store.notes import NoteStore
 
 
@@ -19,53 +36,175 @@ class NoSessionError(WalkError):
         super().__init__(f"{handle.workspace} has no session.", "Start one with `walk` or `diffwalker watch start`.")
 
 
-class Session(NamedTuple):
-    """An archive has no sender."""
+class ArchiveOrigin(NamedTuple):
+    """The archive that a session was read from, and the workspace and branch that it was made of."""
 
-    session_id: str
-    journal: Journal
-    note_store: NoteStore
-    sender: NoteSender | None
+    file: Path
+    workspace: str
+    context: str
 
-    async def change(self, seq: int) -> Change:
-        if (change := await self.journal.change(seq)) is None:
-            raise WalkError(f"This session has no change {seq}.", "`diffwalker log` lists its changes.")
-        return change
+
+class Recording(Protocol):
+    """The part of a process that records a workspace, or follows whoever does."""
+
+    @property
+    def status(self) -> WriterStatus: ...
+
+    def record_again(self) -> None: ...
+
+
+class Session:
+    """An open session: its timeline, diffs, notes and reviewed marks. It returns values and prints nothing."""
+
+    def __init__(
+        self,
+        session_id: str,
+        journal: Journal,
+        note_store: NoteStore,
+        settings: Settings,
+        origin: WorkspaceHandle | ArchiveOrigin,
+        recording: Recording | None = None,
+    ) -> None:
+        handle = origin if isinstance(origin, WorkspaceHandle) else None
+        self.id = session_id
+        self.settings = settings
+        self.journal = journal  # For this package. Front ends use what follows.
+        self.timeline = Timeline(journal)
+        self.diffs = Loader(journal.blobs, settings.max_render_bytes)
+        self.lines = LineHistories(journal.blobs.read)
+        self.stats = Tally(journal.blobs, handle.workspace if handle else None)
+        self.marks = MarkStore(note_store)
+        self.note_store = note_store
+        self._origin = origin
+        self._recording = recording
+        self._events = handle.events if handle else Events()
+        self._monitor = Monitor(journal.store, handle, self._events)
+        self._sender: NoteSender | None = None
+        if handle:
+            self._sender = NoteSender(handle.room, note_store, settings, handle.workspace, session_id, self.wake)
+        self.notes = Notes(session_id, note_store, self.timeline, self._sender)
+
+    @property
+    def is_archive(self) -> bool:
+        return isinstance(self._origin, ArchiveOrigin)
+
+    @property
+    def handle(self) -> WorkspaceHandle:
+        """The live workspace. An operation that needs one is refused in an archive by asking for it."""
+        if isinstance(self._origin, ArchiveOrigin):
+            raise WalkError("An archive has no workspace.")
+        return self._origin
+
+    @property
+    def is_writer(self) -> bool:
+        """Whether this process is the one that records the workspace."""
+        return not self.is_archive and self.handle.lease.held
+
+    async def was_reset(self) -> bool:
+        """Whether the store that this session was opened on has been taken away."""
+        return await asyncio.to_thread(lambda: self.note_store.was_reset)
+
+    async def run(self, send_notes: bool = True) -> None:
+        """Publish events, and deliver notes in the background, until cancelled."""
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._monitor.run())
+            if self._sender and send_notes:
+                tasks.create_task(self._sender.run())
+
+    def events(self) -> AbstractContextManager[AsyncIterator[Event]]:
+        """What happens from the start of a `with` block on, for as long as `run` runs."""
+        return self._events.subscribed()
+
+    def wake(self) -> None:
+        """Look for news now rather than at the next poll, because this process has just written some."""
+        self._monitor.wake()
+
+    async def status(self) -> SessionStatus:
+        info = await self.journal.info()
+        size = info.blob_bytes + await asyncio.to_thread(self.journal.store.journal_bytes)
+        if isinstance(self._origin, ArchiveOrigin):
+            file, workspace, context = self._origin
+            return SessionStatus(workspace, context, info, size, archive=file.name)
+        handle = self.handle
+        writer = self._recording.status if self._recording else await asyncio.to_thread(handle.writer_status)
+        label = (await asyncio.to_thread(read_context, handle.registry, handle.workspace, handle.settings)).label
+        room = await asyncio.to_thread(handle.room.sample)
+        return SessionStatus(
+            str(handle.workspace), label, info, size, writer, room, writer.alive and not self.is_writer
+        )
+
+    def record_again(self) -> None:
+        """Take up recording in this process, if nobody is recording."""
+        if self._recording is None:
+            raise WalkError("This session was opened only to be read.", "`walk --resume` in its folder records it.")
+        self._recording.record_again()
+
+    async def changeset(self, span: Span, wanted: Filter | None = None) -> list[Delta]:
+        """The net change of a part of the session: a delta for each file, in order of path."""
+        if span.since > await self.timeline.last_seq():
+            raise WalkError(f"This session has no change {span.since}.", "`diffwalker log` lists its changes.")
+        if span.turn is not None and await self.timeline.turn(span.turn) is None:
+            raise WalkError(f"This session has no turn {span.turn}.", "`diffwalker log` shows each change's turn.")
+        return await self.timeline.net(span, wanted or Filter())
+
+    async def line_history(self, path: str, at: int = END) -> LineHistory | None:
+        """Where each line came from, for the file that had this path at a change. None if it never changed."""
+        versions = await self.timeline.versions(path, at)
+        return await asyncio.to_thread(self.lines.of, versions) if versions else None
+
+    async def read(self, version: Version | None) -> bytes:
+        """A stored version's exact bytes. A file that does not exist has none."""
+        return await asyncio.to_thread(self.journal.blobs.read, version)
+
+    async def patches(self, deltas: Sequence[Delta], as_text: bool = False) -> AsyncIterator[bytes]:
+        """A patch for each delta that has lines to compare: exact, or `as_text` decoded for a person to read."""
+
+        def read(version: Version | None) -> bytes:
+            body = self.journal.blobs.read(version)
+            return readable(body) if as_text else body
+
+        pieces: Iterator[bytes] = patches([each for each in deltas if comparable(each.before, each.after)], read)
+        while (piece := await asyncio.to_thread(next, pieces, None)) is not None:
+            yield piece
 
 
 def session_id_at(handle: WorkspaceHandle) -> str | None:
+    """The id of the session in a workspace's store, if there is one. Blocking."""
     found = check_ownership(handle.store, handle.workspace) and check_journal(handle.store)
     return found.session_id if found else None
 
 
 @asynccontextmanager
 async def open_session(
-    handle: WorkspaceHandle, on_change: Callable[[], None] = lambda: None, holding_lock: bool = False
+    handle: WorkspaceHandle, recording: Recording | None = None, holding_lock: bool = False
 ) -> AsyncIterator[Session]:
-    gate = None if holding_lock else handle.session_lock_name
-    try:
-        session_id, journal, note_store = await _open(handle, gate)
-    except EXPECTED:
-        if holding_lock:
-            raise
-        async with handle.session_lock():  # We may have met a reset half done.
-            session_id, journal, note_store = await _open(handle, gate)
+    """Open the session that a workspace has now. Pass `holding_lock` if the caller holds the session lock."""
+    lock_name = None if holding_lock else handle.session_lock_name
     async with AsyncExitStack() as stack:
-        stack.push_async_callback(note_store.close)
-        stack.push_async_callback(journal.close)
-        sender = NoteSender(handle.room, note_store, handle.settings, handle.workspace, session_id, on_change)
-        yield Session(session_id, journal, note_store, sender)
+        try:
+            session = await _open(handle, recording, lock_name, stack)
+        except EXPECTED:
+            if holding_lock:
+                raise
+            async with handle.session_lock():  # We may have met a reset half done.
+                session = await _open(handle, recording, lock_name, stack)
+        yield session
 
 
-async def _open(handle: WorkspaceHandle, gate: str | None) -> tuple[str, Journal, NoteStore]:
-    if (session_id := session_id_at(handle)) is None:
+async def _open(
+    handle: WorkspaceHandle, recording: Recording | None, lock_name: str | None, owner: AsyncExitStack
+) -> Session:
+    session_id = await asyncio.to_thread(session_id_at, handle)
+    if session_id is None:
         raise NoSessionError(handle)
-    async with AsyncExitStack() as on_failure:
-        note_store = await NoteStore.open(handle.store, gate)
-        on_failure.push_async_callback(note_store.close)
+    async with AsyncExitStack() as stack:
+        note_store = await NoteStore.open(handle.store, lock_name)
+        stack.push_async_callback(note_store.close)
         journal = await Journal.open(handle.store)
-        on_failure.push_async_callback(journal.close)
-        if session_id_at(handle) != session_id:  # Otherwise both are surely that session's.
+        stack.push_async_callback(journal.close)
+        session = Session(session_id, journal, note_store, handle.settings, handle, recording)
+        # If it is still the same session, then both connections are surely that session's.
+        if await asyncio.to_thread(session_id_at, handle) != session_id:
             raise StoreResetError
-        on_failure.pop_all()
-    return session_id, journal, note_store
+        owner.push_async_exit(stack.pop_all())
+    return session

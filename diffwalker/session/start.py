@@ -78,7 +78,7 @@ def _obstacle_to_recording(handle: WorkspaceHandle) -> tuple[StopReason, str] | 
 
 
 async def prepare_store(handle: WorkspaceHandle, options: StartOptions, holder_id: str) -> bool:
-    """Resume or reset, and tell the registry. Returns whether it resumed. Call this holding the session lock and the lease."""
+    """Resume or reset, and tell the registry. Returns whether it resumed. It needs the session lock and the lease."""
     before = handle.registry.find(handle.workspace)
     present = directory.check_ownership(handle.store, handle.workspace)
     handle.lease.write_stop_reason("")  # Takes the disk space now that our reason for stopping may need.

@@ -1,9 +1,10 @@
 """One workspace, with all that a command needs to work on its session."""
 
 import asyncio
+import shlex
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,10 +12,12 @@ from pathlib import Path
 from typing import cast
 
 from diffwalker.config import Settings
+from diffwalker.context.tracker import ContextTracker
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
 from diffwalker.model.status import StopReason, WriterStatus
 from diffwalker.rooms.current import CurrentRoom
+from diffwalker.session.events import Events, Notice
 from diffwalker.store.directory import Store, default_store, retired_stores, workspace_key
 from diffwalker.store.registry import Registry, registry_path
 
@@ -34,7 +37,10 @@ def usual_store(registry: Registry, workspace: Path) -> Store:
 
 @dataclass
 class WorkspaceHandle:
-    """`folder` is where the operator started. It and `named_room` decide the room."""
+    """A workspace with its store, room and locks.
+
+    `folder` is where the operator started. It and `named_room` decide the room.
+    """
 
     workspace: Path
     folder: Path
@@ -42,8 +48,12 @@ class WorkspaceHandle:
     named_room: str | None
     registry: Registry
     settings: Settings
-    notify: Callable[[str], None] = field(default=lambda _: None)  # Passes news on to the operator.
     store_is_named: bool = False
+    events: Events = field(default_factory=Events)
+
+    def notify(self, text: str, progress: bool = False) -> None:
+        """Pass a sentence on to the operator, through whichever front end is listening."""
+        self.events.publish(Notice(text, progress))
 
     @cached_property
     def room(self) -> CurrentRoom:
@@ -67,6 +77,17 @@ class WorkspaceHandle:
     def session_is_locked(self) -> bool:
         return FileLock(self.session_lock_name).is_taken()
 
+    def context_tracker(self) -> ContextTracker:
+        return ContextTracker(self.registry, self.workspace, self.settings)
+
+    def resume_command(self) -> str:
+        """What to type to go on with this workspace's session."""
+        try:
+            here = Path.cwd() == self.workspace
+        except FileNotFoundError:
+            here = False
+        return "walk --resume" if here else f"walk --resume {shlex.quote(str(self.workspace))}"
+
     def adopt_registered(self) -> None:
         """Take the live session's word for where its store is and how it finds its room."""
         if found := self.registry.find(self.workspace):
@@ -77,7 +98,7 @@ class WorkspaceHandle:
 
     @asynccontextmanager
     async def session_lock(self) -> AsyncIterator[None]:
-        """Held to start, take over or reset a session, and to save a note, so that none sees another half done."""
+        """The lock for starting, resetting and archiving, and for saving a note, so none sees another half done."""
         notice = asyncio.get_running_loop().call_later(
             _LOCK_NOTICE_SECONDS,
             self.notify,
@@ -116,7 +137,7 @@ class WorkspaceHandle:
         return WriterStatus(False, reason=cast(StopReason, reason), detail=detail or None)
 
     async def settled_status(self) -> WriterStatus:
-        """The status once nobody is in the middle of leaving, so a live writer has an id. Call it holding the session lock."""
+        """The status once nobody is half way out, so a live writer has an id. Call it holding the session lock."""
         give_up_at = time.monotonic() + _LEAVING_SECONDS
         while (status := self.writer_status()).alive and status.holder_id is None:
             if time.monotonic() > give_up_at:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from diffwalker.config import load_settings
-from diffwalker.context.tracker import ContextTracker
 from diffwalker.database import CommitWatcher
 from diffwalker.errors import WalkError
 from diffwalker.model.status import Health, StopReason
@@ -93,7 +92,7 @@ class Writer:
         ):
             tasks = [
                 group.create_task(recorder.run(self._wakeup.set)),
-                group.create_task(ContextTracker(handle.registry, handle.workspace, handle.settings).run()),
+                group.create_task(handle.context_tracker().run()),
                 group.create_task(self._remove_old_stores()),
             ]
             ending = await self._attend(recorder)
@@ -196,23 +195,19 @@ class Writer:
         await self._publish(Health())
         news: list[str] = []
         answer: dict[str, Any] = {"news": news}
-        tell, handle.notify = handle.notify, news.append
         try:
-            handle.settings = load_settings()
+            handle.settings = await asyncio.to_thread(load_settings)
             if request.action == "reset":
                 archive = request.arguments.get("archive")
                 options = StartOptions(False, archive and Path(archive), request.arguments.get("force", False))
-                async with handle.session_lock():
-                    await prepare_store(handle, options, self._holder_id)
+                with handle.events.notices_to(news.append):
+                    async with handle.session_lock():
+                        await prepare_store(handle, options, self._holder_id)
         except EXPECTED as failure:
             if (error := explained(failure)) is None:
                 raise
             answer["refusal"] = [error.cause, error.remedy]
-        finally:
-            handle.notify = tell
         await self._answer(request, answer)
-        for line in news:
-            tell(line)
 
     async def _remove_old_stores(self) -> None:
         await self.ready.wait()  # The baseline needs the disk more.

@@ -31,7 +31,7 @@ def new_note_id() -> str:
 
 class NoteStore:
     def __init__(self, connection: Connection, store: Store, gate: str | None) -> None:
-        self._connection = connection
+        self.connection = connection
         self._store = store
         self._gate = gate
         self._inode = store.journal.stat().st_ino
@@ -42,7 +42,7 @@ class NoteStore:
         return cls(await Connection.open(store.journal, "rw"), store, gate)
 
     async def close(self) -> None:
-        await self._connection.close()
+        await self.connection.close()
 
     @property
     def journal(self) -> Path:
@@ -64,7 +64,7 @@ class NoteStore:
                 await stack.enter_async_context(FileLock(self._gate).holding())
             if self.was_reset:
                 raise StoreResetError
-            yield await stack.enter_async_context(self._connection.transaction())
+            yield await stack.enter_async_context(self.connection.transaction())
 
     async def annotate(self, draft: Draft, author: str) -> None:
         """Turn a draft into a pending annotation, durably. Doing so twice makes one annotation."""
@@ -101,7 +101,7 @@ class NoteStore:
     async def annotations(self) -> list[Note]:
         """Oldest first."""
         replies = defaultdict(list)
-        for annotation_id, reply_id, author, body, at in await self._connection.rows(
+        for annotation_id, reply_id, author, body, at in await self.connection.rows(
             "SELECT annotation_id, reply_id, author, body, created_at FROM annotation_replies ORDER BY created_at"
         ):
             replies[annotation_id].append(Reply(reply_id, restored(author), restored(body), from_iso(at)))
@@ -112,7 +112,7 @@ class NoteStore:
         return [_annotation(row, ()) for row in await self._annotation_rows("delivery_status = 'pending'")]
 
     async def _annotation_rows(self, condition: str) -> list[Any]:
-        return await self._connection.rows(
+        return await self.connection.rows(
             f"""SELECT annotation_id, change_seq, batch_id, a.path, a.before_version_id, a.after_version_id, line_side,
                       line_start, line_end, selected_text, scope, body, author, created_at, attributed_to, observed_at,
                       addressed_to, delivery_status, delivered_to, route, attempts, delivery_attempted_at,
@@ -181,9 +181,7 @@ class NoteStore:
                 )
 
     async def drafts(self) -> list[Draft]:
-        rows = await self._connection.rows(
-            "SELECT draft_id, target, body, addressed_to FROM drafts ORDER BY updated_at"
-        )
+        rows = await self.connection.rows("SELECT draft_id, target, body, addressed_to FROM drafts ORDER BY updated_at")
         return [
             Draft(draft_id, Target(**json.loads(target)), restored(body), to and restored(to))
             for draft_id, target, body, to in rows
@@ -193,19 +191,22 @@ class NoteStore:
         """Each path is reviewed up to and including its change; 0 takes the mark away."""
         async with self.writing() as database:
             await database.executemany(
-                "INSERT OR REPLACE INTO reviewed_marks VALUES (?, ?)",
+                "INSERT OR REPLACE INTO reviewed_marks (path, change_seq) VALUES (?, ?)",
                 [(storable(path), seq) for path, seq in marks.items()],
             )
 
     async def reviewed(self) -> dict[str, int]:
-        return {restored(path): seq for path, seq in await self._connection.rows("SELECT * FROM reviewed_marks")}
+        return {
+            restored(path): seq
+            for path, seq in await self.connection.rows("SELECT path, change_seq FROM reviewed_marks")
+        }
 
     async def save_position(self, position: Mapping[str, Any]) -> None:
         async with self.writing() as database:
             await database.execute("INSERT OR REPLACE INTO review_position VALUES (1, ?)", (json.dumps(position),))
 
     async def position(self) -> dict[str, Any]:
-        rows = await self._connection.rows("SELECT position FROM review_position")
+        rows = await self.connection.rows("SELECT position FROM review_position")
         return json.loads(rows[0][0]) if rows else {}
 
 

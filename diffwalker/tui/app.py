@@ -46,9 +46,9 @@ class App:
     async def run_live(self, news: list[str]) -> None:
         session = self._session
         assert session is not None
-        session.handle.notify = self.host.add
-        session.on_change = self._session_changed
-        await self._run(lambda: session.run(self._work), lambda: session.leave(Stop("quit")), "\n".join(news))
+        events = session.handle.events
+        with events.notices_to(self.host.add), events.listening(lambda _: self._session_changed()):
+            await self._run(lambda: session.run(self._work), lambda: session.leave(Stop("quit")), "\n".join(news))
 
     async def run_archive(self, books: Session) -> None:
         async def review() -> None:
@@ -89,10 +89,10 @@ class App:
             raise self._crash
 
     async def _work(self, books: Session) -> None:
-        was_reset = self._session_id not in (None, books.session_id)
+        was_reset = self._session_id not in (None, books.id)
         if was_reset:
             self.host.add(f"The session was reset. {self._rescue_drafts() or ''}")
-        self._session_id, pane = books.session_id, Pane(self.host, books)
+        self._session_id, pane = books.id, Pane(self.host, books)
         try:
             async with pane.tasks:
                 pane.start()

@@ -8,12 +8,12 @@ from contextlib import closing
 from diffwalker.context.tracker import read_context
 from diffwalker.database import CommitWatcher
 from diffwalker.errors import CorruptStoreError
-from diffwalker.history.feed import Feed
 from diffwalker.model.changes import agent_name
 from diffwalker.model.notes import Note
 from diffwalker.process import release_memory
 from diffwalker.review.desk import Desk, Place, Scope
 from diffwalker.review.feed_list import Baseline
+from diffwalker.review.old_feed import Feed
 from diffwalker.rooms.builtin.database import room_path
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.session import Session
@@ -174,8 +174,8 @@ class Pane:
             self.host.terminal.redraw()
 
     async def _ask_the_room(self) -> None:
-        if self.books.sender and self.desk.annotations:
-            wait_reasons = await self.books.sender.wait_reasons(self.desk.annotations)
+        if self.books._sender and self.desk.annotations:
+            wait_reasons = await self.books._sender.wait_reasons(self.desk.annotations)
             if wait_reasons != self.desk.wait_reasons:
                 self.desk.wait_reasons = wait_reasons
                 self.host.terminal.redraw()

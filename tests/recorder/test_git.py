@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from diffwalker.history.feed import Feed
+from diffwalker.review.old_feed import Feed
 from tests.recorder.marks import linux_only
 from tests.recorder.projected import git
 from tests.recorder.running import ask_journal, counts

@@ -56,8 +56,8 @@ def on_disk(workspace):
 
 def notes_in(archive):
     async def read():
-        async with open_archive(archive, Settings()) as (books, _):
-            return {note.id for note in await books.note_store.annotations()}
+        async with open_archive(archive, Settings()) as opened:
+            return {note.id for note in await opened.notes.all()}
 
     return asyncio.run(read())
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from tests.support.waiting import wait_for
 
-_PRELOADED = ("entry", "app", "headless", "tending", "status", "running", "listing", "notes")
+_PRELOADED = ("entry", "app", "headless", "history_output")
 
 
 class Launcher:
@@ -108,7 +108,13 @@ def _serve():
 
 
 def _main():
-    for library in ("git", "pathspec", *["diffwalker.workspace.inotify"] * (sys.platform == "linux")):
+    for library in (
+        "git",
+        "pathspec",
+        "diffwalker.session.cleanup",
+        "diffwalker.session.status",
+        *["diffwalker.workspace.inotify"] * (sys.platform == "linux"),
+    ):
         importlib.import_module(library)
     entry, app, *_ = [importlib.import_module(f"diffwalker.cli.{name}") for name in _PRELOADED]
     with suppress(Exception):  # Typer imports much more when it first checks a value.

@@ -41,9 +41,10 @@ def test_an_archive_stands_alone(repo, tmp_path):
     shutil.rmtree(tmp_path / "data")
 
     async def review():
-        async with open_archive(archive, Settings()) as (books, label):
-            (change,) = await books.journal.changes()
-            return books.session_id, label["workspace"], books.journal.blobs.read(change.after), books.sender
+        async with open_archive(archive, Settings()) as opened:
+            (change,) = await opened.timeline.changes()
+            status = await opened.status()
+            return opened.id, status.workspace, await opened.read(change.after), status.writer
 
     assert asyncio.run(review()) == (session, str(repo.path), edited, None)
     assert notes_in(archive) == {note} and not (tmp_path / "data").exists()

@@ -35,10 +35,10 @@ def opening(tmp_path):
     """Opens some bytes as an archive. Returns the refusal, or else the files that were unpacked."""
 
     async def review(settings):
-        async with open_archive(tmp_path / "foreign.tar.gz", settings) as (books, _):
-            for change in await books.journal.changes():
-                books.journal.blobs.read(change.after)
-            return {path.name for path in books.journal.store.path.iterdir()}
+        async with open_archive(tmp_path / "foreign.tar.gz", settings) as opened:
+            for change in await opened.journal.changes():
+                opened.journal.blobs.read(change.after)
+            return {path.name for path in opened.journal.store.path.iterdir()}
 
     def attempt(content, **settings):
         (tmp_path / "foreign.tar.gz").write_bytes(content)

@@ -10,12 +10,11 @@ import urwid
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from diffwalker.cli.listing import change_line
+from diffwalker.cli.history_output import change_line
 from diffwalker.config import Settings
 from diffwalker.diffs.document import Document
 from diffwalker.diffs.words import Words
 from diffwalker.history.changeset import Delta
-from diffwalker.history.feed import Feed
 from diffwalker.history.loader import Loaded
 from diffwalker.history.quoting import target_for
 from diffwalker.history.tally import Tally
@@ -26,6 +25,7 @@ from diffwalker.review.buffer import Buffer
 from diffwalker.review.desk import Desk
 from diffwalker.review.keys import SECTIONS, Keymap
 from diffwalker.review.layers import Composer, Help, NoteList, Prompt
+from diffwalker.review.old_feed import Feed
 from diffwalker.review.reading import Layout, Reading
 from diffwalker.tui import theme
 from diffwalker.tui.bars import Surroundings

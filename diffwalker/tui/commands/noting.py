@@ -5,9 +5,8 @@ import time
 from diffwalker.errors import WalkError
 from diffwalker.history.quoting import target_for, wide_target
 from diffwalker.model.changes import agent_name
-from diffwalker.model.notes import Draft, Note, Target
+from diffwalker.model.notes import Draft, Note, Recipients, Target
 from diffwalker.notes.message import NOBODY_LISTENING, format_note
-from diffwalker.notes.routing import Recipients
 from diffwalker.notes.sender import NoteSender
 from diffwalker.review.buffer import Buffer
 from diffwalker.review.desk import Scope
@@ -22,9 +21,9 @@ from diffwalker.tui.pane import Pane
 
 
 def _courier(pane: Pane) -> NoteSender:
-    if pane.books.sender is None:
+    if pane.books._sender is None:
         raise WalkError("An archive is read-only, so it takes no notes.")
-    return pane.books.sender
+    return pane.books._sender
 
 
 async def mark(pane: Pane) -> None:
@@ -150,7 +149,7 @@ async def _go_to_note(pane: Pane, layer: NoteList) -> None:
         if target.is_wide and desk.feed_list.select(target.seq, opening=False):
             desk.show_selection()
         desk.in_diff = target.line_end is not None
-        if isinstance(note, Draft) and pane.books.sender:
+        if isinstance(note, Draft) and pane.books._sender:
             compose(pane, note)
 
 
@@ -178,5 +177,5 @@ async def copy_note(pane: Pane) -> None:
     if not notes:
         raise WalkError("There is no note to copy.")
     note = notes[0]
-    pane.host.terminal.copy(format_note(note, pane.books.session_id) if isinstance(note, Note) else note.body)
+    pane.host.terminal.copy(format_note(note, pane.books.id) if isinstance(note, Note) else note.body)
     pane.host.say(f"Copied the note on {note.target.place}.")

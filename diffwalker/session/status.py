@@ -1,25 +1,25 @@
-"""`watch status`."""
+"""Reports on whether workspaces are being recorded, by whom and into what."""
 
+from contextlib import closing
 from typing import Any
 
-from diffwalker.cli.output import emit, say
 from diffwalker.context.tracker import read_context
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.locate import handle_of
 from diffwalker.session.session import NoSessionError, open_session
 from diffwalker.session.workspace import WorkspaceHandle
-from diffwalker.text import byte_size, count
 
 
-async def print_status(here: WorkspaceHandle, everywhere: bool, as_json: bool) -> None:
-    handles = (
-        [handle_of(found, here.registry, here.settings) for found in here.registry.all()] if everywhere else [here]
-    )
-    if not handles and not as_json:
-        say("No folder has a session. `walk` starts one.")
-    for number, handle in enumerate(handles):
-        report = await _report(handle, tolerant=everywhere)
-        emit(report) if as_json else say("\n" * bool(number) + _described(report))
+async def reports(here: WorkspaceHandle, everywhere: bool) -> list[dict[str, Any]]:
+    """The report on this workspace, or on `everywhere` that has a session, with the keys of `watch status --json`."""
+    if not everywhere:
+        return [await _report(here, tolerant=False)]
+    found = []
+    for registered in here.registry.all():
+        handle = handle_of(registered, here.registry, here.settings)
+        with closing(handle.room):
+            found.append(await _report(handle, tolerant=True))
+    return found
 
 
 async def _report(handle: WorkspaceHandle, tolerant: bool) -> dict[str, Any]:
@@ -61,25 +61,3 @@ async def _report(handle: WorkspaceHandle, tolerant: bool) -> dict[str, Any]:
         "skipped": info.skipped,
         "store_bytes": info.blob_bytes + handle.store.journal_bytes(),
     }
-
-
-def _described(report: dict[str, Any]) -> str:
-    if report["state"] == "none":
-        return f"{report['workspace']} has no session. `walk` starts one."
-    room, state = report["room"], report["state"]
-    if report["pid"]:
-        state += f" (pid {report['pid']}{', not responding' * report['suspended']})"
-    elif report["stop_reason"] not in (None, "stopped"):
-        state += f" ({report['stop_reason']})"
-    skipped = f", {report['skipped']:,} skipped" * bool(report["skipped"])
-    facts = {
-        "workspace": report["workspace"],
-        "context": report["context_label"],
-        "state": state,
-        "problem": report["problem"],
-        "polling": report["polling"],
-        "recorded": f"{count(report['changes'], 'change')} in {count(report['files'], 'file')}{skipped}",
-        "room": "built-in" if room["kind"] == "local" else f"Talking Stick {room['id']}, {room['owner'] or 'no owner'}",
-        "store": f"{report['store']} ({byte_size(report['store_bytes'])})",
-    }
-    return "\n".join(f"{name:<10} {value}" for name, value in facts.items() if value)

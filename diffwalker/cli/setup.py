@@ -1,9 +1,10 @@
-"""The commands that connect coding agents: `setup` and `hook`."""
+"""The commands that connect coding agents and check the installation: `setup`, `hook` and `doctor`."""
 
 from typing import Annotated
 
 import typer
 
+from diffwalker.cli.options import AsJson
 from diffwalker.cli.output import say, warn
 
 Harness = Annotated[str, typer.Argument(metavar="HARNESS", help="claude, codex, gemini or opencode.")]
@@ -62,3 +63,29 @@ def hook(
     from diffwalker.agents.hook import main
 
     raise typer.Exit(main([harness, "--wait"] if wait else [harness]))
+
+
+def doctor(as_json: AsJson = False) -> None:
+    """Check everything that diffwalker relies on here, and say how to mend what is wrong. It changes nothing.
+
+    Example: diffwalker doctor
+    """
+    import asyncio
+
+    from diffwalker.cli.output import emit, say
+    from diffwalker.review.keys import Keymap
+    from diffwalker.session.doctor import examine
+
+    findings = asyncio.run(examine(lambda settings: Keymap(settings.keys)))
+    for finding in findings:
+        if as_json:
+            emit(finding._asdict())
+        else:
+            say(f"{finding.level:<8} {finding.check:<9} {finding.found}")
+            if finding.fix:
+                say(f"{'':<18} Fix: {finding.fix}")
+    if any(finding.level == "problem" for finding in findings):
+        raise typer.Exit(1)
+
+
+COMMANDS = (setup, hook, doctor)

@@ -1,0 +1,121 @@
+"""Printing changes, patches and file bodies: exact into a pipe, and made safe and readable on a terminal."""
+
+import sys
+from collections.abc import Sequence
+from typing import Literal
+
+from diffwalker.cli.output import emit, say, warn
+from diffwalker.diffs.patch import quoted
+from diffwalker.errors import WalkError
+from diffwalker.history.changeset import LETTERS, Delta
+from diffwalker.history.filters import Filter
+from diffwalker.history.timeline import Span
+from diffwalker.history.wording import bodiless_summary, flags, size_of_change, titled, why_no_body
+from diffwalker.model.changes import Change, Side, comparable
+from diffwalker.session.live import follow_changes
+from diffwalker.session.session import Session
+from diffwalker.session.workspace import WorkspaceHandle
+from diffwalker.text import decode, visible
+from diffwalker.times import clock_time, to_iso
+
+
+def change_json(change: Change) -> dict[str, object]:
+    credit = change.attribution
+    return {
+        "seq": change.seq,
+        "batch": change.batch.id,
+        "at": to_iso(change.batch.closed_at),
+        "path": change.path,
+        "kind": change.kind,
+        "rename_from": change.rename_from,
+        "class": change.file_class,
+        "added": change.added,
+        "removed": change.removed,
+        "before": change.before and change.before.sha256,
+        "after": change.after and change.after.sha256,
+        "source": change.batch.source,
+        "attribution": credit.kind,
+        "agent": credit.agent,
+        "tool_call_id": credit.tool_call_id,
+        "turn": credit.turn and credit.turn.number,
+        "unsettled": change.unsettled,
+        "possibly_renamed_from": change.similar_to,
+        "undoes": change.undoes,
+        "head_move": change.batch.head_move,
+    }
+
+
+def change_line(change: Change) -> str:
+    name = titled(change.path, change.rename_from)
+    turn = change.attribution.turn
+    details = [
+        size_of_change(change),
+        change.attribution.label,
+        *([f"turn {turn.number}"] if turn else []),
+        *flags(change),
+    ]
+    return visible(
+        f"{change.seq:>4}  {clock_time(change.batch.closed_at)}  {LETTERS[change.kind]} {name}  {' · '.join(details)}"
+    )
+
+
+async def print_log(handle: WorkspaceHandle, after: int, wanted: Filter, follow: bool, as_json: bool) -> None:
+    async for change in follow_changes(handle, after, wanted, follow):
+        if as_json:
+            emit(change_json(change))
+        else:
+            say(change_line(change))
+
+
+async def print_change(session: Session, seq: int, side: Side | None, as_json: bool) -> None:
+    change = await session.timeline.change(seq)
+    delta = Delta.of(change)
+    version = change.before if side == "before" else change.after
+    if as_json:
+        pieces = [piece async for piece in session.patches([delta])]
+        emit(change_json(change) | {"patch": b"".join(pieces).decode(errors="surrogateescape") if pieces else None})
+    elif side is None:
+        await _print_patch(session, [delta])
+    elif version is None:
+        raise WalkError(f"{change.path} did not exist {side} change {seq}.", "Ask for the other side.")
+    elif not version.stored:
+        one_side = delta._replace(after=None) if side == "before" else delta._replace(before=None)
+        raise WalkError(f"{change.path}: " + " ".join(why_no_body(one_side)))
+    elif sys.stdout.isatty():
+        sys.stdout.write(visible(decode(await session.read(version)).text, keep="\n\t"))
+    else:
+        sys.stdout.buffer.write(await session.read(version))
+
+
+async def print_net(session: Session, span: Span, path: str | None, form: Literal["patch", "names", "json"]) -> None:
+    deltas = [delta for delta in await session.changeset(span) if any(map(Filter(path).admits_path, delta.marks))]
+    if form == "json":
+        await session.stats.count(deltas)
+        for delta in deltas:
+            added, removed = session.stats.counts(delta) or (None, None)
+            hashes = {"before": delta.before and delta.before.sha256, "after": delta.after and delta.after.sha256}
+            named = {"path": delta.path, "kind": delta.kind, "rename_from": delta.rename_from}
+            emit(named | {"added": added, "removed": removed} | hashes)
+    elif form == "names":
+        for delta in deltas:
+            say("\t".join([LETTERS[delta.kind], *(_listed(path) for path in (delta.rename_from, delta.path) if path)]))
+    else:
+        await _print_patch(session, deltas)
+
+
+def _listed(path: str) -> str:
+    """Quoted as git does, but only where the name could not be printed as it is."""
+    return path if visible(path) == path and not path.startswith('"') else quoted(path).decode()
+
+
+async def _print_patch(session: Session, deltas: Sequence[Delta]) -> None:
+    to_person = sys.stdout.isatty()
+    async for piece in session.patches(deltas, as_text=to_person):
+        if to_person:
+            sys.stdout.write(visible(piece.decode(errors="surrogateescape"), keep="\n\t"))
+        else:
+            sys.stdout.buffer.write(piece)
+    sys.stdout.flush()
+    for delta in deltas:
+        if not comparable(delta.before, delta.after):
+            warn(visible(f"Not in the patch: {delta.path} ({bodiless_summary(delta)}). {' '.join(why_no_body(delta))}"))

@@ -1,0 +1,290 @@
+"""Questions about the order of a session's changes. Each reads only the rows that it needs."""
+
+import json
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, NamedTuple
+
+from diffwalker.database import restored, storable
+from diffwalker.errors import WalkError
+from diffwalker.history.changeset import Delta, net
+from diffwalker.history.feed import BatchSummary, FeedPage, Group, Stretch, fold
+from diffwalker.history.filters import Filter
+from diffwalker.model.changes import Attribution, Batch, Change, Turn, Version
+from diffwalker.store.journal import Journal
+from diffwalker.times import from_iso
+
+END = 2**62  # A sequence number past every change.
+_PAGE_ROWS = 1000  # Few enough that turning them into records does not hold up a key.
+_NO_FILTER = Filter()
+
+
+class Span(NamedTuple):
+    """A part of the session: the changes after `since`, up to and with `until`, and of one turn if that is given."""
+
+    since: int = 0
+    until: int | None = None
+    turn: int | None = None
+    unreviewed: bool = False  # Leave out each file's changes up to its reviewed mark.
+
+
+class Timeline:
+    """The changes of one session, in the order in which they were recorded."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._rows = journal.connection.rows
+        self._filters: dict[Filter, str] = {_NO_FILTER: "visible"}
+
+    async def find(self, seq: int | None) -> Change | None:
+        return await self._journal.change(seq) if seq else None
+
+    async def change(self, seq: int) -> Change:
+        change = await self.find(seq)
+        if change is None:
+            raise WalkError(f"This session has no change {seq}.", "`diffwalker log` lists its changes.")
+        return change
+
+    async def last_seq(self) -> int:
+        return await self._number("SELECT max(change_seq) FROM file_changes") or 0
+
+    async def count(self, wanted: Filter = _NO_FILTER, after: int = 0) -> int:
+        if not wanted and not after:
+            return (await self._journal.info()).changes
+        query = f"SELECT count(*) FROM file_changes c WHERE change_seq > ? AND {await self._admitted(wanted)}"
+        return await self._number(query, after) or 0
+
+    async def pages(
+        self, after: int = 0, until: int = END, wanted: Filter = _NO_FILTER, newest_first: bool = False
+    ) -> AsyncIterator[list[Change]]:
+        """The changes after one sequence number, up to and with another, a page at a time."""
+        first, last = min(after, END) + 1, min(until, END)
+        while page := await self._range(first, last, wanted, newest_first, _PAGE_ROWS):
+            yield page
+            first, last = (first, page[-1].seq - 1) if newest_first else (page[-1].seq + 1, last)
+
+    async def changes(self, after: int = 0, until: int = END, wanted: Filter = _NO_FILTER) -> list[Change]:
+        return [change async for page in self.pages(after, until, wanted) for change in page]
+
+    async def batch_of(self, change: Change) -> list[Change]:
+        return await self._journal.changes_where("batch_id = ? AND visible ORDER BY change_seq", [change.batch.id])
+
+    async def batch_edge(self, until: int | None, later: bool) -> int | None:
+        """The end of the batch after or before the one that ends at `until`. 0 is the baseline and None the present."""
+        until = END if until is None else until
+        if later:
+            following = "SELECT batch_id FROM file_changes WHERE change_seq > ? ORDER BY change_seq LIMIT 1"
+            end = await self._number(f"SELECT max(change_seq) FROM file_changes WHERE batch_id = ({following})", until)
+            return None if end == await self.last_seq() else end
+        own = "SELECT batch_id FROM file_changes WHERE change_seq <= ? ORDER BY change_seq DESC LIMIT 1"
+        start = f"SELECT min(change_seq) FROM file_changes WHERE batch_id = ({own})"
+        return await self._number(f"SELECT max(change_seq) FROM file_changes WHERE change_seq < ({start})", until) or 0
+
+    async def neighbour(self, change: Change, newer: bool) -> Change | None:
+        """The file's next change or the one before, followed through renames."""
+        path = change.path if newer else change.rename_from or change.path
+        which, side = ("min", ">") if newer else ("max", "<")
+        query = f"""SELECT {which}(change_seq) FROM file_changes
+                    WHERE (path = ?1 OR rename_from = ?1) AND +change_seq {side} ?2 AND visible"""
+        return await self.find(await self._number(query, storable(path), change.seq))
+
+    async def version_number(self, change: Change) -> tuple[int, int]:
+        """Which of its path's changes this is, and how many there are."""
+        ((number, total),) = await self._rows(
+            """SELECT count(*) FILTER (WHERE change_seq <= ?2), count(*) FROM file_changes
+               WHERE (path = ?1 OR rename_from = ?1) AND visible""",
+            (storable(change.path), change.seq),
+        )
+        return number, total
+
+    async def versions(self, path: str, at: int = END) -> list[Change]:
+        """All changes of the file that had this path at change `at`: oldest first, and followed through renames."""
+        earlier: list[Change] = []
+        name, last = path, at
+        while True:
+            changes = await self._of_path(name, 1, last)
+            # Whatever had the name before the last rename to or from it was another file.
+            renames = [index for index, change in enumerate(changes) if change.rename_from]
+            if not renames or changes[renames[-1]].path != name:
+                earlier = changes[renames[-1] + 1 if renames else 0 :] + earlier
+                break
+            earlier = changes[renames[-1] :] + earlier
+            name, last = str(earlier[0].rename_from), earlier[0].seq - 1
+        later: list[Change] = []
+        name, first = path, at + 1
+        while changes := await self._of_path(name, first, END):
+            end = next((index for index, change in enumerate(changes) if change.rename_from == name), None)
+            later += changes if end is None else changes[: end + 1]
+            if end is None:
+                break
+            name, first = later[-1].path, later[-1].seq + 1
+        return earlier + later
+
+    async def turn(self, number: int | None) -> Turn | None:
+        return await self._turn("turn = ?", number) if number is not None else None
+
+    async def turn_beside(self, number: int, later: bool) -> Turn | None:
+        """The nearest turn after or before this one that changed anything."""
+        return await self._turn("turn > ? ORDER BY turn" if later else "turn < ? ORDER BY turn DESC", number)
+
+    async def last_turn(self) -> Turn | None:
+        return await self.turn_beside(END, later=False)
+
+    async def net(self, span: Span, wanted: Filter = _NO_FILTER) -> list[Delta]:
+        """What a span left different: a delta for each file, in order of path."""
+        changes = await self._deciding_changes(span)
+        marks = {}
+        if span.unreviewed:
+            rows = await self._rows("SELECT path, change_seq FROM reviewed_marks")
+            marks = {restored(path): seq for path, seq in rows}
+        deltas = net(changes, marks, await self._journal.ignored_paths())
+        if not wanted:
+            return deltas
+        query = f"SELECT DISTINCT path FROM file_changes c WHERE {_within(span)} AND {await self._admitted(wanted)}"
+        touched = {restored(path) for (path,) in await self._rows(query)}
+        return [delta for delta in deltas if touched & delta.marks.keys()]
+
+    async def tree_at(self, seq: int | None = None) -> dict[str, Version | None]:
+        """Every file as it stood after a change, or by default now. A skipped file has no version."""
+        files = await self._journal.baseline()
+        for change in await self._deciding_changes(Span(until=seq)):
+            files.pop(change.rename_from or change.path, None)
+            if change.kind != "deleted":
+                files[change.path] = change.after
+        return files
+
+    async def ignored_paths(self) -> set[str]:
+        """The files that were followed until an ignore rule came to cover them."""
+        return await self._journal.ignored_paths()
+
+    async def feed_around(self, seq: int, reach: int, wanted: Filter, opened: frozenset[int]) -> FeedPage:
+        """About `reach` entries of the feed on each side of a change. `opened` has the first change of open groups."""
+        batches, last_seq = reach, await self.last_seq()
+        seq = min(seq, last_seq)
+        while True:
+            older, newer = [await self._batches(seq, last_seq, wanted, later, batches) for later in (False, True)]
+            stretches = fold([*reversed(older), *newer], opened)
+            # A group can take in many batches, and leave too few entries on a side that has more.
+            sides = ((older, [s for s in stretches if s.last < seq]), (newer, [s for s in stretches if s.first > seq]))
+            if all(len(read) < batches or sum(s.entries for s in side) >= reach // 2 for read, side in sides):
+                break
+            batches *= 4
+        below, more_below = await self._entries(stretches[::-1], wanted, reach, range(seq + 1), newest_first=True)
+        above, more_above = await self._entries(stretches, wanted, reach, range(seq + 1, END), newest_first=False)
+        has_newer, has_older = more_above or len(newer) == batches, more_below or len(older) == batches
+        return FeedPage([*reversed(above), *below], has_newer, has_older, last_seq)
+
+    async def _entries(
+        self, stretches: Sequence[Stretch], wanted: Filter, most: int, seqs: range, newest_first: bool
+    ) -> tuple[list[Change | Group], bool]:
+        """Up to `most` entries within `seqs`, in the stretches' order, and whether there are more."""
+        entries: list[Change | Group] = []
+        for stretch in stretches:
+            first, last = max(stretch.first, seqs.start), min(stretch.last, seqs[-1])
+            if first > last:
+                continue
+            if len(entries) >= most:
+                return entries, True
+            # A heading stands above its newest change.
+            heading = [stretch.group] if stretch.group and stretch.last in seqs else []
+            if stretch.group and not stretch.group.is_open:
+                entries += heading
+                continue
+            limit = most - len(entries)
+            changes = await self._range(first, last, wanted, newest_first, limit + 1)
+            entries += heading if newest_first else []
+            entries += changes[:limit]
+            if len(changes) > limit:
+                return entries, True
+            entries += [] if newest_first else heading
+        return entries, False
+
+    async def _batches(self, seq: int, last_seq: int, wanted: Filter, later: bool, most: int) -> list[BatchSummary]:
+        """The batches after that of a change, or else that one and those before it. The nearest comes first."""
+        own = "SELECT batch_id FROM file_changes WHERE change_seq <= ? ORDER BY change_seq DESC LIMIT 1"
+        side, order = (">", "ASC") if later else ("<=", "DESC")
+        rows = await self._rows(
+            f"""SELECT batch_id, opened_at, closed_at, source, head_move, first, last, changes, added, removed,
+                       unsettled, attribution, agent, (SELECT title FROM turns WHERE turn = s.turn)
+                FROM (SELECT batch_id, min(change_seq) first, max(change_seq) last, count(*) changes,
+                             total(lines_added) added, total(lines_removed) removed, max(unsettled) unsettled,
+                             max(attribution_kind) attribution, max(attributed_to) agent, max(turn) turn
+                      FROM file_changes c INDEXED BY idx_file_changes_batch
+                      WHERE batch_id {side} coalesce(({own}), 0) AND +change_seq <= ? AND {await self._admitted(wanted)}
+                      GROUP BY batch_id ORDER BY batch_id {order} LIMIT ?) s
+                JOIN change_batches USING (batch_id) ORDER BY batch_id {order}""",
+            (seq, last_seq, most),
+        )
+        return [_summary(*row) for row in rows]
+
+    async def _deciding_changes(self, span: Span) -> list[Change]:
+        """Each path's first and last change in a span, and its renames. The others leave no trace in the result."""
+        within = _within(span)
+        unmarked = "change_seq > coalesce((SELECT change_seq FROM reviewed_marks WHERE path = c.path), 0)"
+        rows = await self._rows(
+            f"""SELECT min(change_seq), max(change_seq) FROM file_changes c
+                WHERE {within} AND {unmarked if span.unreviewed else 1} GROUP BY path
+                UNION ALL SELECT change_seq, change_seq FROM file_changes WHERE rename_from NOT NULL AND {within}"""
+        )
+        seqs = sorted({seq for row in rows for seq in row})
+        changes: list[Change] = []
+        for start in range(0, len(seqs), _PAGE_ROWS):
+            changes += await self._journal.changes_where(
+                "change_seq IN (SELECT value FROM json_each(?)) ORDER BY change_seq",
+                [json.dumps(seqs[start : start + _PAGE_ROWS])],
+            )
+        return changes
+
+    async def _range(self, first: int, last: int, wanted: Filter, newest_first: bool, most: int) -> list[Change]:
+        order = f"ORDER BY change_seq {'DESC' if newest_first else 'ASC'} LIMIT ?"
+        condition = f"change_seq BETWEEN ? AND ? AND {await self._admitted(wanted)} {order}"
+        return await self._journal.changes_where(condition, [first, last, most])
+
+    async def _of_path(self, path: str, first: int, last: int) -> list[Change]:
+        condition = "(path = ?1 OR rename_from = ?1) AND +change_seq BETWEEN ?2 AND ?3 AND visible ORDER BY change_seq"
+        return await self._journal.changes_where(condition, [storable(path), first, last])
+
+    async def _turn(self, condition: str, number: int) -> Turn | None:
+        rows = await self._rows(
+            f"""SELECT turn_key, agent, title, turn FROM turns t
+                WHERE EXISTS (SELECT 1 FROM file_changes WHERE turn = t.turn) AND {condition} LIMIT 1""",
+            (max(-END, min(number, END)),),
+        )
+        for key, agent, title, found in rows:
+            return Turn(key, agent and restored(agent), restored(title), found)
+        return None
+
+    async def _admitted(self, wanted: Filter) -> str:
+        """An SQL condition for the visible changes that pass a filter."""
+        if wanted not in self._filters:
+            name, define = f"filter_{len(self._filters)}", self._journal.connection.define
+            await define(f"{name}_path", lambda path: wanted.admits_path(restored(path)))
+            await define(f"{name}_agent", lambda agent: wanted.admits_agent(agent and restored(agent)))
+            # Asking once for each path is far quicker than once for each change.
+            paths = f"(SELECT path FROM path_heads WHERE {name}_path(path))"
+            condition = f"visible AND (+c.path IN {paths} OR +c.rename_from IN {paths})"
+            self._filters[wanted] = f"{condition} AND {name}_agent(c.attributed_to)" if wanted.agent else condition
+        return self._filters[wanted]
+
+    async def _number(self, query: str, *parameters: Any) -> int | None:
+        ((number,),) = await self._rows(query, parameters)
+        return None if number is None else int(number)
+
+
+def _within(span: Span) -> str:
+    """An SQL condition for a span. Those that hold anyway are left out, so that SQLite picks the right index."""
+    conditions = ["1"]
+    if span.since:
+        conditions.append(f"change_seq > {min(span.since, END):d}")
+    if span.until is not None:
+        conditions.append(f"change_seq <= {min(span.until, END):d}")
+    if span.turn is not None:
+        conditions.append(f"turn = {span.turn:d}")
+    return " AND ".join(conditions)
+
+
+def _summary(batch_id: int, opened_at: str, closed_at: str, source: Any, move: str | None, *rest: Any) -> BatchSummary:
+    first, last, changes, added, removed, unsettled, kind, agent, title = rest
+    batch = Batch(batch_id, from_iso(opened_at), from_iso(closed_at), source, move)
+    author = Attribution(kind, agent and restored(agent))
+    totals = (int(added), int(removed))
+    return BatchSummary(batch, first, last, changes, totals, bool(unsettled), author, restored(title or ""))

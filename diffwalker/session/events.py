@@ -1,0 +1,112 @@
+"""What happens to a session, as typed events, and the channel that carries them to whoever listens."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ChangesAdded:
+    """New changes were recorded, up to this one."""
+
+    last_seq: int
+
+
+@dataclass(frozen=True)
+class ChangesRevised:
+    """Recorded changes gained their line counts or a better attribution, or their files became ignored."""
+
+
+@dataclass(frozen=True)
+class NotesChanged:
+    """A note or a draft was saved, delivered, read or answered."""
+
+
+@dataclass(frozen=True)
+class MarksChanged:
+    """Something was marked reviewed, or unmarked."""
+
+
+@dataclass(frozen=True)
+class RoomChanged:
+    """An agent came, went or did something, or the stick changed hands."""
+
+
+@dataclass(frozen=True)
+class HeadMoved:
+    """The workspace's git HEAD moved."""
+
+
+@dataclass(frozen=True)
+class StatusChanged:
+    """`Session.status` has something new to say."""
+
+
+@dataclass(frozen=True)
+class Reset:
+    """Another session has taken this one's place."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A sentence for the operator. One that reports `progress` is outdated by the next."""
+
+    text: str
+    progress: bool = False
+
+
+Event = (
+    ChangesAdded
+    | ChangesRevised
+    | NotesChanged
+    | MarksChanged
+    | RoomChanged
+    | HeadMoved
+    | StatusChanged
+    | Reset
+    | Notice
+)
+
+
+class Events:
+    """The events of one workspace or archive. Use it on the loop only."""
+
+    def __init__(self) -> None:
+        self._listeners: list[Callable[[Event], None]] = []
+
+    def publish(self, event: Event) -> None:
+        for listener in list(self._listeners):
+            listener(event)
+
+    @contextmanager
+    def listening(self, listener: Callable[[Event], None]) -> Iterator[None]:
+        """Call `listener` with each event for the length of a block."""
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+    @contextmanager
+    def notices_to(self, show: Callable[[str], None]) -> Iterator[None]:
+        """Pass the text of each notice to `show` for the length of a block."""
+
+        def listen(event: Event) -> None:
+            if isinstance(event, Notice):
+                show(event.text)
+
+        with self.listening(listen):
+            yield
+
+    @contextmanager
+    def subscribed(self) -> Iterator[AsyncIterator[Event]]:
+        """Every event from the start of the block, to be awaited in order."""
+        queue: asyncio.Queue[Event] = asyncio.Queue()
+
+        async def each() -> AsyncIterator[Event]:
+            while True:
+                yield await queue.get()
+
+        with self.listening(queue.put_nowait):
+            yield each()

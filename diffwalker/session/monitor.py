@@ -1,0 +1,140 @@
+"""Noticing what any process does to a session, and turning it into events.
+
+Processes meet only in SQLite files and locks, so somebody has to poll. One thread does that for all of a session's
+listeners, and wakes the loop only when there is news.
+"""
+
+import asyncio
+import logging
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+
+from diffwalker.database import CommitWatcher
+from diffwalker.rooms.builtin.database import room_path
+from diffwalker.session.events import (
+    ChangesAdded,
+    ChangesRevised,
+    Event,
+    Events,
+    HeadMoved,
+    MarksChanged,
+    NotesChanged,
+    Reset,
+    RoomChanged,
+    StatusChanged,
+)
+from diffwalker.session.workspace import WorkspaceHandle
+from diffwalker.store.counters import Counters, read_counters
+from diffwalker.store.directory import Store
+from diffwalker.store.registry import registry_path
+from diffwalker.tasks import until_tick
+from diffwalker.workspace.checkout import HeadPoller
+
+log = logging.getLogger(__name__)
+
+_JOURNAL_SECONDS = 0.1
+_SURROUNDINGS_EVERY = 5  # Looks at the journal for each look at the rooms, the registry and HEAD.
+
+
+class Monitor:
+    """The poller of one session. An archive has no `handle`, and only its journal is watched."""
+
+    def __init__(self, store: Store, handle: WorkspaceHandle | None, events: Events) -> None:
+        self._store = store
+        self._handle = handle
+        self._events = events
+        self._room = handle.room if handle else None
+        self._inode = store.journal.stat().st_ino
+        self._counters: Counters | None = None
+        self._wakeup = threading.Event()
+        self._stopping = False
+
+    def wake(self) -> None:
+        """Look now. Our own process calls this after a write, so that its screen need not wait for the next look."""
+        self._wakeup.set()
+
+    async def run(self) -> None:
+        """Publish events until cancelled. The first look reports everything as changed."""
+        thread = threading.Thread(target=self._poll, args=[asyncio.get_running_loop()], name="monitor", daemon=True)
+        thread.start()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            self._stopping = True
+            self._wakeup.set()
+            await asyncio.to_thread(thread.join)
+
+    def _poll(self, loop: asyncio.AbstractEventLoop) -> None:
+        with ExitStack() as stack:
+            journal = stack.enter_context(closing(CommitWatcher(str(self._store.journal))))
+            surroundings = self._surroundings(self._handle, stack) if self._handle else None
+            looks = 0
+            while not self._stopping:
+                self._wakeup.clear()
+                events = self._journal_events(journal)
+                # A writer wakes us for its own changes, so it need not look often.
+                is_writer = self._handle is not None and self._handle.lease.held
+                if surroundings and (is_writer or looks % _SURROUNDINGS_EVERY == 0):
+                    events += next(surroundings)
+                if events:
+                    loop.call_soon_threadsafe(self._publish, events)
+                looks += 1
+                self._wakeup.wait(until_tick(_JOURNAL_SECONDS * (_SURROUNDINGS_EVERY if is_writer else 1)))
+
+    def _publish(self, events: list[Event]) -> None:
+        if not self._stopping:
+            for event in dict.fromkeys(events):
+                self._events.publish(event)
+
+    def _journal_events(self, journal: CommitWatcher) -> list[Event]:
+        if not journal.changed() or self._is_replaced():
+            return []
+        try:
+            old, new = self._counters, read_counters(self._store)
+        except sqlite3.Error as error:
+            log.warning("Could not look for news in the journal, and will try again: %s", error)
+            journal.close()
+            return []
+        self._counters = new
+        candidates: dict[str, Event] = {
+            "last_seq": ChangesAdded(new.last_seq),
+            "revision": ChangesRevised(),
+            "ignored": ChangesRevised(),
+            "notes": NotesChanged(),
+            "drafts": NotesChanged(),
+            "marks": MarksChanged(),
+            "totals": StatusChanged(),
+        }
+        return [event for name, event in candidates.items() if old is None or getattr(old, name) != getattr(new, name)]
+
+    def _surroundings(self, handle: WorkspaceHandle, stack: ExitStack) -> Iterator[list[Event]]:
+        """Yields what has happened outside the journal since the previous look."""
+        registry = stack.enter_context(closing(CommitWatcher(registry_path())))
+        builtin_room = stack.enter_context(closing(CommitWatcher(room_path())))
+        head = HeadPoller(handle.workspace)
+        last_head = last_room = None
+        assert self._room is not None
+        while True:
+            events: list[Event] = []
+            head_mark, room = head.mark(), self._room.sample()
+            if head_mark != last_head:
+                events += [HeadMoved(), StatusChanged()]
+            if builtin_room.changed() or room != last_room:
+                events.append(RoomChanged())
+            if registry.changed() or room != last_room:
+                events.append(StatusChanged())
+            # With no store in its place, the connections that we hold are all that is left of the session.
+            moved = handle.store != self._store or handle.room is not self._room
+            if moved or (self._is_replaced() and self._store.manifest.exists()):
+                events.append(Reset())
+            last_head, last_room = head_mark, room
+            yield events
+
+    def _is_replaced(self) -> bool:
+        try:
+            return os.stat(self._store.journal).st_ino != self._inode
+        except OSError:
+            return True

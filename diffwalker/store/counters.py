@@ -1,0 +1,36 @@
+"""Values that move whenever a part of the journal does, so that a reader reloads only that part. Blocking."""
+
+import sqlite3
+from contextlib import closing
+from typing import NamedTuple
+
+from diffwalker.database import uri
+from diffwalker.store.directory import Store
+
+_QUERIES = {
+    "last_seq": "SELECT coalesce(max(change_seq), 0) FROM file_changes",
+    "revision": "SELECT max(revision) FROM file_changes WHERE revision NOT NULL",
+    "ignored": "SELECT count(*) || ' ' || coalesce(max(updated_at), '') FROM path_heads WHERE ignored = 1",
+    "notes": "SELECT max(revision) FROM annotations",
+    "drafts": "SELECT count(*) || ' ' || coalesce(max(updated_at), '') || total(length(body)) FROM drafts",
+    "marks": "SELECT max(revision) FROM reviewed_marks",
+    "totals": "SELECT json_array(baseline_files, files, skipped, changes) FROM watch_session",
+}
+
+
+class Counters(NamedTuple):
+    """Apart from `last_seq`, these are good only for telling whether they have changed."""
+
+    last_seq: int
+    revision: object
+    ignored: object
+    notes: object
+    drafts: object
+    marks: object
+    totals: object
+
+
+def read_counters(store: Store) -> Counters:
+    columns = ", ".join(f"({_QUERIES[name]})" for name in Counters._fields)
+    with closing(sqlite3.connect(uri(str(store.journal), "ro"), uri=True)) as journal:
+        return Counters(*journal.execute(f"SELECT {columns}").fetchall()[0])

@@ -1,0 +1,53 @@
+"""The operator's progress through a review, as the journal keeps it: reviewed marks, and the position on screen."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from diffwalker.database import restored, storable
+from diffwalker.model.notes import Mark
+from diffwalker.store.connection import Connection
+from diffwalker.store.notes import NoteStore
+
+
+class MarkStore:
+    """It shares the note store's connection, and with it the check that the session was not reset."""
+
+    def __init__(self, notes: NoteStore) -> None:
+        self._notes = notes
+        self._connection: Connection = notes.connection
+        self._marks: dict[str, Mark] = {}
+        self._revision = -1
+
+    async def all(self) -> Mapping[str, Mark]:
+        """Each path's mark. Only those that changed since the last call are read."""
+        rows = await self._connection.rows(
+            "SELECT path, change_seq, parts, revision FROM reviewed_marks WHERE revision > ? ORDER BY revision",
+            (self._revision,),
+        )
+        for path, seq, parts, revision in rows:
+            if revision >= self._revision:
+                self._marks[restored(path)] = Mark(seq, frozenset(restored(parts).split()))
+                self._revision = revision
+        return self._marks
+
+    @property
+    def revision(self) -> int:
+        """Advances whenever `all` has found something new."""
+        return self._revision
+
+    async def set(self, marks: Mapping[str, Mark]) -> None:
+        async with self._notes.writing() as database:
+            ((latest,),) = await database.execute_fetchall("SELECT coalesce(max(revision), 0) FROM reviewed_marks")
+            await database.executemany(
+                "INSERT OR REPLACE INTO reviewed_marks (path, change_seq, parts, revision) VALUES (?, ?, ?, ?)",
+                [(storable(path), mark.seq, " ".join(sorted(mark.parts)), latest + 1) for path, mark in marks.items()],
+            )
+
+    async def position(self) -> dict[str, Any]:
+        rows = await self._connection.rows("SELECT position FROM review_position")
+        return json.loads(rows[0][0]) if rows else {}
+
+    async def save_position(self, position: Mapping[str, Any]) -> None:
+        async with self._notes.writing() as database:
+            await database.execute("INSERT OR REPLACE INTO review_position VALUES (1, ?)", (json.dumps(position),))
