@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from diffwalker.agents import events
-from diffwalker.rooms.builtin.mailbox import Message
+from diffwalker.rooms.builtin.mailbox import NOTICE, Message
 from diffwalker.splitting import byte_length, first_part
 
 # Claude Code and Codex replace more than about 10,000 bytes with a preview.
@@ -50,7 +50,10 @@ def pack(notes: list[Message], agent: str) -> list[Piece]:
 
 
 def text_of(pieces: list[Piece]) -> str:
-    return "\n\n".join([_OPENING, *(piece.text for piece in pieces)])
+    """Notices come first, since the opening speaks of the notes alone."""
+    notices = [piece.text for piece in pieces if piece.note.id.startswith(NOTICE)]
+    notes = [piece.text for piece in pieces if not piece.note.id.startswith(NOTICE)]
+    return "\n\n".join([*notices, _OPENING, *notes] if notes else notices)
 
 
 def as_output(event: events.HookEvent, text: str) -> dict[str, object]:

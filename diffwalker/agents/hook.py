@@ -87,7 +87,8 @@ def _serve(room: sqlite3.Connection, event: events.HookEvent, output: _Output) -
 
 def _hand_over(room: sqlite3.Connection, mailboxes: list[Mailbox], event: events.HookEvent, output: _Output) -> bool:
     """Claim, write out, mark read. If we fail on the way, the claims lapse with this process."""
-    homes = {note: mailbox for mailbox in mailboxes for note in mailbox.claim(event.agent, time.time())}
+    notices = event.kind != events.STOP
+    homes = {note: box for box in mailboxes for note in box.claim(event.agent, time.time(), notices=notices)}
     # If marking a note read keeps failing, offering it at every stop would keep the agent going for ever.
     # `stop_hook_active` is no guard: Gemini leaves it false.
     notes = [note for note in homes if not (note.abandoned and event.kind == events.STOP)]

@@ -83,7 +83,7 @@ def _claim(room: sqlite3.Connection, workspace: Path, agent: str | None, wait: b
                 activity, seen_at = Activity(room, str(workspace), agent, now), now
                 state = activity.state()
                 activity.seen(IDLE if state is None or state == ENDED else state)
-            if (notes := mailbox.claim(agent, now, older_too=True)) or not wait:
+            if (notes := mailbox.claim(agent, now, older_too=True, notices=bool(agent) and not wait)) or not wait:
                 return notes
             if not listening.held:
                 listening.try_acquire()

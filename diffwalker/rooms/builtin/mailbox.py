@@ -13,6 +13,9 @@ from diffwalker.database import Transaction, restored, storable
 from diffwalker.process import is_running
 from diffwalker.rooms.builtin.activity import ENDED
 
+# The id of a notice begins so. It is a fact for one agent, which waits for its next step and never causes one.
+NOTICE = "notice-"
+
 _CLAIM_SECONDS = 60
 
 # An unaddressed note goes to any agent of its own session, as does one routed to an agent that has since left.
@@ -60,11 +63,14 @@ class Mailbox:
             (note.id, self._workspace, session_id, recipient, pinned, note.message, json.dumps(note.fields), now),
         )
 
-    def waiting(self, agent_id: str | None, now: float, older_too: bool = False) -> list[Message]:
+    def waiting(
+        self, agent_id: str | None, now: float, older_too: bool = False, notices: bool = False
+    ) -> list[Message]:
         """Unread, unclaimed notes for an agent, or for anybody, oldest first. `older_too` adds past sessions' notes."""
         rows = self._room.execute(
             f"""SELECT note_id, recipient, message, fields, shown, claimed_by, claimed_at FROM notes n
-                WHERE workspace = :workspace AND read_at IS NULL AND (:agent IS NULL OR {_FOR_AGENT}) ORDER BY rowid""",
+                WHERE workspace = :workspace AND read_at IS NULL AND (:agent IS NULL OR {_FOR_AGENT})
+                AND ({notices:d} OR note_id NOT LIKE '{NOTICE}%') ORDER BY rowid""",
             {"workspace": self._workspace, "agent": agent_id and storable(agent_id), "older_too": older_too},
         ).fetchall()
         return [
@@ -75,12 +81,12 @@ class Mailbox:
             if claimant is None or abs(now - claimed_at) > _CLAIM_SECONDS or not is_running(claimant)
         ]
 
-    def claim(self, agent_id: str | None, now: float, older_too: bool = False) -> list[Message]:
+    def claim(self, agent_id: str | None, now: float, older_too: bool = False, notices: bool = False) -> list[Message]:
         """Take the waiting notes. Follow with `mark_read` or `put_back` for each."""
-        if not self.waiting(agent_id, now, older_too):
+        if not self.waiting(agent_id, now, older_too, notices):
             return []
         with Transaction(self._room):
-            notes = self.waiting(agent_id, now, older_too)
+            notes = self.waiting(agent_id, now, older_too, notices)
             self._room.executemany(
                 "UPDATE notes SET claimed_by = ?, claimed_at = ? WHERE note_id = ?",
                 [(os.getpid(), now, note.id) for note in notes],
