@@ -1,4 +1,4 @@
-"""Which directories a store may take, who can read it, and what happens to formats that are not today's."""
+"""Which directories a store may take, who can read it, and what happens to schema that are not today's."""
 
 import json
 import os
@@ -134,7 +134,7 @@ def test_a_newer_format_is_refused_and_left_as_it_is(repo, tmp_path, marked):
 def _next_release(*statements):
     """A prelude that gives the journal and the registry one more migration each."""
     added = (";".join(statements),)
-    return f"from diffwalker import formats; schema.JOURNAL += {added}; schema.REGISTRY += {added}"
+    return f"from diffwalker import schema; schema.JOURNAL += {added}; schema.REGISTRY += {added}"
 
 
 def test_a_later_release_migrates_todays_files_whole_or_not_at_all(repo):
