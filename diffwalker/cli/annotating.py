@@ -9,8 +9,8 @@ from diffwalker.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.quoting import target_for
 from diffwalker.model.changes import Change, Side, comparable
-from diffwalker.model.notes import Draft, Note
-from diffwalker.notes.message import NOBODY_LISTENING, record
+from diffwalker.model.notes import NOBODY_LISTENING, Draft, Note
+from diffwalker.notes.message import record
 from diffwalker.notes.sender import NoteSender
 from diffwalker.rooms.room import operator_id
 from diffwalker.session.session import Session

@@ -10,12 +10,12 @@ from pathlib import Path
 from diffwalker.agents.events import agent_id
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.errors import WalkError
+from diffwalker.model.notes import MAX_NOTE_BYTES
 from diffwalker.rooms.builtin.activity import ENDED, IDLE, Activity
 from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.builtin.mailbox import Mailbox, Message
 from diffwalker.rooms.builtin.room import find_note, inbox_lock, members_of, post_reply
 from diffwalker.session.locate import find_workspace
-from diffwalker.store.notes import MAX_NOTE_BYTES
 from diffwalker.store.registry import Registry
 from diffwalker.times import to_iso
 

@@ -2,9 +2,28 @@
 
 from typing import Literal, NamedTuple
 
+from diffwalker.errors import WalkError
 from diffwalker.model.changes import Side
 
 DeliveryStatus = Literal["pending", "sent", "noted", "failed"]
+
+MAX_NOTE_BYTES = 64 * 1024
+NOBODY_LISTENING = (
+    "No agent is listening, so the note will wait: run `diffwalker setup claude` (or codex, gemini, opencode) "
+    "to connect one."
+)
+
+
+def check_body(body: str) -> None:
+    """Refuse the text of a note if it is empty or too long."""
+    if not body.strip():
+        raise WalkError("The note is empty.", "Write something for the agent to read.")
+    size = len(body.encode(errors="replace"))
+    if size > MAX_NOTE_BYTES:
+        raise WalkError(
+            f"The note has {size:,} bytes, and the limit is {MAX_NOTE_BYTES:,}.",
+            "Shorten it, or put the text in a file and name that in the note.",
+        )
 
 
 class Target(NamedTuple):
@@ -90,3 +109,7 @@ class Mark(NamedTuple):
 
     seq: int = 0
     parts: frozenset[str] = frozenset()
+
+    def has_change(self, seq: int) -> bool:
+        """Whether the whole of change `seq` is reviewed."""
+        return seq <= self.seq or str(seq) in self.parts

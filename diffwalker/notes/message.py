@@ -7,11 +7,6 @@ from diffwalker.splitting import byte_length, clipped, first_part
 from diffwalker.text import count, visible
 from diffwalker.times import to_iso
 
-NOBODY_LISTENING = (
-    "No agent is listening, so the note will wait: run `diffwalker setup claude` (or codex, gemini, opencode) "
-    "to connect one."
-)
-
 _QUOTE_BYTES = 4000
 _QUOTE_BYTES_IN_PARTS = 800
 _NAME_BYTES = 1000

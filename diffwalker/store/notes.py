@@ -14,14 +14,12 @@ from typing import Any, Self
 import aiosqlite
 
 from diffwalker.database import restored, storable
-from diffwalker.errors import StoreResetError, WalkError
+from diffwalker.errors import StoreResetError
 from diffwalker.locks import FileLock
-from diffwalker.model.notes import Draft, Note, Reply, Target
+from diffwalker.model.notes import Draft, Note, Reply, Target, check_body
 from diffwalker.store.connection import Connection
 from diffwalker.store.directory import Store
 from diffwalker.times import from_iso, now_iso, to_iso
-
-MAX_NOTE_BYTES = 64 * 1024
 
 
 def new_note_id() -> str:
@@ -68,13 +66,7 @@ class NoteStore:
 
     async def annotate(self, draft: Draft, author: str) -> None:
         """Turn a draft into a pending annotation, durably. Doing so twice makes one annotation."""
-        if not draft.body.strip():
-            raise WalkError("The note is empty.", "Write something for the agent to read.")
-        if (size := len(draft.body.encode(errors="replace"))) > MAX_NOTE_BYTES:
-            raise WalkError(
-                f"The note has {size:,} bytes, and the limit is {MAX_NOTE_BYTES:,}.",
-                "Shorten it, or put the text in a file and name that in the note.",
-            )
+        check_body(draft.body)
         target = draft.target
         row = {
             "annotation_id": draft.id,

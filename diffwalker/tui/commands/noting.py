@@ -5,8 +5,8 @@ import time
 from diffwalker.errors import WalkError
 from diffwalker.history.quoting import target_for, wide_target
 from diffwalker.model.changes import agent_name
-from diffwalker.model.notes import Draft, Note, Recipients, Target
-from diffwalker.notes.message import NOBODY_LISTENING, format_note
+from diffwalker.model.notes import NOBODY_LISTENING, Draft, Note, Recipients, Target
+from diffwalker.notes.message import format_note
 from diffwalker.notes.sender import NoteSender
 from diffwalker.review.buffer import Buffer
 from diffwalker.review.desk import Scope
