@@ -18,6 +18,8 @@ class Choice(NamedTuple):
 
 
 class StackNode(NamedTuple):
+    """An entry in the stack of a TWS feature."""
+
     feature: str
     name: str
 
@@ -65,7 +67,7 @@ class Failure(NamedTuple):
 
 
 class Context(NamedTuple):
-    """`worktree` is None outside git, and `branch` also when HEAD is detached."""
+    """Where a workspace stands in git and in TWS. `worktree` is None outside git, and so is a detached `branch`."""
 
     branch: str | None = None
     worktree: str | None = None

@@ -8,7 +8,7 @@ _NOT_ASKED = "TWS has not been asked about this branch yet."
 
 
 class Saved(NamedTuple):
-    """`choice` is None until the operator makes one.
+    """A checkout's context as the registry keeps it. `choice` is None until the operator makes one.
 
     Surveys are numbered as they start, across processes: `started` is the latest number, `applied` the latest whose
     answer was taken. `surveyed` says that there was one on this branch.
@@ -25,7 +25,7 @@ class Saved(NamedTuple):
 
 
 def on_branch(saved: Saved, branch: str | None) -> Saved:
-    """A node belongs to its branch, while a choice belongs to the checkout."""
+    """The saved context once `branch` is checked out. A change of branch drops the node and keeps the choice."""
     if branch == saved.branch:
         return saved
     last = saved.association
@@ -57,7 +57,7 @@ def after_survey(saved: Saved, answer: Survey | Failure, choice: Choice | None, 
         anchor=anchor or saved.anchor,
         surveyed=True,
     )
-    if _substance(updated) == _substance(saved):
+    if _revised_fields(updated) == _revised_fields(saved):
         return updated
     return updated._replace(revision=max(saved.revision, standing.revision) + 1)
 
@@ -100,6 +100,6 @@ def _associate(choice: Choice, answer: Survey | Failure, last: Association) -> A
     return found if chosen is not None else found._replace(state="unassociated")
 
 
-def _substance(saved: Saved) -> tuple[Choice, Association]:
-    """What a revision stands for, besides the branch."""
-    return saved.choice or Choice(), saved.association._replace(confirmed_at=None, detail=None)
+def _revised_fields(saved: Saved) -> tuple[Choice, str | None, str | None]:
+    """What a revision stands for, besides the branch. A failed refresh changes none of it."""
+    return saved.choice or Choice(), saved.association.feature, saved.association.node

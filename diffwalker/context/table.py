@@ -1,12 +1,18 @@
 """Saved contexts as rows of the registry, one for each checkout."""
 
 import json
+import logging
 from pathlib import Path
+from typing import Any, TypeVar
 
 from diffwalker.context.records import Anchor, Association, Choice, StackNode
 from diffwalker.context.rules import Saved, is_same_checkout, on_branch
 from diffwalker.database import storable
 from diffwalker.store.registry import Registry
+
+log = logging.getLogger(__name__)
+
+_Record = TypeVar("_Record", Anchor, Choice, StackNode)
 
 
 def load(registry: Registry, workspace: Path, branch: str | None) -> Saved:
@@ -17,11 +23,15 @@ def load(registry: Registry, workspace: Path, branch: str | None) -> Saved:
 
 
 def save(registry: Registry, workspace: Path, saved: Saved) -> None:
-    record = saved._asdict() | {"association": saved.association._asdict()}
+    record = saved._asdict()
+    record["choice"] = saved.choice and saved.choice._asdict()
+    record["anchor"] = saved.anchor and saved.anchor._asdict()
+    candidates = [node._asdict() for node in saved.association.candidates]
+    record["association"] = saved.association._asdict() | {"candidates": candidates}
     revision = record.pop("revision")
     registry.rows(
-        """INSERT INTO workspace_contexts VALUES (?, ?, ?) ON CONFLICT (canonical_path)
-           DO UPDATE SET revision = excluded.revision, record = excluded.record
+        """INSERT INTO workspace_contexts (canonical_path, revision, record) VALUES (?, ?, ?)
+           ON CONFLICT (canonical_path) DO UPDATE SET revision = excluded.revision, record = excluded.record
            WHERE revision != excluded.revision OR record != excluded.record""",
         (storable(str(workspace)), revision, json.dumps(record)),
     )
@@ -42,10 +52,16 @@ def _decoded(revision: int, record: str) -> Saved:
     try:
         fields = json.loads(record)
         association = fields["association"]
-        association["candidates"] = tuple(StackNode(*node) for node in association["candidates"])
+        association["candidates"] = tuple(_record(StackNode, node) for node in association["candidates"])
         fields["association"] = Association(**association)
-        fields["choice"] = fields["choice"] and Choice(*fields["choice"])
-        fields["anchor"] = fields["anchor"] and Anchor(*fields["anchor"])
+        fields["choice"] = fields["choice"] and _record(Choice, fields["choice"])
+        fields["anchor"] = fields["anchor"] and _record(Anchor, fields["anchor"])
         return Saved(revision=revision, **fields)
-    except (KeyError, TypeError, ValueError):
-        return Saved(None, revision)  # The next refresh replaces a damaged record.
+    except (KeyError, TypeError, ValueError) as error:
+        log.warning("A saved context is damaged, and the next refresh replaces it: %r", error)
+        return Saved(None, revision)
+
+
+def _record(kind: type[_Record], stored: Any) -> _Record:
+    """Release 0.1 stored the fields as a list, in the order in which they are still declared."""
+    return kind(*stored) if isinstance(stored, list) else kind(**stored)

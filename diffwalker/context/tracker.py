@@ -1,11 +1,12 @@
 """Reading a workspace's context, keeping it up to date, and recording the operator's choices."""
 
 import asyncio
+import logging
 import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ from diffwalker.workspace.checkout import Checkout, HeadPoller
 
 __all__ = ["Context", "ContextTracker", "read_context"]
 
+log = logging.getLogger(__name__)
+
 HEAD_CHECK_SECONDS = 0.5
 REGISTRY_RETRY_SECONDS = 5.0
 # How long a refresh waits for another process's. That process may be suspended.
@@ -34,22 +37,24 @@ _REFTABLE_PLACEHOLDER = "ref: refs/heads/.invalid"
 
 
 class HeadPosition(NamedTuple):
-    """Both are None when HEAD cannot be read."""
+    """The branch that HEAD is on, or its commit if it is on none. Both are None when HEAD cannot be read."""
 
     branch: str | None = None
     detached_at: str | None = None
 
 
 def read_head(workspace: Path) -> HeadPosition | None:
-    """None outside git. It starts git only where the HEAD file does not hold the answer."""
+    """Where HEAD is, or None outside git. It starts git only where the HEAD file does not hold the answer."""
     checkout = Checkout.at(workspace)
     if checkout is None:
         return None
     file = checkout.git_dir / "HEAD"
     try:
-        if file.is_symlink() or (line := _line(file.read_bytes())) == _REFTABLE_PLACEHOLDER:
+        line = None if file.is_symlink() else _line(file.read_bytes())
+        if line is None or line == _REFTABLE_PLACEHOLDER:
             line = _ask_git(workspace)
-    except (OSError, GitError):
+    except (OSError, GitError) as error:
+        log.warning("Cannot read HEAD in %s: %s", workspace, error)
         return HeadPosition()
     if line.startswith("ref: "):
         return HeadPosition(branch=line.removeprefix("ref: ").removeprefix("refs/heads/"))
@@ -83,28 +88,30 @@ def read_context(registry: Registry, workspace: Path, settings: Settings) -> Con
 
 
 class ContextTracker:
-    """Any number of these may work on one workspace, in any processes."""
+    """Keeps a workspace's saved context up to date. Any number may work on one workspace, in any processes."""
 
     def __init__(self, registry: Registry, workspace: Path, settings: Settings) -> None:
         self._registry = registry
         self._workspace = workspace
         self._settings = settings
-        self._turn = asyncio.Lock()
+        self._survey_lock = asyncio.Lock()
         self._head = HeadPoller(workspace)
 
     async def run(self) -> None:
         """Refresh now and whenever HEAD moves, until cancelled."""
         seen = None
         while True:
-            # This shares a task group with recording, which nothing here may bring down.
-            with suppress(Exception):
-                if (mark := self._head.mark()) != seen:
+            try:
+                mark = await asyncio.to_thread(self._head.mark)
+                if mark != seen:
                     seen = mark
-                    try:
-                        await self.refresh()
-                    except sqlite3.Error:
-                        seen = None
-                        await asyncio.sleep(REGISTRY_RETRY_SECONDS)
+                    await self.refresh()
+            except sqlite3.Error as error:
+                log.warning("Cannot save the context, and will try again: %s", error)
+                seen = None
+                await asyncio.sleep(REGISTRY_RETRY_SECONDS)
+            except Exception:  # This shares a task group with recording, which nothing here may end.
+                log.exception("Refreshing the context failed")
             await next_tick(HEAD_CHECK_SECONDS)
 
     async def current(self) -> Context:
@@ -134,14 +141,18 @@ class ContextTracker:
 
     async def _survey_after(self, number: int) -> None:
         """Return once a survey later than `number` is in. Refreshes that queue up here share one."""
-        async with self._turn, AsyncExitStack() as held:
-            with suppress(TimeoutError):
-                lock = FileLock(f"context-{workspace_key(self._workspace)}")
+        async with self._survey_lock, AsyncExitStack() as held:
+            lock = await asyncio.to_thread(FileLock, f"context-{workspace_key(self._workspace)}")
+            try:
                 await held.enter_async_context(lock.holding(QUEUE_SECONDS))
-            while (saved := await asyncio.to_thread(self._note_branch)) and not (
-                saved.surveyed and saved.applied > number
-            ):
-                if start := await asyncio.to_thread(self._note_branch, starting=True):
+            except TimeoutError:
+                log.info("Another process is slow to refresh the context, so this one does not wait for it")
+            while True:
+                saved = await asyncio.to_thread(self._note_branch)
+                if saved is None or (saved.surveyed and saved.applied > number):
+                    return
+                start = await asyncio.to_thread(self._note_branch, starting=True)
+                if start:
                     answer = await tws.survey(self._workspace, start.branch)
                     await asyncio.to_thread(self._apply, start, answer)
 

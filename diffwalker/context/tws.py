@@ -2,35 +2,39 @@
 
 import asyncio
 import json
+import logging
 import os
-import signal
-import subprocess
-import time
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from diffwalker.context import tws_reports
 from diffwalker.context.records import Anchor, Failure, StackNode, Survey
 from diffwalker.context.tws_reports import TwsError
+from diffwalker.programs import MOST_OUTPUT_BYTES, TooMuchOutputError, run_program
 from diffwalker.text import byte_size
 from diffwalker.times import now_iso
 
-SUPPORTED_VERSION = "v1.2.14"
-TIMEOUT_SECONDS = 10.0
-MAX_OUTPUT_BYTES = 4_000_000
+log = logging.getLogger(__name__)
 
-_READ_EVERY_SECONDS = 0.01
+TIMEOUT_SECONDS = 10.0
+
+# Later releases with the same major number are judged by the schema version in their reports.
+_OLDEST_VERSION = (1, 2, 14)
+_VERSION = re.compile(r"tws version v(\d+)\.(\d+)\.(\d+)\b")
 _COMPLAINT_LENGTH = 200
 
 
 async def survey(root: Path, branch: str | None) -> Survey | Failure:
+    """What TWS says about a checkout on a branch, or why it gives no answer."""
     try:
         await _check_version(root)
-        with _understanding("status"):
-            status = tws_reports.read_status(await _report(root, "status"), root, branch)
+        with _reading_report("status"):
+            status = await asyncio.to_thread(tws_reports.read_status, await _report(root, "status"), root, branch)
     except TwsError as error:
+        log.info("No TWS context: %s", error)
         return Failure(str(error))
     nodes: list[StackNode] = []
     doubts = dict(status.doubts)
@@ -45,30 +49,36 @@ async def survey(root: Path, branch: str | None) -> Survey | Failure:
 
 
 async def _check_version(root: Path) -> None:
-    words = (await _run(root, "--version")).decode(errors="replace").split()
-    if words[:3] != ["tws", "version", SUPPORTED_VERSION]:
-        found = " ".join(words)[:_COMPLAINT_LENGTH]
-        raise TwsError(f"Only tws {SUPPORTED_VERSION} is supported, and `tws --version` printed `{found}`.")
+    said = " ".join((await _run(root, "--version")).split())[:_COMPLAINT_LENGTH]
+    found = _VERSION.match(said)
+    version = tuple(map(int, found.groups())) if found else (0,)
+    if version < _OLDEST_VERSION or version[0] != _OLDEST_VERSION[0]:
+        raise TwsError(f"Only tws v1.2.14 and later 1.x are supported, and `tws --version` printed `{said}`.")
 
 
 async def _confirm(root: Path, branch: str | None, feature: str, candidates: list[StackNode]) -> list[StackNode]:
     if feature.startswith("-"):
         raise TwsError(f"tws would take the feature name `{feature}` for an option.")
-    with _understanding(f"stack status {feature}"):
+    with _reading_report(f"stack status {feature}"):
         report = await _report(root, "stack", "status", feature)
-        return [node for node in candidates if tws_reports.confirms(report, node, root, branch)]
+        return [
+            node for node in candidates if await asyncio.to_thread(tws_reports.confirms, report, node, root, branch)
+        ]
 
 
 async def _anchor(root: Path, status: tws_reports.Status) -> Anchor | None:
     try:
-        with _understanding("registry check"):
-            return tws_reports.read_anchor(await _report(root, "registry", "check"), root, status)
-    except TwsError:
+        with _reading_report("registry check"):
+            checks = await _report(root, "registry", "check")
+            return await asyncio.to_thread(tws_reports.read_anchor, checks, root, status)
+    except TwsError as error:
+        log.info("No TWS registry: %s", error)
         return None  # The registry is optional. Without it, all that we lose is the proof of a move.
 
 
 @contextmanager
-def _understanding(command: str) -> Iterator[None]:
+def _reading_report(command: str) -> Iterator[None]:
+    """Turn the errors of reading a report of the wrong form into one for the operator."""
     try:
         yield
     except tws_reports.MALFORMED as error:
@@ -79,52 +89,20 @@ async def _report(root: Path, *arguments: str) -> Any:
     return json.loads(await _run(root, *arguments, "--json"))
 
 
-async def _run(root: Path, *arguments: str) -> bytes:
-    # Not asyncio's subprocesses: they wait for the pipes to close, which a child of tws can put off for ever.
+async def _run(root: Path, *arguments: str) -> str:
     name = f"`tws {' '.join(arguments)}`"
+    environment = os.environ | {"GIT_OPTIONAL_LOCKS": "0"}
     try:
-        process = subprocess.Popen(
-            ["tws", *arguments],
-            cwd=root,
-            bufsize=0,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=os.environ | {"GIT_OPTIONAL_LOCKS": "0"},
-            start_new_session=True,
+        status, output, errors = await run_program(
+            ["tws", *arguments], TIMEOUT_SECONDS, folder=root, environment=environment
         )
+    except TimeoutError as error:
+        raise TwsError(f"{name} did not finish within {TIMEOUT_SECONDS:g} s.") from error
+    except TooMuchOutputError as error:
+        raise TwsError(f"{name} printed more than {byte_size(MOST_OUTPUT_BYTES)}.") from error
     except OSError as error:
         raise TwsError(f"Cannot start tws: {error.strerror}.") from error
-    with process:
-        try:
-            output, complaint = await _collect(process, name)
-        finally:
-            if process.returncode is None:
-                with suppress(OSError):
-                    os.killpg(process.pid, signal.SIGKILL)
-    if process.returncode != 0:
-        said = " ".join(complaint.decode(errors="replace").split())[:_COMPLAINT_LENGTH].rstrip(".")
-        raise TwsError(f"{name} failed: {said or f'exit status {process.returncode}'}.")
+    if status != 0:
+        said = " ".join(errors.split())[:_COMPLAINT_LENGTH].rstrip(".")
+        raise TwsError(f"{name} failed: {said or f'exit status {status}'}.")
     return output
-
-
-async def _collect(process: subprocess.Popen[bytes], name: str) -> tuple[bytes, bytes]:
-    assert process.stdout is not None and process.stderr is not None
-    output, complaint = bytearray(), bytearray()
-    pipes = {process.stdout.fileno(): output, process.stderr.fileno(): complaint}
-    for descriptor in pipes:
-        os.set_blocking(descriptor, False)
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    while True:
-        ended = process.poll() is not None
-        for descriptor, received in pipes.items():
-            with suppress(BlockingIOError):
-                while chunk := os.read(descriptor, 65536):
-                    received.extend(chunk)
-                    if len(received) > MAX_OUTPUT_BYTES:
-                        raise TwsError(f"{name} printed more than {byte_size(MAX_OUTPUT_BYTES)}.")
-        if ended:
-            return bytes(output), bytes(complaint)
-        if time.monotonic() > deadline:
-            raise TwsError(f"{name} did not finish within {TIMEOUT_SECONDS:g} s.")
-        await asyncio.sleep(_READ_EVERY_SECONDS)

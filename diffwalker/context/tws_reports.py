@@ -1,10 +1,13 @@
 """Reading TWS's JSON reports: which of their entries are exactly this checkout on this branch."""
 
+import logging
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from diffwalker.context.records import Anchor, StackNode
+
+log = logging.getLogger(__name__)
 
 SCHEMA_VERSION = 1
 
@@ -19,6 +22,8 @@ class TwsError(Exception):
 
 
 class Status(NamedTuple):
+    """What we need from `tws status`. `doubts` says, for each feature that it could not list in full, why."""
+
     repo_root: str
     metadata_root: str
     features: tuple[str, ...]
@@ -45,7 +50,8 @@ def read_status(report: Any, root: Path, branch: str | None) -> Status:
                 for entry in entries
                 if may_match and _is_live(entry, branch) and _is_here(entry, external, root, branch)
             ]
-        except (TwsError, *MALFORMED):
+        except (TwsError, *MALFORMED) as error:
+            log.info("Cannot read the TWS feature %r: %r", name, error)
             doubts[name] = f"TWS cannot give a full account of the feature `{name}`."
         else:
             candidates += found

@@ -1,5 +1,6 @@
 """Choosing and clearing a feature, revisions, and what a choice outlives."""
 
+import json
 import shutil
 
 import pytest
@@ -52,7 +53,7 @@ def test_a_stale_revision_changes_nothing(context, worktree, choice):
     assert context.choose(*choice, expect=before.revision).choice == choice[0]
 
 
-def test_the_revision_advances_only_with_the_context(context, worktree, tws):
+def test_the_revision_advances_only_with_the_context(context, repo, worktree, tws):
     first = context.refresh()
     worktree.commit()
     again = context.refresh()
@@ -61,7 +62,27 @@ def test_the_revision_advances_only_with_the_context(context, worktree, tws):
     assert [context.choose("set", "search").revision for _ in range(2)] == [first.revision + 1] * 2
     for complaint in ("one", "another"):
         tws.does(STATUS, f"echo {complaint} >&2; exit 1")
-        assert context.refresh().revision == first.revision + 2
+        failed = context.refresh()
+        assert (failed.state, failed.revision) == ("degraded", first.revision + 1)
+    tws.reports_that(STATUS, tws.reports[STATUS])
+    assert context.choose("set", "billing", expect=first.revision + 1).revision == first.revision + 2
+    tws.describe(repo.path, {"billing": [entry("vat", "ana/tax", worktree.path)]})
+    assert context.refresh().revision == first.revision + 3
+
+
+def test_a_record_with_positional_fields_is_read_and_saved_again_with_names(context, registry, repo, worktree, tws):
+    tws.describe(repo.path, {"billing": [entry(name, "ana/tax", worktree.path) for name in ("tax", "vat")]})
+    tws.reports_that(REGISTRY, [registered(repo.path, "m1")])
+    chosen = context.choose("set", "billing")
+    ((text,),) = registry.rows("SELECT record FROM workspace_contexts")
+    record = json.loads(text)
+    assert (record["choice"], record["anchor"]["markers"]) == ({"mode": "set", "feature": "billing"}, {"repo": "m1"})
+    assert record["association"]["candidates"][0] == {"feature": "billing", "name": "tax"}
+    record |= {"choice": ["set", "billing"], "anchor": [{"repo": "m1"}, record["anchor"]["place"]]}
+    record["association"]["candidates"] = [["billing", "tax"], ["billing", "vat"]]
+    registry.rows("UPDATE workspace_contexts SET record = ?", (json.dumps(record),))
+    assert context.read() == chosen
+    assert context.refresh().revision == chosen.revision
 
 
 @pytest.mark.parametrize(("choice", "kept"), [(("auto",), None), (("set", "billing"), "billing")])

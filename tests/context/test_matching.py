@@ -96,7 +96,7 @@ FAILURES = {
     "schema": (lambda tws: tws.alter(STATUS, lambda report: report.update(schema_version=2)), "schema 2"),
     "mode": (lambda tws: tws.alter(STATUS, lambda report: report["workspace"].update(mode="new")), "`new`"),
     "degraded": (lambda tws: tws.alter(STATUS, lambda report: report["workspace"].update(degraded=True)), "degraded"),
-    "version": (lambda tws: tws.prints("--version", "tws version v1.2.14-dirty\n"), "v1.2.14-dirty"),
+    "version": (lambda tws: tws.prints("--version", "tws version v1.2.13\n"), "v1.2.13"),
     "stack": (lambda tws: tws.does(STACK, "exit 1"), "exit status 1"),
     "uninstalled": (lambda tws: tws.executable.unlink(), "Cannot start tws"),
 }
@@ -122,6 +122,15 @@ def test_an_unsupported_version_is_asked_nothing_more(context, tws):
     assert tws.calls() == ["--version"]
     tws.prints("--version", "tws version v1.2.14\n")
     assert context.refresh().state == "confirmed"
+
+
+@pytest.mark.parametrize(
+    ("version", "state"),
+    [("v1.2.14-dirty", "confirmed"), ("v1.10.0", "confirmed"), ("v1.2.9", "degraded"), ("v2.0.0", "degraded")],
+)
+def test_later_releases_of_the_same_major_version_are_accepted(context, tws, version, state):
+    tws.prints("--version", f"tws version {version}\n")
+    assert context.refresh().state == state
 
 
 def test_a_hung_tws_times_out(context, tws, monkeypatch):

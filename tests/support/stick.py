@@ -47,6 +47,9 @@ _LATER_SCHEMA = f"""
     ALTER TABLE room_members ADD wait_intent TEXT;
     CREATE TABLE visitor_requests (request_id TEXT PRIMARY KEY, {_IN_ROOM}, requester_agent_id TEXT NOT NULL,
         request_key TEXT, event_seq INTEGER NOT NULL);
+    CREATE TABLE message_receipts ({_IN_ROOM}, agent_id TEXT, event_seq INTEGER, delivered_at TEXT);
+    CREATE TABLE native_event_receipts ({_IN_ROOM}, agent_id TEXT, event_seq INTEGER, consumed_at TEXT,
+        acknowledged_at TEXT);
 """
 
 
@@ -101,6 +104,10 @@ class Stick:
             database.execute("DELETE FROM path_rooms WHERE room_id = ?", (self.room_id,))
 
     def join(self, agent_id, **details):
+        """A bare `harness_session_id` is stored as Talking Stick stores a harness's own id."""
+        session = details.get("harness_session_id")
+        if session and ":" not in session:
+            details["harness_session_id"] = f"harness:{session}"
         with self.writing() as database:
             add_member(database, self.room_id, agent_id, **details)
 
@@ -125,6 +132,14 @@ class Stick:
     def say(self, sender, body, to=None, **payload):
         with self.writing() as database:
             add_event(database, self.room_id, "message_sent", sender, to, {"body": body} | payload)
+
+    def receive(self, agent_id, event_seq, table="message_receipts", column="delivered_at"):
+        """Record that an agent got a message. With no column it has only been pushed towards the agent."""
+        row = {"room_id": self.room_id, "agent_id": agent_id, "event_seq": event_seq}
+        if column:
+            row[column] = stamp()
+        with self.writing() as database:
+            database.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
 
     def messages(self):
         """Ours, each as its payload and recipient."""

@@ -125,6 +125,8 @@ class Program:
             return {"event_seq": earlier[3], "deduplicated": True}
         if key is not None and len(key) > 200:
             raise Refusal("The request key is too long.")
+        if recipient.startswith("human:"):
+            raise Refusal(f"No agent {recipient}.", "unknown_recipient")
         request_id = new_id()
         sent = self._message(room_id, recipient, body, {"request_id": request_id})
         self.database.execute(
@@ -139,7 +141,11 @@ class Program:
         if recipient and not self._is_member(room_id, recipient):
             raise Refusal(f"No member {recipient}.", "unknown_recipient")
         payload = {"body": body, "delivery_hint": "normal"} | extra
-        return {"event_seq": add_event(self.database, room_id, "message_sent", self.me, recipient, payload)}
+        sent = {"event_seq": add_event(self.database, room_id, "message_sent", self.me, recipient, payload)}
+        if self.modern and recipient:
+            listens = self._one("SELECT 1 FROM room_members WHERE agent_id = ? AND wait_intent IS NOT NULL", recipient)
+            sent["delivery_status"] = "receiver" if listens else "unreachable"
+        return sent
 
     def _body(self, words):
         body = " ".join(words) or (sys.stdin.buffer.read().decode() if self.flags.get("stdin") is True else "")

@@ -1,4 +1,4 @@
-"""A stand-in `tws` executable, and reports for it to print in the formats of TWS v1.2.14."""
+"""A stand-in `tws` executable, and reports for it to print in the formats of TWS v1.2.14 and later."""
 
 import json
 import os
@@ -55,7 +55,7 @@ class StandInTws:
         self.executable.write_text(SCRIPT.format(folder=shlex.quote(str(folder))))
         self.executable.chmod(0o755)
         self.reports = {}
-        self.prints("--version", "tws version v1.2.14\n")
+        self.prints("--version", "tws version v1.2.18-rc.5\n")
         self.reports_that(REGISTRY, [])
 
     def does(self, command, script):

@@ -1,6 +1,7 @@
 """Reading Talking Stick's `rooms.sqlite`, old schema or new. We never write to it."""
 
 import json
+import logging
 import os
 import socket
 import sqlite3
@@ -14,6 +15,8 @@ from diffwalker.paths import data_dir
 from diffwalker.process import is_running
 from diffwalker.rooms.room import Member, operator_id
 from diffwalker.times import from_iso
+
+log = logging.getLogger(__name__)
 
 # Talking Stick's own thresholds.
 _PRESENCE_SECONDS = 4 * 3600
@@ -33,6 +36,8 @@ def sender_id() -> str:
 
 
 class StickRoomRow(NamedTuple):
+    """A room and its members at one moment."""
+
     room_id: str
     path: Path
     owner: str | None  # None too if its lease has run out or it has died.
@@ -54,6 +59,8 @@ class StickMessage(NamedTuple):
 
 
 class StickDatabase:
+    """The questions that we put to the database. A table that an old release lacks reads as empty."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
@@ -93,7 +100,7 @@ class StickDatabase:
                 # The recorded process may be only the shell that ran `tt`, so silence has to confirm its death.
                 owner_lives = not gone or now - seen_at <= _OWNER_SILENCE_SECONDS
             active = not gone and now - seen_at <= _PRESENCE_SECONDS
-            members.append(Member(agent_id, active, seen_at, harness, harness_session, display_name))
+            members.append(Member(agent_id, active, seen_at, harness, _harness_session(harness_session), display_name))
         if not owner_lives or (lease_expires_at and _moment(lease_expires_at) < now):
             owner = None
         return StickRoomRow(room_id, Path(path), owner, turn_id, event_seq, tuple(members), joined)
@@ -123,6 +130,21 @@ class StickDatabase:
             body = payload.get("body", "")
             messages.append(StickMessage(event_seq, event_id, sender or "", recipient, body, _moment(at), *links))
         return messages
+
+    def received(self, room_id: str) -> dict[tuple[str, int], float]:
+        """When a member got a message of ours, by the member and the message's event."""
+        found = {}
+        # A message that is pushed into a harness has a row at once, but a time only when the agent has taken it.
+        times = {"native_event_receipts": "coalesce(acknowledged_at, consumed_at)", "message_receipts": "delivered_at"}
+        for table, at in times.items():
+            rows = self._rows(
+                f"""SELECT r.agent_id, event_seq, {at} FROM {table} r JOIN room_events e USING (event_seq)
+                    WHERE r.room_id = ? AND e.from_agent_id = ? AND {at} IS NOT NULL""",
+                room_id,
+                sender_id(),
+            )
+            found.update({(agent_id, event_seq): _moment(text) for agent_id, event_seq, text in rows})
+        return found
 
     def our_requests(self, room_id: str) -> dict[str, tuple[str, int]]:
         """The request id and event of each `room ask` of ours, by its key."""
@@ -159,6 +181,13 @@ def reading(timeout: float = 5.0) -> Iterator[StickDatabase]:
         yield StickDatabase(connection)
 
 
+def _harness_session(stored: str | None) -> str | None:
+    """The id that a harness gave its session. Without one, Talking Stick stores `pid:…` or `term:…` instead."""
+    if stored is None or stored.startswith(("pid:", "term:")):
+        return None
+    return stored.removeprefix("harness:")
+
+
 def _is_gone(host: str | None, pid: object, started_at: str | None) -> bool:
     if not isinstance(pid, int) or pid <= 0 or not started_at or host != socket.gethostname():
         return False
@@ -169,11 +198,13 @@ def _moment(text: str) -> float:
     try:
         return from_iso(text)
     except (TypeError, ValueError):
+        log.debug("Talking Stick stored a time that we cannot read: %r", text)
         return 0.0
 
 
 def _payload(text: str | None) -> dict[str, str]:
     try:
         return {key: value for key, value in json.loads(text or "{}").items() if isinstance(value, str)}
-    except (ValueError, AttributeError):
+    except (ValueError, AttributeError) as error:
+        log.debug("Talking Stick stored a message that we cannot read: %r", error)
         return {}

@@ -1,40 +1,33 @@
 """Talking Stick's rules for which room a folder, or a name, stands for."""
 
+import logging
 import os
+import tomllib
 from collections.abc import Mapping
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple, Self
+
+from diffwalker.git_folders import GitFolders
+
+log = logging.getLogger(__name__)
 
 # The rules changed with the releases, which we know by their highest schema migration.
 _WIDER_SEARCH_SCHEMA = 9
+# Declared rooms came some releases before this one, with no migration that we know. There, a declaration shows them.
 _DECLARED_ROOMS_SCHEMA = 23
+_DECLARATION = Path(".talking-stick", "room.toml")
 
 _PROJECT_MARKERS = ("CLAUDE.md", "AGENTS.md", "package.json", "pyproject.toml", "Cargo.toml", "go.mod")
 
 
-class Repository(NamedTuple):
-    root: Path
-    main_root: Path  # Differs from `root` in a linked worktree.
-
-    @classmethod
-    def around(cls, folder: Path) -> Self | None:
-        for root in (folder, *folder.parents):
-            if os.path.exists(root / ".git" / "HEAD"):
-                return cls(root, root)
-            if pointer := _read_line(root / ".git").removeprefix("gitdir: "):
-                common = Path(os.path.realpath(root / pointer / _read_line(root / pointer / "commondir")))
-                return cls(root, common.parent if common.name == ".git" else root)
-        return None
+class Repository(GitFolders):
+    """A checkout, as Talking Stick's rules see it."""
 
     def shares(self, room_path: Path, schema: int) -> bool:
         """Whether agents in other worktrees can be in the room at `room_path`."""
         if self.root != self.main_root:
             return not room_path.is_relative_to(self.root)
-        try:
-            return schema >= _WIDER_SEARCH_SCHEMA and bool(os.listdir(self.root / ".git" / "worktrees"))
-        except OSError:
-            return False
+        return schema >= _WIDER_SEARCH_SCHEMA and any((self.git_dir / "worktrees").glob("*"))
 
 
 def candidates(folder: Path, repository: Repository | None, schema: int) -> list[Path]:
@@ -42,9 +35,10 @@ def candidates(folder: Path, repository: Repository | None, schema: int) -> list
     upwards = [folder, *folder.parents]
     home = Path(os.path.realpath(os.path.expanduser("~")))
     below_home = [folder, *takewhile(lambda path: path not in (home, path.parent), upwards)]
-    if schema >= _DECLARED_ROOMS_SCHEMA:
-        reach = _up_to(upwards, repository.root) if repository else below_home
-        stop = next((path for path in reach if os.path.exists(path / ".talking-stick" / "room.toml")), reach[-1])
+    reach = _up_to(upwards, repository.root) if repository else below_home
+    declared = next((path for path in reach if os.path.exists(path / _DECLARATION)), None)
+    if schema >= _DECLARED_ROOMS_SCHEMA or (declared and schema >= _WIDER_SEARCH_SCHEMA):
+        stop = declared or reach[-1]
         in_main = [repository.main_root / stop.relative_to(repository.root)] if repository else []
         return [*_up_to(reach, stop), *in_main]
     if schema >= _WIDER_SEARCH_SCHEMA:
@@ -53,16 +47,21 @@ def candidates(folder: Path, repository: Repository | None, schema: int) -> list
 
 
 def pinned_room(name: str, rooms: Mapping[Path, str], folder: Path, repository: Repository | None) -> str | None:
-    """The id of the one room that `--room` or TT_ROOM means: by id, path, `root`, short name or end of path."""
+    """The id of the one room that `--room` or TT_ROOM means: by id, path, `root`, declared name or end of path."""
     if name in rooms.values():
         return name
     if os.path.isabs(name):
-        return rooms.get(Path(name)) or rooms.get(Path(os.path.realpath(name)))
-    roots = list(repository) if repository else [_project_root([folder, *folder.parents])]
+        real = Path(os.path.realpath(name))
+        return rooms.get(Path(name)) or rooms.get(real) or rooms.get(_declared_room_path(real))
+    roots = [repository.root, repository.main_root] if repository else [_project_root([folder, *folder.parents])]
     ending = Path(name.removeprefix("#")).parts
     if ending == ("root",):
         return next((rooms[root] for root in roots if root in rooms), None)
-    matches = [path for path in rooms if ending and path.parts[-len(ending) :] == ending]
+    matches = [
+        path
+        for path in rooms
+        if ending and (path.parts[-len(ending) :] == ending or _declared_name(path) == name.removeprefix("#"))
+    ]
     matches = [path for path in matches if any(map(path.is_relative_to, roots))] or matches
     return rooms[matches[0]] if len(matches) == 1 else None
 
@@ -76,8 +75,16 @@ def _project_root(upwards: list[Path]) -> Path:
     return next(marked, upwards[0])
 
 
-def _read_line(path: Path) -> str:
+def _declared_room_path(folder: Path) -> Path:
+    """A folder that declares a room in a linked worktree has the room of the same folder in the main checkout."""
+    repository = Repository.around(folder) if os.path.exists(folder / _DECLARATION) else None
+    return repository.main_root / folder.relative_to(repository.root) if repository else folder
+
+
+def _declared_name(folder: Path) -> object:
+    file = folder / _DECLARATION
     try:
-        return os.fsdecode(path.read_bytes().partition(b"\n")[0].strip()) if path.is_file() else ""
-    except OSError:
-        return ""
+        return tomllib.loads(file.read_text(encoding="utf-8-sig")).get("name") if file.is_file() else None
+    except (OSError, ValueError) as error:
+        log.debug("Cannot read %s: %s", file, error)
+        return None

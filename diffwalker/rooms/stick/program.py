@@ -2,16 +2,13 @@
 
 import asyncio
 import json
-import math
 import os
 import re
-import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
-from tempfile import TemporaryFile
 from typing import Any
 
+from diffwalker.programs import Finished, run_program
 from diffwalker.rooms.room import DeliveryError, RefusedError, RouteGoneError, StalledError
 from diffwalker.rooms.stick.database import sender_id
 from diffwalker.rooms.stick.executable import find_real_tt
@@ -36,14 +33,17 @@ _has_ask: dict[tuple[str, int], bool] = {}
 
 
 class StickProgram:
-    def __init__(self, patience: float, locks: Sequence[int]) -> None:
+    """Talking Stick's command line."""
+
+    def __init__(self, seconds: float, locks: Sequence[int]) -> None:
         """Each `tt` inherits `locks`, so one that outlives us keeps our successor waiting until it is done."""
-        self._patience = patience
+        self._seconds = seconds
         self._locks = locks
 
     async def has_ask(self) -> bool:
-        program = _program()
-        build = (program, os.stat(program).st_mtime_ns)
+        """Whether it has `room ask`, which sends a message without joining the room."""
+        program = await asyncio.to_thread(_program)
+        build = (program, (await asyncio.to_thread(os.stat, program)).st_mtime_ns)
         if build not in _has_ask:
             status, output, _ = await self._execute(program, ["--version", "--json"], "")
             version = re.match(r"(\d+)\.(\d+)", str(_last_object(output).get("version")))
@@ -53,7 +53,8 @@ class StickProgram:
     async def run(self, *arguments: str, body: str | None = None) -> dict[str, Any]:
         # Old releases let any flag swallow the next plain word, so the flags without a value go last.
         flags = ["--agent", sender_id(), *([] if body is None else ["--stdin"]), "--json"]
-        status, output, complaint = await self._execute(_program(), [*arguments, *flags], body or "")
+        program = await asyncio.to_thread(_program)
+        status, output, complaint = await self._execute(program, [*arguments, *flags], body or "")
         if status == 0:
             return _last_object(output)
         report = _last_object(complaint)
@@ -62,36 +63,17 @@ class StickProgram:
         kind = RouteGoneError if code in _ROUTE_GONE else RefusedError if code in _REFUSED else DeliveryError
         raise kind(f"`tt {arguments[0]}` failed: {reason[:300]}")
 
-    async def _execute(self, program: str, arguments: list[str], stdin: str) -> tuple[int, str, str]:
-        # Files, not pipes: if we die `tt` still reads the whole body, and no child of its can keep us waiting.
-        with TemporaryFile() as body, TemporaryFile() as output, TemporaryFile() as complaint:
-            body.write(stdin.encode())
-            body.seek(0)
-            process = await asyncio.create_subprocess_exec(
-                program,
-                *arguments,
-                stdin=body,
-                stdout=output,
-                stderr=complaint,
-                env=_environment(os.environ),
-                pass_fds=self._locks,
-                start_new_session=True,
-                # The alarm survives exec. It ends a hung `tt`, and frees its locks, when we are not there to do so.
-                preexec_fn=partial(signal.alarm, math.ceil(self._patience) + 1),
+    async def _execute(self, program: str, arguments: list[str], stdin: str) -> Finished:
+        try:
+            return await run_program(
+                [program, *arguments],
+                self._seconds,
+                environment=_environment(os.environ),
+                stdin=stdin.encode(),
+                locks=self._locks,
             )
-            try:
-                async with asyncio.timeout(self._patience):
-                    status = await process.wait()
-            except TimeoutError:
-                raise StalledError(f"`tt` did not answer within {self._patience:g} s.") from None
-            finally:
-                if process.returncode is None:
-                    with suppress(ProcessLookupError, PermissionError):
-                        os.killpg(process.pid, signal.SIGKILL)
-                    await process.wait()
-            output.seek(0)
-            complaint.seek(0)
-            return status, output.read().decode(errors="replace"), complaint.read().decode(errors="replace")
+        except TimeoutError:
+            raise StalledError(f"`tt` did not answer within {self._seconds:g} s.") from None
 
 
 def _program() -> str:

@@ -3,12 +3,13 @@
 import asyncio
 import hashlib
 import json
+import logging
 import os
 import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,6 +18,8 @@ from diffwalker.model.notes import Reply
 from diffwalker.rooms.room import DeliveryError, Parcel, Receipt, Response, Roster, RouteGoneError, StalledError
 from diffwalker.rooms.stick.database import StickDatabase, StickMessage, StickRoomRow, reading, sender_id
 from diffwalker.rooms.stick.program import StickProgram
+
+log = logging.getLogger(__name__)
 
 MESSAGE_BYTES = 4096
 NOTE_BYTES = 16384
@@ -28,12 +31,18 @@ _Result = TypeVar("_Result")
 _SHORT_ID = 8
 
 
+class UnreachableReceipt(Receipt):
+    """The message is in the room, but Talking Stick has no way to wake its recipient."""
+
+
 class StickRoom:
-    def __init__(self, room_id: str, workspace: Path, patience: float, locks: Sequence[int] = ()) -> None:
-        """`patience` is how long one `tt` may take. `locks` are the caller's, to be held until that `tt` ends."""
+    """Delivery into one room."""
+
+    def __init__(self, room_id: str, workspace: Path, seconds: float, locks: Sequence[int] = ()) -> None:
+        """`seconds` is how long one `tt` may take. `locks` are the caller's, to be held until that `tt` ends."""
         self._id = room_id
         self._workspace = workspace
-        self._patience = patience
+        self._seconds = seconds
         self._locks = locks
 
     async def roster(self) -> Roster | None:
@@ -53,53 +62,68 @@ class StickRoom:
                 notes = database.our_notes(self._id)
                 note_ids = [notes[part] for part in route.parts if part in notes]
                 return Receipt(len(note_ids), note_id=next(iter(note_ids), None))
-            asked, ours = database.our_requests(self._id), (sender_id(), route.recipient)
-            events = {m.body: m.event_seq for m in database.messages(self._id) if (m.sender, m.recipient) == ours}
-            events |= {part: asked[key][1] for part in route.parts if (key := _request_key(parcel, part)) in asked}
-            event_seqs = [events[part] for part in route.parts if part in events]
+            event_seqs = _events_of(parcel, _our_messages(database.messages(self._id)), database.our_requests(self._id))
             return Receipt(len(event_seqs), next(iter(event_seqs), None))
 
         return await _read(read)
 
     async def send(self, parcel: Parcel) -> Receipt:
         route = parcel.route
-        async with self._alone() as locks:
-            program = StickProgram(self._patience, locks)
+        async with self._locked() as locks:
+            program = StickProgram(self._seconds, locks)
             missing = route.parts[(await self.receipt(parcel)).parts :]
-            if missing and route.recipient and await program.has_ask():
+            answers = []
+            # Only agents can be asked. A person gets a member's message.
+            is_for_agent = route.recipient is not None and not route.recipient.startswith("human:")
+            if missing and is_for_agent and await program.has_ask():
                 for part in missing:
-                    addressing = ("--to", route.recipient, "--request-key", _request_key(parcel, part))
-                    await program.run("room", "ask", self._id, *addressing, body=part)
+                    addressing = ("--to", str(route.recipient), "--request-key", _request_key(parcel, part))
+                    answers.append(await program.run("room", "ask", self._id, *addressing, body=part))
             elif missing:
                 command = ("msg", "send", route.recipient) if route.recipient else ("notes", "add")
                 async with self._as_member(locks) as folder:
                     for part in missing:
-                        await program.run(*command, "--path", folder, "--in", self._id, body=part)
+                        answers.append(await program.run(*command, "--path", folder, "--in", self._id, body=part))
             if await self._row() is None:
                 raise RouteGoneError("The room was deleted, and the note with it.")
-        # `tt` has vouched for every part, even if some release stores them in a way that we cannot find.
-        return (await self.receipt(parcel))._replace(parts=len(route.parts))
+        # `tt` has confirmed every part, even if some release stores them in a way that we cannot find.
+        receipt = (await self.receipt(parcel))._replace(parts=len(route.parts))
+        if answers and answers[-1].get("delivery_status") == "unreachable":
+            log.warning("Note %s is in the room, but Talking Stick cannot reach %s", parcel.id, route.recipient)
+            return UnreachableReceipt(*receipt)
+        return receipt
 
     async def responses(self, parcels: Sequence[Parcel]) -> dict[str, Response]:
+        """A parcel is read once Talking Stick reports that its recipient has got every part."""
+
         def read(database: StickDatabase) -> dict[str, Response]:
-            asked = database.our_requests(self._id)
+            asked, messages = database.our_requests(self._id), database.messages(self._id)
             keys = {_request_key(parcel, part): parcel.id for parcel in parcels for part in parcel.route.parts}
             requests = {asked[key][0]: parcel_id for key, parcel_id in keys.items() if key in asked}
-            return match_replies(parcels, database.messages(self._id), requests, sender_id())
+            responses = match_replies(parcels, messages, requests, sender_id())
+            ours, received = _our_messages(messages), database.received(self._id)
+            for parcel in parcels:
+                recipient = parcel.route.recipient or ""
+                events = [(recipient, event_seq) for event_seq in _events_of(parcel, ours, asked)]
+                times = [received[event] for event in events if event in received]
+                if times and len(times) == len(parcel.route.parts):
+                    response = responses.get(parcel.id, Response())
+                    responses[parcel.id] = response._replace(read_at=max(times), read_by=recipient)
+            return responses
 
         return await _read(read)
 
     async def finish_leaving(self) -> None:
-        async with self._alone() as locks:
-            await self._leave(StickProgram(self._patience, locks))
+        async with self._locked() as locks:
+            await self._leave(StickProgram(self._seconds, locks))
 
     @asynccontextmanager
-    async def _alone(self) -> AsyncIterator[list[int]]:
-        """Workspaces that share the room also share our name in it, so one's leave would cut the other's send short."""
-        lock = FileLock(f"room-{hashlib.sha256(self._id.encode()).hexdigest()[:32]}")
+    async def _locked(self) -> AsyncIterator[list[int]]:
+        """Hold the room's lock. Workspaces in a room share our name there, so one's leave would cut a send short."""
+        lock = await asyncio.to_thread(FileLock, f"room-{hashlib.sha256(self._id.encode()).hexdigest()[:32]}")
         async with AsyncExitStack() as stack:
             try:
-                await stack.enter_async_context(lock.holding(self._patience))
+                await stack.enter_async_context(lock.holding(self._seconds))
             except TimeoutError:
                 raise StalledError("Another diffwalker is still sending to this room.") from None
             assert lock.descriptor is not None
@@ -107,12 +131,12 @@ class StickRoom:
 
     @asynccontextmanager
     async def _as_member(self, locks: list[int]) -> AsyncIterator[str]:
-        """A member can be handed the stick, so we stay no longer than we must."""
+        """Join the room, and yield its folder. A member can be handed the stick, so we leave as soon as we can."""
         row = await self._row()
         if row is None or not any(member.active for member in row.members):
             raise RouteGoneError("Nobody is active in the room.")
-        program, folder = StickProgram(self._patience, locks), self._folder(row)
-        farewell = StickProgram(min(self._patience, _HASTY_LEAVE_SECONDS), locks)
+        program, folder = StickProgram(self._seconds, locks), await self._folder(row)
+        leaver = StickProgram(min(self._seconds, _HASTY_LEAVE_SECONDS), locks)
         try:
             joined = await program.run("join", folder, "--in", self._id)
             if (other := joined.get("room_id", self._id)) != self._id:
@@ -120,20 +144,22 @@ class StickRoom:
                     await program.run("leave", folder, "--in", str(other))
                 raise RouteGoneError(f"`tt join` led to room {other} instead of {self._id}.")
             yield folder
-            farewell = program
+            leaver = program
         finally:
-            with suppress(DeliveryError, OSError, sqlite3.Error):  # `finish_leaving` tries again.
-                await self._leave(farewell)
+            try:
+                await self._leave(leaver)
+            except (DeliveryError, OSError, sqlite3.Error) as error:
+                log.warning("Cannot leave the room, and will try again: %s", error)
 
     async def _leave(self, program: StickProgram) -> None:
         row = await self._row()
         # The last active member to leave deletes the room with all its notes.
         if row and row.joined and any(member.active for member in row.members):
-            await program.run("leave", self._folder(row), "--in", self._id)
+            await program.run("leave", await self._folder(row), "--in", self._id)
 
-    def _folder(self, row: StickRoomRow) -> str:
-        """Old releases ignore `--in`, and go by the folder."""
-        return str(row.path if os.path.isdir(row.path) else self._workspace)
+    async def _folder(self, row: StickRoomRow) -> str:
+        """The folder by which to name the room, since old releases ignore `--in`."""
+        return str(row.path if await asyncio.to_thread(os.path.isdir, row.path) else self._workspace)
 
     async def _row(self) -> StickRoomRow | None:
         return await _read(lambda database: database.room(self._id, time.time()))
@@ -144,8 +170,27 @@ async def rooms_joined() -> list[str]:
     return await _read(StickDatabase.rooms_joined)
 
 
+def _our_messages(messages: Iterable[StickMessage]) -> dict[tuple[str | None, str], int]:
+    """The event of each message of ours, by its recipient and text."""
+    ourselves = sender_id()
+    return {(message.recipient, message.body): message.event_seq for message in messages if message.sender == ourselves}
+
+
+def _events_of(
+    parcel: Parcel, ours: Mapping[tuple[str | None, str], int], asked: Mapping[str, tuple[str, int]]
+) -> list[int]:
+    """The events of those parts of a parcel that are in the room, whether they were asked or sent."""
+    events = []
+    for part in parcel.route.parts:
+        request = asked.get(_request_key(parcel, part))
+        event_seq = request[1] if request else ours.get((parcel.route.recipient, part))
+        if event_seq is not None:
+            events.append(event_seq)
+    return events
+
+
 def _request_key(parcel: Parcel, part: str) -> str:
-    """Talking Stick refuses a known key with other words or another recipient, so both go into it."""
+    """The key that makes a repeated ask harmless. It may not be reused for other words or another recipient."""
     digest = hashlib.sha256(json.dumps([parcel.route.room_id, parcel.route.recipient, part]).encode()).hexdigest()
     return f"walk-{parcel.id}-{digest[:12]}"
 
@@ -161,7 +206,7 @@ async def _read(question: Callable[[StickDatabase], _Result]) -> _Result:
 def match_replies(
     parcels: Sequence[Parcel], messages: Iterable[StickMessage], requests: Mapping[str, str], ourselves: str
 ) -> dict[str, Response]:
-    """`messages` are oldest first. `requests` gives the parcel behind each `room ask`, by request id."""
+    """The replies to each parcel. `messages` are oldest first; `requests` gives the parcel of each request id."""
     by_text = {part: parcel for parcel in parcels for part in parcel.route.parts}
     latest_to: dict[str | None, str] = {}
     replies = defaultdict(list)
