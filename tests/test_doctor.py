@@ -1,4 +1,5 @@
 import os
+import shutil
 
 from diffwalker.session.doctor import judge_watches
 from tests.support.tmux import Tmux
@@ -32,6 +33,19 @@ def test_each_fault_is_found_with_its_fix_whatever_else_is_wrong(repo, tmp_path)
     fixes = {"git": "2.29", "settings": "quiet_window_ms = 150", "tt": "`walk`", "room": "TT_ROOM"}
     fixes |= {"hooks": "diffwalker setup", "tmux": "escape-time 10"}
     assert {name: words for name, words in fixes.items() if words in (found[name]["fix"] or "")} == fixes
+
+
+def test_it_notices_that_another_installer_has_replaced_our_tt(repo, tmp_path):
+    installed = tmp_path / "bin"
+    installed.mkdir()
+    for name in ("walk", "tt"):
+        (installed / name).symlink_to(shutil.which(name))
+    path = {"PATH": f"{installed}:{os.environ['PATH']}"}
+    assert findings(repo, env=path)["tt"]["level"] == "ok"
+    (installed / "tt").unlink()
+    repo.write("../bin/tt", "#!/bin/sh\n").chmod(0o755)
+    found = findings(repo, env=path)["tt"]
+    assert (found["level"], found["found"].startswith(f"{installed}/tt was ours")) == ("advice", True)
 
 
 def test_a_tight_watch_limit_names_the_sysctl():

@@ -1,9 +1,10 @@
 """What `doctor` looks at. Each check stands alone, so that one fault does not hide the next."""
 
+import asyncio
+import logging
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 from functools import partial
@@ -13,11 +14,13 @@ from typing import Literal, NamedTuple
 from diffwalker.agents.setup import installed
 from diffwalker.config import Settings, load_settings
 from diffwalker.errors import WalkError
+from diffwalker.git import GitError, workspace_git
 from diffwalker.paths import settings_path
+from diffwalker.programs import run_program
 from diffwalker.recorder.projection import Projection
 from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.current import CurrentRoom
-from diffwalker.rooms.stick.executable import find_real_tt, is_ours
+from diffwalker.rooms.stick.executable import find_real_tt, is_ours, replaced_tt
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.locate import existing_handle
 from diffwalker.session.session import open_session
@@ -26,12 +29,17 @@ from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.text import count
 from diffwalker.workspace.discovery import Discovery
 
+log = logging.getLogger(__name__)
+
+_TMUX_SECONDS = 5
 _OLDEST_GIT = (2, 29)
 _SLOWEST_ESCAPE_MS = 50
 _WATCH_LIMIT = Path("/proc/sys/fs/inotify/max_user_watches")
 
 
 class Finding(NamedTuple):
+    """What one check found, and how to mend it."""
+
     level: Literal["ok", "advice", "problem"]
     found: str
     fix: str | None = None
@@ -67,18 +75,25 @@ async def _run(name: str, check: Callable[[], Awaitable[Finding]]) -> Finding:
         return Finding("problem", error.cause, error.remedy, name)
 
 
-def _output_of(*command: str) -> str:
+async def _tmux_option(name: str) -> str:
+    """The value of a server option, or nothing if tmux does not answer."""
     try:
-        return subprocess.run(command, capture_output=True, timeout=5).stdout.decode(errors="replace").strip()
-    except (OSError, subprocess.TimeoutExpired):
+        return (await run_program(["tmux", "show-options", "-sv", name], _TMUX_SECONDS)).output.strip()
+    except OSError as error:
+        log.info("Cannot ask tmux: %s", error)
         return ""
 
 
 async def _git() -> Finding:
-    said = _output_of("git", "--version")
-    if (version := re.search(r"(\d+)\.(\d+)", said)) and (int(version[1]), int(version[2])) >= _OLDEST_GIT:
+    fix = "Install git 2.29 or later."
+    try:
+        said = os.fsdecode(await asyncio.to_thread(workspace_git, os.sep, "version")).strip()
+    except GitError as error:
+        return Finding("problem", error.cause, fix)
+    version = re.search(r"(\d+)\.(\d+)", said)
+    if version and (int(version[1]), int(version[2])) >= _OLDEST_GIT:
         return Finding("ok", said)
-    return Finding("problem", f"{said} is too old." if said else "git does not run.", "Install git 2.29 or later.")
+    return Finding("problem", f"{said} is too old.", fix)
 
 
 async def _settings(check_keys: Callable[[Settings], object]) -> Finding:
@@ -141,6 +156,10 @@ async def _tt(_: WorkspaceHandle) -> Finding:
     first, real = shutil.which("tt"), find_real_tt()
     if first and is_ours(first):
         return Finding("ok", f"ours; other commands go to {real}" if real else "ours; Talking Stick is not installed")
+    if replaced := replaced_tt():
+        found = f"{replaced} was ours and has been replaced, as Talking Stick's installer does at each update"
+        fix = "Type `walk` and `diffwalker watch` instead, or install diffwalker in a folder that is earlier on PATH."
+        return Finding("advice", found, fix)
     found = f"{first} is not ours, so `tt walk` will not work" if first else "not on PATH"
     return Finding("advice", found, "Type `walk` and `diffwalker watch` instead, or put our `tt` first on PATH.")
 
@@ -170,10 +189,10 @@ async def _hooks(handle: WorkspaceHandle) -> Finding:
 async def _tmux() -> Finding:
     if "TMUX" not in os.environ:
         return Finding("ok", "not in use")
-    delay = _output_of("tmux", "show-options", "-sv", "escape-time")
+    delay = await _tmux_option("escape-time")
     if delay.isdigit() and int(delay) > _SLOWEST_ESCAPE_MS:
         fix = "Run `tmux set -s escape-time 10`, and add `set -s escape-time 10` to ~/.tmux.conf."
         return Finding("advice", f"escape-time is {delay} ms, so Esc is slow", fix)
-    if _output_of("tmux", "show-options", "-sv", "set-clipboard") in ("off", "external"):
+    if await _tmux_option("set-clipboard") in ("off", "external"):
         return Finding("advice", "it does not pass copied text on", "Add `set -s set-clipboard on` to ~/.tmux.conf.")
     return Finding("ok", f"escape-time is {delay} ms" if delay else "its server does not answer")

@@ -18,7 +18,17 @@ def find_real_tt() -> str | None:
     return None
 
 
+def replaced_tt() -> str | None:
+    """A `tt` that is not ours though it stands beside our `walk`, where ours was installed."""
+    for folder in os.get_exec_path():
+        path = os.path.join(folder, "tt")
+        if os.path.isabs(folder) and is_ours(os.path.join(folder, "walk")):
+            return path if os.path.isfile(path) and not is_ours(path) else None
+    return None
+
+
 def is_ours(path: str) -> bool:
+    """Whether a file is one of diffwalker's launchers. A missing or unreadable one is not."""
     try:
         with open(path, "rb") as file:
             return _OUR_LAUNCHER in file.read(_LAUNCHER_BYTES)
