@@ -1,13 +1,15 @@
 """What can be done with a session's notes. Keys and commands both come through here."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from diffwalker.errors import WalkError
+from diffwalker.history.lines import LineHistories
 from diffwalker.history.timeline import Timeline
 from diffwalker.model.notes import Draft, Note, Recipients, Target
 from diffwalker.notes.message import format_note
 from diffwalker.notes.sender import NoteSender
 from diffwalker.rooms.room import operator_id
+from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.notes import NoteStore, new_note_id
 
 
@@ -30,6 +32,11 @@ class Notes:
         if self._sender is None:
             raise ReadOnlyError
         return self._sender
+
+    async def run(self) -> None:
+        """Deliver notes and collect replies in the background, until cancelled."""
+        if self._sender:
+            await self._sender.run()
 
     async def all(self) -> list[Note]:
         """Oldest first. Only those that changed since the last call are read."""
@@ -72,3 +79,18 @@ class Notes:
     def as_message(self, note: Note) -> str:
         """The words that an agent receives for a note."""
         return format_note(note, self._session_id)
+
+
+def open_notes(
+    session_id: str,
+    store: NoteStore,
+    timeline: Timeline,
+    lines: LineHistories,
+    handle: WorkspaceHandle | None,
+    on_write: Callable[[], None],
+) -> Notes:
+    """The notes of a session. An archive has no `handle`."""
+    sender = None
+    if handle:
+        sender = NoteSender(handle.room, store, handle.settings, handle.workspace, session_id, on_write)
+    return Notes(session_id, store, timeline, sender)
