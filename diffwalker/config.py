@@ -50,6 +50,7 @@ class Settings:
     explain_text: str = "Please explain this change: what does it do, and why is it needed?"
     undo_text: str = "Please undo this change."
     tws: bool = False
+    flags: Mapping[str, Any] = field(default_factory=dict)
     keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
@@ -149,6 +150,9 @@ def _checked(name: str, value: Any, where: str) -> Any:
     elif isinstance(default, str):
         if not isinstance(value, str) or not value.strip():
             raise refusal("some text", f'"{default}"')
+    elif name == "flags":  # The flags package checks what is in it.
+        if not isinstance(value, dict):
+            raise refusal("a table", '{ off = ["thrash"] }')
     elif name == "keys":
         if not isinstance(value, dict):
             raise refusal("a table of commands and their keys", '{ quit = ["q", "ctrl q"] }')

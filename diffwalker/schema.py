@@ -6,7 +6,7 @@ format, append a script. Never edit one.
 
 import os
 
-ARCHIVE_VERSION = 1
+ARCHIVE_VERSION = 2
 
 JOURNAL: tuple[str, ...] = (
     """

@@ -19,11 +19,10 @@ from diffwalker.history.tally import Tally
 from diffwalker.history.timeline import END, Span, Timeline
 from diffwalker.model.changes import Version, comparable
 from diffwalker.model.status import SessionStatus, WriterStatus
-from diffwalker.notes.sender import NoteSender
 from diffwalker.session.events import Event, Events
 from diffwalker.session.failures import EXPECTED
 from diffwalker.session.monitor import Monitor
-from diffwalker.session.notes import Notes
+from diffwalker.session.notes import open_notes
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.store.journal import Journal
@@ -79,10 +78,8 @@ class Session:
         self._recording = recording
         self._events = handle.events if handle else Events()
         self._monitor = Monitor(journal.store, handle, self._events)
-        self._sender: NoteSender | None = None
-        if handle:
-            self._sender = NoteSender(handle.room, note_store, settings, handle.workspace, session_id, self.wake)
-        self.notes = Notes(session_id, note_store, self.timeline, self._sender)
+        self.notes = open_notes(session_id, note_store, self.timeline, self.lines, handle, self.wake)
+        self._sender = self.notes.sender if handle else None
 
     @property
     def is_archive(self) -> bool:
@@ -108,8 +105,8 @@ class Session:
         """Publish events, and deliver notes in the background, until cancelled."""
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._monitor.run())
-            if self._sender and send_notes:
-                tasks.create_task(self._sender.run())
+            if send_notes:
+                tasks.create_task(self.notes.run())
 
     def events(self) -> AbstractContextManager[AsyncIterator[Event]]:
         """What happens from the start of a `with` block on, for as long as `run` runs."""
