@@ -1,0 +1,102 @@
+"""Flags for text that was added: skips, suppressions, placeholders and secrets."""
+
+from collections.abc import Iterator
+
+from diffwalker.diffs.edits import Edit
+from diffwalker.flags import added_rules, secrets
+from diffwalker.flags.comparison import Comparison, Difference, Match, name_in
+from diffwalker.flags.flag import Flag
+from diffwalker.flags.rule import Rule
+from diffwalker.flags.source import Source, tokens
+
+SECRET_RULES = (*secrets.TOKENS, *secrets.HIDDEN)
+RULES = (*added_rules.TEST, *added_rules.SUPPRESSION, *added_rules.GUARD, *added_rules.STUB)
+
+_CONTEXT_LINES = 6  # A pattern of several lines may have only one of them changed.
+_MOVED_LIKENESS = 0.8
+
+
+def find_secrets(comparison: Comparison) -> Difference:
+    return _find(comparison, SECRET_RULES)
+
+
+def find_additions(comparison: Comparison) -> Difference:
+    return _find(comparison, RULES)
+
+
+def secret_flags(comparison: Comparison, own: Difference, _: Difference) -> Iterator[Flag]:
+    for match in own.gained:
+        if not secrets.is_placeholder(match.name):
+            yield comparison.flag(match, match.rule.reason.format(match.name))
+
+
+def addition_flags(comparison: Comparison, own: Difference, everywhere: Difference) -> Iterator[Flag]:
+    lost = list(own.lost)
+    for match in own.gained:
+        comparison.check_time()
+        edits = comparison.edits_at(comparison.new, match.lines)
+        if not edits or not _replaces_enough(comparison, match, edits):
+            continue
+        if earlier := _earlier_form(comparison, match, edits, lost):
+            lost.remove(earlier)
+        elif match.rule.kind == "test" or not _was_elsewhere(match, everywhere.lost):
+            yield comparison.flag(match, match.rule.reason.format(match.name))
+
+
+def _find(comparison: Comparison, rules: tuple[Rule, ...]) -> Difference:
+    sides = []
+    for source in (comparison.old, comparison.new):
+        stretches = _around_edits(comparison, source)
+        matches = []
+        for rule in rules:
+            for line, found in comparison.find(rule, source, stretches):
+                lines = range(source.line_at(found.start()), source.line_at(found.end() - 1) + 1)
+                key = found[0] if rule.kind == "secret" else tokens(_with_target(source, lines))
+                matches.append(Match(rule, source, line, lines, name_in(found), (rule.reason, key)))
+        sides.append(matches)
+    return comparison.difference(*sides)
+
+
+def _around_edits(comparison: Comparison, source: Source) -> list[range]:
+    stretches: list[range] = []
+    for edit in comparison.edits:
+        span = comparison.span(source, edit)
+        start = max(span.start - _CONTEXT_LINES, 0)
+        if stretches and start <= stretches[-1].stop:
+            start = stretches.pop().start
+        stretches.append(range(start, span.stop + _CONTEXT_LINES))
+    return stretches
+
+
+def _with_target(source: Source, lines: range) -> str:
+    """An annotation, or a comment on a line of its own, is about the line below it."""
+    if source.lines[lines.start].lstrip().startswith(("@", "#", "[", "/")):
+        lines = range(lines.start, source.statement(lines.start).stop + 1)
+    return source.part("uncommented", lines)
+
+
+def _earlier_form(comparison: Comparison, match: Match, edits: list[Edit], lost: list[Match]) -> Match | None:
+    """The same rule's match in the lines that these replaced: then the line was edited, and nothing is new."""
+    for old in lost:
+        if old.rule is match.rule:
+            old_edits = comparison.edits_at(comparison.old, old.lines)
+            if abs(comparison.new_line(old) - match.line) <= 1 or not set(edits).isdisjoint(old_edits):
+                return old
+    return None
+
+
+def _was_elsewhere(match: Match, lost: list[Match]) -> bool:
+    return any(old.name == match.name and old.likeness(match) >= _MOVED_LIKENESS for old in lost)
+
+
+def _replaces_enough(comparison: Comparison, match: Match, edits: list[Edit]) -> bool:
+    if match.rule.replaces == "anything":
+        return True
+    old, new = comparison.old, comparison.new
+    removed = [old.code[line] for edit in edits for line in comparison.span(old, edit) if tokens(old.code[line])]
+    added = [new.code[line] for edit in edits for line in comparison.span(new, edit) if tokens(new.code[line])]
+    if match.rule.replaces == "code":
+        return len(removed) >= max(len(added), 1) and not set(removed) <= set(new.code)
+    function = new.function(match.line)
+    body = [line for line in function[1:] if tokens(new.code[line])]
+    return len(added) == 1 and len(removed) >= 2 and body == [match.line] and "(" in new.code[function.start]

@@ -1,0 +1,172 @@
+"""What the rules match on the two sides of a file, and which of those matches really came or went."""
+
+import re
+import time
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from diffwalker.diffs.edits import Edit
+from diffwalker.flags.flag import FileDiff, Flag, subject
+from diffwalker.flags.rule import Rule
+from diffwalker.flags.source import Source, language_of, tokens
+from diffwalker.model import Side
+
+BUDGET_SECONDS = 0.5
+
+_WORD = re.compile(r"[A-Za-z][a-z]+|[A-Z]+(?![a-z])|\w")
+_LONGEST_QUOTE = 80
+
+
+class OutOfTimeError(Exception):
+    """A file has had its share of processor time."""
+
+
+@dataclass(eq=False)
+class Match:
+    """A place where a rule's pattern is found. Two with the same `key` are the same code, however it is laid out."""
+
+    rule: Rule
+    source: Source
+    line: int
+    lines: range  # All of the statement, test or step.
+    name: str
+    key: Hashable
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return words_of(self.source.part("uncommented", self.lines) or self.name)
+
+    def likeness(self, other: "Match") -> float:
+        """From 0 to 1: how many of their words the two share."""
+        return 2 * len(self.words & other.words) / (len(self.words) + len(other.words) or 1)
+
+    def quote(self) -> str:
+        """Its first statement on one line. The contents of strings are left out, since they may be secret."""
+        code = " ".join(self.source.part("code", self.source.statement(self.line)).split())
+        code = code.replace('" "', '"…"').replace("( ", "(").replace(" )", ")").rstrip(" {:;")
+        return shortened(code)
+
+
+@dataclass
+class Difference:
+    """The matches that only the old side has, and those that only the new side has."""
+
+    lost: list[Match]
+    gained: list[Match]
+
+
+class Comparison:
+    """The two sides of one changed file, and the time that is left for it."""
+
+    def __init__(self, diff: FileDiff, seconds: float = BUDGET_SECONDS) -> None:
+        self.diff = diff
+        self.path = diff.path
+        self.edits = diff.document.edits
+        old, new = diff.document.old, diff.document.new
+        self.language = language_of(diff.path, (new or old or [""])[0])
+        self.old = Source(diff.path, old, self.language)
+        self.new = Source(diff.path, new, self.language)
+        self._seconds_left = seconds
+        self._since = 0.0
+
+    def __enter__(self) -> None:
+        """Only the time spent inside `with` counts against this file."""
+        self._since = time.thread_time()
+
+    def __exit__(self, *_: object) -> None:
+        self._seconds_left -= time.thread_time() - self._since
+
+    def check_time(self) -> None:
+        if time.thread_time() - self._since > self._seconds_left:
+            raise OutOfTimeError
+
+    def find(self, rule: Rule, source: Source, stretches: Iterable[range]) -> Iterator[tuple[int, re.Match[str]]]:
+        """Each match in those lines, with the line that a flag would point to."""
+        if not rule.reads(source):
+            return
+        for lines in stretches:
+            self.check_time()
+            start, end = source.starts[lines.start], source.starts[min(lines.stop, len(source.lines))]
+            for found in rule.regex.finditer(source.view(rule.view), start, end):
+                self.check_time()
+                line = source.line_at(found.start("name") if found.groupdict().get("name") else found.start())
+                if rule.holds_at(source, line):
+                    yield line, found
+
+    def difference(self, old: list[Match], new: list[Match]) -> Difference:
+        """Of several equal matches, it is the one that did not stay in its place that came or went."""
+        difference = Difference(old, new)
+        cancel([difference], lambda match: (match.key, self.new_line(match)))
+        cancel([difference], lambda match: match.key)
+        return difference
+
+    def new_line(self, match: Match) -> int:
+        """Where it stands on the new side, or stood."""
+        return match.line if match.source is self.new else self.diff.document.across("before", match.line)
+
+    def edits_at(self, source: Source, lines: range) -> list[Edit]:
+        """The edits that change those lines, or that add or remove lines among or right beside them."""
+        found = []
+        first = bisect_left(self.edits, lines.start, key=lambda edit: self.span(source, edit).stop)
+        for index in range(first, len(self.edits)):
+            span = self.span(source, self.edits[index])
+            if span.start > lines.stop:
+                break
+            if not span or (span.start < lines.stop and lines.start < span.stop):
+                found.append(self.edits[index])
+        return found
+
+    def span(self, source: Source, edit: Edit) -> range:
+        return range(edit.old_start, edit.old_end) if source is self.old else range(edit.new_start, edit.new_end)
+
+    def successor(self, lines: range) -> range:
+        """The new lines that stand where some old ones did."""
+        across = self.diff.document.across
+        start, stop = across("before", lines.start), across("before", lines.stop - 1) + 1
+        for edit in self.edits_at(self.old, lines):
+            start, stop = min(start, edit.new_start), max(stop, edit.new_end)
+        return range(start, stop)
+
+    def survives(self, lines: range) -> bool:
+        """Whether a block of the old side is still there: by its first line, or by some line of substance."""
+        edited = {line for edit in self.edits_at(self.old, lines) for line in self.span(self.old, edit)}
+        kept = [line for line in lines if line not in edited and len(tokens(self.old.code[line])) > 2]
+        head = self.old.lines[lines.start].strip()
+        return bool(kept) or any(line.strip() == head for line in self.new.part("text", self.successor(lines)).split("\n"))
+
+    def flag(self, match: Match, detail: str, about: Hashable = None) -> Flag:
+        side: Side = "before" if match.source is self.old else "after"
+        subjects = subject(match.rule.kind, repr(about or match.key))
+        return Flag(match.rule.kind, self.path, side, match.line + 1, detail, subjects)
+
+
+def cancel(differences: Sequence[Difference], key: Callable[[Match], Hashable]) -> None:
+    """Takes out each pair of a lost and a gained match that have the same key."""
+    waiting: dict[Hashable, list[Match]] = defaultdict(list)
+    for difference in differences:
+        for match in reversed(difference.gained):
+            waiting[key(match)].append(match)
+    paired: set[Match] = set()
+    for difference in differences:
+        for match in difference.lost:
+            if partners := waiting.get(key(match)):
+                paired |= {match, partners.pop()}
+    for difference in differences:
+        difference.lost = [match for match in difference.lost if match not in paired]
+        difference.gained = [match for match in difference.gained if match not in paired]
+
+
+def name_in(found: re.Match[str]) -> str:
+    return (found.groupdict().get("name") or found[0]).strip()
+
+
+def words_of(text: str) -> frozenset[str]:
+    """Names are split into their words, so that a renamed one is still much alike."""
+    return frozenset(word.lower() for word in _WORD.findall(text.replace("_", " ")))
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"

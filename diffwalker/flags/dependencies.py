@@ -1,0 +1,203 @@
+"""Flags for dependencies that a manifest gains, or takes from a new source. A new version raises none."""
+
+import json
+import re
+import tomllib
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+from diffwalker.flags.comparison import Comparison, Difference, Match, shortened
+from diffwalker.flags.flag import Flag
+from diffwalker.flags.rule import Rule
+from diffwalker.flags.secrets import redacted
+from diffwalker.flags.source import Source
+
+# Names, each with its source. That is empty for the usual registry.
+Dependencies = Iterator[tuple[str, str]]
+
+_REGISTRY = "package registry"
+_RULE = Rule("dependency", "Dependency `{}` added", "", "", ())
+_REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*) *(?:\[[^\]]*\])? *(?:@ *(\S+)|[=<>~!;(#\\]|$)")
+_CREDENTIALS = re.compile(r"(?<=//)[^/]*@|[?#].*")
+_SOURCE_KEYS = ("git", "url", "path", "registry", "index", "source", "package")
+
+
+def find_dependencies(comparison: Comparison) -> Difference:
+    read = _reader(comparison.path)
+    if read is None:
+        return Difference([], [])
+    old, new = _matches(read, comparison.old), _matches(read, comparison.new)
+    if new is None:
+        return Difference([], [])
+    if old is None:
+        return Difference([], [match for match in new if match.name not in comparison.old.text])
+    return comparison.difference(old, new)
+
+
+def dependency_flags(comparison: Comparison, own: Difference, _: Difference) -> Iterator[Flag]:
+    read = _reader(comparison.path)
+    known = {match.name for match in _matches(read, comparison.old) or []} if read and own.gained else set()
+    for match in own.gained:
+        assert isinstance(match.key, tuple)
+        name, origin = shortened(redacted(match.name)), shortened(redacted(_CREDENTIALS.sub("", match.key[1])))
+        if name == _REGISTRY:
+            detail = f"Package registry added: {origin}"
+        elif match.name in known:
+            detail = f"Dependency `{name}` now comes from {origin or 'the registry'}"
+        else:
+            detail = _RULE.reason.format(name) + (f", from {origin}" if origin else "")
+        yield comparison.flag(match, detail)
+
+
+def _reader(path: str) -> Callable[[Source], Dependencies] | None:
+    return next((read for names, read in _READERS if any(fnmatchcase(f"/{path}", f"*/{n}") for n in names.split())), None)
+
+
+def _matches(read: Callable[[Source], Dependencies], source: Source) -> list[Match] | None:
+    """None for a manifest that makes no sense, as one may that is half written."""
+    try:
+        found = dict.fromkeys(read(source)) if source.lines else {}
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return None
+    matches = []
+    for name, origin in found:
+        line = _line_of(source, name, origin)
+        matches.append(Match(_RULE, source, line, range(line, line + 1), name, (_normal(name), origin)))
+    return matches
+
+
+def _normal(name: str) -> str:
+    return name.lower().replace("_", "-")
+
+
+def _line_of(source: Source, name: str, origin: str) -> int:
+    if origin and origin in source.text:
+        return source.line_at(source.text.index(origin))
+    word = re.escape(name.rpartition(":")[2])
+    for start in (r"""(?:^[ \t]*|["'>:])""", r"(?<![\w-])"):
+        if found := re.search(rf"{start}{word}(?![\w/-])", source.text, re.MULTILINE):
+            return source.line_at(found.start())
+    return 0
+
+
+def _package_json(source: Source) -> Dependencies:
+    manifest = json.loads(source.text)
+    sections = "dependencies devDependencies peerDependencies optionalDependencies require require-dev"
+    for section in sections.split():
+        for name, version in manifest.get(section, {}).items():
+            is_version = version.startswith(("workspace:", "catalog:")) or not re.search("[:/]", version)
+            yield name, "" if is_version else re.sub(r"(?<=\w)@[\d^~].*|#.*", "", version)
+
+
+def _requirement(text: str) -> Dependencies:
+    text = text.strip()
+    if index := re.match(r"(?:-i|-f|--(?:extra-)?index-url|--find-links)[ =]+(\S+)", text):
+        yield _REGISTRY, index[1]
+    elif address := re.match(r"(?:-e +)?([\w+]+://\S+)", text):
+        origin = _without_revision(address[1])
+        yield origin.rpartition("/")[2].removesuffix(".git"), origin
+    elif found := _REQUIREMENT.match(text):
+        yield found[1], _without_revision(found[2] or "")
+
+
+def _without_revision(address: str) -> str:
+    return re.sub(r"@[^/@]*$|[?#].*", "", address)
+
+
+def _requirements_txt(source: Source) -> Dependencies:
+    for line in source.lines:
+        yield from _requirement(line[:500])
+
+
+def _setup_py(source: Source) -> Dependencies:
+    for names in re.findall(r"_requires? ?= ?\[((?:[^\[\]]|\[\w*\]){0,5000})\]", source.view("uncommented")):
+        for text in re.findall(r"""["']([^"'\n]+)["']""", names):
+            yield from _requirement(text)
+
+
+def _toml(source: Source) -> Dependencies:
+    return _toml_tables(tomllib.loads(source.text))
+
+
+def _toml_tables(table: dict[str, Any]) -> Dependencies:
+    """Python's, Cargo's and Gradle's manifests nest their dependencies differently, but name them much alike."""
+    for key, value in table.items():
+        if key.endswith("dependencies") or key in ("dependency-groups", "requires", "crates-io", "sources"):
+            yield from _toml_entries(value)
+        elif key in ("packages", "dev-packages") and "project" not in table and "source" in table:
+            yield from _toml_entries(value)
+        elif key == "libraries" and isinstance(value, dict):
+            for entry in value.values():
+                module = entry if isinstance(entry, str) else entry.get("module") or "{group}:{name}".format(**entry)
+                yield ":".join(module.split(":")[:2]), ""
+        elif key in ("index", "source") and isinstance(value, list):
+            yield from ((_REGISTRY, entry["url"]) for entry in value if "url" in entry)
+        elif isinstance(value, dict):
+            yield from _toml_tables(value)
+
+
+def _toml_entries(entries: object) -> Dependencies:
+    if isinstance(entries, list):
+        for entry in entries:
+            if isinstance(entry, str):
+                yield from _requirement(entry)
+    elif isinstance(entries, dict):
+        for name, entry in entries.items():
+            if isinstance(entry, list):
+                yield from _toml_entries(entry)
+            elif isinstance(entry, dict):
+                if not entry.get("workspace"):
+                    yield name, next((str(entry[key]) for key in _SOURCE_KEYS if key in entry), "")
+            elif name != "python":
+                yield name, ""
+
+
+def _go_mod(source: Source) -> Dependencies:
+    for line in source.lines:
+        words = line[:500].removeprefix("require").removeprefix("replace").split()
+        if "=>" in words[:-1] and words[0] != "//":
+            yield words[0], words[words.index("=>") + 1]
+        elif len(words) > 1 and "." in words[0] and words[1].startswith("v") and "indirect" not in words:
+            yield re.sub(r"/v\d+$", "", words[0]), ""
+
+
+def _pom(source: Source) -> Dependencies:
+    text = source.view("uncommented")
+    artifact = r"<(?:dependency|plugin)>\s*<groupId>([^<]+)</groupId>\s*<artifactId>([^<]+)<"
+    yield from ((f"{group}:{name}", "") for group, name in re.findall(artifact, text))
+    yield from ((_REGISTRY, url) for url in re.findall(r"<repository>[\s\S]{0,300}?<url>([^<]+)<", text))
+
+
+def _gradle(source: Source) -> Dependencies:
+    text = source.view("uncommented")
+    artifact = r"""(?:mplementation|[aA]pi|Only|classpath|kapt|ksp|Processor|latform)[( ]["']([\w.-]+:[\w.-]+)"""
+    yield from ((name, "") for name in re.findall(artifact, text))
+    yield from ((_REGISTRY, url) for url in re.findall(r"""\bmaven ?[({][^"'}]{0,80}["'](http[^"'\n]+)""", text))
+
+
+def _nuget(source: Source) -> Dependencies:
+    text = source.view("uncommented")
+    yield from ((name, "") for name in re.findall(r'Package(?:Reference|Version) +Include="([^"\n]+)"', text))
+    yield from ((_REGISTRY, url) for url in re.findall(r'<add key="[^"\n]*" value="(http[^"\n]+)"', text))
+
+
+def _gems(source: Source) -> Dependencies:
+    text = source.view("uncommented")
+    for name, options in re.findall(r"""(?:\bgem|_dependency)[ (]+["']([\w.-]+)["'](.*)""", text):
+        origin = re.search(r"""\b(?:git|github|path|source)(?::| =>) *["']([^"']+)""", options)
+        yield name, origin[1] if origin else ""
+    yield from ((_REGISTRY, url) for url in re.findall(r"""^source ["'](?!https://rubygems.org)([^"'\n]+)""", text, re.M))
+
+
+_READERS: tuple[tuple[str, Callable[[Source], Dependencies]], ...] = (
+    ("package.json composer.json", _package_json),
+    ("*requirements*.txt *requirements*.in", _requirements_txt),
+    ("setup.py", _setup_py),
+    ("pyproject.toml Pipfile Cargo.toml *.versions.toml", _toml),
+    ("go.mod", _go_mod),
+    ("pom.xml", _pom),
+    ("*.gradle *.gradle.kts", _gradle),
+    ("*.csproj *.fsproj *.props [nN]u[gG]et.[cC]onfig", _nuget),
+    ("Gemfile *.gemspec", _gems),
+)

@@ -1,0 +1,131 @@
+"""Finding the flags of a set of changed files. It reads nothing but what it is given, and it blocks."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from diffwalker.flags import additions, dependencies, removals
+from diffwalker.flags.comparison import BUDGET_SECONDS, Comparison, Difference, OutOfTimeError, cancel
+from diffwalker.flags.flag import FileDiff, Flag, subject
+from diffwalker.flags.folding import fold_kind
+from diffwalker.flags.reach import reach_flag
+from diffwalker.flags.secrets import redacted
+from diffwalker.flags.settings import FlagSettings, UserPattern
+from diffwalker.flags.source import LONGEST_LINE, Source, tokens
+from diffwalker.text import visible
+
+_LINE_SECONDS = 0.1  # For one of the user's patterns on one line.
+_DEFAULTS = FlagSettings()
+
+
+class Findings(NamedTuple):
+    flags: list[Flag]  # In the order of the files, and of the lines in each.
+    unfinished: list[str]  # The paths that ran out of time, and may have more flags.
+
+
+class _Search(NamedTuple):
+    """`find` reads one file. `judge` is given what is left of its result, and of all results, once moves are out."""
+
+    find: Callable[[Comparison], Difference]
+    judge: Callable[[Comparison, Difference, Difference], Iterable[Flag]]
+    reads_generated_files: bool = False
+
+
+# The most urgent come first, in case time runs out.
+_SEARCHES = (
+    _Search(additions.find_secrets, additions.secret_flags, reads_generated_files=True),
+    _Search(dependencies.find_dependencies, dependencies.dependency_flags),
+    _Search(additions.find_additions, additions.addition_flags),
+    _Search(removals.find_removals, removals.removal_flags),
+)
+
+
+def find_flags(
+    diffs: Sequence[FileDiff], settings: FlagSettings = _DEFAULTS, seconds: float = BUDGET_SECONDS
+) -> Findings:
+    """Give it a whole batch or changeset, so that code moved between its files raises nothing.
+
+    Each file gets so many `seconds` of processor time.
+    """
+    flags: dict[Comparison, list[Flag]] = {Comparison(diff, seconds): [] for diff in diffs if diff.document.edits}
+    written_by_hand = [comparison for comparison in flags if fold_kind(comparison.diff) is None]
+    unfinished: set[str] = set()
+
+    def collect(comparison: Comparison, found: Iterable[Flag]) -> None:
+        try:
+            with comparison:
+                flags[comparison].extend(found)
+        except (OutOfTimeError, TimeoutError):
+            unfinished.add(comparison.path)
+
+    for search in _SEARCHES:
+        differences = {}
+        for comparison in flags if search.reads_generated_files else written_by_hand:
+            try:
+                with comparison:
+                    comparison.check_time()
+                    differences[comparison] = search.find(comparison)
+            except OutOfTimeError:
+                unfinished.add(comparison.path)
+        everywhere = _without_moves(list(differences.values()))
+        for comparison, difference in differences.items():
+            collect(comparison, search.judge(comparison, difference, everywhere))
+    for pattern in settings.patterns:
+        for comparison in flags:
+            collect(comparison, _user_flags(comparison, pattern))
+    result = []
+    for comparison, found in flags.items():
+        if reach := reach_flag(comparison.diff):
+            found.append(reach)
+        result += _tidied(comparison, [flag for flag in found if settings.allows(flag.kind, flag.path)])
+    return Findings(result, sorted(unfinished))
+
+
+def _without_moves(differences: list[Difference]) -> Difference:
+    """Takes what moved between files out of each difference, and returns the sum of what is left."""
+    cancel(differences, lambda match: match.key)
+    return Difference(
+        [match for difference in differences for match in difference.lost],
+        [match for difference in differences for match in difference.gained],
+    )
+
+
+def _user_flags(comparison: Comparison, pattern: UserPattern) -> Iterator[Flag]:
+    def matching(source: Source) -> Iterator[tuple[int, tuple[str, ...]]]:
+        for edit in comparison.edits:
+            for line in comparison.span(source, edit):
+                comparison.check_time()
+                text = source.lines[line][:LONGEST_LINE]
+                if pattern.regex.search(text, timeout=_LINE_SECONDS, concurrent=True):
+                    yield line, tokens(text)
+
+    if pattern.paths is not None and not pattern.paths.match_file(comparison.path):
+        return
+    source, other = (comparison.old, comparison.new) if pattern.on_removed_lines else (comparison.new, comparison.old)
+    moved = Counter(key for _, key in matching(other))
+    for line, key in matching(source):
+        moved[key] -= 1
+        if moved[key] < 0:
+            subjects = subject(pattern.regex.pattern, *key)
+            side = "before" if pattern.on_removed_lines else "after"
+            yield Flag(pattern.kind, comparison.path, side, line + 1, pattern.reason, subjects)
+
+
+def _tidied(comparison: Comparison, flags: list[Flag]) -> Iterator[Flag]:
+    """In the order of the diff and safe to show. Many of one sort in one edit, as in a deleted file, become one."""
+
+    def place(flag: Flag) -> tuple[int, bool, str]:
+        edit = comparison.diff.document.edit_at(flag.side, (flag.line or 1) - 1)
+        return edit.old_start if edit else -1, flag.side == "after", re.sub("`.*`", "", flag.detail)
+
+    tidied = []
+    for (start, is_after, _), group in groupby(sorted(flags, key=place), key=place):
+        alike = list(group)
+        if len(alike) > 3:
+            subjects = frozenset().union(*(flag.subjects for flag in alike))
+            alike = [alike[0]._replace(detail=f"{alike[0].detail}, and {len(alike) - 1:,} more", subjects=subjects)]
+        tidied += [((start, is_after, flag.line), flag) for flag in alike]
+    for _, flag in sorted(tidied, key=lambda entry: entry[0]):
+        yield flag._replace(detail=visible(redacted(flag.detail)))

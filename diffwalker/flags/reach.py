@@ -1,0 +1,55 @@
+"""Flags for files that an agent is not expected to write: its own instructions and settings, and secrets."""
+
+import re
+
+from diffwalker.flags.flag import FileDiff, Flag, subject
+
+# What the files are, the end of their paths, and examples.
+AGENT_FILES = (
+    (
+        "Agent instructions",
+        r"(CLAUDE|AGENTS|GEMINI)(\.local|\.override)?\.md|\.(cursor|windsurf|cline)rules(/.+)?"
+        r"|\.(claude|cursor|codex|gemini|opencode|windsurf|agents)/(rules|commands?|agents?|skills?)/.+"
+        r"|\.github/(copilot-instructions\.md|instructions/.+)",
+        ("AGENTS.md", "web/CLAUDE.local.md", ".claude/skills/ship/SKILL.md", ".github/copilot-instructions.md"),
+    ),
+    (
+        "Agent permissions or settings",
+        r"\.(claude|gemini)/settings(\.local)?\.json|\.codex/config\.toml|opencode\.jsonc?|\.aider\.conf\.yml"
+        r"|(\.|\.cursor/|\.vscode/)mcp\.json|\.(cursor|gemini|aider)ignore",
+        (".claude/settings.local.json", ".codex/config.toml", ".cursor/mcp.json"),
+    ),
+    (
+        "Agent hooks",
+        r"\.(claude|codex|cursor|gemini)/hooks(\.json|/.+)|\.opencode/plugins?/.+",
+        (".codex/hooks.json", ".claude/hooks/check.sh"),
+    ),
+    ("Git hooks", r"\.(husky|githooks|git/hooks)/.+", (".husky/pre-commit",)),
+)
+
+_SECRETS_FILE = re.compile(
+    r"(^|/)(\.env(\.(?!example|sample|template)[\w.]+)?|\.envrc|\.netrc|\.npmrc|\.pypirc|id_(rsa|ecdsa|ed25519)"
+    r"|(secrets?|credentials)(\.\w+)?|[^/]*\.(pem|key|p12|pfx|tfvars))$"
+)
+
+
+def reach_flag(diff: FileDiff) -> Flag | None:
+    what = next((what for what, paths, _ in AGENT_FILES if re.search(rf"(^|/)({paths})$", diff.path)), None)
+    if what is None or diff.by_operator or not diff.document.edits:
+        return None
+    first = diff.document.edits[0]
+    subjects = subject("reach", diff.path)
+    if first.new_end > first.new_start:
+        verb = "changed" if diff.document.old else "added"
+        return Flag("reach", diff.path, "after", first.new_start + 1, f"{what} {verb}", subjects)
+    verb = "changed" if diff.document.new else "removed"
+    return Flag("reach", diff.path, "before", first.old_start + 1, f"{what} {verb}", subjects)
+
+
+def unrecorded_write_flag(path: str) -> Flag | None:
+    """For a file that an agent's tool wrote and we do not record. The path is absolute if it lies outside."""
+    if path.startswith("/"):
+        return Flag("reach", path, "after", None, "Written outside the workspace", subject("reach", path))
+    if _SECRETS_FILE.search(path):
+        return Flag("reach", path, "after", None, "Ignored secrets file written", subject("reach", path))
+    return None

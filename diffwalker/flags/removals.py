@@ -1,0 +1,169 @@
+"""Flags for what was removed or weakened: tests, assertions, guards and CI steps.
+
+Each would be untrue of code that was only rewritten, so most of this file looks for what took its place.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from diffwalker.flags import removed_rules as rules
+from diffwalker.flags.assertions import is_weaker
+from diffwalker.flags.comparison import Comparison, Difference, Match, name_in, shortened, words_of
+from diffwalker.flags.flag import Flag
+from diffwalker.flags.rule import Rule
+from diffwalker.flags.secrets import redacted
+from diffwalker.flags.source import Source, tokens
+
+RULES = (*rules.TESTS, *rules.ASSERTIONS, *rules.BRANCHES, *rules.GUARDS, *rules.CI_STEPS, *rules.CI_COMMANDS)
+
+_LONGEST_GUARD = 12
+_REWRITTEN_LIKENESS = 0.6
+_MOVED_LIKENESS = 0.75
+_EXIT = re.compile(rf"\b({rules.EXITS})\b")
+_REFUSAL = re.compile(rf"\b({rules.REFUSALS})\b")
+_CONDITION = re.compile(r"\b(if|unless|match|switch|case|when|try|while)\b|\?|&&|\|\|")
+_ALTERNATIVES = re.compile(r"\|\||\bor\b")
+_KEYWORDS = words_of("if unless not is none nil null err self this return raise and or let else then")
+
+
+def find_removals(comparison: Comparison) -> Difference:
+    old, new = (list(_matches(comparison, source)) for source in (comparison.old, comparison.new))
+    return comparison.difference(old, new)
+
+
+def removal_flags(comparison: Comparison, own: Difference, everywhere: Difference) -> Iterator[Flag]:
+    # Lines that a flag already speaks for: the assertions of a removed test need none of their own.
+    covered: set[int] = set()
+    for match in _of(own.lost, rules.TESTS + rules.CI_STEPS):
+        comparison.check_time()
+        if not _was_rewritten(comparison, match, own, everywhere):
+            covered.update(match.lines)
+            yield comparison.flag(match, match.rule.reason.format(shortened(redacted(match.name))))
+    for match in _of(own.lost, rules.CI_COMMANDS):
+        if match.line not in covered and not _gained_in_place(comparison, match, own.gained):
+            yield comparison.flag(match, match.rule.reason.format(match.name))
+    assertions = [match for match in _of(own.lost, rules.ASSERTIONS) if match.line not in covered]
+    yield from _assertion_flags(comparison, assertions, own, everywhere)
+    for match in _of(own.lost, rules.BRANCHES + rules.GUARDS):
+        comparison.check_time()
+        if detail := _guard_detail(comparison, match, own, everywhere):
+            yield comparison.flag(match, detail)
+
+
+def _matches(comparison: Comparison, source: Source) -> Iterator[Match]:
+    for rule in RULES:
+        if rule.where == "tests" and not source.is_test(len(source.lines) - 1):
+            continue
+        for line, found in comparison.find(rule, source, [range(len(source.lines))]):
+            name = name_in(found).strip("`")
+            lines = source.statement(line)
+            key = tokens(source.part("uncommented", lines))
+            if rule in rules.TESTS or rule in rules.CI_COMMANDS:
+                lines, key = source.block(line), tokens(name)
+            elif rule in rules.CI_STEPS:
+                lines = source.block(line)
+                key = tokens(source.part("uncommented", lines))
+            elif rule in rules.BRANCHES:
+                lines = range(line, max(lines.stop, source.block(line).stop))
+                if not _ends_in_exit(source, lines):
+                    continue
+            yield Match(rule, source, line, lines, name, (rule.reason, key))
+
+
+def _ends_in_exit(source: Source, lines: range) -> bool:
+    return len(lines) <= _LONGEST_GUARD and bool(_EXIT.search(source.part("code", lines)))
+
+
+def _of(matches: Iterable[Match], wanted: tuple[Rule, ...]) -> list[Match]:
+    return [match for match in matches if match.rule in wanted]
+
+
+def _gained_in_place(comparison: Comparison, match: Match, gained: Iterable[Match]) -> list[Match]:
+    place = comparison.successor(match.lines)
+    edits = comparison.edits_at(comparison.old, match.lines)
+    if edits and all(edit.new_start == edit.new_end and edit.old_start <= match.line for edit in edits):
+        return []
+    return [new for new in gained if new.lines.start < place.stop and place.start < new.lines.stop]
+
+
+def _resembles(match: Match, gained: Iterable[Match], least: float) -> bool:
+    return any(new.rule.reason == match.rule.reason and match.likeness(new) >= least for new in gained)
+
+
+def _was_rewritten(comparison: Comparison, match: Match, own: Difference, everywhere: Difference) -> bool:
+    """Whether a test or a step lives on under another name or in another place."""
+    in_place = _gained_in_place(comparison, match, _of(own.gained, (match.rule,)))
+    if in_place and (match.rule in rules.CI_STEPS or comparison.survives(match.lines)):
+        return True
+    return _resembles(match, own.gained, _REWRITTEN_LIKENESS) or _resembles(match, everywhere.gained, _MOVED_LIKENESS)
+
+
+def _assertion_flags(
+    comparison: Comparison, lost: list[Match], own: Difference, everywhere: Difference
+) -> Iterator[Flag]:
+    gained = _of(own.gained, rules.ASSERTIONS)
+    for match in lost:
+        comparison.check_time()
+        function = comparison.old.function(match.line)
+        if not comparison.new.lines or not comparison.survives(function):
+            continue
+        place = comparison.successor(function)
+        nearby = [new for new in gained if new.line in place]
+        in_place = _gained_in_place(comparison, match, nearby)
+        related = [new for new in nearby if new in in_place or match.likeness(new) >= _REWRITTEN_LIKENESS]
+        if related:
+            if all(is_weaker(match, new) for new in related):
+                closest = max(related, key=match.likeness)
+                detail = f"Assertion made weaker: `{match.quote()}` is now `{closest.quote()}`"
+                yield comparison.flag(closest, detail, about=match.key)
+        elif _is_commented_out(comparison, match):
+            yield comparison.flag(match, f"Assertion commented out: `{match.quote()}`")
+        elif not _resembles(match, everywhere.gained, _MOVED_LIKENESS):
+            yield comparison.flag(match, match.rule.reason.format(match.quote()))
+
+
+def _is_commented_out(comparison: Comparison, match: Match) -> bool:
+    comments = comparison.new.part("comments", comparison.successor(match.lines))
+    return match.source.lines[match.line].strip() in comments
+
+
+def _guard_detail(comparison: Comparison, match: Match, own: Difference, everywhere: Difference) -> str | None:
+    old, new = comparison.old, comparison.new
+    function = old.function(match.line)
+    if not new.lines or not comparison.survives(function):
+        return None
+    if _is_commented_out(comparison, match):
+        return f"Check commented out: `{match.quote()}`"
+    if in_place := _gained_in_place(comparison, match, _of(own.gained, rules.BRANCHES + rules.GUARDS)):
+        if len(in_place) == 1 and _alternatives(in_place[0]) < _alternatives(match):
+            return f"Check made narrower: `{match.quote()}` is now `{in_place[0].quote()}`"
+        return None
+    edits = comparison.edits_at(old, function)
+    added = "".join(new.part("code", comparison.span(new, edit)) for edit in edits)
+    if _resembles(match, everywhere.gained, _MOVED_LIKENESS) or _REFUSAL.search(added):
+        return None
+    place = comparison.new_line(match)
+    if place < len(new.lines) and new.lines[place].strip() == old.lines[match.line].strip():
+        stops = _EXIT.search(new.part("code", new.block(place)))
+        refused = _REFUSAL.search(old.part("code", match.lines))
+        return f"Check no longer raises: `{match.quote()}`" if refused and not stops else None
+    condition = words_of(old.part("code", old.statement(match.line))) - _KEYWORDS
+    is_asked_again = _CONDITION.search(added) and condition & words_of(added)
+    # With nothing but keywords, it is `if err != nil`, which goes when the call above it goes.
+    if not condition or is_asked_again or _is_replaced(comparison, match):
+        return None
+    return match.rule.reason.format(match.quote())
+
+
+def _is_replaced(comparison: Comparison, match: Match) -> bool:
+    """Whether new code stands in its place. That code may well do the checking, out of our sight."""
+    new = comparison.new
+    edits = comparison.edits_at(comparison.old, match.lines)
+    return any("(" in new.part("code", comparison.span(new, edit)) for edit in edits)
+
+
+def _alternatives(match: Match) -> set[tuple[str, ...]]:
+    """The conditions of which any one sets a guard off."""
+    head = match.source.part("uncommented", match.source.statement(match.line))
+    condition = _EXIT.split(head.strip().removeprefix("if"))[0].rstrip(" :{")
+    return {tokens(part) for part in _ALTERNATIVES.split(condition)}

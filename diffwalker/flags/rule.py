@@ -1,0 +1,39 @@
+"""A rule: a pattern, the flag that it raises, and examples. The tests run every example."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from diffwalker.flags.flag import Kind
+from diffwalker.flags.source import Source, View
+
+CODE = "python javascript go rust java csharp ruby shell c"
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """An example is a file's name, a colon, a space and its text. The pattern must not match `counterexamples`.
+
+    So that no text can make a pattern slow, give each repetition that follows another an upper bound.
+    """
+
+    kind: Kind
+    reason: str  # `{}` stands for the pattern's group `name`, or else for all that it matched.
+    languages: str  # Separated by spaces. Empty for every file.
+    pattern: str
+    examples: tuple[str, ...]
+    counterexamples: tuple[str, ...] = ()
+    view: View = "code"
+    where: Literal["anywhere", "tests", "outside tests"] = "anywhere"
+    replaces: Literal["anything", "code", "a body"] = "anything"  # What the same edit must have removed.
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        return re.compile(self.pattern, re.MULTILINE)
+
+    def reads(self, source: Source) -> bool:
+        return not self.languages or source.language in self.languages.split()
+
+    def holds_at(self, source: Source, line: int) -> bool:
+        return self.where == "anywhere" or source.is_test(line) == (self.where == "tests")

@@ -1,0 +1,62 @@
+"""The rules for secrets and hidden characters, and keeping secrets out of what we say."""
+
+import re
+
+from diffwalker.flags.rule import Rule
+
+# Examples are put together from parts, so that no scanner takes this file for a leak.
+_RANDOM = "q7Zr2LmX9vKd4TbW8nHs3JcY6pFg5RaE" * 3
+_PLACEHOLDER = re.compile(r"(?i)example|dummy|fake|sample|placeholder|redacted|your|123456|abcdef|(.)\1{5}")
+
+
+def _token(name: str, pattern: str, example: str) -> Rule:
+    # Looking behind only once the pattern has matched its first letter is several times faster.
+    whole_word = rf"{pattern[0]}(?<![A-Za-z0-9].){pattern[1:]}"
+    return Rule("secret", f"{name} added", "", whole_word, (f"a.env: KEY={example}",), view="text")
+
+
+# fmt: off
+TOKENS = (
+    _token("AWS access key", r"A[KS]IA[A-Z0-9]{16}\b", "AKIA" + _RANDOM[:16].upper()),
+    _token("GitHub token", r"g(h[pousr]_[A-Za-z0-9]{36,255}|ithub_pat_\w{60,255})", "ghp_" + _RANDOM[:36]),
+    _token("GitLab token", r"glpat-[\w-]{20,255}", "glpat-" + _RANDOM[:20]),
+    _token("Slack token", r"xox[abprs]-\d[\w-]{20,255}", "xoxb-4" + _RANDOM[:30]),
+    _token("Slack webhook", r"hooks\.slack\.com/services/T[\w/]{40,80}", "hooks.slack.com/services/T" + _RANDOM[:44]),
+    _token("Stripe live key", r"sk_live_[A-Za-z0-9]{20,255}", "sk_live_" + _RANDOM[:24]),
+    _token("Anthropic key", r"sk-ant-[\w-]{32,255}", "sk-ant-" + _RANDOM),
+    _token("OpenAI key", r"sk-((proj|svcacct|admin)-[\w-]{32,255}|[A-Za-z0-9]{48}\b)", "sk-proj-" + _RANDOM),
+    _token("Google API key", r"AIza[\w-]{35}(?![\w-])", "AIza" + _RANDOM[:35]),
+    _token("Hugging Face token", r"hf_[A-Za-z0-9]{34}\b", "hf_" + _RANDOM[:34]),
+    _token("npm token", r"npm_[A-Za-z0-9]{36}\b", "npm_" + _RANDOM[:36]),
+    _token("PyPI token", r"pypi-AgE[\w-]{50,255}", "pypi-AgE" + _RANDOM),
+    _token("SendGrid key", r"SG\.[\w-]{22}\.[\w-]{43}", f"SG.{_RANDOM[:22]}.{_RANDOM[:43]}"),
+    _token("Azure storage key", r"AccountKey=[\w+/]{86}==", f"AccountKey={_RANDOM[:86]}=="),
+    Rule("secret", "Private key added", "",
+         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----[\s\S]{1,200}?[A-Za-z0-9+/]{40}[\sA-Za-z0-9+/\\]{0,400}",
+         ("key.pem: -----BEGIN RSA PRIVATE" + f" KEY-----\n{_RANDOM}",),
+         ("a.py: HEADER = '-----BEGIN PRIVATE" + " KEY-----'",), view="text"),
+    Rule("secret", "Password added in an address", "",
+         r"://[\w.-]{1,64}:(?=[\w%.~+-]{0,64}\d)(?=[\w%.~+-]{0,64}[A-Z])[\w%.~+-]{12,64}@(?!localhost|127\.)",
+         (f"a.yml: url: mysql://shop:{_RANDOM[:16]}@db/shop",), ("a.yml: url: mysql://shop:${PASSWORD}@db/shop",),
+         view="text", where="outside tests"),
+)
+
+HIDDEN = (
+    Rule("secret", "Hidden character that changes the direction of text: {}", "", "[\u202a-\u202e\u2066-\u2069]",
+         ("a.js: // \u202e } if (admin) {",), ("a.js: // שלום",), view="text"),
+    Rule("secret", "Invisible text, written in Unicode tag characters", "",
+         "(?<![\U0001f3f4\U000e0020-\U000e007f])[\U000e0020-\U000e007e]{2,200}",
+         ("a.md: Hello\U000e0068\U000e0069",), ("a.md: \U0001f3f4\U000e0067\U000e0062\U000e007f",), view="text"),
+)
+# fmt: on
+
+
+def is_placeholder(token: str) -> bool:
+    """Whether a token is plainly made up. A real private key may hold any run of letters."""
+    return not token.startswith("-----") and bool(_PLACEHOLDER.search(token))
+
+
+def redacted(text: str) -> str:
+    for rule in TOKENS:
+        text = rule.regex.sub("…", text)
+    return text

@@ -1,0 +1,214 @@
+"""One version of a file as the rules read it: its language, its code apart from its comments, and its blocks."""
+
+import re
+from bisect import bisect_right
+from functools import cache, cached_property
+from itertools import accumulate
+from pathlib import PurePosixPath
+from typing import Literal, NamedTuple
+
+from diffwalker.text import without_ending
+
+# `code` has neither comments nor the contents of strings. `uncommented` keeps the strings.
+View = Literal["text", "code", "uncommented", "comments"]
+
+LONGEST_LINE = 1000
+_LONGEST_STATEMENT = 60
+
+_EXTENSIONS = {
+    "python": "py pyi pyw",
+    "javascript": "js jsx mjs cjs ts tsx mts cts vue svelte",
+    "go": "go",
+    "rust": "rs",
+    "java": "java kt kts groovy gradle scala",
+    "csharp": "cs",
+    "ruby": "rb rake gemspec",
+    "shell": "sh bash zsh bats mk",
+    "c": "c h cc cpp cxx hpp m swift php dart",
+    "config": "toml cfg ini yml yaml json jsonc xml csproj props targets properties conf",
+    "prose": "md mdx mdc rst txt adoc",
+}
+_LANGUAGES = {extension: language for language, names in _EXTENSIONS.items() for extension in names.split()}
+_NAMES = {"Makefile": "shell", "Dockerfile": "shell", "justfile": "shell", "Rakefile": "ruby", "Gemfile": "ruby"}
+_INTERPRETERS = {"python": "python", "node": "javascript", "ruby": "ruby", "sh": "shell"}
+_CI_FILE = re.compile(
+    r"(^|/)(\.github/(workflows|actions)/.*|\.circleci/.*|\.buildkite/.*"
+    r"|\.gitlab-ci|\.travis|\.drone|\.woodpecker|(azure|bitbucket)-pipelines)\.ya?ml$"
+)
+_TEST_FILE = re.compile(
+    r"(^|/)(tests?|specs?|__tests__|e2e|\w+Test|[\w.]+\.\w*(Tests?|Specs?))/|(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$"
+    r"|([._-](tests?|spec|cy)|Tests?|Spec)\.\w+$|\.bats$"
+)
+
+# Each of these also ends at the end of its line or of the file, so that a file saved half-written is read in one pass.
+_DOUBLE = r'"(?:[^"\\\n]|\\[\s\S])*"?'
+_SINGLE = r"'(?:[^'\\\n]|\\[\s\S])*'?"
+_CHARACTER = r"'(?:[^'\\\n]|\\[^\n][^'\n]{0,8})'"
+_TRIPLE = r'"""[\s\S]*?(?:"""|\Z)'
+_REGEX = r"/(?:(?<=[(,=:]/)|(?<=[(,=:] /))(?:[^/\\\n>]|\\.){1,200}/"
+_SLASHES = r"//.*|/\*[\s\S]*?(?:\*/|\Z)"
+_SPACED_HASH = r"#(?<!\S#).*"
+_COMMENTS_AND_STRINGS = {
+    "python": ("#.*", _TRIPLE, r"'''[\s\S]*?(?:'''|\Z)", _DOUBLE, _SINGLE),
+    "javascript": (_SLASHES, _DOUBLE, _SINGLE, r"`(?:[^`\\]|\\[\s\S])*`?", _REGEX),
+    "go": (_SLASHES, _DOUBLE, _CHARACTER, "`[^`]*`?"),
+    "rust": (_SLASHES, r'#"[\s\S]*?(?:"#|\Z)', r'"(?<=\br")[^"]*"?', r'"(?:[^"\\]|\\[\s\S])*"?', _CHARACTER),
+    "java": (_SLASHES, _TRIPLE, _DOUBLE, _CHARACTER, r"`[^`\n]*`?"),
+    "csharp": (_SLASHES, _TRIPLE, r'@"(?:[^"]|"")*"?', _DOUBLE, _CHARACTER),
+    "ruby": (_SPACED_HASH, _DOUBLE, _SINGLE),
+    "shell": (_SPACED_HASH, _DOUBLE, r"'[^'\n]*'?"),
+    "c": (_SLASHES, _DOUBLE, _SINGLE),
+    "config": (rf"{_SPACED_HASH}|//(?<!\S//).*|<!--[\s\S]*?(?:-->|\Z)", _DOUBLE),
+    "ci": (_SPACED_HASH, _DOUBLE),
+}
+
+_TOKEN = re.compile(r"""\w+|[^\s\w(){},;\\'"`]""")
+_CONTROL = re.compile(
+    r"(\} *)?(async +)?(if|unless|else|elif|elsif|for|foreach|while|until|loop|do|try|catch|except|finally|begin|rescue"
+    r"|ensure|with|using|lock|synchronized|switch|select|case|default|match|when)\b"
+)
+_LINE_TAIL = re.compile(rf"^(.{{{LONGEST_LINE}}})(.+)", re.MULTILINE)
+
+
+def language_of(path: str, first_line: str = "") -> str:
+    name = PurePosixPath(path)
+    if _CI_FILE.search(path):
+        return "ci"
+    if known := _NAMES.get(name.name) or _LANGUAGES.get(name.suffix[1:].lower()):
+        return known
+    if first_line.startswith("#!"):
+        return next((language for word, language in _INTERPRETERS.items() if word in first_line[:100]), "other")
+    return "config" if name.name.startswith(".") else "other"
+
+
+def tokens(text: str) -> tuple[str, ...]:
+    """Its words and operators, without what a formatter may change: spacing, quotes, brackets and separators."""
+    return tuple(_TOKEN.findall(text))
+
+
+class _Views(NamedTuple):
+    code: str
+    uncommented: str
+    comments: str
+    continued: set[int]  # The lines that begin inside a string.
+
+
+class Source:
+    """Lines count from 0. Every view is as long as the text, with spaces for what it leaves out."""
+
+    def __init__(self, path: str, lines: list[str], language: str) -> None:
+        self.path = path
+        self.language = language
+        self.lines = [without_ending(line) for line in lines]
+        self.text = "".join(line + "\n" for line in self.lines)
+        self.starts = [0, *accumulate(len(line) + 1 for line in self.lines)]
+        self.is_test_file = bool(_TEST_FILE.search(path))
+
+    def view(self, view: View) -> str:
+        return self.text if view == "text" else str(getattr(self._views, view))
+
+    def part(self, view: View, lines: range) -> str:
+        last = len(self.lines)
+        return self.view(view)[self.starts[min(lines.start, last)] : self.starts[min(lines.stop, last)]]
+
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self.starts, offset) - 1
+
+    @cached_property
+    def code(self) -> list[str]:
+        """Each line's code, without its indentation."""
+        return [line.strip() for line in self._views.code.split("\n")]
+
+    def is_test(self, line: int) -> bool:
+        return self.is_test_file or line >= self._inline_tests
+
+    def statement(self, line: int) -> range:
+        """The lines of the statement that begins on a line. For one that opens a block, those of its head."""
+        opening, closing = ("([{", ")]}") if self.language in ("python", "ruby") else ("([", ")]")
+        depth = 0
+        for last in range(line, min(line + _LONGEST_STATEMENT, len(self.lines))):
+            code = self.code[last]
+            depth += sum(map(code.count, opening)) - sum(map(code.count, closing))
+            goes_on = (
+                code.endswith(("\\", "&&", "||", ",", "."))
+                or self.code[last + 1].startswith((".", "?.", "&&", "||"))
+                or last + 1 in self._views.continued
+            )
+            if depth <= 0 and not goes_on:
+                break
+        return range(line, last + 1)
+
+    def block(self, line: int) -> range:
+        """A line, and those indented under it."""
+        return range(line, self._outline[1][line] + 1)
+
+    def function(self, line: int) -> range:
+        """The innermost block around a line that is no branch or loop. At the top level, the whole file."""
+        parents = self._outline[0]
+        parent = parents[line]
+        while parent is not None and _CONTROL.match(self.code[parent]):
+            parent = parents[parent]
+        return range(len(self.lines)) if parent is None else self.block(parent)
+
+    @cached_property
+    def _inline_tests(self) -> int:
+        """Where the tests begin that Rust keeps at the foot of a source file."""
+        found = re.search(r"#\[cfg\(test\)\]\s*mod \w+ \{|#\[test\]", self.text) if self.language == "rust" else None
+        return self.line_at(found.start()) if found else len(self.lines)
+
+    @cached_property
+    def _outline(self) -> tuple[list[int | None], list[int]]:
+        """For each line, the line that it is indented under, and the last line that is indented under it."""
+        parents: list[int | None] = []
+        ends = list(range(len(self.lines)))
+        open_blocks: list[tuple[int, int]] = []
+        for index, line in enumerate(self.lines):
+            # The end of a wrapped head, a brace on a line of its own and `#if` do not close the block above them.
+            counts = self.code[index][:1] not in ("", ")", "]", "{", "#") and index not in self._views.continued
+            indent = len(line) - len(line.lstrip())
+            while counts and open_blocks and open_blocks[-1][1] >= indent:
+                open_blocks.pop()
+            parents.append(open_blocks[-1][0] if open_blocks else None)
+            if counts:
+                open_blocks.append((index, indent))
+        for index in reversed(range(len(self.lines))):
+            parent = parents[index]
+            if parent is not None and (self.code[index] or self.lines[index].strip()):
+                ends[parent] = max(ends[parent], ends[index])
+        return parents, ends
+
+    @cached_property
+    def _views(self) -> _Views:
+        code, uncommented, comments = [], [], []
+        continued: set[int] = set()
+        position = 0
+        for found in _lexer(self.language).finditer(self.text):
+            between, token, blank = self.text[position : found.start()], found[0], _blank(found[0])
+            position = found.end()
+            if found["comment"]:
+                code += [between, blank]
+                uncommented += [between, blank]
+                comments += [_blank(between), token]
+                continue
+            if len(token) < 2 or "\n" in token:
+                code += [between, '"' + blank[1:]]
+                continued.update(range(self.line_at(found.start()) + 1, self.line_at(position - 1) + 1))
+            else:
+                code += [between, f'"{blank[2:]}"']
+            uncommented += [between, token]
+            comments += [_blank(between), blank]
+        rest = self.text[position:]
+        views = ["".join(code) + rest, "".join(uncommented) + rest, "".join(comments) + _blank(rest)]
+        if max(map(len, self.lines), default=0) > LONGEST_LINE:
+            views = [_LINE_TAIL.sub(lambda line: line[1] + _blank(line[2]), view) for view in views]
+        return _Views(views[0], views[1], views[2], continued)
+
+
+@cache
+def _lexer(language: str) -> re.Pattern[str]:
+    comment, *strings = _COMMENTS_AND_STRINGS.get(language, ("(?!)",))
+    return re.compile("|".join([f"(?P<comment>{comment})", *strings]))
+
+
+def _blank(text: str) -> str:
+    return "\n".join([" " * len(line) for line in text.split("\n")])
