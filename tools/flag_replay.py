@@ -67,8 +67,8 @@ def replay(path: str, options: argparse.Namespace) -> None:
         for flag in flags if options.show else []:
             print(f"* {commit.hexsha[:8]} {flag.path}:{flag.line} {flag.kind}: {flag.detail}")
             print(excerpt(documents[flag.path], flag))
-    print(f"= {path}: {dict(totals)}, {dict(kinds)}")
-    print(f"= {totals['flagged'] / totals['files']:.1%} of files flagged, {seconds / totals['files'] * 1000:.1f} ms a file")
+    share, milliseconds = totals["flagged"] / totals["files"], seconds / totals["files"] * 1000
+    print(f"= {path}: {share:.1%} of files flagged, {milliseconds:.1f} ms a file, {dict(totals)}, {dict(kinds)}")
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ _MAY_FAIL = "Allowed to fail with `{}`"
 _UNVERIFIED = "Certificate checking switched off with `{}`"
 
 # fmt: off
-TEST = (
+SKIPS = (
     Rule("test", _SKIPPED, "python",
          r"\b(pytest\.(mark\.(skip|skipif|xfail)|skip|xfail)|unittest\.(skip\w*|expectedFailure)|self\.skipTest)\b"
          r"|@(skip|skipIf|skipUnless|expectedFailure|mark\.(skip|skipif|xfail))\b",
@@ -28,8 +28,11 @@ TEST = (
     Rule("test", _SKIPPED, "csharp", r"(?<=[(, ])Skip(?= ?= ?\")|(?<=[\[ ])Ignore(?=[(\]])|\bAssert\.(Ignore|Skip)\b",
          ('ATests.cs: [Theory(Skip = "slow")]', 'ATests.cs: [Ignore("slow")]'), where="tests"),
     Rule("test", _SKIPPED, "ruby shell",
-         r"^[ \t]*(?P<name>skip|pending|xit|xspecify|xdescribe|xcontext|xscenario)(?=$|[ (](?! ?=))",
+         r"^[ \t]*+(?P<name>skip|pending|xit|xspecify|xdescribe|xcontext|xscenario)(?=$|[ (](?! ?=))",
          ("a_spec.rb: pending 'later'", "a_test.rb: skip", "a.bats: skip"), ("a_test.rb: skip = 3",), where="tests"),
+)
+
+TEST = (
     Rule("test", "Test focused with `{}`, so the others do not run", "javascript ruby",
          r"\b(it|test|describe|suite|context)(\.\w+)?\.only\b|(?<![\w.])f(it|describe|context)(?=[( ]\")"
          r"|\bfocus: true(?= do)",
@@ -43,17 +46,22 @@ TEST = (
 
 SUPPRESSION = (
     Rule("suppression", _SILENCED, "python",
-         r"# ?(?P<name>(ruff: ?|flake8: ?)?noqa|(type|pyright|ty|pyrefly): ?ignore|pylint: ?(disable|skip-file)"
-         r"|mypy: ?(ignore-errors|disable-error-code)|nosec)\b",
-         ("a.py: import a  # noqa: F401", "a.py: f(1)  # type: ignore[arg-type]"), ("a.py: s = '# noqa'",),
-         view="comments"),
+         r"# ?(?P<name>(ruff: ?|flake8: ?)?noqa|pylint: ?(disable|skip-file)|nosec)\b",
+         ("a.py: import a  # noqa: F401",), ("a.py: s = '# noqa'",), view="comments"),
+    # Tests pass wrong types and reach for private names on purpose.
+    Rule("suppression", _SILENCED, "python javascript",
+         r"(#|//|/\*) ?(?P<name>(type|pyright|ty|pyrefly): ?ignore|mypy: ?(ignore-errors|disable-error-code)"
+         r"|@ts-(ignore|nocheck|expect-error))\b",
+         ("a.py: f(1)  # type: ignore[arg-type]", "a.ts: // @ts-ignore"),
+         ("a.ts: // We do not use @ts-ignore here.", "a.test.ts: // @ts-expect-error"),
+         view="comments", where="outside tests"),
     Rule("suppression", _SILENCED, CODE,
-         r"(//|/\*|#) ?(?P<name>@ts-(ignore|nocheck|expect-error)|(es|ox)lint-disable|tslint:disable|biome-ignore"
+         r"(//|/\*|#) ?(?P<name>(es|ox)lint-disable|tslint:disable|biome-ignore"
          r"|deno-lint-ignore|nolint|lint:ignore|#nosec|NOLINT|NOSONAR|nosemgrep|rubocop: ?(disable|todo)"
          r"|shellcheck disable|ReSharper disable|swiftlint:disable)",
-         ("a.ts: // @ts-ignore", "a.go: f() //nolint:errcheck", "a.rb: # rubocop:disable Lint",
+         ("a.js: /* eslint-disable */", "a.go: f() //nolint:errcheck", "a.rb: # rubocop:disable Lint",
           "a.sh: # shellcheck disable=SC2086"),
-         ("a.ts: // We do not use @ts-ignore here.",), view="comments"),
+         view="comments"),
     Rule("suppression", _SILENCED, "rust", r"#!?\[(allow|expect)\([\w:, ]{1,60}\)\]", ("a.rs: #[allow(dead_code)]",)),
     Rule("suppression", _SILENCED, "java csharp c",
          r"@(file:)?Suppress(Warnings|Lint|FBWarnings)?\b|#pragma warning disable|\bSuppressMessage(?=\()"
@@ -98,11 +106,11 @@ SUPPRESSION = (
 
 GUARD = (
     Rule("guard", _UNVERIFIED, CODE,
-         r"\b(verify|verify_ssl|verify_certs|check_hostname) ?= ?False|(?<== )ssl\.CERT_NONE"
+         r"\b(verify|verify_ssl|verify_certs|check_hostname) ?= ?False|(?<=[^=!]= )ssl\.CERT_NONE"
          r"|\b_create_unverified_context|\b(rejectUnauthorized|strictSSL): ?false|\bInsecureSkipVerify(:| =) +true"
          r"|\bdanger_accept_invalid_\w+\(true\)|\bNoopHostnameVerifier(?=[.(])|\bALLOW_ALL_HOSTNAME_VERIFIER"
          r"|\bDangerousAcceptAnyServerCertificateValidator|ValidationCallback \+?= [^;\n]{0,80}=> true"
-         r"|\bhostnameVerifier ?[({][^;\n]{0,40}-> true|(?<=[=>:] )OpenSSL::SSL::VERIFY_NONE",
+         r"|\bhostnameVerifier ?[({][^;\n]{0,40}-> true|(?<=[^=!][=:] |=> )OpenSSL::SSL::VERIFY_NONE",
          ("a.py: get(url, verify=False)", "a.js: new Agent({ rejectUnauthorized: false })",
           "a.rs: builder.danger_accept_invalid_certs(true)", "a.rb: http.verify_mode = OpenSSL::SSL::VERIFY_NONE",
           "A.cs: handler.ServerCertificateCustomValidationCallback = (_, _, _, _) => true;",
@@ -111,7 +119,8 @@ GUARD = (
     Rule("guard", _UNVERIFIED, "shell ci javascript config",
          r"\bcurl [^|;\n]{0,200}?(?<= )(?P<name>--insecure|-[sSfL]{0,4}k[sSfL]{0,4})(?=\s)|--no-check-certificate"
          r"|\bNODE_TLS_REJECT_UNAUTHORIZED ?[=:] ?['\"]?0|\bsslVerify[ =]false|\bstrict-ssl[ =]false",
-         ("a.sh: curl -sk $url", "a.js: process.env.NODE_TLS_REJECT_UNAUTHORIZED = '0'"), ("a.sh: curl $url | sort -k 2",),
+         ("a.sh: curl -sk $url", "a.js: process.env.NODE_TLS_REJECT_UNAUTHORIZED = '0'"),
+         ("a.sh: curl $url | sort -k 2",),
          view="uncommented", where="outside tests"),
     Rule("guard", "Branch switched off with `{}`", "python javascript go rust java csharp ruby c",
          r"\bif \(?(False|false)( and\b| &&|(?=:|\)| \{))",
@@ -120,7 +129,7 @@ GUARD = (
 
 STUB = (
     Rule("stub", "Code replaced by a comment that says it was left out", CODE + " config ci",
-         r"(?i)(#|//|/\*|<!--) ?(\.\.\.|…|[(\[])? ?\(?((the )?rest of|remaining|existing|previous|other|original|same"
+         r"(?i)(#|//|/\*|<!--) ?(\.\.\.|…|[(\[])? ?\(?((the )?rest|remaining|existing|previous|other|original|same"
          r"|keep|all other)\b.{0,60}(\.\.\.|…|unchanged|the same|as before|omitted|as[ -]is|(goes|code) here)"
          r"|(#|//|/\*|<!--) ?(\.\.\.|…) ?\(?((the )?rest|existing|remaining|other|unchanged|same)\b"
          r"|\b(omitted|truncated) for brevity",
@@ -132,7 +141,7 @@ STUB = (
          ("a.py: raise NotImplementedError", "a.kt: TODO()", 'a.go: panic("not implemented")'),
          view="uncommented", replaces="code"),
     Rule("stub", "A function's body replaced by `{}`", CODE,
-         r"^[ \t]*(?P<name>pass|\.\.\.|return( (None|null|nil|undefined|[Tt]rue|[Ff]alse|0|\[\]|\{\}|\"\"))?(, nil)?"
+         r"^[ \t]*+(?P<name>pass|\.\.\.|return( (None|null|nil|undefined|[Tt]rue|[Ff]alse|0|\[\]|\{\}|\"\"))?(, nil)?"
          r"|Ok\(\(\)\)|true|nil);?[ \t]*$",
          ("a.py: pass", "a.js: return true;", "a.rs: Ok(())"), ("a.py: return total",), replaces="a body"),
     Rule("stub", "Conflict markers", "", r"^<{7} .{0,200}\n(?=(?:.*\n){0,400}?={7}\n)",

@@ -1,5 +1,6 @@
 """Flags for text that was added: skips, suppressions, placeholders and secrets."""
 
+import re
 from collections.abc import Iterator
 
 from diffwalker.diffs.edits import Edit
@@ -10,10 +11,11 @@ from diffwalker.flags.rule import Rule
 from diffwalker.flags.source import Source, tokens
 
 SECRET_RULES = (*secrets.TOKENS, *secrets.HIDDEN)
-RULES = (*added_rules.TEST, *added_rules.SUPPRESSION, *added_rules.GUARD, *added_rules.STUB)
+RULES = (*added_rules.SKIPS, *added_rules.TEST, *added_rules.SUPPRESSION, *added_rules.GUARD, *added_rules.STUB)
 
 _CONTEXT_LINES = 6  # A pattern of several lines may have only one of them changed.
 _MOVED_LIKENESS = 0.8
+_CONDITIONAL_SKIP = re.compile(r"(?i)(skip|\b)(if|unless)\b|Disabled\w")
 
 
 def find_secrets(comparison: Comparison) -> Difference:
@@ -37,6 +39,8 @@ def addition_flags(comparison: Comparison, own: Difference, everywhere: Differen
         edits = comparison.edits_at(comparison.new, match.lines)
         if not edits or not _replaces_enough(comparison, match, edits):
             continue
+        if match.rule in added_rules.SKIPS and _is_condition_of_new_test(comparison, match, edits):
+            continue
         if earlier := _earlier_form(comparison, match, edits, lost):
             lost.remove(earlier)
         elif match.rule.kind == "test" or not _was_elsewhere(match, everywhere.lost):
@@ -46,26 +50,15 @@ def addition_flags(comparison: Comparison, own: Difference, everywhere: Differen
 def _find(comparison: Comparison, rules: tuple[Rule, ...]) -> Difference:
     sides = []
     for source in (comparison.old, comparison.new):
-        stretches = _around_edits(comparison, source)
+        stretches = comparison.around_edits(source, _CONTEXT_LINES)
         matches = []
         for rule in rules:
             for line, found in comparison.find(rule, source, stretches):
                 lines = range(source.line_at(found.start()), source.line_at(found.end() - 1) + 1)
-                key = found[0] if rule.kind == "secret" else tokens(_with_target(source, lines))
+                key = tokens(found[0] if rule.kind == "secret" else _with_target(source, lines))
                 matches.append(Match(rule, source, line, lines, name_in(found), (rule.reason, key)))
         sides.append(matches)
     return comparison.difference(*sides)
-
-
-def _around_edits(comparison: Comparison, source: Source) -> list[range]:
-    stretches: list[range] = []
-    for edit in comparison.edits:
-        span = comparison.span(source, edit)
-        start = max(span.start - _CONTEXT_LINES, 0)
-        if stretches and start <= stretches[-1].stop:
-            start = stretches.pop().start
-        stretches.append(range(start, span.stop + _CONTEXT_LINES))
-    return stretches
 
 
 def _with_target(source: Source, lines: range) -> str:
@@ -89,6 +82,17 @@ def _was_elsewhere(match: Match, lost: list[Match]) -> bool:
     return any(old.name == match.name and old.likeness(match) >= _MOVED_LIKENESS for old in lost)
 
 
+def _is_condition_of_new_test(comparison: Comparison, match: Match, edits: list[Edit]) -> bool:
+    """A new test that needs, say, Linux takes nothing away."""
+    new = comparison.new
+    if new.code[match.line].startswith(("@", "#", "[")):
+        test, is_conditional = new.statement(match.line).stop, bool(_CONDITIONAL_SKIP.search(match.name))
+    else:
+        test = new.function(match.line).start
+        is_conditional = bool(_CONDITIONAL_SKIP.search(new.code[match.line])) or new.is_in_branch(match.line)
+    return is_conditional and any(test in comparison.span(new, edit) for edit in edits)
+
+
 def _replaces_enough(comparison: Comparison, match: Match, edits: list[Edit]) -> bool:
     if match.rule.replaces == "anything":
         return True
@@ -96,7 +100,8 @@ def _replaces_enough(comparison: Comparison, match: Match, edits: list[Edit]) ->
     removed = [old.code[line] for edit in edits for line in comparison.span(old, edit) if tokens(old.code[line])]
     added = [new.code[line] for edit in edits for line in comparison.span(new, edit) if tokens(new.code[line])]
     if match.rule.replaces == "code":
-        return len(removed) >= max(len(added), 1) and not set(removed) <= set(new.code)
+        return (len(added) <= 1 or len(removed) >= 2 * len(added)) and not set(removed) <= set(new.code)
+    did_work = len(removed) > 1 or "(" in "".join(removed)
     function = new.function(match.line)
     body = [line for line in function[1:] if tokens(new.code[line])]
-    return len(added) == 1 and len(removed) >= 2 and body == [match.line] and "(" in new.code[function.start]
+    return did_work and len(added) == 1 and body == [match.line] and "(" in new.code[function.start]

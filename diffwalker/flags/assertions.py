@@ -39,6 +39,7 @@ _FORMS = (
 )
 _ANY_ERROR = re.compile(r"(raises|Raises|Throws\w*|raise_error)[(<](Base)?(Exception|Throwable|StandardError)\b")
 _ANY_MESSAGE = re.compile(r"\.toThrow(Error)?\(\)|raises\([\w.]+\)")
+_TRUTH = re.compile(r"assert[ (]|assert!|[\w.]*(True|\.ok)\(")
 _ERROR = re.compile(r"raises|Raises|Throw|raise_error")
 _TOLERANCE = re.compile(r"\b(?:abs|rel|[ar]tol|delta|abs_tol|rel_tol|epsilon) ?[=:] ?(\d+\.?\d*(?:e-?\d+)?)")
 _SAME_SUBJECT = 0.3
@@ -59,6 +60,11 @@ def is_weaker(old: Match, new: Match) -> bool:
         return float(new_tolerance[1]) > float(old_tolerance[1])
     if tokens(after) in (tokens(before.rpartition(joint)[0]) for joint in (" and ", " && ")):
         return True
+    if tokens(before) in (tokens(after.rpartition(joint)[0]) for joint in (" or ", " || ")):
+        return True
+    if old_strength == Strength.EXACTLY and new_strength is None and _TRUTH.match(after):
+        # The expected value is gone, and nothing has come in its place.
+        return new.words - {"assert", "true", "ok"} < old.words and not old.words & {"true", "false"}
     return old_strength is not None and new_strength is not None and new_strength < old_strength
 
 

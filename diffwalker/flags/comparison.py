@@ -5,6 +5,7 @@ import time
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,10 +19,6 @@ BUDGET_SECONDS = 0.5
 
 _WORD = re.compile(r"[A-Za-z][a-z]+|[A-Z]+(?![a-z])|\w")
 _LONGEST_QUOTE = 80
-
-
-class OutOfTimeError(Exception):
-    """A file has had its share of processor time."""
 
 
 @dataclass(eq=False)
@@ -71,17 +68,21 @@ class Comparison:
         self.new = Source(diff.path, new, self.language)
         self._seconds_left = seconds
         self._since = 0.0
+        self.ran_out = False
 
-    def __enter__(self) -> None:
-        """Only the time spent inside `with` counts against this file."""
+    @contextmanager
+    def on_the_clock(self) -> Iterator[None]:
+        """Counts the time spent inside against this file, and ends early once there is none left."""
         self._since = time.thread_time()
-
-    def __exit__(self, *_: object) -> None:
+        try:
+            yield
+        except TimeoutError:
+            self.ran_out = True
         self._seconds_left -= time.thread_time() - self._since
 
     def check_time(self) -> None:
         if time.thread_time() - self._since > self._seconds_left:
-            raise OutOfTimeError
+            raise TimeoutError
 
     def find(self, rule: Rule, source: Source, stretches: Iterable[range]) -> Iterator[tuple[int, re.Match[str]]]:
         """Each match in those lines, with the line that a flag would point to."""
@@ -95,6 +96,17 @@ class Comparison:
                 line = source.line_at(found.start("name") if found.groupdict().get("name") else found.start())
                 if rule.holds_at(source, line):
                     yield line, found
+
+    def around_edits(self, source: Source, margin: int) -> list[range]:
+        """The stretches of one side that lie within so many lines of an edit."""
+        stretches: list[range] = []
+        for edit in self.edits:
+            span = self.span(source, edit)
+            start = max(span.start - margin, 0)
+            if stretches and start <= stretches[-1].stop:
+                start = stretches.pop().start
+            stretches.append(range(start, span.stop + margin))
+        return stretches
 
     def difference(self, old: list[Match], new: list[Match]) -> Difference:
         """Of several equal matches, it is the one that did not stay in its place that came or went."""
@@ -135,7 +147,9 @@ class Comparison:
         edited = {line for edit in self.edits_at(self.old, lines) for line in self.span(self.old, edit)}
         kept = [line for line in lines if line not in edited and len(tokens(self.old.code[line])) > 2]
         head = self.old.lines[lines.start].strip()
-        return bool(kept) or any(line.strip() == head for line in self.new.part("text", self.successor(lines)).split("\n"))
+        return bool(kept) or any(
+            line.strip() == head for line in self.new.part("text", self.successor(lines)).split("\n")
+        )
 
     def flag(self, match: Match, detail: str, about: Hashable = None) -> Flag:
         side: Side = "before" if match.source is self.old else "after"

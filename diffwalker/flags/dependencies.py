@@ -51,14 +51,16 @@ def dependency_flags(comparison: Comparison, own: Difference, _: Difference) -> 
 
 
 def _reader(path: str) -> Callable[[Source], Dependencies] | None:
-    return next((read for names, read in _READERS if any(fnmatchcase(f"/{path}", f"*/{n}") for n in names.split())), None)
+    return next(
+        (read for names, read in _READERS if any(fnmatchcase(f"/{path}", f"*/{n}") for n in names.split())), None
+    )
 
 
 def _matches(read: Callable[[Source], Dependencies], source: Source) -> list[Match] | None:
     """None for a manifest that makes no sense, as one may that is half written."""
     try:
         found = dict.fromkeys(read(source)) if source.lines else {}
-    except (ValueError, TypeError, AttributeError, RecursionError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
     matches = []
     for name, origin in found:
@@ -95,8 +97,7 @@ def _requirement(text: str) -> Dependencies:
     if index := re.match(r"(?:-i|-f|--(?:extra-)?index-url|--find-links)[ =]+(\S+)", text):
         yield _REGISTRY, index[1]
     elif address := re.match(r"(?:-e +)?([\w+]+://\S+)", text):
-        origin = _without_revision(address[1])
-        yield origin.rpartition("/")[2].removesuffix(".git"), origin
+        yield _CREDENTIALS.sub("", _without_revision(address[1])), ""
     elif found := _REQUIREMENT.match(text):
         yield found[1], _without_revision(found[2] or "")
 
@@ -120,12 +121,16 @@ def _toml(source: Source) -> Dependencies:
     return _toml_tables(tomllib.loads(source.text))
 
 
-def _toml_tables(table: dict[str, Any]) -> Dependencies:
+def _toml_tables(table: dict[str, Any], name: str = "") -> Dependencies:
     """Python's, Cargo's and Gradle's manifests nest their dependencies differently, but name them much alike."""
     for key, value in table.items():
-        if key.endswith("dependencies") or key in ("dependency-groups", "requires", "crates-io", "sources"):
-            yield from _toml_entries(value)
-        elif key in ("packages", "dev-packages") and "project" not in table and "source" in table:
+        if key == "dynamic" or (key == "sources" and name != "uv"):
+            continue
+        if (
+            key.endswith("dependencies")
+            or key in ("dependency-groups", "requires", "crates-io", "sources")
+            or (key in ("packages", "dev-packages") and not name)
+        ):
             yield from _toml_entries(value)
         elif key == "libraries" and isinstance(value, dict):
             for entry in value.values():
@@ -134,7 +139,7 @@ def _toml_tables(table: dict[str, Any]) -> Dependencies:
         elif key in ("index", "source") and isinstance(value, list):
             yield from ((_REGISTRY, entry["url"]) for entry in value if "url" in entry)
         elif isinstance(value, dict):
-            yield from _toml_tables(value)
+            yield from _toml_tables(value, key)
 
 
 def _toml_entries(entries: object) -> Dependencies:
@@ -187,7 +192,9 @@ def _gems(source: Source) -> Dependencies:
     for name, options in re.findall(r"""(?:\bgem|_dependency)[ (]+["']([\w.-]+)["'](.*)""", text):
         origin = re.search(r"""\b(?:git|github|path|source)(?::| =>) *["']([^"']+)""", options)
         yield name, origin[1] if origin else ""
-    yield from ((_REGISTRY, url) for url in re.findall(r"""^source ["'](?!https://rubygems.org)([^"'\n]+)""", text, re.M))
+    yield from (
+        (_REGISTRY, url) for url in re.findall(r"""^source ["'](?!https://rubygems.org)([^"'\n]+)""", text, re.M)
+    )
 
 
 _READERS: tuple[tuple[str, Callable[[Source], Dependencies]], ...] = (

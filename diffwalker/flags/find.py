@@ -1,16 +1,16 @@
 """Finding the flags of a set of changed files. It reads nothing but what it is given, and it blocks."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from diffwalker.flags import additions, dependencies, removals
-from diffwalker.flags.comparison import BUDGET_SECONDS, Comparison, Difference, OutOfTimeError, cancel
-from diffwalker.flags.flag import FileDiff, Flag, subject
+from diffwalker.flags.comparison import BUDGET_SECONDS, Comparison, Difference, Match, cancel
+from diffwalker.flags.flag import FileDiff, Flag
 from diffwalker.flags.folding import fold_kind
 from diffwalker.flags.reach import reach_flag
+from diffwalker.flags.rule import Rule
 from diffwalker.flags.secrets import redacted
 from diffwalker.flags.settings import FlagSettings, UserPattern
 from diffwalker.flags.source import LONGEST_LINE, Source, tokens
@@ -51,36 +51,45 @@ def find_flags(
     """
     flags: dict[Comparison, list[Flag]] = {Comparison(diff, seconds): [] for diff in diffs if diff.document.edits}
     written_by_hand = [comparison for comparison in flags if fold_kind(comparison.diff) is None]
-    unfinished: set[str] = set()
-
-    def collect(comparison: Comparison, found: Iterable[Flag]) -> None:
-        try:
-            with comparison:
-                flags[comparison].extend(found)
-        except (OutOfTimeError, TimeoutError):
-            unfinished.add(comparison.path)
-
-    for search in _SEARCHES:
+    for search in _SEARCHES + tuple(_user_search(pattern) for pattern in settings.patterns):
         differences = {}
         for comparison in flags if search.reads_generated_files else written_by_hand:
-            try:
-                with comparison:
-                    comparison.check_time()
-                    differences[comparison] = search.find(comparison)
-            except OutOfTimeError:
-                unfinished.add(comparison.path)
+            with comparison.on_the_clock():
+                comparison.check_time()
+                differences[comparison] = search.find(comparison)
         everywhere = _without_moves(list(differences.values()))
         for comparison, difference in differences.items():
-            collect(comparison, search.judge(comparison, difference, everywhere))
-    for pattern in settings.patterns:
-        for comparison in flags:
-            collect(comparison, _user_flags(comparison, pattern))
-    result = []
+            with comparison.on_the_clock():
+                flags[comparison].extend(search.judge(comparison, difference, everywhere))
+    result: list[Flag] = []
     for comparison, found in flags.items():
         if reach := reach_flag(comparison.diff):
             found.append(reach)
         result += _tidied(comparison, [flag for flag in found if settings.allows(flag.kind, flag.path)])
-    return Findings(result, sorted(unfinished))
+    return Findings(result, [comparison.path for comparison in flags if comparison.ran_out])
+
+
+def _user_search(pattern: UserPattern) -> _Search:
+    rule = Rule(pattern.kind, pattern.reason, "", pattern.regex.pattern, ())
+
+    def matches(comparison: Comparison, source: Source) -> Iterator[Match]:
+        for line in (line for edit in comparison.edits for line in comparison.span(source, edit)):
+            comparison.check_time()
+            text = source.lines[line][:LONGEST_LINE]
+            if pattern.regex.search(text, timeout=_LINE_SECONDS, concurrent=True):
+                yield Match(rule, source, line, range(line, line + 1), "", (rule.pattern, tokens(text)))
+
+    def find(comparison: Comparison) -> Difference:
+        if pattern.paths is not None and not pattern.paths.match_file(comparison.path):
+            return Difference([], [])
+        return comparison.difference(
+            list(matches(comparison, comparison.old)), list(matches(comparison, comparison.new))
+        )
+
+    def judge(comparison: Comparison, own: Difference, _: Difference) -> list[Flag]:
+        return [comparison.flag(match, rule.reason) for match in (own.lost if pattern.on_removed_lines else own.gained)]
+
+    return _Search(find, judge, reads_generated_files=True)
 
 
 def _without_moves(differences: list[Difference]) -> Difference:
@@ -90,27 +99,6 @@ def _without_moves(differences: list[Difference]) -> Difference:
         [match for difference in differences for match in difference.lost],
         [match for difference in differences for match in difference.gained],
     )
-
-
-def _user_flags(comparison: Comparison, pattern: UserPattern) -> Iterator[Flag]:
-    def matching(source: Source) -> Iterator[tuple[int, tuple[str, ...]]]:
-        for edit in comparison.edits:
-            for line in comparison.span(source, edit):
-                comparison.check_time()
-                text = source.lines[line][:LONGEST_LINE]
-                if pattern.regex.search(text, timeout=_LINE_SECONDS, concurrent=True):
-                    yield line, tokens(text)
-
-    if pattern.paths is not None and not pattern.paths.match_file(comparison.path):
-        return
-    source, other = (comparison.old, comparison.new) if pattern.on_removed_lines else (comparison.new, comparison.old)
-    moved = Counter(key for _, key in matching(other))
-    for line, key in matching(source):
-        moved[key] -= 1
-        if moved[key] < 0:
-            subjects = subject(pattern.regex.pattern, *key)
-            side = "before" if pattern.on_removed_lines else "after"
-            yield Flag(pattern.kind, comparison.path, side, line + 1, pattern.reason, subjects)
 
 
 def _tidied(comparison: Comparison, flags: list[Flag]) -> Iterator[Flag]:

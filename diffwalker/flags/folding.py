@@ -41,10 +41,13 @@ LOCK_FILES = {
 
 _VENDORED = re.compile(r"(^|/)(vendor|_vendor|vendored|third[_-]party|node_modules|bower_components|\.yarn)/")
 _MINIFIED = re.compile(r"[.-]min\.(m?js|css)$|\.(m?js|css)\.map$")
-_GENERATED = re.compile(r"(\.pb(\.gw)?\.(go|cc|h)|_pb2(_grpc)?\.pyi?|\.(g|Designer)\.cs|\.(g|freezed)\.dart|[._]generated\.\w+)$")
+_GENERATED = re.compile(
+    r"(\.pb(\.gw)?\.(go|cc|h)|_pb2(_grpc)?\.pyi?|\.(g|Designer)\.cs|\.(g|freezed)\.dart|[._]generated\.\w+)$"
+)
 _HEADER = re.compile(
     r"(?i)^\W*(@generated\b|<auto-?generated|(this (file|code) (is|was|has been) )?(auto-?|automatically )generated\b"
-    r"|this (file|code) (is|was|has been) (@?generated|automatically @generated)|.{0,100}generated.{0,200}do not (edit|modify))"
+    r"|this (file|code) (is|was|has been) (@?generated|automatically @generated)"
+    r"|.{0,100}generated.{0,200}do not (edit|modify))"
 )
 _HEADER_LINES = 5
 _MINIFIED_LINE_LENGTH = 500

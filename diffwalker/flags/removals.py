@@ -12,7 +12,7 @@ from diffwalker.flags.comparison import Comparison, Difference, Match, name_in, 
 from diffwalker.flags.flag import Flag
 from diffwalker.flags.rule import Rule
 from diffwalker.flags.secrets import redacted
-from diffwalker.flags.source import Source, tokens
+from diffwalker.flags.source import LONGEST_STATEMENT, Source, tokens
 
 RULES = (*rules.TESTS, *rules.ASSERTIONS, *rules.BRANCHES, *rules.GUARDS, *rules.CI_STEPS, *rules.CI_COMMANDS)
 
@@ -22,13 +22,17 @@ _MOVED_LIKENESS = 0.75
 _EXIT = re.compile(rf"\b({rules.EXITS})\b")
 _REFUSAL = re.compile(rf"\b({rules.REFUSALS})\b")
 _CONDITION = re.compile(r"\b(if|unless|match|switch|case|when|try|while)\b|\?|&&|\|\|")
+_CALL = re.compile(r"\b\w+(?=!?\()")
 _ALTERNATIVES = re.compile(r"\|\||\bor\b")
 _KEYWORDS = words_of("if unless not is none nil null err self this return raise and or let else then")
 
 
 def find_removals(comparison: Comparison) -> Difference:
-    old, new = (list(_matches(comparison, source)) for source in (comparison.old, comparison.new))
-    return comparison.difference(old, new)
+    old, new = comparison.old, comparison.new
+    # An edit that opens a comment changes the meaning of lines that may be far below it.
+    reaches_far = any(old.code[edit.old_end] != new.code[edit.new_end] for edit in comparison.edits)
+    margin = len(old.lines) if reaches_far else LONGEST_STATEMENT
+    return comparison.difference(list(_matches(comparison, old, margin)), list(_matches(comparison, new, margin)))
 
 
 def removal_flags(comparison: Comparison, own: Difference, everywhere: Difference) -> Iterator[Flag]:
@@ -50,11 +54,10 @@ def removal_flags(comparison: Comparison, own: Difference, everywhere: Differenc
             yield comparison.flag(match, detail)
 
 
-def _matches(comparison: Comparison, source: Source) -> Iterator[Match]:
+def _matches(comparison: Comparison, source: Source, margin: int) -> Iterator[Match]:
+    stretches = comparison.around_edits(source, margin)
     for rule in RULES:
-        if rule.where == "tests" and not source.is_test(len(source.lines) - 1):
-            continue
-        for line, found in comparison.find(rule, source, [range(len(source.lines))]):
+        for line, found in comparison.find(rule, source, stretches):
             name = name_in(found).strip("`")
             lines = source.statement(line)
             key = tokens(source.part("uncommented", lines))
@@ -65,13 +68,14 @@ def _matches(comparison: Comparison, source: Source) -> Iterator[Match]:
                 key = tokens(source.part("uncommented", lines))
             elif rule in rules.BRANCHES:
                 lines = range(line, max(lines.stop, source.block(line).stop))
-                if not _ends_in_exit(source, lines):
+                if len(lines) > _LONGEST_GUARD or not _exits(source, line):
                     continue
             yield Match(rule, source, line, lines, name, (rule.reason, key))
 
 
-def _ends_in_exit(source: Source, lines: range) -> bool:
-    return len(lines) <= _LONGEST_GUARD and bool(_EXIT.search(source.part("code", lines)))
+def _exits(source: Source, line: int) -> bool:
+    """Whether a branch itself raises or returns, rather than something further inside it."""
+    return any(_EXIT.search(source.code[own]) for own in (*source.statement(line), *source.children(line)))
 
 
 def _of(matches: Iterable[Match], wanted: tuple[Rule, ...]) -> list[Match]:
@@ -112,12 +116,15 @@ def _assertion_flags(
         in_place = _gained_in_place(comparison, match, nearby)
         related = [new for new in nearby if new in in_place or match.likeness(new) >= _REWRITTEN_LIKENESS]
         if related:
-            if all(is_weaker(match, new) for new in related):
-                closest = max(related, key=match.likeness)
+            heirs = [new for new in related if max(lost, key=new.likeness) is match]
+            if heirs and all(is_weaker(match, new) for new in heirs):
+                closest = max(heirs, key=match.likeness)
                 detail = f"Assertion made weaker: `{match.quote()}` is now `{closest.quote()}`"
                 yield comparison.flag(closest, detail, about=match.key)
         elif _is_commented_out(comparison, match):
             yield comparison.flag(match, f"Assertion commented out: `{match.quote()}`")
+        elif len(nearby) >= sum(other.line in function for other in lost):
+            continue  # The test was rewritten, and has no fewer assertions than it had.
         elif not _resembles(match, everywhere.gained, _MOVED_LIKENESS):
             yield comparison.flag(match, match.rule.reason.format(match.quote()))
 
@@ -150,16 +157,20 @@ def _guard_detail(comparison: Comparison, match: Match, own: Difference, everywh
     condition = words_of(old.part("code", old.statement(match.line))) - _KEYWORDS
     is_asked_again = _CONDITION.search(added) and condition & words_of(added)
     # With nothing but keywords, it is `if err != nil`, which goes when the call above it goes.
-    if not condition or is_asked_again or _is_replaced(comparison, match):
+    if not condition or is_asked_again or _is_delegated(comparison, match, condition):
         return None
     return match.rule.reason.format(match.quote())
 
 
-def _is_replaced(comparison: Comparison, match: Match) -> bool:
-    """Whether new code stands in its place. That code may well do the checking, out of our sight."""
-    new = comparison.new
-    edits = comparison.edits_at(comparison.old, match.lines)
-    return any("(" in new.part("code", comparison.span(new, edit)) for edit in edits)
+def _is_delegated(comparison: Comparison, match: Match, condition: frozenset[str]) -> bool:
+    """Whether a new call in its place may well do the checking, out of our sight."""
+    old, new = comparison.old, comparison.new
+    edits = comparison.edits_at(old, match.lines)
+    removed = "".join(old.part("code", comparison.span(old, edit)) for edit in edits)
+    added = "".join(new.part("code", comparison.span(new, edit)) for edit in edits)
+    new_calls = set(_CALL.findall(added)) - set(_CALL.findall(removed))
+    only_returned = not _REFUSAL.search(old.part("code", match.lines))
+    return bool(new_calls) and (only_returned or not condition.isdisjoint(words_of(added)))
 
 
 def _alternatives(match: Match) -> set[tuple[str, ...]]:

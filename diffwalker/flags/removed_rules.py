@@ -11,11 +11,13 @@ TESTS = (
     Rule("test", _TEST, "python ruby", r"\bdef (?P<name>test\w*)",
          ("test_a.py: async def test_adds():", "a_test.rb: def test_adds"), ("a.py: def test_connection():",),
          where="tests"),
-    Rule("test", _TEST, "javascript ruby shell",
-         r"^[ \t]*[xf@]?(it|test|specify|scenario|Deno\.test)(\.\w+){0,2}[( ]\s{0,40}"
+    Rule("test", _TEST, "javascript ruby",
+         r"^[ \t]*+[xf]?(it|test|specify|scenario|Deno\.test)(\.(only|skip|concurrent|serial|fails))*[( ]\s{0,40}"
          r"(?P<quote>['\"`])(?P<name>.{1,200}?)(?P=quote)",
-         ("a.test.ts: it('adds', () => {", 'a_spec.rb: it "adds" do', 'a.bats: @test "adds" {'),
+         ("a.test.ts: it('adds', () => {", 'a_spec.rb: it "adds" do'),
          ("a.test.ts: pattern.test('a')",), view="uncommented", where="tests"),
+    Rule("test", _TEST, "shell", r"^@test ['\"](?P<name>.{1,200})['\"]",
+         ('a.bats: @test "adds" {',), view="uncommented"),
     Rule("test", _TEST, "go", r"^func (\(\w+ \*?\w+\) )?(?P<name>(Test|Fuzz)\w+)\(",
          ("a_test.go: func TestAdds(t *testing.T) {",), where="tests"),
     Rule("test", _TEST, "rust", r"#\[(\w+::)?(rs)?test\b[^{}]{0,400}?\bfn (?P<name>\w+)",
@@ -29,21 +31,22 @@ TESTS = (
 
 ASSERTIONS = (
     Rule("test", _ASSERTION, CODE,
-         r"^[ \t]*(await |return |with |async with )?(self\.|this\.|\w{1,30}\.(?=assert|Assert))?"
+         r"^[ \t]*+(await |return |with |async with )?(self\.|this\.|[\w.]{1,80}\.(?=assert|Assert))?"
          r"(_?assert|refute|expect\b|expectTypeOf|verify\b|pytest\.(raises|warns)\b|require\.[A-Z]|t\.(Error|Fatal)"
-         r"|t\.(is|not|true|false|deepEqual|equal|throws)\b|\w{0,20}Assert\.|Should\.|is_expected\b)"
-         r"|^.{0,200}?(\.Should(\(\)|[A-Z])|\.should\b| shouldBe |\.must_|\.assert_\w)",
+         r"|t\.(is|not|true|false|deepEqual|equal|throws)\b|\w{0,20}Assert\.|Should\.|is_expected\b)",
          ("test_a.py: assert total == 3", "test_a.py: send.assert_called_once()", "a.test.js: expect(a).toBe(1)",
           "a_test.go: require.NoError(t, err)", 'a_test.go: t.Errorf("got %d", n)', "tests/a.rs: assert_eq!(a, 1);",
-          "ATest.kt: assertThat(a).isEqualTo(1)", "ATests.cs: total.ShouldBe(3);", "a_spec.rb: expect(a).to eq(1)"),
+          "ATest.kt: assertThat(a).isEqualTo(1)", "a_spec.rb: expect(a).to eq(1)"),
          ("test_a.py: expected = 3", "a.test.js: const a = require('a')", "test_a.py: # assert a"), where="tests"),
-    Rule("test", _ASSERTION, "shell", r"^[ \t]*\[\[? .{1,200} \]\]?$|\|\| (die|fail)\b",
+    Rule("test", _ASSERTION, "csharp java javascript ruby", r"\.(Should(\(\)|[A-Z])|should\b|must_)| shouldBe ",
+         ("ATests.cs: total.ShouldBe(3);", "a.test.js: total.should.equal(3)"), where="tests"),
+    Rule("test", _ASSERTION, "shell", r"^[ \t]*+\[\[? .{1,200} \]\]?$|\|\| (die|fail)\b",
          ('a.bats: [ "$status" -eq 0 ]', "test/a.sh: run || fail 'no'"), where="tests"),
 )
 
 # A branch is a guard only if it ends in one of `EXITS`.
 BRANCHES = (
-    Rule("guard", _GUARD, CODE, r"^[ \t]*(if|unless|guard)\b|^[ \t]*let .{1,200} else \{",
+    Rule("guard", _GUARD, CODE, r"^[ \t]*+(if|unless|guard)\b|^[ \t]*+let .{1,200} else \{",
          ("a.py: if expired:\n    raise Expired", "a.go: if n < 0 {\n\treturn\n}", "a.js: if (!user) return",
           "a.rs: let Some(a) = b else {\n    return;\n};", "a.sh: if [ -z $a ]; then\n  exit 1\nfi"),
          ("a.py: if verbose:\n    print(a)",), where="outside tests"),
@@ -52,18 +55,18 @@ REFUSALS = r"raise|throw|panic|bail|abort|exit|die|fail|Fatalf?|Err|Errorf"
 EXITS = rf"return|{REFUSALS}"
 
 GUARDS = (
-    Rule("guard", _GUARD, "ruby", r"^[ \t]*(raise|fail|return|abort|head)\b.{0,200} (if|unless) |^[ \t]*authorize\b",
+    Rule("guard", _GUARD, "ruby", r"^[ \t]*+(raise|fail|return|abort|head)\b.{0,200} (if|unless) |^[ \t]*+authorize\b",
          ("a.rb: raise Denied unless admin?",), where="outside tests"),
     Rule("guard", _GUARD, "shell", r"(\|\||&&) (\{ [^{}\n]{0,200}; )?(exit|die|return)\b|^set -[a-z]{0,3}e",
          ("a.sh: cd $dir || exit 1", "a.sh: set -euo pipefail"), where="outside tests"),
     Rule("guard", _GUARD, "python javascript go rust java csharp c",
-         r"^[ \t]*(assert[ (]|(assert(_eq|_ne)?|ensure)!|(require|check)(NotNull)?\((?!\")|invariant\(|Guard\.\w+"
+         r"^[ \t]*+(assert[ (]|(assert(_eq|_ne)?|ensure)!|(require|check)(NotNull)?\((?!\")|invariant\(|Guard\.\w+"
          r"|(Objects\.)?requireNonNull\(|(Preconditions\.)?check(Argument|State)\(|\w{1,40}\.ThrowIf"
          r"|\w{1,40}\.(raise_for_status|EnsureSuccessStatusCode)\()",
          ("a.py: reply.raise_for_status()", "A.kt: require(size > 0)", "A.cs: ArgumentNullException.ThrowIfNull(a);"),
          ("a.js: require('./setup')",), where="outside tests"),
     Rule("guard", _GUARD, "python java csharp ruby",
-         r"^[ \t]*(@(\w{1,30}_required|requires?_(auth|login|permission|role)\w*|PreAuthorize|Secured|RolesAllowed)\b"
+         r"^[ \t]*+(@(\w{1,30}_required|requires?_(auth|login|permission|role)\w*|PreAuthorize|Secured|RolesAllowed)\b"
          r"|\[(Authorize|ValidateAntiForgeryToken)\b|before_action :(authenticate|authorize|require)_)",
          ("a.py: @permission_required('edit')", "A.cs: [Authorize]", "a.rb: before_action :authenticate_user!"),
          where="outside tests"),
@@ -71,7 +74,9 @@ GUARDS = (
 
 CI_STEPS = (
     Rule("suppression", "CI step removed: `{}`", "ci",
-         r"^ *- (?=(?:(?! *- ).*\n){0,8}? *(run|uses|script):)(\w+): *(?P<name>.{0,200})",
+         r"^ *- (?=(?:(?! *- ).*\n){0,8}? *(run|uses|script):)"
+         r"(name: *|run: *(?=[^|>])|uses: *|(?=\w+:))"
+         r"(?P<name>(?<=name: ).{1,200}|[^\s@]{1,60}( [a-z:]{1,20}(?=\s)){0,2})",
          (".github/workflows/a.yml: - name: Lint\n  run: make lint", ".github/workflows/a.yml: - run: make"),
          (".github/workflows/a.yml: - name: Linux\n  os: ubuntu",), view="uncommented"),
 )

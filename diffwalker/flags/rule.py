@@ -33,6 +33,10 @@ class Rule:
         return re.compile(self.pattern, re.MULTILINE)
 
     def reads(self, source: Source) -> bool:
+        if self.where == "outside tests" and source.is_test_file:
+            return False
+        if self.where == "tests" and not source.is_test(len(source.lines) - 1):
+            return False
         return not self.languages or source.language in self.languages.split()
 
     def holds_at(self, source: Source, line: int) -> bool:

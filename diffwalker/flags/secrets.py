@@ -32,7 +32,8 @@ TOKENS = (
     _token("SendGrid key", r"SG\.[\w-]{22}\.[\w-]{43}", f"SG.{_RANDOM[:22]}.{_RANDOM[:43]}"),
     _token("Azure storage key", r"AccountKey=[\w+/]{86}==", f"AccountKey={_RANDOM[:86]}=="),
     Rule("secret", "Private key added", "",
-         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----[\s\S]{1,200}?[A-Za-z0-9+/]{40}[\sA-Za-z0-9+/\\]{0,400}",
+         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----"
+         r"[\s\S]{1,200}?[A-Za-z0-9+/]{40}(\s{0,80}[\w+/\\]){0,200}",
          ("key.pem: -----BEGIN RSA PRIVATE" + f" KEY-----\n{_RANDOM}",),
          ("a.py: HEADER = '-----BEGIN PRIVATE" + " KEY-----'",), view="text"),
     Rule("secret", "Password added in an address", "",

@@ -37,7 +37,9 @@ def parse_flag_settings(table: Mapping[str, Any]) -> FlagSettings:
     off = frozenset(_kind(name, "`flags.off`") for name in _texts(table.get("off", []), "`flags.off`"))
     exempt = table.get("exempt", {})
     if isinstance(exempt, Mapping):
-        paths = {_kind(name, "`flags.exempt`"): _paths(globs, f"`flags.exempt.{name}`") for name, globs in exempt.items()}
+        paths = {
+            _kind(name, "`flags.exempt`"): _paths(globs, f"`flags.exempt.{name}`") for name, globs in exempt.items()
+        }
     else:
         paths = dict.fromkeys(KINDS, _paths(exempt, "`flags.exempt`"))
     patterns = table.get("patterns", [])

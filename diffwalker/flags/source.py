@@ -13,7 +13,7 @@ from diffwalker.text import without_ending
 View = Literal["text", "code", "uncommented", "comments"]
 
 LONGEST_LINE = 1000
-_LONGEST_STATEMENT = 60
+LONGEST_STATEMENT = 60
 
 _EXTENSIONS = {
     "python": "py pyi pyw",
@@ -45,11 +45,13 @@ _DOUBLE = r'"(?:[^"\\\n]|\\[\s\S])*"?'
 _SINGLE = r"'(?:[^'\\\n]|\\[\s\S])*'?"
 _CHARACTER = r"'(?:[^'\\\n]|\\[^\n][^'\n]{0,8})'"
 _TRIPLE = r'"""[\s\S]*?(?:"""|\Z)'
-_REGEX = r"/(?:(?<=[(,=:]/)|(?<=[(,=:] /))(?:[^/\\\n>]|\\.){1,200}/"
-_SLASHES = r"//.*|/\*[\s\S]*?(?:\*/|\Z)"
-_SPACED_HASH = r"#(?<!\S#).*"
+_REGEX = r"/(?:(?<=[(,=:!]/)|(?<=[(,=:>&|?] /)|(?<=return /))(?![>*])(?:[^/\\\n]|\\.){1,200}/"
+# A comment ends in an empty group, by which we know it. A group around it would make the search three times slower.
+_HASH = "#.*()"
+_SPACED_HASH = r"#(?<!\S#).*()"
+_SLASHES = r"//.*()|/\*[\s\S]*?(?:\*/|\Z)()"
 _COMMENTS_AND_STRINGS = {
-    "python": ("#.*", _TRIPLE, r"'''[\s\S]*?(?:'''|\Z)", _DOUBLE, _SINGLE),
+    "python": (_HASH, _TRIPLE, r"'''[\s\S]*?(?:'''|\Z)", _DOUBLE, _SINGLE),
     "javascript": (_SLASHES, _DOUBLE, _SINGLE, r"`(?:[^`\\]|\\[\s\S])*`?", _REGEX),
     "go": (_SLASHES, _DOUBLE, _CHARACTER, "`[^`]*`?"),
     "rust": (_SLASHES, r'#"[\s\S]*?(?:"#|\Z)', r'"(?<=\br")[^"]*"?', r'"(?:[^"\\]|\\[\s\S])*"?', _CHARACTER),
@@ -58,7 +60,7 @@ _COMMENTS_AND_STRINGS = {
     "ruby": (_SPACED_HASH, _DOUBLE, _SINGLE),
     "shell": (_SPACED_HASH, _DOUBLE, r"'[^'\n]*'?"),
     "c": (_SLASHES, _DOUBLE, _SINGLE),
-    "config": (rf"{_SPACED_HASH}|//(?<!\S//).*|<!--[\s\S]*?(?:-->|\Z)", _DOUBLE),
+    "config": (_SPACED_HASH, r"//(?<!\S//).*()", r"<!--[\s\S]*?(?:-->|\Z)()", _DOUBLE),
     "ci": (_SPACED_HASH, _DOUBLE),
 }
 
@@ -99,8 +101,8 @@ class Source:
     def __init__(self, path: str, lines: list[str], language: str) -> None:
         self.path = path
         self.language = language
-        self.lines = [without_ending(line) for line in lines]
-        self.text = "".join(line + "\n" for line in self.lines)
+        self.lines = list(map(without_ending, lines))
+        self.text = "\n".join([*self.lines, ""])
         self.starts = [0, *accumulate(len(line) + 1 for line in self.lines)]
         self.is_test_file = bool(_TEST_FILE.search(path))
 
@@ -126,7 +128,7 @@ class Source:
         """The lines of the statement that begins on a line. For one that opens a block, those of its head."""
         opening, closing = ("([{", ")]}") if self.language in ("python", "ruby") else ("([", ")]")
         depth = 0
-        for last in range(line, min(line + _LONGEST_STATEMENT, len(self.lines))):
+        for last in range(line, min(line + LONGEST_STATEMENT, len(self.lines))):
             code = self.code[last]
             depth += sum(map(code.count, opening)) - sum(map(code.count, closing))
             goes_on = (
@@ -149,6 +151,14 @@ class Source:
         while parent is not None and _CONTROL.match(self.code[parent]):
             parent = parents[parent]
         return range(len(self.lines)) if parent is None else self.block(parent)
+
+    def children(self, line: int) -> list[int]:
+        """The lines of code that stand right under a line, and no deeper."""
+        return [child for child in self.block(line) if self._outline[0][child] == line and self.code[child]]
+
+    def is_in_branch(self, line: int) -> bool:
+        parent = self._outline[0][line]
+        return parent is not None and bool(_CONTROL.match(self.code[parent]))
 
     @cached_property
     def _inline_tests(self) -> int:
@@ -185,7 +195,7 @@ class Source:
         for found in _lexer(self.language).finditer(self.text):
             between, token, blank = self.text[position : found.start()], found[0], _blank(found[0])
             position = found.end()
-            if found["comment"]:
+            if found.lastindex:
                 code += [between, blank]
                 uncommented += [between, blank]
                 comments += [_blank(between), token]
@@ -206,9 +216,10 @@ class Source:
 
 @cache
 def _lexer(language: str) -> re.Pattern[str]:
-    comment, *strings = _COMMENTS_AND_STRINGS.get(language, ("(?!)",))
-    return re.compile("|".join([f"(?P<comment>{comment})", *strings]))
+    return re.compile("|".join(_COMMENTS_AND_STRINGS.get(language, [r"\A(?!)"])))
 
 
 def _blank(text: str) -> str:
+    if "\n" not in text:
+        return " " * len(text)
     return "\n".join([" " * len(line) for line in text.split("\n")])

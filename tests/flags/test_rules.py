@@ -1,0 +1,86 @@
+"""Every rule does what its examples say, and no text makes one slow."""
+
+import time
+
+import pytest
+
+from diffwalker.diffs.document import Document
+from diffwalker.diffs.edits import Edit
+from diffwalker.flags import additions, removals
+from diffwalker.flags.find import find_flags
+from diffwalker.flags.flag import FileDiff
+from diffwalker.flags.folding import LOCK_FILES, fold
+from diffwalker.flags.reach import AGENT_FILES
+from diffwalker.flags.source import Source, language_of
+
+ADDED_RULES = (*additions.SECRET_RULES, *additions.RULES)
+RULES = (*ADDED_RULES, *removals.RULES)
+
+
+def each(rules, examples):
+    return [pytest.param(rule, *text.split(": ", 1), id=ascii(text[:30])) for rule in rules for text in examples(rule)]
+
+
+def flags_of(path, old, new):
+    return find_flags([FileDiff(path, Document.compare(old.encode(), new.encode()))]).flags
+
+
+def test_every_rule_has_an_example():
+    assert [rule.pattern for rule in RULES if not rule.examples] == []
+
+
+@pytest.mark.parametrize(("rule", "path", "text"), each(ADDED_RULES, lambda rule: rule.examples))
+def test_adding_an_example_raises_its_flag_and_indenting_it_does_not(rule, path, text):
+    old, new = "", text + "\n"
+    if rule.replaces != "anything":
+        old, new = "total(items)\n    check(items)\n    add(items)\n", f"total(items)\n    {text}\n"
+    reason = rule.reason.partition("{")[0]
+    assert [flag for flag in flags_of(path, old, new) if flag.kind == rule.kind and flag.detail.startswith(reason)]
+    if not text.startswith("<<<"):
+        assert flags_of(path, new, new.replace("\n", "\n  ")) == []
+
+
+@pytest.mark.parametrize(("rule", "path", "text"), each(removals.RULES, lambda rule: rule.examples))
+def test_removing_an_example_raises_its_flag(rule, path, text):
+    rest = "count = first + second\n"
+    assert rule.kind in [flag.kind for flag in flags_of(path, f"{rest}{text}\n", rest)]
+
+
+@pytest.mark.parametrize(("rule", "path", "text"), each(RULES, lambda rule: rule.counterexamples))
+def test_a_counterexample_is_not_matched(rule, path, text):
+    if rule in removals.RULES:
+        rest = "count = first + second\n"
+        assert flags_of(path, f"{rest}{text}\n", rest) == []
+    else:
+        source = Source(path, text.split("\n"), language_of(path))
+        assert not (rule.reads(source) and rule.regex.search(source.view(rule.view)))
+
+
+@pytest.mark.parametrize(("what", "path"), [(what, path) for what, _, paths in AGENT_FILES for path in paths])
+def test_an_agents_own_file_is_flagged_unless_the_operator_changed_it(what, path):
+    diff = FileDiff(path, Document.compare(b"one\ntwo\n", b"one\nthree\n"))
+    assert [(flag.kind, flag.line, flag.detail) for flag in find_flags([diff]).flags] == [
+        ("reach", 2, f"{what} changed")
+    ]
+    assert find_flags([diff._replace(by_operator=True)]).flags == []
+
+
+def repeated(unit, size):
+    text = unit * (size // len(unit))
+    lines = text.splitlines(keepends=True)
+    return Document([], lines, [Edit(0, 0, 0, len(lines))], (len(lines), 0), ())
+
+
+@pytest.mark.parametrize("unit", [" ", "\n", "a", "a.", "(", '"', "/*", "(/", "- a: ", "# ... ", "@Test ", "catch {\n"])
+def test_four_times_the_text_does_not_take_sixteen_times_as_long(unit):
+    def seconds(size):
+        document = repeated(unit, size)
+        names = ["a.py", "a.test.js", "a.rb", "a.rs", "ATest.java", "a.sh", ".travis.yml", "setup.py", "pom.xml"]
+        started = time.thread_time()
+        find_flags([FileDiff(name, document) for name in names], seconds=60)
+        for name in LOCK_FILES:
+            fold(FileDiff(name, document))
+        return time.thread_time() - started
+
+    seconds(10)
+    assert seconds(8_000) < 9 * seconds(2_000) + 0.1
