@@ -24,7 +24,8 @@ _FORMS = (
         Strength.EXISTS,
         r"^assert [^=<>]{1,200} is not None$|^assert isinstance\(|Not(Be)?(None|Null|Nil|Empty)\b|IsInstance"
         r"|\.toBe(Defined|Truthy|InstanceOf)\(|\.not\.toBe(Null|Undefined)|^refute_(nil|empty)|^assert\.ok\([\w.]+\)"
-        r"|\.to be_(truthy|present|a\b)|not_to be_nil|to_not be_nil|\.is_(ok|some|err)\(\)\)|^assert [\w.]+$",
+        r"|\.to be_(truthy|present|a\b)|not_to be_nil|to_not be_nil|\.is_(ok|some|err)\(\)\)|^assert [\w.]+$"
+        r"| !==? (nil|None|null|undefined)\b|\b(nil|None|null) !=",
     ),
     (
         Strength.EXACTLY,

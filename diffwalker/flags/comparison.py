@@ -43,7 +43,7 @@ class Match:
     def quote(self) -> str:
         """Its first statement on one line. The contents of strings are left out, since they may be secret."""
         code = " ".join(self.source.part("code", self.source.statement(self.line)).split())
-        code = code.replace('" "', '"…"').replace("( ", "(").replace(" )", ")").rstrip(" {:;")
+        code = code.replace('" "', '"…"').replace("( ", "(").replace(" )", ")").replace(" .", ".").rstrip(" {:;")
         return shortened(code)
 
 

@@ -20,6 +20,8 @@ _REGISTRY = "package registry"
 _RULE = Rule("dependency", "Dependency `{}` added", "", "", ())
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*) *(?:\[[^\]]*\])? *(?:@ *(\S+)|[=<>~!;(#\\]|$)")
 _CREDENTIALS = re.compile(r"(?<=//)[^/]*@|[?#].*")
+_TOML_SECTIONS = ("dependency-groups", "requires", "crates-io")
+_TOML_SECTIONS_WITHIN = (("uv", "sources"), ("", "packages"), ("", "dev-packages"))
 _SOURCE_KEYS = ("git", "url", "path", "registry", "index", "source", "package")
 
 
@@ -124,13 +126,9 @@ def _toml(source: Source) -> Dependencies:
 def _toml_tables(table: dict[str, Any], name: str = "") -> Dependencies:
     """Python's, Cargo's and Gradle's manifests nest their dependencies differently, but name them much alike."""
     for key, value in table.items():
-        if key == "dynamic" or (key == "sources" and name != "uv"):
+        if key == "dynamic":  # It names files, not packages.
             continue
-        if (
-            key.endswith("dependencies")
-            or key in ("dependency-groups", "requires", "crates-io", "sources")
-            or (key in ("packages", "dev-packages") and not name)
-        ):
+        if key.endswith("dependencies") or key in _TOML_SECTIONS or (name, key) in _TOML_SECTIONS_WITHIN:
             yield from _toml_entries(value)
         elif key == "libraries" and isinstance(value, dict):
             for entry in value.values():

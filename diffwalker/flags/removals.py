@@ -21,7 +21,7 @@ _REWRITTEN_LIKENESS = 0.6
 _MOVED_LIKENESS = 0.75
 _EXIT = re.compile(rf"\b({rules.EXITS})\b")
 _REFUSAL = re.compile(rf"\b({rules.REFUSALS})\b")
-_CONDITION = re.compile(r"\b(if|unless|match|switch|case|when|try|while)\b|\?|&&|\|\|")
+_CONDITION = re.compile(r"\b(if|unless|match|switch|case|when|try|while|for)\b|\?|&&|\|\|")
 _CALL = re.compile(r"\b\w+(?=!?\()")
 _ALTERNATIVES = re.compile(r"\|\||\bor\b")
 _KEYWORDS = words_of("if unless not is none nil null err self this return raise and or let else then")
@@ -97,6 +97,8 @@ def _resembles(match: Match, gained: Iterable[Match], least: float) -> bool:
 def _was_rewritten(comparison: Comparison, match: Match, own: Difference, everywhere: Difference) -> bool:
     """Whether a test or a step lives on under another name or in another place."""
     in_place = _gained_in_place(comparison, match, _of(own.gained, (match.rule,)))
+    if match.rule in rules.CI_STEPS and any(new.name == match.name for new in _of(everywhere.gained, rules.CI_STEPS)):
+        return True
     if in_place and (match.rule in rules.CI_STEPS or comparison.survives(match.lines)):
         return True
     return _resembles(match, own.gained, _REWRITTEN_LIKENESS) or _resembles(match, everywhere.gained, _MOVED_LIKENESS)
@@ -117,7 +119,8 @@ def _assertion_flags(
         related = [new for new in nearby if new in in_place or match.likeness(new) >= _REWRITTEN_LIKENESS]
         if related:
             heirs = [new for new in related if max(lost, key=new.likeness) is match]
-            if heirs and all(is_weaker(match, new) for new in heirs):
+            is_still_there = match.source.lines[match.line] in comparison.new.lines[place.start : place.stop]
+            if heirs and not (is_still_there and len(match.lines) == 1) and all(is_weaker(match, new) for new in heirs):
                 closest = max(heirs, key=match.likeness)
                 detail = f"Assertion made weaker: `{match.quote()}` is now `{closest.quote()}`"
                 yield comparison.flag(closest, detail, about=match.key)
@@ -169,8 +172,10 @@ def _is_delegated(comparison: Comparison, match: Match, condition: frozenset[str
     removed = "".join(old.part("code", comparison.span(old, edit)) for edit in edits)
     added = "".join(new.part("code", comparison.span(new, edit)) for edit in edits)
     new_calls = set(_CALL.findall(added)) - set(_CALL.findall(removed))
-    only_returned = not _REFUSAL.search(old.part("code", match.lines))
-    return bool(new_calls) and (only_returned or not condition.isdisjoint(words_of(added)))
+    if _REFUSAL.search(old.part("code", match.lines)):
+        return bool(new_calls and condition & words_of(added))
+    # There are many more ways to do without an early return.
+    return bool(new_calls or _CONDITION.search(added))
 
 
 def _alternatives(match: Match) -> set[tuple[str, ...]]:

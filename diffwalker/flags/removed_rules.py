@@ -74,7 +74,7 @@ GUARDS = (
 
 CI_STEPS = (
     Rule("suppression", "CI step removed: `{}`", "ci",
-         r"^ *- (?=(?:(?! *- ).*\n){0,8}? *(run|uses|script):)"
+         r"^ *- (?=(?:(?! *- ).*\n){0,40}? *(run|uses|script):)"
          r"(name: *|run: *(?=[^|>])|uses: *|(?=\w+:))"
          r"(?P<name>(?<=name: ).{1,200}|[^\s@]{1,60}( [a-z:]{1,20}(?=\s)){0,2})",
          (".github/workflows/a.yml: - name: Lint\n  run: make lint", ".github/workflows/a.yml: - run: make"),
