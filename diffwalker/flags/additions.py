@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from diffwalker.diffs.edits import Edit
 from diffwalker.flags import added_rules, secrets
-from diffwalker.flags.comparison import Comparison, Difference, Match, name_in
 from diffwalker.flags.flag import Flag
+from diffwalker.flags.matching import ChangedFile, Difference, Match, name_in
 from diffwalker.flags.rule import Rule
 from diffwalker.flags.source import Source, tokens
 
@@ -18,47 +18,47 @@ _MOVED_LIKENESS = 0.8
 _CONDITIONAL_SKIP = re.compile(r"(?i)(skip|\b)(if|unless)\b|Disabled\w")
 
 
-def find_secrets(comparison: Comparison) -> Difference:
-    return _find(comparison, SECRET_RULES)
+def find_secrets(file: ChangedFile) -> Difference:
+    return _find(file, SECRET_RULES)
 
 
-def find_additions(comparison: Comparison) -> Difference:
-    return _find(comparison, RULES)
+def find_additions(file: ChangedFile) -> Difference:
+    return _find(file, RULES)
 
 
-def secret_flags(comparison: Comparison, own: Difference, _: Difference) -> Iterator[Flag]:
+def secret_flags(file: ChangedFile, own: Difference, _: Difference) -> Iterator[Flag]:
     for match in own.gained:
         if not secrets.is_placeholder(match.name):
-            yield comparison.flag(match, match.rule.reason.format(match.name))
+            yield file.flag(match, match.rule.reason.format(match.name))
 
 
-def addition_flags(comparison: Comparison, own: Difference, everywhere: Difference) -> Iterator[Flag]:
+def addition_flags(file: ChangedFile, own: Difference, everywhere: Difference) -> Iterator[Flag]:
     lost = list(own.lost)
     for match in own.gained:
-        comparison.check_time()
-        edits = comparison.edits_at(comparison.new, match.lines)
-        if not edits or not _replaces_enough(comparison, match, edits):
+        file.check_time()
+        edits = file.edits_at(file.new, match.lines)
+        if not edits or not _replaces_enough(file, match, edits):
             continue
-        if match.rule in added_rules.SKIPS and _is_condition_of_new_test(comparison, match, edits):
+        if match.rule in added_rules.SKIPS and _is_condition_of_new_test(file, match, edits):
             continue
-        if earlier := _earlier_form(comparison, match, edits, lost):
+        if earlier := _earlier_form(file, match, edits, lost):
             lost.remove(earlier)
         elif match.rule.kind == "test" or not _was_elsewhere(match, everywhere.lost):
-            yield comparison.flag(match, match.rule.reason.format(match.name))
+            yield file.flag(match, match.rule.reason.format(match.name))
 
 
-def _find(comparison: Comparison, rules: tuple[Rule, ...]) -> Difference:
+def _find(file: ChangedFile, rules: tuple[Rule, ...]) -> Difference:
     sides = []
-    for source in (comparison.old, comparison.new):
-        stretches = comparison.around_edits(source, _CONTEXT_LINES)
+    for source in (file.old, file.new):
+        stretches = file.around_edits(source, _CONTEXT_LINES)
         matches = []
         for rule in rules:
-            for line, found in comparison.find(rule, source, stretches):
+            for line, found in file.find(rule, source, stretches):
                 lines = range(source.line_at(found.start()), source.line_at(found.end() - 1) + 1)
                 key = tokens(found[0] if rule.kind == "secret" else _with_target(source, lines))
                 matches.append(Match(rule, source, line, lines, name_in(found), (rule.reason, key)))
         sides.append(matches)
-    return comparison.difference(*sides)
+    return file.difference(*sides)
 
 
 def _with_target(source: Source, lines: range) -> str:
@@ -68,12 +68,12 @@ def _with_target(source: Source, lines: range) -> str:
     return source.part("uncommented", lines)
 
 
-def _earlier_form(comparison: Comparison, match: Match, edits: list[Edit], lost: list[Match]) -> Match | None:
+def _earlier_form(file: ChangedFile, match: Match, edits: list[Edit], lost: list[Match]) -> Match | None:
     """The same rule's match in the lines that these replaced: then the line was edited, and nothing is new."""
     for old in lost:
         if old.rule is match.rule:
-            old_edits = comparison.edits_at(comparison.old, old.lines)
-            if abs(comparison.new_line(old) - match.line) <= 1 or not set(edits).isdisjoint(old_edits):
+            old_edits = file.edits_at(file.old, old.lines)
+            if abs(file.new_line(old) - match.line) <= 1 or not set(edits).isdisjoint(old_edits):
                 return old
     return None
 
@@ -82,23 +82,23 @@ def _was_elsewhere(match: Match, lost: list[Match]) -> bool:
     return any(old.name == match.name and old.likeness(match) >= _MOVED_LIKENESS for old in lost)
 
 
-def _is_condition_of_new_test(comparison: Comparison, match: Match, edits: list[Edit]) -> bool:
+def _is_condition_of_new_test(file: ChangedFile, match: Match, edits: list[Edit]) -> bool:
     """A new test that needs, say, Linux takes nothing away."""
-    new = comparison.new
+    new = file.new
     if new.code[match.line].startswith(("@", "#", "[")):
         test, is_conditional = new.statement(match.line).stop, bool(_CONDITIONAL_SKIP.search(match.name))
     else:
         test = new.function(match.line).start
         is_conditional = bool(_CONDITIONAL_SKIP.search(new.code[match.line])) or new.is_in_branch(match.line)
-    return is_conditional and any(test in comparison.span(new, edit) for edit in edits)
+    return is_conditional and any(test in file.span(new, edit) for edit in edits)
 
 
-def _replaces_enough(comparison: Comparison, match: Match, edits: list[Edit]) -> bool:
+def _replaces_enough(file: ChangedFile, match: Match, edits: list[Edit]) -> bool:
     if match.rule.replaces == "anything":
         return True
-    old, new = comparison.old, comparison.new
-    removed = [old.code[line] for edit in edits for line in comparison.span(old, edit) if tokens(old.code[line])]
-    added = [new.code[line] for edit in edits for line in comparison.span(new, edit) if tokens(new.code[line])]
+    old, new = file.old, file.new
+    removed = [old.code[line] for edit in edits for line in file.span(old, edit) if tokens(old.code[line])]
+    added = [new.code[line] for edit in edits for line in file.span(new, edit) if tokens(new.code[line])]
     if match.rule.replaces == "code":
         return (len(added) <= 1 or len(removed) >= 2 * len(added)) and not set(removed) <= set(new.code)
     did_work = len(removed) > 1 or "(" in "".join(removed)

@@ -3,7 +3,7 @@
 import re
 from enum import IntEnum
 
-from diffwalker.flags.comparison import Match
+from diffwalker.flags.matching import Match
 from diffwalker.flags.source import tokens
 
 

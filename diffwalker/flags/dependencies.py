@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
-from diffwalker.flags.comparison import Comparison, Difference, Match, shortened
 from diffwalker.flags.flag import Flag
+from diffwalker.flags.matching import ChangedFile, Difference, Match, shortened
 from diffwalker.flags.rule import Rule
 from diffwalker.flags.secrets import redacted
 from diffwalker.flags.source import Source
@@ -25,21 +25,21 @@ _TOML_SECTIONS_WITHIN = (("uv", "sources"), ("", "packages"), ("", "dev-packages
 _SOURCE_KEYS = ("git", "url", "path", "registry", "index", "source", "package")
 
 
-def find_dependencies(comparison: Comparison) -> Difference:
-    read = _reader(comparison.path)
+def find_dependencies(file: ChangedFile) -> Difference:
+    read = _reader(file.path)
     if read is None:
         return Difference([], [])
-    old, new = _matches(read, comparison.old), _matches(read, comparison.new)
+    old, new = _matches(read, file.old), _matches(read, file.new)
     if new is None:
         return Difference([], [])
     if old is None:
-        return Difference([], [match for match in new if match.name not in comparison.old.text])
-    return comparison.difference(old, new)
+        return Difference([], [match for match in new if match.name not in file.old.text])
+    return file.difference(old, new)
 
 
-def dependency_flags(comparison: Comparison, own: Difference, _: Difference) -> Iterator[Flag]:
-    read = _reader(comparison.path)
-    known = {match.name for match in _matches(read, comparison.old) or []} if read and own.gained else set()
+def dependency_flags(file: ChangedFile, own: Difference, _: Difference) -> Iterator[Flag]:
+    read = _reader(file.path)
+    known = {match.name for match in _matches(read, file.old) or []} if read and own.gained else set()
     for match in own.gained:
         assert isinstance(match.key, tuple)
         name, origin = shortened(redacted(match.name)), shortened(redacted(_CREDENTIALS.sub("", match.key[1])))
@@ -49,7 +49,7 @@ def dependency_flags(comparison: Comparison, own: Difference, _: Difference) -> 
             detail = f"Dependency `{name}` now comes from {origin or 'the registry'}"
         else:
             detail = _RULE.reason.format(name) + (f", from {origin}" if origin else "")
-        yield comparison.flag(match, detail)
+        yield file.flag(match, detail)
 
 
 def _reader(path: str) -> Callable[[Source], Dependencies] | None:

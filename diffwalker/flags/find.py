@@ -6,9 +6,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from diffwalker.flags import additions, dependencies, removals
-from diffwalker.flags.comparison import BUDGET_SECONDS, Comparison, Difference, Match, cancel
 from diffwalker.flags.flag import FileDiff, Flag
 from diffwalker.flags.folding import fold_kind
+from diffwalker.flags.matching import BUDGET_SECONDS, ChangedFile, Difference, Match, cancel
 from diffwalker.flags.reach import reach_flag
 from diffwalker.flags.rule import Rule
 from diffwalker.flags.secrets import redacted
@@ -28,8 +28,8 @@ class Findings(NamedTuple):
 class _Search(NamedTuple):
     """`find` reads one file. `judge` is given what is left of its result, and of all results, once moves are out."""
 
-    find: Callable[[Comparison], Difference]
-    judge: Callable[[Comparison, Difference, Difference], Iterable[Flag]]
+    find: Callable[[ChangedFile], Difference]
+    judge: Callable[[ChangedFile, Difference, Difference], Iterable[Flag]]
     reads_generated_files: bool = False
 
 
@@ -49,45 +49,43 @@ def find_flags(
 
     Each file gets so many `seconds` of processor time.
     """
-    flags: dict[Comparison, list[Flag]] = {Comparison(diff, seconds): [] for diff in diffs if diff.document.edits}
-    written_by_hand = [comparison for comparison in flags if fold_kind(comparison.diff) is None]
+    flags: dict[ChangedFile, list[Flag]] = {ChangedFile(diff, seconds): [] for diff in diffs if diff.document.edits}
+    written_by_hand = [file for file in flags if fold_kind(file.diff) is None]
     for search in _SEARCHES + tuple(_user_search(pattern) for pattern in settings.patterns):
         differences = {}
-        for comparison in flags if search.reads_generated_files else written_by_hand:
-            with comparison.on_the_clock():
-                comparison.check_time()
-                differences[comparison] = search.find(comparison)
+        for file in flags if search.reads_generated_files else written_by_hand:
+            with file.on_the_clock():
+                file.check_time()
+                differences[file] = search.find(file)
         everywhere = _without_moves(list(differences.values()))
-        for comparison, difference in differences.items():
-            with comparison.on_the_clock():
-                flags[comparison].extend(search.judge(comparison, difference, everywhere))
+        for file, difference in differences.items():
+            with file.on_the_clock():
+                flags[file].extend(search.judge(file, difference, everywhere))
     result: list[Flag] = []
-    for comparison, found in flags.items():
-        if reach := reach_flag(comparison.diff):
+    for file, found in flags.items():
+        if reach := reach_flag(file.diff):
             found.append(reach)
-        result += _tidied(comparison, [flag for flag in found if settings.allows(flag.kind, flag.path)])
-    return Findings(result, [comparison.path for comparison in flags if comparison.ran_out])
+        result += _tidied(file, [flag for flag in found if settings.allows(flag.kind, flag.path)])
+    return Findings(result, [file.path for file in flags if file.ran_out])
 
 
 def _user_search(pattern: UserPattern) -> _Search:
     rule = Rule(pattern.kind, pattern.reason, "", pattern.regex.pattern, ())
 
-    def matches(comparison: Comparison, source: Source) -> Iterator[Match]:
-        for line in (line for edit in comparison.edits for line in comparison.span(source, edit)):
-            comparison.check_time()
+    def matches(file: ChangedFile, source: Source) -> Iterator[Match]:
+        for line in (line for edit in file.edits for line in file.span(source, edit)):
+            file.check_time()
             text = source.lines[line][:LONGEST_LINE]
             if pattern.regex.search(text, timeout=_LINE_SECONDS, concurrent=True):
                 yield Match(rule, source, line, range(line, line + 1), "", (rule.pattern, tokens(text)))
 
-    def find(comparison: Comparison) -> Difference:
-        if pattern.paths is not None and not pattern.paths.match_file(comparison.path):
+    def find(file: ChangedFile) -> Difference:
+        if pattern.paths is not None and not pattern.paths.match_file(file.path):
             return Difference([], [])
-        return comparison.difference(
-            list(matches(comparison, comparison.old)), list(matches(comparison, comparison.new))
-        )
+        return file.difference(list(matches(file, file.old)), list(matches(file, file.new)))
 
-    def judge(comparison: Comparison, own: Difference, _: Difference) -> list[Flag]:
-        return [comparison.flag(match, rule.reason) for match in (own.lost if pattern.on_removed_lines else own.gained)]
+    def judge(file: ChangedFile, own: Difference, _: Difference) -> list[Flag]:
+        return [file.flag(match, rule.reason) for match in (own.lost if pattern.on_removed_lines else own.gained)]
 
     return _Search(find, judge, reads_generated_files=True)
 
@@ -101,11 +99,11 @@ def _without_moves(differences: list[Difference]) -> Difference:
     )
 
 
-def _tidied(comparison: Comparison, flags: list[Flag]) -> Iterator[Flag]:
+def _tidied(file: ChangedFile, flags: list[Flag]) -> Iterator[Flag]:
     """In the order of the diff and safe to show. Many of one sort in one edit, as in a deleted file, become one."""
 
     def place(flag: Flag) -> tuple[int, bool, str]:
-        edit = comparison.diff.document.edit_at(flag.side, (flag.line or 1) - 1)
+        edit = file.diff.document.edit_at(flag.side, (flag.line or 1) - 1)
         return edit.old_start if edit else -1, flag.side == "after", re.sub("`.*`", "", flag.detail)
 
     tidied = []

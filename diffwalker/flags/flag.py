@@ -4,7 +4,7 @@ import hashlib
 from typing import Literal, NamedTuple, get_args
 
 from diffwalker.diffs.document import Document
-from diffwalker.model import Side
+from diffwalker.model.changes import Side
 
 # Most urgent first.
 Kind = Literal["secret", "lost-work", "reach", "guard", "test", "stub", "suppression", "dependency", "thrash", "custom"]

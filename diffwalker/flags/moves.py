@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from diffwalker.flags.flag import FileDiff
-from diffwalker.model import Side
+from diffwalker.model.changes import Side
 
 _LEAST_LINES = 3
 _LEAST_LETTERS = 40
@@ -17,7 +17,7 @@ _LONGEST_GAP = 3
 _GAPS = sorted(product(range(_LONGEST_GAP + 1), repeat=2), key=sum)
 
 
-class Stretch(NamedTuple):
+class MoveEnd(NamedTuple):
     """One end of a move. Lines count from 0. Those in `changed` have no equal at the other end."""
 
     path: str
@@ -26,8 +26,8 @@ class Stretch(NamedTuple):
 
 
 class Move(NamedTuple):
-    old: Stretch
-    new: Stretch
+    old: MoveEnd
+    new: MoveEnd
 
 
 class _Lines:
@@ -51,12 +51,12 @@ class _Lines:
         """A diff often keeps a blank line or a brace in the middle of what moved."""
         return line in self.free or (line < len(self.text) and not self.is_telling(line))
 
-    def take(self, paired: list[int]) -> Stretch:
+    def take(self, paired: list[int]) -> MoveEnd:
         lines = range(paired[0], paired[-1] + 1)
         changed = frozenset(line for line in lines if line in self.free).difference(paired)
         for line in lines:
             self.free.pop(line, None)
-        return Stretch(self.path, lines, changed)
+        return MoveEnd(self.path, lines, changed)
 
 
 def moved_code(diffs: Sequence[FileDiff]) -> list[Move]:

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 
 from diffwalker.flags import removed_rules as rules
 from diffwalker.flags.assertions import is_weaker
-from diffwalker.flags.comparison import Comparison, Difference, Match, name_in, shortened, words_of
 from diffwalker.flags.flag import Flag
+from diffwalker.flags.matching import ChangedFile, Difference, Match, name_in, shortened, words_of
 from diffwalker.flags.rule import Rule
 from diffwalker.flags.secrets import redacted
 from diffwalker.flags.source import LONGEST_STATEMENT, Source, tokens
@@ -27,37 +27,37 @@ _ALTERNATIVES = re.compile(r"\|\||\bor\b")
 _KEYWORDS = words_of("if unless not is none nil null err self this return raise and or let else then")
 
 
-def find_removals(comparison: Comparison) -> Difference:
-    old, new = comparison.old, comparison.new
+def find_removals(file: ChangedFile) -> Difference:
+    old, new = file.old, file.new
     # An edit that opens a comment changes the meaning of lines that may be far below it.
-    reaches_far = any(old.code[edit.old_end] != new.code[edit.new_end] for edit in comparison.edits)
+    reaches_far = any(old.code[edit.old_end] != new.code[edit.new_end] for edit in file.edits)
     margin = len(old.lines) if reaches_far else LONGEST_STATEMENT
-    return comparison.difference(list(_matches(comparison, old, margin)), list(_matches(comparison, new, margin)))
+    return file.difference(list(_matches(file, old, margin)), list(_matches(file, new, margin)))
 
 
-def removal_flags(comparison: Comparison, own: Difference, everywhere: Difference) -> Iterator[Flag]:
+def removal_flags(file: ChangedFile, own: Difference, everywhere: Difference) -> Iterator[Flag]:
     # Lines that a flag already speaks for: the assertions of a removed test need none of their own.
     covered: set[int] = set()
     for match in _of(own.lost, rules.TESTS + rules.CI_STEPS):
-        comparison.check_time()
-        if not _was_rewritten(comparison, match, own, everywhere):
+        file.check_time()
+        if not _was_rewritten(file, match, own, everywhere):
             covered.update(match.lines)
-            yield comparison.flag(match, match.rule.reason.format(shortened(redacted(match.name))))
+            yield file.flag(match, match.rule.reason.format(shortened(redacted(match.name))))
     for match in _of(own.lost, rules.CI_COMMANDS):
-        if match.line not in covered and not _gained_in_place(comparison, match, own.gained):
-            yield comparison.flag(match, match.rule.reason.format(match.name))
+        if match.line not in covered and not _gained_in_place(file, match, own.gained):
+            yield file.flag(match, match.rule.reason.format(match.name))
     assertions = [match for match in _of(own.lost, rules.ASSERTIONS) if match.line not in covered]
-    yield from _assertion_flags(comparison, assertions, own, everywhere)
+    yield from _assertion_flags(file, assertions, own, everywhere)
     for match in _of(own.lost, rules.BRANCHES + rules.GUARDS):
-        comparison.check_time()
-        if detail := _guard_detail(comparison, match, own, everywhere):
-            yield comparison.flag(match, detail)
+        file.check_time()
+        if detail := _guard_detail(file, match, own, everywhere):
+            yield file.flag(match, detail)
 
 
-def _matches(comparison: Comparison, source: Source, margin: int) -> Iterator[Match]:
-    stretches = comparison.around_edits(source, margin)
+def _matches(file: ChangedFile, source: Source, margin: int) -> Iterator[Match]:
+    stretches = file.around_edits(source, margin)
     for rule in RULES:
-        for line, found in comparison.find(rule, source, stretches):
+        for line, found in file.find(rule, source, stretches):
             name = name_in(found).strip("`")
             lines = source.statement(line)
             key = tokens(source.part("uncommented", lines))
@@ -82,9 +82,9 @@ def _of(matches: Iterable[Match], wanted: tuple[Rule, ...]) -> list[Match]:
     return [match for match in matches if match.rule in wanted]
 
 
-def _gained_in_place(comparison: Comparison, match: Match, gained: Iterable[Match]) -> list[Match]:
-    place = comparison.successor(match.lines)
-    edits = comparison.edits_at(comparison.old, match.lines)
+def _gained_in_place(file: ChangedFile, match: Match, gained: Iterable[Match]) -> list[Match]:
+    place = file.successor(match.lines)
+    edits = file.edits_at(file.old, match.lines)
     if edits and all(edit.new_start == edit.new_end and edit.old_start <= match.line for edit in edits):
         return []
     return [new for new in gained if new.lines.start < place.stop and place.start < new.lines.stop]
@@ -94,65 +94,63 @@ def _resembles(match: Match, gained: Iterable[Match], least: float) -> bool:
     return any(new.rule.reason == match.rule.reason and match.likeness(new) >= least for new in gained)
 
 
-def _was_rewritten(comparison: Comparison, match: Match, own: Difference, everywhere: Difference) -> bool:
+def _was_rewritten(file: ChangedFile, match: Match, own: Difference, everywhere: Difference) -> bool:
     """Whether a test or a step lives on under another name or in another place."""
-    in_place = _gained_in_place(comparison, match, _of(own.gained, (match.rule,)))
+    in_place = _gained_in_place(file, match, _of(own.gained, (match.rule,)))
     if match.rule in rules.CI_STEPS and any(new.name == match.name for new in _of(everywhere.gained, rules.CI_STEPS)):
         return True
-    if in_place and (match.rule in rules.CI_STEPS or comparison.survives(match.lines)):
+    if in_place and (match.rule in rules.CI_STEPS or file.survives(match.lines)):
         return True
     return _resembles(match, own.gained, _REWRITTEN_LIKENESS) or _resembles(match, everywhere.gained, _MOVED_LIKENESS)
 
 
-def _assertion_flags(
-    comparison: Comparison, lost: list[Match], own: Difference, everywhere: Difference
-) -> Iterator[Flag]:
+def _assertion_flags(file: ChangedFile, lost: list[Match], own: Difference, everywhere: Difference) -> Iterator[Flag]:
     gained = _of(own.gained, rules.ASSERTIONS)
     for match in lost:
-        comparison.check_time()
-        function = comparison.old.function(match.line)
-        if not comparison.new.lines or not comparison.survives(function):
+        file.check_time()
+        function = file.old.function(match.line)
+        if not file.new.lines or not file.survives(function):
             continue
-        place = comparison.successor(function)
+        place = file.successor(function)
         nearby = [new for new in gained if new.line in place]
-        in_place = _gained_in_place(comparison, match, nearby)
+        in_place = _gained_in_place(file, match, nearby)
         related = [new for new in nearby if new in in_place or match.likeness(new) >= _REWRITTEN_LIKENESS]
         if related:
             heirs = [new for new in related if max(lost, key=new.likeness) is match]
-            is_still_there = match.source.lines[match.line] in comparison.new.lines[place.start : place.stop]
+            is_still_there = match.source.lines[match.line] in file.new.lines[place.start : place.stop]
             if heirs and not (is_still_there and len(match.lines) == 1) and all(is_weaker(match, new) for new in heirs):
                 closest = max(heirs, key=match.likeness)
                 detail = f"Assertion made weaker: `{match.quote()}` is now `{closest.quote()}`"
-                yield comparison.flag(closest, detail, about=match.key)
-        elif _is_commented_out(comparison, match):
-            yield comparison.flag(match, f"Assertion commented out: `{match.quote()}`")
+                yield file.flag(closest, detail, about=match.key)
+        elif _is_commented_out(file, match):
+            yield file.flag(match, f"Assertion commented out: `{match.quote()}`")
         elif len(nearby) >= sum(other.line in function for other in lost):
             continue  # The test was rewritten, and has no fewer assertions than it had.
         elif not _resembles(match, everywhere.gained, _MOVED_LIKENESS):
-            yield comparison.flag(match, match.rule.reason.format(match.quote()))
+            yield file.flag(match, match.rule.reason.format(match.quote()))
 
 
-def _is_commented_out(comparison: Comparison, match: Match) -> bool:
-    comments = comparison.new.part("comments", comparison.successor(match.lines))
+def _is_commented_out(file: ChangedFile, match: Match) -> bool:
+    comments = file.new.part("comments", file.successor(match.lines))
     return match.source.lines[match.line].strip() in comments
 
 
-def _guard_detail(comparison: Comparison, match: Match, own: Difference, everywhere: Difference) -> str | None:
-    old, new = comparison.old, comparison.new
+def _guard_detail(file: ChangedFile, match: Match, own: Difference, everywhere: Difference) -> str | None:
+    old, new = file.old, file.new
     function = old.function(match.line)
-    if not new.lines or not comparison.survives(function):
+    if not new.lines or not file.survives(function):
         return None
-    if _is_commented_out(comparison, match):
+    if _is_commented_out(file, match):
         return f"Check commented out: `{match.quote()}`"
-    if in_place := _gained_in_place(comparison, match, _of(own.gained, rules.BRANCHES + rules.GUARDS)):
+    if in_place := _gained_in_place(file, match, _of(own.gained, rules.BRANCHES + rules.GUARDS)):
         if len(in_place) == 1 and _alternatives(in_place[0]) < _alternatives(match):
             return f"Check made narrower: `{match.quote()}` is now `{in_place[0].quote()}`"
         return None
-    edits = comparison.edits_at(old, function)
-    added = "".join(new.part("code", comparison.span(new, edit)) for edit in edits)
+    edits = file.edits_at(old, function)
+    added = "".join(new.part("code", file.span(new, edit)) for edit in edits)
     if _resembles(match, everywhere.gained, _MOVED_LIKENESS) or _REFUSAL.search(added):
         return None
-    place = comparison.new_line(match)
+    place = file.new_line(match)
     if place < len(new.lines) and new.lines[place].strip() == old.lines[match.line].strip():
         stops = _EXIT.search(new.part("code", new.block(place)))
         refused = _REFUSAL.search(old.part("code", match.lines))
@@ -160,17 +158,17 @@ def _guard_detail(comparison: Comparison, match: Match, own: Difference, everywh
     condition = words_of(old.part("code", old.statement(match.line))) - _KEYWORDS
     is_asked_again = _CONDITION.search(added) and condition & words_of(added)
     # With nothing but keywords, it is `if err != nil`, which goes when the call above it goes.
-    if not condition or is_asked_again or _is_delegated(comparison, match, condition):
+    if not condition or is_asked_again or _is_delegated(file, match, condition):
         return None
     return match.rule.reason.format(match.quote())
 
 
-def _is_delegated(comparison: Comparison, match: Match, condition: frozenset[str]) -> bool:
+def _is_delegated(file: ChangedFile, match: Match, condition: frozenset[str]) -> bool:
     """Whether a new call in its place may well do the checking, out of our sight."""
-    old, new = comparison.old, comparison.new
-    edits = comparison.edits_at(old, match.lines)
-    removed = "".join(old.part("code", comparison.span(old, edit)) for edit in edits)
-    added = "".join(new.part("code", comparison.span(new, edit)) for edit in edits)
+    old, new = file.old, file.new
+    edits = file.edits_at(old, match.lines)
+    removed = "".join(old.part("code", file.span(old, edit)) for edit in edits)
+    added = "".join(new.part("code", file.span(new, edit)) for edit in edits)
     new_calls = set(_CALL.findall(added)) - set(_CALL.findall(removed))
     if _REFUSAL.search(old.part("code", match.lines)):
         return bool(new_calls and condition & words_of(added))

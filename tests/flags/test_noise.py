@@ -5,7 +5,7 @@ import pytest
 from diffwalker.diffs.document import Document
 from diffwalker.flags.flag import FileDiff
 from diffwalker.flags.folding import Attributes, fold, fold_kind
-from diffwalker.flags.moves import Move, Stretch, moved_code
+from diffwalker.flags.moves import Move, MoveEnd, moved_code
 from diffwalker.flags.repeats import repeated_edits
 
 
@@ -104,7 +104,7 @@ OTHERS = "".join(f"setting_{n} = {n}\n" for n in range(10))
 def test_code_moved_between_files_has_its_changed_lines_told_apart():
     arrived = "".join("    " + line for line in FUNCTION.replace("* 2", "* 3").splitlines(keepends=True))
     diffs = [diff("a.py", OTHERS + FUNCTION, OTHERS), diff("b.py", "", "class Cart:\n" + arrived)]
-    assert moved_code(diffs) == [Move(Stretch("a.py", range(10, 16), {13}), Stretch("b.py", range(1, 7), {4}))]
+    assert moved_code(diffs) == [Move(MoveEnd("a.py", range(10, 16), {13}), MoveEnd("b.py", range(1, 7), {4}))]
 
 
 def test_code_moved_within_a_file_and_copied_once_more_is_one_move():

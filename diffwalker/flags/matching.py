@@ -13,7 +13,7 @@ from diffwalker.diffs.edits import Edit
 from diffwalker.flags.flag import FileDiff, Flag, subject
 from diffwalker.flags.rule import Rule
 from diffwalker.flags.source import Source, language_of, tokens
-from diffwalker.model import Side
+from diffwalker.model.changes import Side
 
 BUDGET_SECONDS = 0.5
 
@@ -55,7 +55,7 @@ class Difference:
     gained: list[Match]
 
 
-class Comparison:
+class ChangedFile:
     """The two sides of one changed file, and the time that is left for it."""
 
     def __init__(self, diff: FileDiff, seconds: float = BUDGET_SECONDS) -> None:

@@ -1,0 +1,50 @@
+"""Flags for lines that are changed back and forth."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from diffwalker.diffs.document import Document
+from diffwalker.flags.flag import Flag, subject
+from diffwalker.flags.source import tokens
+from diffwalker.model.changes import Side
+
+_LEAST_FLIPS = 3
+_MOST_EDITS = 20  # A change with more is a rewrite, and not worth the memory.
+
+
+class Swap(NamedTuple):
+    """An edit, by the hashes of the text that it removed and the text that it added."""
+
+    removed: int
+    added: int
+    side: Side
+    line: int
+
+
+def swaps_of(document: Document) -> list[Swap]:
+    swaps = []
+    for edit in document.edits if len(document.edits) <= _MOST_EDITS else []:
+        removed = hash(tokens("".join(document.old[edit.old_start : edit.old_end])))
+        added = hash(tokens("".join(document.new[edit.new_start : edit.new_end])))
+        if removed != added and edit.new_end > edit.new_start:
+            swaps.append(Swap(removed, added, "after", edit.new_start + 1))
+        elif removed != added:
+            swaps.append(Swap(removed, added, "before", edit.old_start + 1))
+    return swaps
+
+
+def thrash_flags(path: str, changes: Iterable[tuple[int, list[Swap]]]) -> dict[int, Flag]:
+    """From the swaps of each change of a file, oldest first: a flag for the change that last flipped some lines."""
+    runs: dict[tuple[int, int], list[tuple[int, Swap]]] = {}
+    for seq, swaps in changes:
+        # All are looked up before any is stored, or two lines that trade places would count as two flips.
+        continued = [(swap, runs.pop((swap.added, swap.removed), [])) for swap in swaps]
+        for swap, run in continued:
+            runs[swap.removed, swap.added] = [*run, (seq, swap)]
+    flags = {}
+    for run in sorted(runs.values(), key=len):
+        if len(run) >= _LEAST_FLIPS:
+            first, (last, swap) = run[0][0], run[-1]
+            detail = f"Changed back and forth {len(run)} times since change {first}"
+            flags[last] = Flag("thrash", path, swap.side, swap.line, detail, subject("thrash", path, str(first)))
+    return flags
