@@ -79,7 +79,7 @@ def _line_of(source: Source, name: str, origin: str) -> int:
     if origin and origin in source.text:
         return source.line_at(source.text.index(origin))
     word = re.escape(name.rpartition(":")[2])
-    for start in (r"""(?:^[ \t]*|["'>:])""", r"(?<![\w-])"):
+    for start in (r"^[ \t]*", r"""["'>:]""", r"(?<![\w-])"):
         if found := re.search(rf"{start}{word}(?![\w/-])", source.text, re.MULTILINE):
             return source.line_at(found.start())
     return 0

@@ -4,7 +4,7 @@ import hashlib
 from typing import Literal, NamedTuple, get_args
 
 from diffwalker.diffs.document import Document
-from diffwalker.model.changes import Side
+from diffwalker.model.changes import Attribution, Side
 
 # Most urgent first.
 Kind = Literal["secret", "lost-work", "reach", "guard", "test", "stub", "suppression", "dependency", "thrash", "custom"]
@@ -30,6 +30,15 @@ class Flag(NamedTuple):
     # Digests of what it is about, such as each of several assertions. They stay the same when its lines shift,
     # so two flags that share one are the same flag in two diffs.
     subjects: frozenset[str]
+
+
+class RecordedFlag(NamedTuple):
+    """A flag whose line is one of the change `seq`. A write that is not recorded has no `seq`."""
+
+    flag: Flag
+    seq: int | None
+    attribution: Attribution
+    present: bool  # Whether the workspace still has what it is about.
 
 
 def subject(*parts: str) -> frozenset[str]:

@@ -1,69 +1,149 @@
 """Flags for a change in which an agent erased uncommitted lines that somebody else wrote."""
 
-from collections.abc import Collection, Sequence
+import asyncio
+from collections.abc import Callable, Collection, Sequence
+from hashlib import sha256
 from typing import NamedTuple
 
 from diffwalker.diffs.document import Document
-from diffwalker.flags.flag import Flag, subject
+from diffwalker.flags.flag import Flag, RecordedFlag, subject
+from diffwalker.flags.folding import fold_kind
 from diffwalker.flags.matching import words_of
-from diffwalker.history.lines import LineHistory
-from diffwalker.model.changes import Change
+from diffwalker.flags.reading import read_diffs
+from diffwalker.history.changeset import Delta
+from diffwalker.history.lines import LineHistories, LineHistory, ReadBody
+from diffwalker.history.timeline import Timeline
+from diffwalker.model.changes import Change, comparable
 from diffwalker.text import count
 
+# The content at a git revision of a path, or None if there is none. Blocking.
+ReadCommitted = Callable[[str, str], bytes | None]
+
 _REWRITTEN_SHARE = 0.6  # Of a line's words, in the new lines that replace it.
+_MOST_FILES_MOVED_TO = 50
 
 
-class LostWork(NamedTuple):
+class _Loss(NamedTuple):
     """`lines` count from 0, on the before side of the change that erased them."""
 
     flag: Flag
     lines: list[int]
 
 
-def is_by_operator(change: Change) -> bool:
-    return change.attribution.kind == "hook" and str(change.attribution.agent).startswith("human:")
+class LostWorkFinder:
+    """Keeps its answers, each with what it depended on."""
+
+    def __init__(self, timeline: Timeline, read: ReadBody, lines: LineHistories, read_committed: ReadCommitted) -> None:
+        self._timeline = timeline
+        self._read = read
+        self._lines = lines
+        self._read_committed = read_committed
+        self._losses: dict[int, tuple[int, list[_Loss]]] = {}
+        self._still_erased: dict[int, tuple[Change, set[int]]] = {}
+
+    async def find(self, versions: list[Change]) -> list[RecordedFlag]:
+        """`versions` are all the changes of one file, oldest first."""
+        found = []
+        credits = 0  # A hook's late event can change who is credited with any version so far.
+        authors: set[str | None] = set()
+        for change in versions:
+            credits = hash((credits, change.attribution, change.batch))
+            if _may_erase(change):
+                if change.seq not in self._losses or self._losses[change.seq][0] != credits:
+                    has_others = bool(authors - {change.attribution.agent})
+                    self._losses[change.seq] = credits, await self._find_losses(change, versions, has_others)
+                for flag, lines in self._losses[change.seq][1]:
+                    present = not (await self._erased_now(change, versions)).isdisjoint(lines)
+                    found.append(RecordedFlag(flag, change.seq, change.attribution, present))
+            if _is_own_work(change):
+                authors.add(change.attribution.agent)
+        return found
+
+    async def _find_losses(self, change: Change, versions: list[Change], has_others: bool) -> list[_Loss]:
+        # Git dates commits to the second, so one made in the change's own second may have come before or after it.
+        path, second = change.rename_from or change.path, int(change.batch.opened_at)
+        earlier = await asyncio.to_thread(self._read_committed, f"HEAD@{{{second - 1}}}", path)
+        # After a gap in observation, the commit that the file now equals may be the commit of this very change.
+        is_revert = change.batch.source == "fs_watch" and _has_content(change, earlier)
+        if not (has_others or is_revert):
+            return []
+        beside = [other for other in await self._timeline.batch_of(change) if other.seq != change.seq]
+        deltas = [Delta.of(each) for each in (change, *beside[:_MOST_FILES_MOVED_TO])]
+
+        def find() -> list[_Loss]:
+            diff, *others = read_diffs(deltas, self._read)
+            if diff is None or fold_kind(diff):
+                return []
+            safe = [line for other in others if other for line in _added_lines(other.document)]
+            then = f"HEAD@{{{second}}}"
+            for committed in (earlier, self._read_committed(then, path), self._read_committed(f"{then}^", path)):
+                safe += Document.of(b"", committed or b"", []).new
+            return _losses(change, diff.document, self._lines.of(versions), set(map(str.strip, safe)), is_revert)
+
+        return await asyncio.to_thread(find)
+
+    async def _erased_now(self, change: Change, versions: list[Change]) -> set[int]:
+        def erased() -> set[int]:
+            return {each.line for each in self._lines.of(versions).erased_by(change.seq, versions[-1].seq)}
+
+        known = self._still_erased.get(change.seq)
+        if known is None or known[0] != versions[-1]:
+            known = self._still_erased[change.seq] = versions[-1], await asyncio.to_thread(erased)
+        return known[1]
 
 
-def is_by_agent(change: Change) -> bool:
-    return change.attribution.agent is not None and not change.attribution.agent.startswith("human:")
+def _may_erase(change: Change) -> bool:
+    agent = change.attribution.agent
+    is_by_agent = agent is not None and not agent.startswith("human:")
+    return is_by_agent and change.before is not None and change.removed != 0 and comparable(change.before, change.after)
 
 
-def is_others_work(author: Change, eraser: Change) -> bool:
-    """A change that nobody is credited with is most often the operator's, made in an editor."""
-    if author.batch.source == "git" or author.batch.head_move or author.attribution.kind == "multi_owner":
-        return False
-    return author.attribution.agent != eraser.attribution.agent
+def _is_own_work(change: Change) -> bool:
+    """Not brought in by git, and by one author. One whom we cannot name is most often the operator, in an editor."""
+    return change.batch.source != "git" and not change.batch.head_move and change.attribution.kind != "multi_owner"
 
 
-def lost_work(
+def _has_content(change: Change, content: bytes | None) -> bool:
+    return content is not None and change.after is not None and change.after.sha256 == sha256(content).hexdigest()
+
+
+def _added_lines(document: Document) -> list[str]:
+    return [document.new[line] for side, line in document.changed_lines() if side == "after"]
+
+
+def _losses(
     change: Change, document: Document, history: LineHistory, safe: Collection[str], is_revert: bool
-) -> list[LostWork]:
+) -> list[_Loss]:
     """One for each change whose lines were erased.
 
     `safe` has the stripped lines that were committed or that moved to another file. Who wrote the lines from before
     the session is not known, so they count only if the change `is_revert` to the committed file.
     """
-    own = set(history.written_by([change.seq], change.seq))
+    # An old line that comes back over a newer one is no rewriting of it, however alike they are.
+    fresh = set() if is_revert else set(history.written_by([change.seq], change.seq))
     new_words = {
-        edit: words_of("".join(document.new[line] for line in range(edit.new_start, edit.new_end) if line in own))
+        edit: words_of("".join(document.new[line] for line in range(edit.new_start, edit.new_end) if line in fresh))
         for edit in document.edits
-        if not is_revert
     }
     by_author: dict[Change | None, list[int]] = {}
     for line, author in history.erased_by(change.seq):
         words, edit = words_of(document.old[line]), document.edit_at("before", line)
-        kept_words = words & new_words[edit] if edit in new_words else frozenset()
-        is_lost = len(kept_words) < _REWRITTEN_SHARE * len(words) and document.old[line].strip() not in safe
-        if is_lost and (is_others_work(author, change) if author else is_revert):
+        kept_words = words & new_words[edit] if edit else frozenset()
+        if len(kept_words) >= _REWRITTEN_SHARE * len(words) or document.old[line].strip() in safe:
+            continue
+        is_anothers = (
+            author is not None and _is_own_work(author) and author.attribution.agent != change.attribution.agent
+        )
+        if is_anothers or (author is None and is_revert):
             by_author.setdefault(author, []).append(line)
-    return [LostWork(_flag(change, author, lines), lines) for author, lines in by_author.items()]
+    return [_Loss(_flag(change, author, lines), lines) for author, lines in by_author.items()]
 
 
 def _flag(change: Change, author: Change | None, lines: Sequence[int]) -> Flag:
     origin = f"change {author.seq} ({author.attribution.label})" if author else "before the session"
     detail = (
         f"Change {change.seq} ({change.attribution.label}) erased {count(len(lines), 'uncommitted line')}"
-        f" from {origin}. `diffwalker undo {change.seq}` takes it back"
+        f" from {origin}. To get back what it erased: diffwalker undo {change.seq}"
     )
     subjects = subject("lost-work", str(change.seq), str(author.seq if author else 0))
     return Flag("lost-work", change.path, "before", lines[0] + 1, detail, subjects)

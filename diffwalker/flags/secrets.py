@@ -61,3 +61,7 @@ def redacted(text: str) -> str:
     for rule in TOKENS:
         text = rule.regex.sub("…", text)
     return text
+
+
+def holds_secret(text: str) -> bool:
+    return any(not is_placeholder(found[0]) for rule in TOKENS for found in rule.regex.finditer(text))

@@ -9,6 +9,7 @@ from diffwalker.flags.source import tokens
 from diffwalker.model.changes import Side
 
 _LEAST_FLIPS = 3
+_NOTHING = hash(())
 _MOST_EDITS = 20  # A change with more is a rewrite, and not worth the memory.
 
 
@@ -43,8 +44,9 @@ def thrash_flags(path: str, changes: Iterable[tuple[int, list[Swap]]]) -> dict[i
             runs[swap.removed, swap.added] = [*run, (seq, swap)]
     flags = {}
     for run in sorted(runs.values(), key=len):
-        if len(run) >= _LEAST_FLIPS:
-            first, (last, swap) = run[0][0], run[-1]
+        first, (last, swap) = run[0][0], run[-1]
+        # Lines that are written, lost and put back have flipped three times too, and that is no thrash.
+        if len(run) >= (_LEAST_FLIPS + 1 if _NOTHING in (swap.removed, swap.added) else _LEAST_FLIPS):
             detail = f"Changed back and forth {len(run)} times since change {first}"
             flags[last] = Flag("thrash", path, swap.side, swap.line, detail, subject("thrash", path, str(first)))
     return flags

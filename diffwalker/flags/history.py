@@ -1,0 +1,195 @@
+"""The flags of a session's changes, and whether the workspace still has each. Computed on demand, in threads."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from itertools import groupby
+from typing import NamedTuple
+
+from diffwalker.flags.find import find_flags
+from diffwalker.flags.flag import KINDS, Flag, RecordedFlag
+from diffwalker.flags.folding import fold_kind
+from diffwalker.flags.lost_work import LostWorkFinder
+from diffwalker.flags.reading import is_too_large, read_diffs
+from diffwalker.flags.settings import FlagSettings
+from diffwalker.flags.thrash import Swap, swaps_of, thrash_flags
+from diffwalker.history.changeset import Delta, net
+from diffwalker.history.lines import ReadBody
+from diffwalker.history.timeline import Timeline
+from diffwalker.model.changes import Change, comparable
+
+_CHANGES_AT_ONCE = 50
+# Agents move code in two steps, so we look for its other half in so many changes and seconds to each side.
+_NEARBY_CHANGES = 8
+_NEARBY_SECONDS = 120
+
+
+class FlagReport(NamedTuple):
+    flags: list[RecordedFlag]  # The most urgent kinds first, and the oldest first within a kind.
+    unfinished: list[Change]  # Too large or too slow to search to the end.
+
+
+class _Scan(NamedTuple):
+    """What one change shows by itself. Some of its flags may prove to be about code that only moved."""
+
+    flags: list[Flag]
+    swaps: list[Swap]
+    finished: bool
+
+
+class FlagHistory:
+    """Keeps what it has worked out, so that a second report costs only the changes since the first."""
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        read: ReadBody,
+        lost_work: LostWorkFinder | None,
+        settings: FlagSettings,
+    ) -> None:
+        self._timeline = timeline
+        self._read = read
+        self._lost_work = lost_work
+        self._settings = settings
+        self._lock = asyncio.Lock()
+        self._scans: dict[Change, _Scan] = {}
+        # Each of these holds, for a change or a batch, what the answer depended on, and the answer.
+        self._among_neighbours: dict[int, tuple[list[Change], list[Flag]]] = {}
+        self._remaining: dict[int, tuple[Change, list[Flag]]] = {}
+
+    async def report(self) -> FlagReport:
+        async with self._lock:
+            changes = await self._timeline.changes()
+            await self._scan(changes)
+            files = _by_file(changes)
+            found = await self._rule_flags(changes, files)
+            for versions in files:
+                found += self._thrash(versions)
+                if self._lost_work and self._settings.allows("lost-work", versions[-1].path):
+                    found += await self._lost_work.find(versions)
+            found.sort(key=lambda each: (KINDS.index(each.flag.kind), each.seq))
+            return FlagReport(found, [change for change in changes if not self._scans[change].finished])
+
+    async def _scan(self, changes: list[Change]) -> None:
+        self._scans = {change: self._scans[change] for change in changes if change in self._scans}
+        new = [change for change in changes if change not in self._scans]
+        for start in range(0, len(new), _CHANGES_AT_ONCE):
+            self._scans |= await asyncio.to_thread(self._scan_now, new[start : start + _CHANGES_AT_ONCE])
+
+    def _scan_now(self, changes: list[Change]) -> dict[Change, _Scan]:
+        scans = dict.fromkeys(changes, _Scan([], [], finished=True))
+        # A checkout or a pull brings in what was written, and reviewed, elsewhere.
+        edits = [Delta.of(change) for change in changes if not change.batch.head_move or change.batch.source == "git"]
+        for delta, diff in zip(edits, read_diffs(edits, self._read), strict=True):
+            if diff is None:
+                scans[delta.last] = _Scan([], [], finished=not is_too_large(delta))
+            else:
+                flags, unfinished = find_flags([diff], self._settings)
+                swaps = [] if diff.by_operator or fold_kind(diff) else swaps_of(diff.document)
+                scans[delta.last] = _Scan(flags, swaps, finished=not unfinished)
+        return scans
+
+    async def _rule_flags(self, changes: list[Change], files: list[list[Change]]) -> list[RecordedFlag]:
+        present = {each for versions in files for each in await self._present_subjects(versions)}
+        raised: list[tuple[Change, Flag]] = []
+        for batch, neighbours in _with_neighbours(changes, wanted=lambda change: bool(self._scans[change].flags)):
+            by_path = {change.path: change for change in batch}
+            raised += [(by_path[flag.path], flag) for flag in await self._flags_among(batch, neighbours)]
+        # What is present where no flag was raised has moved there, and keeps alive the flag that it first raised.
+        flagged = {(change.seq, subject) for change, flag in raised for subject in flag.subjects}
+        moved = {subject for _, subject in present - flagged}
+        found = []
+        for change, flag in raised:
+            is_present = any((change.seq, subject) in present or subject in moved for subject in flag.subjects)
+            found.append(RecordedFlag(flag, change.seq, change.attribution, is_present))
+        return found
+
+    async def _flags_among(self, batch: list[Change], neighbours: list[Change]) -> list[Flag]:
+        """The flags of a batch that are left once code that moved, in it or around it, is taken out."""
+        alone = [flag for change in batch for flag in self._scans[change].flags]
+        if len(batch) == 1 and not neighbours:
+            return alone
+        known = self._among_neighbours.get(batch[0].seq)
+        if known is None or known[0] != batch + neighbours:
+            together = await asyncio.to_thread(self._find, [*map(Delta.of, batch), *net(neighbours)])
+            candidates = {(flag.path, subject) for flag in alone for subject in flag.subjects}
+            flags = [flag for flag in together if any((flag.path, each) in candidates for each in flag.subjects)]
+            known = self._among_neighbours[batch[0].seq] = batch + neighbours, flags
+        return known[1]
+
+    async def _present_subjects(self, versions: list[Change]) -> set[tuple[int, str]]:
+        """A flag is present if the diff from just before its change to the file as it is now has it too."""
+        present = set()
+        ever_raised = _subjects(flag for change in versions for flag in self._scans[change].flags)
+        raised_later: Counter[str] = Counter()
+        for change in reversed(versions):
+            flags = self._scans[change].flags
+            remaining = await self._flags_since(change, versions[-1]) if flags else []
+            # What was added, removed and added again is there once, and belongs to the later change.
+            unclaimed = _subjects(remaining) - raised_later
+            # Editing a flagged line gives it a subject that no change raised.
+            edited = {flag.detail for flag in remaining if flag.subjects.isdisjoint(ever_raised)}
+            staying = [flag for flag in flags if not flag.subjects.isdisjoint(unclaimed) or flag.detail in edited]
+            present |= {(change.seq, subject) for subject in _subjects(staying)}
+            # Every change to an agent's own file counts, though all have that file as their subject.
+            raised_later += _subjects(flag for flag in staying if flag.kind != "reach")
+        return present
+
+    async def _flags_since(self, change: Change, last: Change) -> list[Flag]:
+        if change is last or not comparable(None, last.after) or is_too_large(Delta.of(last)):
+            return self._scans[change].flags
+        known = self._remaining.get(change.seq)
+        if known is None or known[0] != last:
+            delta = Delta(change.path, None, change.before, last.after, last, change.seq)
+            known = self._remaining[change.seq] = last, await asyncio.to_thread(self._find, [delta])
+        return known[1]
+
+    def _find(self, deltas: list[Delta]) -> list[Flag]:
+        return find_flags(list(filter(None, read_diffs(deltas, self._read))), self._settings).flags
+
+    def _thrash(self, versions: list[Change]) -> list[RecordedFlag]:
+        last = versions[-1]
+        if not self._settings.allows("thrash", last.path):
+            return []
+        flags = thrash_flags(last.path, ((change.seq, self._scans[change].swaps) for change in versions))
+        return [
+            RecordedFlag(flags[change.seq]._replace(path=change.path), change.seq, change.attribution, bool(last.after))
+            for change in versions
+            if change.seq in flags
+        ]
+
+
+def _subjects(flags: Iterable[Flag]) -> Counter[str]:
+    return Counter(subject for flag in flags for subject in flag.subjects)
+
+
+def _by_file(changes: Iterable[Change]) -> list[list[Change]]:
+    """The changes of each file, oldest first, followed through renames."""
+    files: dict[str, list[Change]] = defaultdict(list)
+    replaced = []
+    for change in changes:
+        if change.rename_from:
+            if overwritten := files.pop(change.path, None):
+                replaced.append(overwritten)
+            files[change.path] = files.pop(change.rename_from, [])
+        files[change.path].append(change)
+    return [*replaced, *files.values()]
+
+
+def _with_neighbours(
+    changes: list[Change], wanted: Callable[[Change], bool]
+) -> Iterable[tuple[list[Change], list[Change]]]:
+    """Each batch that has a wanted change, with the changes to other files just before and after it."""
+    start = 0
+    for _, group in groupby(changes, key=lambda change: change.batch.id):
+        batch = list(group)
+        end = start + len(batch)
+        if any(map(wanted, batch)):
+            members = set(batch)
+            nearby = changes[max(start - _NEARBY_CHANGES, 0) : start] + changes[end : end + _NEARBY_CHANGES]
+            in_time = [
+                each for each in nearby if abs(each.batch.closed_at - batch[0].batch.closed_at) <= _NEARBY_SECONDS
+            ]
+            files = _by_file(sorted(batch + in_time))
+            yield batch, sorted(change for versions in files if members.isdisjoint(versions) for change in versions)
+        start = end

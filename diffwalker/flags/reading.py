@@ -1,0 +1,42 @@
+"""Reading recorded versions as the diffs that flags are found in. Blocking."""
+
+import logging
+from collections.abc import Sequence
+
+from diffwalker.diffs.document import Document
+from diffwalker.diffs.edits import compare_lines, readable
+from diffwalker.errors import WalkError
+from diffwalker.flags.flag import FileDiff
+from diffwalker.history.changeset import Delta
+from diffwalker.history.lines import ReadBody
+from diffwalker.model.changes import comparable
+
+_LARGEST_FILE_BYTES = 2 * 1024 * 1024
+
+log = logging.getLogger(__name__)
+
+
+def read_diffs(deltas: Sequence[Delta], read: ReadBody) -> list[FileDiff | None]:
+    """None for a file that is binary, too large or not in the store."""
+    bodies = {}
+    for index, delta in enumerate(deltas):
+        if comparable(delta.before, delta.after) and not is_too_large(delta):
+            try:
+                bodies[index] = read(delta.before), read(delta.after)
+            except WalkError as error:
+                log.warning("%s cannot be searched for flags: %s", delta.path, error)
+    comparisons = compare_lines((readable(old), readable(new)) for old, new in bodies.values())
+    diffs: list[FileDiff | None] = [None] * len(deltas)
+    for (index, (old, new)), comparison in zip(bodies.items(), comparisons, strict=True):
+        diffs[index] = FileDiff(deltas[index].path, Document.of(old, new, *comparison), _is_by_operator(deltas[index]))
+    return diffs
+
+
+def is_too_large(delta: Delta) -> bool:
+    sizes = [version.size for version in (delta.before, delta.after) if version and not version.is_binary]
+    return max(sizes, default=0) > _LARGEST_FILE_BYTES
+
+
+def _is_by_operator(delta: Delta) -> bool:
+    credit = delta.last.attribution
+    return delta.first_seq == delta.last.seq and credit.kind == "hook" and str(credit.agent).startswith("human:")

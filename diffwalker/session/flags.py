@@ -1,0 +1,107 @@
+"""What to look at first in a session: its flags, and the noise in a changeset. Nothing here is stored."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from pathlib import Path, PurePosixPath
+
+from diffwalker.flags.find import find_flags
+from diffwalker.flags.flag import KINDS, RecordedFlag
+from diffwalker.flags.folding import NO_ATTRIBUTES, Attributes
+from diffwalker.flags.history import FlagHistory, FlagReport
+from diffwalker.flags.lost_work import LostWorkFinder
+from diffwalker.flags.reach import unrecorded_write_flag
+from diffwalker.flags.reading import is_too_large, read_diffs
+from diffwalker.flags.settings import parse_flag_settings
+from diffwalker.flags.triage import Triage, find_noise
+from diffwalker.git import GitError, workspace_git
+from diffwalker.history.changeset import Delta
+from diffwalker.model.changes import Attribution
+from diffwalker.rooms.builtin.activity import ToolCall, calls_since
+from diffwalker.rooms.builtin.database import open_room
+from diffwalker.session.session import Session
+from diffwalker.workspace.checkout import Checkout
+
+log = logging.getLogger(__name__)
+
+
+class SessionFlags:
+    """Keep one for as long as the session is open, since it remembers what it has worked out.
+
+    Making one raises `WalkError` if the `[flags]` settings are bad.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._settings = parse_flag_settings(session.settings.flags)
+        self._workspace = None if session.is_archive else session.handle.workspace
+        timeline, read = session.timeline, session.journal.blobs.read
+        # An archive does not say what was committed, so lost work cannot be told in one.
+        lost_work = LostWorkFinder(timeline, read, session.lines, self._read_committed) if self._workspace else None
+        self._history = FlagHistory(timeline, read, lost_work, self._settings)
+
+    async def report(self) -> FlagReport:
+        """Every flag that the session's changes have raised, present or not."""
+        flags, unfinished = await self._history.report()
+        flags += await self._unrecorded_writes()
+        return FlagReport(sorted(flags, key=lambda each: KINDS.index(each.flag.kind)), unfinished)
+
+    async def triage(self, deltas: Sequence[Delta], recorded: Iterable[RecordedFlag] = ()) -> Triage:
+        """The flags and the noise of a change, a batch or a changeset, by the lines of its own diffs.
+
+        Only `report` has the kinds that need the journal. Pass its flags, and their files stay unfolded too.
+        """
+        seqs = {delta.path: range(delta.first_seq, delta.last.seq + 1) for delta in deltas}
+        flagged = {
+            each.flag.path for each in recorded if each.present and (each.seq or 0) in seqs.get(each.flag.path, ())
+        }
+        return await asyncio.to_thread(self._triage, deltas, flagged)
+
+    def _triage(self, deltas: Sequence[Delta], flagged: set[str]) -> Triage:
+        diffs = list(filter(None, read_diffs(deltas, self._session.journal.blobs.read)))
+        flags, unfinished = find_flags(diffs, self._settings)
+        unfinished += [delta.path for delta in deltas if is_too_large(delta)]
+        attributes = _attributes(self._workspace, [diff.path for diff in diffs]) if self._workspace else NO_ATTRIBUTES
+        return Triage(flags, unfinished, find_noise(diffs, flagged | {flag.path for flag in flags}, attributes))
+
+    async def _unrecorded_writes(self) -> list[RecordedFlag]:
+        """Agents' hooks tell us of writes to files that we do not watch."""
+
+        def calls(since: float) -> list[ToolCall]:
+            with closing(open_room()) as room:
+                return calls_since(room, str(self._workspace), since)
+
+        if self._workspace is None:
+            return []
+        info = await self._session.journal.info()
+        ended = [call for call in await asyncio.to_thread(calls, info.started_at) if call.ended_at is not None]
+        found = []
+        for path, agent in {path: call.agent_id for call in ended for path in call.paths}.items():
+            flag = unrecorded_write_flag(path)
+            if flag and self._settings.allows("reach", path) and not await self._session.timeline.versions(path):
+                present = await asyncio.to_thread(os.path.lexists, self._workspace / path)
+                found.append(RecordedFlag(flag, None, Attribution("hook", agent), present))
+        return found
+
+    def _read_committed(self, revision: str, path: str) -> bytes | None:
+        assert self._workspace is not None
+        if Checkout.around(self._workspace) is None:
+            return None
+        try:
+            return workspace_git(self._workspace, "cat-file", "blob", f"{revision}:./{path}")
+        except GitError as error:
+            log.debug("%s was not committed: %s", path, error)
+            return None
+
+
+def _attributes(workspace: Path, paths: Iterable[str]) -> Attributes:
+    files = {}
+    for name in {str(folder / ".gitattributes") for path in paths for folder in PurePosixPath(path).parents}:
+        try:
+            if (workspace / name).is_file():
+                files[name] = (workspace / name).read_text(encoding="utf-8-sig", errors="replace")
+        except OSError as error:
+            log.warning("%s cannot be read: %s", name, error)
+    return Attributes(files)
