@@ -1,12 +1,17 @@
-"""Which files are worth keeping as source, and which are an editor's passing scratch, judged by name."""
+"""Which files are source, which bodies are kept, and which names are an editor's temporary files."""
 
 import re
 import zlib
 
-from diffwalker.config import Settings
+from diffwalker.config import MIB, Settings
+from diffwalker.model.changes import Body, FileClass
+from diffwalker.text import is_binary
 
 # Ends the name of a file that we are still writing.
 PARTIAL_SUFFIX = ".diffwalker-partial"
+
+# Up to this size, a text file is source whatever its name.
+_ANY_TEXT_BYTES = MIB
 
 _EXTENSIONS = """
     adoc asm astro awk bash bat bazel bib bzl c cabal cc cfg cjs clj cljc cljs cmake cmd coffee conf cpp cr cs cshtml
@@ -48,6 +53,8 @@ def is_scratch(name: str) -> bool:
 
 
 class Classifier:
+    """The settings' rules for a file's class and body."""
+
     def __init__(self, settings: Settings) -> None:
         extensions, filenames = settings.source_extensions, settings.source_filenames
         self._extensions = {*(_EXTENSIONS.split() if extensions is None else extensions)}
@@ -57,9 +64,21 @@ class Classifier:
         self._double_extensions = tuple(f".{extension}" for extension in self._extensions if "." in extension)
         self.max_blob_bytes = settings.max_blob_bytes
         self.max_track_bytes = settings.max_track_bytes
-        rules = (sorted(self._extensions), sorted(self._filenames), self.max_blob_bytes, self.max_track_bytes)
+        self._detect_text = settings.detect_text and extensions is None
+        self._keep_binary_bytes = min(settings.keep_binary_bytes, settings.max_blob_bytes)
+        limits = (self.max_blob_bytes, self.max_track_bytes, self._keep_binary_bytes)
+        rules = (sorted(self._extensions), sorted(self._filenames), self._detect_text, limits)
         # Part of every stat digest, so that files are classified anew when a session resumes with other settings.
         self.fingerprint = zlib.crc32(ascii(rules).encode())
+
+    def classify(self, path: str, size: int, start: bytes) -> tuple[FileClass, Body]:
+        """A regular file's class, and what to keep of it. `start` is its first bytes, or all of them."""
+        if is_binary(start, whole=len(start) == size):
+            return "opaque", "stored binary" if size <= self._keep_binary_bytes else "binary"
+        detected = self._detect_text and size <= _ANY_TEXT_BYTES
+        if detected or start.startswith(b"#!") or self.has_source_name(path):
+            return "source", "stored" if size <= self.max_blob_bytes else "text"
+        return "opaque", "text"
 
     def has_source_name(self, path: str) -> bool:
         name = path.rpartition("/")[2].lower()

@@ -8,8 +8,8 @@ import time
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from diffwalker.model.changes import EXECUTABLE, REGULAR, SYMLINK, FileClass, Head, Version
-from diffwalker.text import SNIFF_BYTES, is_binary
+from diffwalker.model.changes import EXECUTABLE, REGULAR, SYMLINK, Head, Version
+from diffwalker.text import SNIFF_BYTES
 from diffwalker.workspace.classify import BACKUP_SUFFIXES, Classifier
 
 _CHUNK_BYTES = 1024 * 1024
@@ -81,7 +81,6 @@ class FileReader:
         descriptor = os.open(full, _OPEN_FLAGS)
         try:
             fits = before.st_size <= self._classifier.max_blob_bytes
-            named = self._classifier.has_source_name(path)
             start = _read_up_to(descriptor, before.st_size if fits else min(before.st_size, SNIFF_BYTES))
             digest, size = hashlib.sha256(start), len(start)
             while size < before.st_size and (chunk := os.read(descriptor, _CHUNK_BYTES)):
@@ -93,12 +92,11 @@ class FileReader:
         finally:
             os.close(descriptor)
         mode = EXECUTABLE if before.st_mode & stat.S_IXUSR else REGULAR
-        binary = is_binary(start, whole=fits)
-        file_class: FileClass = "source" if not binary and (named or start.startswith(b"#!")) else "opaque"
-        if file_class == "source" and fits and size == len(start):
-            return self._reading(Version(digest.hexdigest(), size, mode, file_class, "stored"), before, after), start
-        version = Version(digest.hexdigest(), size, mode, file_class, "binary" if binary else "text")
-        return self._reading(version, before, after), None
+        file_class, body = self._classifier.classify(path, size, start)
+        version = Version(digest.hexdigest(), size, mode, file_class, body, stat.S_IMODE(before.st_mode))
+        if version.stored and size != len(start):
+            return Snapshot("unreadable", torn=True), None  # It changed size while we were reading it.
+        return self._reading(version, before, after), start if version.stored else None
 
     def _reading(self, version: Version | None, before: os.stat_result, after: os.stat_result) -> Snapshot:
         stamp = self.stamp(before)

@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from diffwalker.config import Settings
+from diffwalker.config import MIB, Settings
 from diffwalker.diffs.edits import Edit, line_edits, readable
 from diffwalker.store.journal import Journal
 from diffwalker.workspace import reading
@@ -24,7 +24,7 @@ ENCODINGS = {
     "cr.py": lambda text: text.replace("\n", "\r").encode(),
     "MAIN.PY": str.encode,
 }
-SMALL = Settings(max_blob_bytes=10_000, max_track_bytes=20_000)
+SMALL = Settings(max_blob_bytes=10_000, max_track_bytes=20_000, keep_binary_bytes=0, detect_text=False)
 
 
 @pytest.mark.parametrize(
@@ -49,9 +49,55 @@ SMALL = Settings(max_blob_bytes=10_000, max_track_bytes=20_000)
 )
 def test_name_size_and_first_bytes_decide_the_class(folder, name, content, file_class, kept):
     folder.write(name, content)
+    (folder.path / name).chmod(0o640)
     found, stored = FileReader(str(folder.path), Classifier(SMALL)).read(name)
-    assert found.version == (hashlib.sha256(content).hexdigest(), len(content), 0o100644, file_class, kept, None)
+    assert found.version == (hashlib.sha256(content).hexdigest(), len(content), 0o100644, file_class, kept, 0o640)
     assert stored == (content if kept == "stored" else None)
+
+
+@pytest.mark.parametrize(
+    ("settings", "name", "content", "expected"),
+    [
+        ({}, "rows.csv", b"x" * MIB, ("source", "stored")),
+        ({}, "rows.csv", b"x" * (MIB + 1), ("opaque", "text")),
+        ({}, "a.py", b"x" * (MIB + 1), ("source", "stored")),
+        ({}, "a.png", b"\0" * MIB, ("opaque", "stored binary")),
+        ({}, "a.png", b"\0" * (MIB + 1), ("opaque", "binary")),
+        ({"max_blob_bytes": 1}, "a.png", b"\0\0", ("opaque", "binary")),
+        ({"source_extensions": ("py",)}, "rows.csv", b"x", ("opaque", "text")),
+    ],
+    ids=lambda value: str(len(value)) if isinstance(value, bytes) else str(value),
+)
+def test_content_decides_what_is_text_up_to_a_size(settings, name, content, expected):
+    assert Classifier(Settings(**settings)).classify(name, len(content), content) == expected
+
+
+def test_text_of_any_name_is_counted_and_a_small_binary_is_kept_through_git_clean(repo, watch):
+    running = watch(repo)
+    files = dict.fromkeys(["n.ipynb", "rows.csv", "Cargo.lock", "main.tscn", "DESCRIPTION"], b"one\n")
+    files["logo.png"] = b"\x89PNG\0one\n"
+    for name, content in files.items():
+        repo.write(name, content)
+    running.new_rows()
+    repo.git("clean", "-fq")
+    deleted = {row["path"]: row for row in running.new_rows()}
+    assert {name: body(repo, row["before_version_id"]) for name, row in deleted.items()} == files
+    logo = deleted.pop("logo.png")
+    assert (logo["class"], counts(logo)) == ("opaque", (None, None))
+    assert {(row["class"], counts(row)) for row in deleted.values()} == {("source", (0, 1))}
+
+
+def test_permissions_are_kept_though_changing_them_makes_no_row(repo, watch):
+    (repo.path / "a.py").chmod(0o640)
+    running = watch(repo)
+    (repo.path / "a.py").chmod(0o600)
+    assert running.news() == []
+    repo.edit("a.py", "secret\n")
+    (repo.path / "a.py").unlink()
+    running.settle()
+    edited, deleted = ask_journal(repo, Journal.changes)
+    assert [edited.before.permissions, edited.after.permissions, deleted.before.permissions] == [0o600] * 3
+    assert ask_journal(repo, Journal.baseline)["a.py"].permissions == 0o640
 
 
 def test_source_names_cover_todays_files_and_follow_the_settings():
@@ -81,7 +127,7 @@ def test_a_write_in_the_middle_of_a_reading_tears_it(folder, monkeypatch):
 
 
 def test_a_file_passes_through_every_class_and_a_huge_one_shows_no_row(repo, watch):
-    running = watch(repo, max_blob_bytes=100, max_track_bytes=1000)
+    running = watch(repo, max_blob_bytes=100, max_track_bytes=1000, keep_binary_bytes=0)
     stages = [repo.edit("a.py", content) for content in ("x" * 500, b"\0", "small\n")]
     assert [(row["class"], row["after_body"], counts(row)) for row in stages] == [
         ("source", "text", (None, None)),
@@ -103,7 +149,7 @@ def test_a_file_passes_through_every_class_and_a_huge_one_shows_no_row(repo, wat
 
 def test_resuming_with_other_settings_classifies_anew_without_a_row(repo, watch):
     repo.write("table.csv", "1\n")
-    watch(repo).stop()
+    watch(repo, detect_text=False).stop()
     running = watch(repo, source_extensions_extra=("csv",))
     assert running.news() == []
     assert counts(repo.edit("table.csv", "1\n2\n")) == (1, 0)

@@ -278,7 +278,7 @@ class Work(RuleBasedStateMachine):
         projected = tree_of(self.workspace)
         for path, head in heads.items():
             if not head.ignored:
-                stored = head.version and head.version.stored
+                stored = head.version and head.version.has_lines
                 assert (path in projected and digest(projected[path])) == (bool(stored) and head.version.sha256), path
         assert projected.keys() <= heads.keys()
         shutil.rmtree(self.workspace.store.projection)
