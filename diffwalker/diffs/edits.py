@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 # Git can need minutes for long texts made of a few lines in another order. So a pair whose differing part has more
 # lines than this gets a git process of its own and little time, and cannot hold up the other pairs.
 LARGE_LINES = 50_000
-LARGE_PAIR_SECONDS = 3.0
+LARGE_PAIR_SECONDS = 2.0
 COARSE_REMARK = "coarse diff: too hard for git, so unchanged lines may show as changed"
 
 _FILE = re.compile(rb"diff --git a/a/(\d+) b/b/\d+")

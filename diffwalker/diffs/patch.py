@@ -1,5 +1,6 @@
 """Writing changes as a patch that `git apply` accepts. Blocking."""
 
+import io
 import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
@@ -51,8 +52,14 @@ def patches(differences: Sequence[Difference], read: Callable[[Version | None], 
 
 
 def _lines(body: bytes) -> list[bytes]:
-    *whole, rest = body.split(b"\n")
-    return [line + b"\n" for line in whole] + ([rest + b"\n\\ No newline at end of file\n"] if rest else [])
+    lines = io.BytesIO(body).readlines()
+    if lines and not lines[-1].endswith(b"\n"):
+        lines[-1] += b"\n\\ No newline at end of file\n"
+    return lines
+
+
+def _signed(sign: bytes, lines: list[bytes]) -> bytes:
+    return sign + sign.join(lines) if lines else b""
 
 
 def _patch(
@@ -85,11 +92,11 @@ def _patch(
         parts.append(b"@@ -%b +%b @@%b\n" % (*ranges, remark))
         position = hunk.old_start
         for edit in hunk.edits:
-            parts += [b" " + line for line in old[position : edit.old_start]]
-            parts += [b"-" + line for line in old[edit.old_start : edit.old_end]]
-            parts += [b"+" + line for line in new[edit.new_start : edit.new_end]]
+            parts.append(_signed(b" ", old[position : edit.old_start]))
+            parts.append(_signed(b"-", old[edit.old_start : edit.old_end]))
+            parts.append(_signed(b"+", new[edit.new_start : edit.new_end]))
             position = edit.old_end
-        parts += [b" " + line for line in old[position : hunk.old_end]]
+        parts.append(_signed(b" ", old[position : hunk.old_end]))
     return b"".join(parts)
 
 

@@ -4,9 +4,9 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 from weakref import WeakSet
 
@@ -15,7 +15,7 @@ from diffwalker.diffs.compare import compare_files, is_notebook
 from diffwalker.diffs.document import Document
 from diffwalker.errors import UsageError, WalkError
 from diffwalker.history.changeset import Delta
-from diffwalker.model.changes import Side, comparable
+from diffwalker.model.changes import Side, Version, comparable
 from diffwalker.store.blobs import Blobs
 from diffwalker.text import narrowed, without_ending
 
@@ -26,6 +26,7 @@ REGEX_PREFIX = "re:"
 
 _BYTES_PER_STEP = 2 * 1024 * 1024
 _DELTAS_PER_STEP = 200
+_REMEMBERED_VERSIONS = 4096
 _SLICE_SECONDS = 0.003
 _BUDGET_SECONDS = 0.2
 _HIGHLIGHT_BUDGET_SECONDS = 0.02
@@ -108,8 +109,9 @@ async def search(
     caller, so cancelling its task or leaving its loop stops the search.
     """
     progress = progress or Progress()
+    may_match = _quick_test(blobs, pattern)
     async for step in _steps(deltas):
-        documents, unreadable = await asyncio.to_thread(_compare, blobs, step, pattern, ignore_whitespace)
+        documents, unreadable = await asyncio.to_thread(_compare, blobs, step, may_match, ignore_whitespace)
         matcher = _Matcher(documents, pattern)
         # Matching runs on the loop, because only the main thread can be interrupted.
         while not matcher.finished:
@@ -150,30 +152,36 @@ def _divided(deltas: Sequence[Delta]) -> Iterator[list[Delta]]:
 
 
 def _compare(
-    blobs: Blobs, deltas: list[Delta], pattern: re.Pattern[str], ignore_whitespace: bool
+    blobs: Blobs, deltas: list[Delta], may_match: Callable[[Version], bool], ignore_whitespace: bool
 ) -> tuple[list[tuple[Delta, Document]], int]:
     """The documents of the deltas that may match, and the number that could not be read. Blocking."""
-    sought = re.sub(r"\\(\W)", r"\1", pattern.pattern) if _PLAIN_TEXT.fullmatch(pattern.pattern) else None
     likely, files, unreadable = [], [], 0
     for delta in deltas:
         if not comparable(delta.before, delta.after):
             continue
         try:
-            before, after = blobs.read(delta.before), blobs.read(delta.after)
+            if is_notebook(delta.path) or any(may_match(side) for side in (delta.before, delta.after) if side):
+                files.append((delta.path, blobs.read(delta.before), blobs.read(delta.after)))
+                likely.append(delta)
         except WalkError as error:
             log.warning("Not searched: %s", error.cause)
             unreadable += 1
-            continue
-        if sought is None or is_notebook(delta.path) or _may_hold(before, sought) or _may_hold(after, sought):
-            likely.append(delta)
-            files.append((delta.path, before, after))
     return list(zip(likely, compare_files(files, ignore_whitespace=ignore_whitespace), strict=True)), unreadable
 
 
-def _may_hold(body: bytes, sought: str) -> bool:
-    """A quick test that spares most bodies from being decoded and compared."""
-    body = narrowed(body)
-    return sought.lower().encode() in body.lower() if sought.isascii() else not body.isascii()
+def _quick_test(blobs: Blobs, pattern: re.Pattern[str]) -> Callable[[Version], bool]:
+    """A blocking test of whether a version may match. For plain text it spares most bodies from being compared."""
+    if not _PLAIN_TEXT.fullmatch(pattern.pattern):
+        return lambda _: True
+    sought = re.sub(r"\\(\W)", r"\1", pattern.pattern)
+
+    # Most versions come up twice: after one change, and before the next.
+    @lru_cache(maxsize=_REMEMBERED_VERSIONS)
+    def may_match(version: Version) -> bool:
+        body = narrowed(blobs.read(version))
+        return sought.lower().encode() in body.lower() if sought.isascii() else not body.isascii()
+
+    return may_match
 
 
 class _Matcher:
