@@ -153,7 +153,8 @@ class LineHistory:
     def authors(self, at: int | None = None) -> list[Change | None]:
         """For each line of a version, by default the latest, the change that wrote it; None for a baseline line."""
         with self._lock:
-            return [self._author(line) for line in self._ids_at(self._step_at(at))]
+            seqs = self._lines.authors
+            return [self._changes.get(seqs[line]) for line in self._ids_at(self._step_at(at))]
 
     def identities(self, at: int | None = None) -> list[int]:
         """For each line of a version, a number that it has in every version and that no other line has."""
@@ -172,6 +173,18 @@ class LineHistory:
                 kept.update(self.identities(until))
             before = self.identities(seq - 1)
             return [ErasedLine(index, self._author(line)) for index, line in enumerate(before) if line not in kept]
+
+    def erasers(self, at: int, until: int) -> list[Change | None]:
+        """For each line of a version, the change that erased it, or None if it is still there at `until`."""
+        with self._lock:
+            first, last = self._step_at(at), self._step_at(until)
+            erasers: dict[int, Change | None] = {}
+            for step in self._steps[first + 1 : last + 1]:
+                for splice in step.splices:
+                    erasers.update(dict.fromkeys(splice.old, self._changes.get(step.seq)))
+                for splice in step.splices:
+                    erasers.update(dict.fromkeys(splice.new))
+            return [erasers.get(line) for line in self._ids_at(first)]
 
     def follow(self, lines: range, at: int, to: int | None = None) -> Followed:
         """Where some lines of the version `at` are in an earlier or later one, by default the latest."""

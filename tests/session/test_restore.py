@@ -15,8 +15,9 @@ IMAGE = b"\x89PNG\0first"
 
 
 @pytest.fixture(params=["with a writer", "without one"])
-def change(request, repo):
+def change(request, repo, monkeypatch):
     """Runs a shell script and returns the row that it gave. Afterwards a writer is running, or is not."""
+    monkeypatch.setenv("TALKING_STICK_WATCH_KEEP_BINARY_BYTES", "0")
     repo.write("logo.png", IMAGE)
     live = request.param == "with a writer"
     repo.watch() if live else repo.start()
@@ -79,9 +80,28 @@ def test_undoing_a_rename_moves_the_file_back_even_with_no_stored_body(repo, cha
         assert last(repo) == ("renamed", old)
 
 
+def test_a_private_file_comes_back_private_and_a_rename_leaves_one_file(repo, change):
+    change("umask 077; echo secret > key.txt")
+    repo.run("restore", change("rm key.txt"))
+    assert stat.S_IMODE((repo.path / "key.txt").stat().st_mode) == 0o600
+
+    rename = change("mv a.py c.py")
+    repo.run("restore", rename)
+    repo.run("restore", rename, "--after")
+    assert (repo.path / "c.py").read_bytes() == ORIGINAL and not (repo.path / "a.py").exists()
+
+
+def test_dropping_later_changes_is_said_and_can_be_taken_back(repo, change):
+    first = change("echo second > a.py")
+    change("echo third > a.py")
+    assert "drops 1 later change to a.py: 2" in repo.run("restore", first).out
+    repo.run("redo")
+    assert (repo.path / "a.py").read_text() == "third\n"
+
+
 def test_a_version_with_no_sound_body_is_refused(repo, change):
     hashed = change(r"printf 'PNG\0second' > logo.png")
-    assert "Only the hash of logo.png" in repo.refused("restore", hashed, "--force")
+    assert "logo.png needs a version of which only the hash" in repo.refused("restore", hashed, "--force")
     assert "no change 99" in repo.refused("restore", 99)
 
     stored = change("echo second > a.py")

@@ -1,0 +1,182 @@
+"""Running the commands of `cli/undo.py` on a session, and printing what they did."""
+
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+
+from diffwalker.cli.output import emit, say, warn
+from diffwalker.errors import WalkError
+from diffwalker.history.blame import BlamedLine
+from diffwalker.model.changes import NOBODY, Change
+from diffwalker.session.applying import Outcome
+from diffwalker.session.bisect import Command, bisect
+from diffwalker.session.blame import blame, trace
+from diffwalker.session.export import export
+from diffwalker.session.session import Session
+from diffwalker.session.undo import apply_plan, blocked_error, catch_up, plan_restore, recording
+from diffwalker.text import count, visible
+from diffwalker.undo.plan import Plan, Step
+from diffwalker.undo.warnings import some_of
+
+_PROMPT_WIDTH = 28
+_BEHIND = "The latest edits may not be in the journal."
+
+
+async def run_plan(
+    session: Session, make_plan: Callable[[], Awaitable[Plan]], dry_run: bool, partial: bool, as_json: bool
+) -> None:
+    async with recording(session.handle):
+        plan = await make_plan()
+        refused = bool(plan.blocked) and not partial
+        outcome = None if dry_run or refused else await apply_plan(session, plan, partial)
+    _print_steps([*outcome.done, *outcome.left_alone] if outcome else plan.steps, outcome, as_json)
+    for warning in plan.warnings:
+        warn(warning)
+    if refused:
+        raise blocked_error(plan)
+    tell = warn if as_json else say
+    if outcome is None:
+        tell(f"{plan.title}: {count(len(plan.possible), 'file')} would change. Nothing was written.")
+        return
+    for path, copy in outcome.saved.items():
+        tell(f"Kept a copy of {path} at {copy}")
+    tell(f"{outcome.summary} `diffwalker redo` takes it back." if outcome.done and not plan.redoes else outcome.summary)
+    _check_complete(plan, outcome)
+
+
+async def run_restore(session: Session, seq: int, after: bool, force: bool) -> None:
+    plan = await plan_restore(session, seq, after, force)
+    if plan.blocked:
+        raise blocked_error(plan)
+    async with recording(session.handle, catch_up_first=False):
+        outcome = await apply_plan(session, plan)
+        for path, copy in outcome.saved.items():
+            say(f"Kept a copy of {path} at {copy}")
+        _print_steps([*outcome.done, *outcome.left_alone], outcome, as_json=False)
+        for line in (outcome.summary, *plan.warnings):
+            say(line)
+    _check_complete(plan, outcome)
+
+
+def _print_steps(steps: Sequence[Step], outcome: Outcome | None, as_json: bool) -> None:
+    for step in steps:
+        if not as_json:
+            say(visible(f"{step.action:<11} {step.words}"))
+            continue
+        copy = outcome.saved.get(step.source or step.path) if outcome else None
+        emit(
+            {
+                "path": step.path,
+                "action": step.action,
+                "from": step.source,
+                "reason": step.reason,
+                "changes": [change.seq for change in step.changes],
+                "applied": outcome is not None and not step.is_blocked,
+                "saved": copy and str(copy),
+            }
+        )
+
+
+def _check_complete(plan: Plan, outcome: Outcome) -> None:
+    if surprises := len(outcome.left_alone) - len(plan.blocked):
+        raise WalkError(f"{count(surprises, 'file')} could not be done after all.", "Run the command again.")
+
+
+async def print_blame(session: Session, file: Path, as_trace: bool, as_json: bool) -> None:
+    path = _inside(session, file.parent.resolve() / file.name)
+    if path is None:
+        raise WalkError(
+            f"{file} is outside the workspace {session.handle.workspace}.", "Run this in its own workspace."
+        )
+    await _catch_up_if_recording(session)
+    if as_trace:
+        emit(await trace(session, path))
+        return
+    lines = await blame(session, path)
+    if as_json:
+        for number, line in enumerate(lines, 1):
+            emit({"line": number, **_origin(line.change), "text": line.text})
+    elif lines:
+        say("\n".join(_blame_rows(lines)))
+
+
+def _origin(change: Change | None) -> dict[str, object]:
+    attribution = change.attribution if change else NOBODY
+    turn = attribution.turn
+    return {
+        "seq": change.seq if change else None,
+        "agent": attribution.agent,
+        "attribution_kind": attribution.kind,
+        "turn": turn.number if turn else None,
+        "prompt": turn.title if turn and turn.title else None,
+    }
+
+
+def _blame_rows(lines: Sequence[BlamedLine]) -> list[str]:
+    origins = [_origin_cells(line.change) for line in lines]
+    widths = [max(map(len, column)) for column in zip(*origins, strict=True)]
+    rows = []
+    for number, (line, cells) in enumerate(zip(lines, origins, strict=True), 1):
+        origin = "".join(f"{cell:<{width}}  " for cell, width in zip(cells, widths, strict=True) if width)
+        rows.append(f"{origin}{number:>{len(str(len(lines)))}} │ {line.text}")
+    return rows
+
+
+def _origin_cells(change: Change | None) -> tuple[str, str, str, str]:
+    if change is None:
+        return "", "baseline", "", ""
+    turn = change.attribution.turn
+    title = turn.title if turn else ""
+    prompt = title if len(title) <= _PROMPT_WIDTH else title[: _PROMPT_WIDTH - 1] + "…"
+    return f"#{change.seq}", change.attribution.label, f"turn {turn.number}" if turn else "", visible(prompt)
+
+
+async def run_export(session: Session, folder: Path, at: int | None, as_json: bool) -> None:
+    if at is None:
+        await _catch_up_if_recording(session)
+    done = await export(session, folder, at)
+    if as_json:
+        emit({"folder": os.path.abspath(folder), "seq": done.seq, "files": done.files, "missing": list(done.missing)})
+    else:
+        when = f"after change {done.seq}" if done.seq else "at the baseline"
+        say(f"Wrote {count(done.files, 'file')} to {folder}, as they were {when}.")
+    for path, reason in done.missing.items():
+        warn(f"{path} is missing: {reason}")
+    if done.missing:
+        raise WalkError(
+            f"The copy lacks {count(len(done.missing), 'file')}.",
+            "`max_blob_bytes` and `keep_binary_bytes` decide what is kept.",
+        )
+
+
+async def run_bisect(session: Session, command: Command, good: int, bad: int | None, as_json: bool) -> None:
+    if bad is None:
+        await catch_up(session.handle, _BEHIND)
+    command = command._replace(folder=_inside(session, Path.cwd()) or "")
+    suspects, batch, runs = await bisect(session, command, good, bad, warn)
+    change, seqs = suspects[-1], [each.seq for each in suspects]
+    if as_json:
+        details = {"path": change.path, "runs": runs, "suspects": seqs, "batch": [each.seq for each in batch]}
+        emit(_origin(change) | details)
+        return
+    turn = change.attribution.turn
+    prompt = f" in turn {turn.number}: {turn.title}".removesuffix(": ") if turn else ""
+    say(f"Change {change.seq} is the first bad one: {change.path} {change.kind}, {change.attribution.label}{prompt}")
+    if len(suspects) > 1:
+        say(f"The command could not judge the states before it, so it may be any of {some_of(list(map(str, seqs)))}.")
+    if len(batch) > 1:
+        say(f"It was made together with changes {batch[0].seq}-{batch[-1].seq}, and may only work with those.")
+    say(f"That took {count(runs, 'run')}.")
+    say(f"`diffwalker show {change.seq}` prints the change, and `diffwalker undo {change.seq}` takes it out.")
+
+
+async def _catch_up_if_recording(session: Session) -> None:
+    writer = (await session.status()).writer
+    if writer and writer.alive:
+        await catch_up(session.handle, _BEHIND)
+
+
+def _inside(session: Session, path: Path) -> str | None:
+    """A real path as the journal names it, if it is in the workspace."""
+    workspace = session.handle.workspace
+    return path.relative_to(workspace).as_posix() if path.is_relative_to(workspace) else None

@@ -1,0 +1,42 @@
+"""What the built-in room is told when the operator writes files through diffwalker. Blocking."""
+
+import sqlite3
+import time
+import uuid
+
+from diffwalker.database import Transaction, storable
+from diffwalker.rooms.builtin.activity import EDIT, Activity
+from diffwalker.rooms.builtin.mailbox import NOTICE, Mailbox, Message
+from diffwalker.rooms.room import operator_id
+
+
+def begin_operator_edit(room: sqlite3.Connection, workspace: str, paths: list[str], title: str | None) -> str:
+    """Open a tool call that names these files, so that the operator is credited with their changes. Returns its id.
+
+    With a `title` the call is a turn of its own. The operator does not become a member, who could be sent notes.
+    """
+    call_id, now = f"operator-{uuid.uuid4().hex[:8]}", time.time()
+    with Transaction(room):
+        Activity(room, workspace, operator_id(), now).begin_call(call_id, EDIT, paths)
+        if title is not None:
+            turn = room.execute(
+                "INSERT INTO turns (workspace, agent_id, title, started_at) VALUES (?, ?, ?, ?)",
+                (storable(workspace), storable(operator_id()), storable(title), now),
+            )
+            room.execute(
+                "UPDATE tool_calls SET turn_id = ? WHERE call_id = ? AND ended_at IS NULL", (turn.lastrowid, call_id)
+            )
+    return call_id
+
+
+def end_operator_edit(room: sqlite3.Connection, workspace: str, paths: list[str], call_id: str) -> None:
+    Activity(room, workspace, operator_id(), time.time()).end_call(call_id, EDIT, paths)
+
+
+def post_notice(room: sqlite3.Connection, workspace: str, session_id: str, agent_id: str, text: str) -> None:
+    """Leave an agent a fact to read with its next step. It wakes nobody."""
+    notice = Message(f"{NOTICE}{uuid.uuid4().hex[:12]}", agent_id, text, {"kind": "notice"}, 0)
+    mailbox = Mailbox(room, workspace)
+    with Transaction(room):
+        mailbox.post(notice, session_id, pinned=True, now=time.time())
+        mailbox.mark_nudged(notice.id)

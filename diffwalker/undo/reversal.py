@@ -1,0 +1,129 @@
+"""Taking chosen changes out of one file, and keeping the changes made before, between and after them."""
+
+import stat
+from collections.abc import Collection, Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from diffwalker.model.changes import SYMLINK, Change, Version, same_state
+from diffwalker.undo.bodies import Bodies
+from diffwalker.undo.merge import ConflictError, merge_texts, merge_values
+
+_SHARED_ACCESS = 0o066  # What the group and others may read and write.
+_EXECUTE = 0o111
+
+
+class FileState(NamedTuple):
+    """Where a file is and what it holds. With no version, it does not exist."""
+
+    path: str
+    version: Version | None
+
+
+class Transition(NamedTuple):
+    before: FileState
+    after: FileState
+
+
+class Reversal(NamedTuple):
+    """What to take out of one file: runs of transitions, oldest first, between which something else changed it."""
+
+    path: str  # Where the journal last saw the file.
+    runs: list[list[Transition]]
+    changes: Sequence[Change]
+    displaced: bool = False  # It was deleted, and another file has taken its path since.
+
+
+def by_file(changes: Iterable[Change]) -> list[list[Change]]:
+    """Changes, oldest first, sorted into one list for each file. A file keeps its list through renames."""
+    files: list[list[Change]] = []
+    by_path: dict[str, list[Change]] = {}
+    for change in changes:
+        file = by_path.pop(change.rename_from or change.path, [])
+        if not file:
+            files.append(file)
+        file.append(change)
+        by_path[change.path] = file
+    return files
+
+
+def reversals(changes: Sequence[Change], chosen: Collection[int]) -> list[Reversal]:
+    """One for each file with a chosen change. `changes` are all that were made from the first chosen one on."""
+    latest = {change.path: change for change in changes}
+    found = []
+    for file in by_file(changes):
+        if taken := [change for change in file if change.seq in chosen]:
+            groups = groupby(file, key=lambda change: change.seq in chosen)
+            runs = [list(map(transition_of, group)) for is_chosen, group in groups if is_chosen]
+            last = file[-1]
+            found.append(Reversal(last.path, runs, taken, displaced=latest[last.path] is not last))
+    return found
+
+
+def transition_of(change: Change) -> Transition:
+    return Transition(FileState(change.rename_from or change.path, change.before), FileState(change.path, change.after))
+
+
+def reverse(runs: Sequence[Sequence[Transition]], present: FileState, bodies: Bodies, adjacent: bool) -> FileState:
+    """What the file would be without these runs. Raises `ConflictError` or `UnavailableError`."""
+    if present.version is None and runs[0][0].before.version is None:
+        return present  # It would never have been made, and it is gone already.
+    for run in reversed(runs):
+        try:
+            present = _merge(Transition(run[0].before, run[-1].after), present, bodies, adjacent)
+        except ConflictError:
+            if len(run) == 1:
+                raise
+            # The end of the run may have been undone already, which only shows when it is taken a change at a time.
+            for transition in reversed(run):
+                present = _merge(transition, present, bodies, adjacent)
+    return present
+
+
+def _merge(undone: Transition, present: FileState, bodies: Bodies, adjacent: bool) -> FileState:
+    path = merge_values(undone.after.path, present.path, undone.before.path, "was renamed again since")
+    base, now, wanted = undone.after.version, present.version, undone.before.version
+    if same_state(base, wanted) or same_state(now, wanted):
+        return FileState(path, now)
+    if same_state(now, base):
+        return FileState(path, wanted and with_permissions(wanted, now, base))
+    if now is None:
+        raise ConflictError("was deleted since")
+    if base is None:
+        raise ConflictError("was made anew since")
+    if wanted is None:
+        raise ConflictError("was edited since it was made")
+    if len({version.mode == SYMLINK for version in (base, now, wanted)}) > 1:
+        raise ConflictError("was changed since, and is a link in only some of its versions")
+    mode = wanted.mode if now.mode == base.mode else now.mode
+    merged = _merge_content(base, now, wanted, bodies, adjacent)._replace(mode=mode, permissions=wanted.permissions)
+    return FileState(path, with_permissions(merged, now, base))
+
+
+def _merge_content(base: Version, now: Version, wanted: Version, bodies: Bodies, adjacent: bool) -> Version:
+    if now.sha256 == base.sha256:
+        return wanted
+    if wanted.sha256 in (base.sha256, now.sha256):
+        return now
+    if now.mode == SYMLINK or any(version.is_binary for version in (base, now, wanted)):
+        raise ConflictError("was changed since, and has no lines to merge")
+    merged = merge_texts(bodies.checked(base), bodies.checked(now), bodies.checked(wanted), adjacent)
+    return bodies.new_version(merged, now)
+
+
+def with_permissions(wanted: Version, present: Version | None, base: Version | None) -> Version:
+    """`wanted` with the permissions that it should get in place of `present`.
+
+    A `chmod` alone is no change, so one made before `base` looks like a part of it. That is why nobody but the owner
+    ever gains access to a file that exists.
+    """
+    if present is None or present.permissions is None or wanted.mode == SYMLINK:
+        return wanted
+    bits = present.permissions
+    if base is not None and wanted.permissions is not None and bits == base.permissions:
+        bits = wanted.permissions & ~(_SHARED_ACCESS & ~bits)
+    if not wanted.mode & _EXECUTE:
+        bits &= ~_EXECUTE
+    elif not bits & stat.S_IXUSR:
+        bits |= stat.S_IXUSR | (bits & 0o044) >> 2  # Whoever may read it may run it.
+    return wanted._replace(permissions=bits)
