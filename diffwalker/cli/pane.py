@@ -36,7 +36,7 @@ def _short(path: Path) -> str:
 
 async def _walk(launch: Launch, settings: Settings, keymap: Keymap) -> None:
     from diffwalker.tui.app import App
-    from diffwalker.tui.bars import Surroundings
+    from diffwalker.tui.views.bars import Surroundings
 
     news: list[str] = []
 
@@ -66,7 +66,7 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap) -> None:
 
 async def _review(archive: Path, settings: Settings, keymap: Keymap) -> None:
     from diffwalker.tui.app import App
-    from diffwalker.tui.bars import Surroundings
+    from diffwalker.tui.views.bars import Surroundings
 
     async with open_archive(archive, settings) as books:
         status = await books.status()

@@ -8,7 +8,7 @@ from diffwalker.review.buffer import Buffer
 
 
 @dataclass
-class Composer:
+class NoteEditor:
     opened: Draft
     buffer: Buffer
     addressed_to: str | None
@@ -42,4 +42,4 @@ class NoteList:
     top: int = 0  # Of the selected note's text.
 
 
-Layer = Composer | Prompt | Help | NoteList
+Layer = NoteEditor | Prompt | Help | NoteList

@@ -3,14 +3,14 @@
 from typing import Generic, Literal, TypeVar
 
 Mode = Literal["follow", "review", "hold", "compose"]
-Place = TypeVar("Place")
+Bookmark = TypeVar("Bookmark")
 
 # Terminals send no key release, so a held key is known by its repeats, and its release by their end.
 _REPEAT_SECONDS = 0.15
 _RELEASE_SECONDS = 0.3
 
 
-class Modes(Generic[Place]):
+class Modes(Generic[Bookmark]):
     def __init__(self, settle: float, idle: float, eager: bool) -> None:
         self._settle = settle
         self._idle = idle
@@ -22,7 +22,7 @@ class Modes(Generic[Place]):
         self._active_at = 0.0
         self._hold_pressed_at = float("-inf")
         self._release_at: float | None = None
-        self._anchor: Place | None = None
+        self._anchor: Bookmark | None = None
         self.unseen = 0
 
     @property
@@ -60,13 +60,13 @@ class Modes(Generic[Place]):
         self.take_control(now)
         self._composing = composing
 
-    def go_live(self, now: float, leaving: Place) -> None:
+    def go_live(self, now: float, leaving: Bookmark) -> None:
         if self.mode != "follow":
             self._anchor = leaving
         self._base, self._composing, self._release_at = "follow", False, None
         self._advance_at = now
 
-    def step_back(self, now: float) -> Place | None:
+    def step_back(self, now: float) -> Bookmark | None:
         if self.mode != "follow" or self._anchor is None:
             return None
         anchor, self._anchor = self._anchor, None

@@ -12,10 +12,10 @@ from diffwalker.diffs.edits import readable
 from diffwalker.diffs.patch import patches
 from diffwalker.errors import StoreResetError, WalkError
 from diffwalker.history.changeset import Delta
+from diffwalker.history.diff_cache import DiffCache
 from diffwalker.history.filters import Filter
 from diffwalker.history.lines import LineHistories, LineHistory
-from diffwalker.history.loader import Loader
-from diffwalker.history.tally import Tally
+from diffwalker.history.stats import FileStats
 from diffwalker.history.timeline import END, Span, Timeline
 from diffwalker.model.changes import Version, comparable
 from diffwalker.model.status import SessionStatus, WriterStatus
@@ -69,9 +69,9 @@ class Session:
         self.settings = settings
         self.journal = journal  # For this package. Front ends use what follows.
         self.timeline = Timeline(journal)
-        self.diffs = Loader(journal.blobs, settings.max_render_bytes)
+        self.diffs = DiffCache(journal.blobs, settings.max_render_bytes)
         self.lines = LineHistories(journal.blobs.read)
-        self.stats = Tally(journal.blobs, handle.workspace if handle else None)
+        self.stats = FileStats(journal.blobs, handle.workspace if handle else None)
         self.marks = MarkStore(note_store)
         self.note_store = note_store
         self._origin = origin

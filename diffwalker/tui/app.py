@@ -8,22 +8,22 @@ from contextlib import suppress
 from typing import Any
 
 from diffwalker.config import Settings
+from diffwalker.review.actions.noting import compose
+from diffwalker.review.controller import ReviewController
 from diffwalker.review.keys import Keymap
-from diffwalker.review.layers import Composer
+from diffwalker.review.layers import NoteEditor
 from diffwalker.session.failures import EXPECTED
 from diffwalker.session.live import LiveWorkspace
 from diffwalker.session.rescue import rescue_notes
 from diffwalker.session.session import Session
 from diffwalker.session.writer import Stop
 from diffwalker.text import count
-from diffwalker.tui.bars import Surroundings
-from diffwalker.tui.commands.noting import compose
 from diffwalker.tui.dispatch import Dispatcher
 from diffwalker.tui.frame import Frame, plain_frame
 from diffwalker.tui.host import Host
 from diffwalker.tui.input import Input
-from diffwalker.tui.pane import Pane
 from diffwalker.tui.terminal import Terminal, is_hang_up
+from diffwalker.tui.views.bars import Surroundings
 
 _LAST_SAVE_SECONDS = 2.0
 
@@ -33,7 +33,7 @@ class App:
         self._session = session
         self._terminal = Terminal(settings.theme, self._draw, self._take_input)
         self.host = Host(settings, keymap, self._terminal, session, around, self._quit)
-        self._pane: Pane | None = None
+        self._pane: ReviewController | None = None
         self._session_id: str | None = None
         self._quitting = asyncio.Event()
         self._crash: BaseException | None = None
@@ -92,7 +92,7 @@ class App:
         was_reset = self._session_id not in (None, books.id)
         if was_reset:
             self.host.add(f"The session was reset. {self._rescue_drafts() or ''}")
-        self._session_id, pane = books.id, Pane(self.host, books)
+        self._session_id, pane = books.id, ReviewController(self.host, books)
         try:
             async with pane.tasks:
                 pane.start()
@@ -104,21 +104,21 @@ class App:
                 await Dispatcher(pane).run()
         finally:
             self._pane = None
-            if isinstance(pane.desk.layer, Composer) and books.note_store.was_reset:
-                self.host.unsaved[pane.desk.layer.opened.id] = pane.desk.layer.draft
+            if isinstance(pane.state.layer, NoteEditor) and books.note_store.was_reset:
+                self.host.unsaved[pane.state.layer.opened.id] = pane.state.layer.draft
 
-    async def _take_up(self, pane: Pane) -> None:
+    async def _take_up(self, pane: ReviewController) -> None:
         """A resumed session goes on where it was. An attached pane has a place of its own, and starts live."""
         if self.host.around.attached:
             return
         place, draft = await pane.memory.recall()
         await pane.notes_changed()
         if place:
-            pane.desk.modes.take_control(time.monotonic())
+            pane.state.modes.take_control(time.monotonic())
             await pane.return_to(place)
         if draft:
             compose(pane, draft)
-        elif drafts := pane.desk.drafts:
+        elif drafts := pane.state.drafts:
             self.host.add(f"{count(len(drafts), 'draft')} kept; {self.host.keymap.label('notes')} lists them.")
         pane.changed()
 
@@ -140,7 +140,7 @@ class App:
             return "Your unsent note could not be saved anywhere, and is printed on quitting."
 
     def _draw(self, cells: int, rows: int) -> Frame:
-        if self._pane is None or self._pane.desk.feed.info is None:
+        if self._pane is None or self._pane.state.feed.info is None:
             return plain_frame(f" {self.host.around.name} · opening…", cells, rows)
         return self._pane.draw(cells, rows)
 

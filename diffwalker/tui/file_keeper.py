@@ -1,27 +1,27 @@
-"""Keeping the tree of files true to the desk's scope. The tree comes first; its counts and commit marks follow."""
+"""Keeping the tree of files true to the state's scope. The tree comes first; its counts and commit marks follow."""
 
 import asyncio
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from diffwalker.history.changeset import between, net
-from diffwalker.history.tally import Tally
+from diffwalker.history.stats import FileStats
 from diffwalker.model.changes import Version
-from diffwalker.review.desk import Desk, Scope
 from diffwalker.review.file_tree import Outline
+from diffwalker.review.state import ReviewState, Scope
 from diffwalker.session.session import Session
 from diffwalker.tasks import CoalescingTask
 from diffwalker.workspace.checkout import HeadPoller
 
 
 class FileKeeper:
-    def __init__(self, desk: Desk, books: Session, workspace: Path | None, changed: Callable[[], None]) -> None:
-        self._desk = desk
+    def __init__(self, state: ReviewState, books: Session, workspace: Path | None, changed: Callable[[], None]) -> None:
+        self._state = state
         self._journal = books.journal
         self._head = workspace and HeadPoller(workspace)
         self._changed = changed
         self._built_for: tuple[object, ...] = ()
-        self.tally = Tally(books.journal.blobs, workspace)
+        self.tally = FileStats(books.journal.blobs, workspace)
         self._building = CoalescingTask(self._build)
         self._tallying = CoalescingTask(self._tally)
         self.jobs = (self._building, self._tallying)
@@ -30,11 +30,11 @@ class FileKeeper:
         return self._head.mark() if self._head else None
 
     def request_rebuild(self) -> None:
-        if not self._desk.in_feed:
+        if not self._state.in_feed:
             self._building.request()
 
     def recheck_commits(self) -> None:
-        if not self._desk.in_feed:
+        if not self._state.in_feed:
             self._tallying.request()
 
     async def rebuild(self) -> None:
@@ -42,26 +42,26 @@ class FileKeeper:
         await self._building.finished()
 
     async def _build(self) -> None:
-        desk = self._desk
-        scope, reviewed = desk.scope, dict(desk.reviewed)
-        inputs = (*desk.listed_from(), reviewed)
-        if desk.in_feed or inputs == self._built_for:
+        state = self._state
+        scope, reviewed = state.scope, dict(state.reviewed)
+        inputs = (*state.listed_from(), reviewed)
+        if state.in_feed or inputs == self._built_for:
             return
         everything = await self._files_in(scope) if scope.whole_workspace else None
         outline = await asyncio.to_thread(self._outline, scope, reviewed, everything)
-        if scope == desk.scope:
-            self._built_for, before = inputs, desk.tree.current
-            desk.tree.show(outline)
+        if scope == state.scope:
+            self._built_for, before = inputs, state.tree.current
+            state.tree.show(outline)
             self.tally.add_up(outline.deltas)
             # A diff that is being read stays as it is, even when its file changes again.
-            if (before and before.path) != (desk.tree.current and desk.tree.current.path):
-                desk.show_selection()
+            if (before and before.path) != (state.tree.current and state.tree.current.path):
+                state.show_selection()
             self._tallying.request()
             self._changed()
 
     async def _files_in(self, scope: Scope) -> dict[str, Version | None]:
         files = await self._journal.baseline()
-        for change in between(self._desk.feed.changes, until=scope.until):
+        for change in between(self._state.feed.changes, until=scope.until):
             files.pop(change.rename_from or change.path, None)
             if change.kind != "deleted":
                 files[change.path] = change.after
@@ -70,7 +70,7 @@ class FileKeeper:
     def _outline(
         self, scope: Scope, reviewed: Mapping[str, int], everything: dict[str, Version | None] | None
     ) -> Outline:
-        feed, wanted = self._desk.feed, self._desk.feed_list.filter
+        feed, wanted = self._state.feed, self._state.feed_list.filter
         changes = between(feed.changes, until=scope.until, turn=scope.turn)
         deltas = net(changes, reviewed if scope.view == "unreviewed" else None, feed.ignored)
         if wanted:
@@ -83,7 +83,7 @@ class FileKeeper:
         return Outline(deltas, everything)
 
     async def _tally(self) -> None:
-        deltas, committed = self._desk.tree.outline.deltas, self.tally.committed
+        deltas, committed = self._state.tree.outline.deltas, self.tally.committed
         if await self.tally.count(deltas):
             self._changed()
         await self.tally.check_commits(deltas)

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from diffwalker.history.tally import Tally
+from diffwalker.history.stats import FileStats
 from diffwalker.model.status import Health
-from diffwalker.review.desk import Desk, View
 from diffwalker.review.keys import Keymap
-from diffwalker.review.layers import Composer, Help, NoteList, Prompt
-from diffwalker.tui import bars, layer_view
-from diffwalker.tui.bars import Surroundings
+from diffwalker.review.layers import Help, NoteEditor, NoteList, Prompt
+from diffwalker.review.state import ReviewState, View
 from diffwalker.tui.cells import Line, fit, sized
-from diffwalker.tui.diff_view import DiffView, title
-from diffwalker.tui.list_view import ListView
-from diffwalker.tui.summary_view import summary_lines
+from diffwalker.tui.views import bars, overlays
+from diffwalker.tui.views.bars import Surroundings
+from diffwalker.tui.views.diff import DiffView, title
+from diffwalker.tui.views.lists import ListView
+from diffwalker.tui.views.summary import summary_lines
 
 TWO_COLUMNS_FROM = 100
 _BRIEF_TITLE_BELOW = 12
@@ -52,8 +52,8 @@ class Frame:
 class Scene(NamedTuple):
     """All that a frame is drawn from."""
 
-    desk: Desk
-    tally: Tally
+    state: ReviewState
+    tally: FileStats
     around: Surroundings
     keymap: Keymap
     message: str
@@ -69,31 +69,31 @@ def plain_frame(text: str, cells: int, rows: int) -> Frame:
 
 
 def draw(scene: Scene, cells: int, rows: int) -> Frame:
-    desk, layer = scene.desk, scene.desk.layer
+    state, layer = scene.state, scene.state.layer
     if cells < _SMALLEST[0] or rows < _SMALLEST[1]:
-        return plain_frame(f"{desk.feed_list.changes} changes", cells, rows)
+        return plain_frame(f"{state.feed_list.changes} changes", cells, rows)
     frame = Frame()
-    header, frame.tabs = bars.header(desk, scene.around, scene.keymap, cells)
+    header, frame.tabs = bars.header(state, scene.around, scene.keymap, cells)
     above = [header, *bars.banner(scene.around, scene.keymap, cells)]
     below = [
-        *bars.status_bar(desk, scene.around, scene.message, scene.now, cells),
-        bars.hints(desk, scene.keymap, cells),
+        *bars.status_bar(state, scene.around, scene.message, scene.now, cells),
+        bars.hints(state, scene.keymap, cells),
     ]
     above, below = above[: max(rows // 3, 1)], below[-max(rows // 3, 2) :]
     room = rows - len(above) - len(below)
     if isinstance(layer, Help):
-        body = layer_view.help_lines(layer, scene.keymap, cells, room)
+        body = overlays.help_lines(layer, scene.keymap, cells, room)
     elif isinstance(layer, NoteList):
-        body = layer_view.note_list_lines(layer, desk, cells, room)
-    elif isinstance(layer, Composer):
-        editor, (column, line) = layer_view.composer_lines(layer, cells, room if room < 14 else room // 2)
+        body = overlays.note_list_lines(layer, state, cells, room)
+    elif isinstance(layer, NoteEditor):
+        editor, (column, line) = overlays.composer_lines(layer, cells, room if room < 14 else room // 2)
         left_over = max(room - len(editor), 0)
         body = _panes(scene, frame, cells, left_over, len(above)) + editor
         frame.cursor = (column, len(above) + left_over + line)
     else:
         body = _panes(scene, frame, cells, room, len(above))
     if isinstance(layer, Prompt):
-        below[-1], column = layer_view.prompt_line(layer, cells)
+        below[-1], column = overlays.prompt_line(layer, cells)
         frame.cursor = (column, rows - 1)
     frame.lines = above + sized(body, cells, room) + below
     frame.cursor = frame.cursor and (min(frame.cursor[0], cells - 1), min(frame.cursor[1], rows - 1))
@@ -101,8 +101,8 @@ def draw(scene: Scene, cells: int, rows: int) -> Frame:
 
 
 def _panes(scene: Scene, frame: Frame, cells: int, room: int, top: int) -> list[Line]:
-    desk = scene.desk
-    if desk.zoomed:
+    state = scene.state
+    if state.zoomed:
         return _diff_pane(scene, frame, cells, room, 0, top)
     if cells >= TWO_COLUMNS_FROM:
         list_cells = min(max(cells // 4, 36), 44)
@@ -110,28 +110,28 @@ def _panes(scene: Scene, frame: Frame, cells: int, room: int, top: int) -> list[
         right = _diff_pane(scene, frame, cells - list_cells - 1, room, list_cells + 1, top)
         return [[*one, ("rule", "│"), *other] for one, other in zip(left, right, strict=True)]
     # One column. The list's height is fixed, so that the diff below it never moves while it is being read.
-    list_rows = room // 4 if desk.in_feed else room // 3
-    if list_rows < 1 or isinstance(desk.layer, Composer):
+    list_rows = room // 4 if state.in_feed else room // 3
+    if list_rows < 1 or isinstance(state.layer, NoteEditor):
         return _diff_pane(scene, frame, cells, room, 0, top)
     listed = _list_pane(scene, frame, cells, list_rows, top, two_rows=False)
-    divider = layer_view.rule([*bars.list_title(desk, scene.tally), ("text", " ")], cells)
+    divider = overlays.rule([*bars.list_title(state, scene.tally), ("text", " ")], cells)
     return [*listed, divider, *_diff_pane(scene, frame, cells, room - list_rows - 1, 0, top + list_rows + 1)]
 
 
 def _list_pane(scene: Scene, frame: Frame, cells: int, room: int, top: int, two_rows: bool) -> list[Line]:
-    heading = [fit(bars.list_title(scene.desk, scene.tally), cells)] if two_rows else []
-    view = ListView(scene.desk, scene.tally, scene.health, scene.now, cells, two_rows)
+    heading = [fit(bars.list_title(scene.state, scene.tally), cells)] if two_rows else []
+    view = ListView(scene.state, scene.tally, scene.health, scene.now, cells, two_rows)
     return _placed(frame, Region("list", 0, top, cells, []), heading, view.lines(max(room - len(heading), 0)), room)
 
 
 def _diff_pane(scene: Scene, frame: Frame, cells: int, room: int, left: int, top: int) -> list[Line]:
-    desk, region = scene.desk, Region("diff", left, top, cells, [])
-    if desk.reading is None:
+    state, region = scene.state, Region("diff", left, top, cells, [])
+    if state.reading is None:
         return _placed(
-            frame, region, summary_lines(desk, scene.tally, scene.health, scene.keymap, cells, room), [], room
+            frame, region, summary_lines(state, scene.tally, scene.health, scene.keymap, cells, room), [], room
         )
-    heading = title(desk, desk.reading, cells, brief=room < _BRIEF_TITLE_BELOW)[: max(room // 2, 1)]
-    view = DiffView(desk, desk.reading, scene.keymap, cells, max(room - len(heading), 1))
+    heading = title(state, state.reading, cells, brief=room < _BRIEF_TITLE_BELOW)[: max(room // 2, 1)]
+    view = DiffView(state, state.reading, scene.keymap, cells, max(room - len(heading), 1))
     return _placed(frame, region, heading, view.lines(), room)
 
 

@@ -9,9 +9,9 @@ from diffwalker.config import Settings
 from diffwalker.model.notes import Draft
 from diffwalker.review.keys import Keymap
 from diffwalker.session.live import LiveWorkspace
-from diffwalker.tui.bars import Surroundings
 from diffwalker.tui.input import Input
 from diffwalker.tui.terminal import Terminal
+from diffwalker.tui.views.bars import Surroundings
 
 _BRIEF_SECONDS = 3.0
 _SECONDS_PER_CHARACTER = 0.08

@@ -5,7 +5,7 @@ import pytest
 from diffwalker.diffs.colour import Colouring, lexer_for
 from diffwalker.diffs.document import Document
 from diffwalker.diffs.words import Words, changed_spans
-from diffwalker.history import loader
+from diffwalker.history import diff_cache
 from diffwalker.history.changeset import Delta
 from diffwalker.store.blobs import Blobs
 from tests.support.changes import Story, version
@@ -99,14 +99,14 @@ def test_a_lexer_that_fails_leaves_the_rest_plain():
 
 
 def test_loaded_diffs_are_kept_only_up_to_the_cache_size(tmp_path, monkeypatch):
-    monkeypatch.setattr(loader, "CACHE_BYTES", 25_000)
+    monkeypatch.setattr(diff_cache, "CACHE_BYTES", 25_000)
     blobs, deltas = Blobs(tmp_path), []
     for letter in "abc":
         blobs.put(version(letter * 10_000).sha256, letter.encode() * 10_000)
         deltas.append(Delta.of(Story().write(letter, letter * 10_000)))
 
     async def load_all():
-        cache = loader.Loader(blobs, max_render_bytes=10_000)
+        cache = diff_cache.DiffCache(blobs, max_render_bytes=10_000)
         return [await cache.load(deltas[index]) for index in (0, 1, 0, 2, 0, 1)]
 
     first, second, first_again, _, first_still, second_again = asyncio.run(load_all())

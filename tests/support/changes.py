@@ -5,9 +5,9 @@ import hashlib
 from diffwalker.diffs.document import Document
 from diffwalker.diffs.words import Words
 from diffwalker.history.changeset import Delta
-from diffwalker.history.loader import Loaded
+from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.model.changes import NOBODY, REGULAR, Batch, Change, Version
-from diffwalker.review.reading import Layout, Reading
+from diffwalker.review.diff_cursor import DiffCursor, Layout
 
 
 def version(content, mode=REGULAR):
@@ -44,4 +44,4 @@ class Story:
 def reading_of(old, new, **layout):
     document = Document.compare(old.encode(), new.encode())
     delta = Delta.of(Story(f=old).write("f", new))
-    return Reading(delta, Loaded(document, Words(document), {}), Layout(**layout))
+    return DiffCursor(delta, LoadedDiff(document, Words(document), {}), Layout(**layout))

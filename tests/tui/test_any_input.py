@@ -15,23 +15,23 @@ from diffwalker.config import Settings
 from diffwalker.diffs.document import Document
 from diffwalker.diffs.words import Words
 from diffwalker.history.changeset import Delta
-from diffwalker.history.loader import Loaded
+from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.history.quoting import target_for
-from diffwalker.history.tally import Tally
+from diffwalker.history.stats import FileStats
 from diffwalker.model.changes import Attribution
 from diffwalker.model.notes import Draft, Note, Reply
 from diffwalker.notes.message import format_note
 from diffwalker.review.buffer import Buffer
-from diffwalker.review.desk import Desk
+from diffwalker.review.diff_cursor import DiffCursor, Layout
 from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.review.layers import Composer, Help, NoteList, Prompt
+from diffwalker.review.layers import Help, NoteEditor, NoteList, Prompt
 from diffwalker.review.old_feed import Feed
-from diffwalker.review.reading import Layout, Reading
+from diffwalker.review.state import ReviewState
 from diffwalker.tui import theme
-from diffwalker.tui.bars import Surroundings
 from diffwalker.tui.cells import width
 from diffwalker.tui.frame import Scene, draw
 from diffwalker.tui.theme import colours_of
+from diffwalker.tui.views.bars import Surroundings
 from tests.support.changes import Story
 
 NASTY = [b"\x1b[2J", b"\x1b]0;t\x07", b"\r", b"\n", b"\t", b"\xc2\x9b", b"$(touch x)", b"' `id` '", b" " * 9]
@@ -53,16 +53,16 @@ def test_text_stays_text(old, new, name, words, cells, rows, variant):
     note = Note("0a1b", target, words, "human:x", 0, None, 0, replies=(Reply("r", name, words, 0),), error=words)
     feed = Feed(journal=None)
     feed.changes.append(change)
-    desk = Desk(Settings(), feed)
-    desk.feed_list.add([change])
-    desk.feed_list.select(1)
-    desk.annotations, desk.wrap = [note], variant % 2 == 0
-    desk.reading = Reading(delta, Loaded(document, Words(document), {}), Layout(side_by_side=variant % 4 > 1))
-    for row in desk.reading.rows:
-        desk.reading.loaded.words.find(row)
-    composer = Composer(Draft("d", target), Buffer(words), name)
-    desk.layer = [None, composer, Prompt("search", Buffer(words)), Help(), NoteList()][variant % 5]
-    frame = draw(Scene(desk, Tally(None, None), Surroundings(name, words), Keymap({}), words, 0), cells, rows)
+    state = ReviewState(Settings(), feed)
+    state.feed_list.add([change])
+    state.feed_list.select(1)
+    state.annotations, state.wrap = [note], variant % 2 == 0
+    state.reading = DiffCursor(delta, LoadedDiff(document, Words(document), {}), Layout(side_by_side=variant % 4 > 1))
+    for row in state.reading.rows:
+        state.reading.loaded.words.find(row)
+    composer = NoteEditor(Draft("d", target), Buffer(words), name)
+    state.layer = [None, composer, Prompt("search", Buffer(words)), Help(), NoteList()][variant % 5]
+    frame = draw(Scene(state, FileStats(None, None), Surroundings(name, words), Keymap({}), words, 0), cells, rows)
     assert [sum(width(text) for _, text in line) for line in frame.lines] == [cells] * rows
     assert_inert("".join(text for line in frame.lines for _, text in line))
     assert_inert(change_line(change))

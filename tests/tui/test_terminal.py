@@ -11,7 +11,8 @@ from tests.support.waiting import wait_for
 
 CRASHING = """
 from diffwalker.cli import entry
-from diffwalker.tui import bars, layer_view
+from diffwalker.tui.views import overlays
+from diffwalker.tui.views import bars
 from diffwalker.tui.commands import table
 {} = lambda *_: 1 / 0
 entry.walk()

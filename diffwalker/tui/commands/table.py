@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from diffwalker.review.desk import VIEWS
-from diffwalker.tui.commands import moving, noting, outside, searching, viewing
-from diffwalker.tui.pane import Pane
+from diffwalker.review.actions import moving, noting, outside, searching, viewing
+from diffwalker.review.controller import ReviewController
+from diffwalker.review.state import VIEWS
 
-COMMANDS: dict[str, Callable[[Pane], Awaitable[None]]] = {
+COMMANDS: dict[str, Callable[[ReviewController], Awaitable[None]]] = {
     "up": partial(moving.move, rows=-1),
     "down": partial(moving.move, rows=1),
     "older": partial(moving.step, older=True),

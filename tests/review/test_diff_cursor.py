@@ -1,4 +1,4 @@
-from diffwalker.review.reading import Layout
+from diffwalker.review.diff_cursor import Layout
 from tests.support.changes import reading_of
 
 OLD = "".join(f"line {number}\n" for number in range(1, 101))

@@ -3,18 +3,18 @@
 from itertools import pairwise, starmap
 from typing import NamedTuple
 
-from diffwalker.history.tally import Tally
+from diffwalker.history.stats import FileStats
 from diffwalker.model.changes import agent_name
 from diffwalker.model.status import RoomState, WriterStatus
-from diffwalker.review.desk import VIEWS, Desk, View
 from diffwalker.review.feed_list import Baseline, Group
 from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
-from diffwalker.review.layers import Composer, Help, NoteList, Prompt
+from diffwalker.review.layers import Help, NoteEditor, NoteList, Prompt
+from diffwalker.review.state import VIEWS, ReviewState, View
 from diffwalker.text import byte_size, count
 from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
-from diffwalker.tui.list_view import counts_line
+from diffwalker.tui.views.lists import counts_line
 
 _STOPS = {
     "killed": "The writer is gone. Taking over…",
@@ -39,13 +39,13 @@ class Surroundings(NamedTuple):
     polls_by_choice: bool = False
 
 
-def header(desk: Desk, around: Surroundings, keymap: Keymap, cells: int) -> tuple[Line, dict[View, range]]:
+def header(state: ReviewState, around: Surroundings, keymap: Keymap, cells: int) -> tuple[Line, dict[View, range]]:
     """With the columns that each view's tab takes."""
     left: Line = [("text!", f" {around.name}"), ("dim", f" · {around.context}" * bool(around.context))]
     for short in (False, True):
         tabs: Line = []
         for view in VIEWS:
-            if view == desk.scope.view:
+            if view == state.scope.view:
                 tabs.append(("accent!", f" [{keymap.label(view)}:{view}]"))
             else:
                 tabs.append(("dim", f" {keymap.label(view)}" if short else f"  {keymap.label(view)}:{view} "))
@@ -59,18 +59,18 @@ def header(desk: Desk, around: Surroundings, keymap: Keymap, cells: int) -> tupl
     )
 
 
-def list_title(desk: Desk, tally: Tally) -> Line:
-    wanted = desk.feed_list.filter
+def list_title(state: ReviewState, tally: FileStats) -> Line:
+    wanted = state.feed_list.filter
     filtered: Line = [("warning", f" filter: {wanted.text}")] if wanted else []
-    if desk.in_feed:
-        return [("dim", " " + count(desk.feed_list.changes, "change")), *filtered]
-    scope = desk.scope
-    line: Line = [("text!", f" {desk.tree.outline.summary or 'no files'} "), *counts_line(tally.total), *filtered]
-    if (last := desk.feed.find(scope.until)) or scope.until == 0:
+    if state.in_feed:
+        return [("dim", " " + count(state.feed_list.changes, "change")), *filtered]
+    scope = state.scope
+    line: Line = [("text!", f" {state.tree.outline.summary or 'no files'} "), *counts_line(tally.total), *filtered]
+    if (last := state.feed.find(scope.until)) or scope.until == 0:
         line.append(
             ("warning", f" as of #{last.seq} {clock_time(last.batch.closed_at)}" if last else " at the baseline")
         )
-    if turn := desk.feed.turns.get(scope.turn or 0):
+    if turn := state.feed.turns.get(scope.turn or 0):
         line.append(("dim", f" turn {turn.number} {agent_name(turn.agent or '')} {turn.title}"))
     return line
 
@@ -95,17 +95,17 @@ def banner(around: Surroundings, keymap: Keymap, cells: int) -> list[Line]:
     return [fit([("text!", " " + row)], cells, ground) for row in wrapped(text, cells - 2)][:3] if text else []
 
 
-def status_bar(desk: Desk, around: Surroundings, message: str, now: float, cells: int) -> list[Line]:
+def status_bar(state: ReviewState, around: Surroundings, message: str, now: float, cells: int) -> list[Line]:
     """A message too long for the bar gets rows of its own above it."""
-    mode = desk.modes.mode
-    name = "help" if isinstance(desk.layer, Help) else "notes" if isinstance(desk.layer, NoteList) else mode
+    mode = state.modes.mode
+    name = "help" if isinstance(state.layer, Help) else "notes" if isinstance(state.layer, NoteList) else mode
     left: Line = [(f"text!/{mode}", f" {name.upper()} ")]
-    if desk.modes.unseen:
-        left.append(("warning!", f" {desk.modes.unseen:,} new"))
-    if search := desk.search:
+    if state.modes.unseen:
+        left.append(("warning!", f" {state.modes.unseen:,} new"))
+    if search := state.search:
         found = f"{search.index + 1} of {len(search.hits):,}" if search.hits else "no match" * search.finished
         left.append(("accent", f" /{search.query} {found}{'…' * (not search.finished)}"))
-    facts = _facts(desk, around, now)
+    facts = _facts(state, around, now)
     said: Line = [("text", " " + message)] if message else []
     above = []
     if message and (line_width(left + said) + 12 > cells or "\n" in message):
@@ -116,12 +116,12 @@ def status_bar(desk: Desk, around: Surroundings, message: str, now: float, cells
     return [*above, spread(left + said, facts, cells, "bar")]
 
 
-def _facts(desk: Desk, around: Surroundings, now: float) -> Line:
+def _facts(state: ReviewState, around: Surroundings, now: float) -> Line:
     """The most important first: a narrow bar drops them from the end."""
     facts: Line = [("accent", "attached")] * around.attached
-    if undelivered := sum(note.undelivered for note in desk.annotations):
+    if undelivered := sum(note.undelivered for note in state.annotations):
         facts.append(("warning", f"{undelivered} undelivered"))
-    if waiting := len(desk.wait_reasons):
+    if waiting := len(state.wait_reasons):
         facts.append(("note", f"{count(waiting, 'note')} waiting"))
     if around.writer is None or around.room is None:
         facts.append(("warning", "archive, read-only"))
@@ -132,16 +132,16 @@ def _facts(desk: Desk, around: Surroundings, now: float) -> Line:
             facts.append(("warning", f"lag {max(now - health.behind_since, 0):.0f} s, {count(health.backlog, 'file')}"))
         else:
             facts.append(("dim", "lag 0") if around.writer.alive else ("warning", "not recording"))
-    if desk.feed.info and desk.feed.info.skipped:
-        facts.append(("warning", f"{desk.feed.info.skipped:,} skipped"))
+    if state.feed.info and state.feed.info.skipped:
+        facts.append(("warning", f"{state.feed.info.skipped:,} skipped"))
     facts.append(("dim", byte_size(around.store_bytes)))
     return [(role, f" {text} ") for role, text in facts]
 
 
-def hints(desk: Desk, keymap: Keymap, cells: int) -> Line:
+def hints(state: ReviewState, keymap: Keymap, cells: int) -> Line:
     """The keys that matter here, for as long as they fit."""
-    wanted = _hinted(desk)
-    closing = [] if desk.layer else _hint(keymap, ("help",), "help")
+    wanted = _hinted(state)
+    closing = [] if state.layer else _hint(keymap, ("help",), "help")
     line: Line = []
     for commands, word in wanted:
         if line_width(line + (hint := _hint(keymap, commands, word)) + closing) > cells:
@@ -154,10 +154,10 @@ def _hint(keymap: Keymap, commands: tuple[str, ...], word: str) -> Line:
     return [("text!", " " + "/".join(map(keymap.label, commands))), ("dim", f" {word} ")]
 
 
-def _hinted(desk: Desk) -> list[tuple[tuple[str, ...], str]]:
+def _hinted(state: ReviewState) -> list[tuple[tuple[str, ...], str]]:
     moving = (("up", "down"), "move")
-    match desk.layer:
-        case Composer():
+    match state.layer:
+        case NoteEditor():
             return [
                 (("send",), "send"),
                 (("live",), "keep draft"),
@@ -176,20 +176,20 @@ def _hinted(desk: Desk) -> list[tuple[tuple[str, ...], str]]:
                 (("retry",), "retry"),
                 (("copy_note",), "copy"),
             ]
-    following = desk.modes.mode == "follow"
+    following = state.modes.mode == "follow"
     wanted: list[tuple[tuple[str, ...], str]] = [moving]
-    wanted += [(("back",), "back")] * (following and desk.modes.has_anchor) + [(("live",), "live")] * (not following)
-    wanted += [(("next_match", "previous_match"), "match")] * (desk.search is not None)
-    item = desk.item
+    wanted += [(("back",), "back")] * (following and state.modes.has_anchor) + [(("live",), "live")] * (not following)
+    wanted += [(("next_match", "previous_match"), "match")] * (state.search is not None)
+    item = state.item
     if isinstance(item, Group | Baseline) or (isinstance(item, Node) and item.is_folder):
         wanted.append((("fold",), "close" if item.is_open else "open"))
     wanted += [(("annotate",), "note")] * (not isinstance(item, Baseline))
-    wanted += [(("mark",), "mark") if desk.in_diff else (("pane",), "diff")]
-    wanted += [(("reviewed",), "reviewed")] * (not desk.in_feed)
-    wanted += [(("older", "newer"), "older/newer" if desk.in_feed else "file")]
-    wanted += [(("previous_turn", "next_turn"), "turn")] * (desk.scope.view == "turn")
-    wanted += [(("pane",), "list"), (("previous_hunk", "next_hunk"), "hunk")] * desk.in_diff
-    wanted += [(("earlier", "later"), "version" if desk.in_feed else "rewind"), (("hold",), "hold")]
+    wanted += [(("mark",), "mark") if state.in_diff else (("pane",), "diff")]
+    wanted += [(("reviewed",), "reviewed")] * (not state.in_feed)
+    wanted += [(("older", "newer"), "older/newer" if state.in_feed else "file")]
+    wanted += [(("previous_turn", "next_turn"), "turn")] * (state.scope.view == "turn")
+    wanted += [(("pane",), "list"), (("previous_hunk", "next_hunk"), "hunk")] * state.in_diff
+    wanted += [(("earlier", "later"), "version" if state.in_feed else "rewind"), (("hold",), "hold")]
     return [
         *wanted,
         (("search",), "search"),

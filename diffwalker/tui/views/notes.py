@@ -5,7 +5,7 @@ from itertools import islice
 
 from diffwalker.model.changes import agent_name
 from diffwalker.model.notes import Draft, Note
-from diffwalker.review.desk import Desk
+from diffwalker.review.state import ReviewState
 from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, wrapped
 
@@ -28,18 +28,18 @@ def badge(note: Note | Draft) -> Line:
     return [(_ROLES.get(state, "note"), f"{_MARKS[state]} {state}")]
 
 
-def status_line(note: Note | Draft, desk: Desk) -> Line:
+def status_line(note: Note | Draft, state: ReviewState) -> Line:
     if isinstance(note, Draft):
         return [*badge(note), ("dim", " · not sent")]
     state = note.state
     who = f" {'by' if state == 'read' else 'to'} {agent_name(note.delivered_to)}" if note.delivered_to else ""
-    detail = desk.wait_reasons.get(note.id) or clock_time(note.created_at)
+    detail = state.wait_reasons.get(note.id) or clock_time(note.created_at)
     return [(_ROLES.get(state, "note"), f"{_MARKS[state]} {state}{who}"), ("dim", f" · {detail}")]
 
 
-def inset(note: Note | Draft, desk: Desk, indent: str, cells: int) -> list[Line]:
+def inset(note: Note | Draft, state: ReviewState, indent: str, cells: int) -> list[Line]:
     """As it stands among the rows of a diff or a summary."""
-    target, heading = note.target, status_line(note, desk)
+    target, heading = note.target, status_line(note, state)
     if target.is_wide:
         heading.append(("dim", f" · on {target.path} ({target.scope})"))
     elif target.line_start:

@@ -3,17 +3,17 @@
 from itertools import islice
 
 from diffwalker.history.changeset import Delta
-from diffwalker.history.tally import Tally
+from diffwalker.history.stats import FileStats
 from diffwalker.history.wording import titled
 from diffwalker.model.status import Health
-from diffwalker.review.desk import Desk
 from diffwalker.review.feed_list import Baseline, BaselineFile, Group
 from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
+from diffwalker.review.state import ReviewState
 from diffwalker.text import count
 from diffwalker.tui.cells import Line, fit, spread, tail, wrapped
-from diffwalker.tui.list_view import baseline_words, counts_line, kind_mark
-from diffwalker.tui.note_view import inset
+from diffwalker.tui.views.lists import baseline_words, counts_line, kind_mark
+from diffwalker.tui.views.notes import inset
 
 _NOTHING = {
     "turn": "This turn left no file changed.",
@@ -22,36 +22,38 @@ _NOTHING = {
 }
 
 
-def summary_lines(desk: Desk, tally: Tally, health: Health, keymap: Keymap, cells: int, room: int) -> list[Line]:
-    item, fold_key = desk.item, keymap.label("fold")
+def summary_lines(
+    state: ReviewState, tally: FileStats, health: Health, keymap: Keymap, cells: int, room: int
+) -> list[Line]:
+    item, fold_key = state.item, keymap.label("fold")
     deltas: list[Delta] = []
-    wide = [note for note in reversed(desk.notes) if note.target.is_wide]
+    wide = [note for note in reversed(state.notes) if note.target.is_wide]
     notes = [note for note in wide if isinstance(item, Node) and note.target.path == item.path]
     if isinstance(item, Group):
         heading = " · ".join(filter(None, [item.head_move, count(len(item.seqs), "file")]))
         hint = f"Press {fold_key} to {'fold' if item.is_open else 'list'} these changes."
-        deltas = [Delta.of(change) for seq in item.seqs[:room] if (change := desk.feed.find(seq))]
+        deltas = [Delta.of(change) for seq in item.seqs[:room] if (change := state.feed.find(seq))]
         notes = [note for note in wide if note.target.seq == item.seqs[-1]]
-    elif desk.feed_list.filter and (item is None or not desk.feed_list.changes):
+    elif state.feed_list.filter and (item is None or not state.feed_list.changes):
         heading, hint = "Nothing matches the filter", f"Press {keymap.label('live')} to clear it."
     elif isinstance(item, Baseline):
-        heading = baseline_words(desk, health).capitalize()
+        heading = baseline_words(state, health).capitalize()
         hint = f"Every edit from here on appears in the feed. Press {fold_key} to list these files."
-        if desk.feed.info is None or desk.feed.info.baseline_files is None:
+        if state.feed.info is None or state.feed.info.baseline_files is None:
             done = (cells - 6) * health.done // max(health.total, 1)
             hint = "━" * done + "─" * (cells - 6 - done)
     elif isinstance(item, Node) and item.is_folder:
         heading, hint = item.path, f"Press {fold_key} to {'close' if item.is_open else 'open'} this folder."
-        deltas = list(islice((delta for delta in desk.tree.outline.deltas if delta.path.startswith(item.path)), room))
-    elif isinstance(item, Node | BaselineFile) and desk.wanted is None:
+        deltas = list(islice((delta for delta in state.tree.outline.deltas if delta.path.startswith(item.path)), room))
+    elif isinstance(item, Node | BaselineFile) and state.wanted is None:
         heading, hint = item.path, "Skipped: it is larger than max_track_bytes, or unreadable."
     else:
-        heading, hint = "", _NOTHING.get(desk.scope.view, "") if item is None else ""
+        heading, hint = "", _NOTHING.get(state.scope.view, "") if item is None else ""
     lines = [
         fit([("text!", " " + heading)], cells),
         *(fit([("dim", " " + row)], cells) for row in wrapped(hint, cells - 2)),
     ]
-    lines += [line for note in notes for line in inset(note, desk, " ", cells)]
+    lines += [line for note in notes for line in inset(note, state, " ", cells)]
     lines.append(fit([], cells))
     for delta in deltas:
         size = counts_line(counts) if (counts := tally.counts(delta)) else []

@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 from diffwalker.diffs.measure import Counts
 from diffwalker.history.changeset import LETTERS, Delta
-from diffwalker.history.tally import Tally
+from diffwalker.history.stats import FileStats
 from diffwalker.history.wording import bodiless_summary, titled
 from diffwalker.model.changes import Change, ChangeKind, comparable
 from diffwalker.model.notes import Target
 from diffwalker.model.status import Health
-from diffwalker.review.desk import Desk
 from diffwalker.review.feed_list import Baseline, BaselineFile, Group
 from diffwalker.review.file_tree import Node
+from diffwalker.review.state import ReviewState
 from diffwalker.text import count
 from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, Piece, line_width, safe, spread, tail, width
-from diffwalker.tui.note_view import badge, most_pressing
+from diffwalker.tui.views.notes import badge, most_pressing
 
 FRESH_SECONDS = 5
 QUIET_SECONDS = 60
@@ -34,8 +34,8 @@ def counts_line(counts: Counts) -> Line:
     return [("added" if added else "dim", f"+{added}"), ("removed" if removed else "dim", f" −{removed}")]
 
 
-def baseline_words(desk: Desk, health: Health) -> str:
-    files = desk.feed.info and desk.feed.info.baseline_files
+def baseline_words(state: ReviewState, health: Health) -> str:
+    files = state.feed.info and state.feed.info.baseline_files
     if files is not None:
         return f"baseline captured: {count(files, 'file')}"
     return f"baseline: {health.done:,} of {health.total:,} files" if health.total else "baseline: listing files…"
@@ -62,20 +62,22 @@ def _labels(labels: Sequence[Piece], cells: int) -> Line:
 class ListView:
     """Lays out one frame."""
 
-    def __init__(self, desk: Desk, tally: Tally, health: Health, now: float, cells: int, two_rows: bool) -> None:
-        self._desk = desk
+    def __init__(
+        self, state: ReviewState, tally: FileStats, health: Health, now: float, cells: int, two_rows: bool
+    ) -> None:
+        self._state = state
         self._tally = tally
         self._health = health
         self._now = now
         self._cells = cells
-        self._two_rows = two_rows and desk.in_feed
-        self._notes = desk.notes
+        self._two_rows = two_rows and state.in_feed
+        self._notes = state.notes
 
     def lines(self, room: int) -> list[tuple[Line, int]]:
         """Each with the index of the row that it belongs to."""
-        desk, listing = self._desk, self._desk.listing
+        state, listing = self._state, self._state.listing
         capacity = max(room // (1 + self._two_rows), 1)
-        if desk.in_feed and desk.modes.mode == "follow":
+        if state.in_feed and state.modes.mode == "follow":
             listing.top = 0
         else:
             top = min(listing.top, listing.selected, max(len(listing) - capacity, 0))
@@ -89,7 +91,7 @@ class ListView:
         return lines[:room]
 
     def _draw(self, entry: Entry, selected: bool) -> list[Line]:
-        ground = "" if not selected else "chosen" if self._desk.in_diff else "selected"
+        ground = "" if not selected else "chosen" if self._state.in_diff else "selected"
         edge: Piece = ("accent", "▌" if selected else " ")
         pointer: Piece = ("accent", "•") if entry.fresh and not selected else edge
         below = self._two_rows and bool(entry.story)
@@ -112,19 +114,19 @@ class ListView:
         return badge(note) if note else []
 
     def _entry(self, row: int) -> Entry:
-        item = self._desk.listing[row]
+        item = self._state.listing[row]
         if isinstance(item, Node):
             return self._node(item)
         if isinstance(item, Group):
             return self._group(item)
         if isinstance(item, Baseline):
             return Entry(
-                [("dim", "▾ " if item.is_open else "▸ ")], baseline_words(self._desk, self._health), "dim", [], []
+                [("dim", "▾ " if item.is_open else "▸ ")], baseline_words(self._state, self._health), "dim", [], []
             )
         if isinstance(item, BaselineFile):
             kept = "skipped" if item.version is None else "" if item.version.stored else "hash only"
             return Entry([("dim", "  · ")], item.path, "dim", [("dim", kept)], [])
-        change = self._desk.feed.find(item)
+        change = self._state.feed.find(item)
         assert change is not None
         return self._change(change)
 
@@ -143,13 +145,13 @@ class ListView:
         remarks |= {"↶ reverted": change.undoes is not None, "? renamed": change.similar_to is not None}
         labels: Line = [("warning", words) for words, applies in remarks.items() if applies]
         labels += self._note_label(lambda target: target.seq == change.seq)
-        indent = "  " * (self._desk.feed_list.group_of(change.seq) is not None)
-        lead: Line = [("text", indent), kind_mark(change.kind), _tick(self._desk.is_reviewed(Delta.of(change)))]
+        indent = "  " * (self._state.feed_list.group_of(change.seq) is not None)
+        lead: Line = [("text", indent), kind_mark(change.kind), _tick(self._state.is_reviewed(Delta.of(change)))]
         return Entry(lead, titled(change.path, change.rename_from), role, size, story, fresh, labels)
 
     def _group(self, group: Group) -> Entry:
         role, fresh = self._by_age(group.last_batch.closed_at)
-        last, files = self._desk.feed.find(group.seqs[-1]), count(len(group.seqs), "file")
+        last, files = self._state.feed.find(group.seqs[-1]), count(len(group.seqs), "file")
         who = files if group.head_move else last.attribution.label if last else ""
         story: Line = [("dim", f"{clock_time(group.last_batch.closed_at)} {who}")]
         labels: Line = [("warning", "↻ recovered")] * (group.last_batch.source == "reconcile")
@@ -167,7 +169,7 @@ class ListView:
         if (delta := node.delta) is None:
             return Entry([indent, ("text", "  ")], node.name, "dim", [], [])
         role, fresh = self._by_age(delta.last.batch.closed_at)
-        counts, reviewed = self._tally.counts(delta), self._desk.is_reviewed(delta)
+        counts, reviewed = self._tally.counts(delta), self._state.is_reviewed(delta)
         size = counts_line(counts) if counts else [("dim", "…" if comparable(delta.before, delta.after) else "~")]
         labels = self._note_label(lambda target: target.path == delta.path)
         labels += [("dim", "= committed")] * (delta.path in self._tally.committed)

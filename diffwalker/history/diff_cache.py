@@ -19,42 +19,44 @@ CACHE_BYTES = 16 * 1024 * 1024
 _BYTES_PER_LINE = 300  # What a line costs beyond its text: the string, its colour and its emphasis.
 
 
-class Loaded(NamedTuple):
-    """A diff ready to draw, or the `excuse` for there being none."""
+class LoadedDiff(NamedTuple):
+    """A diff ready to draw, or the `placeholder` for there being none."""
 
     document: Document | None = None
     words: Words | None = None
     colours: dict[Side, Colouring] | None = None
-    excuse: tuple[str, ...] = ()
+    placeholder: tuple[str, ...] = ()
     collapsed: bool = False
 
 
-class Loader:
+class DiffCache:
     def __init__(self, blobs: Blobs, max_render_bytes: int) -> None:
         self._blobs = blobs
         self._max_render_bytes = max_render_bytes
-        self._cache: OrderedDict[tuple[object, ...], tuple[Loaded, int]] = OrderedDict()
+        self._cache: OrderedDict[tuple[object, ...], tuple[LoadedDiff, int]] = OrderedDict()
 
-    async def load(self, delta: Delta, expanded: bool = False) -> Loaded:
+    async def load(self, delta: Delta, expanded: bool = False) -> LoadedDiff:
         if not comparable(delta.before, delta.after):
-            return Loaded(excuse=tuple(why_no_body(delta)))
+            return LoadedDiff(placeholder=tuple(why_no_body(delta)))
         sizes = [version.size for version in (delta.before, delta.after) if version]
         if max(sizes) > self._max_render_bytes and not expanded:
-            return Loaded(excuse=(f"Collapsed: {byte_size(max(sizes))} is over max_render_bytes.",), collapsed=True)
+            return LoadedDiff(
+                placeholder=(f"Collapsed: {byte_size(max(sizes))} is over max_render_bytes.",), collapsed=True
+            )
         key = (delta.before, delta.after, posixpath.basename(delta.path))
         if key not in self._cache:
             try:
                 document = await asyncio.to_thread(self._compare, delta)
             except WalkError as error:
-                return Loaded(excuse=(error.cause, error.remedy))
+                return LoadedDiff(placeholder=(error.cause, error.remedy))
             weight = sum(sizes) + _BYTES_PER_LINE * (len(document.old) + len(document.new))
-            self._cache[key] = Loaded(document, Words(document), {}), weight
+            self._cache[key] = LoadedDiff(document, Words(document), {}), weight
         self._cache.move_to_end(key)
         while len(self._cache) > 1 and sum(weight for _, weight in self._cache.values()) > CACHE_BYTES:
             self._cache.popitem(last=False)
         return self._cache[key][0]
 
-    async def start_colouring(self, delta: Delta, loaded: Loaded) -> None:
+    async def start_colouring(self, delta: Delta, loaded: LoadedDiff) -> None:
         """Fills `loaded.colours`, unless the language is unknown or the file too large."""
         if loaded.document is None or loaded.colours != {}:
             return

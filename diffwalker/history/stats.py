@@ -15,7 +15,7 @@ from diffwalker.workspace.commits import committed_files, is_object
 _FILES_PER_STEP = 250
 
 
-class Tally:
+class FileStats:
     """`count` and `check_commits` do the work. The other methods answer from what those found."""
 
     def __init__(self, blobs: Blobs, workspace: Path | None) -> None:

@@ -7,11 +7,11 @@ import time
 from pathlib import Path
 
 from diffwalker.errors import WalkError
-from diffwalker.review.reading import Reading
+from diffwalker.review.controller import ReviewController
+from diffwalker.review.diff_cursor import DiffCursor
 from diffwalker.session.live import LiveWorkspace
 from diffwalker.session.restore import as_operator
 from diffwalker.text import count, visible, without_ending
-from diffwalker.tui.pane import Pane
 
 # These editors want `file:line`, after these options. The rest understand `+line file`.
 _FILE_COLON_LINE = {name: ["--goto"] for name in ("code", "code-insiders", "codium", "cursor", "windsurf")}
@@ -28,19 +28,19 @@ def editor_command(editor: str, file: Path, line: int) -> list[str]:
     return [*words, f"+{line}", str(file)]
 
 
-def _live(pane: Pane) -> LiveWorkspace:
+def _live(pane: ReviewController) -> LiveWorkspace:
     if pane.host.session is None:
         raise WalkError("An archive has no workspace.")
     return pane.host.session
 
 
-def _reading(pane: Pane) -> Reading:
-    if pane.desk.reading is None:
+def _reading(pane: ReviewController) -> DiffCursor:
+    if pane.state.reading is None:
         raise WalkError("Select a file first.")
-    return pane.desk.reading
+    return pane.state.reading
 
 
-async def edit(pane: Pane) -> None:
+async def edit(pane: ReviewController) -> None:
     workspace, host = _live(pane).handle.workspace, pane.host
     path, line = await _line_today(pane, _reading(pane))
     if not os.path.lexists(workspace / path):
@@ -57,12 +57,12 @@ async def edit(pane: Pane) -> None:
         host.is_editing = False
 
 
-async def _line_today(pane: Pane, reading: Reading) -> tuple[str, int]:
+async def _line_today(pane: ReviewController, reading: DiffCursor) -> tuple[str, int]:
     """Where the cursor's line has got to, through all later changes of its file."""
     spot, document, delta = reading.spot(), reading.loaded.document, reading.delta
     line = 0 if not (spot and document) else spot.line if spot.side == "after" else document.across("before", spot.line)
     latest = delta.last
-    while later := pane.desk.feed.neighbour(latest, newer=True):
+    while later := pane.state.feed.neighbour(latest, newer=True):
         latest = later
     if latest is not delta.last and delta.after and latest.after:
         since = await pane.diffs.loader.load(delta._replace(before=delta.after, after=latest.after))
@@ -70,10 +70,10 @@ async def _line_today(pane: Pane, reading: Reading) -> tuple[str, int]:
     return latest.path if latest is not delta.last else delta.path, line
 
 
-async def copy(pane: Pane) -> None:
+async def copy(pane: ReviewController) -> None:
     reading = _reading(pane)
     chosen, document = reading.selection(), reading.loaded.document
-    if chosen and document and (reading.marked or pane.desk.in_diff):
+    if chosen and document and (reading.marked or pane.state.in_diff):
         lines = document.lines(chosen.side)[chosen.first - 1 : chosen.last]
         # It is bound for a paste into some terminal, where a control character would act.
         pane.host.terminal.copy(visible("\n".join(map(without_ending, lines)), keep="\n\t"))
@@ -83,7 +83,7 @@ async def copy(pane: Pane) -> None:
         pane.host.say("Copied the path.")
 
 
-async def show_restore(pane: Pane) -> None:
+async def show_restore(pane: ReviewController) -> None:
     _live(pane)
     delta = _reading(pane).delta
     if not (first := delta.first_seq):
@@ -95,7 +95,7 @@ async def show_restore(pane: Pane) -> None:
     )
 
 
-async def record_again(pane: Pane) -> None:
+async def record_again(pane: ReviewController) -> None:
     session = _live(pane)
     if session.status.alive:
         pane.host.say("Recording is already on.")
@@ -103,12 +103,12 @@ async def record_again(pane: Pane) -> None:
         session.record_again()
 
 
-async def redraw(pane: Pane) -> None:
+async def redraw(pane: ReviewController) -> None:
     pane.host.terminal.redraw(from_scratch=True)
 
 
-async def leave(pane: Pane) -> None:
-    if pane.desk.layer:
-        pane.desk.set_layer(None, time.monotonic())
+async def leave(pane: ReviewController) -> None:
+    if pane.state.layer:
+        pane.state.set_layer(None, time.monotonic())
     else:
         pane.host.quit()

@@ -10,12 +10,12 @@ from diffwalker.history.filters import Filter
 from diffwalker.history.search import Hit
 from diffwalker.model.changes import Batch, Change, Version
 from diffwalker.model.notes import Draft, Note
+from diffwalker.review.diff_cursor import DiffCursor, Layout, LinePosition
 from diffwalker.review.feed_list import BaselineFile, FeedList, Group, Item
 from diffwalker.review.file_tree import FileTree, Node
 from diffwalker.review.layers import Layer
 from diffwalker.review.modes import Modes
 from diffwalker.review.old_feed import Feed
-from diffwalker.review.reading import Layout, Reading, Spot
 
 View = Literal["changes", "turn", "session", "unreviewed"]
 VIEWS: tuple[View, ...] = get_args(View)
@@ -34,13 +34,13 @@ class Scope(NamedTuple):
         return None if self.view == "changes" else f"turn {self.turn}" if self.view == "turn" else self.view
 
 
-class Place(NamedTuple):
+class Bookmark(NamedTuple):
     """Enough to come back to: for the back step, and for a resumed session."""
 
     scope: Scope
     seq: int | None = None
     path: str | None = None
-    spot: Spot | None = None
+    spot: LinePosition | None = None
     in_diff: bool = False
     on_group: bool = False
     whole_file: bool = False
@@ -48,14 +48,14 @@ class Place(NamedTuple):
     @classmethod
     def from_json(cls, values: list[Any]) -> Self:
         scope, seq, path, spot, *flags = values
-        return cls(Scope(*scope), seq, path, spot and Spot(*spot), *flags)
+        return cls(Scope(*scope), seq, path, spot and LinePosition(*spot), *flags)
 
 
-class Wanted(NamedTuple):
+class DiffRequest(NamedTuple):
     """What the diff pane is to show next, and where."""
 
     delta: Delta
-    spot: Spot | None = None
+    spot: LinePosition | None = None
     whole_file: bool = False
     expanded: bool = False
     exactly: bool = False  # Widen to the whole file if the hunks leave the spot out.
@@ -71,10 +71,10 @@ class Search:
     finished: bool = False
 
 
-class Desk:
+class ReviewState:
     def __init__(self, settings: Settings, feed: Feed) -> None:
         self.feed = feed
-        self.modes: Modes[Place] = Modes(
+        self.modes: Modes[Bookmark] = Modes(
             settings.follow_settle_delay_ms / 1000, settings.follow_idle_timeout_ms / 1000, settings.follow_eager
         )
         self.scope = Scope()
@@ -84,8 +84,8 @@ class Desk:
         self.layout = Layout()
         self.wrap = True
         self.zoomed = False
-        self.wanted: Wanted | None = None
-        self.reading: Reading | None = None
+        self.wanted: DiffRequest | None = None
+        self.reading: DiffCursor | None = None
         self.layer: Layer | None = None
         self.search: Search | None = None
         self.annotations: list[Note] = []
@@ -141,7 +141,7 @@ class Desk:
         self.layer = layer
         self.modes.set_composing(layer is not None, now)
 
-    def go_to_change(self, seq: int, spot: Spot | None, whole_file: bool = False) -> None:
+    def go_to_change(self, seq: int, spot: LinePosition | None, whole_file: bool = False) -> None:
         """In the feed, giving up a filter that hides it."""
         if not self.feed_list.select(seq):
             self.feed_list.refilter(Filter(), self.feed.changes)
@@ -155,9 +155,9 @@ class Desk:
             listing.selected = target
             self.show_selection()
 
-    def show_selection(self, spot: Spot | None = None, whole_file: bool = False, exactly: bool = False) -> None:
+    def show_selection(self, spot: LinePosition | None = None, whole_file: bool = False, exactly: bool = False) -> None:
         delta = self._selected_delta()
-        self.wanted = delta and Wanted(delta, spot, whole_file, exactly=exactly)
+        self.wanted = delta and DiffRequest(delta, spot, whole_file, exactly=exactly)
         if delta is None:
             self.reading = None
         if self.in_feed:  # Rows that the operator has passed are no longer new.
@@ -171,9 +171,9 @@ class Desk:
         if self.reading is None or self.reading.delta != self._selected_delta() or self.reading.top:
             self.show_selection()
 
-    def place(self) -> Place:
+    def place(self) -> Bookmark:
         item, reading = self.item, self.reading
-        return Place(
+        return Bookmark(
             self.scope,
             seq=change.seq if (change := self.change) else None,
             path=item.path if isinstance(item, Node) else None,
@@ -183,7 +183,7 @@ class Desk:
             whole_file=reading is not None and reading.layout.context is None,
         )
 
-    def return_to(self, place: Place) -> None:
+    def return_to(self, place: Bookmark) -> None:
         """The scope, and with it the list, must be the place's already."""
         if self.in_feed and place.seq is None:
             self.feed_list.selected = len(self.feed_list) - 1

@@ -1,4 +1,4 @@
-"""Keeping a desk up with its session: the journal, the room and the clock."""
+"""Keeping a state up with its session: the journal, the room and the clock."""
 
 import asyncio
 import time
@@ -11,20 +11,20 @@ from diffwalker.errors import CorruptStoreError
 from diffwalker.model.changes import agent_name
 from diffwalker.model.notes import Note
 from diffwalker.process import release_memory
-from diffwalker.review.desk import Desk, Place, Scope
+from diffwalker.review.autosave import Autosave
 from diffwalker.review.feed_list import Baseline
+from diffwalker.review.loaders import DiffLoader
 from diffwalker.review.old_feed import Feed
+from diffwalker.review.state import Bookmark, ReviewState, Scope
 from diffwalker.rooms.builtin.database import room_path
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.session import Session
 from diffwalker.store.registry import registry_path
 from diffwalker.tasks import CoalescingTask, next_tick, wait_event
-from diffwalker.tui.diff_keeper import DiffKeeper
 from diffwalker.tui.file_keeper import FileKeeper
 from diffwalker.tui.frame import Frame, Scene, draw
 from diffwalker.tui.host import Host
-from diffwalker.tui.list_view import FRESH_SECONDS, QUIET_SECONDS
-from diffwalker.tui.memory import Memory
+from diffwalker.tui.views.lists import FRESH_SECONDS, QUIET_SECONDS
 
 _FOLLOW_SECONDS = 0.1
 _LOOK_SECONDS = 0.5
@@ -32,16 +32,16 @@ _FADING_ROWS = 60
 _MANY_ROWS = 1000
 
 
-class Pane:
+class ReviewController:
     def __init__(self, host: Host, books: Session) -> None:
         self.host = host
         self.books = books
         books.journal.leave_out_call_ids()
-        self.desk = Desk(host.settings, Feed(books.journal))
-        self.diffs = DiffKeeper(self.desk, books, host.settings, host.terminal.redraw)
+        self.state = ReviewState(host.settings, Feed(books.journal))
+        self.diffs = DiffLoader(self.state, books, host.settings, host.terminal.redraw)
         workspace = host.session.handle.workspace if host.session else None
-        self.files = FileKeeper(self.desk, books, workspace, self.changed)
-        self.memory = Memory(self.desk, books, host)
+        self.files = FileKeeper(self.state, books, workspace, self.changed)
+        self.memory = Autosave(self.state, books, host)
         self.frame = Frame()
         self.refreshing = CoalescingTask(self._refresh)
         self.tasks = asyncio.TaskGroup()
@@ -53,13 +53,13 @@ class Pane:
 
     def draw(self, cells: int, rows: int) -> Frame:
         host = self.host
-        scene = Scene(self.desk, self.files.tally, host.around, host.keymap, host.message, time.time())
+        scene = Scene(self.state, self.files.tally, host.around, host.keymap, host.message, time.time())
         self.frame = draw(scene, cells, rows)
         self.diffs.saw_frame()
         return self.frame
 
     def changed(self) -> None:
-        """Call after changing the desk."""
+        """Call after changing the state."""
         self.diffs.catch_up()
         self._clock_moved.set()
         self.host.terminal.redraw()
@@ -86,20 +86,20 @@ class Pane:
                 self.host.say(str(error))
 
     async def set_scope(self, scope: Scope) -> None:
-        self.desk.scope = scope
+        self.state.scope = scope
         await self.files.rebuild()
 
-    async def return_to(self, place: Place) -> None:
+    async def return_to(self, place: Bookmark) -> None:
         await self.set_scope(place.scope)
-        self.desk.return_to(place)
+        self.state.return_to(place)
 
     async def go_live(self) -> None:
-        desk = self.desk
-        desk.modes.go_live(time.monotonic(), desk.place())
-        if desk.reading:
-            desk.reading.unmark()
-        if desk.scope.until is not None:
-            await self.set_scope(desk.scope._replace(until=None))
+        state = self.state
+        state.modes.go_live(time.monotonic(), state.place())
+        if state.reading:
+            state.reading.unmark()
+        if state.scope.until is not None:
+            await self.set_scope(state.scope._replace(until=None))
         await self._obey_clock()
 
     async def notes_changed(self) -> None:
@@ -130,7 +130,7 @@ class Pane:
                 await next_tick(_LOOK_SECONDS)
 
     def look_around(self) -> None:
-        host, session, info = self.host, self.host.session, self.desk.feed.info
+        host, session, info = self.host, self.host.session, self.state.feed.info
         around = host.around._replace(
             store_bytes=(info.blob_bytes if info else 0) + self.books.journal.store.journal_bytes()
         )
@@ -142,17 +142,17 @@ class Pane:
             host.terminal.redraw()
 
     async def _refresh(self) -> None:
-        desk = self.desk
-        edition, first = desk.feed.edition, desk.feed.info is None
-        new, revised = await desk.feed.refresh()
-        is_empty = isinstance(desk.item, Baseline | None)
-        if arrived := desk.feed_list.add(new):
-            desk.modes.saw_changes(arrived, time.monotonic(), is_empty or first)
-        if desk.feed_list.is_outdated_by(revised):
-            desk.feed_list.refilter(desk.feed_list.filter, desk.feed.changes)
+        state = self.state
+        edition, first = state.feed.edition, state.feed.info is None
+        new, revised = await state.feed.refresh()
+        is_empty = isinstance(state.item, Baseline | None)
+        if arrived := state.feed_list.add(new):
+            state.modes.saw_changes(arrived, time.monotonic(), is_empty or first)
+        if state.feed_list.is_outdated_by(revised):
+            state.feed_list.refilter(state.feed_list.filter, state.feed.changes)
         if len(new) > _MANY_ROWS:
             release_memory()
-        if desk.feed.edition != edition:
+        if state.feed.edition != edition:
             self.files.request_rebuild()
         self.look_around()
         self._reading_notes.request()
@@ -160,12 +160,12 @@ class Pane:
         self.changed()
 
     async def _read_notes(self) -> None:
-        desk, notebook = self.desk, self.books.note_store
-        before = (desk.annotations, desk.drafts, desk.reviewed)
+        state, notebook = self.state, self.books.note_store
+        before = (state.annotations, state.drafts, state.reviewed)
         annotations, drafts, reviewed = await notebook.annotations(), await notebook.drafts(), await notebook.reviewed()
         if self._has_read_notes:
             self._announce(annotations)
-        desk.annotations, desk.drafts, desk.reviewed, self._has_read_notes = annotations, drafts, reviewed, True
+        state.annotations, state.drafts, state.reviewed, self._has_read_notes = annotations, drafts, reviewed, True
         if reviewed != before[2]:
             self.files.request_rebuild()
         if annotations != before[0]:
@@ -174,14 +174,14 @@ class Pane:
             self.host.terminal.redraw()
 
     async def _ask_the_room(self) -> None:
-        if self.books._sender and self.desk.annotations:
-            wait_reasons = await self.books._sender.wait_reasons(self.desk.annotations)
-            if wait_reasons != self.desk.wait_reasons:
-                self.desk.wait_reasons = wait_reasons
+        if self.books._sender and self.state.annotations:
+            wait_reasons = await self.books._sender.wait_reasons(self.state.annotations)
+            if wait_reasons != self.state.wait_reasons:
+                self.state.wait_reasons = wait_reasons
                 self.host.terminal.redraw()
 
     def _announce(self, annotations: list[Note]) -> None:
-        known = {reply.id for note in self.desk.annotations for reply in note.replies}
+        known = {reply.id for note in self.state.annotations for reply in note.replies}
         for note in annotations:
             for reply in note.replies:
                 if reply.id not in known:
@@ -199,14 +199,14 @@ class Pane:
 
     async def _keep_time(self) -> None:
         """Wakes for the modes, and when a recent row is to change its look."""
-        desk = self.desk
+        state = self.state
         while True:
             self._clock_moved.clear()
-            ages = (time.time() - change.batch.closed_at for change in desk.feed.changes[-_FADING_ROWS:])
+            ages = (time.time() - change.batch.closed_at for change in state.feed.changes[-_FADING_ROWS:])
             waits = [limit - age for age in ages for limit in (FRESH_SECONDS, QUIET_SECONDS) if age < limit]
             # Rows that came close together fade together.
             waits = [min(waits) + 0.5] if waits else []
-            if (due_at := desk.modes.due_at()) is not None:
+            if (due_at := state.modes.due_at()) is not None:
                 waits.append(due_at - time.monotonic())
             wake_at = time.monotonic() + min(waits, default=float("inf"))
             await wait_event(self._clock_moved, min(waits, default=None))
@@ -215,21 +215,21 @@ class Pane:
                 self.changed()
 
     async def _obey_clock(self) -> None:
-        desk = self.desk
+        state = self.state
         if self.host.is_editing:
-            desk.modes.touch(time.monotonic())
-        match desk.modes.tick(time.monotonic()):
+            state.modes.touch(time.monotonic())
+        match state.modes.tick(time.monotonic()):
             case "go live":
                 await self.go_live()
             case "advance":
                 await self._advance()
 
     async def _advance(self) -> None:
-        desk = self.desk
-        if desk.scope.view == "turn" and desk.feed.turns and desk.scope.turn != max(desk.feed.turns):
-            await self.set_scope(desk.scope._replace(turn=max(desk.feed.turns)))
-        elif not desk.in_feed:
+        state = self.state
+        if state.scope.view == "turn" and state.feed.turns and state.scope.turn != max(state.feed.turns):
+            await self.set_scope(state.scope._replace(turn=max(state.feed.turns)))
+        elif not state.in_feed:
             await self.files.rebuild()
-        if desk.modes.mode == "follow":
-            desk.select_newest()
+        if state.modes.mode == "follow":
+            state.select_newest()
         self.memory.remember()

@@ -1,4 +1,4 @@
-"""Loading the diff that the desk wants, and dressing the rows around the ones on screen. Keys wait for neither."""
+"""Loading the diff that the state wants, and dressing the rows around the ones on screen. Keys wait for neither."""
 
 import asyncio
 import time
@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from diffwalker.config import Settings
 from diffwalker.diffs.document import Row
-from diffwalker.history.loader import Loaded, Loader
+from diffwalker.history.diff_cache import DiffCache, LoadedDiff
 from diffwalker.model.changes import Side
-from diffwalker.review.desk import Desk, Wanted
-from diffwalker.review.reading import Layout, Reading
+from diffwalker.review.diff_cursor import DiffCursor, Layout
+from diffwalker.review.state import DiffRequest, ReviewState
 from diffwalker.session.session import Session
 from diffwalker.tasks import CoalescingTask
 
@@ -19,46 +19,46 @@ _FIRST_SCREEN_SECONDS = 0.01
 _LAY_OUT_INLINE_LINES = 5000
 
 
-class DiffKeeper:
-    def __init__(self, desk: Desk, books: Session, settings: Settings, redraw: Callable[[], None]) -> None:
-        self._desk = desk
+class DiffLoader:
+    def __init__(self, state: ReviewState, books: Session, settings: Settings, redraw: Callable[[], None]) -> None:
+        self._state = state
         self._redraw = redraw
-        self._shown: Wanted | None = None
+        self._shown: DiffRequest | None = None
         self._dressed: tuple[object, int] | None = None
-        self.loader = Loader(books.journal.blobs, settings.max_render_bytes)
+        self.loader = DiffCache(books.journal.blobs, settings.max_render_bytes)
         self.loading = CoalescingTask(self._load)
         self._dressing = CoalescingTask(self._dress)
         self.jobs = (self.loading, self._dressing)
 
     def catch_up(self) -> None:
-        if self._desk.wanted is not self._shown:
+        if self._state.wanted is not self._shown:
             self.loading.request()
 
     def saw_frame(self) -> None:
-        if (reading := self._desk.reading) and (
+        if (reading := self._state.reading) and (
             not self._dressed or self._dressed[0] is not reading.rows or self._dressed[1] != reading.top
         ):
             self._dressed = (reading.rows, reading.top)
             self._dressing.request()
 
     async def _load(self) -> None:
-        desk, wanted = self._desk, self._desk.wanted
+        state, wanted = self._state, self._state.wanted
         if wanted is self._shown:
             return
         reading = None
         if wanted:
             loaded = await self.loader.load(wanted.delta, wanted.expanded)
-            layout = desk.layout._replace(context=None) if wanted.whole_file else desk.layout
+            layout = state.layout._replace(context=None) if wanted.whole_file else state.layout
             if loaded.document and len(loaded.document.old) + len(loaded.document.new) > _LAY_OUT_INLINE_LINES:
                 reading = await asyncio.to_thread(_opened, wanted, loaded, layout)
             else:
                 reading = _opened(wanted, loaded, layout)
-        if wanted is desk.wanted:
-            desk.reading, self._shown = reading, wanted
+        if wanted is state.wanted:
+            state.reading, self._shown = reading, wanted
             self._redraw()
 
     async def _dress(self) -> None:
-        if (reading := self._desk.reading) is None or reading.loaded.words is None:
+        if (reading := self._state.reading) is None or reading.loaded.words is None:
             return
         nearby = reading.rows[reading.top : reading.top + _ROWS_AHEAD] + reading.rows[: reading.top][-_ROWS_AHEAD:]
         on_screen = reading.bottom - reading.top + 1
@@ -75,7 +75,7 @@ class DiffKeeper:
             if await self._colour(reading, rows) and rows is not nearby:
                 self._redraw()
 
-    async def _colour(self, reading: Reading, rows: list[Row]) -> bool:
+    async def _colour(self, reading: DiffCursor, rows: list[Row]) -> bool:
         """Returns whether it had anything to do."""
         needed: dict[Side, int] = {
             "after": max((row.new or 0 for row in rows), default=0),
@@ -90,15 +90,15 @@ class DiffKeeper:
         return worked
 
 
-def _opened(wanted: Wanted, loaded: Loaded, layout: Layout) -> Reading:
-    reading = Reading(wanted.delta, loaded, layout, wanted.spot)
+def _opened(wanted: DiffRequest, loaded: LoadedDiff, layout: Layout) -> DiffCursor:
+    reading = DiffCursor(wanted.delta, loaded, layout, wanted.spot)
     if wanted.exactly and wanted.spot and not reading.shows(wanted.spot.side, wanted.spot.line):
         reading.arrange(layout._replace(context=None), wanted.spot)
     _find_words(reading, reading.rows[reading.top : reading.top + _ROWS_AHEAD], _FIRST_SCREEN_SECONDS)
     return reading
 
 
-def _find_words(reading: Reading, rows: list[Row], seconds: float) -> tuple[int, bool]:
+def _find_words(reading: DiffCursor, rows: list[Row], seconds: float) -> tuple[int, bool]:
     """How many rows it got through in the time, and whether any was new."""
     deadline, found = time.monotonic() + seconds, False
     for done, row in enumerate(rows, 1):

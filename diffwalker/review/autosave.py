@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from diffwalker.model.notes import Draft
-from diffwalker.review.desk import Desk, Place
-from diffwalker.review.layers import Composer
+from diffwalker.review.layers import NoteEditor
+from diffwalker.review.state import Bookmark, ReviewState
 from diffwalker.session.failures import EXPECTED
 from diffwalker.session.session import Session
 from diffwalker.tasks import CoalescingTask
@@ -15,9 +15,9 @@ from diffwalker.tui.host import Host
 _POSITION_SECONDS = 0.5
 
 
-class Memory:
-    def __init__(self, desk: Desk, books: Session, host: Host) -> None:
-        self._desk = desk
+class Autosave:
+    def __init__(self, state: ReviewState, books: Session, host: Host) -> None:
+        self._state = state
         self._notebook = books.note_store
         self._host = host
         self._saved_position: dict[str, Any] = {}
@@ -43,20 +43,20 @@ class Memory:
         await self.save_position()
 
     async def save_position(self) -> None:
-        desk = self._desk
-        position: dict[str, Any] = {} if desk.modes.mode == "follow" else {"place": desk.place()}
-        if isinstance(desk.layer, Composer):
-            position["draft"] = desk.layer.opened.id
+        state = self._state
+        position: dict[str, Any] = {} if state.modes.mode == "follow" else {"place": state.place()}
+        if isinstance(state.layer, NoteEditor):
+            position["draft"] = state.layer.opened.id
         if position != self._saved_position:
             with suppress(*EXPECTED):  # Not worth a message: it is only a convenience.
                 await self._notebook.save_position(position)
                 self._saved_position = position
 
-    async def recall(self) -> tuple[Place | None, Draft | None]:
+    async def recall(self) -> tuple[Bookmark | None, Draft | None]:
         """Where the operator was, unless following, and the note that they were writing."""
         position = self._saved_position = await self._notebook.position()
         draft = next((draft for draft in await self._notebook.drafts() if draft.id == position.get("draft")), None)
-        return Place.from_json(position["place"]) if "place" in position else None, draft
+        return Bookmark.from_json(position["place"]) if "place" in position else None, draft
 
     async def _save_position_soon(self) -> None:
         await asyncio.sleep(_POSITION_SECONDS)

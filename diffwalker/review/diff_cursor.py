@@ -7,7 +7,7 @@ from typing import NamedTuple
 from diffwalker.diffs.document import Row
 from diffwalker.diffs.hunks import CONTEXT_LINES
 from diffwalker.history.changeset import Delta
-from diffwalker.history.loader import Loaded
+from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.model.changes import Side
 
 
@@ -16,7 +16,7 @@ class Layout(NamedTuple):
     side_by_side: bool = False
 
 
-class Spot(NamedTuple):
+class LinePosition(NamedTuple):
     """A line, and how many rows are above it on screen. It means the same under any layout."""
 
     side: Side
@@ -33,8 +33,8 @@ class Selection(NamedTuple):
     rows: list[Row]
 
 
-class Reading:
-    def __init__(self, delta: Delta, loaded: Loaded, layout: Layout, spot: Spot | None = None) -> None:
+class DiffCursor:
+    def __init__(self, delta: Delta, loaded: LoadedDiff, layout: Layout, spot: LinePosition | None = None) -> None:
         self.delta = delta
         self.loaded = loaded
         self.layout = layout
@@ -55,7 +55,7 @@ class Reading:
         document = self.loaded.document
         return self.layout.side_by_side and bool(document and document.old and document.new and document.edits)
 
-    def arrange(self, layout: Layout, spot: Spot | None) -> None:
+    def arrange(self, layout: Layout, spot: LinePosition | None) -> None:
         self.layout, self._mark, self._rows_of = layout, None, {}
         if document := self.loaded.document:
             unchanged = self.delta.before == self.delta.after and not self.delta.rename_from
@@ -67,12 +67,12 @@ class Reading:
             self.top = self.bottom = max(0, self.cursor - CONTEXT_LINES - 1)
             self._landing = True
 
-    def spot(self) -> Spot | None:
+    def spot(self) -> LinePosition | None:
         for index in range(self.cursor, min(self.cursor + 2, len(self.rows))):
             row = self.rows[index]
             side: Side = "before" if row.new is None or (self.side == "before" and row.old is not None) else "after"
             if (line := row.line(side)) is not None:
-                return Spot(side, line, index - self.top)
+                return LinePosition(side, line, index - self.top)
         return None
 
     def row_of(self, side: Side, line: int) -> int | None:
@@ -86,7 +86,7 @@ class Reading:
         index = self.row_of(side, line)
         return index is not None and self.rows[index].line(side) == line
 
-    def go_to(self, spot: Spot) -> None:
+    def go_to(self, spot: LinePosition) -> None:
         index = self.row_of(spot.side, spot.line)
         self.cursor = max(len(self.rows) - 1, 0) if index is None else index
         self.top = self.bottom = max(0, self.cursor - spot.rows_above)

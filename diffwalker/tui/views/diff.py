@@ -9,23 +9,22 @@ from diffwalker.diffs.words import Emphasis
 from diffwalker.history.wording import bodiless_summary, flags, mode_change, titled
 from diffwalker.model.changes import Side, comparable
 from diffwalker.model.notes import Draft, Note
-from diffwalker.review.desk import Desk
+from diffwalker.review.diff_cursor import DiffCursor
 from diffwalker.review.keys import Keymap
-from diffwalker.review.layers import Composer
-from diffwalker.review.reading import Reading
+from diffwalker.review.layers import NoteEditor
+from diffwalker.review.state import ReviewState
 from diffwalker.times import clock_time
-from diffwalker.tui import note_view
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
-from diffwalker.tui.code_view import Code
-from diffwalker.tui.list_view import counts_line, kind_mark
+from diffwalker.tui.views.code import Code
+from diffwalker.tui.views.lists import counts_line, kind_mark
 
 _PROSE = (".md", ".mdx", ".markdown", ".mdc")
 _ABOVE_ALL = -1
 
 
-def title(desk: Desk, reading: Reading, cells: int, brief: bool) -> list[Line]:
+def title(state: ReviewState, reading: DiffCursor, cells: int, brief: bool) -> list[Line]:
     """The file, its story, and anything unusual about it. A `brief` title cuts the story to the change's number."""
-    delta, document, change = reading.delta, reading.loaded.document, desk.feed.find(reading.delta.last.seq)
+    delta, document, change = reading.delta, reading.loaded.document, state.feed.find(reading.delta.last.seq)
     name = titled(delta.path, delta.rename_from)
     size = counts_line(document.counts) if document and change else []
     if change and not comparable(delta.before, delta.after):
@@ -38,22 +37,22 @@ def title(desk: Desk, reading: Reading, cells: int, brief: bool) -> list[Line]:
     )
     remarks = list(document.remarks) if document else []
     if change is None:
-        story = "as in the baseline" if desk.in_feed else "unchanged"
-    elif desk.in_feed:
-        number, versions = desk.feed.version_number(change)
+        story = "as in the baseline" if state.in_feed else "unchanged"
+    elif state.in_feed:
+        number, versions = state.feed.version_number(change)
         story = f"#{change.seq} {change.attribution.label} {clock_time(change.batch.closed_at)}"
         story += f" · version {number} of {versions}" * (versions > 1)
         remarks += [*flags(change), *filter(None, [change.batch.head_move])]
     else:
         story = (
-            f"{desk.scope.name} · last #{change.seq} {change.attribution.label} {clock_time(change.batch.closed_at)}"
+            f"{state.scope.name} · last #{change.seq} {change.attribution.label} {clock_time(change.batch.closed_at)}"
         )
-        if (turn := desk.feed.turns.get(desk.scope.turn or 0)) and turn.title:
+        if (turn := state.feed.turns.get(state.scope.turn or 0)) and turn.title:
             story += f" · “{turn.title}”"
         remarks += filter(None, [mode_change(delta.before, delta.after)])
-        if (listed := desk.tree.outline.by_path.get(delta.path)) is None or listed.after != delta.after:
+        if (listed := state.tree.outline.by_path.get(delta.path)) is None or listed.after != delta.after:
             remarks.append("changed again since you opened it")
-    story += " · reviewed" * desk.is_reviewed(delta)
+    story += " · reviewed" * state.is_reviewed(delta)
     said = " · ".join(remarks)
     together: Line = [("dim", "   " + story + " · " * bool(said)), ("warning", said)]
     if not brief and (line_width(together) <= cells or not said):
@@ -65,8 +64,8 @@ def title(desk: Desk, reading: Reading, cells: int, brief: bool) -> list[Line]:
 class DiffView:
     """Lays out one frame."""
 
-    def __init__(self, desk: Desk, reading: Reading, keymap: Keymap, cells: int, room: int) -> None:
-        self._desk = desk
+    def __init__(self, state: ReviewState, reading: DiffCursor, keymap: Keymap, cells: int, room: int) -> None:
+        self._state = state
         self._reading = reading
         self._keymap = keymap
         self._cells = cells
@@ -83,7 +82,7 @@ class DiffView:
         """Each with the index of the row that it belongs to."""
         reading = self._reading
         if not reading.rows:
-            return [(line, None) for line in self._excuse() + self._note_lines(_ABOVE_ALL)]
+            return [(line, None) for line in self._placeholder() + self._note_lines(_ABOVE_ALL)]
         reading.settle(lambda index: len(self._row(index)), self._room, _ABOVE_ALL in self._notes)
         lines: list[tuple[Line, int | None]] = []
         for index in range(reading.top, len(reading.rows)):
@@ -93,10 +92,10 @@ class DiffView:
             reading.bottom = index
         return lines[: self._room]
 
-    def _excuse(self) -> list[Line]:
+    def _placeholder(self) -> list[Line]:
         loaded, delta = self._reading.loaded, self._reading.delta
         is_empty = not any(version and version.size for version in (delta.before, delta.after))
-        said = [*loaded.excuse] or ["An empty file." if is_empty else "No line changed."]
+        said = [*loaded.placeholder] or ["An empty file." if is_empty else "No line changed."]
         said += [f"Press {self._keymap.label('fold')} to show it."] * loaded.collapsed
         rows = ["", *(row for text in said for row in wrapped(text, self._cells - 4)), ""]
         return [fit([("dim", "   " + row)], self._cells) for row in rows]
@@ -118,7 +117,7 @@ class DiffView:
         reading = self._reading
         if side and self._side not in (None, side):
             return "text", " "
-        if index == reading.cursor and self._desk.in_diff:
+        if index == reading.cursor and self._state.in_diff:
             return "accent!", "▶"
         return ("note!", "▌") if index in self._marked else ("text", " ")
 
@@ -156,9 +155,9 @@ class DiffView:
         colouring = (loaded.colours or {}).get(side if ground else "after")
         runs = colouring.runs(line if ground else row.new or 0) if colouring else ()
         emphasis = loaded.words.at(side, line) if ground and loaded.words else Emphasis()
-        search = self._desk.search
+        search = self._state.search
         code = Code(loaded.document.lines(side)[line], runs, emphasis, ground, search.pattern if search else None)
-        rows = code.wrapped(room, max(self._room // 2, 2)) if self._desk.wrap else [code.unwrapped(reading.left, room)]
+        rows = code.wrapped(room, max(self._room // 2, 2)) if self._state.wrap else [code.unwrapped(reading.left, room)]
         lead: Line = [*gutter, (f"{ground or 'text'}!", sign)]
         carried: Line = [("dim" + gutter_ground, " " * (1 + len(numbers))), ("dim", "↪ ")]
         return [fit([*(carried if number else lead), *part], cells, ground) for number, part in enumerate(rows)]
@@ -167,12 +166,12 @@ class DiffView:
         """A note stands under its last line wherever this diff shows that version of it, else above the diff."""
         reading, delta = self._reading, self._reading.delta
         placed = defaultdict(list)
-        for note in reversed(self._desk.notes):
+        for note in reversed(self._state.notes):
             target = note.target
-            if isinstance(layer := self._desk.layer, Composer) and layer.opened.id == note.id:
+            if isinstance(layer := self._state.layer, NoteEditor) and layer.opened.id == note.id:
                 continue
             if not (target.is_wide or target.path in (delta.path, delta.rename_from)) or (
-                self._desk.in_feed and target.seq != delta.last.seq
+                self._state.in_feed and target.seq != delta.last.seq
             ):
                 continue
             index = _ABOVE_ALL
@@ -188,4 +187,4 @@ class DiffView:
     def _note_lines(self, index: int) -> list[Line]:
         indent = " " * min(2 * self._digits + 3, self._cells // 8)
         notes = self._notes.get(index, ())
-        return [line for note in notes for line in note_view.inset(note, self._desk, indent, self._cells)]
+        return [line for note in notes for line in notes.inset(note, self._state, indent, self._cells)]

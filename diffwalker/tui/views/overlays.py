@@ -2,11 +2,11 @@
 
 from diffwalker.model.notes import Draft, Note, Target
 from diffwalker.review.buffer import Buffer
-from diffwalker.review.desk import Desk
 from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.review.layers import Composer, Help, NoteList, Prompt
-from diffwalker.tui import note_view
+from diffwalker.review.layers import Help, NoteEditor, NoteList, Prompt
+from diffwalker.review.state import ReviewState
 from diffwalker.tui.cells import Line, fit, fold, line_width, safe, sized, spread, tail, width
+from diffwalker.tui.views import notes
 
 Cursor = tuple[int, int]
 
@@ -18,7 +18,7 @@ def rule(label: Line, cells: int, role: str = "rule") -> Line:
     return fit([(role, "─"), *label, (role, "─" * cells)], cells, more="")
 
 
-def composer_lines(composer: Composer, cells: int, most_rows: int) -> tuple[list[Line], Cursor]:
+def composer_lines(composer: NoteEditor, cells: int, most_rows: int) -> tuple[list[Line], Cursor]:
     target = composer.opened.target
     about = tail(target.place, cells - 30) + " (old side)" * (target.side == "before")
     heading = [
@@ -41,7 +41,7 @@ def composer_lines(composer: Composer, cells: int, most_rows: int) -> tuple[list
     return heading + quote + body, (column + 1, len(heading) + len(quote) + row - top)
 
 
-def _recipient(composer: Composer) -> Line:
+def _recipient(composer: NoteEditor) -> Line:
     known = composer.recipients
     if composer.addressed_to:
         return [("text!", composer.addressed_to)]
@@ -100,8 +100,8 @@ def help_lines(layer: Help, keymap: Keymap, cells: int, room: int) -> list[Line]
     return lines
 
 
-def note_list_lines(layer: NoteList, desk: Desk, cells: int, room: int) -> list[Line]:
-    notes = desk.notes
+def note_list_lines(layer: NoteList, state: ReviewState, cells: int, room: int) -> list[Line]:
+    notes = state.notes
     lines = [rule([("text!", " Notes ")], cells)]
     if not notes:
         return [*lines, fit([("dim", " There are no notes yet.")], cells)]
@@ -111,9 +111,9 @@ def note_list_lines(layer: NoteList, desk: Desk, cells: int, room: int) -> list[
     for index, note in enumerate(notes[top : top + listed], top):
         lines.append(_note_row(note, index == layer.selected, cells))
     chosen = notes[layer.selected]
-    lines.append(rule([("text", " "), *note_view.status_line(chosen, desk), ("text", " ")], cells))
+    lines.append(rule([("text", " "), *notes.status_line(chosen, state), ("text", " ")], cells))
     detail = _quote(chosen.target, cells, 6)
-    detail += [fit([("text", " "), *line], cells) for line in note_view.thread(chosen, cells - 2, 10_000)]
+    detail += [fit([("text", " "), *line], cells) for line in notes.thread(chosen, cells - 2, 10_000)]
     layer.top = max(0, min(layer.top, len(detail) - (room - len(lines))))
     return lines + detail[layer.top :]
 
@@ -127,4 +127,4 @@ def _note_row(note: Note | Draft, selected: bool, cells: int) -> Line:
         ("text!", place),
         ("text", f"  {opening}"),
     ]
-    return spread(left, [("text", " "), *note_view.badge(note), ("text", " ")], cells, "selected" if selected else "")
+    return spread(left, [("text", " "), *notes.badge(note), ("text", " ")], cells, "selected" if selected else "")
