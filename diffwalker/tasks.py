@@ -26,7 +26,7 @@ async def wait_event(alarm: asyncio.Event, seconds: float | None) -> None:
 
 
 class CoalescingTask:
-    """Requests that come while it works are served by one more round."""
+    """Background work that is asked for often. Requests that come while it works are served by one more round."""
 
     def __init__(self, work: Callable[[], Awaitable[None]]) -> None:
         self._work = work
@@ -42,10 +42,12 @@ class CoalescingTask:
         self._idle.clear()
         self._asked.set()
 
-    async def finished(self, patience: float = 2.0) -> None:
+    async def finished(self, patience: float | None = None) -> bool:
+        """Wait until all that was requested is done, or for at most so many seconds. Returns whether it is done."""
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
                 await self._idle.wait()
+        return self._idle.is_set()
 
     async def run(self, guard: Callable[[Awaitable[None]], Awaitable[None]]) -> None:
         while True:

@@ -90,9 +90,9 @@ async def print_change(session: Session, seq: int, side: Side | None, as_json: b
 async def print_net(session: Session, span: Span, path: str | None, form: Literal["patch", "names", "json"]) -> None:
     deltas = [delta for delta in await session.changeset(span) if any(map(Filter(path).admits_path, delta.marks))]
     if form == "json":
-        await session.stats.count(deltas)
+        stats = await session.stats.count(deltas)
         for delta in deltas:
-            added, removed = session.stats.counts(delta) or (None, None)
+            added, removed = stats.counts(delta) or (None, None)
             hashes = {"before": delta.before and delta.before.sha256, "after": delta.after and delta.after.sha256}
             named = {"path": delta.path, "kind": delta.kind, "rename_from": delta.rename_from}
             emit(named | {"added": added, "removed": removed} | hashes)

@@ -1,9 +1,10 @@
 """`walk`: putting a session and the screen together."""
 
 import asyncio
+import logging
 import os
 import sys
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +13,12 @@ from diffwalker.config import Settings, load_settings
 from diffwalker.errors import WalkError
 from diffwalker.review.keys import Keymap
 from diffwalker.session.archive import open_archive
+from diffwalker.session.events import Event, Notice
 from diffwalker.session.live import LiveWorkspace
 from diffwalker.session.locate import Launch, real_path
 from diffwalker.session.start import start_session
+
+log = logging.getLogger(__name__)
 
 
 def open_pane(launch: Launch, eager: bool = False, archive: Path | None = None) -> None:
@@ -30,34 +34,27 @@ def open_pane(launch: Launch, eager: bool = False, archive: Path | None = None) 
     asyncio.run(_review(real_path(archive), settings, keymap) if archive else _walk(launch, settings, keymap))
 
 
-def _short(path: Path) -> str:
-    return f"~/{path.relative_to(Path.home())}" if Path.home() in path.parents else str(path)
-
-
 async def _walk(launch: Launch, settings: Settings, keymap: Keymap) -> None:
     from diffwalker.tui.app import App
-    from diffwalker.tui.views.bars import Surroundings
 
     news: list[str] = []
 
-    def tell(text: str) -> None:
-        say(text)  # It stays in the shell's scrollback, and is repeated on the screen that covers that.
-        news.extend([text] * (not text.endswith(("%", "…"))))
+    def show(event: Event) -> None:
+        if isinstance(event, Notice):
+            say(event.text)  # It stays in the shell's scrollback, and is repeated on the screen that covers that.
+            if not event.progress:
+                news.append(event.text)
 
     with closing(launch.handle(settings)) as handle:
-        with handle.events.notices_to(tell):
+        with handle.events.listening(show):
             started = await start_session(handle, launch.options)
-        session = LiveWorkspace(handle, started, headless=False)
-        around = Surroundings(
-            _short(handle.workspace), attached=started.role == "reader", polls_by_choice=settings.poll
-        )
-        app = App(settings, keymap, around, session)
+        live, app = LiveWorkspace(handle, started, headless=False), App(settings, keymap)
         try:
-            await app.run_live(news)
+            await app.run_live(live, news)
         finally:
             _say_if_heard(*app.parting_words)
-        if (stop := session.last_stop) and stop.error and not app.was_quit:
-            raise stop.error
+        if live.last_stop and live.last_stop.error and not app.was_quit:
+            raise live.last_stop.error
         if handle.writer_status().alive:
             _say_if_heard("Recording goes on elsewhere; `walk` attaches to it again.")
         else:
@@ -66,15 +63,14 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap) -> None:
 
 async def _review(archive: Path, settings: Settings, keymap: Keymap) -> None:
     from diffwalker.tui.app import App
-    from diffwalker.tui.views.bars import Surroundings
 
-    async with open_archive(archive, settings) as books:
-        status = await books.status()
-        around = Surroundings(f"{archive.name}: {status.workspace}", status.context)
-        await App(settings, keymap, around, None).run_archive(books)
+    async with open_archive(archive, settings) as session:
+        await App(settings, keymap).run_archive(session)
 
 
 def _say_if_heard(*lines: str) -> None:
-    with suppress(OSError):  # The terminal may have closed.
+    try:
         for line in lines:
             say(line)
+    except OSError as error:
+        log.info("Could not print to the terminal, which may have closed: %s", error)

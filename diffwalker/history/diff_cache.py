@@ -6,6 +6,7 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from diffwalker.diffs.colour import Colouring, lexer_for
+from diffwalker.diffs.compare import compare_file
 from diffwalker.diffs.document import Document
 from diffwalker.diffs.words import Words
 from diffwalker.errors import WalkError
@@ -30,12 +31,14 @@ class LoadedDiff(NamedTuple):
 
 
 class DiffCache:
+    """The diffs of a session. The least recently used are dropped, and loaded again when needed."""
+
     def __init__(self, blobs: Blobs, max_render_bytes: int) -> None:
         self._blobs = blobs
         self._max_render_bytes = max_render_bytes
         self._cache: OrderedDict[tuple[object, ...], tuple[LoadedDiff, int]] = OrderedDict()
 
-    async def load(self, delta: Delta, expanded: bool = False) -> LoadedDiff:
+    async def load(self, delta: Delta, expanded: bool = False, ignore_whitespace: bool = False) -> LoadedDiff:
         if not comparable(delta.before, delta.after):
             return LoadedDiff(placeholder=tuple(why_no_body(delta)))
         sizes = [version.size for version in (delta.before, delta.after) if version]
@@ -43,10 +46,10 @@ class DiffCache:
             return LoadedDiff(
                 placeholder=(f"Collapsed: {byte_size(max(sizes))} is over max_render_bytes.",), collapsed=True
             )
-        key = (delta.before, delta.after, posixpath.basename(delta.path))
+        key = (delta.before, delta.after, posixpath.basename(delta.path), ignore_whitespace)
         if key not in self._cache:
             try:
-                document = await asyncio.to_thread(self._compare, delta)
+                document = await asyncio.to_thread(self._compare, delta, ignore_whitespace)
             except WalkError as error:
                 return LoadedDiff(placeholder=(error.cause, error.remedy))
             weight = sum(sizes) + _BYTES_PER_LINE * (len(document.old) + len(document.new))
@@ -66,5 +69,6 @@ class DiffCache:
             loaded.colours["before"] = Colouring(loaded.document.old, lexer)
             loaded.colours["after"] = Colouring(loaded.document.new, lexer)
 
-    def _compare(self, delta: Delta) -> Document:
-        return Document.compare(self._blobs.read(delta.before), self._blobs.read(delta.after))
+    def _compare(self, delta: Delta, ignore_whitespace: bool) -> Document:
+        before, after = self._blobs.read(delta.before), self._blobs.read(delta.after)
+        return compare_file(delta.path, before, after, ignore_whitespace=ignore_whitespace)

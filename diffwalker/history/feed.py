@@ -63,6 +63,7 @@ class FeedPage(NamedTuple):
     """A part of the feed, newest first, as it was when the journal ended at `last_seq`."""
 
     entries: list[Change | Group]
+    groups: list[Group]  # Also those whose heading lies outside the page.
     has_newer: bool
     has_older: bool
     last_seq: int

@@ -15,6 +15,7 @@ from diffwalker.times import from_iso
 
 END = 2**62  # A sequence number past every change.
 _PAGE_ROWS = 1000  # Few enough that turning them into records does not hold up a key.
+_PATHS_AT_ONCE = 500
 _NO_FILTER = Filter()
 
 
@@ -47,11 +48,30 @@ class Timeline:
     async def last_seq(self) -> int:
         return await self._number("SELECT max(change_seq) FROM file_changes") or 0
 
-    async def count(self, wanted: Filter = _NO_FILTER, after: int = 0) -> int:
-        if not wanted and not after:
-            return (await self._journal.info()).changes
-        query = f"SELECT count(*) FROM file_changes c WHERE change_seq > ? AND {await self._admitted(wanted)}"
-        return await self._number(query, after) or 0
+    async def count(self, wanted: Filter, after: int, until: int) -> int:
+        """How many changes pass a filter, after one sequence number and up to and with another."""
+        if not wanted and not after:  # The session keeps its total, so only what came later need be counted.
+            query = "SELECT changes - (SELECT count(*) FROM file_changes WHERE change_seq > ? AND visible) FROM watch_session"
+            return await self._number(query, until) or 0
+        query = (
+            f"SELECT count(*) FROM file_changes c WHERE change_seq BETWEEN ? AND ? AND {await self._admitted(wanted)}"
+        )
+        return await self._number(query, after + 1, until) or 0
+
+    async def between(self, first: int, last: int, wanted: Filter, most: int) -> list[Change]:
+        return await self._range(first, last, wanted, False, most)
+
+    async def turns_by_change(self, paths: Sequence[str]) -> dict[str, dict[int, int | None]]:
+        """For each path, the changes to it or away from it, and the turn of each."""
+        found: dict[str, dict[int, int | None]] = {path: {} for path in paths}
+        for start in range(0, len(paths), _PATHS_AT_ONCE):
+            some = [storable(path) for path in paths[start : start + _PATHS_AT_ONCE]]
+            for column in ("path", "rename_from"):
+                among = f"{column} IN ({', '.join('?' * len(some))})"
+                query = f"SELECT {column}, change_seq, turn FROM file_changes WHERE {among} AND visible"
+                for path, seq, turn in await self._rows(query, some):
+                    found[restored(path)][seq] = turn
+        return found
 
     async def pages(
         self, after: int = 0, until: int = END, wanted: Filter = _NO_FILTER, newest_first: bool = False
@@ -171,7 +191,8 @@ class Timeline:
         below, more_below = await self._entries(stretches[::-1], wanted, reach, range(seq + 1), newest_first=True)
         above, more_above = await self._entries(stretches, wanted, reach, range(seq + 1, END), newest_first=False)
         has_newer, has_older = more_above or len(newer) == batches, more_below or len(older) == batches
-        return FeedPage([*reversed(above), *below], has_newer, has_older, last_seq)
+        groups = [stretch.group for stretch in stretches if stretch.group]
+        return FeedPage([*reversed(above), *below], groups, has_newer, has_older, last_seq)
 
     async def _entries(
         self, stretches: Sequence[Stretch], wanted: Filter, most: int, seqs: range, newest_first: bool

@@ -1,211 +1,357 @@
-"""Keeping a state up with its session: the journal, the room and the clock."""
+"""`ReviewController`: keeps a review state up with its session, and runs the operator's actions on it. No terminal."""
 
 import asyncio
+import logging
 import time
-from collections.abc import Awaitable
-from contextlib import closing
+from collections.abc import AsyncIterator, Awaitable, Coroutine
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
-from diffwalker.context.tracker import read_context
-from diffwalker.database import CommitWatcher
 from diffwalker.errors import CorruptStoreError
-from diffwalker.model.changes import agent_name
-from diffwalker.model.notes import Note
-from diffwalker.process import release_memory
+from diffwalker.history.feed import Group
+from diffwalker.history.filters import Filter
+from diffwalker.model.changes import Change, agent_name
+from diffwalker.model.notes import Draft, Mark, Note
 from diffwalker.review.autosave import Autosave
+from diffwalker.review.diff_cursor import DiffRequest, LinePosition
 from diffwalker.review.feed_list import Baseline
-from diffwalker.review.loaders import DiffLoader
-from diffwalker.review.old_feed import Feed
-from diffwalker.review.state import Bookmark, ReviewState, Scope
-from diffwalker.rooms.builtin.database import room_path
-from diffwalker.session.failures import EXPECTED, explained
+from diffwalker.review.frontend import Frontend, Viewport
+from diffwalker.review.loaders import DiffLoader, FeedLoader, TreeLoader
+from diffwalker.review.state import Bookmark, NoteEditor, Overlay, Prompt, ReviewState, Scope
+from diffwalker.session import events
+from diffwalker.session.failures import explained
 from diffwalker.session.session import Session
-from diffwalker.store.registry import registry_path
-from diffwalker.tasks import CoalescingTask, next_tick, wait_event
-from diffwalker.tui.file_keeper import FileKeeper
-from diffwalker.tui.frame import Frame, Scene, draw
-from diffwalker.tui.host import Host
-from diffwalker.tui.views.lists import FRESH_SECONDS, QUIET_SECONDS
+from diffwalker.tasks import CoalescingTask, wait_event
+from diffwalker.text import count
 
-_FOLLOW_SECONDS = 0.1
-_LOOK_SECONDS = 0.5
-_FADING_ROWS = 60
-_MANY_ROWS = 1000
+if TYPE_CHECKING:
+    from diffwalker.review.keys import Keymap
+
+log = logging.getLogger(__name__)
+
+# A row is drawn as fresh, and then as recent, for so long.
+FRESH_SECONDS = 5
+RECENT_SECONDS = 60
+_PATIENCE_SECONDS = 0.3  # A wait that takes longer is explained.
+_LAG_REFRESH_SECONDS = 0.5
+_REPLY_PREVIEW = 60
 
 
 class ReviewController:
-    def __init__(self, host: Host, books: Session) -> None:
-        self.host = host
-        self.books = books
-        books.journal.leave_out_call_ids()
-        self.state = ReviewState(host.settings, Feed(books.journal))
-        self.diffs = DiffLoader(self.state, books, host.settings, host.terminal.redraw)
-        workspace = host.session.handle.workspace if host.session else None
-        self.files = FileKeeper(self.state, books, workspace, self.changed)
-        self.memory = Autosave(self.state, books, host)
-        self.frame = Frame()
-        self.refreshing = CoalescingTask(self._refresh)
-        self.tasks = asyncio.TaskGroup()
+    """The reviewing of one session. A front end calls `run` for each action, and draws `state` when told to."""
+
+    def __init__(self, session: Session, keymap: "Keymap", frontend: Frontend) -> None:
+        self.session = session
+        self.keymap = keymap
+        self.frontend = frontend
+        self.state = ReviewState(session.settings)
+        self.feed = FeedLoader(self.state, session)
+        self.tree = TreeLoader(self.state, session, self.changed)
+        self.diffs = DiffLoader(self.state, session, frontend.invalidate)
+        self.autosave = Autosave(self.state, session)
+        self.replaced_marks: list[dict[str, Mark]] = []  # What each marking replaced, for taking it back.
+        self.is_away = False  # Another program has the operator's attention.
+        self._reading_feed = CoalescingTask(self._read_feed)
+        self._reading_group = CoalescingTask(self._read_group)
         self._reading_notes = CoalescingTask(self._read_notes)
-        self._asking_the_room = CoalescingTask(self._ask_the_room)
-        self._reading_context = CoalescingTask(self._read_context)
+        self._reading_marks = CoalescingTask(self._read_marks)
+        self._reading_room = CoalescingTask(self._read_wait_reasons)
+        self._reading_status = CoalescingTask(self._read_status)
+        self._group = asyncio.TaskGroup()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._summarised: Group | None = None
+        self._known_replies: set[str] | None = None
         self._clock_moved = asyncio.Event()
-        self._has_read_notes = False
 
-    def draw(self, cells: int, rows: int) -> Frame:
-        host = self.host
-        scene = Scene(self.state, self.files.tally, host.around, host.keymap, host.message, time.time())
-        self.frame = draw(scene, cells, rows)
-        self.diffs.saw_frame()
-        return self.frame
+    @asynccontextmanager
+    async def started(self) -> AsyncIterator[None]:
+        """Load the session, and follow it for the length of a block. `Session.run` has to be running beside it."""
+        readers = (self._reading_status, self._reading_feed, self._reading_notes, self._reading_marks)
+        loaders = (self.diffs.loading, self.diffs.extending, self.diffs.highlighting, self._reading_group)
+        others = (self.tree.building, self.tree.counting, self.autosave.saving_drafts, self.autosave.saving_position)
+        with self.session.events() as happenings:
+            async with self._group:
+                for task in (*readers, *loaders, *others, self._reading_room):
+                    self.start(task.run(self.guard))
+                self.start(self._follow(happenings))
+                self.start(self._keep_time())
+                for reader in readers:
+                    reader.request()
+                for reader in readers:
+                    await reader.finished()
+                yield
+                for running in list(self._tasks):
+                    running.cancel()
 
-    def changed(self) -> None:
-        """Call after changing the state."""
-        self.diffs.catch_up()
-        self._clock_moved.set()
-        self.host.terminal.redraw()
+    async def resume(self) -> None:
+        """Go on where the session's last pane left off."""
+        bookmark, draft = await self.autosave.recall()
+        if bookmark:
+            self.state.modes.take_control(time.monotonic())
+            await self.return_to(bookmark)
+        if draft:
+            self.edit_note(draft)
+        elif self.state.drafts:
+            self.say(f"{count(len(self.state.drafts), 'draft')} kept; {self.keymap.label('notes')} lists them.")
+        self.changed()
 
-    def start(self) -> None:
-        """Call inside `async with pane.tasks`."""
-        own = (self.refreshing, self._reading_notes, self._asking_the_room, self._reading_context)
-        for job in (*own, *self.diffs.jobs, *self.files.jobs, *self.memory.jobs):
-            self.tasks.create_task(job.run(self.guard))
-        self.tasks.create_task(self._follow_journal())
-        if self.host.session:
-            self.tasks.create_task(self._follow_surroundings())
-        self.tasks.create_task(self._keep_time())
+    async def run(self, name: str) -> None:
+        """Carry out an action. One that fails costs only itself, and says why."""
+        action = self.keymap.actions[name]
+
+        async def work() -> None:
+            if not action.passive:
+                self.state.modes.take_control(time.monotonic())
+            is_about_diff = not action.of_the_list or self.state.in_diff
+            if is_about_diff and not action.passive and self.state.overlay is None:
+                await self.wait_for_diff()
+            await action.run(self)
+
+        self.say("")
+        await self.perform(work())
+
+    async def perform(self, work: Awaitable[None]) -> None:
+        """Carry out something that the operator did, such as an action or a click."""
+        await self.guard(work)
+        self._follow_cursor()
+        self.state.modes.touch(time.monotonic())
+        self.autosave.saving_position.request()
+        self.changed()
 
     async def guard(self, work: Awaitable[None]) -> None:
-        """A full disk or a failing git costs one action and says so. Only a corrupt journal ends the pane."""
+        """Await work, and report its failure. Recording shares this loop, so only a corrupt journal gets past."""
         try:
             await work
-        except EXPECTED as failure:
+        except Exception as failure:
             error = explained(failure)
-            if error is None or isinstance(error, CorruptStoreError):
+            if isinstance(error, CorruptStoreError):
                 raise
-            if not self.books.note_store.was_reset:
-                self.host.say(str(error))
+            if error is None:
+                log.exception("A bug in the review")
+                self.say(f"That failed with a bug in diffwalker ({failure!r}). The log has the details.")
+            else:
+                log.info("Could not do that: %s", error)
+                if not await self.session.was_reset():
+                    self.say(str(error))
+
+    def start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        """Run work behind the keys."""
+        task = self._group.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def start_and_wait_briefly(self, work: Awaitable[None]) -> bool:
+        """Run work behind the keys, but let quick work finish before the next. Returns whether it has."""
+        done, _ = await asyncio.wait([self.start(self.guard(work))], timeout=_PATIENCE_SECONDS)
+        return bool(done)
+
+    def say(self, text: str) -> None:
+        self.frontend.notify(text)
+
+    def changed(self) -> None:
+        """Call after changing the state: it starts loading what that needs, and has it drawn."""
+        self.diffs.catch_up()
+        if isinstance(self.state.item, Group) and self.state.item != self._summarised:
+            self._summarised, self.state.group_changes = self.state.item, []
+            self._reading_group.request()
+        self._clock_moved.set()
+        self.frontend.invalidate()
+
+    def fit(self, viewport: Viewport | None = None) -> Viewport:
+        """Scroll the list and the diff so that the selection is in view. A front end calls this before it draws."""
+        state, viewport = self.state, viewport or self.frontend.viewport()
+        listing, rows = state.listing, viewport.list_rows
+        if state.in_feed and state.modes.mode == "follow":
+            listing.top = 0
+        else:
+            top = min(listing.top, listing.selected, max(len(listing) - rows, 0))
+            listing.top = max(top, listing.selected - rows + 1)
+        if state.diff and viewport.diff_lines:
+            state.diff.fit(viewport.height_of, viewport.diff_lines)
+        self.feed.screen_rows, self.diffs.screen_rows = rows, viewport.diff_lines
+        self.diffs.view_moved()
+        return viewport
+
+    async def wait_for_diff(self) -> None:
+        """Return once the selected row's diff is loaded, so that nothing is ever done to the one before."""
+        self.diffs.catch_up()
+        if not await self.diffs.loading.finished(_PATIENCE_SECONDS):
+            self.say("Waiting for this diff to load…")
+            await self.diffs.loading.finished()
+            self.say("")
+
+    async def move(self, rows: int) -> None:
+        """Move the list's selection."""
+        state, before = self.state, self.state.item
+        if state.in_feed:
+            await self.feed.move(rows)
+        else:
+            state.tree.selected = max(0, min(state.tree.selected + rows, len(state.tree) - 1))
+        if state.item != before:
+            state.show_selection()
 
     async def set_scope(self, scope: Scope) -> None:
         self.state.scope = scope
-        await self.files.rebuild()
+        await self.tree.rebuild()
 
-    async def return_to(self, place: Bookmark) -> None:
-        await self.set_scope(place.scope)
-        self.state.return_to(place)
+    async def set_filter(self, wanted: Filter) -> None:
+        self.state.filter, self.state.search = wanted, None
+        await self.feed.refilter()
+        await self.tree.rebuild()
+        self.state.show_selection()
+
+    async def go_to_change(self, seq: int, line: LinePosition | None = None, whole_file: bool = False) -> None:
+        """Select a change in the feed, giving up a filter that hides it."""
+        await self.set_scope(Scope(whole_workspace=self.state.scope.whole_workspace))
+        if not await self.feed.select(seq):
+            await self.set_filter(Filter())
+            await self.feed.select(seq)
+        self.state.show_selection(line, whole_file, exactly=True)
+
+    async def return_to(self, bookmark: Bookmark) -> None:
+        state = self.state
+        await self.set_scope(bookmark.scope)
+        if state.in_feed and bookmark.seq:
+            await self.feed.select(bookmark.seq, opening=not bookmark.on_group)
+        elif state.in_feed:
+            await self.feed.select_end(newest=False)
+        elif bookmark.path:
+            state.tree.select(bookmark.path)
+        state.in_diff = bookmark.in_diff
+        state.show_selection(bookmark.line, bookmark.whole_file)
 
     async def go_live(self) -> None:
         state = self.state
-        state.modes.go_live(time.monotonic(), state.place())
-        if state.reading:
-            state.reading.unmark()
+        state.modes.go_live(time.monotonic(), state.bookmark())
+        if state.diff:
+            state.diff.unmark()
         if state.scope.until is not None:
             await self.set_scope(state.scope._replace(until=None))
-        await self._obey_clock()
+        state.modes.tick(time.monotonic())
+        await self._advance()
 
-    async def notes_changed(self) -> None:
+    def set_overlay(self, overlay: Overlay | None) -> None:
+        self.state.set_overlay(overlay, time.monotonic())
+
+    def edit_note(self, draft: Draft) -> None:
+        editor = NoteEditor(draft)
+        self.set_overlay(editor)
+
+        async def ask_the_room() -> None:
+            editor.recipients = await self.session.notes.recipients(draft.target)
+            self.changed()
+
+        self.start(self.guard(ask_the_room()))
+
+    def set_text(self, text: str) -> None:
+        """Take what now stands in the note editor or the prompt."""
+        overlay = self.state.overlay
+        if isinstance(overlay, Prompt):
+            overlay.text = text
+        elif isinstance(overlay, NoteEditor) and text != overlay.draft.body:
+            overlay.draft = overlay.draft._replace(body=text)
+            self.autosave.keep(overlay.draft)
+
+    async def reload_notes(self) -> None:
         self._reading_notes.request()
         await self._reading_notes.finished()
 
-    async def _follow_journal(self) -> None:
-        """Our own writer and courier tell us of their writes, so then we poll only for other processes' notes."""
-        session = self.host.session
-        with closing(CommitWatcher(str(self.books.journal.store.journal))) as journal:
-            while True:
-                if journal.changed():
-                    self.refreshing.request()
-                await next_tick(_LOOK_SECONDS if session is None or session.is_writer else _FOLLOW_SECONDS)
+    async def reload_marks(self) -> None:
+        self._reading_marks.request()
+        await self._reading_marks.finished()
+        await self.tree.building.finished()
 
-    async def _follow_surroundings(self) -> None:
-        head_mark = None
-        with closing(CommitWatcher(registry_path())) as registry, closing(CommitWatcher(room_path())) as room:
-            while True:
-                self.look_around()
-                if room.changed():
-                    self._asking_the_room.request()
-                head_moved = head_mark != (head_mark := self.files.head_mark())
-                if registry.changed() or head_moved:
-                    self._reading_context.request()
-                if head_moved:
-                    self.files.recheck_commits()
-                await next_tick(_LOOK_SECONDS)
+    async def _follow(self, happenings: AsyncIterator[events.Event]) -> None:
+        async for event in happenings:
+            match event:
+                case events.ChangesAdded() | events.ChangesRevised():
+                    self._reading_feed.request()
+                case events.NotesChanged():
+                    self._reading_notes.request()
+                case events.MarksChanged():
+                    self._reading_marks.request()
+                case events.RoomChanged():
+                    self._reading_room.request()
+                case events.HeadMoved():
+                    self.tree.counting.request()
+                case events.StatusChanged():
+                    self._reading_status.request()
 
-    def look_around(self) -> None:
-        host, session, info = self.host, self.host.session, self.state.feed.info
-        around = host.around._replace(
-            store_bytes=(info.blob_bytes if info else 0) + self.books.journal.store.journal_bytes()
-        )
-        if session:
-            attached = session.status.alive and not session.is_writer
-            around = around._replace(writer=session.status, room=session.handle.room.sample(), attached=attached)
-        if around != host.around or (around.writer and around.writer.health.behind_since):
-            host.around = around
-            host.terminal.redraw()
-
-    async def _refresh(self) -> None:
+    async def _read_feed(self) -> None:
         state = self.state
-        edition, first = state.feed.edition, state.feed.info is None
-        new, revised = await state.feed.refresh()
-        is_empty = isinstance(state.item, Baseline | None)
-        if arrived := state.feed_list.add(new):
-            state.modes.saw_changes(arrived, time.monotonic(), is_empty or first)
-        if state.feed_list.is_outdated_by(revised):
-            state.feed_list.refilter(state.feed_list.filter, state.feed.changes)
-        if len(new) > _MANY_ROWS:
-            release_memory()
-        if state.feed.edition != edition:
-            self.files.request_rebuild()
-        self.look_around()
-        self._reading_notes.request()
+        has_nothing_to_show = isinstance(state.item, Baseline | None)
+        if arrived := await self.feed.refresh():
+            state.modes.saw_changes(arrived, time.monotonic(), has_nothing_to_show)
+        self.tree.building.request()
         await self._obey_clock()
         self.changed()
+        if state.in_feed and (file := state.file) and file.delta.last.seq:
+            file.version_number = await self.session.timeline.version_number(file.delta.last)
+            self.frontend.invalidate()
+
+    async def _read_group(self) -> None:
+        await self.feed.load_group()
+        self.frontend.invalidate()
 
     async def _read_notes(self) -> None:
-        state, notebook = self.state, self.books.note_store
-        before = (state.annotations, state.drafts, state.reviewed)
-        annotations, drafts, reviewed = await notebook.annotations(), await notebook.drafts(), await notebook.reviewed()
-        if self._has_read_notes:
-            self._announce(annotations)
-        state.annotations, state.drafts, state.reviewed, self._has_read_notes = annotations, drafts, reviewed, True
-        if reviewed != before[2]:
-            self.files.request_rebuild()
-        if annotations != before[0]:
-            self._asking_the_room.request()
-        if before != (annotations, drafts, reviewed):
-            self.host.terminal.redraw()
+        notes = await self.session.notes.all()
+        self.state.set_notes(notes, await self.session.notes.drafts())
+        self._announce_replies(notes)
+        self._reading_room.request()
+        self.frontend.invalidate()
 
-    async def _ask_the_room(self) -> None:
-        if self.books._sender and self.state.annotations:
-            wait_reasons = await self.books._sender.wait_reasons(self.state.annotations)
-            if wait_reasons != self.state.wait_reasons:
-                self.state.wait_reasons = wait_reasons
-                self.host.terminal.redraw()
+    async def _read_marks(self) -> None:
+        revision = self.session.marks.revision
+        self.state.marks = await self.session.marks.all()
+        if revision != self.session.marks.revision and self.state.scope.view == "unreviewed":
+            self.tree.building.request()
+        self.frontend.invalidate()
 
-    def _announce(self, annotations: list[Note]) -> None:
-        known = {reply.id for note in self.state.annotations for reply in note.replies}
-        for note in annotations:
+    async def _read_wait_reasons(self) -> None:
+        reasons = await self.session.notes.wait_reasons(self.state.sent_notes)
+        if reasons != self.state.wait_reasons:
+            self.state.wait_reasons = reasons
+            self.frontend.invalidate()
+
+    async def _read_status(self) -> None:
+        status = await self.session.status()
+        if status != self.state.status:
+            self.state.status = status
+            self.changed()
+
+    def _announce_replies(self, notes: list[Note]) -> None:
+        known, self._known_replies = self._known_replies, {reply.id for note in notes for reply in note.replies}
+        if known is None or known == self._known_replies:
+            return
+        for note in notes:
             for reply in note.replies:
                 if reply.id not in known:
-                    opening = " ".join(reply.body[:200].split())
-                    opening = opening if len(opening) <= 60 else opening[:59] + "…"
-                    self.host.say(f"↩ {agent_name(reply.author)} replied on {note.target.place}: {opening}")
+                    opening = " ".join(reply.body[: 4 * _REPLY_PREVIEW].split())
+                    opening = opening if len(opening) <= _REPLY_PREVIEW else opening[: _REPLY_PREVIEW - 1] + "…"
+                    self.say(f"↩ {agent_name(reply.author)} replied on {note.target.place}: {opening}")
 
-    async def _read_context(self) -> None:
-        if session := self.host.session:
-            handle = session.handle
-            context = await asyncio.to_thread(read_context, handle.registry, handle.workspace, handle.settings)
-            if context.label != self.host.around.context:
-                self.host.around = self.host.around._replace(context=context.label)
-                self.host.terminal.redraw()
+    def _follow_cursor(self) -> None:
+        """In a changeset, select the file that the cursor has moved into."""
+        state, file = self.state, self.state.file
+        if state.diff and file and state.diff.continuous and file.delta.path != state.diff.request.delta.path:
+            state.diff_request = state.diff.request = DiffRequest(file.delta)
+            state.tree.select(file.delta.path)
 
     async def _keep_time(self) -> None:
-        """Wakes for the modes, and when a recent row is to change its look."""
+        """Wake for the modes, and when a recent row or the lag is to change its look."""
         state = self.state
         while True:
             self._clock_moved.clear()
-            ages = (time.time() - change.batch.closed_at for change in state.feed.changes[-_FADING_ROWS:])
-            waits = [limit - age for age in ages for limit in (FRESH_SECONDS, QUIET_SECONDS) if age < limit]
-            # Rows that came close together fade together.
-            waits = [min(waits) + 0.5] if waits else []
+            entries = state.feed.page.entries[: self.feed.screen_rows]
+            times = (
+                each.batch.closed_at if isinstance(each, Change) else each.last_batch.closed_at for each in entries
+            )
+            ages = [time.time() - at for at in times]
+            fades = [limit - age for age in ages for limit in (FRESH_SECONDS, RECENT_SECONDS) if age < limit]
+            waits = [min(fades) + 0.5] if fades else []  # Rows that came close together fade together.
+            if state.health.behind_since:
+                waits.append(_LAG_REFRESH_SECONDS)
             if (due_at := state.modes.due_at()) is not None:
                 waits.append(due_at - time.monotonic())
             wake_at = time.monotonic() + min(waits, default=float("inf"))
@@ -216,20 +362,28 @@ class ReviewController:
 
     async def _obey_clock(self) -> None:
         state = self.state
-        if self.host.is_editing:
+        # The unreviewed view is a list to work through, so it never moves by itself.
+        stays = state.scope.view == "unreviewed"
+        if self.is_away or stays:
             state.modes.touch(time.monotonic())
         match state.modes.tick(time.monotonic()):
-            case "go live":
+            case "go live" if not stays:
                 await self.go_live()
-            case "advance":
+            case "advance" if not stays:
                 await self._advance()
 
     async def _advance(self) -> None:
+        """Select the newest change, unless the operator takes control while it is being looked up."""
         state = self.state
-        if state.scope.view == "turn" and state.feed.turns and state.scope.turn != max(state.feed.turns):
-            await self.set_scope(state.scope._replace(turn=max(state.feed.turns)))
-        elif not state.in_feed:
-            await self.files.rebuild()
-        if state.modes.mode == "follow":
-            state.select_newest()
-        self.memory.remember()
+        if state.scope.view == "turn" and (last := await self.session.timeline.last_turn()):
+            state.scope = state.scope._replace(turn=last.number)
+        await self.tree.rebuild()
+        if state.modes.mode != "follow":
+            return
+        if state.in_feed:
+            await self.feed.select_end(newest=True)
+        elif deltas := state.tree.outline.deltas:
+            state.tree.select(max(deltas, key=lambda delta: delta.last.seq).path)
+        if state.file is None or state.diff is None or state.file.delta != state.selected_delta() or state.diff.top:
+            state.show_selection()
+        self.autosave.saving_position.request()

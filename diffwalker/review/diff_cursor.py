@@ -1,19 +1,28 @@
-"""Where the operator is in one diff: the scroll position, the cursor and the marked lines. Pure."""
+"""The diff pane's contents, and where the operator is in them: the scroll position, cursor and marked lines. Pure."""
 
-from collections.abc import Callable
-from itertools import takewhile
+import hashlib
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from diffwalker.diffs.document import Row
+from diffwalker.diffs.edits import Edit
 from diffwalker.diffs.hunks import CONTEXT_LINES
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.model.changes import Side
 
+# In a changeset, each file begins with this row.
+TITLE = Row("hunk", None, None)
+
 
 class Layout(NamedTuple):
-    context: int | None = CONTEXT_LINES  # None is the whole file.
+    """How a diff is laid out. A `context` of None is the whole file."""
+
+    context: int | None = CONTEXT_LINES
     side_by_side: bool = False
+    ignore_whitespace: bool = False
 
 
 class LinePosition(NamedTuple):
@@ -24,8 +33,18 @@ class LinePosition(NamedTuple):
     rows_above: int = 3
 
 
+class DiffRequest(NamedTuple):
+    """What the diff pane is to show next, and at which line."""
+
+    delta: Delta
+    line: LinePosition | None = None
+    whole_file: bool = False
+    expanded: bool = False  # Show it even if it is larger than `max_render_bytes`.
+    exactly: bool = False  # Widen to the whole file if the hunks leave the line out.
+
+
 class Selection(NamedTuple):
-    """Lines count from 1, inclusive."""
+    """Some lines of one side of a file. They count from 1, inclusive."""
 
     side: Side
     first: int
@@ -33,47 +52,34 @@ class Selection(NamedTuple):
     rows: list[Row]
 
 
-class DiffCursor:
-    def __init__(self, delta: Delta, loaded: LoadedDiff, layout: Layout, spot: LinePosition | None = None) -> None:
+class FileDiff:
+    """One file's diff as rows."""
+
+    def __init__(self, delta: Delta, loaded: LoadedDiff, layout: Layout, titled: bool = False) -> None:
         self.delta = delta
         self.loaded = loaded
-        self.layout = layout
-        self.rows: list[Row] = []
-        self.top = 0
-        self.bottom = 0  # The last row that was drawn whole.
-        self.left = 0
-        self.cursor = 0
-        self.side: Side | None = None  # The operator's choice, where a row has both.
-        self._mark: tuple[int, int | None] | None = None  # An open end follows the cursor.
-        self._landing = False
-        self._rows_of: dict[tuple[Side, int], int | None] = {}  # Every frame asks where each note goes.
-        self.headings: dict[Row, str] = {}
-        self.arrange(layout, spot)
+        self.titled = titled
+        self.version_number = (0, 0)  # Which of its path's changes this is, and how many there are.
+        self.shown: set[tuple[Side, int]] = set()  # The changed lines that have been on screen.
+        self._headings: dict[Row, str] = {}
+        self.arrange(layout)
 
     @property
     def is_split(self) -> bool:
         document = self.loaded.document
         return self.layout.side_by_side and bool(document and document.old and document.new and document.edits)
 
-    def arrange(self, layout: Layout, spot: LinePosition | None) -> None:
-        self.layout, self._mark, self._rows_of = layout, None, {}
+    @property
+    def edits(self) -> list[Edit]:
+        return self.loaded.document.edits if self.loaded.document else []
+
+    def arrange(self, layout: Layout) -> None:
+        self.layout = layout
+        self.rows: list[Row] = [TITLE] if self.titled else []
+        self._rows_of: dict[tuple[Side, int], int | None] = {}  # Every frame asks where each note goes.
         if document := self.loaded.document:
             unchanged = self.delta.before == self.delta.after and not self.delta.rename_from
-            self.rows = document.rows(None if unchanged else layout.context, self.is_split)
-        if spot:
-            self.go_to(spot)
-        else:
-            self.cursor = next((index for index, row in enumerate(self.rows) if row.kind == "changed"), 0)
-            self.top = self.bottom = max(0, self.cursor - CONTEXT_LINES - 1)
-            self._landing = True
-
-    def spot(self) -> LinePosition | None:
-        for index in range(self.cursor, min(self.cursor + 2, len(self.rows))):
-            row = self.rows[index]
-            side: Side = "before" if row.new is None or (self.side == "before" and row.old is not None) else "after"
-            if (line := row.line(side)) is not None:
-                return LinePosition(side, line, index - self.top)
-        return None
+            self.rows += document.rows(None if unchanged else layout.context, self.is_split)
 
     def row_of(self, side: Side, line: int) -> int | None:
         """The row that holds a line, or else the first one after it."""
@@ -86,77 +92,196 @@ class DiffCursor:
         index = self.row_of(side, line)
         return index is not None and self.rows[index].line(side) == line
 
-    def go_to(self, spot: LinePosition) -> None:
-        index = self.row_of(spot.side, spot.line)
-        self.cursor = max(len(self.rows) - 1, 0) if index is None else index
-        self.top = self.bottom = max(0, self.cursor - spot.rows_above)
+    def heading(self, row: Row) -> str:
+        """The function or section that a hunk is in."""
+        if row not in self._headings:
+            self._headings[row] = self.loaded.document.heading(row) if self.loaded.document else ""
+        return self._headings[row]
+
+    def edit_of(self, row: Row) -> Edit | None:
+        """The edit that a changed row belongs to, or that a hunk's header stands above."""
+        document = self.loaded.document
+        if document is None or row is TITLE or row.kind == "same":
+            return None
+        return document.edit_at("before", row.old) if row.old is not None else document.edit_at("after", row.new or 0)
+
+    def edit_key(self, edit: Edit) -> str:
+        """A name for an edit that stays the same when the file is edited elsewhere, for its reviewed mark."""
+        assert self.loaded.document is not None
+        base = self.delta.before.sha256 if self.delta.before else ""
+        added = "".join(self.loaded.document.new[edit.new_start : edit.new_end])
+        identity = f"{base} {edit.old_start} {edit.old_end} {added}".encode(errors="backslashreplace")
+        return "e" + hashlib.sha256(identity).hexdigest()[:16]
+
+    def first_unshown(self, edit: Edit) -> LinePosition | None:
+        """The first line of an edit that has never been on screen."""
+        sides: list[tuple[Side, range]] = [("before", range(*edit[:2])), ("after", range(*edit[2:]))]
+        unshown = (LinePosition(side, n) for side, lines in sides for n in lines if (side, n) not in self.shown)
+        return next(unshown, None)
+
+
+class DiffCursor:
+    """The files in the diff pane, one after another, and the operator's position among their rows.
+
+    A change is one file. A changeset is `continuous`: files are added at either end as they come into view.
+    """
+
+    def __init__(self, request: DiffRequest, file: FileDiff) -> None:
+        self.request = request
+        self.continuous = file.titled
+        self.files = [file]
+        self.top = 0
+        self.bottom = 0  # The last row that fits whole.
+        self.left = 0
+        self.cursor = 0
+        self.side: Side | None = None  # The operator's choice, where a row has both.
+        self._starts = [0, len(file.rows)]
+        self._mark: tuple[int, int | None] | None = None  # An open end follows the cursor.
         self._landing = False
+        self._land(file, request.line)
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    @property
+    def file(self) -> FileDiff:
+        """The file under the cursor."""
+        return self.locate(self.cursor)[0]
+
+    def locate(self, index: int) -> tuple[FileDiff, int]:
+        """The file that a row belongs to, and the row's index in it."""
+        number = min(bisect_right(self._starts, index), len(self.files)) - 1
+        return self.files[number], index - self._starts[number]
+
+    def row(self, index: int) -> Row:
+        file, inside = self.locate(index)
+        return file.rows[inside]
+
+    def start_of(self, file: FileDiff) -> int:
+        return self._starts[self.files.index(file)]
+
+    def rows_by_file(self, first: int, last: int) -> Iterator[tuple[FileDiff, list[Row]]]:
+        """The rows from one index up to and with another."""
+        for file, start in zip(self.files, self._starts, strict=False):
+            if start <= last and first < start + len(file.rows):
+                yield file, file.rows[max(first - start, 0) : last + 1 - start]
+
+    def set_files(self, files: list[FileDiff]) -> None:
+        """Add files at the ends, or drop some there. Nothing moves on screen."""
+        file = self.file
+        was_at = self.start_of(file)
+        self.files, self._starts = files, [0, *accumulate(len(each.rows) for each in files)]
+        shift = self.start_of(file) - was_at
+        self.top, self.bottom, self.cursor = (self._clamped(i + shift) for i in (self.top, self.bottom, self.cursor))
+        if self._mark:
+            start, end = self._mark
+            self._mark = (start + shift, None if end is None else end + shift)
+
+    def arrange(self, layout: Layout) -> None:
+        """Lay the files out anew, keeping the cursor's line at its height."""
+        file, position = self.file, self.position()
+        for each in self.files:
+            each.arrange(layout)
+        self._starts, self._mark = [0, *accumulate(len(each.rows) for each in self.files)], None
+        self._land(file, position)
+
+    def position(self) -> LinePosition | None:
+        file, inside = self.locate(self.cursor)
+        for ahead, row in enumerate(file.rows[inside : inside + 3]):
+            side: Side = "before" if row.new is None or (self.side == "before" and row.old is not None) else "after"
+            line = row.line(side)
+            if line is not None:
+                return LinePosition(side, line, self.cursor + ahead - self.top)
+        return None
+
+    def go_to(self, position: LinePosition) -> None:
+        """Go to a line of the file under the cursor."""
+        self._land(self.file, position)
 
     def move(self, rows: int) -> None:
         self.cursor, self._landing = self._clamped(self.cursor + rows), False
 
     def scroll(self, rows: int) -> None:
-        """The cursor keeps its place on screen."""
-        room_below = len(self.rows) - 1 - self.bottom
-        self.top = self._clamped(self.top + min(rows, room_below))
+        """Move the view. The cursor keeps its place on screen."""
+        rows_below = len(self) - 1 - self.bottom
+        self.top = self._clamped(self.top + min(rows, rows_below))
         self.move(rows)
 
     def scroll_to_change(self, margin: int) -> None:
-        """Sideways, so that the first changed word from the cursor on is at most `margin` from the left edge."""
-        lines = (line for row in self.rows[self.cursor : self.bottom + 1] for line in row.changed_lines())
-        spans = (span for line in lines for span in (self.loaded.words.at(*line).spans if self.loaded.words else ()))
+        """Scroll sideways, so that the first changed word from the cursor on is at most `margin` from the left."""
+        spans = (
+            span
+            for file, rows in self.rows_by_file(self.cursor, self.bottom)
+            for row in rows
+            for line in row.changed_lines()
+            for span in (file.loaded.words.at(*line).spans if file.loaded.words else ())
+        )
         self.left = max(0, next(spans, (0, 0))[0] - margin)
 
     def jump_to_edit(self, direction: int) -> bool:
-        rows = self.rows
-        for index in range(self.cursor + direction, len(rows) if direction > 0 else -1, direction):
-            if rows[index].kind == "changed" and (index == 0 or rows[index - 1].kind != "changed"):
+        for index in range(self.cursor + direction, len(self) if direction > 0 else -1, direction):
+            if self.row(index).kind == "changed" and (index == 0 or self.row(index - 1).kind != "changed"):
                 self.cursor, self._landing = index, True
                 if not self.top <= index <= self.bottom - CONTEXT_LINES:
                     self.top = max(0, index - CONTEXT_LINES - 1)
                 return True
         return False
 
-    def settle(self, height_of: Callable[[int], int], room: int, lead_matters: bool) -> None:
-        """Scroll as little as it takes to show the cursor and fill the pane. Rows differ in height."""
+    def fit(self, height_of: Callable[[int], int], lines: int) -> None:
+        """Scroll as little as it takes to show the cursor in so many lines, and remember which rows that shows."""
+        if not len(self):
+            return
 
         def first_that_fits_with(last: int) -> int:
             first, used = last, height_of(last)
-            while first > 0 and (used := used + height_of(first - 1)) <= room:
+            while first > 0 and used + height_of(first - 1) <= lines:
                 first -= 1
+                used += height_of(first)
             return first
 
-        if self.top + room >= len(self.rows):
-            self.top = min(self.top, first_that_fits_with(len(self.rows) - 1))
-        ahead = (
-            range(self.cursor, min(self.cursor + room, len(self.rows))) if self._landing and not lead_matters else ()
-        )
-        # On landing at an edit, seeing all of it matters more than the context above it, unless that has a note.
-        last = max(takewhile(lambda index: self.rows[index].kind == "changed", ahead), default=self.cursor)
-        self.top = min(max(self.top, first_that_fits_with(last)), self.cursor)
-        self._landing = False
+        # In a changeset the selected file stays at the top, even if that leaves the pane half empty.
+        if self.top + lines >= len(self) and not self.continuous:
+            self.top = min(self.top, first_that_fits_with(len(self) - 1))
+        # On landing at an edit, seeing all of it matters more than the context above it, unless that has more to say.
+        has_more_above = self.top == 0 and (self.continuous or height_of(0) > 1)
+        ahead = range(self.cursor, min(self.cursor + lines, len(self))) if self._landing and not has_more_above else ()
+        last = max(takewhile(lambda index: self.row(index).kind == "changed", ahead), default=self.cursor)
+        self.top, self._landing = min(self.top, self.cursor), False
+        self._find_bottom(height_of, lines)
+        if self.bottom < last:
+            self.top = min(first_that_fits_with(last), self.cursor)
+            self._find_bottom(height_of, lines)
+        for file, rows in self.rows_by_file(self.top, self.bottom):
+            file.shown.update(line for row in rows for line in row.changed_lines())
 
     @property
     def marked(self) -> range:
+        """The marked rows. They end where their file does."""
         if self._mark is None:
             return range(0)
-        ends = self._mark[0], self.cursor if self._mark[1] is None else self._mark[1]
-        return range(min(ends), max(ends) + 1)
+        start, end = self._mark
+        low, high = sorted((start, self.cursor if end is None else end))
+        file, inside = self.locate(start)
+        return range(max(low, start - inside), min(high + 1, start - inside + len(file.rows)))
 
     def press_mark(self) -> None:
+        """Begin a range at the cursor, or end the open one there."""
         is_open = self._mark is not None and self._mark[1] is None
         self._mark = (self._mark[0], self.cursor) if self._mark and is_open else (self.cursor, None)
 
     def mark_rows(self, start: int, end: int) -> None:
-        self._mark, self.cursor = (start, end), end
+        self.cursor = self._clamped(end)
+        self._mark = (self._clamped(start), self.cursor)
 
     def unmark(self) -> None:
         self._mark = None
 
     def selection(self) -> Selection | None:
-        """The marked lines, or the cursor's. Their side is the new one unless they are only about what was removed."""
-        span = self.marked or range(self.cursor, self.cursor + 1)
-        rows = self.rows[span.start : span.stop]
+        """The marked lines of the cursor's file, or its line. Their side is the new one, unless all were removed."""
+        span = self.marked
+        if not span or self.locate(span.start)[0] is not self.file:
+            span = range(self.cursor, self.cursor + 1)
+        rows = [row for _, some in self.rows_by_file(span.start, span[-1]) for row in some]
         sides = {side for row in rows for side, _ in row.changed_lines()}
         preferred = self.side or ("before" if sides == {"before"} else "after")
         for side in (preferred, "after", "before"):
@@ -164,5 +289,33 @@ class DiffCursor:
                 return Selection(side, lines[0] + 1, lines[-1] + 1, rows)
         return None
 
+    def hunk(self) -> list[Edit]:
+        """The edits of the hunk that the cursor is in. With the whole file shown, the edit that it is on."""
+        file, inside = self.locate(self.cursor)
+        rows = file.rows[inside : inside + 1]
+        if file.layout.context is not None:
+            rows += takewhile(lambda row: row.kind != "hunk", file.rows[inside + 1 :])
+            rows += takewhile(lambda row: row.kind != "hunk", file.rows[inside::-1])
+        return sorted({edit for row in rows if row.kind == "changed" and (edit := file.edit_of(row))})
+
+    def _land(self, file: FileDiff, position: LinePosition | None) -> None:
+        """Put the cursor on a line of a file, or else on its first change."""
+        start = self.start_of(file)
+        if position:
+            index = file.row_of(position.side, position.line)
+            self.cursor = start + (max(len(file.rows) - 1, 0) if index is None else index)
+            self.top = max(0, self.cursor - position.rows_above)
+        else:
+            first = next((index for index, row in enumerate(file.rows) if row.kind == "changed"), 0)
+            lead = CONTEXT_LINES + (2 if file.titled else 1)
+            self.cursor, self.top = start + first, start + max(0, first - lead)
+        self.bottom, self._landing = self.top, position is None
+
+    def _find_bottom(self, height_of: Callable[[int], int], lines: int) -> None:
+        self.bottom, used = self.top, height_of(self.top)
+        while self.bottom + 1 < len(self) and used + height_of(self.bottom + 1) <= lines:
+            self.bottom += 1
+            used += height_of(self.bottom)
+
     def _clamped(self, index: int) -> int:
-        return max(0, min(index, len(self.rows) - 1))
+        return max(0, min(index, len(self) - 1))

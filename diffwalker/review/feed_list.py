@@ -1,34 +1,15 @@
-"""The feed as rows, newest first: changes, folded bursts and the baseline. Pure."""
+"""The part of the feed that is around the selection, newest first, with the baseline at its end. Pure."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import groupby
-from operator import attrgetter
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from diffwalker.history.filters import Filter
-from diffwalker.model.changes import Batch, Change, Version
-
-FOLD_FROM_ROWS = 20
-_SAME_BURST_SECONDS = 0.3
-_SAME_MOVE_SECONDS = 30.0
+from diffwalker.history.feed import FeedPage, Group
+from diffwalker.model.changes import Change, Version
 
 
-@dataclass(eq=False)
-class Group:
-    """A burst: a large batch or a move of HEAD, with any batches that carried on from it."""
+class Baseline(NamedTuple):
+    """The row that stands for the files as the session found them."""
 
-    last_batch: Batch
-    seqs: list[int] = field(default_factory=list)
-    added: int = 0
-    removed: int = 0
-    head_move: str | None = None
-    is_open: bool = False
-
-
-@dataclass(eq=False)
-class Baseline:
     is_open: bool = False
 
 
@@ -37,104 +18,81 @@ class BaselineFile(NamedTuple):
     version: Version | None
 
 
-Item = int | Group | Baseline | BaselineFile  # A number is a change.
+Item = Change | Group | Baseline | BaselineFile
 
 
 class FeedList:
+    """One page of the feed as rows, and the selection among them."""
+
     def __init__(self) -> None:
-        self.baseline = Baseline()
-        self.filter = Filter()
+        self.page = FeedPage([], [], has_newer=False, has_older=False, last_seq=0)
+        self.changes = 0  # In the whole feed, of those that pass the filter.
+        self.counted_until = 0  # The last change that this count takes in.
+        self.open_groups: frozenset[int] = frozenset()  # Each by its first change.
         self.selected = 0
         self.top = 0
-        self.changes = 0
-        self._items: list[Item] = [self.baseline]  # Bottom row first, so that new rows are appended.
-        self._groups: list[Group] = []
+        self._baseline_files: Sequence[BaselineFile] | None = None
+        self._rows: list[Item] = [Baseline()]
 
     def __len__(self) -> int:
-        return len(self._items)
+        return len(self._rows)
 
     def __getitem__(self, row: int) -> Item:
-        return self._items[-1 - row]
+        return self._rows[row]
 
-    def add(self, changes: Iterable[Change]) -> int:
-        """Returns how many passed the filter. The selection stays on its row."""
-        shown = [change for change in changes if change.visible and (not self.filter or self.filter.admits(change))]
-        length, selected = len(self), self[self.selected]
-        for _, rows in groupby(shown, attrgetter("batch.id")):
-            self._add_batch(list(rows))
-        grown = len(self) - length
-        self.selected += grown
-        if self[self.selected] != selected:  # The heading of an open group moves up with its new rows.
-            self.selected = len(self) - 1 - self._items.index(selected)
-        self.top += grown if self.top else 0
-        self.changes += len(shown)
-        return len(shown)
+    @property
+    def current(self) -> Item:
+        return self._rows[self.selected]
 
-    def refilter(self, wanted: Filter, changes: Iterable[Change]) -> None:
-        selected = self[self.selected]
-        self.filter, self.selected, self.top, self.changes = wanted, 0, 0, 0
-        self.baseline.is_open = False
-        self._items, self._groups = [self.baseline], []
-        self.add(changes)
+    @property
+    def is_at_newest(self) -> bool:
+        return self.selected == 0 and not self.page.has_newer
+
+    @property
+    def anchor(self) -> int:
+        """The change around which a page has to be read to hold the selected row. 0 is the baseline."""
+        item = self.current
+        if isinstance(item, Group):
+            return item.last
+        return item.seq if isinstance(item, Change) else 0
+
+    def is_near_edge(self, margin: int) -> bool:
+        """Whether rows that may come into view lie outside this page."""
+        rows_below = len(self) - 1 - self.selected
+        return (self.page.has_newer and self.selected < margin) or (self.page.has_older and rows_below < margin)
+
+    def show(self, page: FeedPage) -> None:
+        """Take another page. The selection stays on its entry if that is there, and at its height on screen."""
+        was, rows_from_end = self.current, len(self) - self.selected
+        rows_above, was_at_top = self.selected - self.top, self.top == 0 and not self.page.has_newer
+        self.page, self._rows = page, list(page.entries)
+        if not page.has_older:
+            self._rows += [Baseline(self._baseline_files is not None), *(self._baseline_files or ())]
         self.selected = 0
-        if isinstance(selected, int | Group):
-            self.select(selected if isinstance(selected, int) else selected.seqs[0], opening=isinstance(selected, int))
+        if isinstance(was, Change):
+            self.select(was.seq)
+        elif isinstance(was, Group):
+            self.select(was.first, heading=True)
+        elif not page.has_older:
+            self.selected = max(len(self) - rows_from_end, 0)
+        # A list that shows its newest row goes on showing the newest.
+        self.top = 0 if was_at_top and not page.has_newer else max(self.selected - rows_above, 0)
 
-    def select(self, seq: int, opening: bool = True) -> bool:
-        """Go to a change, opening its group if need be, or else to the group."""
-        wanted: Item = seq
-        if (group := self.group_of(seq)) and not opening:
-            wanted = group
-        elif group and not group.is_open:
-            self.toggle(group)
-        try:
-            self.selected = len(self) - 1 - self._items.index(wanted)
-        except ValueError:
-            return False
-        return True
+    def select(self, seq: int, heading: bool = False) -> bool:
+        """Go to a change, or to the group that hides it. With `heading`, go to its group even if that is open."""
+        group = self.group_of(seq)
+        wanted = group if group and (heading or not group.is_open) else None
+        for row, item in enumerate(self._rows):
+            if item is wanted or (wanted is None and isinstance(item, Change) and item.seq == seq):
+                self.selected = row
+                return True
+        return False
 
     def group_of(self, seq: int) -> Group | None:
-        index = bisect_right(self._groups, seq, key=lambda group: group.seqs[0])
-        return self._groups[index - 1] if index and seq <= self._groups[index - 1].seqs[-1] else None
+        return next((group for group in self.page.groups if group.first <= seq <= group.last), None)
 
-    def toggle(self, folded: Group | Baseline, files: Sequence[BaselineFile] = ()) -> None:
-        at = self._items.index(folded)
-        rows: Sequence[Item] = folded.seqs if isinstance(folded, Group) else files[::-1]
-        start = 0 if isinstance(folded, Baseline) else at - len(rows) * folded.is_open
-        self.selected = len(self) - 1 - at
-        self._items[start:at] = () if folded.is_open else rows
-        folded.is_open = not folded.is_open
-
-    def is_outdated_by(self, revised: Iterable[Change]) -> bool:
-        """A move of HEAD can be learnt after its rows, which then fold differently."""
-        moves = ((change.batch.head_move, self.group_of(change.seq)) for change in revised)
-        return any(move and (group is None or group.head_move != move) for move, group in moves)
-
-    def _add_batch(self, rows: list[Change]) -> None:
-        batch, group = rows[0].batch, self._items[-1]
-        large = len(rows) >= FOLD_FROM_ROWS or (batch.head_move is not None and len(rows) > 1)
-        seqs = [row.seq for row in rows]
-        if isinstance(group, Group) and _carries_on(group, rows, large):
-            self._items[-1:-1] = seqs if group.is_open else ()
-        elif large:
-            group = Group(batch)
-            self._items.append(group)
-            self._groups.append(group)
-        else:
-            self._items += seqs
-            return
-        group.last_batch = batch
-        group.seqs += seqs
-        group.added += sum(row.added or 0 for row in rows)
-        group.removed += sum(row.removed or 0 for row in rows)
-        group.head_move = batch.head_move or group.head_move
-
-
-def _carries_on(group: Group, rows: list[Change], large: bool) -> bool:
-    batch, last = rows[0].batch, group.last_batch
-    if group.head_move and batch.head_move:
-        return batch.head_move == group.head_move and batch.opened_at <= last.closed_at + _SAME_MOVE_SECONDS
-    # A file that never settles makes its batch seem to have opened long ago.
-    if batch.source != last.source or (not large and any(row.unsettled for row in rows)):
-        return False
-    return batch.opened_at <= last.closed_at + (_SAME_BURST_SECONDS if large and not group.head_move else 0)
+    def show_baseline(self, files: Sequence[BaselineFile] | None) -> None:
+        """List the baseline's files, or with None fold them away, and select its row."""
+        self._baseline_files = files
+        self.selected = len(self.page.entries)
+        self._rows[self.selected :] = [Baseline(files is not None), *(files or ())]

@@ -1,5 +1,6 @@
 """A changeset as a tree of folders and files. Pure."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from diffwalker.workspace.ignoring import parent_of
 
 
 class Node(NamedTuple):
-    """A folder's path ends in a slash. An unchanged file has a `version` and no `delta`."""
+    """A row of the tree. A folder's path ends in a slash. An unchanged file has a `version` and no `delta`."""
 
     path: str
     name: str
@@ -25,11 +26,12 @@ class Node(NamedTuple):
 
 
 class Outline:
-    """The part that takes time to build, which can be done off the loop."""
+    """A changeset's files by folder. Building it takes time, and can be done off the loop."""
 
     def __init__(self, deltas: Sequence[Delta], unchanged: Mapping[str, Version | None] | None = None) -> None:
         self.deltas = deltas
         self.by_path = {delta.path: delta for delta in deltas}
+        self.in_order = sorted(deltas, key=lambda delta: tree_order(delta.path))
         self.summary = summary(deltas)
         self.unchanged = unchanged or {}
         self.is_whole = unchanged is not None
@@ -42,6 +44,18 @@ class Outline:
         for entries in self.children.values():
             entries.sort(key=lambda entry: (not entry.endswith("/"), entry))
 
+    def number_of(self, path: str) -> int | None:
+        """A changed file's place in the order of the tree, from 1."""
+        if path not in self.by_path:
+            return None
+        return bisect_right(self.in_order, tree_order(path), key=lambda delta: tree_order(delta.path))
+
+    def beside(self, path: str, direction: int) -> Delta | None:
+        """The changed file after or before a path, which need not be listed itself."""
+        find = bisect_right if direction > 0 else bisect_left
+        index = find(self.in_order, tree_order(path), key=lambda delta: tree_order(delta.path)) + min(direction, 0)
+        return self.in_order[index] if 0 <= index < len(self.in_order) else None
+
     def _enter(self, entry: str) -> None:
         while entry:
             folder = parent_of(entry)
@@ -51,6 +65,8 @@ class Outline:
 
 
 class FileTree:
+    """An outline as rows, with its open folders and the selection."""
+
     def __init__(self) -> None:
         self.outline = Outline(())
         self.selected = 0
@@ -89,6 +105,15 @@ class FileTree:
             self.show(self.outline)
         return self._go_to(path)
 
+    def folder_above(self, row: int) -> int | None:
+        """The row of the folder that a row is in."""
+        depth = self._nodes[row].depth
+        return (
+            next((above for above in range(row - 1, -1, -1) if self._nodes[above].depth < depth), None)
+            if depth
+            else None
+        )
+
     def step_to_file(self, direction: int) -> bool:
         rows = range(self.selected + direction, len(self) if direction > 0 else -1, direction)
         row = next((row for row in rows if not self._nodes[row].is_folder), None)
@@ -101,9 +126,6 @@ class FileTree:
             folder = self._nodes[self.selected]
             self._chosen[folder.path] = not folder.is_open
             self.show(self.outline)
-
-    def files_in_order(self) -> list[Delta]:
-        return sorted(self.outline.deltas, key=lambda delta: tree_order(delta.path))
 
     def _go_to(self, path: str) -> bool:
         row = next((row for row, node in enumerate(self._nodes) if node.path == path), None)
@@ -124,6 +146,7 @@ class FileTree:
                 yield from self._below(entry, depth + 1)
 
 
-def tree_order(path: str) -> list[tuple[bool, str]]:
-    *folders, name = path.split("/")
-    return [*((False, folder + "/") for folder in folders), (True, name)]
+def tree_order(path: str) -> str:
+    """A key that sorts paths as the tree lists them: in each folder, its folders and then its files."""
+    folders, slash, name = path.rpartition("/")
+    return "".join(f"\0{folder}/" for folder in folders.split("/") if slash) + f"\1{name}"

@@ -1,108 +1,276 @@
-"""Loading the diff that the state wants, and dressing the rows around the ones on screen. Keys wait for neither."""
+"""Loading what the review state asks for: the page of the feed, the tree of files and the diff."""
 
 import asyncio
 import time
 from collections.abc import Callable
 
-from diffwalker.config import Settings
 from diffwalker.diffs.document import Row
-from diffwalker.history.diff_cache import DiffCache, LoadedDiff
-from diffwalker.model.changes import Side
-from diffwalker.review.diff_cursor import DiffCursor, Layout
-from diffwalker.review.state import DiffRequest, ReviewState
+from diffwalker.history.changeset import Delta
+from diffwalker.history.feed import Group
+from diffwalker.history.timeline import END, Span
+from diffwalker.model.changes import Change, Side
+from diffwalker.review.diff_cursor import DiffCursor, FileDiff, Layout
+from diffwalker.review.file_tree import Outline
+from diffwalker.review.state import ReviewState
 from diffwalker.session.session import Session
 from diffwalker.tasks import CoalescingTask
 
-_SLICE_SECONDS = 0.003
+_FEED_REACH = 80  # The least entries that are read on each side of the selection.
+_GROUP_CHANGES = 100
 _ROWS_AHEAD = 150
+_SLICE_SECONDS = 0.003
 _FIRST_SCREEN_SECONDS = 0.01
 _LAY_OUT_INLINE_LINES = 5000
 
 
-class DiffLoader:
-    def __init__(self, state: ReviewState, books: Session, settings: Settings, redraw: Callable[[], None]) -> None:
+class FeedLoader:
+    """Keeps the page of the feed around the selection."""
+
+    def __init__(self, state: ReviewState, session: Session) -> None:
         self._state = state
+        self._timeline = session.timeline
+        self._lock = asyncio.Lock()
+        self.screen_rows = 0
+
+    async def refresh(self) -> int:
+        """Read the page again. Returns how many changes are new since the last call."""
+        async with self._lock:
+            feed, known = self._state.feed, self._state.feed.counted_until
+            await self._read(None)
+            last_seq = feed.page.last_seq
+            arrived = await self._timeline.count(self._state.filter, known, last_seq) if last_seq > known else 0
+            feed.changes, feed.counted_until = feed.changes + arrived, last_seq
+            return arrived
+
+    async def refilter(self) -> None:
+        """Apply the state's filter. The selection stays if it passes, and otherwise goes to the newest entry."""
+        feed = self._state.feed
+        async with self._lock:
+            anchor = feed.anchor
+            feed.changes = await self._timeline.count(self._state.filter, 0, feed.counted_until)
+        if not (anchor and await self.select(anchor, opening=isinstance(feed.current, Change))):
+            await self.select_end(newest=True)
+
+    async def move(self, rows: int) -> None:
+        feed = self._state.feed
+        async with self._lock:
+            feed.selected = max(0, min(feed.selected + rows, len(feed) - 1))
+            if feed.is_near_edge(self._reach // 2):
+                await self._read(None)
+
+    async def select(self, seq: int, opening: bool = True) -> bool:
+        """Go to a change, opening its group if need be, or else to that group. False if the filter hides it."""
+        feed = self._state.feed
+        async with self._lock:
+            await self._read(seq)
+            group = feed.group_of(seq)
+            if group and opening and not group.is_open:
+                feed.open_groups |= {group.first}
+                await self._read(seq)
+            elif group and group.is_open and not opening:
+                await self._read(group.last)
+            return feed.select(seq, heading=not opening)
+
+    async def select_end(self, newest: bool) -> None:
+        feed = self._state.feed
+        async with self._lock:
+            if feed.page.has_newer if newest else feed.page.has_older:
+                await self._read(END if newest else 0)
+            feed.selected = 0 if newest else len(feed) - 1
+
+    async def toggle(self, group: Group) -> None:
+        """Open or close a group, and select it."""
+        feed = self._state.feed
+        async with self._lock:
+            feed.open_groups ^= {group.first}
+            await self._read(group.last)
+            feed.select(group.first, heading=True)
+
+    async def load_group(self) -> None:
+        """Read the first changes of the selected group, for its summary."""
+        state, group = self._state, self._state.item
+        if isinstance(group, Group):
+            state.group_changes = await self._timeline.between(group.first, group.last, state.filter, _GROUP_CHANGES)
+
+    @property
+    def _reach(self) -> int:
+        return max(_FEED_REACH, 2 * self.screen_rows + 2)
+
+    async def _read(self, seq: int | None) -> None:
+        feed = self._state.feed
+        around = feed.anchor if seq is None else seq
+        feed.show(await self._timeline.feed_around(around, self._reach, self._state.filter, feed.open_groups))
+
+
+class TreeLoader:
+    """Keeps the tree of files true to the scope. The tree comes first; its counts and commit marks follow."""
+
+    def __init__(self, state: ReviewState, session: Session, changed: Callable[[], None]) -> None:
+        self._state = state
+        self._session = session
+        self._changed = changed
+        self.building = CoalescingTask(self._build)
+        self.counting = CoalescingTask(self._count)
+
+    async def rebuild(self) -> None:
+        self.building.request()
+        await self.building.finished()
+
+    async def _build(self) -> None:
+        state, timeline = self._state, self._session.timeline
+        scope, wanted = state.scope, state.filter
+        if state.in_feed:
+            return
+        span = Span(until=scope.until, turn=scope.turn, unreviewed=scope.view == "unreviewed")
+        deltas, unchanged = await self._session.changeset(span, wanted), None
+        if scope.whole_workspace:
+            ignored, files = await timeline.ignored_paths(), await timeline.tree_at(scope.until)
+            unchanged = {path: files[path] for path in files if path not in ignored and wanted.admits_path(path)}
+        outline = await asyncio.to_thread(Outline, deltas, unchanged)
+        turn, as_of = await timeline.turn(scope.turn), await timeline.find(scope.until)
+        if (scope, wanted) != (state.scope, state.filter):
+            return
+        before = state.tree.current
+        state.turn, state.as_of = turn, as_of
+        state.tree.show(outline)
+        state.stats = self._session.stats.known(deltas)
+        # A diff that is being read stays as it is, even when its file changes again.
+        if (before and before.path) != (state.tree.current and state.tree.current.path):
+            state.show_selection()
+        self.counting.request()
+        self._changed()
+
+    async def _count(self) -> None:
+        state, stats = self._state, self._session.stats
+        deltas = state.tree.outline.deltas
+        if state.in_feed:
+            return
+        for step in (stats.count, stats.check_commits):
+            found = await step(deltas)
+            if deltas is state.tree.outline.deltas and found != state.stats:
+                state.stats = found
+                self._changed()
+
+
+class DiffLoader:
+    """Loads the diff that the state asks for, the files around it, and the colours of the rows near the screen."""
+
+    def __init__(self, state: ReviewState, session: Session, redraw: Callable[[], None]) -> None:
+        self._state = state
+        self._session = session
         self._redraw = redraw
-        self._shown: DiffRequest | None = None
-        self._dressed: tuple[object, int] | None = None
-        self.loader = DiffCache(books.journal.blobs, settings.max_render_bytes)
+        self._highlighted: tuple[object, ...] = ()
+        self.screen_rows = 0
         self.loading = CoalescingTask(self._load)
-        self._dressing = CoalescingTask(self._dress)
-        self.jobs = (self.loading, self._dressing)
+        self.extending = CoalescingTask(self._extend)
+        self.highlighting = CoalescingTask(self._highlight)
 
     def catch_up(self) -> None:
-        if self._state.wanted is not self._shown:
+        if not self._state.is_diff_current:
             self.loading.request()
 
-    def saw_frame(self) -> None:
-        if (reading := self._state.reading) and (
-            not self._dressed or self._dressed[0] is not reading.rows or self._dressed[1] != reading.top
-        ):
-            self._dressed = (reading.rows, reading.top)
-            self._dressing.request()
+    def view_moved(self) -> None:
+        """Load what has come near the screen."""
+        diff = self._state.diff
+        view = (diff, diff.top, diff.bottom, len(diff)) if diff else ()
+        if view != self._highlighted:
+            self._highlighted = view
+            self.extending.request()
+            self.highlighting.request()
+
+    async def extend(self) -> None:
+        """Return once the files on both sides of the view are there to move into."""
+        self.extending.request()
+        await self.extending.finished()
 
     async def _load(self) -> None:
-        state, wanted = self._state, self._state.wanted
-        if wanted is self._shown:
+        state, request = self._state, self._state.diff_request
+        if request is None or state.is_diff_current:
             return
-        reading = None
-        if wanted:
-            loaded = await self.loader.load(wanted.delta, wanted.expanded)
-            layout = state.layout._replace(context=None) if wanted.whole_file else state.layout
-            if loaded.document and len(loaded.document.old) + len(loaded.document.new) > _LAY_OUT_INLINE_LINES:
-                reading = await asyncio.to_thread(_opened, wanted, loaded, layout)
-            else:
-                reading = _opened(wanted, loaded, layout)
-        if wanted is state.wanted:
-            state.reading, self._shown = reading, wanted
+        layout = state.layout._replace(context=None) if request.whole_file else state.layout
+        is_changeset = not state.in_feed and request.delta.last.seq > 0
+        file = await self._file(request.delta, layout, is_changeset, request.expanded)
+        if request.exactly and request.line and not file.shows(request.line.side, request.line.line):
+            file.arrange(layout._replace(context=None))
+        diff = DiffCursor(request, file)
+        _find_words(file, file.rows[diff.top : diff.top + _ROWS_AHEAD], _FIRST_SCREEN_SECONDS)
+        if request is state.diff_request:
+            state.diff = diff
             self._redraw()
 
-    async def _dress(self) -> None:
-        if (reading := self._state.reading) is None or reading.loaded.words is None:
-            return
-        nearby = reading.rows[reading.top : reading.top + _ROWS_AHEAD] + reading.rows[: reading.top][-_ROWS_AHEAD:]
-        on_screen = reading.bottom - reading.top + 1
-        for start, end in ((0, on_screen + 1), (on_screen + 1, len(nearby))):
-            rows, found = nearby[start:end], False
-            while rows:
-                taken, did = _find_words(reading, rows, _SLICE_SECONDS)
-                rows, found = rows[taken:], found or did
-                await asyncio.sleep(0)
-            if found and not start:
-                self._redraw()
-        await self.loader.start_colouring(reading.delta, reading.loaded)
-        for rows in (nearby[: on_screen + 1], nearby):
-            if await self._colour(reading, rows) and rows is not nearby:
-                self._redraw()
+    async def _file(self, delta: Delta, layout: Layout, titled: bool, expanded: bool = False) -> FileDiff:
+        loaded = await self._session.diffs.load(delta, expanded, layout.ignore_whitespace)
+        if loaded.document and len(loaded.document.old) + len(loaded.document.new) > _LAY_OUT_INLINE_LINES:
+            file = await asyncio.to_thread(FileDiff, delta, loaded, layout, titled)
+        else:
+            file = FileDiff(delta, loaded, layout, titled)
+        if self._state.in_feed and delta.last.seq:
+            file.version_number = await self._session.timeline.version_number(delta.last)
+        return file
 
-    async def _colour(self, reading: DiffCursor, rows: list[Row]) -> bool:
-        """Returns whether it had anything to do."""
+    async def _extend(self) -> None:
+        state, diff = self._state, self._state.diff
+        if diff is None or not diff.continuous:
+            return
+        margin, was = 2 * self.screen_rows + 2, diff.files
+        while state.diff is diff and state.is_diff_current:
+            outline = state.tree.outline
+            after = outline.beside(diff.files[-1].delta.path, 1) if len(diff) - diff.top < margin else None
+            before = outline.beside(diff.files[0].delta.path, -1) if state.in_diff and diff.top < margin else None
+            if after:
+                diff.set_files([*diff.files, await self._file(after, state.layout, titled=True)])
+            elif before:
+                diff.set_files([await self._file(before, state.layout, titled=True), *diff.files])
+            else:
+                break
+        if not diff.marked:
+            near = diff.rows_by_file(min(diff.top, diff.cursor) - 2 * margin, max(diff.top, diff.cursor) + 2 * margin)
+            diff.set_files([file for file, _ in near])
+        if diff.files != was:
+            self._redraw()
+
+    async def _highlight(self) -> None:
+        """Find changed words and then syntax colour, first for the rows on screen and then for those around them."""
+        diff = self._state.diff
+        if diff is None:
+            return
+        on_screen = list(diff.rows_by_file(diff.top, diff.bottom + 1))
+        nearby = list(diff.rows_by_file(diff.top - _ROWS_AHEAD, diff.top + _ROWS_AHEAD))
+        for files in (on_screen, nearby):
+            for step in (self._mark_words, self._colour):
+                did_work = [await step(file, rows) for file, rows in files]
+                if any(did_work) and files is on_screen:
+                    self._redraw()
+
+    async def _mark_words(self, file: FileDiff, rows: list[Row]) -> bool:
+        found_any = False
+        while rows and not self.highlighting.is_asked_again:
+            done, found = _find_words(file, rows, _SLICE_SECONDS)
+            rows, found_any = rows[done:], found_any or found
+            await asyncio.sleep(0)
+        return found_any
+
+    async def _colour(self, file: FileDiff, rows: list[Row]) -> bool:
+        await self._session.diffs.start_colouring(file.delta, file.loaded)
         needed: dict[Side, int] = {
             "after": max((row.new or 0 for row in rows), default=0),
             "before": max((row.old or 0 for row in rows if row.kind == "changed"), default=-1),
         }
         worked = False
-        for side, colouring in (reading.loaded.colours or {}).items():
-            while not colouring.covers(needed[side]) and not self._dressing.is_asked_again:
+        for side, colouring in (file.loaded.colours or {}).items():
+            while not colouring.covers(needed[side]) and not self.highlighting.is_asked_again:
                 colouring.advance(_SLICE_SECONDS)
                 worked = True
                 await asyncio.sleep(0)
         return worked
 
 
-def _opened(wanted: DiffRequest, loaded: LoadedDiff, layout: Layout) -> DiffCursor:
-    reading = DiffCursor(wanted.delta, loaded, layout, wanted.spot)
-    if wanted.exactly and wanted.spot and not reading.shows(wanted.spot.side, wanted.spot.line):
-        reading.arrange(layout._replace(context=None), wanted.spot)
-    _find_words(reading, reading.rows[reading.top : reading.top + _ROWS_AHEAD], _FIRST_SCREEN_SECONDS)
-    return reading
-
-
-def _find_words(reading: DiffCursor, rows: list[Row], seconds: float) -> tuple[int, bool]:
-    """How many rows it got through in the time, and whether any was new."""
+def _find_words(file: FileDiff, rows: list[Row], seconds: float) -> tuple[int, bool]:
+    """Find the changed words of rows for so long. Returns how many rows that got through, and whether any was new."""
     deadline, found = time.monotonic() + seconds, False
-    for done, row in enumerate(rows, 1):
-        found |= reading.loaded.words is not None and reading.loaded.words.find(row)
+    for done, row in enumerate(rows if file.loaded.words else (), 1):
+        assert file.loaded.words is not None
+        found |= file.loaded.words.find(row)
         if time.monotonic() > deadline:
             return done, found
     return len(rows), found

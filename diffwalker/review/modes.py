@@ -11,6 +11,8 @@ _RELEASE_SECONDS = 0.3
 
 
 class Modes(Generic[Bookmark]):
+    """The mode, its timers, and the bookmark that the back key returns to."""
+
     def __init__(self, settle: float, idle: float, eager: bool) -> None:
         self._settle = settle
         self._idle = idle

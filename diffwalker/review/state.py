@@ -1,28 +1,31 @@
-"""Everything that the operator is looking at in one session. The screen draws this; commands change it. No I/O."""
+"""`ReviewState`: everything that the operator is looking at in one session. Actions change it; drawing only reads it."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self, get_args
 
 from diffwalker.config import Settings
+from diffwalker.diffs.document import Row
 from diffwalker.history.changeset import Delta
+from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
 from diffwalker.history.search import Hit
-from diffwalker.model.changes import Batch, Change, Version
-from diffwalker.model.notes import Draft, Note
-from diffwalker.review.diff_cursor import DiffCursor, Layout, LinePosition
-from diffwalker.review.feed_list import BaselineFile, FeedList, Group, Item
+from diffwalker.history.stats import Stats
+from diffwalker.model.changes import Batch, Change, Side, Turn, Version
+from diffwalker.model.notes import Draft, Mark, Note, Recipients
+from diffwalker.model.status import Health, SessionStatus
+from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, FileDiff, Layout, LinePosition
+from diffwalker.review.feed_list import BaselineFile, FeedList, Item
 from diffwalker.review.file_tree import FileTree, Node
-from diffwalker.review.layers import Layer
 from diffwalker.review.modes import Modes
-from diffwalker.review.old_feed import Feed
 
 View = Literal["changes", "turn", "session", "unreviewed"]
 VIEWS: tuple[View, ...] = get_args(View)
 
 
 class Scope(NamedTuple):
-    """Which stretch of the journal is listed."""
+    """Which part of the session is listed."""
 
     view: View = "changes"
     turn: int | None = None
@@ -31,180 +34,230 @@ class Scope(NamedTuple):
 
     @property
     def name(self) -> str | None:
-        return None if self.view == "changes" else f"turn {self.turn}" if self.view == "turn" else self.view
+        if self.view == "changes":
+            return None
+        return f"turn {self.turn}" if self.view == "turn" else self.view
 
 
 class Bookmark(NamedTuple):
-    """Enough to come back to: for the back step, and for a resumed session."""
+    """A position to come back to, with the back key or in a resumed session."""
 
     scope: Scope
     seq: int | None = None
     path: str | None = None
-    spot: LinePosition | None = None
+    line: LinePosition | None = None
     in_diff: bool = False
     on_group: bool = False
     whole_file: bool = False
 
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"scope": self.scope._asdict(), "line": self.line and self.line._asdict()}
+
     @classmethod
-    def from_json(cls, values: list[Any]) -> Self:
-        scope, seq, path, spot, *flags = values
-        return cls(Scope(*scope), seq, path, spot and LinePosition(*spot), *flags)
-
-
-class DiffRequest(NamedTuple):
-    """What the diff pane is to show next, and where."""
-
-    delta: Delta
-    spot: LinePosition | None = None
-    whole_file: bool = False
-    expanded: bool = False
-    exactly: bool = False  # Widen to the whole file if the hunks leave the spot out.
+    def from_json(cls, stored: dict[str, Any] | list[Any]) -> Self:
+        if isinstance(stored, list):  # Journal format 1 kept the fields by position.
+            scope, seq, path, line, *flags = stored
+            return cls(Scope(*scope), seq, path, line and LinePosition(*line), *flags)
+        line = stored["line"] and LinePosition(**stored["line"])
+        return cls(**stored | {"scope": Scope(**stored["scope"]), "line": line})
 
 
 @dataclass
 class Search:
+    """A search and what it has found so far. `listed` is the scope and filter that it began with."""
+
     pattern: re.Pattern[str]
     query: str
-    listed_from: tuple[object, ...]
+    listed: tuple[Scope, Filter]
+    last_seq: int
+    total: int
     hits: list[Hit] = field(default_factory=list)
     index: int = -1
+    searched: int = 0
     finished: bool = False
 
 
+@dataclass
+class NoteEditor:
+    """A note being written. `recipients` is None until the room has answered."""
+
+    draft: Draft
+    recipients: Recipients | None = None
+
+
+@dataclass
+class Prompt:
+    """A query or a filter being typed."""
+
+    purpose: Literal["search", "filter"]
+    text: str = ""
+
+
+@dataclass
+class Help:
+    """The list of keys."""
+
+
+@dataclass
+class NoteList:
+    """The list of notes and drafts."""
+
+    selected: int = 0
+
+
+# What can lie over the list and the diff, and take the keys.
+Overlay = NoteEditor | Prompt | Help | NoteList
+
+
 class ReviewState:
-    def __init__(self, settings: Settings, feed: Feed) -> None:
-        self.feed = feed
+    """The selection, the loaded diff, the notes and the marks. It holds data only, and does no I/O."""
+
+    def __init__(self, settings: Settings) -> None:
         self.modes: Modes[Bookmark] = Modes(
             settings.follow_settle_delay_ms / 1000, settings.follow_idle_timeout_ms / 1000, settings.follow_eager
         )
+        self.status: SessionStatus | None = None
+        self.polls_by_choice = settings.poll
         self.scope = Scope()
-        self.feed_list = FeedList()
+        self.filter = Filter()
+        self.turn: Turn | None = None  # The scope's.
+        self.as_of: Change | None = None  # The change that the scope is rewound to.
+        self.feed = FeedList()
+        self.group_changes: list[Change] = []  # The first few of the selected group.
         self.tree = FileTree()
+        self.stats = Stats()
+
+        self.diff_request: DiffRequest | None = None
+        self.diff: DiffCursor | None = None  # The last that was loaded, which may not be the one requested yet.
         self.in_diff = False
         self.layout = Layout()
         self.wrap = True
         self.zoomed = False
-        self.wanted: DiffRequest | None = None
-        self.reading: DiffCursor | None = None
-        self.layer: Layer | None = None
+        self.overlay: Overlay | None = None
         self.search: Search | None = None
-        self.annotations: list[Note] = []
+
+        self.sent_notes: list[Note] = []
         self.drafts: list[Draft] = []
+        self.notes: list[Note | Draft] = []  # Both of those, newest first.
+        self.notes_by_path: dict[str, list[Note | Draft]] = {}
+        self.notes_by_seq: dict[int, list[Note | Draft]] = {}
         self.wait_reasons: dict[str, str] = {}  # Why a note is still unread, by its id.
-        self.reviewed: dict[str, int] = {}
+        self.marks: Mapping[str, Mark] = {}
 
     @property
     def in_feed(self) -> bool:
         return self.scope.view == "changes"
 
     @property
+    def health(self) -> Health:
+        return self.status.writer.health if self.status and self.status.writer else Health()
+
+    @property
     def listing(self) -> FeedList | FileTree:
-        return self.feed_list if self.in_feed else self.tree
+        return self.feed if self.in_feed else self.tree
 
     @property
     def item(self) -> Item | Node | None:
-        return self.feed_list[self.feed_list.selected] if self.in_feed else self.tree.current
-
-    @property
-    def notes(self) -> list[Note | Draft]:
-        """Newest first."""
-        return [*reversed(self.drafts), *reversed(self.annotations)]
+        """The selected row of the list."""
+        return self.listing.current
 
     @property
     def change(self) -> Change | None:
-        """The change that the selection stands for; for a group or a file of a changeset, its last."""
+        """The selected change; for a file of a changeset, its last."""
         item = self.item
         if isinstance(item, Node):
             return item.delta.last if item.delta else None
-        return self.feed.find(item.seqs[-1] if isinstance(item, Group) else item if isinstance(item, int) else None)
+        return item if isinstance(item, Change) else None
 
-    def spanned(self, whole_list: bool = False) -> list[Delta]:
-        """The files of the selected group or folder. With `whole_list`, those of its batch, or of the changeset."""
-        item, change = self.item, self.change
-        if not self.in_feed:
-            folder = "" if whole_list else item.path if isinstance(item, Node) and item.is_folder else None
-            return [delta for delta in self.tree.outline.deltas if folder is not None and delta.path.startswith(folder)]
-        if change is None or not (whole_list or isinstance(item, Group)):
-            return []
-        group = self.feed_list.group_of(change.seq)
-        changes = map(self.feed.find, group.seqs) if group else self.feed.batch_of(change)
-        return [Delta.of(each) for each in changes if each and each.visible]
+    @property
+    def seq(self) -> int | None:
+        """The number of the selected change; for a group or a file of a changeset, of its last."""
+        if isinstance(self.item, Group):
+            return self.item.last
+        return self.change.seq if self.change else None
+
+    @property
+    def is_diff_current(self) -> bool:
+        """Whether the loaded diff is that of the selected row."""
+        return (self.diff.request if self.diff else None) is self.diff_request
+
+    @property
+    def file(self) -> FileDiff | None:
+        """The file under the cursor. While the selected row's diff is loading, there is none."""
+        return self.diff.file if self.diff and self.is_diff_current else None
+
+    def set_notes(self, notes: list[Note], drafts: list[Draft]) -> None:
+        self.sent_notes, self.drafts = notes, drafts
+        self.notes = [*reversed(drafts), *reversed(notes)]
+        self.notes_by_path, self.notes_by_seq = {}, {}
+        for note in reversed(self.notes):
+            self.notes_by_path.setdefault(note.target.path, []).append(note)
+            self.notes_by_seq.setdefault(note.target.seq, []).append(note)
+        if isinstance(self.overlay, NoteList):
+            self.overlay.selected = max(0, min(self.overlay.selected, len(self.notes) - 1))
 
     def is_reviewed(self, delta: Delta) -> bool:
-        return 0 < delta.last.seq <= self.reviewed.get(delta.path, 0)
+        mark, seq = self.marks.get(delta.path, Mark()), delta.last.seq
+        if self.scope.view in ("changes", "turn") and mark.has_change(seq):
+            return seq > 0
+        return 0 < seq <= mark.seq
 
-    def listed_from(self) -> tuple[object, ...]:
-        """All that decides what is listed."""
-        return self.scope, self.feed_list.filter, self.feed.edition
+    def is_edit_marked(self, file: FileDiff, row: Row) -> bool:
+        """Whether the edit at a row has a reviewed mark of its own."""
+        parts, edit = self.marks.get(file.delta.path, Mark()).parts, file.edit_of(row)
+        return bool(parts) and edit is not None and file.edit_key(edit) in parts
 
-    def set_layer(self, layer: Layer | None, now: float) -> None:
-        self.layer = layer
-        self.modes.set_composing(layer is not None, now)
+    def notes_on(self, file: FileDiff) -> Iterator[tuple[Note | Draft, tuple[Side, int] | None]]:
+        """The notes that belong on a file's diff, each with the line that it stands under, if any."""
+        delta = file.delta
+        for note in reversed(self.notes):
+            target = note.target
+            if not (target.is_wide or target.path in (delta.path, delta.rename_from)):
+                continue
+            shown, meant = (
+                (delta.before, target.before_id) if target.side == "before" else (delta.after, target.after_id)
+            )
+            if target.line_end and shown and shown.id == meant:
+                yield note, (target.side, target.line_end - 1)
+            elif target.seq == delta.last.seq:
+                yield note, None
 
-    def go_to_change(self, seq: int, spot: LinePosition | None, whole_file: bool = False) -> None:
-        """In the feed, giving up a filter that hides it."""
-        if not self.feed_list.select(seq):
-            self.feed_list.refilter(Filter(), self.feed.changes)
-            self.feed_list.select(seq)
-        self.show_selection(spot, whole_file, exactly=True)
+    def set_overlay(self, overlay: Overlay | None, now: float) -> None:
+        self.overlay = overlay
+        self.modes.set_composing(overlay is not None, now)
 
-    def move(self, rows: int) -> None:
-        listing = self.listing
-        target = max(0, min(listing.selected + rows, len(listing) - 1))
-        if target != listing.selected:
-            listing.selected = target
-            self.show_selection()
-
-    def show_selection(self, spot: LinePosition | None = None, whole_file: bool = False, exactly: bool = False) -> None:
-        delta = self._selected_delta()
-        self.wanted = delta and DiffRequest(delta, spot, whole_file, exactly=exactly)
+    def show_selection(self, line: LinePosition | None = None, whole_file: bool = False, exactly: bool = False) -> None:
+        """Ask for the diff of the selected row."""
+        delta = self.selected_delta()
+        self.diff_request = delta and DiffRequest(delta, line, whole_file, exactly=exactly)
         if delta is None:
-            self.reading = None
-        if self.in_feed:  # Rows that the operator has passed are no longer new.
-            self.modes.unseen *= self.feed_list.selected > 0
+            self.diff = None
+        if self.in_feed and self.feed.is_at_newest:  # The operator has passed the new rows on the way here.
+            self.modes.unseen = 0
 
-    def select_newest(self) -> None:
-        if self.in_feed:
-            self.feed_list.selected = self.feed_list.top = 0
-        elif deltas := self.tree.outline.deltas:
-            self.tree.select(max(deltas, key=lambda delta: delta.last.seq).path)
-        if self.reading is None or self.reading.delta != self._selected_delta() or self.reading.top:
-            self.show_selection()
-
-    def place(self) -> Bookmark:
-        item, reading = self.item, self.reading
-        return Bookmark(
-            self.scope,
-            seq=change.seq if (change := self.change) else None,
-            path=item.path if isinstance(item, Node) else None,
-            spot=reading.spot() if reading else None,
-            in_diff=self.in_diff,
-            on_group=isinstance(item, Group),
-            whole_file=reading is not None and reading.layout.context is None,
-        )
-
-    def return_to(self, place: Bookmark) -> None:
-        """The scope, and with it the list, must be the place's already."""
-        if self.in_feed and place.seq is None:
-            self.feed_list.selected = len(self.feed_list) - 1
-        elif self.in_feed and place.seq:
-            self.feed_list.select(place.seq, opening=not place.on_group)
-        elif place.path:
-            self.tree.select(place.path)
-        self.in_diff = place.in_diff
-        self.show_selection(place.spot, place.whole_file)
-
-    def _selected_delta(self) -> Delta | None:
+    def selected_delta(self) -> Delta | None:
         item = self.item
-        if isinstance(item, int):
-            return (change := self.feed.find(item)) and Delta.of(change)
+        if isinstance(item, Change):
+            return Delta.of(item)
         if isinstance(item, Node) and item.delta:
             return item.delta
         if isinstance(item, Node | BaselineFile) and item.version:
-            return _as_it_is(item.path, item.version)
+            return _unchanged(item.path, item.version)
         return None
 
+    def bookmark(self) -> Bookmark:
+        item, file = self.item, self.file
+        return Bookmark(
+            self.scope,
+            seq=self.seq,
+            path=item.path if isinstance(item, Node) else None,
+            line=self.diff.position() if self.diff and file else None,
+            in_diff=self.in_diff,
+            on_group=isinstance(item, Group),
+            whole_file=file is not None and file.layout.context is None,
+        )
 
-def _as_it_is(path: str, version: Version) -> Delta:
+
+def _unchanged(path: str, version: Version) -> Delta:
     """A file with no change to show. Change 0 is the baseline."""
     return Delta.of(Change(0, Batch(0, 0, 0, "fs_watch"), path, "modified", version.file_class, version, version))

@@ -1,6 +1,7 @@
 """`Session`: the one API over a recorded session, whether its workspace is live or it came from an archive."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -15,18 +16,19 @@ from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import DiffCache
 from diffwalker.history.filters import Filter
 from diffwalker.history.lines import LineHistories, LineHistory
+from diffwalker.history.search import Hit, Progress, search
 from diffwalker.history.stats import FileStats
 from diffwalker.history.timeline import END, Span, Timeline
 from diffwalker.model.changes import Version, comparable
 from diffwalker.model.status import SessionStatus, WriterStatus
 from diffwalker.session.events import Event, Events
 from diffwalker.session.failures import EXPECTED
+from diffwalker.session.marks import Marks
 from diffwalker.session.monitor import Monitor
 from diffwalker.session.notes import open_notes
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.store.journal import Journal
-from diffwalker.store.marks import MarkStore
 from diffwalker.store.notes import NoteStore
 
 
@@ -72,7 +74,7 @@ class Session:
         self.diffs = DiffCache(journal.blobs, settings.max_render_bytes)
         self.lines = LineHistories(journal.blobs.read)
         self.stats = FileStats(journal.blobs, handle.workspace if handle else None)
-        self.marks = MarkStore(note_store)
+        self.marks = Marks(note_store, self.timeline)
         self.note_store = note_store
         self._origin = origin
         self._recording = recording
@@ -148,6 +150,12 @@ class Session:
         """Where each line came from, for the file that had this path at a change. None if it never changed."""
         versions = await self.timeline.versions(path, at)
         return await asyncio.to_thread(self.lines.of, versions) if versions else None
+
+    def search(
+        self, pages: AsyncIterator[list[Delta]], pattern: re.Pattern[str], progress: Progress, ignore_whitespace: bool
+    ) -> AsyncIterator[list[Hit]]:
+        """The added and removed lines of some deltas that match, a few diffs at a time."""
+        return search(self.journal.blobs, pages, pattern, progress, ignore_whitespace=ignore_whitespace)
 
     async def read(self, version: Version | None) -> bytes:
         """A stored version's exact bytes. A file that does not exist has none."""

@@ -1,70 +1,128 @@
-"""The screen from start to finish: the terminal, the signals, and one pane after another as sessions are reset."""
+"""The terminal front end from start to finish: signals, the status message, and one review after another."""
 
 import asyncio
+import logging
 import signal
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any
 
+import urwid
+
 from diffwalker.config import Settings
-from diffwalker.review.actions.noting import compose
+from diffwalker.model.notes import Draft
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.keys import Keymap
-from diffwalker.review.layers import NoteEditor
+from diffwalker.review.state import NoteEditor
 from diffwalker.session.failures import EXPECTED
 from diffwalker.session.live import LiveWorkspace
 from diffwalker.session.rescue import rescue_notes
 from diffwalker.session.session import Session
 from diffwalker.session.writer import Stop
-from diffwalker.text import count
-from diffwalker.tui.dispatch import Dispatcher
 from diffwalker.tui.frame import Frame, plain_frame
-from diffwalker.tui.host import Host
 from diffwalker.tui.input import Input
+from diffwalker.tui.review_screen import ReviewScreen
 from diffwalker.tui.terminal import Terminal, is_hang_up
-from diffwalker.tui.views.bars import Surroundings
+
+log = logging.getLogger(__name__)
 
 _LAST_SAVE_SECONDS = 2.0
+_ONE_FRAME_SECONDS = 0.02
+_BRIEF_SECONDS = 3.0
+_SECONDS_PER_CHARACTER = 0.08
+
+
+class StatusLine:
+    """The message on screen, which stays for as long as it takes to read."""
+
+    def __init__(self, redraw: Callable[[], None]) -> None:
+        self.text = ""
+        self._redraw = redraw
+        self._expiry: asyncio.TimerHandle | None = None
+        self._shown_at = 0.0
+
+    def show(self, text: str) -> None:
+        if not text and not self.text:
+            return
+        if self._expiry:
+            self._expiry.cancel()
+        self.text, self._shown_at = text, time.monotonic()
+        seconds = _BRIEF_SECONDS + _SECONDS_PER_CHARACTER * len(text)
+        self._expiry = asyncio.get_running_loop().call_later(seconds, self.show, "") if text else None
+        self._redraw()
+
+    def add(self, text: str) -> None:
+        """Show a message below the last, if they came together."""
+        self.show(f"{self.text}\n{text}".strip() if time.monotonic() - self._shown_at < 1 else text)
 
 
 class App:
-    def __init__(self, settings: Settings, keymap: Keymap, around: Surroundings, session: LiveWorkspace | None) -> None:
-        self._session = session
-        self._terminal = Terminal(settings.theme, self._draw, self._take_input)
-        self.host = Host(settings, keymap, self._terminal, session, around, self._quit)
-        self._pane: ReviewController | None = None
-        self._session_id: str | None = None
+    """The program behind `walk`. It is the `Frontend` of each review that it runs."""
+
+    def __init__(self, settings: Settings, keymap: Keymap) -> None:
+        self._keymap = keymap
+        self._inputs: asyncio.Queue[Input] = asyncio.Queue()
+        self._terminal = Terminal(settings.theme, self._draw, self._inputs.put_nowait)
+        self._status = StatusLine(self._terminal.redraw)
+        self._screen: ReviewScreen | None = None
+        self._session: Session | None = None
+        self._unsaved: list[Draft] = []
         self._quitting = asyncio.Event()
-        self._crash: BaseException | None = None
+        self._is_lent = False
+        self._is_busy = False  # An action is under way, and will ask for a frame when it is done.
         self.parting_words: list[str] = []
 
     @property
     def was_quit(self) -> bool:
         return self._quitting.is_set()
 
-    async def run_live(self, news: list[str]) -> None:
-        session = self._session
-        assert session is not None
-        events = session.handle.events
-        with events.notices_to(self.host.add), events.listening(lambda _: self._session_changed()):
-            await self._run(lambda: session.run(self._work), lambda: session.leave(Stop("quit")), "\n".join(news))
+    async def run_live(self, live: LiveWorkspace, news: list[str]) -> None:
+        with live.handle.events.notices_to(self._status.add):
+            await self._run(lambda: live.run(self._review), lambda: live.leave(Stop("quit")), "\n".join(news))
 
-    async def run_archive(self, books: Session) -> None:
-        async def review() -> None:
-            working = asyncio.create_task(self._work(books))
-            working.add_done_callback(lambda _: self._quit())
-            await done.wait()
-            working.cancel()
-            with suppress(asyncio.CancelledError):
-                await working
-
+    async def run_archive(self, session: Session) -> None:
         done = asyncio.Event()
-        await self._run(review, done.set, "")
+
+        async def main() -> None:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(self._review(session)), group.create_task(session.run())]
+                await done.wait()
+                for task in tasks:
+                    task.cancel()
+
+        await self._run(main, done.set, "")
+
+    def viewport(self) -> Frame:
+        assert self._screen is not None
+        return self._screen.lay_out(self._terminal.size, self._status.text)
+
+    def invalidate(self) -> None:
+        if not self._is_busy:
+            self._terminal.redraw()
+
+    def repaint(self) -> None:
+        self._terminal.redraw(from_scratch=True)
+
+    def notify(self, text: str) -> None:
+        self._status.show(text)
+
+    def copy(self, text: str) -> None:
+        self._terminal.copy(text)
+
+    async def run_editor(self, command: list[str], folder: str) -> None:
+        self._is_lent = True
+        try:
+            async with self._terminal.lent():
+                await (await asyncio.create_subprocess_exec(*command, cwd=folder)).wait()
+        finally:
+            self._is_lent = False
+
+    def quit(self) -> None:
+        self._quitting.set()
 
     async def _run(self, main: Callable[[], Awaitable[None]], end_main: Callable[[], None], news: str) -> None:
         loop = asyncio.get_running_loop()
-        # Urwid hands whatever a callback raises to the loop, which would only log it.
+        # Urwid hands whatever a callback raises to the loop.
         loop.set_exception_handler(self._on_callback_error)
         for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
             loop.add_signal_handler(number, self._on_signal, number)
@@ -76,96 +134,99 @@ class App:
 
         try:
             with self._terminal.opened():
-                self.host.say(news)
+                self._status.show(news)
                 winding_down = asyncio.create_task(wind_down())
                 try:
                     await main()
                 finally:
                     winding_down.cancel()
         finally:
-            if saved := self._rescue_drafts():
+            if saved := await self._rescue_drafts():
                 self.parting_words.append(saved)
-        if self._crash:
-            raise self._crash
 
-    async def _work(self, books: Session) -> None:
-        was_reset = self._session_id not in (None, books.id)
+    async def _review(self, session: Session) -> None:
+        """Show one session and take input for it, until cancelled."""
+        was_reset = self._session is not None and self._session.id != session.id
         if was_reset:
-            self.host.add(f"The session was reset. {self._rescue_drafts() or ''}")
-        self._session_id, pane = books.id, ReviewController(self.host, books)
+            self._status.add(f"The session was reset. {await self._rescue_drafts() or ''}")
+        self._session, review = session, ReviewController(session, self._keymap, self)
         try:
-            async with pane.tasks:
-                pane.start()
-                self._pane = pane
-                pane.refreshing.request()
-                await pane.refreshing.finished(patience=3600)
-                if self._session and not was_reset:
-                    await pane.guard(self._take_up(pane))
-                await Dispatcher(pane).run()
+            async with review.started():
+                self._screen = ReviewScreen(review, self._terminal.painter)
+                if (
+                    review.state.status
+                    and review.state.status.writer
+                    and not review.state.status.attached
+                    and not was_reset
+                ):
+                    await review.guard(review.resume())
+                review.changed()
+                while True:
+                    await self._take_input(self._screen, await self._inputs.get())
         finally:
-            self._pane = None
-            if isinstance(pane.state.layer, NoteEditor) and books.note_store.was_reset:
-                self.host.unsaved[pane.state.layer.opened.id] = pane.state.layer.draft
+            self._screen, self._is_busy = None, False
+            drafts = dict(review.autosave.unsaved)
+            if isinstance(review.state.overlay, NoteEditor) and not self.was_quit:
+                drafts[review.state.overlay.draft.id] = review.state.overlay.draft
+            self._unsaved += drafts.values()
 
-    async def _take_up(self, pane: ReviewController) -> None:
-        """A resumed session goes on where it was. An attached pane has a place of its own, and starts live."""
-        if self.host.around.attached:
-            return
-        place, draft = await pane.memory.recall()
-        await pane.notes_changed()
-        if place:
-            pane.state.modes.take_control(time.monotonic())
-            await pane.return_to(place)
-        if draft:
-            compose(pane, draft)
-        elif drafts := pane.state.drafts:
-            self.host.add(f"{count(len(drafts), 'draft')} kept; {self.host.keymap.label('notes')} lists them.")
-        pane.changed()
+    async def _take_input(self, screen: ReviewScreen, event: Input) -> None:
+        """Act on one input. Most diffs load within a frame's time, and one frame with the diff beats two."""
+
+        def draw_anyway() -> None:
+            self._is_busy = False
+            self._terminal.redraw()
+
+        self._is_busy = True
+        timer = asyncio.get_running_loop().call_later(_ONE_FRAME_SECONDS, draw_anyway)
+        await screen.handle(event)
+        if self._inputs.empty():
+            await screen.review.diffs.loading.finished(_ONE_FRAME_SECONDS)
+        timer.cancel()
+        draw_anyway()
 
     async def _save_last(self) -> None:
-        if (pane := self._pane) and self._session:
-            with suppress(*EXPECTED):
+        if self._screen:
+            try:
                 async with asyncio.timeout(_LAST_SAVE_SECONDS):
-                    await pane.memory.save_drafts()
+                    await self._screen.review.autosave.save_now()
+            except EXPECTED as error:
+                log.warning("Could not save the drafts on quitting, so they go to a file: %r", error)
 
-    def _rescue_drafts(self) -> str | None:
-        drafts = [draft for draft in self.host.unsaved.values() if draft.body]
-        self.host.unsaved.clear()
+    async def _rescue_drafts(self) -> str | None:
+        """Write the drafts that no store holds to a file, and return a sentence that says where."""
+        drafts, self._unsaved = [draft for draft in self._unsaved if draft.body], []
         if not drafts or self._session is None:
             return None
         try:
-            return f"Your unsent note is in {rescue_notes(self._session.handle.workspace, drafts)}"
-        except OSError:
+            return f"Your unsent note is in {await asyncio.to_thread(rescue_notes, self._session.handle.workspace, drafts)}"
+        except OSError as error:
+            log.error("Could not save the unsent notes: %s", error)
             self.parting_words += [f"Unsent note on {draft.target.place}:\n{draft.body}" for draft in drafts]
             return "Your unsent note could not be saved anywhere, and is printed on quitting."
 
-    def _draw(self, cells: int, rows: int) -> Frame:
-        if self._pane is None or self._pane.state.feed.info is None:
-            return plain_frame(f" {self.host.around.name} · opening…", cells, rows)
-        return self._pane.draw(cells, rows)
-
-    def _take_input(self, event: Input) -> None:
-        self.host.inputs.put_nowait(event)
-
-    def _session_changed(self) -> None:
-        if self._pane:
-            self._pane.refreshing.request()
-
-    def _quit(self) -> None:
-        self._quitting.set()
+    def _draw(self, columns: int, rows: int) -> urwid.Canvas:
+        screen, words = self._screen, " opening…"
+        if screen:
+            try:
+                frame = screen.lay_out((columns, rows), self._status.text)
+                screen.review.fit(frame)
+                return screen.render(frame)
+            except Exception as error:  # Recording shares this process, and matters more than a frame.
+                log.exception("A bug in drawing")
+                words = f" A bug in diffwalker keeps this from being drawn ({error!r}). Keys and recording still work."
+        return self._terminal.painter.canvas(plain_frame(words, columns, rows), columns)
 
     def _on_signal(self, number: int) -> None:
         if number == signal.SIGHUP:
             self._terminal.hang_up()
         # While the editor runs, Ctrl+C is meant for it.
-        if not (self.host.is_editing and number in (signal.SIGINT, signal.SIGQUIT)):
-            self._quit()
+        if not (self._is_lent and number in (signal.SIGINT, signal.SIGQUIT)):
+            self.quit()
 
     def _on_callback_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        error = context.get("exception")
-        if error is None or "handle" not in context:
-            loop.default_exception_handler(context)
-            return
-        self._terminal.hang_up()
-        self._crash = self._crash or (None if is_hang_up(error) else error)
-        self._quit()
+        if "handle" in context and is_hang_up(context.get("exception")):
+            self._terminal.hang_up()
+            self.quit()
+        else:
+            loop.default_exception_handler(context)  # Which logs it.

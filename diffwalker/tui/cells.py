@@ -40,7 +40,7 @@ def on_ground(line: Line, ground: str) -> Line:
 
 
 def fit(line: Line, cells: int, ground: str = "", more: str = "…") -> Line:
-    """Exactly so many cells wide."""
+    """A line made safe, and padded or cut to exactly so many cells."""
     fitted: Line = []
     left = cells
     for style, text in line:
@@ -73,8 +73,13 @@ def spread(left: Line, right: Line, cells: int, ground: str = "") -> Line:
     return fit(left, cells - taken, ground) + fit(right, taken, ground)
 
 
+def rule(label: Line, cells: int, role: str = "rule") -> Line:
+    """A horizontal line with a label near its start."""
+    return fit([(role, "─"), *label, (role, "─" * cells)], cells, more="")
+
+
 def tail(text: str, cells: int) -> str:
-    """The end of a path says more than its beginning."""
+    """As much of the end of a text as fits, since the end of a path says more than its beginning."""
     text = safe(text)
     excess = width(text) - cells
     if excess <= 0:
@@ -83,25 +88,8 @@ def tail(text: str, cells: int) -> str:
     return "…" + (rest if width(head) > excess else cut(text, excess + 2)[1])
 
 
-def fold(line: Line, cells: int) -> list[Line]:
-    """Break safe text wherever it reaches the edge."""
-    rows: list[Line] = [[]]
-    left = cells
-    for style, text in line:
-        while (size := width(text)) > left:
-            head, text = cut(text, left)
-            if not head and left == cells:  # A wide character in a single cell.
-                head, text = "…", text[1:]
-            rows[-1].append((style, head))
-            rows.append([])
-            left = cells
-        rows[-1].append((style, text))
-        left -= size
-    return rows
-
-
 def fold_code(line: Line, cells: int) -> list[Line]:
-    """Break safe text at a space near the edge if there is one, and indent what is carried over like its line."""
+    """Break safe text between words, and indent what is carried over like its line."""
     text = "".join(part for _, part in line)
     if width(text) <= cells:
         return [line]
@@ -109,13 +97,20 @@ def fold_code(line: Line, cells: int) -> list[Line]:
     rows: list[Line] = []
     start = 0
     while start < len(text):
-        room = cells - indent * bool(rows)
-        end = start + max(len(cut(text[start : start + 8 * room], room)[0]), 1)
-        if end < len(text) and (space := text.rfind(" ", end - room // 3, end)) > start:
-            end = space + 1
-        rows.append([("text", " " * indent * bool(rows)), *_between(line, start, end)])
+        margin = indent if rows else 0
+        space = cells - margin
+        end = start + max(len(cut(text[start : start + 8 * space], space)[0]), 1)
+        if end < len(text):
+            end = _break_before(text, start + (0 if rows else indent) + space // 4, end)
+        rows.append([("text", " " * margin), *_between(line, start, end)])
         start = end
     return rows
+
+
+def _break_before(text: str, earliest: int, end: int) -> int:
+    """Where to end a row: after a space, or else after punctuation. Only a word too long for a row is split."""
+    after_space = text.rfind(" ", earliest, end) + 1
+    return after_space or max(text.rfind(sign, earliest, end) for sign in ",;([{./=") + 1 or end
 
 
 def _between(line: Line, start: int, end: int) -> Iterator[Piece]:

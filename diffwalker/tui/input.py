@@ -26,6 +26,8 @@ Input = Key | Paste | Mouse
 
 
 class InputReader:
+    """Passes what urwid has read on to `deliver`."""
+
     def __init__(self, deliver: Callable[[Input], None]) -> None:
         self._deliver = deliver
         self._pasting = False

@@ -2,42 +2,59 @@
 
 import asyncio
 import errno
+import logging
 import os
+import shutil
+import subprocess
 import sys
 import termios
-import unicodedata
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any, ClassVar
 
 import urwid
 
-from diffwalker.tui.cells import width
-from diffwalker.tui.frame import Frame
+from diffwalker.tui.canvas import Painter, speaks_utf8
 from diffwalker.tui.input import Input, InputReader
-from diffwalker.tui.theme import Shade, colours_of, shade_of
+from diffwalker.tui.output import Output
+from diffwalker.tui.theme import Shade, shade_of
+
+log = logging.getLogger(__name__)
 
 _ESCAPE_SECONDS = 0.025
-_IN_ASCII = str.maketrans("▶▸▾▌┃│─━•·●…−→←↑↓↪↩›‹✓✗✎◷◇↻↶“”", '>>v|||-=*.*~-><^v\\<><+x*~or<""')
+_LAST_WRITE_SECONDS = 0.2  # What the loop may spend waiting for the terminal, when it is being handed over.
 
 
-def _speaks_utf8() -> bool:
-    """Python switches itself to UTF-8 under LANG=C, which says nothing of the terminal."""
-    own_setting = os.environ.get("LC_CTYPE") if not sys.flags.utf8_mode else None
-    locale = os.environ.get("LC_ALL") or own_setting or os.environ.get("LANG") or "UTF-8"
-    return "UTF8" in locale.upper().replace("-", "")
+class _Screen(urwid.display.raw.Screen):
+    """Urwid's screen, which it stops and starts again around a suspend or an editor."""
+
+    def __init__(self, output: Output) -> None:
+        super().__init__(output=output, bracketed_paste_mode=True, focus_reporting=False)
+        self._output = output
+        self.dropped_frame = False
+
+    def start(self, *arguments: Any, **options: Any) -> Any:
+        """Ctrl+S becomes a key rather than flow control, and a pasted CR LF is not turned into two newlines."""
+        started = super().start(*arguments, **options)
+        modes = termios.tcgetattr(sys.stdin)
+        modes[0] &= ~(termios.IXON | termios.ICRNL)
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, modes)
+        return started
+
+    def stop(self) -> None:
+        super().stop()
+        self._output.flush()
+        self._output.wait_until_written(_LAST_WRITE_SECONDS)
+
+    def draw_screen(self, size: tuple[int, int], canvas: urwid.Canvas) -> None:
+        """Drop frames while the terminal has yet to take an earlier one."""
+        self.dropped_frame = True  # First, so that output which drains just now is sure to bring a repaint.
+        if not self._output.is_behind:
+            self.dropped_frame = False
+            super().draw_screen(size, canvas)
 
 
-def _as_ascii(text: str) -> str:
-    """Of the same width, so that columns still line up."""
-    text = text.translate(_IN_ASCII)
-    if text.isascii():
-        return text
-    plain = "".join(c if c.isascii() else "?" * width(c) for c in unicodedata.normalize("NFC", text))
-    return plain[: width(text)].ljust(width(text))
-
-
-class _Surface(urwid.Widget):
+class _Root(urwid.Widget):
     no_cache: ClassVar[list[str]] = ["render"]
     _sizing = frozenset([urwid.BOX])
     _selectable = True
@@ -51,54 +68,62 @@ class _Surface(urwid.Widget):
 
 
 class Terminal:
-    def __init__(self, theme: str, draw: Callable[[int, int], Frame], on_input: Callable[[Input], None]) -> None:
+    """Asks `draw` for a canvas whenever one is due, and hands input to `on_input`."""
+
+    def __init__(self, theme: str, draw: Callable[[int, int], urwid.Canvas], on_input: Callable[[Input], None]) -> None:
         self._theme = theme
         self._draw = draw
-        self._reader = InputReader(on_input)
-        self._utf8 = _speaks_utf8()
-        self._look: tuple[Shade, int] | None = None
-        self._styles: dict[str, urwid.AttrSpec] = {}
-        self._painted: urwid.Canvas | None = None  # Urwid draws after any input, often before we have acted on it.
+        self._loop = asyncio.get_running_loop()
+        self._painted: urwid.Canvas | None = None
+        self._is_outdated = True  # Urwid draws after any input, often before we have acted on it.
         self._is_open = False
+        self.painter = Painter(speaks_utf8())
         urwid.set_encoding("utf-8")
-        self._screen = urwid.display.raw.Screen(bracketed_paste_mode=True, focus_reporting=False)
+        sys.stdout.flush()
+        self._output = Output(sys.stdout.fileno(), self._on_drained)
+        self._screen = _Screen(self._output)
         self._screen.set_input_timeouts(complete_wait=_ESCAPE_SECONDS)
         if os.environ.get("COLORTERM") in ("truecolor", "24bit") and self._screen.terminal_properties.colors == 256:
             self._screen.set_terminal_properties(colors=16_777_216)
         # Urwid would fill the end of a row by erasing it, which screen and tmux's copies of a pane leave uncoloured.
-        if set_properties := getattr(self._screen, "_replace_terminal_properties", None):
-            set_properties({"back_color_erase": False})
+        self._screen.back_color_erase = False
         self._main_loop = urwid.MainLoop(
-            _Surface(self._paint),
+            _Root(self._paint),
             screen=self._screen,
-            event_loop=urwid.AsyncioEventLoop(loop=asyncio.get_running_loop()),
-            input_filter=self._reader.take,
+            event_loop=urwid.AsyncioEventLoop(loop=self._loop),
+            input_filter=InputReader(on_input).take,
         )
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self._main_loop.screen_size or self._screen.get_cols_rows()
 
     @contextmanager
     def opened(self) -> Iterator[None]:
         modes = termios.tcgetattr(sys.stdin)
         self._main_loop.start()
         try:
-            self._free_keys()
             self._is_open = True
             self._main_loop.draw_screen()
             yield
         finally:
             self._is_open = False
-            with suppress(OSError, termios.error):  # The terminal may be gone.
+            try:
                 self._main_loop.stop()
+                self._output.wait_until_written(None)  # Recording is over, and what we print next has to come after.
                 termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, modes)
+            except (OSError, termios.error) as error:
+                log.info("Could not restore the terminal, which may be gone: %s", error)
 
-    @contextmanager
-    def lent(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def lent(self) -> AsyncIterator[None]:
         """Let another program have the terminal."""
         resume = self._main_loop.pause()
         try:
+            await asyncio.to_thread(self._output.wait_until_written, None)
             yield
         finally:
             resume()
-            self._free_keys()
             self.redraw()
 
     def hang_up(self) -> None:
@@ -107,50 +132,47 @@ class Terminal:
         self._screen.unhook_event_loop(self._main_loop.event_loop)
 
     def redraw(self, from_scratch: bool = False) -> None:
-        self._painted = None
+        self._is_outdated = True
         if self._is_open:
             if from_scratch:
                 self._screen.clear()
             self._main_loop.request_redraw()
 
     def copy(self, text: str) -> None:
-        self._screen.copy_to_clipboard(text.encode(errors="replace").decode())
+        """Put text on the clipboard through the terminal, and with `pbcopy` too, since Apple's Terminal ignores that."""
+        data = text.encode(errors="replace")
+        self._screen.copy_to_clipboard(data.decode())
+        self._output.flush()
+        self._loop.run_in_executor(None, _copy_on_mac, data)
 
-    def _free_keys(self) -> None:
-        """Ctrl+S is a key rather than flow control, and a pasted CR LF is not turned into two newlines."""
-        self._screen.tty_signal_keys(start="undefined", stop="undefined")
-        modes = termios.tcgetattr(sys.stdin)
-        modes[0] &= ~termios.ICRNL
-        termios.tcsetattr(sys.stdin, termios.TCSANOW, modes)
+    def _on_drained(self) -> None:
+        """Called in the output's thread."""
+        if self._screen.dropped_frame and self._is_open:
+            self._loop.call_soon_threadsafe(self._main_loop.request_redraw)
 
-    def _paint(self, cells: int, rows: int) -> urwid.Canvas:
-        shade = shade_of(self._screen.terminal_default_colors[1], os.environ)
+    def _paint(self, columns: int, rows: int) -> urwid.Canvas:
         chosen: dict[str, Shade] = {"dark": "dark", "light": "light"}
-        if (look := (chosen.get(self._theme, shade), self._screen.terminal_properties.colors)) != self._look:
-            self._look, self._styles, self._painted = look, {}, None
-        if self._painted is None or (self._painted.cols(), self._painted.rows()) != (cells, rows):
-            self._painted = self._canvas(cells, rows, look)
-        return self._painted
+        shade = chosen.get(self._theme) or shade_of(self._screen.terminal_default_colors[1], os.environ)
+        self._is_outdated |= self.painter.set_look(shade, self._screen.terminal_properties.colors)
+        painted = self._painted
+        if painted is None or (painted.cols(), painted.rows()) != (columns, rows) or self._is_due():
+            self._is_outdated = False
+            painted = self._painted = self._draw(columns, rows)
+        return painted
 
-    def _canvas(self, cells: int, rows: int, look: tuple[Shade, Any]) -> urwid.Canvas:
-        frame, styles = self._draw(cells, rows), self._styles
-        texts, attributes = [], []
-        for line in frame.lines:
-            runs: list[tuple[Any, int]] = []
-            parts, previous = [], None
-            for style, text in line:
-                if text:
-                    parts.append(encoded := (text if self._utf8 else _as_ascii(text)).encode())
-                    if style not in styles:
-                        styles[style] = urwid.AttrSpec(*colours_of(style, *look), colors=look[1])
-                    if style == previous:
-                        runs[-1] = (styles[style], runs[-1][1] + len(encoded))
-                    else:
-                        runs.append((styles[style], len(encoded)))
-                    previous = style
-            texts.append(b"".join(parts))
-            attributes.append(runs)
-        return urwid.TextCanvas(texts, attributes, cursor=frame.cursor, maxcol=cells, check_width=False)
+    def _is_due(self) -> bool:
+        """Whether to lay out a new frame. One that would be dropped is not worth it, and would count as shown."""
+        if self._is_outdated and self._output.is_behind:
+            self._screen.dropped_frame = True
+        return self._is_outdated and not self._output.is_behind
+
+
+def _copy_on_mac(data: bytes) -> None:
+    if program := shutil.which("pbcopy"):
+        try:
+            subprocess.run([program], input=data, capture_output=True, timeout=5, check=True)
+        except (OSError, subprocess.SubprocessError) as error:
+            log.warning("pbcopy failed: %s", error)
 
 
 def is_hang_up(error: BaseException | None) -> bool:

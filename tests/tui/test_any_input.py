@@ -7,6 +7,9 @@ from itertools import product
 
 import pytest
 import urwid
+from diffwalker.review.buffer import Buffer
+from diffwalker.review.layers import Help, NoteEditor, NoteList, Prompt
+from diffwalker.review.old_feed import Feed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -21,11 +24,8 @@ from diffwalker.history.stats import FileStats
 from diffwalker.model.changes import Attribution
 from diffwalker.model.notes import Draft, Note, Reply
 from diffwalker.notes.message import format_note
-from diffwalker.review.buffer import Buffer
 from diffwalker.review.diff_cursor import DiffCursor, Layout
 from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.review.layers import Help, NoteEditor, NoteList, Prompt
-from diffwalker.review.old_feed import Feed
 from diffwalker.review.state import ReviewState
 from diffwalker.tui import theme
 from diffwalker.tui.cells import width

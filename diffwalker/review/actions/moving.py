@@ -1,147 +1,203 @@
-"""Commands that move: through the list, through a diff, and through time."""
+"""Actions that move: through the list, through a diff, and through time."""
 
 import time
 
-from diffwalker.model.changes import Side
-from diffwalker.review.actions.viewing import apply_filter
+from diffwalker.history.feed import Group
+from diffwalker.history.filters import Filter
+from diffwalker.model.changes import Change, Side
+from diffwalker.review.action import ANYWHERE, LISTS, Section
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import LinePosition
-from diffwalker.review.feed_list import Baseline, BaselineFile, Group
+from diffwalker.review.feed_list import Baseline, BaselineFile
 from diffwalker.review.file_tree import Node
-from diffwalker.review.layers import Help, NoteList
-from diffwalker.review.state import Scope
+from diffwalker.review.state import NoteEditor, NoteList, Scope
+
+MOVE = Section("Move")
+TIME = Section("Time")
 
 _FAR = 10**9
-_PAGE_OF_TEXT = 10
 
 
-async def move(pane: ReviewController, rows: int) -> None:
-    state, layer = pane.state, pane.state.layer
-    if isinstance(layer, Help):
-        layer.top = max(0, layer.top + rows)
-    elif isinstance(layer, NoteList):
-        layer.selected, layer.top = max(0, min(layer.selected + rows, len(state.notes) - 1)), 0
-    elif state.in_diff and state.reading:
-        state.reading.move(rows)
-    else:
-        state.move(rows)
-
-
-async def page(pane: ReviewController, direction: int) -> None:
-    state, layer = pane.state, pane.state.layer
-    if isinstance(layer, Help | NoteList):
-        layer.top = max(0, layer.top + direction * _PAGE_OF_TEXT)
-    elif state.in_diff and state.reading:
-        state.reading.scroll(direction * max(pane.frame.rows_shown("diff") - 1, 1))
-    else:
-        state.move(direction * max(pane.frame.rows_shown("list") - 1, 1))
-
-
-async def to_end(pane: ReviewController, direction: int) -> None:
-    await move(pane, direction * _FAR)
-
-
-async def step(pane: ReviewController, older: bool) -> None:
-    state = pane.state
-    if state.in_feed:
-        state.move(1 if older else -1)
-    elif state.tree.step_to_file(-1 if older else 1):
-        state.show_selection()
-
-
-async def switch_pane(pane: ReviewController) -> None:
-    pane.state.in_diff, pane.state.zoomed = not pane.state.in_diff, False
-
-
-async def jump_to_hunk(pane: ReviewController, direction: int) -> None:
-    pane.state.in_diff = True
-    if not (pane.state.reading and pane.state.reading.jump_to_edit(direction)):
-        pane.host.say("no more hunks")
-
-
-async def fold(pane: ReviewController) -> None:
-    state, item = pane.state, pane.state.item
-    if state.wanted and state.reading and state.reading.loaded.collapsed:
-        state.wanted = state.wanted._replace(expanded=True)
+@MOVE.action("up", ["w", "k", "up"], "Up, in the focused pane", LISTS, of_the_list=True, rows=-1)
+@MOVE.action("down", ["s", "j", "down"], "Down, in the focused pane", LISTS, of_the_list=True, rows=1)
+async def move(review: ReviewController, rows: int) -> None:
+    state = review.state
+    if isinstance(state.overlay, NoteList):
+        state.overlay.selected = max(0, min(state.overlay.selected + rows, len(state.notes) - 1))
+    elif state.overlay:
         return
+    elif state.in_diff and state.diff:
+        if not 0 <= state.diff.cursor + rows < len(state.diff):
+            review.fit()
+            await review.diffs.extend()
+        state.diff.move(rows)
+    else:
+        await review.move(rows)
+
+
+@MOVE.action("older", ["a", "left"], "Older change, or previous file", of_the_list=True, older=True)
+@MOVE.action("newer", ["d", "right"], "Newer change, or next file", of_the_list=True, older=False)
+async def step(review: ReviewController, older: bool) -> None:
+    if review.state.in_feed:
+        await review.move(1 if older else -1)
+    elif review.state.tree.step_to_file(-1 if older else 1):
+        review.state.show_selection()
+
+
+@MOVE.action("page_up", ["page up", "ctrl b"], "A page up", LISTS, of_the_list=True, direction=-1)
+@MOVE.action("page_down", ["page down", "ctrl f"], "A page down", LISTS, of_the_list=True, direction=1)
+async def page(review: ReviewController, direction: int) -> None:
+    state, viewport = review.state, review.fit()
+    if state.in_diff and state.diff and not state.overlay:
+        await scroll(review, direction * max(state.diff.bottom - state.diff.top, 1))
+    else:
+        await move(review, direction * max(viewport.list_rows - 1, 1))
+
+
+async def scroll(review: ReviewController, rows: int) -> None:
+    """Scroll the diff, whichever pane has the focus."""
+    await review.diffs.extend()
+    if review.state.diff:
+        review.state.diff.scroll(rows)
+
+
+@MOVE.action("top", ["g", "home"], "To the top", LISTS, of_the_list=True, direction=-1)
+@MOVE.action("bottom", ["G", "end"], "To the bottom", LISTS, of_the_list=True, direction=1)
+async def to_end(review: ReviewController, direction: int) -> None:
+    state = review.state
+    diff = state.diff if state.in_diff else None
+    if state.overlay is None and diff is None and state.in_feed:
+        await review.feed.select_end(newest=direction < 0)
+        state.show_selection()
+    elif state.overlay is None and diff and diff.continuous and (files := state.tree.outline.in_order):
+        state.tree.select(files[0 if direction < 0 else -1].path)
+        state.show_selection()
+        await review.wait_for_diff()
+        if state.diff:
+            state.diff.move(direction * _FAR)
+    else:
+        await move(review, direction * _FAR)
+
+
+@MOVE.action("pane", ["tab"], "Focus the other pane", of_the_list=True)
+async def switch_pane(review: ReviewController) -> None:
+    review.state.in_diff, review.state.zoomed = not review.state.in_diff, False
+
+
+@MOVE.action("previous_hunk", ["["], "Previous hunk", direction=-1)
+@MOVE.action("next_hunk", ["]"], "Next hunk", direction=1)
+async def jump_to_hunk(review: ReviewController, direction: int) -> None:
+    state = review.state
+    state.in_diff = True
+    review.fit()
+    diff = state.diff
+    if diff is None or diff.jump_to_edit(direction):
+        return
+    files = state.tree.outline if diff.continuous else None
+    other = files and files.beside(diff.files[-1 if direction > 0 else 0].delta.path, direction)
+    if not other:
+        review.say("no more hunks")
+        return
+    state.tree.select(other.path)
+    state.show_selection()
+    await review.wait_for_diff()
+    if direction < 0 and state.diff:
+        state.diff.move(_FAR)
+        state.diff.jump_to_edit(direction)
+
+
+@MOVE.action("fold", ["o"], "Open or close a group, folder or large file")
+async def fold(review: ReviewController) -> None:
+    state, item = review.state, review.state.item
+    if state.diff_request and state.file and state.file.loaded.collapsed:
+        state.diff_request = state.diff_request._replace(expanded=True)
+        return
+    group = state.feed.group_of(item.seq) if isinstance(item, Change) else item
     if isinstance(item, Node):
         state.tree.toggle()
+    elif isinstance(group, Group):
+        await review.feed.toggle(group)
+    elif isinstance(item, Baseline) and not item.is_open:
+        files = await review.session.timeline.tree_at(0)
+        state.feed.show_baseline([BaselineFile(*entry) for entry in files.items()])
     elif isinstance(item, Baseline | BaselineFile):
-        baseline = state.feed_list.baseline
-        files = {} if baseline.is_open else await pane.books.journal.baseline()
-        state.feed_list.toggle(baseline, [BaselineFile(*entry) for entry in files.items()])
-    elif group := (state.feed_list.group_of(item) if isinstance(item, int) else item):
-        assert isinstance(group, Group)
-        state.feed_list.toggle(group)
+        state.feed.show_baseline(None)
     else:
         return
     state.show_selection()
 
 
-async def escape(pane: ReviewController) -> None:
-    """One thing at a time, from the top: a layer, a mark, a search, a filter; then back to live."""
-    state = pane.state
-    if state.layer:
-        state.set_layer(None, time.monotonic())
-    elif state.reading and state.reading.marked:
-        state.reading.unmark()
+@TIME.action("live", ["esc"], "Close or clear; then follow live", ANYWHERE, passive=True)
+async def escape(review: ReviewController) -> None:
+    """Undo one thing at a time, from the top: an overlay, marked lines, a search, a filter. Then go live."""
+    state = review.state
+    if state.overlay:
+        if isinstance(state.overlay, NoteEditor) and state.overlay.draft.body:
+            review.say(f"Draft kept; {review.keymap.label('notes')} lists it.")
+        review.set_overlay(None)
+    elif state.diff and state.diff.marked:
+        state.diff.unmark()
     elif state.search:
         state.search = None
-    elif state.feed_list.filter:
-        await apply_filter(pane, "")
+    elif state.filter:
+        await review.set_filter(Filter())
     else:
-        await pane.go_live()
+        await review.go_live()
 
 
-async def hold(pane: ReviewController) -> None:
-    pane.state.modes.press_hold(time.monotonic())
+@TIME.action("hold", ["space"], "Hold still until the next tap", passive=True)
+async def hold(review: ReviewController) -> None:
+    review.state.modes.press_hold(time.monotonic())
 
 
-async def step_back(pane: ReviewController) -> None:
-    if place := pane.state.modes.step_back(time.monotonic()):
-        await pane.return_to(place)
+@TIME.action("back", ["backspace", "ctrl o"], "Back to where you were before going live", passive=True)
+async def step_back(review: ReviewController) -> None:
+    if bookmark := review.state.modes.step_back(time.monotonic()):
+        await review.return_to(bookmark)
     else:
-        pane.host.say("no back step")
+        review.say("no back step")
 
 
-async def scrub(pane: ReviewController, later: bool) -> None:
-    await (_other_version if pane.state.in_feed else _other_batch)(pane, later)
+@TIME.action("earlier", [","], "Earlier version of the file; rewind a file list", later=False)
+@TIME.action("later", ["."], "Later version of the file; wind a file list on", later=True)
+async def scrub(review: ReviewController, later: bool) -> None:
+    await (_other_version if review.state.in_feed else _other_batch)(review, later)
 
 
-async def _other_version(pane: ReviewController, later: bool) -> None:
-    """One version is the new side of a change and the old side of the next, which is what carries a line across."""
-    state, reading = pane.state, pane.state.reading
-    other = state.feed.neighbour(reading.delta.last, later) if reading else None
-    if reading is None or other is None:
-        pane.host.say(f"no {'later' if later else 'earlier'} version of this file")
+async def _other_version(review: ReviewController, later: bool) -> None:
+    state, file = review.state, review.state.file
+    other = await review.session.timeline.neighbour(file.delta.last, later) if file else None
+    if state.diff is None or file is None or other is None:
+        review.say(f"no {'later' if later else 'earlier'} version of this file")
         return
+    # One version is the new side of a change and the old side of the next, which is what carries a line across.
     shared: Side = "after" if later else "before"
-    if (spot := reading.spot()) and (document := reading.loaded.document):
-        line = spot.line if spot.side == shared else document.across(spot.side, spot.line)
-        spot = LinePosition("before" if later else "after", line, spot.rows_above)
-    state.go_to_change(other.seq, spot, whole_file=True)
-    pane.diffs.catch_up()
-    await pane.diffs.loading.finished()
-    if state.reading and (document := state.reading.loaded.document) and document.edits:
-        keys = "/".join(map(pane.host.keymap.label, ("previous_hunk", "next_hunk")))
-        pane.host.say(f"first changed at line {document.edits[0].new_start + 1}; {keys} go there")
+    position, document = state.diff.position(), file.loaded.document
+    if position and document:
+        line = position.line if position.side == shared else document.across(position.side, position.line)
+        position = LinePosition("before" if later else "after", line, position.rows_above)
+    await review.go_to_change(other.seq, position, whole_file=True)
+    await review.wait_for_diff()
+    if state.file and state.file.edits:
+        keys = "/".join(map(review.keymap.label, ("previous_hunk", "next_hunk")))
+        review.say(f"first changed at line {state.file.edits[0].new_start + 1}; {keys} go there")
 
 
-async def _other_batch(pane: ReviewController, later: bool) -> None:
-    state, spot = pane.state, pane.state.place().spot
-    until = state.feed.batch_edge(state.scope.until, later)
+async def _other_batch(review: ReviewController, later: bool) -> None:
+    state, was = review.state, review.state.bookmark()
+    until = await review.session.timeline.batch_edge(state.scope.until, later)
     if until == state.scope.until:
-        pane.host.say("this is the present" if later else "this is the baseline")
+        review.say("this is the present" if later else "this is the baseline")
         return
-    path = state.tree.current and state.tree.current.path
-    await pane.set_scope(state.scope._replace(until=until))
-    state.show_selection(spot if state.tree.current and state.tree.current.path == path else None)
+    await review.set_scope(state.scope._replace(until=until))
+    state.show_selection(was.line if state.bookmark().path == was.path else None)
 
 
-async def rewind(pane: ReviewController) -> None:
-    state, change = pane.state, pane.state.change
-    until = state.feed.batch_edge(change.seq - 1, later=True) if change else 0
-    await pane.set_scope(Scope("session", until=until, whole_workspace=state.scope.whole_workspace))
+@TIME.action("rewind", ["R"], "The session as it stood at this change")
+async def rewind(review: ReviewController) -> None:
+    state, change, seq = review.state, review.state.change, review.state.seq
+    until = await review.session.timeline.batch_edge(seq - 1, later=True) if seq else 0
+    await review.set_scope(Scope("session", until=until, whole_workspace=state.scope.whole_workspace))
     if change:
         state.tree.select(change.path)
     state.show_selection()

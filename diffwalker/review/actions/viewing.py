@@ -1,139 +1,125 @@
-"""Commands that choose what is listed, and how a diff is laid out."""
+"""Actions that choose what is listed, and how a diff is laid out."""
 
-import time
-
-from diffwalker.history.filters import Filter
-from diffwalker.review.buffer import Buffer
+from diffwalker.review.action import Section
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import Layout
-from diffwalker.review.file_tree import tree_order
-from diffwalker.review.layers import Help, Prompt
-from diffwalker.review.state import Scope, View
+from diffwalker.review.state import Prompt, Scope, View
+
+VIEWS = Section("Views")
+READ = Section("Read")
 
 _CONTEXT_STEPS: tuple[int | None, ...] = (0, 3, 10, 30, 100, None)
-_SIDEWAYS_CELLS = 20
+_SIDEWAYS_COLUMNS = 20
 
 
-async def show_view(pane: ReviewController, view: View) -> None:
-    state, change = pane.state, pane.state.change
-    turn = None
+@VIEWS.action("changes", ["1"], "Every change, newest first", of_the_list=True, view="changes")
+@VIEWS.action("turn", ["2"], "Files changed in this change's turn", of_the_list=True, view="turn")
+@VIEWS.action("session", ["3"], "Files changed in the session", of_the_list=True, view="session")
+@VIEWS.action("unreviewed", ["4"], "What you have not reviewed", of_the_list=True, view="unreviewed")
+async def show_view(review: ReviewController, view: View) -> None:
+    state, timeline = review.state, review.session.timeline
+    change, turn = await timeline.find(state.seq), None
     if view == "turn":
-        own = change and change.attribution.turn
-        if (turn := own.number if own else max(state.feed.turns, default=None)) is None:
-            pane.host.say("No turns yet. They come from Talking Stick, or from hooks: `diffwalker setup --help`.")
+        turn = (change and change.attribution.turn) or await timeline.last_turn()
+        if turn is None:
+            review.say("No turns yet. They come from Talking Stick, or from hooks: `diffwalker setup --help`.")
             return
-    await pane.set_scope(Scope(view, turn, whole_workspace=state.scope.whole_workspace))
-    if change and not state.in_feed:
+    await review.set_scope(Scope(view, turn and turn.number, whole_workspace=state.scope.whole_workspace))
+    if view == "unreviewed" and state.tree.outline.in_order:
+        state.tree.select(state.tree.outline.in_order[0].path)  # It is meant to be read straight through.
+    elif change and not state.in_feed:
         state.tree.select(change.path)
     state.show_selection()
 
 
-async def other_turn(pane: ReviewController, direction: int) -> None:
-    state = pane.state
-    if state.scope.turn is None:
-        await show_view(pane, "turn")
-    elif beyond := [number for number in state.feed.turns if (number - state.scope.turn) * direction > 0]:
-        await pane.set_scope(state.scope._replace(turn=min(beyond) if direction > 0 else max(beyond), until=None))
-        state.show_selection()
+@VIEWS.action("previous_turn", ["<"], "Previous turn", of_the_list=True, later=False)
+@VIEWS.action("next_turn", [">"], "Next turn", of_the_list=True, later=True)
+async def other_turn(review: ReviewController, later: bool) -> None:
+    scope = review.state.scope
+    if scope.turn is None:
+        await show_view(review, "turn")
+    elif turn := await review.session.timeline.turn_beside(scope.turn, later):
+        await review.set_scope(scope._replace(turn=turn.number, until=None))
+        review.state.show_selection()
     else:
-        pane.host.say(f"no {'later' if direction > 0 else 'earlier'} turn")
+        review.say(f"no {'later' if later else 'earlier'} turn")
 
 
-async def toggle_workspace(pane: ReviewController) -> None:
-    state, scope = pane.state, pane.state.scope
+@VIEWS.action("workspace", ["W"], "List unchanged files too", of_the_list=True)
+async def toggle_workspace(review: ReviewController) -> None:
+    state, scope = review.state, review.state.scope
     if state.in_feed:
-        await pane.set_scope(Scope("session", whole_workspace=True))
+        await review.set_scope(Scope("session", whole_workspace=True))
     else:
-        await pane.set_scope(scope._replace(whole_workspace=not scope.whole_workspace))
+        await review.set_scope(scope._replace(whole_workspace=not scope.whole_workspace))
     state.show_selection()
 
 
-async def mark_reviewed(pane: ReviewController) -> None:
-    """The mark covers the diff on screen, and so never an edit that the operator has not seen."""
-    state = pane.state
-    if state.reading is None or not (delta := state.reading.delta).last.seq:
-        pane.host.say("Select a changed file to mark it reviewed.")
-        return
-    unmarking = state.is_reviewed(delta)
-    marks = {path: 0 if unmarking else max(seq, state.reviewed.get(path, 0)) for path, seq in delta.marks.items()}
-    await pane.books.note_store.mark_reviewed(marks)
-    await pane.notes_changed()
-    await pane.files.rebuild()
-    if unmarking:
-        pane.host.say(f"{delta.path} is unreviewed again")
-    elif state.in_feed:
-        state.move(-1)
-    else:
-        files = state.tree.files_in_order()
-        left = [each for each in files if not state.is_reviewed(each)]
-        onward = [each for each in left if tree_order(each.path) >= tree_order(delta.path)]
-        if left:
-            state.tree.select((onward or left)[0].path)
-            state.show_selection()
-        else:
-            pane.host.say("Everything here is reviewed.")
+@VIEWS.action("filter", ["f"], "Filter by paths, !exclusions and @agent", of_the_list=True)
+async def ask_filter(review: ReviewController) -> None:
+    review.set_overlay(Prompt("filter", review.state.filter.text))
 
 
-async def ask_filter(pane: ReviewController) -> None:
-    pane.state.set_layer(Prompt("filter", Buffer(pane.state.feed_list.filter.text)), time.monotonic())
-
-
-async def apply_filter(pane: ReviewController, text: str) -> None:
-    pane.state.feed_list.refilter(Filter.typed(text), pane.state.feed.changes)
-    await pane.files.rebuild()
-    pane.state.search = None
-    pane.state.show_selection()
-
-
-async def toggle_help(pane: ReviewController) -> None:
-    pane.state.set_layer(None if isinstance(pane.state.layer, Help) else Help(), time.monotonic())
-
-
-def _arrange(pane: ReviewController, layout: Layout) -> None:
-    pane.state.layout = layout
-    if reading := pane.state.reading:
-        reading.arrange(layout, reading.spot())
-
-
-def _layout(pane: ReviewController) -> Layout:
-    return pane.state.reading.layout if pane.state.reading else pane.state.layout
-
-
-async def toggle_side_by_side(pane: ReviewController) -> None:
-    state = pane.state
+@READ.action("side_by_side", ["v"], "Unified or side by side")
+async def toggle_side_by_side(review: ReviewController) -> None:
+    state = review.state
     state.layout = state.layout._replace(side_by_side=not state.layout.side_by_side)
-    if reading := state.reading:
-        reading.arrange(reading.layout._replace(side_by_side=state.layout.side_by_side), reading.spot())
+    if state.diff:
+        state.diff.arrange(state.diff.file.layout._replace(side_by_side=state.layout.side_by_side))
 
 
-async def change_context(pane: ReviewController, direction: int) -> None:
-    layout = _layout(pane)
-    step = max(0, min(_CONTEXT_STEPS.index(layout.context) + direction, len(_CONTEXT_STEPS) - 1))
-    _arrange(pane, layout._replace(context=_CONTEXT_STEPS[step]))
-    pane.host.say("the whole file" if _CONTEXT_STEPS[step] is None else f"{_CONTEXT_STEPS[step]} lines of context")
+@READ.action("zoom", ["Z"], "Hide or show the list")
+async def toggle_zoom(review: ReviewController) -> None:
+    review.state.zoomed = review.state.in_diff = not review.state.zoomed
 
 
-async def toggle_whole_file(pane: ReviewController) -> None:
-    layout = _layout(pane)
-    _arrange(pane, layout._replace(context=Layout().context if layout.context is None else None))
-
-
-async def toggle_zoom(pane: ReviewController) -> None:
-    state = pane.state
-    state.zoomed = state.in_diff = not state.zoomed
-
-
-async def toggle_wrap(pane: ReviewController) -> None:
-    state = pane.state
+@READ.action("wrap", ["z"], "Wrap long lines, or scroll sideways")
+async def toggle_wrap(review: ReviewController) -> None:
+    state = review.state
     state.wrap = not state.wrap
-    if state.reading:
-        state.reading.scroll_to_change(pane.frame.cells_of("diff") // 2)
-    pane.host.say(
-        "wrapping long lines" if state.wrap else f"not wrapping; {pane.host.keymap.label('scroll_right')} scrolls"
-    )
+    columns = review.fit().diff_columns
+    if state.diff:
+        state.diff.scroll_to_change(columns // 2)
+    review.say("wrapping long lines" if state.wrap else f"not wrapping; {review.keymap.label('scroll_right')} scrolls")
 
 
-async def scroll_sideways(pane: ReviewController, direction: int) -> None:
-    pane.state.wrap = False
-    if reading := pane.state.reading:
-        reading.left = max(0, reading.left + direction * _SIDEWAYS_CELLS)
+@READ.action("scroll_left", ["h"], "Scroll left", direction=-1)
+@READ.action("scroll_right", ["l"], "Scroll right", direction=1)
+async def scroll_sideways(review: ReviewController, direction: int) -> None:
+    review.state.wrap = False
+    if diff := review.state.diff:
+        diff.left = max(0, diff.left + direction * _SIDEWAYS_COLUMNS)
+
+
+@READ.action("more_context", ["+", "="], "More context", direction=1)
+@READ.action("less_context", ["-"], "Less context", direction=-1)
+async def change_context(review: ReviewController, direction: int) -> None:
+    step = _CONTEXT_STEPS.index(_layout(review).context) + direction
+    context = _CONTEXT_STEPS[max(0, min(step, len(_CONTEXT_STEPS) - 1))]
+    _set_context(review, context)
+    review.say("the whole file" if context is None else f"{context} lines of context")
+
+
+@READ.action("whole_file", ["F"], "The whole file, or its hunks")
+async def toggle_whole_file(review: ReviewController) -> None:
+    _set_context(review, Layout().context if _layout(review).context is None else None)
+
+
+@READ.action("whitespace", ["i"], "Ignore changes of whitespace, or show them")
+async def toggle_whitespace(review: ReviewController) -> None:
+    state, was = review.state, review.state.bookmark()
+    state.layout = state.layout._replace(ignore_whitespace=not state.layout.ignore_whitespace)
+    state.show_selection(was.line, was.whole_file)
+    review.say("ignoring whitespace" if state.layout.ignore_whitespace else "showing whitespace")
+
+
+def _layout(review: ReviewController) -> Layout:
+    return review.state.file.layout if review.state.file else review.state.layout
+
+
+def _set_context(review: ReviewController, context: int | None) -> None:
+    state = review.state
+    state.layout = state.layout._replace(context=context)
+    if state.diff:
+        review.fit()
+        state.diff.arrange(state.layout)

@@ -1,21 +1,22 @@
 """The rows around the panes: header, banner, status bar and key hints."""
 
+from collections.abc import Iterator
 from itertools import pairwise, starmap
-from typing import NamedTuple
+from pathlib import Path
 
-from diffwalker.history.stats import FileStats
+from diffwalker.history.feed import Group
 from diffwalker.model.changes import agent_name
-from diffwalker.model.status import RoomState, WriterStatus
-from diffwalker.review.feed_list import Baseline, Group
+from diffwalker.model.status import SessionStatus
+from diffwalker.review.feed_list import Baseline
 from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
-from diffwalker.review.layers import Help, NoteEditor, NoteList, Prompt
-from diffwalker.review.state import VIEWS, ReviewState, View
+from diffwalker.review.state import VIEWS, Help, NoteEditor, NoteList, ReviewState, View
 from diffwalker.text import byte_size, count
 from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
 from diffwalker.tui.views.lists import counts_line
 
+_OVERLAY_NAMES: dict[type, str] = {Help: "help", NoteList: "notes"}
 _STOPS = {
     "killed": "The writer is gone. Taking over…",
     "quit": "The writer quit. Taking over…",
@@ -27,21 +28,19 @@ _STOPS = {
 }
 
 
-class Surroundings(NamedTuple):
-    """What the screen says of the session beyond its journal. An archive has no writer and no room."""
-
-    name: str
-    context: str = ""
-    writer: WriterStatus | None = None
-    room: RoomState | None = None
-    attached: bool = False
-    store_bytes: int = 0
-    polls_by_choice: bool = False
+def _name(status: SessionStatus | None) -> str:
+    if status is None:
+        return ""
+    if status.archive:
+        return f"{status.archive}: {status.workspace}"
+    path = Path(status.workspace)
+    return f"~/{path.relative_to(Path.home())}" if Path.home() in path.parents else status.workspace
 
 
-def header(state: ReviewState, around: Surroundings, keymap: Keymap, cells: int) -> tuple[Line, dict[View, range]]:
-    """With the columns that each view's tab takes."""
-    left: Line = [("text!", f" {around.name}"), ("dim", f" · {around.context}" * bool(around.context))]
+def header(state: ReviewState, keymap: Keymap, cells: int) -> tuple[Line, dict[View, range]]:
+    """The top row, and the columns that each view's tab takes in it."""
+    name, context = _name(state.status), state.status.context if state.status else ""
+    left: Line = [("text!", f" {name}"), ("dim", f" · {context}" if context else "")]
     for short in (False, True):
         tabs: Line = []
         for view in VIEWS:
@@ -53,30 +52,33 @@ def header(state: ReviewState, around: Surroundings, keymap: Keymap, cells: int)
             break
     edges = [cells - 1 - line_width(tabs[number:]) for number in range(len(tabs) + 1)]
     if line_width(left + tabs) >= cells:  # The branch tells look-alike worktrees apart; the start of the path does not.
-        left[0] = ("text!", " " + tail(around.name, max(cells - line_width(left[1:] + tabs) - 2, 12)))
+        left[0] = ("text!", " " + tail(name, max(cells - line_width(left[1:] + tabs) - 2, 12)))
     return spread(left, [*tabs, ("text", " ")], cells, "bar"), dict(
         zip(VIEWS, starmap(range, pairwise(edges)), strict=True)
     )
 
 
-def list_title(state: ReviewState, tally: FileStats) -> Line:
-    wanted = state.feed_list.filter
-    filtered: Line = [("warning", f" filter: {wanted.text}")] if wanted else []
+def list_title(state: ReviewState) -> Line:
+    filtered: Line = [("warning", f" filter: {state.filter.text}")] if state.filter else []
     if state.in_feed:
-        return [("dim", " " + count(state.feed_list.changes, "change")), *filtered]
-    scope = state.scope
-    line: Line = [("text!", f" {state.tree.outline.summary or 'no files'} "), *counts_line(tally.total), *filtered]
-    if (last := state.feed.find(scope.until)) or scope.until == 0:
-        line.append(
-            ("warning", f" as of #{last.seq} {clock_time(last.batch.closed_at)}" if last else " at the baseline")
-        )
-    if turn := state.feed.turns.get(scope.turn or 0):
+        return [("dim", " " + count(state.feed.changes, "change")), *filtered]
+    line: Line = [
+        ("text!", f" {state.tree.outline.summary or 'no files'} "),
+        *counts_line(state.stats.total),
+        *filtered,
+    ]
+    if state.as_of:
+        line.append(("warning", f" as of #{state.as_of.seq} {clock_time(state.as_of.batch.closed_at)}"))
+    elif state.scope.until == 0:
+        line.append(("warning", " at the baseline"))
+    if turn := state.turn:
         line.append(("dim", f" turn {turn.number} {agent_name(turn.agent or '')} {turn.title}"))
     return line
 
 
-def banner(around: Surroundings, keymap: Keymap, cells: int) -> list[Line]:
-    writer = around.writer
+def banner(state: ReviewState, keymap: Keymap, cells: int) -> list[Line]:
+    """The rows under the header that say what is wrong with recording, if anything."""
+    writer = state.status.writer if state.status else None
     if writer is None:
         return []
     ground, text = "alarm", ""
@@ -88,24 +90,35 @@ def banner(around: Surroundings, keymap: Keymap, cells: int) -> list[Line]:
     elif writer.silent:
         text = f"The writer (pid {writer.pid}) is not responding; it may be suspended. Edits will be recovered."
     elif polling := writer.health.polling:
-        ground = "hold" if around.polls_by_choice else ground
-        text = f"Polling for changes: {polling}." + " `tt watch restart` tries events again." * (ground == "alarm")
+        text = f"Polling for changes: {polling}."
+        if state.polls_by_choice:
+            ground = "hold"
+        else:
+            text += " `diffwalker watch restart` tries events again."
     elif writer.health.trouble:
         ground, text = "hold", writer.health.trouble
     return [fit([("text!", " " + row)], cells, ground) for row in wrapped(text, cells - 2)][:3] if text else []
 
 
-def status_bar(state: ReviewState, around: Surroundings, message: str, now: float, cells: int) -> list[Line]:
-    """A message too long for the bar gets rows of its own above it."""
+def status_bar(state: ReviewState, message: str, now: float, cells: int) -> list[Line]:
+    """The mode, the message and some facts. A message too long for the bar gets rows of its own above it."""
     mode = state.modes.mode
-    name = "help" if isinstance(state.layer, Help) else "notes" if isinstance(state.layer, NoteList) else mode
+    name = _OVERLAY_NAMES.get(type(state.overlay), mode)
     left: Line = [(f"text!/{mode}", f" {name.upper()} ")]
     if state.modes.unseen:
         left.append(("warning!", f" {state.modes.unseen:,} new"))
+    if state.diff and state.diff.continuous and (number := state.tree.outline.number_of(state.diff.file.delta.path)):
+        left.append(("text", f" {number:,}/{count(len(state.tree.outline.deltas), 'file')}"))
     if search := state.search:
-        found = f"{search.index + 1} of {len(search.hits):,}" if search.hits else "no match" * search.finished
-        left.append(("accent", f" /{search.query} {found}{'…' * (not search.finished)}"))
-    facts = _facts(state, around, now)
+        words = [f" /{search.query}"]
+        if search.hits:
+            words.append(f"{search.index + 1} of {len(search.hits):,}")
+        if not search.finished:
+            words.append(f"… {100 * search.searched // max(search.total, 1)}%")
+        elif not search.hits:
+            words.append("no match")
+        left.append(("accent", " ".join(words)))
+    facts = _facts(state, state.status, now) if state.status else []
     said: Line = [("text", " " + message)] if message else []
     above = []
     if message and (line_width(left + said) + 12 > cells or "\n" in message):
@@ -116,85 +129,80 @@ def status_bar(state: ReviewState, around: Surroundings, message: str, now: floa
     return [*above, spread(left + said, facts, cells, "bar")]
 
 
-def _facts(state: ReviewState, around: Surroundings, now: float) -> Line:
-    """The most important first: a narrow bar drops them from the end."""
-    facts: Line = [("accent", "attached")] * around.attached
-    if undelivered := sum(note.undelivered for note in state.annotations):
+def _facts(state: ReviewState, status: SessionStatus, now: float) -> Line:
+    """The facts of the status bar, the most important first: a narrow bar drops them from the end."""
+    facts: Line = [("accent", "attached")] if status.attached else []
+    if undelivered := sum(note.undelivered for note in state.sent_notes):
         facts.append(("warning", f"{undelivered} undelivered"))
-    if waiting := len(state.wait_reasons):
-        facts.append(("note", f"{count(waiting, 'note')} waiting"))
-    if around.writer is None or around.room is None:
+    if state.wait_reasons:
+        facts.append(("note", f"{count(len(state.wait_reasons), 'note')} waiting"))
+    if status.writer is None or status.room is None:
         facts.append(("warning", "archive, read-only"))
     else:
-        owner, health = around.room.owner, around.writer.health
+        owner, health = status.room.owner, status.writer.health
         facts.append(("text", f"owner {agent_name(owner)}") if owner else ("dim", "no owner"))
         if health.behind_since:
             facts.append(("warning", f"lag {max(now - health.behind_since, 0):.0f} s, {count(health.backlog, 'file')}"))
         else:
-            facts.append(("dim", "lag 0") if around.writer.alive else ("warning", "not recording"))
-    if state.feed.info and state.feed.info.skipped:
-        facts.append(("warning", f"{state.feed.info.skipped:,} skipped"))
-    facts.append(("dim", byte_size(around.store_bytes)))
+            facts.append(("dim", "lag 0") if status.writer.alive else ("warning", "not recording"))
+    if status.info.skipped:
+        facts.append(("warning", f"{status.info.skipped:,} skipped"))
+    facts.append(("dim", byte_size(status.store_bytes)))
     return [(role, f" {text} ") for role, text in facts]
 
 
 def hints(state: ReviewState, keymap: Keymap, cells: int) -> Line:
     """The keys that matter here, for as long as they fit."""
-    wanted = _hinted(state)
-    closing = [] if state.layer else _hint(keymap, ("help",), "help")
+    closing = [] if state.overlay else _hint(keymap, "help", "help")
     line: Line = []
-    for commands, word in wanted:
-        if line_width(line + (hint := _hint(keymap, commands, word)) + closing) > cells:
+    for actions, word in _overlay_hints(state) if state.overlay else _pane_hints(state):
+        hint = _hint(keymap, actions, word)
+        if line_width(line + hint + closing) > cells:
             break
         line += hint
     return fit(line + closing, cells)
 
 
-def _hint(keymap: Keymap, commands: tuple[str, ...], word: str) -> Line:
-    return [("text!", " " + "/".join(map(keymap.label, commands))), ("dim", f" {word} ")]
+def _hint(keymap: Keymap, actions: str, word: str) -> Line:
+    return [("text!", " " + "/".join(map(keymap.label, actions.split()))), ("dim", f" {word} ")]
 
 
-def _hinted(state: ReviewState) -> list[tuple[tuple[str, ...], str]]:
-    moving = (("up", "down"), "move")
-    match state.layer:
+def _overlay_hints(state: ReviewState) -> list[tuple[str, str]]:
+    """Each hint is the names of its actions, and a word for them."""
+    match state.overlay:
         case NoteEditor():
-            return [
-                (("send",), "send"),
-                (("live",), "keep draft"),
-                (("recipient",), "recipient"),
-                (("discard",), "discard"),
-            ]
-        case Prompt():
-            return [(("live",), "cancel")]
-        case Help():
-            return [(("up", "down"), "scroll"), (("live",), "close")]
+            return [("send", "send"), ("live", "keep draft"), ("recipient", "recipient"), ("discard", "discard")]
         case NoteList():
             return [
-                moving,
-                (("annotate",), "go to"),
-                (("live",), "close"),
-                (("retry",), "retry"),
-                (("copy_note",), "copy"),
+                ("up down", "move"),
+                ("annotate", "go to"),
+                ("live", "close"),
+                ("retry", "retry"),
+                ("copy_note", "copy"),
             ]
-    following = state.modes.mode == "follow"
-    wanted: list[tuple[tuple[str, ...], str]] = [moving]
-    wanted += [(("back",), "back")] * (following and state.modes.has_anchor) + [(("live",), "live")] * (not following)
-    wanted += [(("next_match", "previous_match"), "match")] * (state.search is not None)
+    return [("up down", "scroll"), ("live", "close")]
+
+
+def _pane_hints(state: ReviewState) -> Iterator[tuple[str, str]]:
     item = state.item
+    yield "up down", "move"
+    if state.modes.mode != "follow":
+        yield "live", "live"
+    elif state.modes.has_anchor:
+        yield "back", "back"
+    if state.search:
+        yield "next_match previous_match", "match"
     if isinstance(item, Group | Baseline) or (isinstance(item, Node) and item.is_folder):
-        wanted.append((("fold",), "close" if item.is_open else "open"))
-    wanted += [(("annotate",), "note")] * (not isinstance(item, Baseline))
-    wanted += [(("mark",), "mark") if state.in_diff else (("pane",), "diff")]
-    wanted += [(("reviewed",), "reviewed")] * (not state.in_feed)
-    wanted += [(("older", "newer"), "older/newer" if state.in_feed else "file")]
-    wanted += [(("previous_turn", "next_turn"), "turn")] * (state.scope.view == "turn")
-    wanted += [(("pane",), "list"), (("previous_hunk", "next_hunk"), "hunk")] * state.in_diff
-    wanted += [(("earlier", "later"), "version" if state.in_feed else "rewind"), (("hold",), "hold")]
-    return [
-        *wanted,
-        (("search",), "search"),
-        (("explain",), "ask why"),
-        (("undo",), "ask to undo"),
-        (("notes",), "notes"),
-        (("quit",), "quit"),
-    ]
+        yield "fold", "close" if item.is_open else "open"
+    if not isinstance(item, Baseline):
+        yield "annotate", "note"
+    yield ("mark", "mark") if state.in_diff else ("pane", "diff")
+    if not state.in_feed:
+        yield "reviewed", "reviewed"
+    yield "older newer", "older/newer" if state.in_feed else "file"
+    if state.scope.view == "turn":
+        yield "previous_turn next_turn", "turn"
+    if state.in_diff:
+        yield from [("pane", "list"), ("previous_hunk next_hunk", "hunk")]
+    yield "earlier later", "version" if state.in_feed else "rewind"
+    yield from [("hold", "hold"), ("search", "search"), ("explain", "ask why"), ("notes", "notes"), ("quit", "quit")]

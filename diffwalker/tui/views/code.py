@@ -7,6 +7,7 @@ from itertools import pairwise
 from diffwalker.diffs.colour import Run
 from diffwalker.diffs.document import ending_name
 from diffwalker.diffs.words import Emphasis, Span
+from diffwalker.history.search import match_spans
 from diffwalker.text import UNSAFE, mark_for, without_ending
 from diffwalker.tui.cells import Line, cut, fit, fold_code, width
 
@@ -17,7 +18,7 @@ _SPECIAL = re.compile(f"({UNSAFE.pattern})")
 
 
 class Code:
-    """`ground` is `added`, `removed` or empty."""
+    """One line of code, ready to be wrapped or scrolled. `ground` is `added`, `removed` or empty."""
 
     def __init__(
         self, line: str, runs: Sequence[Run], emphasis: Emphasis, ground: str, sought: re.Pattern[str] | None
@@ -75,7 +76,7 @@ class Code:
         text = self._text
         if start >= end:
             return []
-        matches = [found.span() for found in self._sought.finditer(text, start, end)] if self._sought else []
+        matches = match_spans(self._sought, text, start, end) if self._sought else []
         edges = {start, end, *(edge for edge, _ in self._runs)}
         edges.update(edge for span in (*self._spans, *matches) for edge in span)
         ordered = sorted(edge for edge in edges if start <= edge <= end)

@@ -4,187 +4,201 @@ from collections import defaultdict
 from itertools import zip_longest
 
 from diffwalker.diffs.document import Row
-from diffwalker.diffs.hunks import enclosing
 from diffwalker.diffs.words import Emphasis
 from diffwalker.history.wording import bodiless_summary, flags, mode_change, titled
-from diffwalker.model.changes import Side, comparable
+from diffwalker.model.changes import Change, Side, comparable
 from diffwalker.model.notes import Draft, Note
-from diffwalker.review.diff_cursor import DiffCursor
+from diffwalker.review.diff_cursor import TITLE, DiffCursor, FileDiff
 from diffwalker.review.keys import Keymap
-from diffwalker.review.layers import NoteEditor
-from diffwalker.review.state import ReviewState
+from diffwalker.review.state import NoteEditor, ReviewState
 from diffwalker.times import clock_time
-from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
+from diffwalker.tui.cells import Line, Piece, fit, line_width, spread, tail, wrapped
+from diffwalker.tui.views import notes
 from diffwalker.tui.views.code import Code
 from diffwalker.tui.views.lists import counts_line, kind_mark
 
-_PROSE = (".md", ".mdx", ".markdown", ".mdc")
 _ABOVE_ALL = -1
-
-
-def title(state: ReviewState, reading: DiffCursor, cells: int, brief: bool) -> list[Line]:
-    """The file, its story, and anything unusual about it. A `brief` title cuts the story to the change's number."""
-    delta, document, change = reading.delta, reading.loaded.document, state.feed.find(reading.delta.last.seq)
-    name = titled(delta.path, delta.rename_from)
-    size = counts_line(document.counts) if document and change else []
-    if change and not comparable(delta.before, delta.after):
-        size = [("dim", bodiless_summary(delta))]
-    if brief and change:
-        size = [("dim", f"#{change.seq} "), *size]
-    mark = kind_mark(delta.kind) if change else ("dim", "·")
-    first = spread(
-        [("text", " "), mark, ("text!", " " + tail(name, cells - line_width(size) - 6))], [*size, ("text", " ")], cells
-    )
-    remarks = list(document.remarks) if document else []
-    if change is None:
-        story = "as in the baseline" if state.in_feed else "unchanged"
-    elif state.in_feed:
-        number, versions = state.feed.version_number(change)
-        story = f"#{change.seq} {change.attribution.label} {clock_time(change.batch.closed_at)}"
-        story += f" · version {number} of {versions}" * (versions > 1)
-        remarks += [*flags(change), *filter(None, [change.batch.head_move])]
-    else:
-        story = (
-            f"{state.scope.name} · last #{change.seq} {change.attribution.label} {clock_time(change.batch.closed_at)}"
-        )
-        if (turn := state.feed.turns.get(state.scope.turn or 0)) and turn.title:
-            story += f" · “{turn.title}”"
-        remarks += filter(None, [mode_change(delta.before, delta.after)])
-        if (listed := state.tree.outline.by_path.get(delta.path)) is None or listed.after != delta.after:
-            remarks.append("changed again since you opened it")
-    story += " · reviewed" * state.is_reviewed(delta)
-    said = " · ".join(remarks)
-    together: Line = [("dim", "   " + story + " · " * bool(said)), ("warning", said)]
-    if not brief and (line_width(together) <= cells or not said):
-        return [first, fit(together, cells)]
-    rest = [fit([("warning", "   " + row)], cells) for row in wrapped(said, cells - 4) if row]
-    return [first, *[fit([("dim", "   " + story)], cells)] * (not brief), *rest[:2]]
+_BRIEF_TITLE_BELOW = 12
 
 
 class DiffView:
-    """Lays out one frame."""
+    """Lays out the diff pane for one frame."""
 
-    def __init__(self, state: ReviewState, reading: DiffCursor, keymap: Keymap, cells: int, room: int) -> None:
+    def __init__(self, state: ReviewState, diff: DiffCursor, keymap: Keymap, columns: int, height: int) -> None:
         self._state = state
-        self._reading = reading
+        self._diff = diff
         self._keymap = keymap
-        self._cells = cells
-        self._room = room
+        self._columns = columns
+        self._is_brief = height < _BRIEF_TITLE_BELOW
         self._laid_out: dict[int, list[Line]] = {}
-        self._marked = reading.marked
-        selection = reading.selection() if reading.is_split else None
+        self._placed: dict[FileDiff, dict[int, list[Note | Draft]]] = {}
+        self._marked = diff.marked
+        selection = diff.selection() if diff.file.is_split and len(diff) else None
         self._side = selection.side if selection else None
-        document = reading.loaded.document
-        self._digits = len(str(max(len(document.old), len(document.new)))) if document else 0
-        self._notes = self._place_notes()
+        self._title = [] if diff.continuous else self._title_of(diff.file)[: max(height // 2, 1)]
+        self.lines_for_rows = max(height - len(self._title), 1)
+
+    def height_of(self, index: int) -> int:
+        return len(self._row(index))
 
     def lines(self) -> list[tuple[Line, int | None]]:
-        """Each with the index of the row that it belongs to."""
-        reading = self._reading
-        if not reading.rows:
-            return [(line, None) for line in self._placeholder() + self._note_lines(_ABOVE_ALL)]
-        reading.settle(lambda index: len(self._row(index)), self._room, _ABOVE_ALL in self._notes)
+        """The pane's lines, each with the index of the row that it belongs to."""
+        diff = self._diff
         lines: list[tuple[Line, int | None]] = []
-        for index in range(reading.top, len(reading.rows)):
+        if not len(diff):
+            lines = [(line, None) for line in self._placeholder(diff.file) + self._note_lines(diff.file, _ABOVE_ALL)]
+        for index in range(diff.top, len(diff)):
             lines += [(line, index) for line in self._row(index)]
-            if len(lines) > self._room:
+            if len(lines) >= self.lines_for_rows:
                 break
-            reading.bottom = index
-        return lines[: self._room]
+        return [*((line, None) for line in self._title), *lines[: self.lines_for_rows]]
 
-    def _placeholder(self) -> list[Line]:
-        loaded, delta = self._reading.loaded, self._reading.delta
+    def _title_of(self, file: FileDiff, pointer: Piece = ("text", " ")) -> list[Line]:
+        """The file, who changed it and when, and anything unusual about it."""
+        delta, document, columns = file.delta, file.loaded.document, self._columns
+        change = self._latest(delta.last) if delta.last.seq else None
+        size = counts_line(document.counts) if document and change else []
+        if change and not comparable(delta.before, delta.after):
+            size = [("dim", bodiless_summary(delta))]
+        if self._is_brief and change:
+            size = [("dim", f"#{change.seq} "), *size]
+        name = tail(titled(delta.path, delta.rename_from), columns - line_width(size) - 6)
+        named: Line = [pointer, kind_mark(delta.kind) if change else ("dim", "·"), ("text!", " " + name)]
+        first = spread(named, [*size, ("text", " ")], columns, "chosen" if file.titled else "")
+        origin, remarks = self._origin(file, change), " · ".join(self._remarks(file, change))
+        together: Line = [("dim", f"   {origin} · " if remarks else f"   {origin}"), ("warning", remarks)]
+        if not self._is_brief and (line_width(together) <= columns or not remarks):
+            return [first, fit(together, columns)]
+        rest = [fit([("warning", "   " + row)], columns) for row in wrapped(remarks, columns - 4) if row][:2]
+        return [first, *rest] if self._is_brief else [first, fit([("dim", "   " + origin)], columns), *rest]
+
+    def _latest(self, change: Change) -> Change:
+        """A change as the list now has it, since its attribution can improve after its diff was loaded."""
+        listed = self._state.change
+        return listed if listed and listed.seq == change.seq else change
+
+    def _origin(self, file: FileDiff, change: Change | None) -> str:
+        state = self._state
+        if change is None:
+            return "as in the baseline" if state.in_feed else "unchanged"
+        parts = [f"#{change.seq} {change.attribution.label} {clock_time(change.batch.closed_at)}"]
+        if not state.in_feed:
+            parts = [f"{state.scope.name}", f"last {parts[0]}"]
+            if state.turn and state.turn.title:
+                parts.append(f"“{state.turn.title}”")
+        elif file.version_number[1] > 1:
+            parts.append("version {} of {}".format(*file.version_number))
+        if state.is_reviewed(file.delta):
+            parts.append("reviewed")
+        return " · ".join(parts)
+
+    def _remarks(self, file: FileDiff, change: Change | None) -> list[str]:
+        state, delta = self._state, file.delta
+        remarks: list[str | None] = list(file.loaded.document.remarks) if file.loaded.document else []
+        if change and state.in_feed:
+            remarks += [*flags(change), change.batch.head_move]
+        elif change:
+            remarks.append(mode_change(delta.before, delta.after))
+            listed = state.tree.outline.by_path.get(delta.path)
+            if (listed.after != delta.after) if listed else not state.is_reviewed(delta):
+                remarks.append("changed again since you opened it")
+        return list(filter(None, remarks))
+
+    def _placeholder(self, file: FileDiff) -> list[Line]:
+        """What stands in for a diff with no rows."""
+        loaded, delta = file.loaded, file.delta
         is_empty = not any(version and version.size for version in (delta.before, delta.after))
         said = [*loaded.placeholder] or ["An empty file." if is_empty else "No line changed."]
-        said += [f"Press {self._keymap.label('fold')} to show it."] * loaded.collapsed
-        rows = ["", *(row for text in said for row in wrapped(text, self._cells - 4)), ""]
-        return [fit([("dim", "   " + row)], self._cells) for row in rows]
+        if loaded.collapsed:
+            said.append(f"Press {self._keymap.label('fold')} to show it.")
+        rows = [row for text in said for row in wrapped(text, self._columns - 4)]
+        return [fit([("dim", "   " + row)], self._columns) for row in (rows if file.titled else ["", *rows, ""])]
 
     def _row(self, index: int) -> list[Line]:
         if index not in self._laid_out:
-            row = self._reading.rows[index]
-            if row.kind == "hunk":
-                lines = [self._heading(index, row)]
-            elif self._reading.is_split:
-                lines = self._both_sides(index, row)
+            file, inside = self._diff.locate(index)
+            row = file.rows[inside]
+            above_all = self._note_lines(file, _ABOVE_ALL) if inside == 0 else []
+            if row is TITLE:
+                lines = self._title_of(file, self._pointer(index))
+                lines += (self._placeholder(file) if len(file.rows) == 1 else []) + above_all
+            elif row.kind == "hunk":
+                lines = [*above_all, self._hunk_header(file, index, row)]
+            elif file.is_split:
+                lines = above_all + self._both_sides(file, index, row)
             else:
-                lines = self._one_side(index, row, "before" if row.new is None else "after", self._cells)
-            above = self._note_lines(_ABOVE_ALL) if index == 0 else []
-            self._laid_out[index] = above + lines + self._note_lines(index)
+                side: Side = "before" if row.new is None else "after"
+                lines = above_all + self._one_side(file, index, row, side, self._columns)
+            lines += self._note_lines(file, inside)
+            if file.titled and inside == len(file.rows) - 1:
+                lines.append(fit([], self._columns))
+            self._laid_out[index] = lines
         return self._laid_out[index]
 
-    def _pointer(self, index: int, side: Side | None = None) -> tuple[str, str]:
-        reading = self._reading
+    def _pointer(self, index: int, side: Side | None = None) -> Piece:
         if side and self._side not in (None, side):
             return "text", " "
-        if index == reading.cursor and self._state.in_diff:
+        if index == self._diff.cursor and self._state.in_diff:
             return "accent!", "▶"
         return ("note!", "▌") if index in self._marked else ("text", " ")
 
-    def _heading(self, index: int, row: Row) -> Line:
-        reading, document = self._reading, self._reading.loaded.document
-        assert document is not None and row.old is not None and row.new is not None
-        if row not in reading.headings:
-            edit = document.edit_at("before", row.old)
-            lines, at = (document.new, row.new) if edit and edit.old_start == edit.old_end else (document.old, row.old)
-            reading.headings[row] = enclosing(lines, at, reading.delta.path.lower().endswith(_PROSE))
-        named = [("accent", f"@@ line {row.new + 1}"), ("dim", "  " + reading.headings[row].expandtabs(1))]
-        return fit([self._pointer(index), *named], self._cells, "bar")
+    def _hunk_header(self, file: FileDiff, index: int, row: Row) -> Line:
+        named: Line = [("accent", f"@@ line {(row.new or 0) + 1}"), ("dim", "  " + file.heading(row).expandtabs(1))]
+        tick: Line = [("added", " ✓ reviewed ")] if self._state.is_edit_marked(file, row) else []
+        return spread([self._pointer(index), *named], tick, self._columns, "bar")
 
-    def _both_sides(self, index: int, row: Row) -> list[Line]:
-        left_cells = (self._cells - 1) // 2
-        right_cells = self._cells - 1 - left_cells
-        left, right = self._one_side(index, row, "before", left_cells), self._one_side(index, row, "after", right_cells)
-        blank = fit([], left_cells), fit([], right_cells)
+    def _both_sides(self, file: FileDiff, index: int, row: Row) -> list[Line]:
+        left_columns = (self._columns - 1) // 2
+        right_columns = self._columns - 1 - left_columns
+        left = self._one_side(file, index, row, "before", left_columns)
+        right = self._one_side(file, index, row, "after", right_columns)
+        blank = fit([], left_columns), fit([], right_columns)
         return [[*(a or blank[0]), ("rule", "│"), *(b or blank[1])] for a, b in zip_longest(left, right)]
 
-    def _one_side(self, index: int, row: Row, side: Side, cells: int) -> list[Line]:
-        reading, loaded, line = self._reading, self._reading.loaded, row.line(side)
-        if line is None or loaded.document is None:
+    def _one_side(self, file: FileDiff, index: int, row: Row, side: Side, columns: int) -> list[Line]:
+        state, loaded, line = self._state, file.loaded, row.line(side)
+        document = loaded.document
+        if line is None or document is None:
             return []
         ground = "" if row.kind == "same" else "added" if side == "after" else "removed"
-        both = not reading.is_split and loaded.document.old and loaded.document.new and loaded.document.edits
-        numbers = "".join(
-            f"{'' if at is None else at + 1:>{self._digits}} " for at in ((row.old, row.new) if both else (line,))
-        )
+        has_both = not file.is_split and document.old and document.new and document.edits
+        shown = (row.old, row.new) if has_both else (line,)
+        numbers = "".join(f"{'' if at is None else at + 1:>{_digits(file)}} " for at in shown)
         pointer, sign = self._pointer(index, side), {"added": "+ ", "removed": "- "}.get(ground, "  ")
         gutter_ground = "" if pointer[1] == " " else "/marked" if index in self._marked else "/selected"
         gutter: Line = [(pointer[0] + gutter_ground, pointer[1]), ("dim" + gutter_ground, numbers)]
-        room = max(cells - 3 - len(numbers), 1)
+        code_columns = max(columns - line_width(gutter) - 2, 1)
         # Unchanged lines take the new side's colours, so that a file with only additions is lexed once.
         colouring = (loaded.colours or {}).get(side if ground else "after")
         runs = colouring.runs(line if ground else row.new or 0) if colouring else ()
         emphasis = loaded.words.at(side, line) if ground and loaded.words else Emphasis()
-        search = self._state.search
-        code = Code(loaded.document.lines(side)[line], runs, emphasis, ground, search.pattern if search else None)
-        rows = code.wrapped(room, max(self._room // 2, 2)) if self._state.wrap else [code.unwrapped(reading.left, room)]
+        code = Code(document.lines(side)[line], runs, emphasis, ground, state.search.pattern if state.search else None)
+        if state.wrap:
+            parts = code.wrapped(code_columns, max(self.lines_for_rows // 2, 2))
+        else:
+            parts = [code.unwrapped(self._diff.left, code_columns)]
         lead: Line = [*gutter, (f"{ground or 'text'}!", sign)]
-        carried: Line = [("dim" + gutter_ground, " " * (1 + len(numbers))), ("dim", "↪ ")]
-        return [fit([*(carried if number else lead), *part], cells, ground) for number, part in enumerate(rows)]
+        carried: Line = [("dim" + gutter_ground, " " * line_width(gutter)), ("dim", "↪ ")]
+        return [fit([*(carried if number else lead), *part], columns, ground) for number, part in enumerate(parts)]
 
-    def _place_notes(self) -> dict[int, list[Note | Draft]]:
-        """A note stands under its last line wherever this diff shows that version of it, else above the diff."""
-        reading, delta = self._reading, self._reading.delta
-        placed = defaultdict(list)
-        for note in reversed(self._state.notes):
-            target = note.target
-            if isinstance(layer := self._state.layer, NoteEditor) and layer.opened.id == note.id:
+    def _note_lines(self, file: FileDiff, inside: int) -> list[Line]:
+        if file not in self._placed:
+            self._placed[file] = self._place_notes(file)
+        indent = " " * min(2 * _digits(file) + 3, self._columns // 8)
+        here = self._placed[file].get(inside, ())
+        return [line for note in here for line in notes.inset(note, self._state, indent, self._columns)]
+
+    def _place_notes(self, file: FileDiff) -> dict[int, list[Note | Draft]]:
+        """The notes under each row. One whose line is not among the rows stands above them all."""
+        overlay, placed = self._state.overlay, defaultdict(list)
+        for note, line in self._state.notes_on(file):
+            if isinstance(overlay, NoteEditor) and overlay.draft.id == note.id:
                 continue
-            if not (target.is_wide or target.path in (delta.path, delta.rename_from)) or (
-                self._state.in_feed and target.seq != delta.last.seq
-            ):
-                continue
-            index = _ABOVE_ALL
-            shown, meant = (
-                (delta.before, target.before_id) if target.side == "before" else (delta.after, target.after_id)
-            )
-            if target.line_end and shown and shown.id == meant and reading.shows(target.side, target.line_end - 1):
-                index = reading.row_of(target.side, target.line_end - 1) or 0
-            if index != _ABOVE_ALL or target.seq == delta.last.seq:
-                placed[index].append(note)
+            row = file.row_of(*line) if line and file.shows(*line) else None
+            placed[_ABOVE_ALL if row is None else row].append(note)
         return placed
 
-    def _note_lines(self, index: int) -> list[Line]:
-        indent = " " * min(2 * self._digits + 3, self._cells // 8)
-        notes = self._notes.get(index, ())
-        return [line for note in notes for line in notes.inset(note, self._state, indent, self._cells)]
+
+def _digits(file: FileDiff) -> int:
+    document = file.loaded.document
+    return len(str(max(len(document.old), len(document.new)))) if document else 0

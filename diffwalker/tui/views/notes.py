@@ -1,4 +1,4 @@
-"""An annotation or a draft with its state and replies, as it stands under its lines and in the list of notes."""
+"""A note or a draft with its state and replies, as it stands under its lines and in the list of notes."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -10,7 +10,7 @@ from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, wrapped
 
 # Where one row has several notes, it shows the state that comes first here.
-_MARKS = {"failed": "✗", "pending": "◷", "draft": "✎", "replied": "↩", "noted": "◇", "sent": "→", "read": "✓"}
+_MARKS = {"failed": "✗", "pending": "◷", "draft": "✎", "replied": "↩", "noted": "◇", "sent": "→", "read": "◉"}
 _INSET_ROWS = 6
 _ROLES = {"failed": "removed", "pending": "warning", "draft": "warning"}
 
@@ -19,22 +19,22 @@ def state_of(note: Note | Draft) -> str:
     return "draft" if isinstance(note, Draft) else "replied" if note.replies else note.state
 
 
-def most_pressing(notes: Iterable[Note | Draft]) -> Note | Draft | None:
+def most_pressing(notes: Iterable[Note | Draft], state: ReviewState) -> Note | Draft | None:
     return min(notes, key=lambda note: list(_MARKS).index(state_of(note)), default=None)
 
 
-def badge(note: Note | Draft) -> Line:
-    state = state_of(note)
-    return [(_ROLES.get(state, "note"), f"{_MARKS[state]} {state}")]
+def badge(note: Note | Draft, state: ReviewState) -> Line:
+    stage = state_of(note)
+    return [(_ROLES.get(stage, "note"), f"{_MARKS[stage]} {stage}")]
 
 
 def status_line(note: Note | Draft, state: ReviewState) -> Line:
     if isinstance(note, Draft):
-        return [*badge(note), ("dim", " · not sent")]
-    state = note.state
-    who = f" {'by' if state == 'read' else 'to'} {agent_name(note.delivered_to)}" if note.delivered_to else ""
+        return [*badge(note, state), ("dim", " · not sent")]
+    stage = note.state
+    who = f" {'by' if stage == 'read' else 'to'} {agent_name(note.delivered_to)}" if note.delivered_to else ""
     detail = state.wait_reasons.get(note.id) or clock_time(note.created_at)
-    return [(_ROLES.get(state, "note"), f"{_MARKS[state]} {state}{who}"), ("dim", f" · {detail}")]
+    return [(_ROLES.get(stage, "note"), f"{_MARKS[stage]} {stage}{who}"), ("dim", f" · {detail}")]
 
 
 def inset(note: Note | Draft, state: ReviewState, indent: str, cells: int) -> list[Line]:

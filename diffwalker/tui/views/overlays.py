@@ -1,130 +1,285 @@
-"""The note editor, the prompt, the help and the list of notes."""
+"""What can lie over the list and the diff, as urwid's widgets: the note editor, the prompt, the help and the notes."""
+
+from functools import partial
+from typing import Any
+
+import urwid
+from urwid.command_map import Command
 
 from diffwalker.model.notes import Draft, Note, Target
-from diffwalker.review.buffer import Buffer
 from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.review.layers import Help, NoteEditor, NoteList, Prompt
-from diffwalker.review.state import ReviewState
-from diffwalker.tui.cells import Line, fit, fold, line_width, safe, sized, spread, tail, width
+from diffwalker.review.state import Help, NoteEditor, NoteList, Overlay, Prompt, ReviewState
+from diffwalker.text import UNSAFE, mark_for
+from diffwalker.tui.canvas import Painted, Painter
+from diffwalker.tui.cells import Line, fit, rule, spread, tail
+from diffwalker.tui.frame import Frame
 from diffwalker.tui.views import notes
 
-Cursor = tuple[int, int]
-
-_HELP_COLUMN_CELLS = 66
+_HELP_COLUMN_CELLS = 70
 _QUOTE_ROLES = {"+": "added", "-": "removed"}
+_UNDO_STEPS = 200
+_SMALL_BODY_LINES = 14
+_PROMPTS = {"search": " /", "filter": " filter (paths, !not, @agent): ", "summary": " summary, or just Enter: "}
+_LIST_KEYS = {
+    "up": "up",
+    "down": "down",
+    "page_up": "page up",
+    "page_down": "page down",
+    "top": "home",
+    "bottom": "end",
+}
+
+_EDITING_COMMANDS = urwid.CommandMap()
+_EDITING_COMMANDS.bind_readline()
+_EDITING_COMMANDS.update({"ctrl _": Command.UNDO, "meta z": Command.UNDO, "meta y": Command.REDO})
 
 
-def rule(label: Line, cells: int, role: str = "rule") -> Line:
-    return fit([(role, "─"), *label, (role, "─" * cells)], cells, more="")
+class OverlayView:
+    """The widgets of one overlay, and their place on screen. By default that is all between the bars."""
+
+    def __init__(self, overlay: Overlay) -> None:
+        self.overlay = overlay
+        self._top, self._columns, self._lines = 0, 80, 1
+
+    def place(self, frame: Frame) -> None:
+        self._top, self._columns, self._lines = frame.body_top, frame.columns, frame.body_lines
+        frame.cover(self._lines)
+
+    def over(self, below: urwid.Widget) -> urwid.Widget:
+        return urwid.Overlay(self._widget(), below, "left", ("relative", 100), "top", self._lines, top=self._top)
+
+    def takes(self, action: str) -> bool:
+        """Whether an action only scrolls this overlay, which is no business of the controller's."""
+        return False
+
+    def scroll(self, action: str) -> None:
+        """Carry out an action that this overlay `takes`."""
+
+    def _widget(self) -> urwid.Widget:
+        raise NotImplementedError
 
 
-def composer_lines(composer: NoteEditor, cells: int, most_rows: int) -> tuple[list[Line], Cursor]:
-    target = composer.opened.target
-    about = tail(target.place, cells - 30) + " (old side)" * (target.side == "before")
-    heading = [
-        rule(
-            [
-                ("note!", f" Note on {about} "),
-                ("dim", f"{target.scope or 'whole change'} " * (target.line_start is None)),
-            ],
-            cells,
-            "note",
-        )
-    ]
-    heading.append(fit([("dim", " To "), *_recipient(composer)], cells))
-    typed, (column, row) = _typed(composer.buffer, cells - 2)
-    room = max(most_rows - len(heading), 1)
-    quote = _quote(target, cells, min(4, room - min(len(typed) + 1, 4)))
-    shown = min(max(len(typed) + 1, 3), max(room - len(quote), 1))
-    top = max(0, row - shown + 1)
-    body = sized([fit([("text", " "), *line], cells) for line in typed[top : top + shown]], cells, shown)
-    return heading + quote + body, (column + 1, len(heading) + len(quote) + row - top)
+class _TextBox(urwid.Edit):
+    """An `Edit` that keeps every character of a paste, and shows a mark for any that could act on the terminal."""
+
+    _command_map = _EDITING_COMMANDS
+
+    def __init__(self, utf8: bool, **options: Any) -> None:
+        self._utf8 = utf8
+        super().__init__(undo_limit=_UNDO_STEPS, expand_tabs=False, **options)
+
+    def get_text(self) -> Any:
+        text, attributes = super().get_text()
+        shown = UNSAFE.sub(lambda found: _one_character_for(found[0]), str(text))
+        return shown if self._utf8 else shown.encode("ascii", "replace").decode(), attributes
 
 
-def _recipient(composer: NoteEditor) -> Line:
-    known = composer.recipients
-    if composer.addressed_to:
-        return [("text!", composer.addressed_to)]
-    if known is None:
-        return [("dim", "…")]
-    if known.default:
-        return [("text!", known.default), ("dim", " (automatic)")]
-    return [("text!", "the next agent"), ("warning", "" if known.listening else " (no agent is listening)")]
+def _one_character_for(unsafe: str) -> str:
+    """A mark of the same length, so that the cursor's position holds for what is shown too."""
+    if unsafe in "\n\t":
+        return unsafe.replace("\t", "→")
+    return mark_for(unsafe) if len(mark_for(unsafe)) == 1 else "\N{REPLACEMENT CHARACTER}"
 
 
-def _quote(target: Target, cells: int, most_rows: int) -> list[Line]:
-    rows = target.quote.split("\n") if target.quote else []
-    if len(rows) > most_rows:
-        rows = (
-            [*rows[: most_rows - 1], f"… {len(rows) - most_rows + 1} more"]
-            if most_rows > 1
-            else rows[: max(most_rows, 0)]
-        )
-    return [fit([("rule", " │ "), (_QUOTE_ROLES.get(row[:1], "dim"), row.expandtabs(4))], cells) for row in rows]
+class TextOverlay(OverlayView):
+    """An overlay that is typed into."""
+
+    def __init__(self, overlay: Overlay, box: _TextBox, margins: int) -> None:
+        super().__init__(overlay)
+        self._box = box
+        self._margins = margins
+
+    @property
+    def text(self) -> str:
+        return str(self._box.edit_text)
+
+    def press(self, key: str) -> None:
+        self._box.keypress((max(self._columns - self._margins, 2),), key)
+
+    def paste(self, text: str) -> None:
+        with self._box.editing():  # One step to undo.
+            self._box.insert_text(text if self._box.multiline else text.strip("\n").replace("\n", " "))
 
 
-def _typed(buffer: Buffer, cells: int) -> tuple[list[Line], Cursor]:
-    def rows_of(text: str) -> list[Line]:
-        return [row for line in text.split("\n") for row in fold([("text", safe(line.expandtabs(4)))], max(cells, 2))]
+class _NoteEditorView(TextOverlay):
+    def __init__(self, editor: NoteEditor, painter: Painter) -> None:
+        super().__init__(editor, _TextBox(painter.utf8, edit_text=editor.draft.body, multiline=True, allow_tab=True), 2)
+        self._editor = editor
+        self._painter = painter
+        self._heading: list[Line] = []
 
-    before = rows_of(buffer.text[: buffer.cursor])
-    return rows_of(buffer.text), (line_width(before[-1]), len(before) - 1)
+    def place(self, frame: Frame) -> None:
+        most = frame.body_lines if frame.body_lines < _SMALL_BODY_LINES else frame.body_lines // 2
+        columns, target = frame.columns, self._editor.draft.target
+        typed = self._box.rows((max(columns - self._margins, 2),)) + 1
+        heading = [rule(_about(self._editor, columns), columns, "note"), fit(_recipient(self._editor), columns)]
+        heading += _quotation(target, columns, min(4, most - len(heading) - min(typed, 4)))
+        self._heading = heading[: max(most - 1, 0)]
+        self._columns, self._lines = columns, min(len(self._heading) + max(typed, 3), most)
+        self._top = frame.body_top + frame.body_lines - self._lines
+        frame.cover(self._lines)
+
+    def _widget(self) -> urwid.Widget:
+        typing = urwid.Filler(urwid.Padding(self._box, left=1, right=1), "top")
+        if not self._heading:
+            return typing
+        return urwid.Pile([("pack", Painted(self._painter, lambda _: self._heading)), typing], focus_item=1)
 
 
-def prompt_line(prompt: Prompt, cells: int) -> tuple[Line, int]:
-    label = " /" if prompt.purpose == "search" else " filter (path, @agent): "
-    text, at = prompt.buffer.text, prompt.buffer.cursor
-    before = tail(text[:at], cells - len(label) - 2)
-    return fit([("accent!", label), ("text", before + text[at:])], cells), len(label) + width(before)
+class _PromptView(TextOverlay):
+    def __init__(self, prompt: Prompt, painter: Painter) -> None:
+        caption = (painter.attribute("accent!"), _PROMPTS[prompt.purpose])
+        super().__init__(prompt, _TextBox(painter.utf8, caption=caption, edit_text=prompt.text, wrap="clip"), 0)
+
+    def place(self, frame: Frame) -> None:
+        self._top, self._columns = frame.lines - 1, frame.columns
+
+    def _widget(self) -> urwid.Widget:
+        return urwid.Filler(self._box)
 
 
-def help_lines(layer: Help, keymap: Keymap, cells: int, room: int) -> list[Line]:
-    blocks: list[list[Line]] = []
-    for name, bindings in SECTIONS.items():
-        rows: list[Line] = [
-            [("text!", f" {' '.join(keymap.labels(b.command)):>15}  "), ("text", b.help)] for b in bindings
+class _HelpView(OverlayView):
+    def __init__(self, overlay: Help, keymap: Keymap, painter: Painter) -> None:
+        super().__init__(overlay)
+        self._painter = painter
+        self._list = urwid.ListBox([Painted(painter, partial(_help_lines, keymap))])
+
+    def takes(self, action: str) -> bool:
+        return action in _LIST_KEYS
+
+    def scroll(self, action: str) -> None:
+        size = (self._columns, max(self._lines - 1, 1))
+        if action in ("top", "bottom"):
+            self._list.set_focus_valign(action)
+        else:
+            self._list.keypress(size, _LIST_KEYS[action])
+
+    def _widget(self) -> urwid.Widget:
+        if self._lines < 2:
+            return self._list
+        has_more = "bottom" not in self._list.ends_visible((self._columns, self._lines - 1))
+        title: Line = [("text!", " Keys "), ("dim", "· more below " if has_more else "")]
+        return urwid.Frame(self._list, header=Painted(self._painter, lambda columns: [rule(title, columns)]))
+
+
+class _NoteListView(OverlayView):
+    """The notes in the upper half, and all of the selected one below them."""
+
+    def __init__(self, overlay: NoteList, state: ReviewState, painter: Painter) -> None:
+        super().__init__(overlay)
+        self._note_list = overlay
+        self._state = state
+        self._painter = painter
+        self._rows = urwid.SimpleFocusListWalker[urwid.Widget]([])
+        self._list = urwid.ListBox(self._rows)
+        self._detail: tuple[str, urwid.ListBox[Any]] | None = None
+
+    def takes(self, action: str) -> bool:
+        return action in ("page_up", "page_down")
+
+    def scroll(self, action: str) -> None:
+        if self._detail:
+            self._detail[1].keypress((self._columns, max(self._lines - self._listed - 2, 1)), _LIST_KEYS[action])
+
+    @property
+    def _listed(self) -> int:
+        return max(min(len(self._state.notes), (self._lines - 2) // 2), 1)
+
+    def _widget(self) -> urwid.Widget:
+        state, painter = self._state, self._painter
+        title = Painted(painter, lambda columns: [rule([("text!", " Notes ")], columns)])
+        if not state.notes:
+            nothing = Painted(painter, lambda columns: [fit([("dim", " There are no notes yet.")], columns)])
+            return urwid.ListBox([title, nothing])
+        if len(self._rows) != len(state.notes):
+            self._rows[:] = [Painted(painter, partial(self._row, index), True) for index in range(len(state.notes))]
+        if self._list.focus_position != self._note_list.selected:
+            direction = "above" if self._list.focus_position < self._note_list.selected else "below"
+            self._list.set_focus(self._note_list.selected, direction)
+        if self._lines < 4:
+            return self._list
+        if self._detail is None or self._detail[0] != self._selected.id:
+            self._detail = (self._selected.id, urwid.ListBox([Painted(painter, self._detail_lines)]))
+        status: Line = [("text", " "), *notes.status_line(self._selected, state), ("text", " ")]
+        divider = Painted(painter, lambda columns: [rule(status, columns)])
+        return urwid.Pile([("pack", title), (self._listed, self._list), ("pack", divider), self._detail[1]], 1)
+
+    @property
+    def _selected(self) -> Note | Draft:
+        return self._state.notes[self._note_list.selected]
+
+    def _row(self, index: int, columns: int) -> list[Line]:
+        note, selected = self._state.notes[index], index == self._note_list.selected
+        opening = note.body.strip()[:columns].partition("\n")[0]
+        left: Line = [
+            ("accent!", "▌ " if selected else "  "),
+            ("dim", f"#{note.target.seq} "),
+            ("text!", tail(note.target.place, columns // 3)),
+            ("text", f"  {opening}"),
         ]
-        blocks.append([[("accent!", f" {name:>15}")], *rows, []])
-    number = max(cells // _HELP_COLUMN_CELLS, 1)
-    columns: list[list[Line]] = [[]]
+        right: Line = [("text", " "), *notes.badge(note, self._state), ("text", " ")]
+        return [spread(left, right, columns, "selected" if selected else "")]
+
+    def _detail_lines(self, columns: int) -> list[Line]:
+        words = [fit([("text", " "), *line], columns) for line in notes.thread(self._selected, columns - 2, 10_000)]
+        return _quotation(self._selected.target, columns, 6) + words
+
+
+def view_of(overlay: Overlay, state: ReviewState, keymap: Keymap, painter: Painter) -> OverlayView:
+    match overlay:
+        case NoteEditor():
+            return _NoteEditorView(overlay, painter)
+        case Prompt():
+            return _PromptView(overlay, painter)
+        case Help():
+            return _HelpView(overlay, keymap, painter)
+        case NoteList():
+            return _NoteListView(overlay, state, painter)
+
+
+def _about(editor: NoteEditor, columns: int) -> Line:
+    target = editor.draft.target
+    side = " (old side)" if target.side == "before" else ""
+    extent = f"{target.scope or 'whole change'} " if target.line_start is None else ""
+    return [("note!", f" Note on {tail(target.place, columns - 30)}{side} "), ("dim", extent)]
+
+
+def _recipient(editor: NoteEditor) -> Line:
+    known, lead = editor.recipients, ("dim", " To ")
+    if editor.draft.addressed_to:
+        return [lead, ("text!", editor.draft.addressed_to)]
+    if known is None:
+        return [lead, ("dim", "…")]
+    if known.default:
+        return [lead, ("text!", known.default), ("dim", " (automatic)")]
+    return [lead, ("text!", "the next agent"), ("warning", "" if known.listening else " (no agent is listening)")]
+
+
+def _quotation(target: Target, columns: int, most_lines: int) -> list[Line]:
+    rows = target.quote.split("\n") if target.quote else []
+    if len(rows) > most_lines > 1:
+        rows = [*rows[: most_lines - 1], f"… {len(rows) - most_lines + 1} more"]
+    styled = [(_QUOTE_ROLES.get(row[:1], "dim"), row.expandtabs(4)) for row in rows[: max(most_lines, 0)]]
+    return [fit([("rule", " │ "), piece], columns) for piece in styled]
+
+
+def _help_lines(keymap: Keymap, columns: int) -> list[Line]:
+    """The sections in as many columns as fit, of about the same height."""
+    blocks: list[list[Line]] = []
+    for section in SECTIONS:
+        rows: list[Line] = [
+            [("text!", f" {' '.join(keymap.labels(action.name)):>15}  "), ("text", action.help)]
+            for action in section.actions
+        ]
+        blocks.append([[("accent!", f" {section.title:>15}")], *rows, []])
+    number = max(columns // _HELP_COLUMN_CELLS, 1)
+    stacks: list[list[Line]] = [[]]
     for block in blocks:
-        if len(columns) < number and len(columns[-1]) + len(block) // 2 > sum(map(len, blocks)) / number:
-            columns.append([])
-        columns[-1] += block
-    height = max(map(len, columns))
-    layer.top = max(0, min(layer.top, height - room + 1))
-    lines = [rule([("text!", " Keys "), ("dim", "· more below " * (layer.top + room <= height - 1))], cells)]
-    for row in range(layer.top, min(height, layer.top + room - 1)):
-        parts = (fit(column[row] if row < len(column) else [], cells // number) for column in columns)
-        lines.append(fit([piece for part in parts for piece in part], cells))
+        if len(stacks) < number and len(stacks[-1]) + len(block) // 2 > sum(map(len, blocks)) / number:
+            stacks.append([])
+        stacks[-1] += block
+    lines = []
+    for row in range(max(map(len, stacks)) - 1):
+        parts = (fit(stack[row] if row < len(stack) else [], columns // number) for stack in stacks)
+        lines.append(fit([piece for part in parts for piece in part], columns))
     return lines
-
-
-def note_list_lines(layer: NoteList, state: ReviewState, cells: int, room: int) -> list[Line]:
-    notes = state.notes
-    lines = [rule([("text!", " Notes ")], cells)]
-    if not notes:
-        return [*lines, fit([("dim", " There are no notes yet.")], cells)]
-    layer.selected = max(0, min(layer.selected, len(notes) - 1))
-    listed = max(min(len(notes), (room - 2) // 2), 1)
-    top = max(0, layer.selected - listed + 1)
-    for index, note in enumerate(notes[top : top + listed], top):
-        lines.append(_note_row(note, index == layer.selected, cells))
-    chosen = notes[layer.selected]
-    lines.append(rule([("text", " "), *notes.status_line(chosen, state), ("text", " ")], cells))
-    detail = _quote(chosen.target, cells, 6)
-    detail += [fit([("text", " "), *line], cells) for line in notes.thread(chosen, cells - 2, 10_000)]
-    layer.top = max(0, min(layer.top, len(detail) - (room - len(lines))))
-    return lines + detail[layer.top :]
-
-
-def _note_row(note: Note | Draft, selected: bool, cells: int) -> Line:
-    place = tail(note.target.place, cells // 3)
-    opening = note.body.strip()[:cells].partition("\n")[0]
-    left: Line = [
-        ("accent!", "▌ " if selected else "  "),
-        ("dim", f"#{note.target.seq} "),
-        ("text!", place),
-        ("text", f"  {opening}"),
-    ]
-    return spread(left, [("text", " "), *notes.badge(note), ("text", " ")], cells, "selected" if selected else "")

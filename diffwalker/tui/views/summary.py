@@ -1,12 +1,11 @@
-"""What the diff pane shows when the selection is not a file: a burst, a folder, the baseline, or nothing."""
+"""What the diff pane shows when the selection is not a file: a group, a folder, the baseline, or nothing."""
 
 from itertools import islice
 
 from diffwalker.history.changeset import Delta
-from diffwalker.history.stats import FileStats
+from diffwalker.history.feed import Group
 from diffwalker.history.wording import titled
-from diffwalker.model.status import Health
-from diffwalker.review.feed_list import Baseline, BaselineFile, Group
+from diffwalker.review.feed_list import Baseline, BaselineFile
 from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import ReviewState
@@ -22,45 +21,46 @@ _NOTHING = {
 }
 
 
-def summary_lines(
-    state: ReviewState, tally: FileStats, health: Health, keymap: Keymap, cells: int, room: int
-) -> list[Line]:
-    item, fold_key = state.item, keymap.label("fold")
+def summary_lines(state: ReviewState, keymap: Keymap, columns: int, height: int) -> list[Line]:
+    item, (heading, hint) = state.item, _words(state, keymap, columns)
     deltas: list[Delta] = []
     wide = [note for note in reversed(state.notes) if note.target.is_wide]
     notes = [note for note in wide if isinstance(item, Node) and note.target.path == item.path]
     if isinstance(item, Group):
-        heading = " · ".join(filter(None, [item.head_move, count(len(item.seqs), "file")]))
-        hint = f"Press {fold_key} to {'fold' if item.is_open else 'list'} these changes."
-        deltas = [Delta.of(change) for seq in item.seqs[:room] if (change := state.feed.find(seq))]
-        notes = [note for note in wide if note.target.seq == item.seqs[-1]]
-    elif state.feed_list.filter and (item is None or not state.feed_list.changes):
-        heading, hint = "Nothing matches the filter", f"Press {keymap.label('live')} to clear it."
-    elif isinstance(item, Baseline):
-        heading = baseline_words(state, health).capitalize()
-        hint = f"Every edit from here on appears in the feed. Press {fold_key} to list these files."
-        if state.feed.info is None or state.feed.info.baseline_files is None:
-            done = (cells - 6) * health.done // max(health.total, 1)
-            hint = "━" * done + "─" * (cells - 6 - done)
+        deltas = [Delta.of(change) for change in state.group_changes[:height]]
+        notes = [note for note in wide if note.target.seq == item.last]
     elif isinstance(item, Node) and item.is_folder:
-        heading, hint = item.path, f"Press {fold_key} to {'close' if item.is_open else 'open'} this folder."
-        deltas = list(islice((delta for delta in state.tree.outline.deltas if delta.path.startswith(item.path)), room))
-    elif isinstance(item, Node | BaselineFile) and state.wanted is None:
-        heading, hint = item.path, "Skipped: it is larger than max_track_bytes, or unreadable."
-    else:
-        heading, hint = "", _NOTHING.get(state.scope.view, "") if item is None else ""
-    lines = [
-        fit([("text!", " " + heading)], cells),
-        *(fit([("dim", " " + row)], cells) for row in wrapped(hint, cells - 2)),
-    ]
-    lines += [line for note in notes for line in inset(note, state, " ", cells)]
-    lines.append(fit([], cells))
+        deltas = list(islice((each for each in state.tree.outline.deltas if each.path.startswith(item.path)), height))
+    lines = [fit([("text!", " " + heading)], columns)]
+    lines += [fit([("dim", " " + row)], columns) for row in wrapped(hint, columns - 2)]
+    lines += [line for note in notes for line in inset(note, state, " ", columns)]
+    lines.append(fit([], columns))
     for delta in deltas:
-        size = counts_line(counts) if (counts := tally.counts(delta)) else []
-        name: Line = [
-            ("text", " "),
-            kind_mark(delta.kind),
-            ("text", " " + tail(titled(delta.path, delta.rename_from), cells - 18)),
-        ]
-        lines.append(spread(name, [*size, ("text", " ")], cells))
+        counts = state.stats.counts(delta)
+        name = tail(titled(delta.path, delta.rename_from), columns - 18)
+        size = counts_line(counts) if counts else []
+        lines.append(
+            spread([("text", " "), kind_mark(delta.kind), ("text", " " + name)], [*size, ("text", " ")], columns)
+        )
     return lines
+
+
+def _words(state: ReviewState, keymap: Keymap, columns: int) -> tuple[str, str]:
+    """A heading, and a hint to go under it."""
+    item, fold_key = state.item, keymap.label("fold")
+    if isinstance(item, Group):
+        heading = " · ".join(filter(None, [item.title, count(item.changes, "file")]))
+        return heading, f"Press {fold_key} to {'fold' if item.is_open else 'list'} these changes."
+    if state.filter and (item is None or not state.feed.changes):
+        return "Nothing matches the filter", f"Press {keymap.label('live')} to clear it."
+    if isinstance(item, Baseline):
+        heading = baseline_words(state).capitalize()
+        if state.status and state.status.info.baseline_files is not None:
+            return heading, f"Every edit from here on appears in the feed. Press {fold_key} to list these files."
+        done = (columns - 6) * state.health.done // max(state.health.total, 1)
+        return heading, "━" * done + "─" * (columns - 6 - done)
+    if isinstance(item, Node) and item.is_folder:
+        return item.path, f"Press {fold_key} to {'close' if item.is_open else 'open'} this folder."
+    if isinstance(item, Node | BaselineFile) and state.diff_request is None:
+        return item.path, "Skipped: it is larger than max_track_bytes, or unreadable."
+    return "", _NOTHING.get(state.scope.view, "") if item is None else ""

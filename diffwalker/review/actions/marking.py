@@ -1,0 +1,124 @@
+"""Actions that mark what has been reviewed. Only what was on screen counts, unless the action is one for bulk."""
+
+from diffwalker.errors import WalkError
+from diffwalker.history.changeset import Delta
+from diffwalker.model.notes import Mark
+from diffwalker.review.action import Section
+from diffwalker.review.controller import ReviewController
+from diffwalker.review.diff_cursor import FileDiff, LinePosition
+from diffwalker.review.file_tree import tree_order
+from diffwalker.review.targets import files_of_list, files_of_row
+from diffwalker.text import count
+
+REVIEW = Section("Review")
+
+_MOST_TAKEN_BACK = 100
+
+
+@REVIEW.action("reviewed", ["r"], "Mark what you have seen as reviewed and go on, or unmark")
+async def mark_seen(review: ReviewController) -> None:
+    state, file = review.state, review.state.file
+    if state.diff is None or file is None or state.is_reviewed(file.delta):
+        await mark_row(review)
+        return
+    if file.loaded.collapsed:
+        keys = review.keymap.label("fold"), review.keymap.label("reviewed_row")
+        raise WalkError("This file has not been shown.", f"Press {keys[0]} to show it, or {keys[1]} to mark it unseen.")
+    review.fit()
+    marked = state.marks.get(file.delta.path, Mark()).parts
+    unshown = {edit: file.first_unshown(edit) for edit in file.edits if file.edit_key(edit) not in marked}
+    next_line = next(filter(None, unshown.values()), None)
+    if next_line is None:
+        await mark_row(review)
+        return
+    seen = [file.edit_key(edit) for edit, line in unshown.items() if line is None]
+    await _saved(review, await review.session.marks.set_edits(file.delta.path, seen, reviewed=True))
+    state.diff.go_to(next_line)
+    review.say(f"There is more of this file. {review.keymap.label('reviewed_row')} marks all of it.")
+
+
+@REVIEW.action("reviewed_hunk", ["H"], "Mark this hunk reviewed, or unmark it")
+async def mark_hunk(review: ReviewController) -> None:
+    state, file = review.state, review.state.file
+    edits = state.diff.hunk() if state.diff and file else []
+    if state.diff is None or file is None or not edits or not file.delta.last.seq:
+        raise WalkError("There is no hunk under the cursor.")
+    marks, path, keys = review.session.marks, file.delta.path, _keys(file)
+    own = {file.edit_key(edit) for edit in edits}
+    if state.is_reviewed(file.delta):
+        replaced = await marks.set_reviewed([file.delta], False, state.scope.turn)
+        await marks.set_edits(path, keys - own, reviewed=True)
+        await _saved(review, replaced)
+        return
+    marked = state.marks.get(path, Mark()).parts
+    if own <= marked:
+        await _saved(review, await marks.set_edits(path, own, reviewed=False))
+    elif keys <= own | marked:
+        await mark_row(review)
+    else:
+        await _saved(review, await marks.set_edits(path, own, reviewed=True))
+        state.in_diff = True
+        state.diff.go_to(LinePosition("after", edits[-1].new_end))
+        state.diff.jump_to_edit(1)
+
+
+@REVIEW.action("reviewed_row", ["M"], "Mark all of this file, folder or group, seen or not")
+async def mark_row(review: ReviewController) -> None:
+    state = review.state
+    deltas = [delta for delta in await files_of_row(review) if delta.last.seq]
+    if not deltas:
+        raise WalkError("Select a changed file to mark it reviewed.")
+    unmarking = all(map(state.is_reviewed, deltas))
+    await _mark(review, deltas, not unmarking)
+    if unmarking:
+        review.say(f"{deltas[0].path} is unreviewed again" if len(deltas) == 1 else "These are unreviewed again")
+    elif state.in_feed:
+        await review.move(-1)
+    else:
+        _go_on_from(review, deltas[0])
+
+
+@REVIEW.action("reviewed_all", ["ctrl r"], "Mark all that is listed, seen or not", of_the_list=True)
+async def mark_list(review: ReviewController) -> None:
+    deltas = await files_of_list(review)
+    await _mark(review, deltas, True)
+    marked = count(len(deltas), "change" if review.state.in_feed else "file")
+    review.say(f"Marked {marked} reviewed; {review.keymap.label('unmark')} takes that back.")
+
+
+@REVIEW.action("unmark", ["K"], "Take back the last reviewed mark", of_the_list=True)
+async def take_back(review: ReviewController) -> None:
+    if not review.replaced_marks:
+        raise WalkError("There is no mark to take back.")
+    marks = review.replaced_marks.pop()
+    await review.session.marks.set(marks)
+    await review.reload_marks()
+    if not review.state.in_feed and review.state.tree.select(min(marks, key=tree_order)):
+        review.state.show_selection()
+    review.say(f"Took back the mark on {next(iter(marks)) if len(marks) == 1 else count(len(marks), 'file')}.")
+
+
+def _keys(file: FileDiff) -> set[str]:
+    return {file.edit_key(edit) for edit in file.edits}
+
+
+async def _mark(review: ReviewController, deltas: list[Delta], reviewed: bool) -> None:
+    await _saved(review, await review.session.marks.set_reviewed(deltas, reviewed, review.state.scope.turn))
+
+
+async def _saved(review: ReviewController, replaced: dict[str, Mark]) -> None:
+    if replaced:
+        review.replaced_marks = [*review.replaced_marks[-_MOST_TAKEN_BACK:], replaced]
+    await review.reload_marks()
+
+
+def _go_on_from(review: ReviewController, done: Delta) -> None:
+    """Select the next file of the changeset that is not reviewed, going round its end."""
+    state = review.state
+    left = [delta for delta in state.tree.outline.in_order if not state.is_reviewed(delta)]
+    onward = next((delta for delta in left if tree_order(delta.path) >= tree_order(done.path)), None)
+    if left:
+        state.tree.select((onward or left[0]).path)
+        state.show_selection()
+    else:
+        review.say("Everything here is reviewed.")

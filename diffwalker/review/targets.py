@@ -1,0 +1,71 @@
+"""What an action applies to: the files behind the selected row, or the lines that a note would be about."""
+
+from diffwalker.errors import WalkError
+from diffwalker.history.changeset import Delta
+from diffwalker.history.feed import Group
+from diffwalker.history.quoting import target_for, wide_target
+from diffwalker.model.notes import Target
+from diffwalker.review.controller import ReviewController
+from diffwalker.review.diff_cursor import FileDiff, Selection
+from diffwalker.review.file_tree import Node
+
+
+def selected_file(review: ReviewController) -> FileDiff:
+    if review.state.file is None:
+        raise WalkError("Select a file first.")
+    return review.state.file
+
+
+def selected_lines(review: ReviewController) -> Selection | None:
+    """The marked lines, or else the cursor's line if the diff has the focus."""
+    state = review.state
+    if state.file and state.diff and (state.diff.marked or state.in_diff):
+        return state.diff.selection()
+    return None
+
+
+async def files_of_row(review: ReviewController) -> list[Delta]:
+    """The file on screen, or the files of the selected folder, or the changes of the selected group."""
+    state, item = review.state, review.state.item
+    if state.file:
+        return [state.file.delta]
+    if isinstance(item, Node) and item.is_folder:
+        return [delta for delta in state.tree.outline.in_order if delta.path.startswith(item.path)]
+    if isinstance(item, Group):
+        return await _changes(review, item.first, item.last)
+    return []
+
+
+async def files_of_list(review: ReviewController) -> list[Delta]:
+    """The files of the changeset, or the changes of the feed that pass the filter."""
+    state = review.state
+    return await _changes(review, 1, state.feed.page.last_seq) if state.in_feed else state.tree.outline.in_order
+
+
+async def files_of_batch(review: ReviewController) -> list[Delta]:
+    """The changes of the selected row's group or batch, or all the files of the changeset."""
+    state = review.state
+    if not state.in_feed:
+        return state.tree.outline.in_order
+    if group := state.feed.group_of(state.seq or 0):
+        return await _changes(review, group.first, group.last)
+    return list(map(Delta.of, await review.session.timeline.batch_of(state.change))) if state.change else []
+
+
+async def note_target(review: ReviewController, whole_batch: bool = False) -> Target:
+    """The selected lines, or else all that the selected row stands for."""
+    state, file = review.state, review.state.file
+    if whole_batch or file is None:
+        if deltas := await (files_of_batch if whole_batch else files_of_row)(review):
+            first, last = min(delta.first_seq for delta in deltas), max(delta.last.seq for delta in deltas)
+            return wide_target(deltas, state.scope.name or f"changes #{first} to #{last}")
+    elif file.delta.last.seq and (lines := selected_lines(review)):
+        span = (lines.first, lines.last)
+        return target_for(file.delta, file.loaded.document, lines.side, span, state.scope.name, lines.rows)
+    elif file.delta.last.seq:
+        return target_for(file.delta, file.loaded.document, scope=state.scope.name)
+    raise WalkError("A note is about a change.", "Select a changed file first.")
+
+
+async def _changes(review: ReviewController, first: int, last: int) -> list[Delta]:
+    return list(map(Delta.of, await review.session.timeline.changes(first - 1, last, review.state.filter)))

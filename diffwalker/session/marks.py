@@ -1,0 +1,50 @@
+"""Marking changes and hunks as reviewed."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import takewhile
+
+from diffwalker.history.changeset import Delta
+from diffwalker.history.timeline import Timeline
+from diffwalker.model.notes import Mark
+from diffwalker.store.marks import MarkStore
+from diffwalker.store.notes import NoteStore
+
+
+class Marks(MarkStore):
+    """A session's reviewed marks. Each way of setting them returns the marks that it replaced, to take it back by."""
+
+    def __init__(self, notes: NoteStore, timeline: Timeline) -> None:
+        super().__init__(notes)
+        self._timeline = timeline
+
+    async def set_reviewed(self, deltas: Sequence[Delta], reviewed: bool, turn: int | None = None) -> dict[str, Mark]:
+        """Mark or unmark just the changes behind some deltas, which with `turn` are only that turn's."""
+        spans = defaultdict(list)
+        for delta in deltas:
+            for path, last in delta.marks.items():
+                spans[path].append(range(delta.first_seq, last + 1))
+        old, new = await self.all(), {}
+        for path, turns in (await self._timeline.turns_by_change(list(spans))).items():
+            behind = {seq for seq in turns if turn in (None, turns[seq]) and any(seq in span for span in spans[path])}
+            marked = {seq for seq in turns if old.get(path, Mark()).has_change(seq)}
+            new[path] = _mark_of(sorted(turns), marked | behind if reviewed else marked - behind)
+        return await self._replace(new)
+
+    async def set_edits(self, path: str, keys: Iterable[str], reviewed: bool) -> dict[str, Mark]:
+        """Mark or unmark single edits of a file whose changes are not all reviewed."""
+        mark = (await self.all()).get(path, Mark())
+        parts = mark.parts.union(keys) if reviewed else mark.parts.difference(keys)
+        return await self._replace({path: mark._replace(parts=parts)})
+
+    async def _replace(self, marks: Mapping[str, Mark]) -> dict[str, Mark]:
+        old = await self.all()
+        replaced = {path: old.get(path, Mark()) for path, mark in marks.items() if mark != old.get(path, Mark())}
+        await self.set({path: marks[path] for path in replaced})
+        return replaced
+
+
+def _mark_of(changes: Sequence[int], reviewed: Collection[int]) -> Mark:
+    """The mark of a file that has these changes, oldest first, of which those are reviewed."""
+    seq = max(takewhile(reviewed.__contains__, changes), default=0)
+    return Mark(seq, frozenset(str(change) for change in reviewed if change > seq))
