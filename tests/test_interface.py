@@ -84,7 +84,7 @@ def test_every_help_has_an_example():
 
 def test_settings_and_key_commands_stay():
     assert set(SETTINGS.split()) <= vars(Settings()).keys()
-    assert set(KEY_COMMANDS.split()) <= {binding.command for section in SECTIONS.values() for binding in section}
+    assert set(KEY_COMMANDS.split()) <= {action.name for section in SECTIONS for action in section.actions}
 
 
 def test_json_keys_stay(repo):

@@ -5,9 +5,11 @@ from diffwalker.review.keys import SECTIONS
 
 def key_tables():
     lines = []
-    for section, bindings in SECTIONS.items():
-        lines += [f"## {section}", "", "| Keys | Command | What it does |", "|---|---|---|"]
-        lines += [f"| {' '.join(f'`{key}`' for key in b.keys)} | `{b.command}` | {b.help} |" for b in bindings]
+    for section in SECTIONS:
+        lines += [f"## {section.title}", "", "| Keys | Command | What it does |", "|---|---|---|"]
+        lines += [
+            f"| {' '.join(f'`{key}`' for key in each.keys)} | `{each.name}` | {each.help} |" for each in section.actions
+        ]
         lines.append("")
     return "\n".join(lines)
 

@@ -42,6 +42,8 @@ def change_json(change: Change) -> dict[str, object]:
         "possibly_renamed_from": change.similar_to,
         "undoes": change.undoes,
         "head_move": change.batch.head_move,
+        "after_gap": change.batch.after_gap,
+        "coarse": change.coarse,
     }
 
 
@@ -112,7 +114,7 @@ async def _print_patch(session: Session, deltas: Sequence[Delta]) -> None:
     to_person = sys.stdout.isatty()
     async for piece in session.patches(deltas, as_text=to_person):
         if to_person:
-            sys.stdout.write(visible(piece.decode(errors="surrogateescape"), keep="\n\t"))
+            sys.stdout.write(visible(decode(piece).text, keep="\n\t"))
         else:
             sys.stdout.buffer.write(piece)
     sys.stdout.flush()

@@ -67,7 +67,7 @@ class FileStats:
         return self.known(deltas)
 
     def _committed(self, deltas: Sequence[Delta]) -> frozenset[str]:
-        checkout = self._workspace and Checkout.at(self._workspace)
+        checkout = Checkout.at(self._workspace) if self._workspace else None
         if checkout is None:
             return frozenset()
         mark = checkout.head_mark()

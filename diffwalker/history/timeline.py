@@ -51,8 +51,8 @@ class Timeline:
     async def count(self, wanted: Filter, after: int, until: int) -> int:
         """How many changes pass a filter, after one sequence number and up to and with another."""
         if not wanted and not after:  # The session keeps its total, so only what came later need be counted.
-            query = "SELECT changes - (SELECT count(*) FROM file_changes WHERE change_seq > ? AND visible) FROM watch_session"
-            return await self._number(query, until) or 0
+            later = "SELECT count(*) FROM file_changes WHERE change_seq > ? AND visible"
+            return await self._number(f"SELECT changes - ({later}) FROM watch_session", until) or 0
         query = (
             f"SELECT count(*) FROM file_changes c WHERE change_seq BETWEEN ? AND ? AND {await self._admitted(wanted)}"
         )

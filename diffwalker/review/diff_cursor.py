@@ -140,7 +140,9 @@ class DiffCursor:
         self._landing = False
         self._land(file, request.line)
 
-    def __len__(self) -> int:
+    @property
+    def length(self) -> int:
+        """The number of rows, which for a file with no lines to show is 0."""
         return self._starts[-1]
 
     @property
@@ -203,7 +205,7 @@ class DiffCursor:
 
     def scroll(self, rows: int) -> None:
         """Move the view. The cursor keeps its place on screen."""
-        rows_below = len(self) - 1 - self.bottom
+        rows_below = self.length - 1 - self.bottom
         self.top = self._clamped(self.top + min(rows, rows_below))
         self.move(rows)
 
@@ -219,7 +221,7 @@ class DiffCursor:
         self.left = max(0, next(spans, (0, 0))[0] - margin)
 
     def jump_to_edit(self, direction: int) -> bool:
-        for index in range(self.cursor + direction, len(self) if direction > 0 else -1, direction):
+        for index in range(self.cursor + direction, self.length if direction > 0 else -1, direction):
             if self.row(index).kind == "changed" and (index == 0 or self.row(index - 1).kind != "changed"):
                 self.cursor, self._landing = index, True
                 if not self.top <= index <= self.bottom - CONTEXT_LINES:
@@ -229,7 +231,7 @@ class DiffCursor:
 
     def fit(self, height_of: Callable[[int], int], lines: int) -> None:
         """Scroll as little as it takes to show the cursor in so many lines, and remember which rows that shows."""
-        if not len(self):
+        if not self.length:
             return
 
         def first_that_fits_with(last: int) -> int:
@@ -240,11 +242,13 @@ class DiffCursor:
             return first
 
         # In a changeset the selected file stays at the top, even if that leaves the pane half empty.
-        if self.top + lines >= len(self) and not self.continuous:
-            self.top = min(self.top, first_that_fits_with(len(self) - 1))
+        if self.top + lines >= self.length and not self.continuous:
+            self.top = min(self.top, first_that_fits_with(self.length - 1))
         # On landing at an edit, seeing all of it matters more than the context above it, unless that has more to say.
         has_more_above = self.top == 0 and (self.continuous or height_of(0) > 1)
-        ahead = range(self.cursor, min(self.cursor + lines, len(self))) if self._landing and not has_more_above else ()
+        ahead = (
+            range(self.cursor, min(self.cursor + lines, self.length)) if self._landing and not has_more_above else ()
+        )
         last = max(takewhile(lambda index: self.row(index).kind == "changed", ahead), default=self.cursor)
         self.top, self._landing = min(self.top, self.cursor), False
         self._find_bottom(height_of, lines)
@@ -313,9 +317,9 @@ class DiffCursor:
 
     def _find_bottom(self, height_of: Callable[[int], int], lines: int) -> None:
         self.bottom, used = self.top, height_of(self.top)
-        while self.bottom + 1 < len(self) and used + height_of(self.bottom + 1) <= lines:
+        while self.bottom + 1 < self.length and used + height_of(self.bottom + 1) <= lines:
             self.bottom += 1
             used += height_of(self.bottom)
 
     def _clamped(self, index: int) -> int:
-        return max(0, min(index, len(self) - 1))
+        return max(0, min(index, self.length - 1))

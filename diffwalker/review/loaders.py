@@ -172,7 +172,7 @@ class DiffLoader:
     def view_moved(self) -> None:
         """Load what has come near the screen."""
         diff = self._state.diff
-        view = (diff, diff.top, diff.bottom, len(diff)) if diff else ()
+        view = (diff, diff.top, diff.bottom, diff.length) if diff else ()
         if view != self._highlighted:
             self._highlighted = view
             self.extending.request()
@@ -215,7 +215,7 @@ class DiffLoader:
         margin, was = 2 * self.screen_rows + 2, diff.files
         while state.diff is diff and state.is_diff_current:
             outline = state.tree.outline
-            after = outline.beside(diff.files[-1].delta.path, 1) if len(diff) - diff.top < margin else None
+            after = outline.beside(diff.files[-1].delta.path, 1) if diff.length - diff.top < margin else None
             before = outline.beside(diff.files[0].delta.path, -1) if state.in_diff and diff.top < margin else None
             if after:
                 diff.set_files([*diff.files, await self._file(after, state.layout, titled=True)])

@@ -1,4 +1,4 @@
-"""`ReviewState`: everything that the operator is looking at in one session. Actions change it; drawing only reads it."""
+"""`ReviewState`: all that the operator is looking at in one session. Actions change it; drawing only reads it."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -58,8 +58,8 @@ class Bookmark(NamedTuple):
         if isinstance(stored, list):  # Journal format 1 kept the fields by position.
             scope, seq, path, line, *flags = stored
             return cls(Scope(*scope), seq, path, line and LinePosition(*line), *flags)
-        line = stored["line"] and LinePosition(**stored["line"])
-        return cls(**stored | {"scope": Scope(**stored["scope"]), "line": line})
+        bookmark = cls(**stored)
+        return bookmark._replace(scope=Scope(**stored["scope"]), line=stored["line"] and LinePosition(**stored["line"]))
 
 
 @dataclass

@@ -81,7 +81,6 @@ class Session:
         self._events = handle.events if handle else Events()
         self._monitor = Monitor(journal.store, handle, self._events)
         self.notes = open_notes(session_id, note_store, self.timeline, self.lines, handle, self.wake)
-        self._sender = self.notes.sender if handle else None
 
     @property
     def is_archive(self) -> bool:

@@ -199,7 +199,8 @@ class App:
         if not drafts or self._session is None:
             return None
         try:
-            return f"Your unsent note is in {await asyncio.to_thread(rescue_notes, self._session.handle.workspace, drafts)}"
+            path = await asyncio.to_thread(rescue_notes, self._session.handle.workspace, drafts)
+            return f"Your unsent note is in {path}"
         except OSError as error:
             log.error("Could not save the unsent notes: %s", error)
             self.parting_words += [f"Unsent note on {draft.target.place}:\n{draft.body}" for draft in drafts]

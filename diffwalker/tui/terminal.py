@@ -139,7 +139,7 @@ class Terminal:
             self._main_loop.request_redraw()
 
     def copy(self, text: str) -> None:
-        """Put text on the clipboard through the terminal, and with `pbcopy` too, since Apple's Terminal ignores that."""
+        """Copy text through the terminal, and with `pbcopy` too, since Apple's Terminal ignores that."""
         data = text.encode(errors="replace")
         self._screen.copy_to_clipboard(data.decode())
         self._output.flush()

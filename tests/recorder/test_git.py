@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from diffwalker.review.old_feed import Feed
 from tests.recorder.marks import linux_only
 from tests.recorder.projected import git
 from tests.recorder.running import ask_journal, counts
@@ -101,12 +100,11 @@ def test_a_head_that_moves_after_the_last_file_reaches_a_feed_already_open(repo,
     running = watch(repo)
 
     async def revised_meanwhile(journal):
-        feed = Feed(journal)
-        (early,), _ = await feed.refresh()
+        (early,), revision = await journal.changes(), await journal.revision()
         assert early.batch.head_move is None
         gate.open()
         running.until(lambda: moves(repo.changes()) != {None})
-        return (await feed.refresh())[1]
+        return await journal.revised(revision)
 
     with subprocess.Popen(["git", "reset", "-q", "--hard", "other"], cwd=repo.path):
         try:

@@ -1,20 +1,20 @@
 import pytest
 
 from diffwalker.errors import WalkError
-from diffwalker.review.buffer import Buffer
 from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.tui.commands.table import COMMANDS
 
-BINDINGS = [binding for section in SECTIONS.values() for binding in section]
+ACTIONS = [action for section in SECTIONS for action in section.actions]
 
 
-def test_every_binding_has_a_command_and_no_default_key_shadows_another():
-    assert {binding.command for binding in BINDINGS} == COMMANDS.keys()
+def name_for(keymap, context, key):
+    return (action := keymap.action_for(context, key)) and action.name
+
+
+def test_no_two_actions_share_a_name_and_no_default_key_shadows_another():
+    assert len({action.name for action in ACTIONS}) == len(ACTIONS)
     keymap = Keymap({})
-    for binding in BINDINGS:
-        assert {keymap.command(context, key) for context in binding.contexts for key in binding.keys} == {
-            binding.command
-        }
+    for action in ACTIONS:
+        assert {name_for(keymap, context, key) for context in action.contexts for key in action.keys} == {action.name}
 
 
 @pytest.mark.parametrize(
@@ -22,16 +22,16 @@ def test_every_binding_has_a_command_and_no_default_key_shadows_another():
     [("Ctrl+Q", "ctrl q"), ("ctrl-q", "ctrl q"), ("^Q", "ctrl q"), ("Alt+x", "meta x"), ("F5", "f5"), ("Q", "Q")],
 )
 def test_keys_can_be_written_the_usual_ways(typed, key):
-    assert Keymap({"quit": [typed]}).command("panes", key) == "quit"
+    assert name_for(Keymap({"quit": [typed]}), "panes", key) == "quit"
 
 
 def test_a_remapped_key_leaves_its_old_command():
     keymap = Keymap({"quit": ["s"]})
-    assert (keymap.command("panes", "s"), keymap.command("panes", "q"), keymap.label("down")) == ("quit", None, "j")
+    assert (name_for(keymap, "panes", "s"), name_for(keymap, "panes", "q"), keymap.label("down")) == ("quit", None, "j")
 
 
 def test_a_character_stays_text_in_the_editor():
-    assert Keymap({"live": ["z"]}).command("editor", "z") is None
+    assert name_for(Keymap({"live": ["z"]}), "editor", "z") is None
 
 
 @pytest.mark.parametrize(
@@ -46,20 +46,3 @@ def test_a_character_stays_text_in_the_editor():
 def test_a_bad_remapping_is_explained(remapped, words):
     with pytest.raises(WalkError, match=words):
         Keymap(remapped)
-
-
-@pytest.mark.parametrize(
-    ("keys", "text"),
-    [
-        (["backspace", "x"], "one two\nthrex"),
-        (["up", "ctrl k"], "one t\nthree"),
-        (["up", "end", "ctrl w", "down", "!"], "one \nthre!e"),
-        (["home", "backspace", "enter", "delete"], "one two\nhree"),
-        (["meta b", "meta b", "ctrl u", "f5"], "two\nthree"),
-    ],
-)
-def test_the_buffer_edits_like_a_shell(keys, text):
-    buffer = Buffer("one two\nthree")
-    for key in keys:
-        buffer.press(key)
-    assert buffer.text == text

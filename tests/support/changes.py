@@ -7,7 +7,7 @@ from diffwalker.diffs.words import Words
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.model.changes import NOBODY, REGULAR, Batch, Change, Version
-from diffwalker.review.diff_cursor import DiffCursor, Layout
+from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, FileDiff, Layout
 
 
 def version(content, mode=REGULAR):
@@ -41,7 +41,7 @@ class Story:
         return self._add(new, "renamed", before, self.files[new], rename_from=old)
 
 
-def reading_of(old, new, **layout):
+def cursor_on(old, new, **layout):
     document = Document.compare(old.encode(), new.encode())
     delta = Delta.of(Story(f=old).write("f", new))
-    return DiffCursor(delta, LoadedDiff(document, Words(document), {}), Layout(**layout))
+    return DiffCursor(DiffRequest(delta), FileDiff(delta, LoadedDiff(document, Words(document), {}), Layout(**layout)))

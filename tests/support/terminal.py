@@ -10,6 +10,7 @@ import struct
 import subprocess
 import termios
 import threading
+from contextlib import contextmanager
 
 import pyte
 
@@ -70,6 +71,17 @@ class Terminal:
                     held = whole[cut:]
                     self.raw += data
                     self._stream.feed(_UNKNOWN_TO_PYTE.sub(b"", whole[:cut]))
+
+    @contextmanager
+    def unread(self):
+        """Take no output for the length of a block, as a stalled link would."""
+        with self._lock:
+            yield
+
+    @property
+    def is_full(self):
+        """Whether a write to the terminal would block."""
+        return not select.select([], [self._slave], [], 0)[1]
 
     def _has_read_everything(self):
         with self._lock:

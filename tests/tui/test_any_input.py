@@ -4,12 +4,10 @@ import os
 import random
 import unicodedata
 from itertools import product
+from types import SimpleNamespace
 
 import pytest
 import urwid
-from diffwalker.review.buffer import Buffer
-from diffwalker.review.layers import Help, NoteEditor, NoteList, Prompt
-from diffwalker.review.old_feed import Feed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -19,19 +17,20 @@ from diffwalker.diffs.document import Document
 from diffwalker.diffs.words import Words
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff
+from diffwalker.history.feed import FeedPage
 from diffwalker.history.quoting import target_for
-from diffwalker.history.stats import FileStats
 from diffwalker.model.changes import Attribution
 from diffwalker.model.notes import Draft, Note, Reply
+from diffwalker.model.status import SessionInfo, SessionStatus
 from diffwalker.notes.message import format_note
-from diffwalker.review.diff_cursor import DiffCursor, Layout
+from diffwalker.review.diff_cursor import DiffCursor, FileDiff, Layout
 from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.review.state import ReviewState
+from diffwalker.review.state import Help, NoteEditor, NoteList, Prompt, ReviewState
 from diffwalker.tui import theme
+from diffwalker.tui.canvas import Painter
 from diffwalker.tui.cells import width
-from diffwalker.tui.frame import Scene, draw
+from diffwalker.tui.review_screen import ReviewScreen
 from diffwalker.tui.theme import colours_of
-from diffwalker.tui.views.bars import Surroundings
 from tests.support.changes import Story
 
 NASTY = [b"\x1b[2J", b"\x1b]0;t\x07", b"\r", b"\n", b"\t", b"\xc2\x9b", b"$(touch x)", b"' `id` '", b" " * 9]
@@ -51,20 +50,27 @@ def test_text_stays_text(old, new, name, words, cells, rows, variant):
     delta, document = Delta.of(change), Document.compare(old, new)
     target = target_for(delta, document)
     note = Note("0a1b", target, words, "human:x", 0, None, 0, replies=(Reply("r", name, words, 0),), error=words)
-    feed = Feed(journal=None)
-    feed.changes.append(change)
-    state = ReviewState(Settings(), feed)
-    state.feed_list.add([change])
-    state.feed_list.select(1)
-    state.annotations, state.wrap = [note], variant % 2 == 0
-    state.reading = DiffCursor(delta, LoadedDiff(document, Words(document), {}), Layout(side_by_side=variant % 4 > 1))
-    for row in state.reading.rows:
-        state.reading.loaded.words.find(row)
-    composer = NoteEditor(Draft("d", target), Buffer(words), name)
-    state.layer = [None, composer, Prompt("search", Buffer(words)), Help(), NoteList()][variant % 5]
-    frame = draw(Scene(state, FileStats(None, None), Surroundings(name, words), Keymap({}), words, 0), cells, rows)
-    assert [sum(width(text) for _, text in line) for line in frame.lines] == [cells] * rows
-    assert_inert("".join(text for line in frame.lines for _, text in line))
+    state = ReviewState(Settings())
+    state.status = SessionStatus(name, words, SessionInfo("s", name, 0, 1, 1, 0, 0, 1), 0)
+    state.feed.show(FeedPage([change], [], False, False, 1))
+    state.feed.select(1)
+    state.set_notes([note], [])
+    state.wrap = variant % 2 == 0
+    state.show_selection()
+    file = FileDiff(delta, LoadedDiff(document, Words(document), {}), Layout(side_by_side=variant % 4 > 1), variant > 9)
+    state.diff = DiffCursor(state.diff_request, file)
+    for row in file.rows:
+        file.loaded.words.find(row)
+    editor = NoteEditor(Draft("d", target, words, name))
+    state.overlay = [None, editor, Prompt("search", words), Help(), NoteList()][variant % 5]
+    urwid.set_encoding("utf-8")
+    screen = ReviewScreen(SimpleNamespace(state=state, keymap=Keymap({})), Painter())
+
+    frame = screen.lay_out((cells, rows), words)
+    lines = [line.decode() for line in screen.render(frame).text]
+
+    assert [width(line) for line in lines] == [cells] * rows
+    assert_inert("".join(lines))
     assert_inert(change_line(change))
     message = format_note(note, "session")
     assert_inert(message.replace("\n", "").replace("\t", ""))
@@ -82,8 +88,8 @@ def test_every_style_exists_at_every_depth(depth):
 
 def test_random_keys_and_clicks_never_end_the_pane(repo, walk):
     chance = random.Random(7)
-    keys = [key for section in SECTIONS.values() for binding in section for key in binding.keys if len(key) == 1]
-    keys = [key for key in keys if key not in "qe"] + ["enter", "tab", "esc", "ctrl s", "backspace", "page down"] * 3
+    keys = [key for section in SECTIONS for action in section.actions for key in action.keys if len(key) == 1]
+    keys = [key for key in keys if key not in "qeU"] + ["enter", "tab", "esc", "ctrl s", "backspace", "page down"] * 3
     screen = walk(quiet_window_ms=20)
     scripts = ["seq 40 > a.py", "mkdir d; for n in $(seq 25); do echo $n > d/$n.py; done", "mv a.py c.py; : > e.py"]
     scripts += ["printf '\\0' > x.bin; ln -s b.py l", "seq 5 60 > c.py; rm b.py", "rm -r d"]

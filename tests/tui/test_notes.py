@@ -41,7 +41,7 @@ def test_a_paste_is_one_note_byte_for_byte_and_a_reply_shows_under_it(repo, walk
     screen.sees("◇ noted", "diffwalker setup claude", "1 note waiting")
     assert saved(repo, 1) == [("after", 2, 2, pasted + "!")]
     (note,) = repo.json("inbox", "--agent", "bob")
-    screen.sees("✓ read by bob")
+    screen.sees("◉ read by bob")
     repo.run("reply", note["id"], "Fixed \x1b[2J it.")
     screen.sees("↩ bob replied on a.py:2", "┃ Fixed ␛[2J it.")
     assert screen.find("+ TWO")[1] < screen.find("┃ Fixed")[1] < screen.find("3 3   three")[1]

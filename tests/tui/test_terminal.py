@@ -1,19 +1,20 @@
 """Being a good guest in the terminal."""
 
+import os
 import re
 import signal
 import sys
 
 import pytest
 
+from diffwalker.session.logs import log_path
 from tests.support.tmux import Tmux
 from tests.support.waiting import wait_for
 
-CRASHING = """
+WITH_A_BUG = """
 from diffwalker.cli import entry
+from diffwalker.review.controller import ReviewController
 from diffwalker.tui.views import overlays
-from diffwalker.tui.views import bars
-from diffwalker.tui.commands import table
 {} = lambda *_: 1 / 0
 entry.walk()
 """
@@ -29,11 +30,56 @@ def test_leaving_restores_the_terminal_and_records_the_open_batch(repo, walk, en
     assert [row["path"] for row in repo.changes()] == ["a.py"]
 
 
-@pytest.mark.parametrize("victim", ["layer_view.help_lines", "table.COMMANDS['help']"])
-def test_a_crash_restores_the_terminal(walk, victim):
-    screen = walk(program=(sys.executable, "-c", CRASHING.format(victim))).press("?")
-    assert screen.ended() == 1
-    screen.until(lambda: screen.is_restored and b"ZeroDivisionError" in screen.raw)
+@pytest.mark.parametrize("victim", ["overlays._help_lines", "ReviewController.set_overlay"])
+def test_a_bug_in_a_frame_or_an_action_is_reported_and_recording_goes_on(repo, walk, victim):
+    screen = walk(program=(sys.executable, "-c", WITH_A_BUG.format(victim))).press("?")
+    screen.sees("bug in diffwalker", "ZeroDivisionError")
+    repo.edit("a.py", "still recorded\n")
+    screen.press("esc", "esc").sees("+ still recorded").quit()
+    assert screen.is_restored and "ZeroDivisionError" in log_path(repo.path).read_text()
+
+
+def test_a_terminal_that_nobody_reads_holds_up_no_state_and_is_repainted_when_it_drains(repo, walk):
+    screen = walk(size=(300, 100), quiet_window_ms=20)
+    with screen.unread():
+        for number in range(15):
+            repo.edit("a.py", "".join(f"state {number} {os.urandom(100).hex()}\n" for _ in range(90)))
+        assert screen.is_full
+    assert [row["source"] for row in repo.changes()] == ["fs_watch"] * 15
+    screen.sees("15 changes", "+ state 14")
+
+
+def test_ctrl_s_is_still_a_key_after_a_suspend(repo):
+    with Tmux() as tmux:
+        shell = tmux.start(repo.path, "bash --norc")
+        tmux.press(shell, "walk", "Enter")
+        tmux.sees(shell, "baseline captured")
+        repo.edit("a.py", "first\n")
+        tmux.sees(shell, "+ first")
+        tmux.press(shell, "C-z")
+        tmux.sees(shell, "Stopped")
+        tmux.press(shell, "fg", "Enter")
+        tmux.sees(shell, "+ first")
+        tmux.press(shell, "Enter", "Why?", "C-s")
+        tmux.sees(shell, "┃ Why?")
+
+
+def test_copying_also_goes_to_pbcopy_where_there_is_one(repo, walk, tmp_path):
+    (tmp_path / "pbcopy").write_text(f"#!/bin/sh\ncat > {tmp_path}/part; mv {tmp_path}/part {tmp_path}/pasteboard\n")
+    (tmp_path / "pbcopy").chmod(0o755)
+    screen = walk(env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    repo.edit("a.py", "first\n")
+    screen.sees("+ first").press("y").until((tmp_path / "pasteboard").exists)
+    assert (tmp_path / "pasteboard").read_text() == "a.py"
+
+
+def test_a_click_or_a_drag_straight_after_a_key_lands_on_the_new_layout(repo, walk):
+    repo.write("a.py", "".join(f"line {number}\n" for number in range(100)))
+    screen = walk()
+    repo.edit("a.py", "".join(f"line {number}\n" for number in range(101)))
+    screen.sees("+ line 100").press("F").sees("line 80")
+    screen.type("F\x1b[<0;60;20M\x1b[<0;60;6MF\x1b[<32;60;20MF\x1b[<32;60;22Mx").sees("noted", without="bug")
+    screen.quit()
 
 
 def test_a_closed_terminal_ends_the_pane(repo, walk):

@@ -27,7 +27,7 @@ async def move(review: ReviewController, rows: int) -> None:
     elif state.overlay:
         return
     elif state.in_diff and state.diff:
-        if not 0 <= state.diff.cursor + rows < len(state.diff):
+        if not 0 <= state.diff.cursor + rows < state.diff.length:
             review.fit()
             await review.diffs.extend()
         state.diff.move(rows)

@@ -20,7 +20,7 @@ NOTES = Section("Notes")
 @NOTES.action("mark", ["m"], "Begin or end a range of lines")
 async def mark(review: ReviewController) -> None:
     state = review.state
-    if state.diff and state.file and state.file.loaded.document and len(state.diff):
+    if state.diff and state.file and state.file.loaded.document and state.diff.length:
         state.in_diff = True
         state.diff.press_mark()
     else:

@@ -33,7 +33,7 @@ class DiffView:
         self._laid_out: dict[int, list[Line]] = {}
         self._placed: dict[FileDiff, dict[int, list[Note | Draft]]] = {}
         self._marked = diff.marked
-        selection = diff.selection() if diff.file.is_split and len(diff) else None
+        selection = diff.selection() if diff.file.is_split and diff.length else None
         self._side = selection.side if selection else None
         self._title = [] if diff.continuous else self._title_of(diff.file)[: max(height // 2, 1)]
         self.lines_for_rows = max(height - len(self._title), 1)
@@ -45,9 +45,9 @@ class DiffView:
         """The pane's lines, each with the index of the row that it belongs to."""
         diff = self._diff
         lines: list[tuple[Line, int | None]] = []
-        if not len(diff):
+        if not diff.length:
             lines = [(line, None) for line in self._placeholder(diff.file) + self._note_lines(diff.file, _ABOVE_ALL)]
-        for index in range(diff.top, len(diff)):
+        for index in range(diff.top, diff.length):
             lines += [(line, index) for line in self._row(index)]
             if len(lines) >= self.lines_for_rows:
                 break

@@ -150,7 +150,7 @@ class _HelpView(OverlayView):
     def scroll(self, action: str) -> None:
         size = (self._columns, max(self._lines - 1, 1))
         if action in ("top", "bottom"):
-            self._list.set_focus_valign(action)
+            self._list.set_focus_valign("top" if action == "top" else "bottom")
         else:
             self._list.keypress(size, _LIST_KEYS[action])
 
@@ -170,7 +170,7 @@ class _NoteListView(OverlayView):
         self._note_list = overlay
         self._state = state
         self._painter = painter
-        self._rows = urwid.SimpleFocusListWalker[urwid.Widget]([])
+        self._rows = urwid.SimpleFocusListWalker[Any]([])
         self._list = urwid.ListBox(self._rows)
         self._detail: tuple[str, urwid.ListBox[Any]] | None = None
 
@@ -194,8 +194,8 @@ class _NoteListView(OverlayView):
         if len(self._rows) != len(state.notes):
             self._rows[:] = [Painted(painter, partial(self._row, index), True) for index in range(len(state.notes))]
         if self._list.focus_position != self._note_list.selected:
-            direction = "above" if self._list.focus_position < self._note_list.selected else "below"
-            self._list.set_focus(self._note_list.selected, direction)
+            is_below = self._list.focus_position < self._note_list.selected
+            self._list.set_focus(self._note_list.selected, "above" if is_below else "below")
         if self._lines < 4:
             return self._list
         if self._detail is None or self._detail[0] != self._selected.id:

@@ -1,0 +1,46 @@
+"""Typing in the note editor."""
+
+import pytest
+
+from diffwalker.config import Settings
+from diffwalker.model.notes import Draft, Target
+from diffwalker.review.keys import Keymap
+from diffwalker.review.state import NoteEditor, ReviewState
+from diffwalker.tui.canvas import Painter
+from diffwalker.tui.frame import Frame
+from diffwalker.tui.views.overlays import view_of
+
+
+def editor_of(text):
+    state, keymap = ReviewState(Settings()), Keymap({})
+    view = view_of(NoteEditor(Draft("d", Target(1, 1, "a.py", None, None), text)), state, keymap, Painter())
+    view.place(Frame(state, keymap, "", 0, (22, 20)))
+    return view
+
+
+@pytest.mark.parametrize(
+    ("keys", "text"),
+    [
+        (["backspace", "x"], "one two\nthrex"),
+        (["up", "ctrl k"], "one t\nthree"),
+        (["up", "end", "ctrl w", "down", "!"], "one \nthre!e"),
+        (["home", "backspace", "enter", "delete"], "one two\nhree"),
+        (["meta b", "meta b", "ctrl u", "f5"], "two\nthree"),
+        (["ctrl w", "ctrl w", "meta z", "ctrl _"], "one two\nthree"),
+        (["ctrl w", "meta z", "meta y"], "one two\n"),
+    ],
+)
+def test_the_editor_has_a_shells_keys_and_undo(keys, text):
+    editor = editor_of("one two\nthree")
+    for key in keys:
+        editor.press(key)
+    assert editor.text == text
+
+
+def test_up_moves_within_a_wrapped_line_and_a_paste_is_one_step_to_undo():
+    editor = editor_of("a line that is too long to fit")
+    editor.press("up")
+    editor.paste("\x1b[2J\nmore")
+    assert editor.text.startswith("a line that\x1b[2J\nmore is")
+    editor.press("meta z")
+    assert editor.text == "a line that is too long to fit"
