@@ -42,6 +42,8 @@ class Settings:
     recent_owner_window_ms: int = 300_000
     idle_watcher_grace_ms: int = 42 * 3_600_000
     keep_archives: int = 0
+    base: str | None = None
+    max_workspaces: int = 32
     reset_grace_ms: int = 600_000
     follow_settle_delay_ms: int = 1500
     follow_idle_timeout_ms: int = 30_000
@@ -50,11 +52,19 @@ class Settings:
     explain_text: str = "Please explain this change: what does it do, and why is it needed?"
     undo_text: str = "Please undo this change."
     tws: bool = False
+    keep_prompts: bool = True
+    test_commands: tuple[str, ...] = ()
+    notify: tuple[str, ...] = ("bell", "title")
+    notify_command: str | None = None
+    web_host: str = "127.0.0.1"
+    web_public_url: str | None = None
     flags: Mapping[str, Any] = field(default_factory=dict)
     keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 _DEFAULTS = Settings()
+_OPTIONAL_TEXT = {"base": "main", "notify_command": "notify-send", "web_public_url": "https://name.example"}
+_NOTIFICATIONS = ("bell", "title", "terminal")
 _NAMES = tuple(setting.name for setting in fields(Settings))
 
 
@@ -119,7 +129,7 @@ def _from_text(name: str, text: str) -> object:
     default = getattr(_DEFAULTS, name)
     if isinstance(default, bool):
         return _TRUTHS.get(text.lower(), text)
-    if isinstance(default, str):
+    if isinstance(default, str) or name in _OPTIONAL_TEXT:
         return text
     try:
         value = int(text) if isinstance(default, int) else tomllib.loads(f"value = {text}")["value"]
@@ -127,6 +137,8 @@ def _from_text(name: str, text: str) -> object:
         value = text
     if isinstance(default, int | Mapping) or isinstance(value, list):
         return value
+    if name == "test_commands":
+        return [command.strip() for command in text.split(",")]
     return re.findall(r"""[^\s,\[\]"']+""", text)
 
 
@@ -147,9 +159,17 @@ def _checked(name: str, value: Any, where: str) -> Any:
         if str(value).lower() not in THEMES:
             raise refusal("one of " + ", ".join(THEMES), '"dark"')
         return value.lower()
-    elif isinstance(default, str):
+    elif isinstance(default, str) or name in _OPTIONAL_TEXT:
         if not isinstance(value, str) or not value.strip():
-            raise refusal("some text", f'"{default}"')
+            raise refusal("some text", f'"{default or _OPTIONAL_TEXT[name]}"')
+    elif name == "notify":
+        if not isinstance(value, list) or not all(item in _NOTIFICATIONS for item in value):
+            raise refusal("a list of any of " + ", ".join(_NOTIFICATIONS), '["bell", "title"]')
+        return tuple(value)
+    elif name == "test_commands":
+        if not isinstance(value, list) or not all(isinstance(item, str) and item.strip() for item in value):
+            raise refusal("a list of commands in quotes", '["just check"]')
+        return tuple(value)
     elif name == "flags":  # The flags package checks what is in it.
         if not isinstance(value, dict):
             raise refusal("a table", '{ off = ["thrash"] }')

@@ -19,9 +19,7 @@ def test_the_table_of_keys_is_current():
 def test_every_setting_is_listed_with_its_default():
     listed = dict(re.findall(r"^\| `([a-z_]+)` \| (.*?) \|", (PROJECT / "docs/settings.md").read_text(), re.MULTILINE))
     defaults = {setting.name: getattr(Settings(), setting.name) for setting in fields(Settings)}
-    assert listed == {
-        name: "built in" if value is None else f"`{json.dumps(value)}`" for name, value in defaults.items()
-    }
+    assert listed == {name: "unset" if value is None else f"`{json.dumps(value)}`" for name, value in defaults.items()}
 
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
