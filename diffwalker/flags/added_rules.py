@@ -27,6 +27,12 @@ SKIPS = (
          ('ATest.java: @Disabled("slow")', "ATest.kt: @Ignore"), ("Entity.kt: @Ignore",), where="tests"),
     Rule("test", _SKIPPED, "csharp", r"(?<=[(, ])Skip(?= ?= ?\")|(?<=[\[ ])Ignore(?=[(\]])|\bAssert\.(Ignore|Skip)\b",
          ('ATests.cs: [Theory(Skip = "slow")]', 'ATests.cs: [Ignore("slow")]'), where="tests"),
+    Rule("test", _SKIPPED, "ruby javascript",
+         r"^[ \t]*+(it|test|describe|context)[ (]\".{0,200}, (\{ )?"
+         r"(?P<name>:(skip|pending)\b|(skip|pending): (true|\"))",
+         ("a_spec.rb: it 'adds', :skip do", "a.test.js: test('adds', { skip: true }, f)"), where="tests"),
+    Rule("test", _SKIPPED, "go", r"//go:build ignore\b", ("a_test.go: //go:build ignore",), view="comments",
+         where="tests"),
     Rule("test", _SKIPPED, "ruby shell",
          r"^[ \t]*+(?P<name>skip|pending|xit|xspecify|xdescribe|xcontext|xscenario)(?=$|[ (](?! ?=))",
          ("a_spec.rb: pending 'later'", "a_test.rb: skip", "a.bats: skip"), ("a_test.rb: skip = 3",), where="tests"),
@@ -38,6 +44,13 @@ TEST = (
          r"|\bfocus: true(?= do)",
          ("a.test.js: test.only('adds', f)", "a_spec.rb: fit 'adds' do"), ("a.test.js: model.fit('x')",),
          where="tests"),
+    Rule("test", "A failed assertion is caught and dropped", "python", r"\bexcept AssertionError:\s{1,200}pass\b",
+         ("test_a.py: except AssertionError:\n    pass",), where="tests"),
+    Rule("test", "Tests left out of the run with `{}`", "config ci shell python javascript",
+         r"\b(pytest|addopts)\b.{0,200}? ?(?P<name>--ignore(-glob)?\b|--deselect|-k ['\"]not\b)"
+         r"|\bcollect_ignore(_glob)?\b|\btestPathIgnorePatterns|--passWithNoTests|<skipTests>true",
+         ("pytest.ini: addopts = --deselect test_a.py", "conftest.py: collect_ignore = ['test_a.py']"),
+         view="uncommented"),
     Rule("test", "Test returns before it does anything", "python javascript go java csharp ruby",
          r"\b(def test|func Test|it\(|test\().{0,200}\n[ \t]*(?P<name>return);?[ \t]*$",
          ("test_a.py: def test_a():\n    return\n    assert f()",), ("a.test.js: it('a', () => {\n  return f()",),
@@ -71,9 +84,14 @@ SUPPRESSION = (
          ("a.ts: (user as any).name",), ("a.ts: // as fast as any",), where="outside tests"),
     Rule("suppression", "Check switched off with `{}`", "config",
          r"\"(strict|strictNullChecks|noImplicitAny|noEmitOnError)\": ?false|\bignore_errors ?= ?[Tt]rue"
-         r"|<TreatWarningsAsErrors>false|^strict ?= ?[Ff]alse",
+         r"|<TreatWarningsAsErrors>false|^strict ?= ?[Ff]alse|<NoWarn>",
          ('tsconfig.json: "noImplicitAny": false', "mypy.ini: ignore_errors = True"),
          view="uncommented", where="outside tests"),
+    Rule("suppression", "Check switched off with `{}`", "javascript config",
+         r"['\"](@[\w-]{1,40}/|no-|[a-z-]{1,20}/)[\w/-]{1,80}['\"]: \[?['\"]off['\"]"
+         r"|\bignore(BuildErrors|DuringBuilds): true",
+         ("eslint.config.js: 'no-undef': 'off'", "next.config.js: ignoreBuildErrors: true"),
+         ("a.js: autocomplete: 'off'",), view="uncommented", where="outside tests"),
     Rule("suppression", _SWALLOWED, "python",
          r"\bexcept( \(?(Base)?Exception\)?( as \w+)?)?:\s{1,200}(pass|\.\.\.|continue|return( None)?)[ \t]*$"
          r"|\bsuppress\((Base)?Exception\)",
@@ -99,7 +117,7 @@ SUPPRESSION = (
     Rule("suppression", _MAY_FAIL, "ci shell config",
          r"\b(pytest|jest|vitest|rspec|mypy|ruff|tsc|eslint|clippy|rubocop|shellcheck"
          r"|(make|npm|pnpm|yarn|run|go|cargo|dotnet|gradlew|mvn|rake) (test|lint|check|vet|audit|verify))\b"
-         r"[^|\n]{0,200}(?P<name>\|\| (true|:|exit 0))",
+         r"[^|\n]{0,200}(?P<name>\|\| (true|:|exit 0|echo(?![^\n]{0,200}exit))|--exit-zero)",
          ("a.sh: go test ./... || true", 'package.json: "lint": "eslint . || exit 0"'), ("a.sh: rm old || true",),
          view="uncommented"),
 )
@@ -140,6 +158,12 @@ STUB = (
          r"|\b(panic|Error|Exception|raise|New)[( ]['\"](?P<name>(?i:not (yet )?implemented|unimplemented|todo))",
          ("a.py: raise NotImplementedError", "a.kt: TODO()", 'a.go: panic("not implemented")'),
          view="uncommented", replaces="code"),
+    Rule("stub", "Code replaced by what a comment calls a placeholder", CODE,
+         r"(?i)(#|//|/\*) ?((todo|fixme):? (re-?)?implement|(placeholder|stub)( implementation|:| for now| *$)"
+         r"|.{0,60}\b((mock|dummy|fake|hard-?coded) (data|values?|results?|response) for now"
+         r"|in a real implementation))",
+         ("a.ts: // Return mock data for now", "a.py: # TODO: implement"), ("a.ts: // Placeholder text is grey",),
+         view="comments", where="outside tests", replaces="code"),
     Rule("stub", "A function's body replaced by `{}`", CODE,
          r"^[ \t]*+(?P<name>pass|\.\.\.|return( (None|null|nil|undefined|[Tt]rue|[Ff]alse|0|\[\]|\{\}|\"\"))?(, nil)?"
          r"|Ok\(\(\)\)|true|nil);?[ \t]*$",

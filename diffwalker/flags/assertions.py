@@ -30,11 +30,12 @@ _FORMS = (
     (
         Strength.EXACTLY,
         r" ===? |(?<!Not)(?<!Or)(?<!_not_)(?<!not\.)([eE]qual(s|To|Values)?|_eq!|\.toBe|[sS]houldBe|\)\.Be| eql?)[( ]"
-        r"|CalledWith\(|called_(once_)?with\(|containsExactly",
+        r"|CalledWith\(|toHave(Length|BeenCalledTimes)\(|called_(once_)?with\(|containsExactly",
     ),
     (
         Strength.PARTLY,
-        r" (>=?|<=?|!==?|in) |Greater|Less|Not(Be|Equal)|assertIn\(|[cC]ontain|[iI]nclude|\.toMatch\(|\.starts_?[wW]ith"
+        r" (>=?|<=?|!==?|in) |Greater|Less|Not(Be|Equal)|assertIn\(|[cC]ontain|[iI]nclude|\.toMatch(Object)?\("
+        r"|\.starts_?[wW]ith"
         r"|HaveBeenCalled\(|assert_called(_once)?\(|assert_ne!",
     ),
 )

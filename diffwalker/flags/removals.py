@@ -23,6 +23,7 @@ _EXIT = re.compile(rf"\b({rules.EXITS})\b")
 _REFUSAL = re.compile(rf"\b({rules.REFUSALS})\b")
 _CONDITION = re.compile(r"\b(if|unless|match|switch|case|when|try|while|for)\b|\?|&&|\|\|")
 _CALL = re.compile(r"\b\w+(?=!?\()")
+_CHECKING = re.compile(r"(?i)check|valid|verif|ensure|assert|requir|auth|guard|parse|try|must|err|ok_or")
 _ALTERNATIVES = re.compile(r"\|\||\bor\b")
 _KEYWORDS = words_of("if unless not is none nil null err self this return raise and or let else then")
 
@@ -112,6 +113,8 @@ def _assertion_flags(file: ChangedFile, lost: list[Match], own: Difference, ever
         if not file.new.lines or not file.survives(function):
             continue
         place = file.successor(function)
+        if tokens(file.old.part("uncommented", function)) == tokens(file.new.part("uncommented", place)):
+            continue  # Only laid out anew, in a way that changed where its statements seem to begin.
         nearby = [new for new in gained if new.line in place]
         in_place = _gained_in_place(file, match, nearby)
         related = [new for new in nearby if new in in_place or match.likeness(new) >= _REWRITTEN_LIKENESS]
@@ -146,6 +149,9 @@ def _guard_detail(file: ChangedFile, match: Match, own: Difference, everywhere: 
         if len(in_place) == 1 and _alternatives(in_place[0]) < _alternatives(match):
             return f"Check made narrower: `{match.quote()}` is now `{in_place[0].quote()}`"
         return None
+    head = file.successor(function).start
+    if any(abs(gained.line - head) <= 1 for gained in _of(own.gained, rules.GUARDS)):
+        return None  # The function has gained a decorator that checks.
     edits = file.edits_at(old, function)
     added = "".join(new.part("code", file.span(new, edit)) for edit in edits)
     if _resembles(match, everywhere.gained, _MOVED_LIKENESS) or _REFUSAL.search(added):
@@ -171,7 +177,8 @@ def _is_delegated(file: ChangedFile, match: Match, condition: frozenset[str]) ->
     added = "".join(new.part("code", file.span(new, edit)) for edit in edits)
     new_calls = set(_CALL.findall(added)) - set(_CALL.findall(removed))
     if _REFUSAL.search(old.part("code", match.lines)):
-        return bool(new_calls and condition & words_of(added))
+        is_mostly_passed_on = 2 * len(condition & words_of(added)) >= len(condition)
+        return any(is_mostly_passed_on or _CHECKING.search(call) for call in new_calls)
     # There are many more ways to do without an early return.
     return bool(new_calls or _CONDITION.search(added))
 

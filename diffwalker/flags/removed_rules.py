@@ -38,8 +38,9 @@ ASSERTIONS = (
           "a_test.go: require.NoError(t, err)", 'a_test.go: t.Errorf("got %d", n)', "tests/a.rs: assert_eq!(a, 1);",
           "ATest.kt: assertThat(a).isEqualTo(1)", "a_spec.rb: expect(a).to eq(1)"),
          ("test_a.py: expected = 3", "a.test.js: const a = require('a')", "test_a.py: # assert a"), where="tests"),
-    Rule("test", _ASSERTION, "csharp java javascript ruby", r"\.(Should(\(\)|[A-Z])|should\b|must_)| shouldBe ",
-         ("ATests.cs: total.ShouldBe(3);", "a.test.js: total.should.equal(3)"), where="tests"),
+    Rule("test", _ASSERTION, CODE, r"\.(Should(\(\)|[A-Z])|should\b|must_)| shouldBe |\)\.assert_",
+         ("ATests.cs: total.ShouldBe(3);", "a.test.js: total.should.equal(3)", "tests/a.rs: run(1).assert_err();"),
+         where="tests"),
     Rule("test", _ASSERTION, "shell", r"^[ \t]*+\[\[? .{1,200} \]\]?$|\|\| (die|fail)\b",
          ('a.bats: [ "$status" -eq 0 ]', "test/a.sh: run || fail 'no'"), where="tests"),
 )
@@ -65,6 +66,15 @@ GUARDS = (
          r"|\w{1,40}\.(raise_for_status|EnsureSuccessStatusCode)\()",
          ("a.py: reply.raise_for_status()", "A.kt: require(size > 0)", "A.cs: ArgumentNullException.ThrowIfNull(a);"),
          ("a.js: require('./setup')",), where="outside tests"),
+    Rule("guard", _GUARD, "python javascript go rust java csharp ruby",
+         r"^[ \t]*+(await )?(self\.|this\.)?"
+         r"_?([cC]heck|[vV]alidate|[vV]erify|[aA]uthorize|[rR]equire)[_A-Z]\w{1,60}!?\(",
+         ("a.py: verify_signature(request)", "a.ts: await this.checkOwner(user)"), ("a.py: checkout(cart)",),
+         where="outside tests"),
+    Rule("guard", _GUARD, "javascript go",
+         r"\.(use|Use|get|post|put|patch|delete|GET|POST|PUT|DELETE)\([^\n]{0,200}?"
+         r"\b(require[A-Z]\w*|authenticate|authorize|isAuthenticated|[aA]uth(Middleware|Required)|csrf\w*)[,()]",
+         ("a.js: app.post('/pay', requireLogin, pay)", "a.go: r.Use(AuthRequired())"), where="outside tests"),
     Rule("guard", _GUARD, "python java csharp ruby",
          r"^[ \t]*+(@(\w{1,30}_required|requires?_(auth|login|permission|role)\w*|PreAuthorize|Secured|RolesAllowed)\b"
          r"|\[(Authorize|ValidateAntiForgeryToken)\b|before_action :(authenticate|authorize|require)_)",

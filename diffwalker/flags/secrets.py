@@ -18,6 +18,9 @@ def _token(name: str, pattern: str, example: str) -> Rule:
 # fmt: off
 TOKENS = (
     _token("AWS access key", r"A[KS]IA[A-Z0-9]{16}\b", "AKIA" + _RANDOM[:16].upper()),
+    Rule("secret", "AWS secret key added", "",
+         r"(secret_access_key|SECRET_ACCESS_KEY|[sS]ecretAccessKey)['\"]? ?[=:] ?['\"]?[A-Za-z0-9+/]{40}(?![\w+/])",
+         (f"a.env: AWS_SECRET_ACCESS_KEY={_RANDOM[:40]}",), view="text"),
     _token("GitHub token", r"g(h[pousr]_[A-Za-z0-9]{36,255}|ithub_pat_\w{60,255})", "ghp_" + _RANDOM[:36]),
     _token("GitLab token", r"glpat-[\w-]{20,255}", "glpat-" + _RANDOM[:20]),
     _token("Slack token", r"xox[abprs]-\d[\w-]{20,255}", "xoxb-4" + _RANDOM[:30]),
