@@ -1,4 +1,7 @@
-"""OS locks on files beside the registry. The kernel frees them when their holder dies, however it dies."""
+"""OS locks. The kernel frees them when their holder dies, however it dies.
+
+Trying a lock never waits and touches no data, so the loop may do it.
+"""
 
 import asyncio
 import fcntl
@@ -10,12 +13,13 @@ from contextlib import asynccontextmanager
 from diffwalker.paths import private_dir
 
 _RETRY_SECONDS = 0.01
-_WORDS_BYTES = 2048
+_REASON_BYTES = 2048
 
 
-class FileLock:
-    def __init__(self, name: str) -> None:
-        self._path = os.path.join(private_dir("locks"), name)
+class _Lock:
+    def __init__(self, path: str, flags: int) -> None:
+        self._path = path
+        self._flags = flags
         self.descriptor: int | None = None
 
     @property
@@ -43,15 +47,6 @@ class FileLock:
             _unlock(self.descriptor)
             self.descriptor = None
 
-    def write_stop_reason(self, words: str) -> None:
-        """For whoever finds the lock free. Only the first call takes disk space, so later ones work on a full disk."""
-        assert self.descriptor is not None
-        os.pwrite(self.descriptor, words.encode(errors="replace")[:_WORDS_BYTES].ljust(_WORDS_BYTES), 0)
-
-    def read_stop_reason(self) -> str:
-        with open(self._path, encoding="utf-8", errors="replace") as file:
-            return file.read().rstrip()
-
     async def acquire(self, timeout: float | None = None) -> None:
         """Wait for the lock without blocking the loop. Raises `TimeoutError`."""
         async with asyncio.timeout(timeout):
@@ -67,13 +62,42 @@ class FileLock:
             self.release()
 
     def _open(self, kind: int) -> int | None:
-        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+        descriptor = os.open(self._path, self._flags, 0o600)
         try:
             fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
         except BlockingIOError:
             os.close(descriptor)
             return None
         return descriptor
+
+
+class FileLock(_Lock):
+    """A lock on a file of its own, in the data directory."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(os.path.join(private_dir("locks"), name), os.O_RDWR | os.O_CREAT)
+
+    def write_stop_reason(self, reason: str) -> None:
+        """For whoever finds the lock free. Only the first call takes disk space, so later ones work on a full disk."""
+        assert self.descriptor is not None
+        os.pwrite(self.descriptor, reason.encode(errors="replace")[:_REASON_BYTES].ljust(_REASON_BYTES), 0)
+
+    def read_stop_reason(self) -> str:
+        with open(self._path, encoding="utf-8", errors="replace") as file:
+            return file.read().rstrip()
+
+
+class FolderLock(_Lock):
+    """A lock on a folder itself. It holds whatever data directory a process uses, and moves with the folder."""
+
+    def __init__(self, folder: os.PathLike[str]) -> None:
+        super().__init__(os.fspath(folder), os.O_RDONLY | os.O_DIRECTORY)
+
+    def holds(self, folder: os.PathLike[str]) -> bool:
+        """Whether we hold the lock on the folder that has this path now."""
+        if self.descriptor is None or not os.path.isdir(folder):
+            return False
+        return os.path.samestat(os.fstat(self.descriptor), os.stat(folder))
 
 
 def _unlock(descriptor: int) -> None:

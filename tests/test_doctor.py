@@ -2,6 +2,7 @@ import os
 import shutil
 
 from diffwalker.session.doctor import judge_watches
+from tests.support import bodies
 from tests.support.tmux import Tmux
 
 
@@ -18,7 +19,7 @@ def test_a_healthy_setup_passes_and_a_damaged_blob_does_not(repo):
         ["git", "settings", "watches", "store", "writer", "tt", "room", "hooks", "tmux"], "ok"
     )
     assert found["hooks"]["found"] == "claude"
-    next(repo.store.blobs.glob("*/*")).write_bytes(b"rot")
+    bodies.damage(repo.store, min(bodies.digests(repo.store)))
     assert "missing or damaged" in repo.run("doctor", expect=1).out
 
 

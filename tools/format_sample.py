@@ -53,7 +53,7 @@ def live_a_little(shop):
 
 
 def main():
-    destination = Path(__file__).parent / "-".join(map(str, VERSIONS))
+    destination = Path(__file__).parents[1] / "tests" / "formats" / "-".join(map(str, VERSIONS))
     destination.mkdir()
     ORIGIN.mkdir()
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

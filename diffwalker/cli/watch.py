@@ -13,6 +13,8 @@ from diffwalker.cli.running import on_workspace
 from diffwalker.errors import WalkError
 from diffwalker.text import byte_size, count
 
+_NAMED_PATHS = 10
+
 app = typer.Typer(
     help="Record without a screen, and tend sessions.\n\nExample: diffwalker watch start --background",
     no_args_is_help=True,
@@ -89,6 +91,24 @@ def reset(archive: Archive = None, force: Force = False, room: Room = None, stor
 
 
 @app.command()
+def undo_reset(room: Room = None, store: StoreDir = None) -> None:
+    """Bring back the session that a start or a reset cleared, with all that has happened since.
+
+    A cleared session is kept for ten minutes, or for `reset_grace_ms`.
+
+    Example: diffwalker watch undo-reset
+    """
+
+    from diffwalker.session import control
+
+    pid, handle = on_workspace(control.undo_reset, room, store)
+    if pid is None:
+        say(f"Nothing is recording; `{handle.resume_command()}` reopens it.")
+    else:
+        say(f"The writer (pid {pid}) goes on with it.")
+
+
+@app.command()
 def status(
     everywhere: Annotated[bool, typer.Option("--all", help="Every workspace that has a session.")] = False,
     room: Room = None,
@@ -130,13 +150,16 @@ def gc(
         else:
             say(f"Removed {count(blobs, 'unused blob')} ({byte_size(size)}).")
         return
-    (removed, rows, kept, stuck), _ = on_workspace(cleanup.collect_stores, room, store)
+    (removed, rows, kept, stuck, waiting), _ = on_workspace(cleanup.collect_stores, room, store)
     if as_json:
-        emit({"removed": list(map(str, removed)), "registry_rows": rows, "kept": list(map(str, kept))})
+        paths = {"removed": removed, "kept": kept, "waiting": waiting}
+        emit({key: list(map(str, found)) for key, found in paths.items()} | {"registry_rows": rows})
     else:
         say(f"Removed {count(len(removed), 'abandoned store')} and {count(rows, 'stale registry row')}.")
         for path in kept:
             say(f"Kept a store whose folder is gone or whose journal is corrupt. To drop it: {_removal([path])}")
+        if waiting:
+            say(f"Kept {count(len(waiting), 'cleared session')} for `watch undo-reset`. To drop: {_removal(waiting)}")
     if stuck:
         raise WalkError(f"Could not remove {count(len(stuck), 'abandoned store')}.", f"`{_removal(stuck)}` shows why.")
 
@@ -161,6 +184,42 @@ def archive(
     )
     if as_json:
         emit({"archive": str(written)})
+
+
+def forget(
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or quoted globs.")],
+    room: Room = None,
+    store: StoreDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Erase every stored version of some files, and what notes quote of them. This cannot be taken back.
+
+    Their rows stay in the feed, and the files themselves are not touched.
+
+    Example: diffwalker forget .env.local '*.pem'
+    """
+
+    from diffwalker.session import control
+
+    report, _ = on_workspace(lambda handle: control.forget(handle, paths), room, store, warn if as_json else say)
+    if as_json:
+        emit(report._asdict())
+        return
+    erased = f"{count(report.versions, 'stored version')} and {count(report.quotations, 'quotation')}"
+    say(f"Forgot {_some(report.paths)}: erased {erased}.")
+    if report.still_stored_as:
+        say(f"The same content is still stored as {_some(report.still_stored_as)}. Forget that too to erase it.")
+    if report.still_recorded:
+        say(f"The next edit of {_some(report.still_recorded)} will be stored again, unless git ignores it.")
+    if report.quotations:
+        say("Agents and Talking Stick keep what they were already sent.")
+    if report.not_searched:
+        say(f"Not searched: {', '.join(report.not_searched)}")
+
+
+def _some(paths: list[str]) -> str:
+    more = f" and {len(paths) - _NAMED_PATHS:,} more" if len(paths) > _NAMED_PATHS else ""
+    return ", ".join(paths[:_NAMED_PATHS]) + more
 
 
 def _removal(paths: list[Path]) -> str:
@@ -190,4 +249,4 @@ def _described(report: dict[str, Any]) -> str:
 
 
 # Commands of this group that stand at the top level.
-COMMANDS: tuple[Callable[..., None], ...] = ()
+COMMANDS: tuple[Callable[..., None], ...] = (forget,)

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import os
 import re
 import shutil
+import signal
 import sqlite3
 import threading
 import time
@@ -75,11 +77,18 @@ class Projection:
         self._path = path
         self._blobs = blobs
         self._abandoned = False
+        self._git_pid: int | None = None
         self._working = threading.RLock()
 
-    def abandon(self) -> None:
-        """Cut short the work of another thread, and return when it has ended, so that the store can be moved."""
+    def interrupt(self) -> None:
+        """Cut short the work of another thread, for good. This one does not block."""
         self._abandoned = True
+        if pid := self._git_pid:
+            _stop(pid)
+
+    def abandon(self) -> None:
+        """Interrupt, and return when the work has ended, so that the store can be moved."""
+        self.interrupt()
         with self._working:
             pass
 
@@ -222,7 +231,25 @@ class Projection:
         location = f"--git-dir={self._path.name}"
         with self._working:
             self._check_wanted()
-            return shadow_git(self._path.parent, location, *arguments, stream=stream, timeout=None, unhurried=True)
+            try:
+                return shadow_git(
+                    self._path.parent, location, *arguments, stream=stream, unhurried=True, on_start=self._git_started
+                )
+            finally:
+                self._git_pid = None
+
+    def _git_started(self, pid: int) -> None:
+        self._git_pid = pid
+        if self._abandoned:
+            _stop(pid)
+
+
+def _stop(git_pid: int) -> None:
+    """End git and its children. It removes its lock files on this signal."""
+    try:
+        os.killpg(git_pid, signal.SIGTERM)
+    except OSError as error:
+        log.debug("Git had already ended: %s", error)
 
 
 def _next_commit(journal: sqlite3.Connection, position: int) -> _Commit | None:

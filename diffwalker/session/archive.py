@@ -1,13 +1,14 @@
 """Archiving a session, and opening an archive for review."""
 
 import asyncio
+import logging
 import os
 import shutil
 import sqlite3
 import tempfile
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,13 @@ from diffwalker.context.tracker import read_context
 from diffwalker.errors import CorruptStoreError, WalkError
 from diffwalker.git import GitError
 from diffwalker.paths import private_dir
-from diffwalker.recorder.projection import Projection, catch_up
+from diffwalker.recorder.projection import Projection
+from diffwalker.session.credentials import credential_like, holds_credential, warning_about
 from diffwalker.session.failures import explained
 from diffwalker.session.session import ArchiveOrigin, NoSessionError, Session
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store import archive
-from diffwalker.store.blobs import Blobs, blob_name, flush
+from diffwalker.store.blobs import BODIES_PATH, UNREADABLE, Blobs, flush
 from diffwalker.store.directory import Store, check_journal, check_ownership, reporting_damage, workspace_key
 from diffwalker.store.journal import Journal
 from diffwalker.store.notes import NoteStore
@@ -30,11 +32,14 @@ from diffwalker.times import file_stamp, now_iso
 from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
 
+log = logging.getLogger(__name__)
+
 _SUFFIXES = (".tar.gz", ".tgz")
 _PROGRESS_SECONDS = 0.5
 
 
 def check_destination(handle: WorkspaceHandle, wanted: Path) -> None:
+    """Refuse a place where an archive cannot go. Blocking."""
     if wanted.is_relative_to(handle.store.path):
         raise WalkError(f"{wanted} is inside the store, which a reset deletes.", "Name a file somewhere else.")
     if not wanted.parent.is_dir():
@@ -48,103 +53,136 @@ async def archive_session(handle: WorkspaceHandle, wanted: Path) -> Path:
 
 
 async def write_archive(handle: WorkspaceHandle, wanted: Path) -> Path:
-    """Returns where it went: it never overwrites. A folder stands for a file in it, named after the workspace.
+    """Write an archive, and return where it went: it never overwrites. Given a folder, it names the file itself.
 
     Call this holding the session lock, which keeps a reset from taking the store away meanwhile.
     """
-    if os.path.isdir(wanted):
-        wanted /= f"{handle.workspace.name}-{file_stamp().partition('.')[0]}.tar.gz"
-    check_destination(handle, wanted)
-    if not check_ownership(handle.store, handle.workspace):
-        raise NoSessionError(handle)
+    job = _Archiving(handle, asyncio.get_running_loop())
+    writing = asyncio.ensure_future(asyncio.to_thread(job.run, wanted))
     try:
-        with _scratch(handle) as scratch, _workbench(handle, wanted.parent) as bench:
-            label, files = await _contents(handle, Store(scratch))
-            with _progress(handle, len(files)) as progress:
-                await asyncio.to_thread(archive.write, bench / "archive", label, files, progress)
-            written = _put_in_place(handle, bench / "archive", wanted)
-    except (OSError, sqlite3.Error, archive.BadArchiveError) as error:
-        cause = (explained(error) or WalkError(str(error))).cause
-        raise WalkError(
-            f"Could not write the archive {wanted}, so nothing was reset. {cause}",
-            "Name a file that you may write, on a disk with room. TMPDIR needs some too.",
-        ) from error
-    taken = "" if written == wanted else f" ({wanted.name} already exists)"
-    raw = " The store is corrupt, so this is a raw copy of it." if label["raw"] else ""
-    handle.notify(f"Archived the session to {written}{taken}.{raw}")
-    return written
+        return await asyncio.shield(writing)
+    except asyncio.CancelledError:
+        job.cancel()
+        await asyncio.gather(writing, return_exceptions=True)  # It has files to remove, and needs the lock till then.
+        raise
 
 
 async def keep_archive(handle: WorkspaceHandle) -> None:
-    """What `keep_archives` asks for at a reset. The oldest go once the new one is verified."""
-    folder = Path(private_dir("archives", workspace_key(handle.workspace)))
+    """Write the archive that `keep_archives` asks for at a reset. The oldest go once the new one is verified."""
+
+    def remove_oldest() -> None:
+        for old in sorted(folder.glob("*.tar.gz"))[: -handle.settings.keep_archives]:
+            old.unlink()
+
+    folder = Path(await asyncio.to_thread(private_dir, "archives", workspace_key(handle.workspace)))
     await write_archive(handle, folder / f"{file_stamp()}.tar.gz")
-    for old in sorted(folder.glob("*.tar.gz"))[: -handle.settings.keep_archives]:
-        old.unlink()
+    await asyncio.to_thread(remove_oldest)
 
 
-async def _contents(handle: WorkspaceHandle, snapshot: Store) -> tuple[dict[str, Any], list[tuple[str, Path]]]:
-    store = handle.store
-    context = await asyncio.to_thread(read_context, handle.registry, handle.workspace, handle.settings)
-    label = {"workspace": str(handle.workspace), "archived_at": now_iso(), "context": context.as_json()}
-    label["context_label"] = context.label
-    try:
-        if (session := await asyncio.to_thread(check_journal, store, thorough=True)) is None:
+class _Archiving:
+    """The writing of one archive. `run` blocks, and sends its notices to the loop."""
+
+    def __init__(self, handle: WorkspaceHandle, loop: asyncio.AbstractEventLoop) -> None:
+        self._handle = handle
+        self._loop = loop
+        self._told_at = time.monotonic()
+        self._cancelled = False
+        self._projection: Projection | None = None
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if self._projection:
+            self._projection.interrupt()
+
+    def run(self, wanted: Path) -> Path:
+        handle = self._handle
+        if os.path.isdir(wanted):
+            wanted /= f"{handle.workspace.name}-{file_stamp().partition('.')[0]}.tar.gz"
+        check_destination(handle, wanted)
+        if not check_ownership(handle.store, handle.workspace):
             raise NoSessionError(handle)
-        await asyncio.to_thread(archive.snapshot_journal, store, snapshot.journal)
-        journal = await Journal.open(snapshot)
         try:
+            with _scratch(handle) as scratch, _partial_folder(handle, wanted.parent) as partial:
+                label, files = self._contents(Store(scratch))
+                archive.write(partial / "archive", label, files, self._progress)
+                written = _put_in_place(handle, partial / "archive", wanted)
+        except (*UNREADABLE, archive.BadArchiveError) as error:
+            cause = (explained(error) or WalkError(str(error))).cause
+            raise WalkError(
+                f"Could not write the archive {wanted}, so nothing was reset. {cause}",
+                "Name a file that you may write, on a disk with room. TMPDIR needs some too.",
+            ) from error
+        taken = "" if written == wanted else f" ({wanted.name} already exists)"
+        raw = " The store is corrupt, so this is a raw copy of it." if label["raw"] else ""
+        self._notify(f"Archived the session to {written}{taken}.{raw}")
+        return written
+
+    def _contents(self, snapshot: Store) -> tuple[dict[str, Any], list[tuple[str, Path]]]:
+        """The archive's label, and its members with the files to fill them from."""
+        handle, store = self._handle, self._handle.store
+        context = read_context(handle.registry, handle.workspace, handle.settings)
+        label = {"workspace": str(handle.workspace), "archived_at": now_iso(), "context": context.as_json()}
+        label["context_label"] = context.label
+        try:
+            if (session := check_journal(store, thorough=True)) is None:
+                raise NoSessionError(handle)
             with reporting_damage(store):
-                blobs = sorted(await journal.stored_digests())
-                if not (damaged := await asyncio.to_thread(Blobs(store.blobs).damaged, blobs)):
-                    await _project(snapshot, store, journal)
-        finally:
-            await journal.close()
-    except CorruptStoreError:
-        return label | {"raw": True}, archive.files_below(store.path, store.path)
-    files = [(store.manifest.name, store.manifest), (store.journal.name, snapshot.journal)]
-    if damaged:
-        return label | {"raw": True}, files + archive.files_below(store.blobs, store.path)
-    files += [(f"blobs/{blob_name(digest)}", store.blobs / blob_name(digest)) for digest in blobs]
-    files += archive.files_below(snapshot.projection, snapshot.path)
-    return label | {"raw": False, "session_id": session.session_id}, files
+                is_whole = self._take_snapshot(snapshot)
+        except CorruptStoreError as error:
+            log.warning("The archive will be a raw copy: %s", error)
+            return label | {"raw": True}, archive.files_below(store.path, store.path)
+        files = [(store.manifest.name, store.manifest), (store.journal.name, snapshot.journal)]
+        if not is_whole:
+            return label | {"raw": True}, files + archive.files_below(store.blobs, store.path)
+        files.append((BODIES_PATH, snapshot.path / BODIES_PATH))
+        files += archive.files_below(snapshot.projection, snapshot.path)
+        return label | {"raw": False, "session_id": session.session_id}, files
 
+    def _take_snapshot(self, snapshot: Store) -> bool:
+        """Copy the journal and the bodies that it names, and build their projection. False if a body is damaged."""
+        store = self._handle.store
+        self._notify("Archiving the session…", progress=True)
+        digests = archive.snapshot_journal(store, snapshot.journal)
+        with closing(Blobs(store.blobs)) as blobs:
+            damaged, with_secrets = False, set()
+            for done, sha256 in enumerate(digests):
+                self._progress("Checking the stored versions", done, len(digests))
+                try:
+                    if holds_credential(blobs.read_by_hash(sha256)):
+                        with_secrets.add(sha256)
+                except WalkError as error:
+                    log.warning("The archive will be a raw copy: %s", error)
+                    damaged = True
+            if suspects := credential_like(snapshot, with_secrets):
+                self._notify(warning_about(suspects))
+            if damaged:
+                return False
+            snapshot.blobs.mkdir()
+            blobs.copy_to(snapshot.blobs, digests)
+            # Built anew, since the store's own may be behind, damaged or changing.
+            self._projection = Projection(snapshot.projection, blobs)
+            try:
+                self._progress("Building the git history", 0, 1)
+                self._projection.update(snapshot.journal)
+            except GitError as error:
+                log.warning("The archive will have no projection, and is whole without it: %s", error)
+                self._projection.discard()
+        return True
 
-async def _project(snapshot: Store, store: Store, journal: Journal) -> None:
-    """Built from the snapshot, since the live one may be behind, damaged or changing."""
-    projection = Projection(snapshot.projection, Blobs(store.blobs))
-    try:
-        await catch_up(projection, journal)
-    except GitError:
-        projection.discard()  # The archive is whole without it.
-    finally:
-        await asyncio.to_thread(projection.abandon)
-
-
-@contextmanager
-def _progress(handle: WorkspaceHandle, files: int) -> Iterator[archive.Progress]:
-    """For the thread that writes. It also ends that thread once nobody waits for it, as after Ctrl+C."""
-    loop, told_at, wanted = asyncio.get_running_loop(), time.monotonic(), True
-    handle.notify(f"Archiving {files:,} files…", progress=True)
-
-    def report(done: int, total: int) -> None:
-        nonlocal told_at
-        if not wanted:
+    def _progress(self, stage: str, done: int, total: int) -> None:
+        if self._cancelled:
             raise InterruptedError
-        if time.monotonic() - told_at >= _PROGRESS_SECONDS:
-            told_at = time.monotonic()
-            stage = "Archiving" if 2 * done <= total else "Verifying"
-            loop.call_soon_threadsafe(handle.notify, f"{stage} {files:,} files… {100 * done // total}%", True)
+        if time.monotonic() - self._told_at >= _PROGRESS_SECONDS:
+            self._told_at = time.monotonic()
+            self._notify(f"{stage}… {min(100 * done // max(total, 1), 100)}%", progress=True)
 
-    try:
-        yield report
-    finally:
-        wanted = False
+    def _notify(self, text: str, progress: bool = False) -> None:
+        self._loop.call_soon_threadsafe(self._handle.notify, text, progress)
 
 
 @contextmanager
 def _scratch(handle: WorkspaceHandle) -> Iterator[Path]:
-    """A store is archived by one process at a time, so a folder of this name is what a killed one left."""
+    """A temporary folder. One process at a time archives a store, so another of this name is a killed one's."""
     prefix = f"diffwalker-{workspace_key(handle.store.path)}-"
     for left in Path(tempfile.gettempdir()).glob(f"{prefix}*"):
         shutil.rmtree(left, ignore_errors=True)
@@ -153,18 +191,18 @@ def _scratch(handle: WorkspaceHandle) -> Iterator[Path]:
 
 
 @contextmanager
-def _workbench(handle: WorkspaceHandle, folder: Path) -> Iterator[Path]:
+def _partial_folder(handle: WorkspaceHandle, folder: Path) -> Iterator[Path]:
     """Where the archive is until it is verified: on its destination's disk, unseen by git and by the feed."""
-    bench = folder / f".{workspace_key(handle.store.path)}{PARTIAL_SUFFIX}"
-    shutil.rmtree(bench, ignore_errors=True)
+    partial = folder / f".{workspace_key(handle.store.path)}{PARTIAL_SUFFIX}"
+    shutil.rmtree(partial, ignore_errors=True)
     if folder.is_relative_to(handle.workspace):
-        handle.registry.claim_file(bench)
-    bench.mkdir(mode=0o700)
+        handle.registry.claim_file(partial)
+    partial.mkdir(mode=0o700)
     try:
-        (bench / ".gitignore").write_text("*\n")
-        yield bench
+        (partial / ".gitignore").write_text("*\n")
+        yield partial
     finally:
-        shutil.rmtree(bench, ignore_errors=True)
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 def _put_in_place(handle: WorkspaceHandle, partial: Path, wanted: Path) -> Path:
@@ -191,10 +229,12 @@ def _put_in_place(handle: WorkspaceHandle, partial: Path, wanted: Path) -> Path:
 @asynccontextmanager
 async def open_archive(path: Path, settings: Settings) -> AsyncIterator[Session]:
     """The session in an archive, read from a throwaway copy."""
-    if not path.is_file():
+    if not await asyncio.to_thread(path.is_file):
         raise WalkError(f"There is no archive {path}.", "`diffwalker watch archive --to FILE` writes one.")
     async with AsyncExitStack() as stack:
-        store = Store(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="diffwalker-"))))
+        scratch = await asyncio.to_thread(tempfile.TemporaryDirectory, prefix="diffwalker-")
+        stack.push_async_callback(asyncio.to_thread, scratch.cleanup)
+        store = Store(Path(scratch.name))
         label = await asyncio.to_thread(archive.unpack, path, store, settings.max_store_bytes)
         note_store = await NoteStore.open(store, None)
         stack.push_async_callback(note_store.close)
@@ -203,7 +243,9 @@ async def open_archive(path: Path, settings: Settings) -> AsyncIterator[Session]
         try:
             # Read it all once, so that a nonsensical row is refused here rather than met on the screen.
             session_id = (await journal.info()).session_id
-            await asyncio.gather(journal.changes(), journal.baseline(), note_store.annotations(), note_store.reviewed())
+            async for _ in journal.pages():
+                pass
+            await asyncio.gather(journal.baseline(), note_store.annotations(), note_store.reviewed())
         except (ValueError, TypeError, AttributeError, OverflowError, sqlite3.Error) as error:
             raise archive.BadArchiveError(path, f"its journal holds nonsense ({error})") from error
         origin = ArchiveOrigin(path, label["workspace"], label["context_label"])

@@ -1,8 +1,9 @@
-"""Controlling a session from another process: asking its writer, and stopping, restarting and resetting it."""
+"""Controlling a session from another process: asking its writer, and what needs the writer or its absence."""
 
 import asyncio
+import os
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,16 @@ from diffwalker.model.status import WriterStatus
 from diffwalker.process import is_running
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
 from diffwalker.session.archive import check_destination
+from diffwalker.session.forget import Report, erase, pattern_for
 from diffwalker.session.locate import Launch, real_path
-from diffwalker.session.reset import remove_old_stores
-from diffwalker.session.session import NoSessionError
+from diffwalker.session.session import NoSessionError, session_id_at
 from diffwalker.session.start import StartOptions, become_writer
+from diffwalker.session.undo_reset import (
+    NothingClearedError,
+    cleared_stores,
+    finish_interrupted_undo,
+    remove_old_stores,
+)
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.session.writer import Writer
 from diffwalker.store.directory import check_ownership
@@ -34,15 +41,18 @@ class UnresponsiveError(WalkError):
 
 
 async def _until(handle: WorkspaceHandle, reached: Callable[[WriterStatus], bool]) -> WriterStatus:
+    """Wait for the writer's status to be as wanted. `reached` is called in a thread, so it may block."""
     heard_at = time.monotonic()
-    while not reached(status := handle.writer_status()):
+    while True:
+        status = await asyncio.to_thread(handle.writer_status)
+        if await asyncio.to_thread(reached, status):
+            return status
         # With the session locked, the lapsed lease may be that of a killed writer whose successor is still archiving.
         if not status.silent or handle.session_is_locked:
             heard_at = time.monotonic()
         elif time.monotonic() - heard_at > _WAKING_SECONDS:
             raise UnresponsiveError(status.pid)
         await asyncio.sleep(_LOOK_SECONDS)
-    return status
 
 
 def _has_left(writer: WriterStatus, now: WriterStatus) -> bool:
@@ -55,14 +65,15 @@ async def ask_writer(
     """The live writer's answer, or None if it went without giving one."""
     assert writer.holder_id is not None
     registry = handle.registry
-    request_id = registry.ask(handle.workspace, writer.holder_id, action, arguments)
+    request_id = await asyncio.to_thread(registry.ask, handle.workspace, writer.holder_id, action, arguments)
     try:
         await _until(handle, lambda now: _has_left(writer, now) or registry.answer_to(request_id) is not None)
-        answer = registry.answer_to(request_id)
+        answer = await asyncio.to_thread(registry.answer_to, request_id)
     finally:
-        registry.withdraw(request_id)
-    for line in answer.get("news", ()) if answer else ():
-        handle.notify(line)
+        await asyncio.to_thread(registry.withdraw, request_id)
+    if answer and writer.pid != os.getpid():  # Our own writer has published its notices already.
+        for line in answer.get("news", ()):
+            handle.notify(line)
     if answer and "refusal" in answer:
         raise WalkError(*answer["refusal"])
     return answer
@@ -85,9 +96,9 @@ async def until_gone(handle: WorkspaceHandle, writer: WriterStatus, exiting: boo
 @asynccontextmanager
 async def writing_briefly(handle: WorkspaceHandle, options: StartOptions) -> AsyncIterator[None]:
     """Record for the length of a block, and leave the session stopped. It needs the session lock, and no writer."""
-    if not handle.workspace.is_dir():
+    if not await asyncio.to_thread(handle.workspace.is_dir):
         raise WorkspaceGoneError(handle.workspace)
-    before = handle.writer_status().reason
+    before = (await asyncio.to_thread(handle.writer_status)).reason
     holder_id = (await become_writer(handle, options)).holder_id
     assert holder_id is not None
     writer = Writer(handle, holder_id, headless=False, on_change=lambda: None)
@@ -106,7 +117,7 @@ async def writing_briefly(handle: WorkspaceHandle, options: StartOptions) -> Asy
 
 
 def _require_store(handle: WorkspaceHandle) -> None:
-    """Also keeps a `--store` that names the wrong place from reaching this folder's writer."""
+    """Refuse if there is no store, or if `--store` names another than the writer's. Blocking."""
     if not check_ownership(handle.store, handle.workspace):
         raise NoSessionError(handle)
     found = handle.registry.find(handle.workspace)
@@ -125,7 +136,7 @@ async def stop(handle: WorkspaceHandle) -> int | None:
         writer = await handle.settled_status()
         if not writer.alive:
             return None
-        _require_store(handle)
+        await asyncio.to_thread(_require_store, handle)
     answer = await ask_writer(handle, writer, "stop") or {}
     status = await until_gone(handle, writer, answer.get("exiting", False))
     if status.reason == "failed":
@@ -137,32 +148,110 @@ async def restart(handle: WorkspaceHandle) -> WriterStatus | Launch:
     """A pane restarts its own writer, which is returned. Otherwise, returns what to start in the background."""
     async with handle.session_lock():
         writer = await handle.settled_status()
-        _require_store(handle)
+        await asyncio.to_thread(_require_store, handle)
     answer = await ask_writer(handle, writer, "restart") if writer.alive else None
     if answer is not None and not answer.get("exiting"):
         await _see_it_watching(handle, "The writer stopped while restarting.")
         return writer
     if answer is not None:
         await until_gone(handle, writer, exiting=True)
-    folder = handle.folder if handle.folder.is_dir() else handle.workspace
+    folder = handle.folder if await asyncio.to_thread(handle.folder.is_dir) else handle.workspace
     return Launch(folder, handle.named_room, handle.store.path, resume=True)
 
 
 async def reset(handle: WorkspaceHandle, archive: Path | None, force: bool) -> int | None:
     """Clear the session and take a new baseline. Returns the pid of the writer that goes on from it, if any."""
-    archive = archive and real_path(archive)
     if archive:
-        check_destination(handle, archive)
+        archive = await asyncio.to_thread(real_path, archive)
+        await asyncio.to_thread(check_destination, handle, archive)
+
+    async def alone() -> dict[str, Any]:
+        async with writing_briefly(handle, StartOptions(False, archive, force)):
+            await remove_old_stores(handle)
+        return {}
+
+    pid, _ = await _change_store(handle, _require_store, alone, "reset", archive=archive and str(archive), force=force)
+    if pid is not None:
+        await _see_it_watching(handle, "The writer stopped before it had a new baseline.")
+    return pid
+
+
+async def can_undo_reset(handle: WorkspaceHandle) -> bool:
+    """Whether there is a cleared session to bring back."""
+    return bool(await asyncio.to_thread(cleared_stores, handle))
+
+
+async def undo_reset(handle: WorkspaceHandle) -> int | None:
+    """Bring back the session that a reset cleared, with all that has happened since. Any pane or command may call it.
+
+    Returns the pid of the writer that goes on with it, if any. A notice says what came back.
+    """
+    if not await can_undo_reset(handle):
+        await remove_old_stores(handle)
+        raise NothingClearedError(handle)
+
+    async def alone() -> dict[str, Any]:
+        async with writing_briefly(handle, StartOptions(resume=True, undo_reset=True)):
+            await remove_old_stores(handle)
+        return {}
+
+    pid, _ = await _change_store(handle, _require_writer_like_us, alone, "undo-reset")
+    if pid is not None:
+        await _see_it_watching(handle, "The session is back, but its writer then stopped.")
+    return pid
+
+
+async def forget(handle: WorkspaceHandle, typed: Sequence[str]) -> Report:
+    """Erase the content of the files that some paths or globs name. They count from the current folder."""
+    patterns = await asyncio.to_thread(lambda: [pattern_for(handle.workspace, real_path("."), each) for each in typed])
+
+    def require(handle: WorkspaceHandle) -> None:
+        _require_store(handle)
+        _require_writer_like_us(handle)
+
+    async def alone() -> dict[str, Any]:
+        async with holding_store(handle):
+            return {"report": await asyncio.to_thread(erase, handle, patterns)}
+
+    pid, answer = await _change_store(handle, require, alone, "forget", patterns=patterns)
+    if pid is not None:
+        await _see_it_watching(handle, "The files were forgotten, but the writer then stopped.")
+    return Report(*answer["report"])
+
+
+@asynccontextmanager
+async def holding_store(handle: WorkspaceHandle) -> AsyncIterator[None]:
+    """Keep out the writers of other data directories for a block. It needs the session lock, and no writer."""
+    try:
+        await asyncio.to_thread(handle.lock_store)
+        await asyncio.to_thread(finish_interrupted_undo, handle)
+        yield
+    finally:
+        handle.unlock_store()
+
+
+def _require_writer_like_us(handle: WorkspaceHandle) -> None:
+    """A writer of an earlier release would never answer a request that it does not know. Blocking."""
+    if handle.writer_status().alive:
+        _require_store(handle)
+        session_id_at(handle)
+
+
+async def _change_store(
+    handle: WorkspaceHandle,
+    require: Callable[[WorkspaceHandle], None],
+    alone: Callable[[], Awaitable[dict[str, Any]]],
+    action: str,
+    **arguments: Any,
+) -> tuple[int | None, dict[str, Any]]:
+    """Have the live writer do something, or do it `alone` if there is none. Returns its pid, and the answer."""
     while True:
         async with handle.session_lock():
-            _require_store(handle)
+            await asyncio.to_thread(require, handle)
             writer = await handle.settled_status()
             if not writer.alive:
-                async with writing_briefly(handle, StartOptions(False, archive, force)):
-                    await remove_old_stores(handle)
-                return None
+                return None, await alone()
         async with handle.reset_lock.holding():
-            answer = await ask_writer(handle, writer, "reset", archive=archive and str(archive), force=force)
+            answer = await ask_writer(handle, writer, action, **arguments)
         if answer is not None:
-            await _see_it_watching(handle, "The session was reset, but its writer then stopped.")
-            return writer.pid
+            return writer.pid, answer

@@ -1,4 +1,4 @@
-"""Starting a session afresh without losing a word that the operator wrote. It needs the session lock and the lease."""
+"""Starting a session afresh, without losing a note or a draft. It needs the session lock and the writer's locks."""
 
 import asyncio
 import shutil
@@ -11,11 +11,13 @@ from diffwalker.model.status import SessionInfo
 from diffwalker.session.archive import keep_archive, write_archive
 from diffwalker.session.rescue import rescue_notes
 from diffwalker.session.session import open_session
+from diffwalker.session.undo_reset import remove_old_stores
 from diffwalker.session.workspace import WorkspaceHandle
-from diffwalker.store import directory
+from diffwalker.store import directory, retired
 from diffwalker.text import count
 
 _AMPLE_BYTES = 2 * 1024**3
+_NEARLY_FULL_BYTES = 16 * 1024**2
 
 
 class OldSession(NamedTuple):
@@ -28,37 +30,26 @@ class OldSession(NamedTuple):
 
 
 async def reset(handle: WorkspaceHandle, archive: Path | None, force: bool) -> directory.Identity:
-    """Every step before the rename leaves the old session whole, and every step after it can be done again."""
-    present = directory.check_ownership(handle.store, handle.workspace)
+    """Clear the session and create a new one. The old store stays whole, under another name."""
+    present = await asyncio.to_thread(directory.check_ownership, handle.store, handle.workspace)
     if not (present and await _clear(handle, archive, force)) and archive:
         handle.notify("There was no session to archive.")
-    folder = handle.store.path.parent
-    if folder.is_dir() and shutil.disk_usage(folder).free < _AMPLE_BYTES:
+    await asyncio.to_thread(handle.lock_store)
+    if (await asyncio.to_thread(shutil.disk_usage, handle.store.path)).free < _AMPLE_BYTES:
         await remove_old_stores(handle)  # Usually that waits for the new baseline, which here may need their room.
-    return await asyncio.to_thread(directory.create, handle.store, handle.workspace, handle.room.sample())
-
-
-async def remove_old_stores(handle: WorkspaceHandle) -> None:
-    for retired in directory.retired_stores(handle.store.path.parent, handle.workspace):
-        for part in await asyncio.to_thread(directory.removal_steps, retired):
-            await asyncio.to_thread(directory.remove, part)
+    return await asyncio.to_thread(lambda: directory.create(handle.store, handle.workspace, handle.room.sample()))
 
 
 async def _clear(handle: WorkspaceHandle, archive: Path | None, force: bool) -> bool:
-    """Returns whether the store held a session."""
+    """Move the store aside. Returns whether it held a session."""
     try:
         if await asyncio.to_thread(directory.check_journal, handle.store, thorough=True) is None:
-            directory.retire(handle.store, handle.workspace)
+            await asyncio.to_thread(retired.retire, handle.store, handle.workspace, "deleting")
             return False
         with directory.reporting_damage(handle.store):
             old = await _old_session(handle)
     except CorruptStoreError as error:
-        if archive:
-            await write_archive(handle, archive)
-        aside = directory.retire(handle.store, handle.workspace, "deleting" if archive else "corrupt")
-        handle.notify(
-            f"{error.cause} " + ("Starting afresh." if archive else f"It was moved to {aside}; starting afresh.")
-        )
+        await _set_corrupt_aside(handle, archive, error)
         return True
     if archive:
         await write_archive(handle, archive)
@@ -67,16 +58,39 @@ async def _clear(handle: WorkspaceHandle, archive: Path | None, force: bool) -> 
     if handle.settings.keep_archives and (old.info.changes or old.annotations):
         await keep_archive(handle)
     if old.drafts:
-        handle.notify(f"Saved {count(len(old.drafts), 'unsent draft')} to {rescue_notes(handle.workspace, old.drafts)}")
+        saved = await asyncio.to_thread(rescue_notes, handle.workspace, old.drafts)
+        handle.notify(f"Saved {count(len(old.drafts), 'unsent draft')} to {saved}")
     if old.undelivered:
+        saved = await asyncio.to_thread(rescue_notes, handle.workspace, old.undelivered)
         places = ", ".join(note.target.place for note in old.undelivered)
         lost = f"Data loss (--force): {count(len(old.undelivered), 'annotation')} will never be delivered ({places})."
-        handle.notify(f"{lost} The text is in {rescue_notes(handle.workspace, old.undelivered)}")
-    directory.retire(handle.store, handle.workspace)
+        handle.notify(f"{lost} The text is in {saved}")
+    is_full = (await asyncio.to_thread(shutil.disk_usage, handle.store.path)).free < _NEARLY_FULL_BYTES
+    grace_ms = 0 if is_full else handle.settings.reset_grace_ms
+    handle.just_cleared = await asyncio.to_thread(retired.retire, handle.store, handle.workspace, "cleared", grace_ms)
     handle.notify(
         f"Cleared the previous session: {count(old.info.changes, 'change')}, {count(old.annotations, 'annotation')}."
     )
+    if is_full and handle.settings.reset_grace_ms:
+        handle.notify("The disk is full and the new session needs the room, so that cannot be taken back.")
+    elif grace_ms and old.info.changes:
+        handle.notify(f"For {_duration(grace_ms)}, `diffwalker watch undo-reset` brings it back.")
     return True
+
+
+async def _set_corrupt_aside(handle: WorkspaceHandle, archive: Path | None, error: CorruptStoreError) -> None:
+    if archive:
+        await write_archive(handle, archive)
+        await asyncio.to_thread(retired.retire, handle.store, handle.workspace, "deleting")
+        handle.notify(f"{error.cause} Starting afresh.")
+    else:
+        aside = await asyncio.to_thread(retired.retire, handle.store, handle.workspace, "corrupt")
+        handle.notify(f"{error.cause} It was moved to {aside}; starting afresh.")
+
+
+def _duration(milliseconds: int) -> str:
+    seconds = milliseconds // 1000
+    return count(seconds // 60, "minute") if seconds >= 120 else count(seconds, "second")
 
 
 async def _old_session(handle: WorkspaceHandle) -> OldSession:

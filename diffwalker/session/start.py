@@ -1,7 +1,7 @@
 """Becoming a workspace's writer, or attaching to the one it has."""
 
 import asyncio
-import sqlite3
+import logging
 import uuid
 from contextlib import closing
 from pathlib import Path
@@ -11,21 +11,30 @@ from diffwalker.errors import CorruptStoreError, WalkError
 from diffwalker.model.status import StopReason, WriterStatus
 from diffwalker.rooms.builtin.database import begin_session, open_room
 from diffwalker.session.archive import check_destination, write_archive
+from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.reset import reset
 from diffwalker.session.session import session_id_at
+from diffwalker.session.undo_reset import finish_interrupted_undo, revert_reset, undo_reset
 from diffwalker.session.workspace import WorkspaceHandle, usual_store
 from diffwalker.store import directory
 from diffwalker.store.registry import Registration
 from diffwalker.workspace.checkout import Checkout
 
+log = logging.getLogger(__name__)
+
 
 class StartOptions(NamedTuple):
+    """What to do with the session that is there."""
+
     resume: bool = False
     archive: Path | None = None
     force: bool = False
+    undo_reset: bool = False  # Resume the cleared session instead of the current one.
 
 
 class Started(NamedTuple):
+    """The part that this process got."""
+
     role: Literal["writer", "reader", "read-only"]
     holder_id: str | None = None
     obstacle: tuple[StopReason, str] | None = None  # Why a read-only session cannot record.
@@ -35,17 +44,18 @@ class Started(NamedTuple):
 async def start_session(handle: WorkspaceHandle, options: StartOptions) -> Started:
     async with handle.session_lock():
         if not handle.store_is_named:
-            handle.store = usual_store(handle.registry, handle.workspace)  # Whoever we waited for may have named one.
+            # Whoever we waited for may have named one.
+            handle.store = await asyncio.to_thread(usual_store, handle.registry, handle.workspace)
         if options.archive:
-            check_destination(handle, options.archive)
+            await asyncio.to_thread(check_destination, handle, options.archive)
         return await start_holding_lock(handle, options)
 
 
 async def start_holding_lock(handle: WorkspaceHandle, options: StartOptions) -> Started:
     if (status := await handle.settled_status()).alive:
         return await _attach(handle, options, status)
-    if obstacle := _obstacle_to_recording(handle):
-        if not (options.resume and session_id_at(handle)):
+    if obstacle := await asyncio.to_thread(_obstacle_to_recording, handle):
+        if not options.resume or await asyncio.to_thread(session_id_at, handle) is None:
             raise WalkError(obstacle[1])
         if options.archive:
             await write_archive(handle, options.archive)
@@ -60,7 +70,7 @@ async def become_writer(handle: WorkspaceHandle, options: StartOptions) -> Start
         holder_id = uuid.uuid4().hex
         resumed = await prepare_store(handle, options, holder_id)
     except BaseException:
-        handle.lease.release()
+        handle.release_writer_locks()
         raise
     return Started("writer", holder_id, resumed=resumed)
 
@@ -79,39 +89,80 @@ def _obstacle_to_recording(handle: WorkspaceHandle) -> tuple[StopReason, str] | 
 
 async def prepare_store(handle: WorkspaceHandle, options: StartOptions, holder_id: str) -> bool:
     """Resume or reset, and tell the registry. Returns whether it resumed. It needs the session lock and the lease."""
-    before = handle.registry.find(handle.workspace)
-    present = directory.check_ownership(handle.store, handle.workspace)
-    handle.lease.write_stop_reason("")  # Takes the disk space now that our reason for stopping may need.
-    if handle.store.path.is_relative_to(handle.workspace) and (checkout := Checkout.around(handle.store.path.parent)):
-        checkout.exclude(handle.store.path)
-    resumed = await _resume(handle, options) if present and options.resume else None
-    session = resumed or await reset(handle, options.archive, options.force)
+    before = await asyncio.to_thread(handle.registry.find, handle.workspace)
+    await asyncio.to_thread(_claim_store, handle)
+    if options.undo_reset:
+        await undo_reset(handle)
+    present = await asyncio.to_thread(directory.check_ownership, handle.store, handle.workspace)
+    try:
+        resumed = await _resume(handle, options) if present and options.resume else None
+        session = resumed or await reset(handle, options.archive, options.force)
+        await asyncio.to_thread(_register, handle, session)
+        await asyncio.to_thread(handle.registry.begin_lease, handle.workspace, holder_id)
+    except EXPECTED as failure:
+        if (error := explained(failure)) and handle.just_cleared:
+            raise await after_failed_start(handle, error) from failure
+        raise
     if options.resume and not present:
         handle.notify("There was no session to resume, so this is a new one.")
-    if before and before.store != handle.store and before.store.manifest.exists():
+    if before and before.store != handle.store and await asyncio.to_thread(before.store.manifest.exists):
         handle.notify(
             f"The session in {before.store.path} was left as it is; `--resume --store` with that path opens it."
         )
+    try:
+        await asyncio.to_thread(_begin_in_room, handle, session)
+    except EXPECTED as error:
+        handle.notify(f"The built-in room cannot be used, so hooks will do nothing: {error}")
+    return resumed is not None
+
+
+async def after_failed_start(handle: WorkspaceHandle, error: WalkError) -> WalkError:
+    """Put back the session that our reset cleared, since the new one got no baseline. Returns the error to show."""
+    earlier, handle.just_cleared = handle.just_cleared, None
+    if earlier is None or not await asyncio.to_thread(earlier.exists):
+        return error
+    try:
+        await asyncio.to_thread(revert_reset, handle, earlier)
+    except EXPECTED as failure:
+        log.error("Could not put the cleared session back: %s", failure)
+        return WalkError(error.cause, f"{error.remedy} `diffwalker watch undo-reset` brings the previous session back.")
+    try:
+        if session := await asyncio.to_thread(directory.check_journal, handle.store):
+            await asyncio.to_thread(_register, handle, session)
+            await asyncio.to_thread(_begin_in_room, handle, session)
+    except EXPECTED as failure:
+        log.warning("The next start will have to register the session that was put back: %s", failure)
+    return WalkError(f"{error.cause} The previous session was put back, so nothing was cleared.", error.remedy)
+
+
+def _claim_store(handle: WorkspaceHandle) -> None:
+    handle.lock_store()
+    handle.lease.write_stop_reason("")  # Takes the disk space now that our reason for stopping may need.
+    if handle.store.path.is_relative_to(handle.workspace) and (checkout := Checkout.around(handle.store.path.parent)):
+        checkout.exclude(handle.store.path)
+    finish_interrupted_undo(handle)
+
+
+def _register(handle: WorkspaceHandle, session: directory.Identity) -> None:
     room_id = handle.room.sample().room_id
     registration = Registration(
         handle.workspace, handle.store, room_id, session.session_id, None, None, handle.named_room, handle.folder, None
     )
     handle.registry.register(registration, session.started_at)
-    handle.registry.begin_lease(handle.workspace, holder_id)
-    try:
-        with closing(open_room()) as room:
-            begin_session(room, str(handle.workspace), session.session_id)
-    except (sqlite3.Error, OSError, WalkError) as error:
-        handle.notify(f"The built-in room cannot be used, so hooks will do nothing: {error}")
-    return resumed is not None
+
+
+def _begin_in_room(handle: WorkspaceHandle, session: directory.Identity) -> None:
+    with closing(open_room()) as room:
+        begin_session(room, str(handle.workspace), session.session_id)
 
 
 async def _resume(handle: WorkspaceHandle, options: StartOptions) -> directory.Identity | None:
     """None if there is nothing to resume, or the operator has accepted losing a corrupt journal."""
     try:
         session = await asyncio.to_thread(directory.check_journal, handle.store, thorough=True)
-    except CorruptStoreError:
+    except CorruptStoreError as error:
         if options.archive or options.force:
+            log.warning("Starting afresh instead of resuming: %s", error)
             return None
         raise
     if session and options.archive:
@@ -120,6 +171,18 @@ async def _resume(handle: WorkspaceHandle, options: StartOptions) -> directory.I
 
 
 async def _attach(handle: WorkspaceHandle, options: StartOptions, status: WriterStatus) -> Started:
+    await asyncio.to_thread(_check_same_session, handle, status)
+    await asyncio.to_thread(handle.adopt_registered)
+    if options.archive:
+        await write_archive(handle, options.archive)
+    handle.notify(f"Attached to the running watcher (pid {status.pid}); nothing was reset.")
+    if status.silent:
+        handle.notify(f"It is not responding, and may be suspended: `kill -CONT {status.pid}` wakes it.")
+    return Started("reader")
+
+
+def _check_same_session(handle: WorkspaceHandle, status: WriterStatus) -> None:
+    """Refuse to attach to a writer in another room or store than the one that was asked for."""
     live = handle.registry.find(handle.workspace)
     stop_first = "Stop it with `diffwalker watch stop`, or leave the option out to attach to it."
     named_anew = live and handle.named_room and handle.named_room not in (live.named_room, live.room_id)
@@ -128,10 +191,4 @@ async def _attach(handle: WorkspaceHandle, options: StartOptions, status: Writer
         raise WalkError(conflict, stop_first)
     if live and live.store != handle.store:
         raise WalkError(f"Process {status.pid} is recording this folder into {live.store.path}.", stop_first)
-    handle.adopt_registered()
-    if options.archive:
-        await write_archive(handle, options.archive)
-    handle.notify(f"Attached to the running watcher (pid {status.pid}); nothing was reset.")
-    if status.silent:
-        handle.notify(f"It is not responding, and may be suspended: `kill -CONT {status.pid}` wakes it.")
-    return Started("reader")
+    session_id_at(handle)  # Refuses a writer of an earlier release.

@@ -1,5 +1,6 @@
 """Reports on whether workspaces are being recorded, by whom and into what."""
 
+import asyncio
 from contextlib import closing
 from typing import Any
 
@@ -15,7 +16,7 @@ async def reports(here: WorkspaceHandle, everywhere: bool) -> list[dict[str, Any
     if not everywhere:
         return [await _report(here, tolerant=False)]
     found = []
-    for registered in here.registry.all():
+    for registered in await asyncio.to_thread(here.registry.all):
         handle = handle_of(registered, here.registry, here.settings)
         with closing(handle.room):
             found.append(await _report(handle, tolerant=True))
@@ -23,8 +24,8 @@ async def reports(here: WorkspaceHandle, everywhere: bool) -> list[dict[str, Any
 
 
 async def _report(handle: WorkspaceHandle, tolerant: bool) -> dict[str, Any]:
-    writer, room = handle.writer_status(), handle.room.sample()
-    context = read_context(handle.registry, handle.workspace, handle.settings)
+    writer, room = await asyncio.to_thread(handle.writer_status), await asyncio.to_thread(handle.room.sample)
+    context = await asyncio.to_thread(read_context, handle.registry, handle.workspace, handle.settings)
     report: dict[str, Any] = {
         "state": "none",
         "pid": writer.pid,
@@ -59,5 +60,5 @@ async def _report(handle: WorkspaceHandle, tolerant: bool) -> dict[str, Any]:
         "files": info.files if info.baseline_files is not None else writer.health.done,
         "changes": info.changes,
         "skipped": info.skipped,
-        "store_bytes": info.blob_bytes + handle.store.journal_bytes(),
+        "store_bytes": await asyncio.to_thread(handle.store.size),
     }

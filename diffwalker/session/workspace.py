@@ -1,11 +1,12 @@
 """One workspace, with all that a command needs to work on its session."""
 
 import asyncio
+import logging
 import shlex
 import sqlite3
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,23 +15,29 @@ from typing import cast
 from diffwalker.config import Settings
 from diffwalker.context.tracker import ContextTracker
 from diffwalker.errors import WalkError
-from diffwalker.locks import FileLock
+from diffwalker.locks import FileLock, FolderLock
 from diffwalker.model.status import StopReason, WriterStatus
 from diffwalker.rooms.current import CurrentRoom
 from diffwalker.session.events import Events, Notice
-from diffwalker.store.directory import Store, default_store, retired_stores, workspace_key
+from diffwalker.store import retired
+from diffwalker.store.directory import Store, check_ownership, default_store, workspace_key, writer_lock_name
 from diffwalker.store.registry import Registry, registry_path
+
+log = logging.getLogger(__name__)
 
 _LOCK_PATIENCE_SECONDS = 600
 _LOCK_NOTICE_SECONDS = 3
 _LEAVING_SECONDS = 10
+_STORE_LOCK_PATIENCE_SECONDS = 0.5
+_BEING_REPLACED: tuple[retired.Label, ...] = ("cleared", "undone", "deleting")
 
 
 def usual_store(registry: Registry, workspace: Path) -> Store:
     """The one in the registry, unless that is gone for good rather than in the middle of a reset."""
     if found := registry.find(workspace):
         path = found.store.path
-        if path.exists() or retired_stores(path.parent, workspace) or path.exists():  # The reset may just have ended.
+        moved = (retired.find(path.parent, workspace, label) for label in _BEING_REPLACED)
+        if path.exists() or any(moved) or path.exists():  # The reset may just have ended.
             return found.store
     return default_store(workspace)
 
@@ -50,6 +57,8 @@ class WorkspaceHandle:
     settings: Settings
     store_is_named: bool = False
     events: Events = field(default_factory=Events)
+    just_cleared: Path | None = None  # The store that our reset cleared, until the new one has its baseline.
+    _store_lock: FolderLock | None = field(default=None, init=False)
 
     def notify(self, text: str, progress: bool = False) -> None:
         """Pass a sentence on to the operator, through whichever front end is listening."""
@@ -61,12 +70,41 @@ class WorkspaceHandle:
 
     @cached_property
     def lease(self) -> FileLock:
-        """Whoever holds this is the writer."""
-        return FileLock(f"writer-{workspace_key(self.workspace)}")
+        """Whoever holds this is the workspace's writer, as far as this data directory knows."""
+        return FileLock(writer_lock_name(self.workspace))
+
+    def lock_store(self) -> None:
+        """Become the only writer of the store's folder, which is created if need be. Blocking.
+
+        The lock moves with the folder, so call this again once another folder has taken its place.
+        """
+        path, give_up_at = self.store.path, time.monotonic() + _STORE_LOCK_PATIENCE_SECONDS
+        while not (self._store_lock and self._store_lock.holds(path)):
+            check_ownership(self.store, self.workspace)
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = FolderLock(path)
+            if lock.try_acquire():
+                self.unlock_store()
+                self._store_lock = lock
+            elif time.monotonic() < give_up_at:  # A writer that was just killed may not have let go of it yet.
+                time.sleep(0.01)
+            else:
+                raise WalkError(
+                    f"A diffwalker with another data directory is recording into {path}. Nothing was touched.",
+                    "Use its TALKING_STICK_DATA_DIR to attach to it, or stop it, or name another --store.",
+                )
+
+    def unlock_store(self) -> None:
+        if self._store_lock:
+            self._store_lock.release()
+
+    def release_writer_locks(self) -> None:
+        self.unlock_store()  # First, so that whoever gets the lease finds the store free.
+        self.lease.release()
 
     @cached_property
     def reset_lock(self) -> FileLock:
-        """Held by whoever asks the writer for a reset, so that the request dies with them."""
+        """Held by whoever asks the writer to change the store, so that the request dies with them."""
         return FileLock(f"reset-{workspace_key(self.workspace)}")
 
     @property
@@ -89,7 +127,7 @@ class WorkspaceHandle:
         return "walk --resume" if here else f"walk --resume {shlex.quote(str(self.workspace))}"
 
     def adopt_registered(self) -> None:
-        """Take the live session's word for where its store is and how it finds its room."""
+        """Use the store and the room that the registry has for this workspace. Blocking."""
         if found := self.registry.find(self.workspace):
             self.store = found.store
             if (found.named_room, found.room_folder) != (self.named_room, self.folder):
@@ -120,6 +158,7 @@ class WorkspaceHandle:
             lock.release()
 
     def writer_status(self) -> WriterStatus:
+        """Who is recording, or why nobody is. Blocking."""
         # The lock first: a writer that is leaving gives its reason before it lets go.
         alive = self.lease.held or self.lease.is_taken()
         found = self.registry.find(self.workspace)
@@ -139,7 +178,7 @@ class WorkspaceHandle:
     async def settled_status(self) -> WriterStatus:
         """The status once nobody is half way out, so a live writer has an id. Call it holding the session lock."""
         give_up_at = time.monotonic() + _LEAVING_SECONDS
-        while (status := self.writer_status()).alive and status.holder_id is None:
+        while (status := await asyncio.to_thread(self.writer_status)).alive and status.holder_id is None:
             if time.monotonic() > give_up_at:
                 raise WalkError(
                     f"A diffwalker is recording {self.workspace}, but {registry_path()} has no record of it.",
@@ -149,14 +188,18 @@ class WorkspaceHandle:
         return status
 
     def end_lease(self, holder_id: str, reason: StopReason, detail: str | None) -> None:
-        """Say why we stop. A full disk keeps that from the registry, so the lock's file is told as well."""
-        with suppress(OSError):
+        """Record why we stop. A full disk keeps that from the registry, so the lock's file is told as well."""
+        try:
             self.lease.write_stop_reason(f"{holder_id}\n{reason}\n{detail or ''}")
-        with suppress(sqlite3.Error):
+        except OSError as error:
+            log.warning("Could not write why we stop into the lock's file: %s", error)
+        try:
             self.registry.end_lease(self.workspace, reason, detail)
+        except sqlite3.Error as error:
+            log.warning("Could not tell the registry why we stop: %s", error)
 
     def close(self) -> None:
-        self.lease.release()
+        self.release_writer_locks()
         self._close_room()
         self.registry.close()
 

@@ -6,7 +6,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,10 +16,13 @@ from diffwalker.errors import WalkError
 from diffwalker.model.status import Health, StopReason
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
 from diffwalker.recorder.recorder import Recorder
+from diffwalker.session.applying import finish_interrupted
 from diffwalker.session.failures import EXPECTED, explained
-from diffwalker.session.reset import remove_old_stores
-from diffwalker.session.start import StartOptions, prepare_store
+from diffwalker.session.forget import erase
+from diffwalker.session.start import StartOptions, after_failed_start, prepare_store
+from diffwalker.session.undo_reset import cleared_stores, remove_old_stores
 from diffwalker.session.workspace import WorkspaceHandle
+from diffwalker.store import retired
 from diffwalker.store.registry import Request, registry_path
 from diffwalker.tasks import until_tick, wait_event
 
@@ -30,9 +33,14 @@ _RESTING_TICK_SECONDS = 0.5
 _BUSY_SECONDS = 5.0  # After an edit.
 _HEARTBEAT_SECONDS = 5.0
 _RETRY_SECONDS = 1.0
+_EXPIRY_SECONDS = 60.0  # The longest sleep between two looks for expired stores, since the machine may sleep too.
+
+_CHANGING_THE_STORE = ("reset", "undo-reset", "forget")
 
 
 class Stop(NamedTuple):
+    """Why a writer stopped."""
+
     reason: StopReason
     error: WalkError | None = None
 
@@ -42,7 +50,7 @@ class Stop(NamedTuple):
 
 
 class Writer:
-    """A `headless` writer has nobody looking at it, so it also stops when its room is gone or idle."""
+    """A workspace's writer. Nobody looks at a `headless` one, so that also stops when its room is gone or idle."""
 
     def __init__(self, handle: WorkspaceHandle, holder_id: str, headless: bool, on_change: Callable[[], None]) -> None:
         self._handle = handle
@@ -66,21 +74,24 @@ class Writer:
     async def run(self) -> Stop:
         """Record until told to stop, or unable to go on. The lease is given up either way."""
         handle = self._handle
-        heart = asyncio.create_task(self._keep_beating())
+        heartbeat = asyncio.create_task(self._renew_lease_regularly())
         try:
             try:
+                await finish_interrupted(handle)
                 while isinstance(ending := await self._watch(), Request):
                     await self._start_over(ending)
             except (*EXPECTED, ExceptionGroup) as failure:
                 if (error := explained(failure)) is None:
                     raise
                 log.error("Recording stopped: %s", error)
-                ending = Stop("workspace gone" if isinstance(error, WorkspaceGoneError) else "failed", error)
+                reason: StopReason = "workspace gone" if isinstance(error, WorkspaceGoneError) else "failed"
+                ending = Stop(reason, await after_failed_start(handle, error))
             await asyncio.to_thread(handle.end_lease, self._holder_id, ending.reason, ending.detail)
             return ending
         finally:
-            heart.cancel()
-            handle.lease.release()
+            heartbeat.cancel()
+            handle.just_cleared = None
+            handle.release_writer_locks()
 
     async def _watch(self) -> Stop | Request:
         handle = self._handle
@@ -95,7 +106,7 @@ class Writer:
                 group.create_task(handle.context_tracker().run()),
                 group.create_task(self._remove_old_stores()),
             ]
-            ending = await self._attend(recorder)
+            ending = await self._supervise(recorder)
             await recorder.catch_up()
             for task in tasks:
                 task.cancel()
@@ -105,24 +116,26 @@ class Writer:
         self._last_edit_at = time.time()
         self._on_change()
 
-    async def _attend(self, recorder: Recorder) -> Stop | Request:
-        registry, journal = self._handle.registry, self._handle.store.journal.stat()
-        with closing(CommitWatcher(registry_path())) as pulse:
+    async def _supervise(self, recorder: Recorder) -> Stop | Request:
+        """Publish the recorder's health and answer requests, until recording has to stop or pause."""
+        registry, journal = self._handle.registry, await asyncio.to_thread(self._handle.store.journal.stat)
+        with closing(CommitWatcher(registry_path())) as requests:
             while self._stop is None:
                 self._wakeup.clear()
                 await recorder.tick()
-                self._check_store(journal)
+                await asyncio.to_thread(self._check_store, journal)
                 await self._publish(recorder.health)
                 if self.health.state == "watching" and not self.ready.is_set():
                     self.ready.set()
                     self.has_watched = True
-                    pulse.close()  # Look again at requests that had to wait for this.
-                if pulse.changed():
+                    self._handle.just_cleared = None
+                    requests.close()  # Look again at requests that had to wait for this.
+                if requests.changed():
                     for request in await asyncio.to_thread(registry.requests, self._holder_id):
                         if ending := await self._serve(request, recorder):
                             return ending
-                if lapse := self._lapse():
-                    return lapse
+                if stop := self._reason_to_leave():
+                    return stop
                 resting = self.ready.is_set() and time.time() - self._last_edit_at > _BUSY_SECONDS
                 await wait_event(self._wakeup, until_tick(_RESTING_TICK_SECONDS if resting else _TICK_SECONDS))
         return self._stop
@@ -130,12 +143,12 @@ class Writer:
     def _check_store(self, journal: os.stat_result) -> None:
         """SQLite goes on committing to a journal that was deleted, as by `git clean -x`."""
         store = self._handle.store
-        with suppress(FileNotFoundError):
-            if os.path.samestat(store.journal.stat(), journal):
-                return
-        raise WalkError(f"The store {store.path} was deleted or moved while in use.", "`walk` starts a new session.")
+        if not (store.journal.exists() and os.path.samestat(store.journal.stat(), journal)):
+            raise WalkError(
+                f"The store {store.path} was deleted or moved while in use.", "`walk` starts a new session."
+            )
 
-    def _lapse(self) -> Stop | None:
+    def _reason_to_leave(self) -> Stop | None:
         handle = self._handle
         if not self._headless:
             return None
@@ -145,7 +158,7 @@ class Writer:
         idle = time.time() - active_at > handle.settings.idle_watcher_grace_ms / 1000
         return Stop("idle") if idle and self.ready.is_set() else None
 
-    async def _keep_beating(self) -> None:
+    async def _renew_lease_regularly(self) -> None:
         """Through a long archive or a large last batch too, so that only a suspended writer falls silent."""
         while True:
             await asyncio.sleep(_HEARTBEAT_SECONDS)
@@ -173,9 +186,9 @@ class Writer:
             # A headless writer is restarted as a new process, by whoever asked.
             await self._answer(request, {"exiting": self._headless})
             return Stop("stopped")
-        if request.action == "reset" and not self._handle.reset_lock.is_taken():
+        if request.action in _CHANGING_THE_STORE and not self._handle.reset_lock.is_taken():
             await asyncio.to_thread(self._handle.registry.withdraw, request.id)
-        elif request.action in ("restart", "reset"):
+        elif request.action in ("restart", *_CHANGING_THE_STORE):
             return request
         elif request.action == "gc" and self.ready.is_set():
             files, size = await recorder.collect_garbage()
@@ -189,7 +202,7 @@ class Writer:
         await asyncio.to_thread(self._handle.registry.answer, request.id, answer)
 
     async def _start_over(self, request: Request) -> None:
-        """Whatever is refused leaves the session as it was, and recording resumes."""
+        """Serve a request for which recording was paused. One that is refused leaves the session as it was."""
         handle = self._handle
         self.ready.clear()
         await self._publish(Health())
@@ -197,18 +210,38 @@ class Writer:
         answer: dict[str, Any] = {"news": news}
         try:
             handle.settings = await asyncio.to_thread(load_settings)
-            if request.action == "reset":
-                archive = request.arguments.get("archive")
-                options = StartOptions(False, archive and Path(archive), request.arguments.get("force", False))
+            if request.action in _CHANGING_THE_STORE:
                 with handle.events.notices_to(news.append):
                     async with handle.session_lock():
-                        await prepare_store(handle, options, self._holder_id)
+                        answer |= await self._change_store(request)
         except EXPECTED as failure:
             if (error := explained(failure)) is None:
                 raise
             answer["refusal"] = [error.cause, error.remedy]
         await self._answer(request, answer)
 
+    async def _change_store(self, request: Request) -> dict[str, Any]:
+        """Returns what to add to the answer."""
+        handle, arguments = self._handle, request.arguments
+        if request.action == "forget":
+            return {"report": await asyncio.to_thread(erase, handle, arguments["patterns"])}
+        handle.just_cleared = None
+        if request.action == "undo-reset":
+            options = StartOptions(resume=True, undo_reset=True)
+        else:
+            archive = arguments.get("archive")
+            options = StartOptions(archive=archive and Path(archive), force=arguments.get("force", False))
+        await prepare_store(handle, options, self._holder_id)
+        return {}
+
     async def _remove_old_stores(self) -> None:
-        await self.ready.wait()  # The baseline needs the disk more.
-        await remove_old_stores(self._handle)
+        """Remove each cleared store when its time is up."""
+        handle = self._handle
+        await self.ready.wait()  # The baseline needs the disk more, and if it fails the cleared store is put back.
+        while True:
+            kept = await asyncio.to_thread(cleared_stores, handle)
+            await remove_old_stores(handle)
+            if not kept:
+                return
+            left = min(retired.seconds_left(path, handle.settings.reset_grace_ms) for path in kept)
+            await asyncio.sleep(min(left, _EXPIRY_SECONDS))

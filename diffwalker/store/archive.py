@@ -27,13 +27,13 @@ from diffwalker.text import byte_size
 LABEL = "archive.json"
 MAX_MEMBERS = 5_000_000
 
-_LOOSE_BODY = re.compile(r"blobs/[0-9a-f]{2}/([0-9a-f]{64})")  # As in archives of format 1.
+_LOOSE_BODY = re.compile(r"blobs/[0-9a-f]{2}/[0-9a-f]{64}")  # As in archives of format 1.
 _MAX_LABEL_BYTES = 1024 * 1024
 _MAX_HEADER_BYTES = 64 * 1024
 _CHUNK_BYTES = 1024 * 1024
 _MALFORMED = (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, IndexError, RecursionError)
 
-Progress = Callable[[int, int], None]
+Progress = Callable[[str, int, int], None]  # What is being done, how much of it is done, and how much there is.
 
 
 class BadArchiveError(WalkError):
@@ -41,13 +41,14 @@ class BadArchiveError(WalkError):
         super().__init__(f"{archive} is not a sound diffwalker archive: {fault}.", "Get a fresh copy of it.")
 
 
-def snapshot_journal(store: Store, copy: Path) -> None:
-    """One consistent state of the journal, even while it is being written."""
+def snapshot_journal(store: Store, copy: Path) -> set[str]:
+    """Copy one consistent state of the journal, even while it is being written. Returns the bodies that it names."""
     with (
         closing(sqlite3.connect(uri(str(store.journal), "ro"), uri=True)) as source,
         closing(sqlite3.connect(copy)) as target,
     ):
         source.backup(target)
+        return {sha256 for (sha256,) in target.execute("SELECT sha256 FROM file_versions WHERE blob_path NOT NULL")}
 
 
 def files_below(folder: Path, base: Path) -> list[tuple[str, Path]]:
@@ -56,25 +57,58 @@ def files_below(folder: Path, base: Path) -> list[tuple[str, Path]]:
 
 
 def write(archive: Path, label: Mapping[str, Any], files: Sequence[tuple[str, Path]], progress: Progress) -> None:
-    """Write a new file durably, then read it all back."""
+    """Write a new file durably, then read it all back and compare."""
     described = json.dumps({"format": schema.ARCHIVE_VERSION, **label}, indent=2).encode()
+    written = [(LABEL, hashlib.sha256(described).hexdigest())]
+    total = sum(path.stat().st_size for _, path in files)
+    meter = _Meter(lambda done: progress("Archiving", done, total))
     with open(archive, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as output:
         with tarfile.open(fileobj=output, mode="w:gz", compresslevel=4) as tar:
             tar.addfile(_member(LABEL, len(described)), io.BytesIO(described))
-            for done, (name, path) in enumerate(files, 1):
+            for name, path in files:
                 with path.open("rb") as file:
-                    tar.addfile(_member(name, os.fstat(file.fileno()).st_size), file)
-                progress(done, 2 * len(files))
+                    hashing = _HashingReader(file, meter.add)
+                    tar.addfile(_member(name, os.fstat(file.fileno()).st_size), cast(IO[bytes], hashing))
+                written.append((name, hashing.digest.hexdigest()))
         output.flush()
         os.fsync(output.fileno())
-    found: list[str] = []
+    meter = _Meter(lambda done: progress("Verifying", done, total))
     with _reading(archive) as members:
-        for name, _, content in members:
-            _copy(archive, name, content, None, check=not label["raw"])
-            progress(len(files) + len(found), 2 * len(files))
-            found.append(name)
-    if found != [LABEL, *(name for name, _ in files)]:
-        raise BadArchiveError(archive, "files are missing from it")
+        found = [(name, _HashingReader(content, meter.add).hash_of_the_rest()) for name, _, content in members]
+    if found != written:
+        raise BadArchiveError(archive, "it does not read back as it was written")
+
+
+class _Meter:
+    """A running total of bytes, which is reported as it grows."""
+
+    def __init__(self, report: Callable[[int], None]) -> None:
+        self._report = report
+        self._done = 0
+
+    def add(self, size: int) -> None:
+        self._done += size
+        self._report(self._done)
+
+
+class _HashingReader:
+    """A stream that hashes and counts what is read from it."""
+
+    def __init__(self, stream: IO[bytes], on_read: Callable[[int], None]) -> None:
+        self._stream = stream
+        self._on_read = on_read
+        self.digest = hashlib.sha256()
+
+    def read(self, size: int) -> bytes:
+        chunk = self._stream.read(size)
+        self.digest.update(chunk)
+        self._on_read(len(chunk))
+        return chunk
+
+    def hash_of_the_rest(self) -> str:
+        while self.read(_CHUNK_BYTES):
+            pass
+        return self.digest.hexdigest()
 
 
 def unpack(archive: Path, store: Store, max_bytes: int) -> dict[str, Any]:
@@ -97,7 +131,7 @@ def unpack(archive: Path, store: Store, max_bytes: int) -> dict[str, Any]:
             elif name in (store.journal.name, BODIES_PATH) or _LOOSE_BODY.fullmatch(name):
                 (store.path / name).parent.mkdir(parents=True, exist_ok=True)
                 with open(store.path / name, "wb") as file:
-                    _copy(archive, name, content, file, check=True)
+                    shutil.copyfileobj(content, file)
     if label is None or not store.journal.exists():
         raise BadArchiveError(archive, f"it lacks {LABEL} or {store.journal.name}")
     if fault := fault_in(store, archive, room):
@@ -156,16 +190,6 @@ def _reading(archive: Path) -> Iterator[Iterator[tuple[str, int, IO[bytes]]]]:
     except _MALFORMED as error:
         fault = "it is not a .tar.gz" if str(error).startswith("Not a gzipped") else str(error)
         raise BadArchiveError(archive, fault) from error
-
-
-def _copy(archive: Path, name: str, content: IO[bytes], output: IO[bytes] | None, check: bool) -> None:
-    digest = hashlib.sha256()
-    while chunk := content.read(_CHUNK_BYTES):
-        digest.update(chunk)
-        if output:
-            output.write(chunk)
-    if check and (blob := _LOOSE_BODY.fullmatch(name)) and blob[1] != digest.hexdigest():
-        raise BadArchiveError(archive, f"{name} does not match its hash")
 
 
 def _label(archive: Path, content: bytes) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import sqlite3
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,7 @@ BODIES = (
 # A whole body replaces what is there, which mends a damaged one. A delta never does, so chains cannot form a loop.
 INSERT_BODY = """INSERT INTO bodies VALUES (?, ?, ?, ?, ?) ON CONFLICT (sha256) DO UPDATE
     SET size = excluded.size, base = NULL, number = 0, data = excluded.data WHERE excluded.base IS NULL"""
+_BODY = "SELECT * FROM bodies WHERE sha256 = ?"
 _CHAIN = f"""WITH RECURSIVE chain AS (
         SELECT * FROM bodies WHERE sha256 = ?
         UNION ALL SELECT bodies.* FROM chain JOIN bodies ON bodies.sha256 = chain.base LIMIT {LONGEST_CHAIN}
@@ -114,16 +115,17 @@ class Blobs:
                 found.append(sha256)
         return found
 
-    def copy_to(self, folder: Path, digests: Collection[str], on_progress: Callable[[int], None]) -> None:
-        """Pack these bodies, and no others, into a new file in `folder`."""
+    def copy_to(self, folder: Path, digests: Collection[str]) -> None:
+        """Add these bodies, and no others, to another `blobs` folder."""
         with closing(open_for_writing(folder)) as copy, Transaction(copy):
-            for done, sha256 in enumerate(sorted(digests)):
-                rows = self._rows("SELECT * FROM bodies WHERE sha256 = ?", bytes.fromhex(sha256))
+            # A delta on top of a body that was already there could make a chain longer than any that we read.
+            new = {sha256 for sha256 in digests if not copy.execute(_BODY, (bytes.fromhex(sha256),)).fetchall()}
+            for sha256 in sorted(new):
+                rows = self._rows(_BODY, bytes.fromhex(sha256))
                 packed = Packed(*rows[0]) if rows else None
-                if packed is None or (packed.base and packed.base.hex() not in digests):
+                if packed is None or (packed.base and packed.base.hex() not in new):
                     packed = pack(bytes.fromhex(sha256), self.body(sha256))
                 copy.execute(INSERT_BODY, packed)
-                on_progress(done)
 
     def remove_all_but(self, wanted: Collection[str]) -> tuple[int, int]:
         """Like `remove`, for every body that is not wanted."""
@@ -136,10 +138,10 @@ class Blobs:
             if path.name.partition(".")[0] in digests or path.name in digests:  # Format 1 could leave a `.draft`.
                 sizes.append(path.stat().st_size)
                 path.unlink()
-        if digests and (self._folder / BODIES_FILE).exists():
+        if (self._folder / BODIES_FILE).exists():
             with closing(open_for_writing(self._folder)) as database:
                 sizes += self._delete(database, digests)
-                scrub(database)
+                scrub(database)  # Also with nothing deleted now, since an earlier call may have been cut short.
         return len(sizes), sum(sizes)
 
     def close(self) -> None:

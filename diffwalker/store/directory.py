@@ -1,15 +1,17 @@
-"""A store's directory: its files, and creating, checking and retiring it. Blocking.
+"""A store's directory: its files, and creating, checking and upgrading it. Blocking.
 
 The manifest is written first and makes the directory ours. Nothing without one is ever moved or removed.
 """
 
 import hashlib
 import json
+import logging
 import os
+import random
 import shlex
-import shutil
 import sqlite3
 import stat
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -20,12 +22,16 @@ from typing import Any, NamedTuple
 from diffwalker import schema
 from diffwalker.database import BUSY_SECONDS, connect, format_of, storable, uri
 from diffwalker.errors import CorruptStoreError, NewerFormatError, WalkError
+from diffwalker.locks import FileLock, FolderLock
 from diffwalker.model.status import RoomState
 from diffwalker.paths import watch_path
 from diffwalker.store.blobs import flush
-from diffwalker.times import file_stamp, now_iso
+from diffwalker.times import now_iso
+
+log = logging.getLogger(__name__)
 
 _MANIFEST_DRAFT = "manifest.json.new"
+_UPGRADE_PATIENCE_SECONDS = 1.5
 
 
 def workspace_key(workspace: Path) -> str:
@@ -33,6 +39,8 @@ def workspace_key(workspace: Path) -> str:
 
 
 class Store(NamedTuple):
+    """The directory that holds one session."""
+
     path: Path
 
     @property
@@ -92,7 +100,8 @@ def default_store(workspace: Path) -> Store:
 def read_manifest(store: Store) -> dict[str, Any] | None:
     try:
         manifest = json.loads(store.manifest.read_bytes())
-    except (OSError, ValueError):
+    except (OSError, ValueError) as error:
+        log.info("There is no manifest to be read in %s: %s", store.path, error)
         return None
     return manifest if isinstance(manifest, dict) and isinstance(manifest.get("canonical_path"), str) else None
 
@@ -118,6 +127,8 @@ def check_ownership(store: Store, workspace: Path) -> bool:
 
 
 class Identity(NamedTuple):
+    """Which session a store holds."""
+
     session_id: str
     started_at: str
 
@@ -135,8 +146,45 @@ def check_journal(store: Store, thorough: bool = False) -> Identity | None:
         if written_as > len(schema.JOURNAL):
             raise NewerFormatError(path, written_as, len(schema.JOURNAL))
     if version < len(schema.JOURNAL):
-        connect(path, schema.JOURNAL).close()
+        _upgrade(store)
     return Identity(session_id, started_at)
+
+
+def writer_lock_name(workspace: Path) -> str:
+    """The lock in the data directory that a workspace's writer holds. Every release takes this one."""
+    return f"writer-{workspace_key(workspace)}"
+
+
+def _upgrade(store: Store) -> None:
+    """Migrate the journal, unless an earlier release still uses it and would go on writing the old format."""
+    path, give_up_at = str(store.journal), time.monotonic() + _UPGRADE_PATIENCE_SECONDS
+    while _is_in_use(store):
+        if _inspect(path, thorough=False)[0] == len(schema.JOURNAL):
+            return  # It was a process like us, upgrading it.
+        if time.monotonic() > give_up_at:
+            raise WalkError(
+                f"An earlier release of diffwalker, or another program, still has {path} open. It was left untouched.",
+                "Run `diffwalker watch stop` and quit any older `walk`. `walk --resume` then upgrades the session.",
+            )
+        time.sleep(random.uniform(0.01, 0.05))  # Or two of us could keep finding each other.
+    connect(path, schema.JOURNAL).close()
+
+
+def _is_in_use(store: Store) -> bool:
+    # A writer of format 1 holds the lock in the data directory, and not the store's own.
+    if manifest := read_manifest(store):
+        is_recorded = FileLock(writer_lock_name(Path(manifest["canonical_path"]))).is_taken()
+        if is_recorded and not FolderLock(store.path).is_taken():
+            return True
+    # That misses panes that only read, and writers of other data directories. SQLite knows of every connection.
+    with closing(sqlite3.connect(uri(str(store.journal), "rw"), uri=True, timeout=0, isolation_level=None)) as journal:
+        try:
+            journal.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; ROLLBACK")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY:
+                return True
+            raise
+    return False
 
 
 def _inspect(path: str, thorough: bool) -> tuple[int, list[Any]]:
@@ -202,34 +250,3 @@ def create(store: Store, workspace: Path, room: RoomState) -> Identity:
 def _write_private(path: Path, text: str) -> None:
     with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(text)
-
-
-def retire(store: Store, workspace: Path, label: str = "deleting") -> Path:
-    """Move a store out of the way in one step. Removing it can then take its time, or fail, harmlessly."""
-    retired = store.path.with_name(f"{label}-{file_stamp()}-{workspace_key(workspace)}")
-    try:
-        store.path.rename(retired)
-    except OSError as error:
-        raise WalkError(
-            f"Cannot move the old store {store.path} aside: {error.strerror}. Nothing was reset.",
-            "Continue it with --resume, or name a directory whose parent you can write with --store.",
-        ) from error
-    return retired
-
-
-def retired_stores(folder: Path, workspace: Path | None, label: str = "deleting") -> list[Path]:
-    """With no `workspace`, everybody's: that is for our own folder of stores, where nothing else lives."""
-    pattern = f"{label}-*-{workspace_key(workspace)}" if workspace else f"{label}-*"
-    return sorted(path for path in folder.glob(pattern) if path.is_dir() and not path.is_symlink())
-
-
-def removal_steps(retired: Path) -> list[Path]:
-    """What to `remove`, in pieces small enough to stop between. Its `.gitignore` stays until the last."""
-    try:
-        return [*retired.glob("blobs/*"), Store(retired).projection, retired]
-    except OSError:  # Somebody else is removing it too.
-        return [retired]
-
-
-def remove(path: Path) -> None:
-    shutil.rmtree(path, ignore_errors=True)

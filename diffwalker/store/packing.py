@@ -58,6 +58,8 @@ def pack(sha256: bytes, body: bytes, previous: Sequence[Packed] = ()) -> Packed:
 
 def unpack(chain: Sequence[Packed]) -> bytes:
     """The body of a chain's first link, checked against its hash."""
+    if chain[-1].base is not None:
+        raise DamagedBodyError("a version that it was compressed against is missing")
     body = None
     try:
         for link in reversed(chain):

@@ -23,7 +23,7 @@ LEASE_SECONDS = 15
 
 
 class LeaseRow(NamedTuple):
-    """Only the OS lock proves the holder alive. A lapsed lease on a living holder means that it is suspended."""
+    """A writer's lease. Only the OS lock proves the holder alive; a living one whose lease lapses is suspended."""
 
     holder_id: str
     pid: int
@@ -32,6 +32,8 @@ class LeaseRow(NamedTuple):
 
 
 class Registration(NamedTuple):
+    """What the registry knows of one workspace."""
+
     workspace: Path
     store: Store
     room_id: str | None
@@ -44,6 +46,8 @@ class Registration(NamedTuple):
 
 
 class Request(NamedTuple):
+    """Something that another process asks of a live writer."""
+
     id: int
     action: str
     arguments: dict[str, Any]
@@ -54,7 +58,7 @@ def registry_path() -> str:
 
 
 class Registry:
-    """Blocking, and safe to call from any thread."""
+    """A connection to the registry. Blocking, and safe to call from any thread."""
 
     def __init__(self) -> None:
         private_dir()
@@ -68,19 +72,19 @@ class Registry:
                 f"The registry {registry_path()} is damaged ({error}).",
                 "Stop any running walkers and delete that file; `walk --resume` then finds your session again.",
             ) from error
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             self._database.close()
 
     def rows(self, query: str, parameters: tuple[Any, ...] = ()) -> list[Any]:
-        with self._turn:
+        with self._lock:
             return self._database.execute(query, parameters).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._turn, Transaction(self._database) as database:
+        with self._lock, Transaction(self._database) as database:
             yield database
 
     def all(self) -> list[Registration]:
@@ -129,20 +133,20 @@ class Registry:
         self.rows("DELETE FROM watch_workspaces WHERE workspace_key = ?", (workspace_key(workspace),))
 
     def begin_lease(self, workspace: Path, holder_id: str) -> None:
-        """Call it only while holding the workspace's OS lock."""
+        """Record a new writer. Call it only while holding the workspace's OS lock."""
         self.rows(
             "INSERT OR REPLACE INTO watcher_leases VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (workspace_key(workspace), holder_id, socket.gethostname(), os.getpid(), *_beat(Health())),
+            (workspace_key(workspace), holder_id, socket.gethostname(), os.getpid(), *_heartbeat_columns(Health())),
         )
 
     def renew_lease(self, workspace: Path, holder_id: str, health: Health, room_id: str) -> None:
-        """One that arrives after the lease has ended does nothing."""
+        """Record a heartbeat. One that arrives after the lease has ended does nothing."""
         key = workspace_key(workspace)
         with self.transaction() as database:
             renewed = database.execute(
                 """UPDATE watcher_leases SET heartbeat_at = ?, lease_expires_at = ?, health = ?
                    WHERE workspace_key = ? AND holder_id = ?""",
-                (*_beat(health), key, holder_id),
+                (*_heartbeat_columns(health), key, holder_id),
             )
             if renewed.rowcount:
                 database.execute(
@@ -160,7 +164,7 @@ class Registry:
             )
 
     def ask(self, workspace: Path, holder_id: str, action: str, arguments: dict[str, Any]) -> int:
-        """A request is for one holder, so one that it never saw cannot surprise its successor."""
+        """Leave a request. It is for one holder, so that a successor never acts on it."""
         with self.transaction() as database:
             added = database.execute(
                 "INSERT INTO writer_requests VALUES (NULL, ?, ?, ?, ?, NULL)",
@@ -192,13 +196,25 @@ class Registry:
         return [Path(restored(path)) for (path,) in rows]
 
 
-def _beat(health: Health) -> tuple[str, str, str]:
-    return now_iso(), to_iso(time.time() + LEASE_SECONDS), json.dumps(health)
+def _heartbeat_columns(health: Health) -> tuple[str, str, str]:
+    return now_iso(), to_iso(time.time() + LEASE_SECONDS), _encoded(health)
+
+
+def _encoded(health: Health) -> str:
+    """The state comes first and by itself, where the first release looks for it."""
+    return json.dumps([health.state, health._asdict()])
+
+
+def _decoded(text: str) -> Health:
+    values = json.loads(text)
+    if not isinstance(values[1], dict):  # The first release lists the fields in order.
+        return Health(*values)
+    return Health(**{name: value for name, value in values[1].items() if name in Health._fields})
 
 
 def _registration(row: list[Any]) -> Registration:
     workspace, store, room_id, session_id, reason, detail, named_room, folder, holder, pid, expires_at, health = row
-    lease = holder and LeaseRow(holder, pid, from_iso(expires_at), Health(*json.loads(health)))
+    lease = holder and LeaseRow(holder, pid, from_iso(expires_at), _decoded(health))
     return Registration(
         Path(workspace), Store(Path(store)), room_id, session_id, reason, detail, named_room, Path(folder), lease
     )

@@ -18,6 +18,7 @@ from diffwalker.session.archive import open_archive
 from diffwalker.store.directory import Store
 from tests.session.crashes import check_store, notes_in
 from tests.session.launched import LaunchedWorkspace
+from tests.support import bodies
 from tests.support.waiting import wait_for
 from tests.support.workspace import setting_variables
 
@@ -175,12 +176,12 @@ def test_keep_archives_keeps_the_latest_sessions_that_had_anything_in_them(repo,
 
 def test_a_store_that_has_lost_a_body_is_archived_raw_and_labelled_so(repo, tmp_path):
     repo.session()
-    lost, *left = sorted(repo.store.blobs.glob("*/*"))
-    lost.unlink()
+    lost, *left = sorted(bodies.digests(repo.store))
+    bodies.lose(repo.store, lost)
 
     assert "raw copy" in repo.run("watch", "archive", "--to", tmp_path / "raw.tar.gz").out
 
     copy = unpacked(tmp_path / "raw.tar.gz")
-    assert [path.name for path in sorted(copy.blobs.glob("*/*"))] == [path.name for path in left]
+    assert sorted(bodies.digests(copy)) == left
     with pytest.raises(WalkError, match=r"raw copy.*Unpack it with tar"):
         notes_in(tmp_path / "raw.tar.gz")

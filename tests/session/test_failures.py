@@ -181,7 +181,7 @@ def test_recording_outlasts_a_registry_that_is_locked(repo):
 RESET_STEPS = {
     "session.reset.write_archive": True,
     "session.archive._put_in_place": True,
-    "store.directory.retire": True,
+    "store.retired.retire": True,
     "store.directory.create": False,
     "store.directory.flush": False,
     "store.directory.connect": False,
@@ -189,17 +189,20 @@ RESET_STEPS = {
     "store.registry.Registry.register": False,
     "store.registry.Registry.begin_lease": False,
     "store.journal_writer.JournalWriter.write_baseline": False,
-    "store.directory.remove": False,
+    "store.retired.remove": False,
 }
 
 
 @pytest.mark.parametrize("step", RESET_STEPS)
-def test_a_reset_that_is_killed_leaves_the_old_session_whole_or_a_new_one_within_reach(repo, tmp_path, step):
+def test_a_reset_that_is_killed_leaves_the_old_session_whole_or_a_new_one_within_reach(
+    repo, tmp_path, monkeypatch, step
+):
+    monkeypatch.setenv("TALKING_STICK_WATCH_RESET_GRACE_MS", "0")
     (archives := tmp_path / "archives").mkdir()
     old = repo.session("--store", repo.use_store(tmp_path / "stores/mine"))
     dying = f"import os, diffwalker; diffwalker.{step} = lambda *_, **__: os.kill(os.getpid(), 9)"
     repo.run("watch", "start", "--archive", archives / "old.tar.gz", prelude=dying, expect=-9)
-    assert RESET_STEPS[step] or (repo.retired() and (archives / "old.tar.gz").exists())
+    assert RESET_STEPS[step] or (repo.retired("*") and (archives / "old.tar.gz").exists())
 
     repo.start("--resume", "--archive", archives / "next.tar.gz")
     repo.run("watch", "gc", "--stores")

@@ -9,6 +9,7 @@ import random
 import tarfile
 import tempfile
 import tracemalloc
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +17,7 @@ from diffwalker.config import Settings
 from diffwalker.errors import WalkError
 from diffwalker.session.archive import open_archive
 from diffwalker.store import archive as archive_format
+from diffwalker.store.blobs import BODIES_PATH
 from tests.session.launched import execute
 
 
@@ -103,7 +105,7 @@ def test_an_archive_that_unpacks_without_bound_is_refused_in_little_memory(sound
 
 
 def test_a_missing_or_altered_part_is_refused(sound, opening):
-    blob, label = next(name for name in sound if name.startswith("blobs/")), json.loads(sound["archive.json"])
+    label = json.loads(sound["archive.json"])
 
     def without(name):
         return packed({other: content for other, content in sound.items() if other != name})
@@ -111,8 +113,8 @@ def test_a_missing_or_altered_part_is_refused(sound, opening):
     def labelled(**fields):
         return packed(sound | {"archive.json": json.dumps(label | fields).encode()})
 
-    assert "does not match its hash" in opening(packed(sound | {blob: b"altered"}))
-    assert "body that is not there" in opening(without(blob))
+    assert "is corrupt" in opening(packed(sound | {BODIES_PATH: b"altered"}))
+    assert "body that is not there" in opening(without(BODIES_PATH))
     assert "it lacks" in opening(without("archive.json")) and "it lacks" in opening(without("watch.sqlite"))
     assert "has format 99" in opening(labelled(format=99))
     assert "names no format" in opening(labelled(format="1"))
@@ -143,6 +145,34 @@ def test_a_journal_that_we_could_not_have_written_is_refused(sound, opening, tmp
         assert refusal in opening(packed(sound | {"watch.sqlite": journal.read_bytes()})), statement
 
 
+TAMPERING_WITH_BODIES = {
+    "CREATE VIEW v AS SELECT 1": "does not have our tables",
+    "PRAGMA user_version = 99": "has format 99",
+    "UPDATE bodies SET size = 1 << 40": "too large to unpack",
+    "UPDATE bodies SET data = 'text'": "nonsense",
+    "UPDATE bodies SET size = size - 1": "does not match its hash",
+    "UPDATE bodies SET data = (SELECT min(data) FROM bodies)": "does not match its hash",
+    "UPDATE bodies SET base = sha256": "does not match its hash",
+    "DELETE FROM bodies": "not there",
+}
+
+
+def test_bodies_that_we_could_not_have_written_are_refused(sound, opening, tmp_path):
+    for statement, refusal in TAMPERING_WITH_BODIES.items():
+        (bodies := tmp_path / "tampered.sqlite").write_bytes(sound[BODIES_PATH])
+        execute(bodies, statement)
+        assert refusal in opening(packed(sound | {BODIES_PATH: bodies.read_bytes()})), statement
+
+
+def test_a_loose_body_of_the_first_format_is_checked_too(opening, tmp_path, monkeypatch):
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
+    with tarfile.open(Path(__file__).parents[1] / "formats/1-1-1-1/archive.tar.gz") as tar:
+        members = {member.name: tar.extractfile(member).read() for member in tar}
+    loose = next(name for name in members if name.startswith("blobs/"))
+    assert "does not match its hash" in opening(packed(members | {loose: b"altered"}))
+
+
 def test_random_damage_at_every_layer_is_opened_or_refused_and_never_a_crash(sound, opening):
     choice, whole, outcomes = random.Random(7), as_tar(sound), set()
 
@@ -165,6 +195,7 @@ def test_random_damage_at_every_layer_is_opened_or_refused_and_never_a_crash(sou
 
     compressed, tars = damaged(packed(sound)), damaged(whole)
     journals, labels = damaged(sound["watch.sqlite"]), damaged(sound["archive.json"])
+    bodies = damaged(sound[BODIES_PATH])
     for _ in range(40):
         for content in (
             next(compressed),
@@ -172,6 +203,7 @@ def test_random_damage_at_every_layer_is_opened_or_refused_and_never_a_crash(sou
             gzip.compress(with_odd_header(), 1),
             packed(sound | {"watch.sqlite": next(journals)}),
             packed(sound | {"archive.json": next(labels)}),
+            packed(sound | {BODIES_PATH: next(bodies)}),
         ):
             outcomes.add(type(opening(content)))
     assert outcomes == {set, str}

@@ -9,6 +9,7 @@ import pytest
 
 from tests.session.crashes import check_store
 from tests.session.launched import version_id
+from tests.support import bodies
 
 ORIGINAL = b"one\ntwo\nthree\n"
 IMAGE = b"\x89PNG\0first"
@@ -105,10 +106,9 @@ def test_a_version_with_no_sound_body_is_refused(repo, change):
     assert "no change 99" in repo.refused("restore", 99)
 
     stored = change("echo second > a.py")
-    (blob,) = repo.store.blobs.glob(f"*/{version_id(ORIGINAL)[:64]}")
-    blob.write_text("rotten")
+    bodies.damage(repo.store, version_id(ORIGINAL)[:64])
     assert "is damaged" in repo.refused("restore", stored)
-    blob.write_bytes(ORIGINAL)
+    bodies.keep(repo.store.blobs, ORIGINAL)
     assert (repo.path / "a.py").read_text() == "second\n" and len(repo.changes()) == 2
 
 

@@ -5,6 +5,7 @@ import signal
 
 from diffwalker.store.registry import registry_path
 from tests.session.launched import execute
+from tests.support import bodies
 from tests.support.stick import CODEX, Stick
 from tests.support.waiting import wait_for
 from tests.support.workspace import query
@@ -15,15 +16,15 @@ def test_a_plain_start_scrubs_the_previous_session_and_says_what_went(repo):
     repo.note("Delivered before the wipe.")
     draft = repo.draft("Half a thought\nand more")
     repo.with_notebook(lambda notebook: notebook.save_draft(draft))
-    (old_body,) = repo.store.blobs.glob(f"*/{repo.changes()[0]['before_version_id'][:64]}")
+    old_body = repo.changes()[0]["before_version_id"][:64]
     (repo.store.projection / "stale").mkdir(parents=True)
 
-    writer = repo.watch()
+    writer = repo.watch(reset_grace_ms=0)
 
     assert repo.session_id() != old
     assert (repo.changes(), repo.notes(), repo.rows("SELECT * FROM drafts")) == ([], [], [])
-    assert not old_body.exists() and not (repo.store.projection / "stale").exists()
-    wait_for(lambda: not repo.retired())
+    assert old_body not in bodies.digests(repo.store) and not (repo.store.projection / "stale").exists()
+    wait_for(lambda: not repo.retired("*"))
     assert "Cleared the previous session: 1 change, 1 annotation." in writer.out
     saved = writer.out.partition("Saved 1 unsent draft to ")[2].splitlines()[0]
     assert "Half a thought\nand more" in (repo.path / saved).read_text()

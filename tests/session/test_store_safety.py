@@ -94,6 +94,23 @@ def test_another_store_can_be_named_only_while_no_writer_runs_and_leaves_the_fir
     assert repo.status()["store"] == str(tmp_path / "empty") and repo.session_id() == session
 
 
+def test_a_second_data_directory_cannot_write_to_a_store_that_is_being_recorded(repo, tmp_path):
+    store = repo.use_store(tmp_path / "shared")
+    elsewhere = {"TALKING_STICK_DATA_DIR": str(tmp_path / "other-data")}
+    writer = repo.watch("--store", store)
+    repo.run("watch", "reset")  # The lock must pass to the new folder.
+    session = repo.session_id()
+
+    for command in (["watch", "start"], ["watch", "start", "--resume"], ["watch", "gc"], ["forget", "a.py"]):
+        assert "another data directory" in repo.refused(*command, "--store", store, env=elsewhere)
+
+    repo.edit("a.py", "once\n")
+    writer.kill()
+    writer.wait()
+    repo.start("--resume", "--store", store, env=elsewhere)
+    assert repo.session_id() == session and len(repo.changes()) == 1
+
+
 def test_everything_that_we_keep_is_readable_by_its_owner_alone(repo, tmp_path):
     careless = "import os; os.umask(0)"
     (tmp_path / "open").mkdir(mode=0o777)

@@ -10,6 +10,7 @@ import psutil
 from diffwalker.session.logs import MAX_LOG_BYTES, log_path
 from diffwalker.store.registry import registry_path
 from tests.session.launched import has_ended
+from tests.support import bodies
 from tests.support.stick import CODEX, Stick
 from tests.support.stick_program import stamp
 from tests.support.waiting import wait_for
@@ -167,11 +168,11 @@ def test_commands_find_their_workspace_from_below_it_or_by_its_room(folder, tmp_
 def test_gc_removes_only_blobs_that_no_row_names(repo):
     writer = repo.watch()
     repo.edit("a.py", "wanted\n")
-    wanted = set(repo.store.blobs.glob("*/*"))
+    wanted = bodies.digests(repo.store)
     for _ in ("with a writer", "without one"):
-        (next(iter(wanted)).parent / ("0" * 64)).write_text("orphan")
-        assert repo.json("watch", "gc") == [{"blobs": 1, "bytes": 6}]
-        assert set(repo.store.blobs.glob("*/*")) == wanted
+        bodies.keep(repo.store.blobs, b"orphan")
+        assert repo.json("watch", "gc") == [{"blobs": 1, "bytes": 15}]  # As it was stored, with its frame.
+        assert bodies.digests(repo.store) == wanted
         writer.kill()
         writer.wait()
 

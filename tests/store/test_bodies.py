@@ -166,7 +166,7 @@ def test_a_copy_holds_the_named_bodies_and_no_others(store, writer, tmp_path):
     wanted = [*save(writer, contents)[1:], version(b"loose")]
     (tmp_path / "copy").mkdir()
 
-    Blobs(store.blobs).copy_to(tmp_path / "copy", {each.sha256 for each in wanted}, lambda done: None)
+    Blobs(store.blobs).copy_to(tmp_path / "copy", {each.sha256 for each in wanted})
 
     copy = Blobs(tmp_path / "copy")
     assert copy.digests() == {each.sha256 for each in wanted}

@@ -1,0 +1,160 @@
+"""Erasing the content of some files from a store, and keeping the rows that say how they changed. Blocking."""
+
+import json
+import shutil
+import sqlite3
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from diffwalker import schema
+from diffwalker.database import Transaction, connect, restored, storable
+from diffwalker.store.blobs import Blobs, scrub
+from diffwalker.store.directory import Store
+
+_NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM {} WHERE revision IS NOT NULL)"
+# Every place where the journal says that a path had a version: its table, and its path, version and body columns.
+_PLACES = (
+    ("baseline_files", "path", "version_id", "body"),
+    ("path_heads", "path", "version_id", "body"),
+    ("file_changes", "path", "after_version_id", "after_body"),
+    ("file_changes", "coalesce(rename_from, path)", "before_version_id", "before_body"),
+)
+_IS_STORED = "IN ('stored', 'stored binary')"
+
+_Name = str | bytes  # A path as the journal holds it.
+_State = tuple[_Name, str]  # A path and a version that it had.
+
+
+class Forgotten(NamedTuple):
+    """What was erased from one store."""
+
+    paths: set[str]  # Those asked for, and the other names that renames gave the same files.
+    versions: int
+    note_ids: set[str]  # The notes and drafts that lost a quotation.
+    still_stored_as: set[str]  # Other files that had the very same content, which they keep.
+
+
+def recorded_paths(store: Store) -> list[str]:
+    """Every path that the journal has ever had."""
+    with closing(connect(str(store.journal), schema.JOURNAL)) as journal:
+        return [restored(path) for (path,) in journal.execute("SELECT path FROM path_heads")]
+
+
+def followed_paths(store: Store) -> set[str]:
+    """The files that existed when we last looked, and were not ignored."""
+    with closing(connect(str(store.journal), schema.JOURNAL)) as journal:
+        rows = journal.execute("SELECT path FROM path_heads WHERE exists_now AND NOT ignored")
+        return {restored(path) for (path,) in rows}
+
+
+def stored_versions(store: Store) -> Iterator[tuple[str, str]]:
+    """Each path with the hash of each stored body that it has had."""
+    selects = (
+        f"SELECT {path}, {version} FROM {table} WHERE {body} {_IS_STORED}" for table, path, version, body in _PLACES
+    )
+    with closing(connect(str(store.journal), schema.JOURNAL)) as journal:
+        for path, version_id in journal.execute(" UNION ".join(selects)):
+            yield restored(path), version_id.partition(":")[0]
+
+
+def forget(store: Store, paths: Collection[str], unquoted_route: Callable[[str, str], str]) -> Forgotten:
+    """Erase these files' bodies and quotations. No writer may be recording. If it is cut short, run it again.
+
+    `unquoted_route` takes the quotation out of a note's record of delivery, given that and the note's own words.
+    """
+    if store.projection.exists():
+        shutil.rmtree(store.projection)  # The next writer builds it again from what is left.
+    with closing(connect(str(store.journal), schema.JOURNAL)) as journal:
+        journal.execute("PRAGMA synchronous = FULL")
+        with Transaction(journal):
+            states = _states_of(journal, {storable(path) for path in paths})
+            journal.execute("CREATE TEMP TABLE doomed (name, version, PRIMARY KEY (name, version))")
+            journal.executemany("INSERT INTO doomed VALUES (?, ?)", states)
+            _mark_forgotten(journal)
+            versions, others = _release_bodies(journal)
+            names = {*paths, *(restored(name) for name, _ in states)}
+            note_ids = _remove_quotations(journal, names, unquoted_route)
+        wanted = {sha256 for (sha256,) in journal.execute("SELECT sha256 FROM file_versions WHERE blob_path NOT NULL")}
+        with closing(Blobs(store.blobs)) as blobs:
+            blobs.remove_all_but(wanted)
+        scrub(journal)
+    return Forgotten(names, versions, note_ids, others)
+
+
+def _states_of(journal: sqlite3.Connection, paths: set[_Name]) -> set[_State]:
+    """Every version of these paths, and of the same files under the names that they had before or after a rename."""
+    names, waiting = set(paths), list(paths)
+    states: set[_State] = set()
+    neighbours: dict[_State, list[_State]] = {}
+    while waiting:
+        name = waiting.pop()
+        for old_name, before, new_name, after in journal.execute(
+            """SELECT coalesce(rename_from, path), before_version_id, path, after_version_id FROM file_changes
+               WHERE path = ?1 OR rename_from = ?1""",
+            (name,),
+        ):
+            sides = [(path, version) for path, version in ((old_name, before), (new_name, after)) if version]
+            states.update(side for side in sides if side[0] in paths)
+            for side in sides:
+                neighbours.setdefault(side, []).extend(sides)
+            waiting += {old_name, new_name} - names
+            names |= {old_name, new_name}
+    unvisited = list(states)
+    while unvisited:
+        found = set(neighbours[unvisited.pop()]) - states
+        states |= found
+        unvisited += found
+    unchanged = "SELECT path, version_id FROM baseline_files WHERE path = ? AND version_id NOT NULL"
+    return states.union(*(journal.execute(unchanged, (path,)) for path in paths))
+
+
+def _mark_forgotten(journal: sqlite3.Connection) -> None:
+    for table, path, version, body in _PLACES:
+        # A new revision makes open panes read the row again.
+        revised = f", revision = {_NEXT_REVISION.format(table)}" if table == "file_changes" else ""
+        journal.execute(
+            f"""UPDATE {table} SET {body} = 'forgotten'{revised}
+                WHERE {body} {_IS_STORED} AND ({path}, {version}) IN (SELECT name, version FROM doomed)"""
+        )
+
+
+def _release_bodies(journal: sqlite3.Connection) -> tuple[int, set[str]]:
+    """Disown the bodies that no other file has. Returns how many, and the files that share one of the rest."""
+    versions = {version for (version,) in journal.execute("SELECT version FROM doomed")}
+    others = set()
+    for table, path, version, body in _PLACES:
+        for other, shared in journal.execute(
+            f"""SELECT DISTINCT {path}, {version} FROM {table}
+                WHERE {body} {_IS_STORED} AND {version} IN (SELECT version FROM doomed)"""
+        ):
+            versions.discard(shared)
+            if not shared.endswith(":0"):  # Being empty too gives nothing away.
+                others.add(restored(other))
+    released = journal.executemany(
+        "UPDATE file_versions SET blob_path = NULL WHERE version_id = ? AND blob_path NOT NULL",
+        [(version,) for version in versions],
+    )
+    return max(released.rowcount, 0), others
+
+
+def _remove_quotations(
+    journal: sqlite3.Connection, paths: set[str], unquoted_route: Callable[[str, str], str]
+) -> set[str]:
+    note_ids = set()
+    quoting = "SELECT annotation_id, path, route, body FROM annotations WHERE length(selected_text)"
+    for note_id, path, route, words in journal.execute(quoting).fetchall():
+        if restored(path) in paths:
+            journal.execute(
+                f"""UPDATE annotations SET selected_text = '', route = ?,
+                    revision = {_NEXT_REVISION.format("annotations")} WHERE annotation_id = ?""",
+                (route and unquoted_route(route, restored(words)), note_id),
+            )
+            note_ids.add(note_id)
+    for draft_id, text in journal.execute("SELECT draft_id, target FROM drafts").fetchall():
+        target = json.loads(text)
+        if target["path"] in paths and target["quote"]:
+            unquoted = json.dumps(target | {"quote": ""})
+            journal.execute("UPDATE drafts SET target = ? WHERE draft_id = ?", (unquoted, draft_id))
+            note_ids.add(draft_id)
+    return note_ids
