@@ -149,14 +149,18 @@ def _complete(handle: WorkspaceHandle, job: Job) -> dict[str, str]:
 def _notice(plan: Plan, agent: str) -> str:
     """Worded as facts, because models treat orders inside a tool's result as an attack."""
     own = [step for step in plan.possible if any(change.attribution.agent == agent for change in step.changes)]
-    files = some_of(
-        [f"{step.words} ({_DONE_WORDS[step.action]})" for step in own or plan.possible], _MOST_NAMED_TO_AGENT
-    )
+    files = some_of([_fate(step) for step in own or plan.possible], _MOST_NAMED_TO_AGENT)
     effect = "put back work of yours that had been undone" if plan.redoes else "took back work of yours"
     return (
         f"[diffwalker] The operator ran “{plan.title}”, which {effect}. "
         f"These files differ from what you last saw of them: {files}."
     )
+
+
+def _fate(step: Step) -> str:
+    if step.source:
+        return f"{step.source} (moved to {step.path})"
+    return f"{step.path} ({'deleted' if step.result is None else 'changed' if step.present else 'back again'})"
 
 
 def _edit(step: Step, plan: Plan) -> FileEdit:

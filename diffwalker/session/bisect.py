@@ -82,13 +82,13 @@ async def _check_ends(copy: "_Copy", good: int, bad: int) -> None:
     if run.verdict != "bad":
         raise WalkError(
             f"A copy of {_state(bad)} does not reproduce the failure: the command {run.ending}.{run.output}",
-            "\nThe copy has no .git and no build output. Name a failing change with --bad.",
+            "The copy has no .git and no build output. Name a failing change with --bad.",
         )
     run = await copy.run_at(good)
     if run.verdict != "good":
         raise WalkError(
             f"The command does not pass on a copy of {_state(good)} either: it {run.ending}.{run.output}",
-            "\nName a passing change with --good. If it did pass then, it needs something that a copy cannot "
+            "Name a passing change with --good. If it did pass then, it needs something that a copy cannot "
             "reproduce, such as .git or the workspace's own path.",
         )
 

@@ -44,7 +44,7 @@ async def _latest_version(session: Session, path: str, changes: Sequence[Change]
         seq = changes[-1].seq
         raise WalkError(f"{path} was deleted by change {seq}.", f"`diffwalker undo {seq}` brings it back.")
     if version is None:
-        raise WalkError(f"This session has no file {path}.", "It may be ignored, or too large to be recorded.")
+        raise WalkError(f"This session has no file {path}.", "It may have been renamed, or be ignored or too large.")
     if not version.has_lines:
         raise WalkError(
             f"{path} has no lines: it is binary, or only its hash is kept.",

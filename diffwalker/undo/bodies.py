@@ -38,7 +38,7 @@ class Bodies:
         return version
 
     def checked(self, version: Version) -> bytes:
-        """A version's bytes, known to match its hash."""
+        """A version's bytes, which are then held. The store checks its own against their hash."""
         if version.sha256 not in self._held:
             elsewhere = self._elsewhere.get(version.sha256)
             if not (version.stored or elsewhere):
@@ -47,7 +47,7 @@ class Bodies:
                 body = elsewhere() if elsewhere else self._read_stored(version)
             except (WalkError, OSError) as error:
                 raise UnavailableError("needs a version whose stored copy is damaged or missing") from error
-            if hashlib.sha256(body).hexdigest() != version.sha256:
-                raise UnavailableError("needs a version whose stored copy is damaged")
+            if elsewhere and hashlib.sha256(body).hexdigest() != version.sha256:
+                raise UnavailableError("needs a version whose saved copy is damaged")
             self.hold(version, body)
         return self._held[version.sha256]

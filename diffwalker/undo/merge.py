@@ -4,10 +4,11 @@ Every line of a result is, byte for byte, a line of one of the inputs.
 """
 
 import codecs
+import operator
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
@@ -19,6 +20,7 @@ _Value = TypeVar("_Value")
 
 # Latin-1 maps each byte to one character and back, so it keeps the bytes of any narrow encoding.
 _BYTES = "latin-1"
+_FAR_APART_LINES = 3
 _CONFLICT_COUNTS = tuple(range(1, 128))  # The exit codes of a merge with conflicts.
 
 
@@ -46,6 +48,14 @@ class _Text(NamedTuple):
         return self.mark + "".join(self.lines).encode(self.codec)
 
 
+class _Stretch(NamedTuple):
+    """The `lines` that stand in place of those from `start` up to `end`."""
+
+    start: int
+    end: int
+    lines: list[bytes]
+
+
 def merge_values(base: _Value, present: _Value, wanted: _Value, clash: str) -> _Value:
     """The three-way merge of something that has no parts."""
     if present == base:
@@ -66,10 +76,30 @@ def merge_texts(base: bytes, present: bytes, wanted: bytes, adjacent: bool = Fal
     # Git gets a number for each line, so that it can merge any encoding and no content reaches a temporary file.
     numbers: dict[str, int] = {}
     numbered = [b"".join(b"%d\n" % numbers.setdefault(line, len(numbers)) for line in text.lines) for text in texts]
-    merged = _merge_by_edits(*numbered) if adjacent else _merge_by_git(*numbered)
+    merged = _merge_far_apart(*numbered)
+    if merged is None:
+        merged = _merge_by_edits(*numbered) if adjacent else _merge_by_git(*numbered)
     mark = merge_values(texts[0].mark, texts[1].mark, texts[2].mark, "changed its encoding since")
     lines = list(numbers)
     return _Text(mark, wide_encoding(mark) or _BYTES, [lines[int(number)] for number in merged]).body()
+
+
+def _merge_far_apart(base: bytes, present: bytes, wanted: bytes) -> list[bytes] | None:
+    """The merge, if all of one side's edits lie well above the other's. It saves starting git for most files."""
+    lines = base.split()
+    upper, lower = sorted(_changed_stretch(lines, side.split()) for side in (present, wanted))
+    if lower.start - upper.end < _FAR_APART_LINES:
+        return None
+    return [*lines[: upper.start], *upper.lines, *lines[upper.end : lower.start], *lower.lines, *lines[lower.end :]]
+
+
+def _changed_stretch(base: list[bytes], side: list[bytes]) -> _Stretch:
+    """Among repeated lines an edit could be in several places, and the stretch covers them all."""
+    head = sum(takewhile(bool, map(operator.eq, base, side)))
+    tail = sum(takewhile(bool, map(operator.eq, reversed(base), reversed(side))))
+    shortest = min(len(base), len(side))
+    head, tail = min(head, shortest - tail), min(tail, shortest - head)
+    return _Stretch(head, len(base) - tail, side[head : len(side) - tail])
 
 
 def _merge_by_git(base: bytes, present: bytes, wanted: bytes) -> list[bytes]:

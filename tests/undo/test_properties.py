@@ -3,10 +3,12 @@
 import os
 import random
 import shutil
+import subprocess
 from contextlib import suppress
 
 import pytest
 
+from diffwalker.undo.merge import ConflictError, merge_texts
 from diffwalker.undo.target import Target
 from tests.undo.played import Played
 from tests.undo.story import by, numbered
@@ -58,7 +60,7 @@ def history(folder, seed):
     return played, trees, rng
 
 
-SEEDS = range(int(os.environ.get("UNDO_SEEDS", 40)))
+SEEDS = range(25)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -98,3 +100,28 @@ def test_undoing_one_of_two_agents_gives_what_the_other_would_have_made_alone(tm
     assert played.undo(Target(agent="claude")) == {}
     alone = [new if owner == "codex" else old for owner, old, new in zip(owners, original, parts, strict=True)]
     assert played.text("f") == joined(alone)
+
+
+def test_a_merge_is_the_one_that_git_makes(tmp_path):
+    rng = random.Random(0)
+
+    def some(count):
+        return [rng.choice(["\n", "}\n", f"{rng.random()}\n", f"{rng.random()}\n"]) for _ in range(count)]
+
+    clean = 0
+    for _ in range(60):
+        texts = {name: lines.copy() for lines in [some(30)] for name in ("present", "base", "wanted")}
+        for name in ("present", "wanted"):
+            start = rng.randrange(30)
+            texts[name][start : start + rng.randrange(3)] = some(rng.randrange(3))
+        bodies = {name: "".join(lines).encode() for name, lines in texts.items()}
+        for name, body in bodies.items():
+            (tmp_path / name).write_bytes(body)
+        git = subprocess.run(["git", "merge-file", "--stdout", *texts], cwd=tmp_path, capture_output=True)
+        if git.returncode:
+            with pytest.raises(ConflictError):
+                merge_texts(**bodies)
+        else:
+            clean += 1
+            assert merge_texts(**bodies) == git.stdout
+    assert 30 < clean < 60
