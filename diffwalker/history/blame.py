@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import LineHistories
 from diffwalker.history.timeline import Timeline
-from diffwalker.model.changes import NOBODY, Attribution, Change, Side
+from diffwalker.model.changes import NOBODY, Attribution, Change, Side, same_state
 from diffwalker.times import now_iso
 
 _TRACE_VERSION = "0.1.0"
@@ -29,10 +29,12 @@ async def line_author(
 ) -> Change | None:
     """The change behind most of these lines of a diff: the one that wrote them, or for removed lines, removed them.
 
-    None if they are all as the session found them.
+    None if they are all as the session found them, or cannot be told.
     """
     changes = await timeline.versions(delta.last.path, delta.last.seq)
-    if not changes:
+    first = next((change for change in changes if change.seq == delta.first_seq), None)
+    # The before side of a turn's own delta may never have existed, and then its line numbers are not the file's.
+    if not changes or (side == "before" and first and not same_state(first.before, delta.before)):
         return None
 
     def find() -> Change | None:

@@ -32,8 +32,7 @@ from diffwalker.workspace.survey import Survey
 async def plan_undo(session: Session, target: Target) -> Plan:
     """What taking some changes out of the workspace would do. Nothing is written."""
     await _check_exists(session, target)
-    first = await _first_chosen(session, target)
-    changes = await session.journal.changes(first - 1)
+    changes = await _changes_from_first(session, target)
     return await _plan(session, f"Undo {target.words}", target.command, partial(undo_steps, target, changes), changes)
 
 
@@ -194,14 +193,22 @@ async def _check_exists(session: Session, target: Target) -> None:
         raise WalkError(f"This session has no turn {target.turn}.", "`diffwalker log` shows each change's turn.")
 
 
-async def _first_chosen(session: Session, target: Target) -> int:
-    """A change at or before the first one chosen, so that an undo of a late turn does not read the whole journal."""
-    if target.turn is None:
-        return target.starts_after + 1
-    rows = await session.journal.connection.rows(
-        "SELECT min(change_seq) FROM file_changes WHERE turn = ?", (target.turn,)
+async def _changes_from_first(session: Session, target: Target) -> list[Change]:
+    """The changes from the first chosen one on, bookkeeping rows included."""
+    rows, after = session.journal.connection.rows, target.starts_after
+    if target.turn is not None:
+        ((after,),) = await rows("SELECT min(change_seq) - 1 FROM file_changes WHERE turn = ?", (target.turn,))
+    # A file that was too large to be recorded and has shrunk is journaled as added, but its undo is no deletion.
+    shrunk = await rows(
+        """SELECT change_seq FROM file_changes c WHERE change_seq > ? AND kind = 'added' AND coalesce(
+               (SELECT NOT visible AND kind != 'deleted' FROM file_changes
+                WHERE path = c.path AND +change_seq < c.change_seq ORDER BY +change_seq DESC LIMIT 1),
+               (SELECT version_id IS NULL FROM baseline_files WHERE path = c.path))""",
+        (after,),
     )
-    return int(rows[0][0])
+    unknown_before = {seq for (seq,) in shrunk}
+    changes = await session.journal.changes(after)
+    return [change._replace(file_class="skipped") if change.seq in unknown_before else change for change in changes]
 
 
 async def _refuse_unrecorded(session: Session, plan: Plan) -> None:

@@ -157,6 +157,17 @@ def test_bytes_that_the_store_lacks_are_unavailable_or_saved_for_redo(folder):
     assert (folder.path / "large.bin").read_bytes() == large
 
 
+def test_a_file_that_was_too_large_to_record_is_neither_deleted_nor_invented(folder, monkeypatch):
+    for setting in ("MAX_TRACK_BYTES", "MAX_BLOB_BYTES", "KEEP_BINARY_BYTES"):
+        monkeypatch.setenv(f"TALKING_STICK_WATCH_{setting}", "1000")
+    folder.shell("seq 1000 > shrunk.txt; seq 1000 > gone.txt")
+    folder.start()
+    folder.shell("echo short > shrunk.txt; rm gone.txt")
+    folder.start("--resume")
+    rows = folder.json("undo", "--since", 0, expect=1)
+    assert actions(rows) == [("unavailable", "gone.txt"), ("unavailable", "shrunk.txt")]
+
+
 def test_a_file_that_an_ignore_rule_had_hidden_is_not_deleted(repo):
     repo.shell("echo local.env > .gitignore; echo KEY=1 > local.env; touch -d '1 hour ago' local.env")
     repo.watch()
