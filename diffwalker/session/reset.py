@@ -42,8 +42,9 @@ async def reset(handle: WorkspaceHandle, archive: Path | None, force: bool) -> d
 
 async def _clear(handle: WorkspaceHandle, archive: Path | None, force: bool) -> bool:
     """Move the store aside. Returns whether it held a session."""
+    thorough = await asyncio.to_thread(directory.is_quick_to_check, handle.store)
     try:
-        if await asyncio.to_thread(directory.check_journal, handle.store, thorough=True) is None:
+        if await asyncio.to_thread(directory.check_journal, handle.store, thorough) is None:
             await asyncio.to_thread(retired.retire, handle.store, handle.workspace, "deleting")
             return False
         with directory.reporting_damage(handle.store):

@@ -158,8 +158,11 @@ def _begin_in_room(handle: WorkspaceHandle, session: directory.Identity) -> None
 
 async def _resume(handle: WorkspaceHandle, options: StartOptions) -> directory.Identity | None:
     """None if there is nothing to resume, or the operator has accepted losing a corrupt journal."""
+    # The writer checks a large journal in the background, unless what we do now depends on the result.
+    is_small = await asyncio.to_thread(directory.is_quick_to_check, handle.store)
+    thorough = is_small or options.force or options.archive is not None
     try:
-        session = await asyncio.to_thread(directory.check_journal, handle.store, thorough=True)
+        session = await asyncio.to_thread(directory.check_journal, handle.store, thorough)
     except CorruptStoreError as error:
         if options.archive or options.force:
             log.warning("Starting afresh instead of resuming: %s", error)

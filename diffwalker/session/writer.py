@@ -22,7 +22,7 @@ from diffwalker.session.forget import erase
 from diffwalker.session.start import StartOptions, after_failed_start, prepare_store
 from diffwalker.session.undo_reset import cleared_stores, remove_old_stores
 from diffwalker.session.workspace import WorkspaceHandle
-from diffwalker.store import retired
+from diffwalker.store import directory, retired
 from diffwalker.store.registry import Request, registry_path
 from diffwalker.tasks import until_tick, wait_event
 
@@ -105,6 +105,7 @@ class Writer:
                 group.create_task(recorder.run(self._wakeup.set)),
                 group.create_task(handle.context_tracker().run()),
                 group.create_task(self._remove_old_stores()),
+                group.create_task(self._check_large_journal()),
             ]
             ending = await self._supervise(recorder)
             await recorder.catch_up()
@@ -233,6 +234,17 @@ class Writer:
             options = StartOptions(archive=archive and Path(archive), force=arguments.get("force", False))
         await prepare_store(handle, options, self._holder_id)
         return {}
+
+    async def _check_large_journal(self) -> None:
+        """Look for damage in a journal that was too large to check before recording began. Damage stops recording."""
+        store, is_wanted = self._handle.store, True
+        if await asyncio.to_thread(directory.is_quick_to_check, store):
+            return
+        await self.ready.wait()
+        try:
+            await asyncio.to_thread(directory.check_pages, store, lambda: is_wanted)
+        finally:
+            is_wanted = False
 
     async def _remove_old_stores(self) -> None:
         """Remove each cleared store when its time is up."""

@@ -52,6 +52,8 @@ _CHAIN = f"""WITH RECURSIVE chain AS (
         UNION ALL SELECT bodies.* FROM chain JOIN bodies ON bodies.sha256 = chain.base LIMIT {LONGEST_CHAIN}
     ) SELECT * FROM chain"""
 
+_REMEMBERED_BYTES = 4 * 1024 * 1024
+
 UNREADABLE = (DamagedBodyError, OSError, sqlite3.Error)
 _FLUSH_ALL_ABOVE = 64
 
@@ -67,6 +69,7 @@ class Blobs:
         self._folder = folder
         self._connection: sqlite3.Connection | None = None
         self._lock = threading.Lock()
+        self._last_chain: dict[Packed, bytes] = {}
 
     def read(self, version: Version | None) -> bytes:
         """A stored version's bytes, checked against their hash. A file that does not exist has none."""
@@ -89,7 +92,7 @@ class Blobs:
     def body(self, sha256: str) -> bytes:
         """Like `read_by_hash`, but it raises one of `UNREADABLE`."""
         if chain := self.chain(sha256):
-            return unpack(chain)
+            return self._unpack(chain)
         body = (self._folder / blob_name(sha256)).read_bytes()
         if hashlib.sha256(body).hexdigest() != sha256:
             raise DamagedBodyError("it does not match its hash")
@@ -97,7 +100,10 @@ class Blobs:
 
     def chain(self, sha256: str) -> list[Packed]:
         """A packed body, its base, that one's base and so on. Empty for a body that is loose or missing."""
-        return [Packed(*row) for row in self._rows(_CHAIN, bytes.fromhex(sha256))]
+        chain = [Packed(*row) for row in self._rows(_CHAIN, bytes.fromhex(sha256))]
+        if not all(isinstance(link.size, int) and isinstance(link.number, int) for link in chain):
+            raise DamagedBodyError("its row holds nonsense")
+        return chain
 
     def digests(self) -> set[str]:
         """The hashes of all the bodies, whether or not a row names them."""
@@ -150,6 +156,16 @@ class Blobs:
             if self._connection is not None:
                 self._connection.close()
                 self._connection = None
+
+    def _unpack(self, chain: list[Packed]) -> bytes:
+        """Versions are often read in order, and then each chain has all but one link of the one before."""
+        if sum(link.size for link in chain) > _REMEMBERED_BYTES:
+            return unpack(chain)
+        last = self._last_chain  # Replaced and never changed, since other threads read it.
+        known = {link: last[link] for link in chain if link in last}
+        body = unpack(chain, known)
+        self._last_chain = known
+        return body
 
     def _delete(self, database: sqlite3.Connection, digests: Collection[str]) -> list[int]:
         unwanted, dependants = {}, []

@@ -13,7 +13,7 @@ import sqlite3
 import stat
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _MANIFEST_DRAFT = "manifest.json.new"
 _UPGRADE_PATIENCE_SECONDS = 1.5
+_QUICK_TO_CHECK_BYTES = 16 * 1024 * 1024
 
 
 def workspace_key(workspace: Path) -> str:
@@ -150,6 +151,25 @@ def check_journal(store: Store, thorough: bool = False) -> Identity | None:
     return Identity(session_id, started_at)
 
 
+def is_quick_to_check(store: Store) -> bool:
+    """Whether a thorough check of the journal, which reads every page, is over before anybody would notice it."""
+    return store.journal_bytes() <= _QUICK_TO_CHECK_BYTES
+
+
+def check_pages(store: Store, is_wanted: Callable[[], bool]) -> None:
+    """The thorough part of `check_journal`, for a journal in use. It gives up once it is no longer wanted."""
+    with reporting_damage(store), closing(sqlite3.connect(uri(str(store.journal), "ro"), uri=True)) as journal:
+        journal.set_progress_handler(lambda: not is_wanted(), 100_000)
+        _check_pages(journal)
+
+
+def _check_pages(journal: sqlite3.Connection) -> None:
+    journal.execute("PRAGMA cache_size = -1000")
+    ((verdict,),) = journal.execute("PRAGMA quick_check(1)").fetchall()
+    if verdict != "ok":
+        raise sqlite3.DatabaseError(" ".join(verdict.split()))
+
+
 def writer_lock_name(workspace: Path) -> str:
     """The lock in the data directory that a workspace's writer holds. Every release takes this one."""
     return f"writer-{workspace_key(workspace)}"
@@ -193,8 +213,8 @@ def _inspect(path: str, thorough: bool) -> tuple[int, list[Any]]:
     with closing(sqlite3.connect(uri(path, mode), uri=True, timeout=BUSY_SECONDS)) as journal:
         if (version := format_of(journal, path, schema.JOURNAL)) == 0:
             return 0, []
-        if thorough and (verdict := journal.execute("PRAGMA quick_check(1)").fetchall()[0][0]) != "ok":
-            raise sqlite3.DatabaseError(" ".join(verdict.split()))
+        if thorough:
+            _check_pages(journal)
         return version, journal.execute("SELECT session_id, schema_version, started_at FROM watch_session").fetchall()
 
 

@@ -56,20 +56,29 @@ def pack(sha256: bytes, body: bytes, previous: Sequence[Packed] = ()) -> Packed:
     return delta if len(delta.data) < len(whole.data) * 3 // 4 else whole
 
 
-def unpack(chain: Sequence[Packed]) -> bytes:
-    """The body of a chain's first link, checked against its hash."""
+def unpack(chain: Sequence[Packed], known: dict[Packed, bytes] | None = None) -> bytes:
+    """The body of a chain's first link, checked against its hash.
+
+    `known` holds the bodies of links that need no unpacking, and gains those of the others.
+    """
     if chain[-1].base is not None:
         raise DamagedBodyError("a version that it was compressed against is missing")
     body = None
-    try:
-        for link in reversed(chain):
-            prefix = None if body is None else zstd.ZstdDict(body, is_raw=True).as_prefix
-            body = zstd.ZstdDecompressor(prefix).decompress(link.data, max(link.size, 0))
-    except (zstd.ZstdError, ValueError, TypeError) as error:
-        raise DamagedBodyError(str(error)) from error
+    for link in reversed(chain):
+        body = known[link] if known and link in known else _decompress(link, body)
+        if known is not None:
+            known[link] = body
     if body is None or hashlib.sha256(body).digest() != chain[0].sha256:
         raise DamagedBodyError("it does not match its hash")
     return body
+
+
+def _decompress(link: Packed, base: bytes | None) -> bytes:
+    try:
+        prefix = None if base is None else zstd.ZstdDict(base, is_raw=True).as_prefix
+        return zstd.ZstdDecompressor(prefix).decompress(link.data, max(link.size, 0))
+    except (zstd.ZstdError, ValueError, TypeError) as error:
+        raise DamagedBodyError(str(error)) from error
 
 
 def _base_number(number: int) -> int:

@@ -108,6 +108,20 @@ def test_a_corrupt_journal_is_never_resumed_and_a_fresh_start_sets_it_aside(repo
     assert f"moved to {aside}" in out and contents(aside) == before and heads(repo) == on_disk(repo)
 
 
+def test_damage_in_a_large_journal_is_found_after_recording_has_begun(repo):
+    def spoil_a_table_that_nothing_reads(journal):
+        execute(journal, "CREATE TABLE unread (word)")
+        execute(journal, "PRAGMA wal_checkpoint(TRUNCATE)")
+        (table,) = repo.rows("SELECT rootpage FROM sqlite_master WHERE name = 'unread'")
+        _overwrite(journal, 4096 * (table["rootpage"] - 1))
+
+    _corrupted(repo, spoil_a_table_that_nothing_reads)
+    all_are_large = "import diffwalker.store.directory as d; d._QUICK_TO_CHECK_BYTES = 0"
+    writer = repo.spawn("watch", "start", "--resume", prelude=all_are_large)
+    assert writer.wait() == 1 and "is corrupt" in writer.err and "walk --archive" in writer.err
+    assert repo.status()["stop_reason"] == "failed"
+
+
 def test_a_journal_whose_pages_are_sound_but_hold_nonsense_does_not_block_a_fresh_start(repo):
     _corrupted(repo, lambda journal: execute(journal, "UPDATE watch_session SET started_at = 'noise'"))
     assert "is corrupt" in repo.start().out
