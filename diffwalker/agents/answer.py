@@ -10,13 +10,13 @@ from diffwalker.splitting import byte_length, first_part
 LIMIT_BYTES = 8000
 
 # Worded as facts, because models treat orders inside a tool's result as an attack.
-NUDGE = "The operator left you a note in diffwalker."
+WAKE_PROMPT = "The operator left you a note in diffwalker."
 _OPENING = "The operator is reviewing your edits in diffwalker and wrote this:"
 _CONTINUED = "[diffwalker: the operator's note continues here]\n"
 _UNFINISHED = "\n[diffwalker: this note is not finished. The rest comes after your next step.]"
 
 
-class Piece:
+class Excerpt:
     """The part of a note that goes into one answer. `end` is how much of its message the agent then has."""
 
     def __init__(self, note: Message, start: int, end: int) -> None:
@@ -33,26 +33,26 @@ def takes_notes(event: events.HookEvent) -> bool:
 
 def is_ours(prompt: str) -> bool:
     """Whether a turn began with a wake or an extended stop, rather than with something the operator typed."""
-    return NUDGE in prompt or prompt.startswith(_OPENING)
+    return WAKE_PROMPT in prompt or prompt.startswith(_OPENING)
 
 
-def pack(notes: list[Message], agent: str) -> list[Piece]:
+def pack(notes: list[Message], agent: str) -> list[Excerpt]:
     """The notes that fit, in order. One is cut only if it would not fit an answer by itself."""
-    pieces: list[Piece] = []
+    excerpts: list[Excerpt] = []
     for note in notes:
         start = note.shown if note.recipient == agent else 0
-        rest = Piece(note, start, len(note.message))
-        if byte_length(text_of([*pieces, rest])) <= LIMIT_BYTES:
-            pieces.append(rest)
+        rest = Excerpt(note, start, len(note.message))
+        if byte_length(text_of([*excerpts, rest])) <= LIMIT_BYTES:
+            excerpts.append(rest)
         else:
-            return pieces or [Piece(note, start, start + _fitting_length(note.message[start:]))]
-    return pieces
+            return excerpts or [Excerpt(note, start, start + _fitting_length(note.message[start:]))]
+    return excerpts
 
 
-def text_of(pieces: list[Piece]) -> str:
+def text_of(excerpts: list[Excerpt]) -> str:
     """Notices come first, since the opening speaks of the notes alone."""
-    notices = [piece.text for piece in pieces if piece.note.id.startswith(NOTICE)]
-    notes = [piece.text for piece in pieces if not piece.note.id.startswith(NOTICE)]
+    notices = [excerpt.text for excerpt in excerpts if excerpt.note.id.startswith(NOTICE)]
+    notes = [excerpt.text for excerpt in excerpts if not excerpt.note.id.startswith(NOTICE)]
     return "\n\n".join([*notices, _OPENING, *notes] if notes else notices)
 
 

@@ -39,7 +39,7 @@ def main(arguments: list[str]) -> int:
     output = _Output()
     try:
         if _run(arguments, output):
-            os.write(2, answer.NUDGE.encode() + b"\n")
+            os.write(2, answer.WAKE_PROMPT.encode() + b"\n")
             return WAKE
     except BaseException as error:
         _write_if_possible(2, f"diffwalker hook did nothing more after {error!a}\n")
@@ -88,22 +88,22 @@ def _serve(room: sqlite3.Connection, event: events.HookEvent, output: _Output) -
 def _hand_over(room: sqlite3.Connection, mailboxes: list[Mailbox], event: events.HookEvent, output: _Output) -> bool:
     """Claim, write out, mark read. If we fail on the way, the claims lapse with this process."""
     notices = event.kind != events.STOP
-    homes = {note: box for box in mailboxes for note in box.claim(event.agent, time.time(), notices=notices)}
+    mailbox_of = {note: box for box in mailboxes for note in box.claim(event.agent, time.time(), notices=notices)}
     # If marking a note read keeps failing, offering it at every stop would keep the agent going for ever.
     # `stop_hook_active` is no guard: Gemini leaves it false.
-    notes = [note for note in homes if not (note.abandoned and event.kind == events.STOP)]
-    pieces = answer.pack(notes, event.agent)
-    if not pieces:
+    notes = [note for note in mailbox_of if not (note.abandoned and event.kind == events.STOP)]
+    excerpts = answer.pack(notes, event.agent)
+    if not excerpts:
         return False
-    output.give(answer.as_output(event, answer.text_of(pieces)))
+    output.give(answer.as_output(event, answer.text_of(excerpts)))
     with Transaction(room):
-        for piece in pieces:
-            if piece.is_last:
-                homes[piece.note].mark_read(piece.note.id, event.agent, time.time())
+        for excerpt in excerpts:
+            if excerpt.is_last:
+                mailbox_of[excerpt.note].mark_read(excerpt.note.id, event.agent, time.time())
             else:
-                homes[piece.note].mark_shown(piece.note.id, event.agent, piece.end)
-        for note in notes[len(pieces) :]:
-            homes[note].put_back(note.id)
+                mailbox_of[excerpt.note].mark_shown(excerpt.note.id, event.agent, excerpt.end)
+        for note in notes[len(excerpts) :]:
+            mailbox_of[note].put_back(note.id)
     return True
 
 

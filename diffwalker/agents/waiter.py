@@ -31,7 +31,7 @@ def wait_for_note(room: sqlite3.Connection, event: events.HookEvent) -> bool:
     harness_process = os.getppid()
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
     transcript = Transcript(event.transcript)
-    if _is_one_shot(event) or not _take_post(room, event):
+    if _is_one_shot(event) or not _become_waiter(room, event):
         return False
     while time.monotonic() < deadline:
         if os.getppid() != harness_process:
@@ -44,7 +44,7 @@ def wait_for_note(room: sqlite3.Connection, event: events.HookEvent) -> bool:
                 return False
             if moment := transcript.interrupted_at():
                 record_interruption(room, event.agent, moment)
-            if _nudge_is_due(room, event):
+            if _should_wake(room, event):
                 return True
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
@@ -58,7 +58,7 @@ def _is_one_shot(event: events.HookEvent) -> bool:
     return event.harness == "claude" and os.environ.get("CLAUDE_CODE_ENTRYPOINT") != "cli"
 
 
-def _take_post(room: sqlite3.Connection, event: events.HookEvent) -> bool:
+def _become_waiter(room: sqlite3.Connection, event: events.HookEvent) -> bool:
     # The event's ordinary hook runs at the same time, and may not have made the agent a member yet.
     workspaces = {*workspaces_around(room, event.cwd), *memberships(room, event.agent)}
     if not workspaces:
@@ -75,7 +75,7 @@ def _take_post(room: sqlite3.Connection, event: events.HookEvent) -> bool:
     return True
 
 
-def _nudge_is_due(room: sqlite3.Connection, event: events.HookEvent) -> bool:
+def _should_wake(room: sqlite3.Connection, event: events.HookEvent) -> bool:
     now = time.time()
     due = False
     for workspace in memberships(room, event.agent):
@@ -84,7 +84,7 @@ def _nudge_is_due(room: sqlite3.Connection, event: events.HookEvent) -> bool:
             for note in mailbox.waiting(event.agent, now):
                 # A session that has had no prompt yet should not start on a note that was meant for nobody.
                 if event.kind != events.START or note.recipient == event.agent:
-                    due |= mailbox.mark_nudged(note.id)
+                    due |= mailbox.use_up_wake(note.id)
     return due
 
 

@@ -1,16 +1,31 @@
-"""The commands that write, list, read and answer annotations."""
+"""The commands that write, send, list, answer and resolve notes."""
 
 import re
 import sys
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from textwrap import indent
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from diffwalker.cli.options import AsJson, Seq
-from diffwalker.errors import UsageError
+from diffwalker.cli.output import emit, say, warn
+from diffwalker.cli.report import report
+from diffwalker.cli.running import on_session
+from diffwalker.errors import UsageError, WalkError
+from diffwalker.model.notes import MAX_NOTE_BYTES, NOBODY_LISTENING, Draft, Note, Position, check_body
+from diffwalker.text import count, visible
+from diffwalker.times import clock_time
 
+if TYPE_CHECKING:
+    from diffwalker.session.inbox import Received
+    from diffwalker.session.notes import Notes
+    from diffwalker.session.session import Session
+
+NoteId = Annotated[str, typer.Argument(metavar="ID", help="The note's id, or the start of it.")]
 Recipient = Annotated[str | None, typer.Option("--to", metavar="AGENT", help="An agent's id, or its name if unique.")]
 Caller = Annotated[str | None, typer.Option("--agent", metavar="ID", help="Who you are in the room.")]
+AsDraft = Annotated[bool, typer.Option("--draft", help="Keep it until `diffwalker send`.")]
 
 
 def annotate(
@@ -22,34 +37,106 @@ def annotate(
         typer.Option("--side", help="Which side the lines are on. Default: after, unless the file was deleted."),
     ] = None,
     to: Recipient = None,
+    draft: AsDraft = False,
     as_json: AsJson = False,
 ) -> None:
     """Send a note about a change to the agent who made it.
 
     Example: diffwalker annotate 12 --lines 40-44 -m 'This drops the timeout.'
     """
-    span, body = _span(lines), _text(message)
-    from diffwalker.cli.annotating import save_and_send
-    from diffwalker.cli.running import on_session
+    span, body = _span(lines), _text(message, "note")
 
-    on_session(lambda session: save_and_send(session, seq, side, span, body, to or None, as_json))
+    async def work(session: "Session") -> None:
+        notes = session.notes
+        await _save(notes, notes.new_draft(await notes.target(seq, side, span), body, to or None), draft, as_json)
+
+    on_session(work)
+
+
+def send(
+    message: Annotated[
+        str, typer.Option("--message", "-m", metavar="SUMMARY", help="About the whole review; - reads standard input.")
+    ] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Send all the drafts as one review: one numbered message for each recipient.
+
+    Example: diffwalker send -m 'Nearly there. The timeout matters most.'
+    """
+    summary = _text(message, "summary") if message.strip() else ""
+
+    async def work(session: "Session") -> None:
+        await _deliver(session.notes, await session.notes.send_drafts(summary), as_json)
+
+    on_session(work)
 
 
 def annotations(
     retry: Annotated[bool, typer.Option("--retry", help="First try again to deliver what is undelivered.")] = False,
     to: Annotated[str | None, typer.Option("--to", metavar="AGENT", help="Redirect failed notes to this one.")] = None,
+    drafts: Annotated[bool, typer.Option("--drafts", help="List the unsent drafts instead.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the session's notes, with their state and replies.
+    """List the session's notes, with their state, their replies and what became of their code.
 
     Example: diffwalker annotations --retry
     """
     if to and not retry:
         raise UsageError("--to redirects failed notes, so it needs --retry.", "Add --retry.")
-    from diffwalker.cli.annotating import print_annotations
-    from diffwalker.cli.running import on_session
 
-    on_session(lambda session: print_annotations(session, retry, to, as_json))
+    async def work(session: "Session") -> None:
+        notes = session.notes
+        undelivered = await notes.deliver(retry=True, redirect_to=to) if retry else []
+        await notes.collect()
+        unsent = await notes.drafts()
+        listed = unsent if drafts else await notes.all()
+        await _print_notes(notes, listed, as_json, with_text=True)
+        if not listed and not as_json:
+            warn("This session has no drafts." if drafts else "This session has no notes.")
+        if unsent and not drafts:
+            warn(f"{count(len(unsent), 'draft')} unsent: `diffwalker send` sends them, and --drafts lists them.")
+        if undelivered:
+            reason = undelivered[0].error or "Another diffwalker is still sending; try again in a moment."
+            raise WalkError(f"{count(len(undelivered), 'note')} could not be delivered.", reason)
+
+    on_session(work)
+
+
+def withdraw(note_id: NoteId, as_json: AsJson = False) -> None:
+    """Discard a draft, or take back a note that nobody has read yet.
+
+    Example: diffwalker withdraw 3f9c2a1b
+    """
+    note = on_session(lambda session: session.notes.withdraw(note_id))
+    if as_json:
+        emit(note.as_json() | {"status": "withdrawn"})
+    else:
+        say(f"{_title(note)}  withdrawn\n{indent(note.body, '    ')}")
+
+
+def resolve(note_id: NoteId, as_json: AsJson = False) -> None:
+    """Close a note's thread. Only the operator can.
+
+    Example: diffwalker resolve 3f9c2a1b
+    """
+
+    async def work(session: "Session") -> None:
+        await session.notes.check_caller_is_operator()
+        await _print_notes(session.notes, [await session.notes.resolve(note_id)], as_json)
+
+    on_session(work)
+
+
+def reopen(note_id: NoteId, as_json: AsJson = False) -> None:
+    """Open a resolved thread again. To tell the agent why, use `reply --operator`.
+
+    Example: diffwalker reopen 3f9c2a1b
+    """
+
+    async def work(session: "Session") -> None:
+        await _print_notes(session.notes, [await session.notes.reopen(note_id)], as_json)
+
+    on_session(work)
 
 
 def inbox(
@@ -61,25 +148,120 @@ def inbox(
 
     Example: diffwalker inbox --agent reviewer --wait
     """
-    from diffwalker.cli.inbox import print_inbox
+    if sys.stdout is None:  # `print` would succeed, and the notes would count as read.
+        raise WalkError("Standard output is closed, so no note was taken.")
+    from diffwalker.session.inbox import read_inbox
 
-    print_inbox(agent or None, wait, as_json)
+    def show(message: "Received") -> None:
+        if as_json:
+            for record in message.records:
+                emit(record)
+        else:
+            say(message.text + "\n")
+
+    result = read_inbox(agent or None, wait, show)
+    if not result.messages and not as_json:
+        warn("No unread notes." if result.has_session else f"No unread notes: {result.workspace} has no session.")
 
 
 def reply(
-    annotation_id: Annotated[str, typer.Argument(metavar="ANNOTATION_ID", help="The note's id, or the start of it.")],
+    note_id: NoteId,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="The answer; - reads standard input.")],
     agent: Caller = None,
+    operator: Annotated[bool, typer.Option("--operator", help="Reply as the operator, to the agent.")] = False,
+    draft: AsDraft = False,
     as_json: AsJson = False,
 ) -> None:
-    """For agents: answer a note. The operator sees the answer under it.
+    """Answer a note: as an agent, or with --operator as the one who wrote it.
 
     Example: diffwalker reply 3f9c2a1b 'Put the timeout back.'
     """
-    body = _text(text)
-    from diffwalker.cli.inbox import send_reply
+    if operator and agent:
+        raise UsageError("--operator and --agent exclude each other.", "Give one of them.")
+    if draft and not operator:
+        raise UsageError("Only the operator keeps drafts.", "Add --operator.")
+    body = _text(text, "reply")
 
-    send_reply(annotation_id, body, agent or None, as_json)
+    async def as_operator(session: "Session") -> None:
+        notes = session.notes
+        await notes.check_caller_is_operator()
+        await notes.collect()
+        await _save(notes, notes.new_reply(await notes.thread(note_id), body), draft, as_json)
+
+    if operator:
+        on_session(as_operator)
+        return
+    from diffwalker.session.inbox import answer_note
+
+    answered = answer_note(note_id, body, agent or None)
+    if as_json:
+        emit({"id": answered.note_id, "author": answered.author, "body": body})
+    else:
+        say(f"Replied to note {answered.note_id} as {answered.author}.")
+    if answered.cleared:
+        warn("That note's session has been reset since, so the operator's screen no longer shows it or your reply.")
+
+
+async def _save(notes: "Notes", draft: Draft, keep: bool, as_json: bool) -> None:
+    """Send a draft at once, or `keep` it for the review."""
+    if keep:
+        await notes.save_draft(draft)
+        await _print_notes(notes, [draft], as_json)
+    else:
+        await _deliver(notes, [await notes.add(draft)], as_json)
+
+
+async def _deliver(notes: "Notes", saved: Sequence[Note], as_json: bool) -> None:
+    """Try to deliver notes that were just saved, and say how that went."""
+    await notes.deliver()
+    sent = [await notes.find(note.id) for note in saved]
+    await _print_notes(notes, sent, as_json)
+    failed = [note for note in sent if note.status == "failed"]
+    if failed:
+        raise WalkError(f"{count(len(failed), 'note')} saved, but not delivered.", failed[0].error or "")
+    if any(note.status == "pending" for note in sent):
+        warn("Saved. A running `walk` or watcher keeps trying; so does `diffwalker annotations --retry`.")
+    elif not (await notes.recipients(sent[0].target, sent[0].reply_to)).listening:
+        warn(NOBODY_LISTENING)
+
+
+async def _print_notes(notes: "Notes", listed: Sequence[Note | Draft], as_json: bool, with_text: bool = False) -> None:
+    positions = await notes.positions(listed)
+    if as_json:
+        for note in listed:
+            emit(note.as_json() | positions[note.id].as_json())
+        return
+    reasons = await notes.wait_reasons(note for note in listed if isinstance(note, Note))
+    for note in listed:
+        state = "draft" if isinstance(note, Draft) else _state(note, positions[note.id], reasons.get(note.id))
+        say(f"{_title(note)}  {visible(state)}")
+        if with_text:
+            _print_text(note)
+
+
+def _print_text(note: Note | Draft) -> None:
+    say(indent(note.body, "    "))
+    if isinstance(note, Draft):
+        return
+    for each in note.replies:
+        heading = f"{clock_time(each.at)} {each.author} replied"
+        if each.from_operator:
+            heading += f" ({each.id}, {each.error or each.state})"
+        say(f"    {visible(heading)}:\n{indent(each.body, '        ')}")
+
+
+def _title(note: Note | Draft) -> str:
+    return visible(f"{note.id}  #{note.target.seq} {note.target.place}")
+
+
+def _state(note: Note, position: Position, wait_reason: str | None) -> str:
+    delivery = note.state
+    if note.delivered_to:
+        delivery += f" {'by' if note.state == 'read' else 'to'} {note.delivered_to}"
+    if note.error or wait_reason:
+        delivery += f" ({note.error or wait_reason})"
+    moved = f", now at {position.place}" if note.has_moved(position) else ""
+    return f"{delivery} · {note.outcome(position)}{moved}"
 
 
 def _span(lines: str | None) -> tuple[int, int] | None:
@@ -92,11 +274,22 @@ def _span(lines: str | None) -> tuple[int, int] | None:
     return first, last
 
 
-def _text(argument: str) -> str:
-    text = sys.stdin.buffer.read().decode(errors="surrogateescape").rstrip("\r\n") if argument == "-" else argument
+def _text(argument: str, what: str) -> str:
+    """An argument's text, or for `-` that of standard input, of which no more is read than a note can hold."""
+    text = argument
+    if argument == "-":
+        longest = MAX_NOTE_BYTES + len("\r\n")
+        data = sys.stdin.buffer.read(longest + 1) if sys.stdin else b""
+        if len(data) > longest:
+            raise WalkError(
+                f"The {what} on standard input is over the limit of {MAX_NOTE_BYTES:,} bytes.",
+                "Shorten it, or put the text in a file and name that file.",
+            )
+        text = data.decode(errors="surrogateescape").rstrip("\r\n")
     if not text.strip():
-        raise UsageError("The text is empty.", "Write something for the other side to read.")
+        raise UsageError(f"The {what} is empty.", "Write something for the other side to read.")
+    check_body(text, what)
     return text
 
 
-COMMANDS = (annotate, annotations, inbox, reply)
+COMMANDS = (annotate, send, annotations, withdraw, resolve, reopen, inbox, reply, report)

@@ -23,7 +23,10 @@ def target_for(
     scope: str | None = None,
     rows: list[Row] | None = None,
 ) -> Target:
-    """`lines` count from 1, inclusive; None is the whole change. `rows` are those the operator marked, if known."""
+    """The target for some lines of a diff, or with no `lines` for the whole change.
+
+    `lines` are the document's, from 1 and inclusive. `rows` are those that the operator marked, if known.
+    """
     path = (delta.rename_from if side == "before" else None) or delta.path
     versions = (delta.before and delta.before.id, delta.after and delta.after.id)
     target = Target(delta.last.seq, delta.last.batch.id, path, *versions, side, scope=scope)
@@ -31,9 +34,10 @@ def target_for(
         changed = [row for row in document.rows(0, False) if row.kind == "changed"] if document else []
         return target._replace(quote=_quotation(document, changed, _WHOLE_CHANGE_LINES) if document else "")
     if document is None:
-        raise WalkError(f"Only the hash of {path} was kept, so it has no lines to point at.", "Leave out --lines.")
+        raise WalkError(f"No text of {path} was kept, so it has no lines to point at.", "Leave out --lines.")
     first, last = lines
-    if last > (length := len(document.lines(side))):
+    length = len(document.lines(side))
+    if last > length:
         other = "after" if side == "before" else "before"
         raise WalkError(
             f"{path} has {count(length, 'line')} {side} change {delta.last.seq}, so there is no line {last}.",
@@ -45,16 +49,19 @@ def target_for(
         edit = document.edit_at("after", first - 1)
         # Lines that are all of a replacement are quoted with what they replaced.
         whole = side == "after" and edit is not None and edit.new_start == first - 1 and first <= edit.new_end <= last
-        rows = everything[at[0] - (edit.old_end - edit.old_start if edit and whole else 0) : at[-1] + 1]
-    return target._replace(line_start=first, line_end=last, quote=_quotation(document, rows, _MOST_LINES))
+        replaced = edit.old_end - edit.old_start if edit and whole else 0
+        rows = everything[at[0] - replaced : at[-1] + 1]
+    start, end = (document.file_line(side, line - 1) + 1 for line in (first, last))
+    return target._replace(line_start=start, line_end=max(start, end), quote=_quotation(document, rows, _MOST_LINES))
 
 
 def wide_target(deltas: Sequence[Delta], scope: str) -> Target:
-    """For a note on a whole burst, folder or changeset. The quotation lists its files."""
+    """The target for a whole burst, folder or changeset. The quotation lists its files."""
     last = max((delta.last for delta in deltas), key=lambda change: change.seq)
     folder = posixpath.commonpath([posixpath.dirname(delta.path) for delta in deltas]) or "."
     listed = [f"{LETTERS[delta.kind]} {visible(delta.path)}" for delta in deltas[:_MOST_LINES]]
-    listed += [f"… {len(deltas) - _MOST_LINES} more files"] * (len(deltas) > _MOST_LINES)
+    if len(deltas) > _MOST_LINES:
+        listed.append(f"… {len(deltas) - _MOST_LINES} more files")
     return Target(last.seq, last.batch.id, folder + "/", None, None, quote="\n".join(listed), scope=scope)
 
 
@@ -66,7 +73,9 @@ def _quotation(document: Document, rows: list[Row], most: int) -> str:
         if row.kind != "hunk" and row.new is not None:
             lines.append(("+" if row.kind == "changed" else " ", document.new[row.new]))
     shown = [f"{sign} {_shortened(without_ending(line))}" for sign, line in lines[:most]]
-    return "\n".join(shown + [f"… {len(lines) - most} more lines"] * (len(lines) > most))
+    if len(lines) > most:
+        shown.append(f"… {len(lines) - most} more lines")
+    return "\n".join(shown)
 
 
 def _shortened(line: str) -> str:

@@ -1,11 +1,15 @@
-"""Records of the operator's notes: what one is about, its drafts, its delivery and its replies."""
+"""Records of the operator's notes: what one is about, its delivery, its replies and where its code is now."""
 
 from typing import Literal, NamedTuple
 
 from diffwalker.errors import WalkError
 from diffwalker.model.changes import Side
+from diffwalker.times import to_iso
 
-DeliveryStatus = Literal["pending", "sent", "noted", "failed"]
+DeliveryStatus = Literal["pending", "sent", "noted", "failed", "withdrawn"]
+CodeState = Literal["unchanged", "changed", "gone"]
+
+_UNDELIVERED = ("pending", "failed")
 
 MAX_NOTE_BYTES = 64 * 1024
 NOBODY_LISTENING = (
@@ -14,20 +18,20 @@ NOBODY_LISTENING = (
 )
 
 
-def check_body(body: str) -> None:
+def check_body(body: str, what: str = "note") -> None:
     """Refuse the text of a note if it is empty or too long."""
     if not body.strip():
-        raise WalkError("The note is empty.", "Write something for the agent to read.")
+        raise WalkError(f"The {what} is empty.", "Write something for the other side to read.")
     size = len(body.encode(errors="replace"))
     if size > MAX_NOTE_BYTES:
         raise WalkError(
-            f"The note has {size:,} bytes, and the limit is {MAX_NOTE_BYTES:,}.",
-            "Shorten it, or put the text in a file and name that in the note.",
+            f"The {what} has {size:,} bytes, and the limit is {MAX_NOTE_BYTES:,}.",
+            "Shorten it, or put the text in a file and name that file.",
         )
 
 
 class Target(NamedTuple):
-    """What an annotation is about. With no lines it is the whole change; `scope` names a wider view than one change."""
+    """What a note is about. With no lines it is the whole change; `scope` names a wider view than one change."""
 
     seq: int
     batch: int
@@ -46,30 +50,107 @@ class Target(NamedTuple):
         return self.path.endswith("/")
 
     @property
+    def lines(self) -> range | None:
+        """The noted lines, counted from 0."""
+        if self.line_start is None or self.line_end is None:
+            return None
+        return range(self.line_start - 1, self.line_end)
+
+    @property
     def place(self) -> str:
-        if self.line_start is None:
-            return self.path
-        span = f"{self.line_start}" if self.line_end == self.line_start else f"{self.line_start}-{self.line_end}"
-        return f"{self.path}:{span}"
+        return _place(self.path, self.lines)
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "seq": self.seq,
+            "batch": self.batch,
+            "path": self.path,
+            "side": self.side,
+            "line_start": self.line_start,
+            "line_end": self.line_end,
+            "quote": self.quote,
+        }
+
+
+class Position(NamedTuple):
+    """Where a note's code is now, and what has become of it since the noted change.
+
+    `path` is None if the file no longer exists. `lines` count from 0. They are None for a note on a whole change, and
+    empty where the code stood if it is not there.
+    """
+
+    code: CodeState
+    path: str | None
+    lines: range | None = None
+
+    @property
+    def line(self) -> int | None:
+        """The first line, counted from 1."""
+        if self.lines is None or self.code == "gone":
+            return None
+        return self.lines.start + 1
+
+    @property
+    def place(self) -> str:
+        return _place(self.path or "", self.lines)
+
+    def as_json(self) -> dict[str, object]:
+        return {"code": self.code, "current_path": self.path, "current_line": self.line}
+
+
+def _place(path: str, lines: range | None) -> str:
+    if not lines:
+        return path
+    if len(lines) == 1:
+        return f"{path}:{lines.stop}"
+    return f"{path}:{lines.start + 1}-{lines.stop}"
 
 
 class Draft(NamedTuple):
-    """A note being written. Its id becomes the annotation's."""
+    """A note that has not been sent. Its id becomes the note's."""
 
     id: str
     target: Target
     body: str = ""
     addressed_to: str | None = None
+    reply_to: str | None = None  # The note that began the thread, if this is the operator's reply.
+
+    def as_json(self) -> dict[str, object]:
+        return {"id": self.id, **self.target.as_json(), "body": self.body, "status": "draft", "reply_to": self.reply_to}
 
 
 class Reply(NamedTuple):
+    """An answer in a thread. Only the operator's have a `state` and an `error`, which are those of their delivery."""
+
     id: str
     author: str
     body: str
     at: float
+    state: str | None = None
+    error: str | None = None
+
+    @property
+    def from_operator(self) -> bool:
+        return self.state is not None
+
+    def as_json(self) -> dict[str, object]:
+        fields: dict[str, object] = {"author": self.author, "body": self.body, "at": to_iso(self.at)}
+        if self.from_operator:
+            fields |= {"id": self.id, "status": self.state, "error": self.error}
+        return fields
+
+
+class Response(NamedTuple):
+    """What a room reports of a note: when it was read and by whom, and its replies."""
+
+    read_at: float | None = None
+    read_by: str | None = None
+    replies: tuple[Reply, ...] = ()
 
 
 class Note(NamedTuple):
+    """A note that the operator has sent. The operator's reply in a thread is one too, and has `reply_to`."""
+
     id: str
     target: Target
     body: str
@@ -80,12 +161,17 @@ class Note(NamedTuple):
     addressed_to: str | None = None  # The operator's choice; None leaves it to the routing.
     status: DeliveryStatus = "pending"
     delivered_to: str | None = None
-    route: str | None = None  # Delivery's own record of where it is sending this, written before it sends.
+    route: str | None = None  # Where the sender is sending this, written before it sends.
     attempts: int = 0
     attempted_at: float | None = None
     error: str | None = None
     read_at: float | None = None
     replies: tuple[Reply, ...] = ()
+    reply_to: str | None = None
+    review: str | None = None  # An id that the notes sent together share.
+    summary: str = ""  # What the operator said about that review as a whole.
+    resolved_at: float | None = None
+    warning: str | None = None  # What its room said on taking it, if that may keep it from being read.
 
     @property
     def state(self) -> str:
@@ -93,15 +179,65 @@ class Note(NamedTuple):
 
     @property
     def undelivered(self) -> bool:
-        return self.status in ("pending", "failed")
+        """Whether the note, or one of the operator's replies to it, is not yet in a room."""
+        return self.status in _UNDELIVERED or any(reply.state in _UNDELIVERED for reply in self.replies)
+
+    @property
+    def is_open(self) -> bool:
+        return self.resolved_at is None
+
+    @property
+    def thread(self) -> Literal["open", "resolved"]:
+        return "open" if self.is_open else "resolved"
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether the last word in the thread is an agent's."""
+        return bool(self.replies) and not self.replies[-1].from_operator
+
+    def outcome(self, position: Position) -> str:
+        """How the thread stands, such as `open, replied, code unchanged`."""
+        replied = ", replied" if self.is_open and self.is_answered else ""
+        return f"{self.thread}{replied}, code {position.code}"
+
+    def has_moved(self, position: Position) -> bool:
+        """Whether the noted code now stands in another file or at other lines."""
+        return position.path is not None and position.code != "gone" and position.place != self.target.place
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "id": self.id,
+            **self.target.as_json(),
+            "body": self.body,
+            "author": self.author,
+            "created_at": to_iso(self.created_at),
+            "status": self.state,
+            "delivered_to": self.delivered_to,
+            "error": self.error,
+            "read_at": self.read_at and to_iso(self.read_at),
+            "replies": [reply.as_json() for reply in self.replies],
+            "thread": self.thread,
+            "reply_to": self.reply_to,
+            "review": self.review,
+            "summary": self.summary or None,
+        }
+
+
+class Placement(NamedTuple):
+    """Where a note is shown in a diff: under a line of the file, counted from 0, or with None above the diff."""
+
+    note: Note | Draft
+    side: Side
+    line: int | None
 
 
 class Recipients(NamedTuple):
     """Who would get a note now, who else could, and whether any agent is there to read it."""
 
-    default: str | None  # None: it becomes a note.
+    default: str | None  # None: it waits for whoever looks first.
     choices: list[str]
     listening: bool
+    problem: str | None = None  # Why the rooms could not be read. The rest then means nothing.
 
 
 class Mark(NamedTuple):

@@ -1,95 +1,184 @@
-"""The words that an agent receives for an annotation, and fitting them into a room's size limit."""
+"""The words that an agent receives for a note or a review, and fitting them into a room's size limit."""
 
+import re
 import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from diffwalker.model.notes import Note
+from diffwalker.model.notes import Note, Position, Reply
+from diffwalker.notes.markdown import fenced
 from diffwalker.splitting import byte_length, clipped, first_part
-from diffwalker.text import count, visible
-from diffwalker.times import to_iso
+from diffwalker.text import count, visible, without_ending
 
 _QUOTE_BYTES = 4000
 _QUOTE_BYTES_IN_PARTS = 800
 _NAME_BYTES = 1000
+_EARLIER_BYTES = 600  # For each earlier message of a thread.
+_EARLIER_REPLIES = 3
 _WIDEST_PART_LABEL = " (part 9999 of 9999)"
+_SUGGESTION = re.compile(r"^ {0,3}(```+|~~~+)suggestion\s*$", re.MULTILINE)
 
 
-def format_note(annotation: Note, session_id: str) -> str:
-    """The whole note, which makes sense with nothing else at hand."""
-    quotation = _quotation(annotation, _QUOTE_BYTES)
-    return f"{_heading(annotation)}\n{quotation}{_words(annotation)}\n{_footing(annotation, session_id)}"
+class NoteInContext(NamedTuple):
+    """A note with what its reader needs besides: where its code is now, and the thread that it answers, if any."""
+
+    note: Note
+    position: Position | None = None
+    thread: Note | None = None
 
 
-def format_parts(annotation: Note, session_id: str, limit: int) -> tuple[str, ...]:
-    """The note as Talking Stick messages of at most `limit` bytes. The quotation gives way; the words never do."""
-    heading, words = _heading(annotation), _words(annotation)
-    footing = f"{_footing(annotation, session_id)} (or: tt msg send room {shlex.quote(f're {annotation.id}: ...')})"
+def suggestion_block(lines: Sequence[str]) -> str:
+    """The text with which a note proposes to replace its lines by these."""
+    return fenced("\n".join(map(without_ending, lines)), "suggestion")
+
+
+def format_message(
+    entries: Sequence[NoteInContext], message_id: str, session_id: str, limit: int | None = None
+) -> tuple[str, ...]:
+    """The message for some notes that go together. With a `limit` in bytes it is for Talking Stick, in parts."""
+    if len(entries) > 1 or entries[0].note.summary:
+        return _review(entries, message_id, session_id, limit)
+    if limit is None:
+        return (_whole_note(entries[0], session_id),)
+    return format_parts(entries[0], session_id, limit)
+
+
+def format_note(note: Note, session_id: str) -> str:
+    """One whole note, which makes sense with nothing else at hand."""
+    return _whole_note(NoteInContext(note), session_id)
+
+
+def _whole_note(entry: NoteInContext, session_id: str) -> str:
+    quotation = _quotation(entry.note, _QUOTE_BYTES)
+    return f"[diff-walker] {_subject(entry.note)}\n{quotation}{_words(entry)}\n{_footing(entry, session_id)}"
+
+
+def format_parts(entry: NoteInContext, session_id: str, limit: int) -> tuple[str, ...]:
+    """One note as Talking Stick messages of at most `limit` bytes. The quotation is shortened, never the words."""
+    note = entry.note
+    heading, words = f"[diff-walker] {_subject(note)}", _words(entry)
+    footing = f"{_footing(entry, session_id)} {_answer_by_tt(note.id)}"
     space = limit - byte_length(f"{heading}\n\n{footing}")
     if byte_length(words) <= space:
-        return (
-            f"{heading}\n{_quotation(annotation, min(space - byte_length(words), _QUOTE_BYTES))}{words}\n{footing}",
-        )
-    space -= len(_WIDEST_PART_LABEL)
-    quotation = _quotation(annotation, min(_QUOTE_BYTES_IN_PARTS, space // 2))
-    pieces: list[str] = []
-    while words:
-        lead = "" if pieces else quotation
-        piece = first_part(words, space - byte_length(lead))
-        pieces.append(lead + piece)
-        words = words[len(piece) :]
+        quotation = _quotation(note, min(space - byte_length(words), _QUOTE_BYTES))
+        return (f"{heading}\n{quotation}{words}\n{footing}",)
+    return _in_parts(heading, _quotation(note, min(_QUOTE_BYTES_IN_PARTS, space // 3)), words, footing, limit)
+
+
+def note_fields(entries: Sequence[NoteInContext], session_id: str) -> list[dict[str, object]]:
+    """Each note as `inbox --json` shows it. The first one's `message` begins with the review's summary."""
+    records = []
+    for entry in entries:
+        message = _whole_note(entry, session_id)
+        if entry is entries[0] and entry.note.summary:
+            message = f"{_safe(entry.note.summary)}\n\n{message}"
+        position = entry.position.as_json() if entry.position else {}
+        records.append(entry.note.as_json() | position | {"session_id": session_id, "message": message})
+    return records
+
+
+def _review(entries: Sequence[NoteInContext], message_id: str, session_id: str, limit: int | None) -> tuple[str, ...]:
+    heading = f"[diff-walker] The operator's review, with {count(len(entries), 'note')}"
+    summary = entries[0].note.summary
+    sections = [_safe(summary)] if summary else []
+    for number, entry in enumerate(entries, 1):
+        note = entry.note
+        quotation = _quotation(note, _QUOTE_BYTES if limit is None else _QUOTE_BYTES_IN_PARTS)
+        about = " ".join([f"-- Note {note.id}.", *_remarks(entry)])
+        sections.append(f"{number}. {_subject(note)}\n{quotation}{_words(entry)}\n{about}")
+    text = "\n\n".join(sections) + "\n"
+    footing = (
+        f"-- Message {message_id}, session {session_id}.\n"
+        "-- To answer, once for each note: diffwalker reply NOTE_ID 'your answer'"
+    )
+    if limit is not None:
+        footing += f" {_answer_by_tt('NOTE_ID')}"
+    whole = f"{heading}\n{text}\n{footing}"
+    if limit is None or byte_length(whole) <= limit:
+        return (whole,)
+    return _in_parts(heading, "", text, footing, limit)
+
+
+def _in_parts(heading: str, opening: str, text: str, footing: str, limit: int) -> tuple[str, ...]:
+    """Numbered messages that each have the heading and the footing. `opening` comes before the text in the first."""
+    space = limit - byte_length(f"{heading}{_WIDEST_PART_LABEL}\n\n{footing}")
+    parts = []
+    while text:
+        part = first_part(text, space - byte_length(opening))
+        parts.append(opening + part)
+        opening, text = "", text[len(part) :]
     return tuple(
-        f"{heading} (part {number} of {len(pieces)})\n{piece}\n{footing}" for number, piece in enumerate(pieces, 1)
+        f"{heading} (part {number} of {len(parts)})\n{part}\n{footing}" for number, part in enumerate(parts, 1)
     )
 
 
-def record(annotation: Note) -> dict[str, object]:
-    """An annotation as `--json` shows it."""
-    target = annotation.target
-    return {
-        "id": annotation.id,
-        "seq": target.seq,
-        "batch": target.batch,
-        "path": target.path,
-        "side": target.side,
-        "line_start": target.line_start,
-        "line_end": target.line_end,
-        "quote": target.quote,
-        "body": annotation.body,
-        "author": annotation.author,
-        "created_at": to_iso(annotation.created_at),
-        "status": annotation.state,
-        "delivered_to": annotation.delivered_to,
-        "error": annotation.error,
-        "read_at": annotation.read_at and to_iso(annotation.read_at),
-        "replies": [
-            {"author": reply.author, "body": reply.body, "at": to_iso(reply.at)} for reply in annotation.replies
-        ],
-    }
+def _subject(note: Note) -> str:
+    target = note.target
+    return f"{_name(target.place, _NAME_BYTES)} (change #{target.seq}, batch #{target.batch})"
 
 
-def _heading(annotation: Note) -> str:
-    target = annotation.target
-    # The end of a path says the most, and the line numbers are there too.
-    place = _shortened(visible(target.place)[::-1], _NAME_BYTES)[::-1]
-    return f"[diff-walker] {place} (change #{target.seq}, batch #{target.batch})"
+def _words(entry: NoteInContext) -> str:
+    """The note's text. A reply comes after the thread's first note and its latest replies."""
+    note, thread = entry.note, entry.thread
+    if thread is None:
+        return _safe(note.body)
+    earlier = [reply for reply in thread.replies if reply.id != note.id and reply.at <= note.created_at]
+    lines = [f"The operator wrote: {_excerpt(thread.body)}"]
+    if len(earlier) > _EARLIER_REPLIES:
+        lines.append(f"… {count(len(earlier) - _EARLIER_REPLIES, 'more message')}")
+    lines += [f"{_speaker(reply)} replied: {_excerpt(reply.body)}" for reply in earlier[-_EARLIER_REPLIES:]]
+    return "\n".join([*lines, "The operator now replies:", _safe(note.body)])
 
 
-def _words(annotation: Note) -> str:
-    return visible(annotation.body.replace("\r\n", "\n"), keep="\n\t")
+def _speaker(reply: Reply) -> str:
+    return "The operator" if reply.from_operator else _name(reply.author, _NAME_BYTES // 4)
 
 
-def _footing(annotation: Note, session_id: str) -> str:
-    target = annotation.target
-    about = f"The operator's note {annotation.id}, session {session_id}."
+def _excerpt(text: str) -> str:
+    return _shortened(_safe(text), _EARLIER_BYTES).replace("\n", "\n  ")
+
+
+def _footing(entry: NoteInContext, session_id: str) -> str:
+    note_id = entry.note.id
+    about = " ".join([f"-- The operator's note {note_id}, session {session_id}.", *_remarks(entry)])
+    return f"{about}\n-- To answer: diffwalker reply {shlex.quote(note_id)} 'your answer'"
+
+
+def _remarks(entry: NoteInContext) -> list[str]:
+    """Sentences that tell the reader how to take a note."""
+    target, position = entry.note.target, entry.position
+    remarks = []
     if target.scope:
-        about += f" Written while viewing: {_shortened(visible(target.scope), _NAME_BYTES // 4)}."
-    if target.side == "before" and target.line_start is not None:
-        about += " Line numbers are from before the change."
-    return f"-- {about}\n-- To answer: diffwalker reply {shlex.quote(annotation.id)} 'your answer'"
+        remarks.append(f"Written while viewing: {_shortened(visible(target.scope), _NAME_BYTES // 4)}.")
+    if target.side == "before" and target.lines:
+        remarks.append("Line numbers are from before the change.")
+    elif position and entry.note.has_moved(position):
+        remarks.append(f"That code is now at {_name(position.place, _NAME_BYTES // 4)}.")
+    if position and (entry.thread or (target.lines and position.code != "unchanged")):
+        state = {"unchanged": "has not changed", "changed": "has changed", "gone": "has been removed"}[position.code]
+        remarks.append(f"The code {state} since change #{target.seq}.")
+    if _SUGGESTION.search(entry.note.body):
+        replaced = f"the lines {_name(target.place, _NAME_BYTES // 4)}" if target.lines else "the code in question"
+        remarks.append(f"The `suggestion` block is the text that the operator proposes in place of {replaced}.")
+    return remarks
 
 
-def _quotation(annotation: Note, space: int) -> str:
+def _answer_by_tt(note_id: str) -> str:
+    return f"(or: tt msg send room {shlex.quote(f're {note_id}: ...')})"
+
+
+def _safe(text: str) -> str:
+    return visible(text.replace("\r\n", "\n"), keep="\n\t")
+
+
+def _name(name: str, space: int) -> str:
+    """A name cut from the front, since the end of a path says the most and has the line numbers."""
+    return _shortened(visible(name)[::-1], space)[::-1]
+
+
+def _quotation(note: Note, space: int) -> str:
     """As many quoted lines as fit, each with its newline, and a count of the rest."""
-    quote = annotation.target.quote.replace("\r\n", "\n").removesuffix("\n")
+    quote = note.target.quote.replace("\r\n", "\n").removesuffix("\n")
     lines = ["> " + visible(line[: space + 1], keep="\t") + "\n" for line in quote.split("\n")] if quote else []
     if sum(map(byte_length, lines)) <= space:
         return "".join(lines)

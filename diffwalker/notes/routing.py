@@ -1,4 +1,4 @@
-"""Choosing who receives an annotation, and in which room. No I/O."""
+"""Choosing who receives a note, and in which room. No I/O."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class Audience(NamedTuple):
     operator: str
 
     def route(self, changed_by: str | None, changed_at: float, recent_since: float) -> Route:
-        """The agent who made the change, else the owner, else a note."""
+        """The route to the agent who made the change, else to the owner, else to whoever comes."""
         author = self._stick_member(changed_by)
         hooked = self.local.find(changed_by)
         if hooked and hooked.active and not (author and author.active):
@@ -36,7 +36,7 @@ class Audience(NamedTuple):
         return Route(LOCAL, None)
 
     def route_to(self, name: str) -> Route:
-        """The operator's own choice: an id, or a name that only one active member has."""
+        """The route to the operator's own choice: an id, or a name that only one active member has."""
         agent_id = self._resolve(name)
         member, hooked = self._stick_member(agent_id), self.local.find(agent_id)
         if self.stick and member and self.stick.active and (member.active or not (hooked and hooked.active)):
@@ -45,12 +45,16 @@ class Audience(NamedTuple):
             raise RefusedError(f"Nobody in the room is called {name}.", self._remedy)
         return Route(LOCAL, agent_id, pinned=True)
 
-    def recipients(self, changed_by: str | None, changed_at: float, recent_since: float) -> Recipients:
-        default = self.route(changed_by, changed_at, recent_since).recipient
+    def is_present(self, agent_id: str | None) -> bool:
+        """Whether an agent is active in either room."""
+        return any(member and member.active for member in (self._stick_member(agent_id), self.local.find(agent_id)))
+
+    def recipients(self, default_route: Route) -> Recipients:
+        default = default_route.recipient
         listening = default is not None or bool(self._stick_agents) or self._local_listens
         return Recipients(default, [member.agent_id for member in self._present], listening)
 
-    def takers(self, route: Route) -> list[Member]:
+    def readers(self, route: Route) -> list[Member]:
         """The hooked agents that would pick up a note left in the built-in room."""
         recipient = self.local.find(route.recipient)
         anybody = route.recipient is None or (not route.pinned and recipient and recipient.state == ENDED)
@@ -58,10 +62,11 @@ class Audience(NamedTuple):
 
     def wait_reason(self, route: Route) -> str:
         """Why a note in the built-in room has not been read yet."""
-        takers = self.takers(route)
+        readers = self.readers(route)
         for state, words in _WAIT_REASONS:
-            if member := next((taker for taker in takers if taker.state == state), None):
-                return f"{agent_name(member.agent_id)} {words}"
+            for reader in readers:
+                if reader.state == state:
+                    return f"{agent_name(reader.agent_id)} {words}"
         if route.recipient and (route.pinned or self._local_listens):
             return f"{agent_name(route.recipient)} is not listening"
         return "an agent is checking its inbox" if self.local.watched else "no agent is listening"
@@ -103,5 +108,5 @@ class Audience(NamedTuple):
             return None
         hooked = self.local.find(agent_id)
         session = hooked.harness_session if hooked else None
-        twins = (member for member in self.stick.active if session and member.harness_session == session)
-        return self.stick.find(agent_id) or next(twins, None)
+        same_session = (member for member in self.stick.active if session and member.harness_session == session)
+        return self.stick.find(agent_id) or next(same_session, None)

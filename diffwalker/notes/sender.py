@@ -1,179 +1,391 @@
-"""The background task that delivers pending annotations and brings back read marks and replies."""
+"""Putting pending notes into a room, exactly once however earlier attempts ended.
+
+A message's route and text are saved in the journal before it is sent, and a later attempt first looks for it in that
+room. All of that happens under one lock for each workspace, which a running `tt` inherits.
+"""
 
 import asyncio
+import logging
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import closing, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from diffwalker.config import Settings
-from diffwalker.database import CommitWatcher
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
-from diffwalker.model.notes import Note, Recipients
-from diffwalker.notes.dispatch import Dispatcher, parcel_of
-from diffwalker.notes.wake import nudge, sleeper_among
-from diffwalker.rooms.builtin.database import room_path
+from diffwalker.model.changes import Change, agent_name
+from diffwalker.model.notes import Note, Position, Recipients, Target
+from diffwalker.notes.message import NoteInContext, format_message, note_fields
+from diffwalker.notes.replies import ReplyCollector
+from diffwalker.notes.routing import Audience
+from diffwalker.notes.threads import Threads
+from diffwalker.notes.wake import agent_to_wake, wake
+from diffwalker.rooms.builtin.room import BuiltinRoom
 from diffwalker.rooms.current import CurrentRoom
-from diffwalker.rooms.room import LOCAL, StalledError
-from diffwalker.rooms.stick.room import rooms_joined
+from diffwalker.rooms.room import LOCAL, Outgoing, RefusedError, Room, Route, RouteGoneError, StalledError, operator_id
+from diffwalker.rooms.stick.room import MESSAGE_BYTES, NOTE_BYTES, StickRoom, rooms_joined
 from diffwalker.store.directory import workspace_key
-from diffwalker.store.notes import NoteStore
-from diffwalker.tasks import next_tick, until_tick, wait_event
+from diffwalker.store.notes import NoteStore, new_note_id
+from diffwalker.tasks import wait_event
 
-TICK_SECONDS = 0.5
-FLUSH_WAIT_SECONDS = 20.0
+log = logging.getLogger(__name__)
 
-_LONGEST_BACKOFF_SECONDS = 60
-_LONGEST_STRETCH = 4
-_LEAVE_RETRY_SECONDS = 3.0
+TT_SECONDS = 15.0
+LOCK_WAIT_SECONDS = 20.0
 
-# What a room, `tt`, the disk or a reset can do to us. None of it may end the session.
-_TROUBLE = (WalkError, OSError, sqlite3.Error)
+_LONGEST_TT_SECONDS = 60.0
+_SHORTEST_PAUSE_SECONDS = 0.5
+_LONGEST_PAUSE_SECONDS = 60.0
+
+# What a room, `tt`, the disk or a reset can raise. None of it may end the session.
+_EXPECTED = (WalkError, OSError, sqlite3.Error)
 
 
-def is_due(annotation: Note, now: float) -> bool:
+class NotedCode(Protocol):
+    """What the history knows of the code that a note is about."""
+
+    async def author(self, target: Target) -> Change: ...
+
+    async def position(self, target: Target) -> Position: ...
+
+
+@dataclass
+class _Round:
+    """One pass over the pending notes, with the lock held."""
+
+    lock: int
+    tt_seconds: float
+    stalled: StalledError | None = None  # Once `tt` has hung, it is not tried again in this pass.
+    delivered: list[Route] = field(default_factory=list)
+
+
+def seconds_until_due(note: Note, now: float) -> float:
     """The pause doubles with each failed attempt. A clock that was set back ends it."""
-    if annotation.attempted_at is None or not annotation.attempts:
-        return True
-    pause = min(1 << min(annotation.attempts - 1, 10), _LONGEST_BACKOFF_SECONDS)
-    return abs(now - annotation.attempted_at) >= pause
+    if note.attempted_at is None or not note.attempts:
+        return 0.0
+    pause = min(2.0 ** min(note.attempts - 1, 10), _LONGEST_PAUSE_SECONDS)
+    return max(pause - abs(now - note.attempted_at), 0.0)
 
 
 class NoteSender:
+    """Delivers one session's notes, takes them back, and has their replies collected."""
+
     def __init__(
         self,
-        link: CurrentRoom,
-        notebook: NoteStore,
+        room: CurrentRoom,
+        store: NoteStore,
+        threads: Threads,
+        code: NotedCode,
         settings: Settings,
         workspace: Path,
         session_id: str,
-        on_change: Callable[[], None] = lambda: None,
+        on_write: Callable[[], None] = lambda: None,
     ) -> None:
-        self._link = link
-        self._notebook = notebook
-        self._on_change = on_change
-        self._dispatcher = Dispatcher(link, notebook, settings, workspace, session_id)
-        self._lock_name = f"delivery-{workspace_key(workspace)}"
-        self._woken = asyncio.Event()
+        self._room = room
+        self._store = store
+        self._threads = threads
+        self._code = code
+        self._recent_seconds = settings.recent_owner_window_ms / 1000
+        self._workspace = workspace
+        self._session_id = session_id
+        self._on_write = on_write
+        self._builtin = BuiltinRoom(workspace, session_id)
+        self._collector = ReplyCollector(store, threads, self._builtin, self._stick)
+        self._notes_changed = asyncio.Event()
+        self._room_changed = asyncio.Event()
+        self._may_be_joined = asyncio.Event()
 
-    def wake(self) -> None:
-        self._woken.set()
+    def notes_changed(self) -> None:
+        """Tell `run` that a note may be waiting."""
+        self._notes_changed.set()
+
+    def room_changed(self) -> None:
+        """Tell `run` that a note may have been read or answered."""
+        self._room_changed.set()
+        if self._room.joined:
+            self._may_be_joined.set()
 
     async def run(self) -> None:
-        # Separate tasks, so that a hung `tt` holds up no reply.
+        """Work in the background until cancelled. The tasks are separate so that a hung `tt` holds up no reply."""
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._keep_delivering())
-            tasks.create_task(self._keep_collecting())
+            tasks.create_task(_repeat("deliver notes", self._deliver_due, self._notes_changed))
+            tasks.create_task(_repeat("collect replies", self._collect, self._room_changed))
+            tasks.create_task(_repeat("leave Talking Stick's room", self._finish_leaving, self._may_be_joined))
 
     async def flush(self, retry: bool = False) -> list[Note]:
-        """Try each pending annotation now, with `retry` the failed ones too. Returns those still undelivered."""
+        """Try each pending note now, with `retry` the failed ones too. Returns those still undelivered."""
         if retry:
-            await self._notebook.revive_failed()
-        if await self._notebook.pending():
-            await _survives(self._deliver(wait=FLUSH_WAIT_SECONDS, everything=True))
-        else:
-            await _survives(self._finish_leaving())
-        return [annotation for annotation in await self._notebook.annotations() if annotation.undelivered]
+            await self._store.revive_failed()
+        with _logged("deliver notes"):
+            if await self._store.pending():
+                await self._deliver(at_once=True)
+            else:
+                await self._finish_leaving()
+        return await self._store.undelivered()
 
     async def collect(self) -> None:
-        await _survives(self._collect())
+        """Bring the read marks and replies up to date, as far as the rooms can be read."""
+        with _logged("collect replies"):
+            await self._collect()
 
-    async def recipients(self, changed_by: str | None, changed_at: float) -> Recipients:
+    async def withdraw(self, note_id: str) -> None:
+        """Take a note back from the journal and its room, or raise why it is too late."""
+        async with self._locked(LOCK_WAIT_SECONDS):
+            await self.collect()
+            await self._threads.refresh()
+            note, message = self._threads.notes.get(note_id), self._threads.message_of(note_id)
+            if note is None:
+                return
+            remedy = f"Correct it with `diffwalker reply --operator {note.reply_to or note.id} TEXT`, or resolve it."
+            if note.read_at is not None:
+                raise WalkError(f"Note {note.id} has been read, so it cannot be withdrawn.", remedy)
+            if message and message.route.room_id != LOCAL:
+                if not note.undelivered or (await self._stick(message.route.room_id).receipt(message)).parts:
+                    raise WalkError(f"Note {note.id} is in Talking Stick, which takes nothing back.", remedy)
+            elif message:
+                others = [self._threads.notes[other] for other in message.note_ids if other != note.id]
+                rest = await self._write_message(others, message.route) if others else None
+                if not await self._builtin.take_back(message.id, rest):
+                    raise WalkError(f"An agent has begun to read note {note.id}, so it cannot be withdrawn.", remedy)
+            await self._store.record_withdrawal(note.id)
+
+    async def recipients(self, target: Target, reply_to: str | None = None) -> Recipients:
+        """Who would get a note on this target now, and who else could."""
         try:
-            audience = await self._dispatcher.audience()
-        except _TROUBLE:
-            return Recipients(None, [], listening=False)
-        return audience.recipients(changed_by, changed_at, self._dispatcher.recent_since())
+            await self._threads.refresh()
+            audience = await self._audience()
+            return audience.recipients(await self._default_route(audience, target, reply_to))
+        except _EXPECTED as error:
+            log.warning("Could not see who is in the room: %s", error)
+            return Recipients(None, [], listening=True, problem=str(error))
 
-    async def wait_reasons(self, annotations: Iterable[Note]) -> dict[str, str]:
-        """For each note that lies unread in the built-in room, by its id, a few words on why."""
-        unread = (note for note in annotations if not note.undelivered and note.read_at is None)
-        parcels = [parcel for note in unread if (parcel := parcel_of(note)) and parcel.route.room_id == LOCAL]
-        try:
-            audience = await self._dispatcher.audience() if parcels else None
-        except _TROUBLE:
-            return {}
-        return {parcel.id: audience.wait_reason(parcel.route) for parcel in parcels if audience}
+    async def wait_reasons(self, notes: Iterable[Note]) -> dict[str, str]:
+        """For each of these notes that lies unread in a room, by its id, a few words on why, if that is known."""
+        unread = [note for note in notes if note.read_at is None and note.status in ("sent", "noted")]
+        reasons = {note.id: note.warning for note in unread if note.warning}
+        threads = self._threads
+        with _logged("see who is in the room"):
+            await threads.refresh()
+            if not unread or not threads.unread_locally:
+                return reasons
+            audience = await self._audience()
+            by_recipient: dict[tuple[str | None, bool], str] = {}
+            for note in unread:
+                message = threads.message_of(note.id)
+                if message and message.route.room_id == LOCAL:
+                    key = message.route.recipient, message.route.pinned
+                    if key not in by_recipient:
+                        by_recipient[key] = audience.wait_reason(message.route)
+                    reasons[note.id] = by_recipient[key]
+        return reasons
 
-    async def _keep_delivering(self) -> None:
-        pending: list[Note] = []
-        starting, stale, leave_at, leave_pause = True, True, 0.0, _LEAVE_RETRY_SECONDS
-        with closing(CommitWatcher(str(self._notebook.journal))) as journal:
-            while True:
-                self._woken.clear()
-                with suppress(*_TROUBLE):
-                    if journal.changed() or stale:
-                        stale = True
-                        pending, stale = await self._notebook.pending(), False
-                    if not self._notebook.was_reset and any(starting or is_due(note, time.time()) for note in pending):
-                        await self._deliver(wait=0, everything=starting)
-                if (starting or self._link.joined) and time.monotonic() >= leave_at:
-                    left = await _survives(self._finish_leaving())
-                    leave_pause = _LEAVE_RETRY_SECONDS if left else min(leave_pause * 2, _LONGEST_BACKOFF_SECONDS)
-                    leave_at = time.monotonic() + leave_pause
-                starting = False
-                await wait_event(self._woken, until_tick(TICK_SECONDS))
+    async def _deliver_due(self) -> float | None:
+        """Returns the seconds until the next attempt, if anything is still pending."""
+        pending = await self._store.pending()
+        if not pending or await asyncio.to_thread(lambda: self._store.was_reset):
+            return None
+        if any(not seconds_until_due(note, time.time()) for note in pending):
+            try:
+                await self._deliver(at_once=False)
+            except _BusyError:
+                return _SHORTEST_PAUSE_SECONDS  # That process may die before it gets to these notes.
+            pending = await self._store.pending()
+        return min((seconds_until_due(note, time.time()) for note in pending), default=None)
 
-    async def _keep_collecting(self) -> None:
-        collected = None
-        with closing(CommitWatcher(room_path())) as local:
-            while True:
-                state = self._link.sample()
-                if local.changed() or state != collected:
-                    collected = state if await _survives(self._collect()) else None
-                await next_tick(TICK_SECONDS)
+    async def _deliver(self, at_once: bool) -> None:
+        """Send the pending notes that are due. `at_once` is for somebody who waits: it sends them all."""
+        async with self._locked(LOCK_WAIT_SECONDS if at_once else 0) as lock:
+            this_round = _Round(lock, TT_SECONDS)
+            reviews = defaultdict(list)
+            for note in await self._store.pending():
+                reviews[note.review or note.id].append(note)
+            for notes in reviews.values():
+                if not at_once:
+                    if all(seconds_until_due(note, time.time()) for note in notes):
+                        continue
+                    # In the background, a slow `tt` gets more time with each attempt.
+                    this_round.tt_seconds = min(TT_SECONDS * (1 + notes[0].attempts), _LONGEST_TT_SECONDS)
+                await self._deliver_together(notes, this_round)
+                self._on_write()
+        posted = [route for route in this_round.delivered if route.room_id == LOCAL]
+        if posted:
+            audience = await self._audience()
+            for member in filter(None, {agent_to_wake(audience.readers(route)) for route in posted}):
+                await wake(member)
 
-    async def _deliver(self, wait: float, everything: bool) -> None:
-        lock, stalled, routes = FileLock(self._lock_name), None, []
-        async with lock.holding(wait):
-            assert lock.descriptor is not None
-            for annotation in await self._notebook.pending():
-                if not (everything or is_due(annotation, time.time())):
-                    continue
-                # In the background a slow `tt` gets ever more time. Somebody is waiting for a flush.
-                stretch = 1 if everything else min(1 + annotation.attempts, _LONGEST_STRETCH)
+    async def _deliver_together(self, notes: Sequence[Note], this_round: _Round) -> None:
+        """Send one note, or the notes of one review."""
+        await self._threads.refresh()
+        messages: list[Outgoing] = []
+        async with self._recording_failure([note.id for note in notes]):
+            earlier = {message.id: message for note in notes if (message := self._threads.message_of(note.id))}
+            # Once any part of a message is in its room, the rest must follow it there. Other notes are routed anew.
+            begun = [each for each in earlier.values() if (await self._room_of(each, this_round).receipt(each)).parts]
+            taken = {note_id for message in begun for note_id in message.note_ids}
+            messages = begun + await self._prepare([note for note in notes if note.id not in taken])
+        for message in messages:
+            replacements: list[Outgoing] = []
+            async with self._recording_failure(message.note_ids):
                 try:
-                    routes.append(await self._dispatcher.attempt(annotation, lock.descriptor, stretch, stalled))
-                except StalledError as error:
-                    stalled = error
-                except _TROUBLE:
-                    pass  # The annotation now says what went wrong.
-                self._on_change()
-        if posted := [route for route in routes if route.room_id == LOCAL]:
-            audience = await self._dispatcher.audience()
-            for sleeper in filter(None, {sleeper_among(audience.takers(route)) for route in posted}):
-                await nudge(sleeper)
+                    await self._send(message, this_round)
+                except RouteGoneError as error:
+                    log.info("Message %s needs another route: %s", message.id, error)
+                    replacements = await self._prepare([note for note in notes if note.id in message.note_ids])
+            for replacement in replacements:
+                async with self._recording_failure(replacement.note_ids):
+                    await self._send(replacement, this_round)
 
-    async def _finish_leaving(self) -> None:
-        for room_id in await rooms_joined():
-            await self._dispatcher.stick(room_id).finish_leaving()
+    async def _prepare(self, notes: Sequence[Note]) -> list[Outgoing]:
+        """Make one message for each recipient of these notes, and save its route."""
+        if not notes:
+            return []
+        audience = await self._audience()
+        groups = defaultdict(list)
+        for note in notes:
+            try:
+                if note.addressed_to:
+                    route = audience.route_to(note.addressed_to)
+                else:
+                    route = await self._default_route(audience, note.target, note.reply_to)
+            except RefusedError as error:
+                await self._record_failure([note.id], error)
+            else:
+                groups[route.room_id, route.recipient].append(note)
+        messages = []
+        routes: dict[str, str] = {}
+        for (room_id, recipient), group in groups.items():
+            pinned = any(note.addressed_to for note in group)
+            route = Route(room_id, recipient, pinned=pinned, message_id=new_note_id() if len(group) > 1 else None)
+            message = await self._write_message(group, route)
+            messages.append(message)
+            routes |= dict.fromkeys(message.note_ids, route.to_json()) | {group[0].id: message.route.to_json()}
+        await self._store.record_routes(routes)
+        return messages
+
+    async def _default_route(self, audience: Audience, target: Target, reply_to: str | None) -> Route:
+        """A reply is for the agent in its thread, and any other note for the author of its lines."""
+        now = time.time()
+        thread = self._threads.threads.get(reply_to or "")
+        if thread:
+            agents = [thread.delivered_to, *(reply.author for reply in thread.replies if not reply.from_operator)]
+            present = [agent for agent in agents if audience.is_present(agent)]
+            if present:
+                return audience.route(present[-1], now, now - self._recent_seconds)
+        change = await self._code.author(target)
+        return audience.route(change.attribution.agent, change.batch.closed_at, now - self._recent_seconds)
+
+    async def _write_message(self, notes: Sequence[Note], route: Route) -> Outgoing:
+        entries = [
+            NoteInContext(note, await self._code.position(note.target), self._threads.threads.get(note.reply_to or ""))
+            for note in notes
+        ]
+        limit = None
+        if route.room_id != LOCAL:
+            limit = MESSAGE_BYTES if route.recipient else NOTE_BYTES
+        message_id = route.message_id or notes[0].id
+        route = route._replace(parts=format_message(entries, message_id, self._session_id, limit))
+        records = note_fields(entries, self._session_id)
+        fields = {"notes": records} if route.message_id else records[0]
+        return Outgoing(message_id, route, tuple(note.id for note in notes), fields)
+
+    async def _send(self, message: Outgoing, this_round: _Round) -> None:
+        route = message.route
+        if route.room_id != LOCAL:
+            if this_round.stalled:
+                raise this_round.stalled
+            await self._builtin.expect_replies(message)
+        try:
+            receipt = await self._room_of(message, this_round).send(message)
+        except StalledError as error:
+            this_round.stalled = error
+            raise
+        finally:
+            if route.room_id != LOCAL:
+                self._may_be_joined.set()
+        warning = None if receipt.reachable else f"{agent_name(route.recipient or '')} cannot be reached"
+        await self._store.record_delivery(
+            message.note_ids, route.recipient, receipt.event_seq, receipt.note_id, warning
+        )
+        this_round.delivered.append(route)
+
+    @asynccontextmanager
+    async def _recording_failure(self, note_ids: Sequence[str]) -> AsyncIterator[None]:
+        try:
+            yield
+        except _EXPECTED as error:
+            await self._record_failure(note_ids, error)
+
+    async def _record_failure(self, note_ids: Sequence[str], error: Exception) -> None:
+        log.warning("Could not deliver note %s: %s", ", ".join(note_ids), error)
+        await self._store.record_failure(note_ids, str(error), final=isinstance(error, RefusedError))
 
     async def _collect(self) -> None:
-        annotations = {annotation.id: annotation for annotation in await self._notebook.annotations()}
-        parcels = [parcel for annotation in annotations.values() if (parcel := parcel_of(annotation))]
-        by_room = defaultdict(list, {LOCAL: parcels} if parcels else {})  # `reply` answers a note from either room.
-        for parcel in parcels:
-            if parcel.route.room_id != LOCAL:
-                by_room[parcel.route.room_id].append(parcel)
-        for room_id, sent in by_room.items():
-            room = self._dispatcher.local if room_id == LOCAL else self._dispatcher.stick(room_id)
-            for annotation_id, (read_at, read_by, replies) in (await room.responses(sent)).items():
-                annotation = annotations[annotation_id]
-                if read_at is None and replies:
-                    read_at, read_by = replies[0].at, annotation.delivered_to or replies[0].author
-                known = {reply.id for reply in annotation.replies}
-                fresh = [reply for reply in replies if reply.id not in known]
-                if read_at is not None and (fresh or annotation.read_at is None):
-                    await self._notebook.record_response(annotation_id, read_at, read_by, fresh)
-                    self._on_change()
+        if await self._collector.from_builtin_room():
+            self._on_write()
+        if await self._collector.from_talking_stick():
+            self._on_write()
+
+    async def _finish_leaving(self) -> None:
+        """Leave the rooms that a send had to stay in, or was killed in."""
+        for room_id in await rooms_joined():
+            await self._stick(room_id).finish_leaving()
+
+    async def _audience(self) -> Audience:
+        state = await asyncio.to_thread(self._room.sample)
+        stick = await self._stick(state.room_id).roster() if state.kind == "talking-stick" else None
+        return Audience(await self._builtin.roster(), stick, operator_id())
+
+    def _stick(self, room_id: str) -> StickRoom:
+        return StickRoom(room_id, self._workspace, TT_SECONDS)
+
+    def _room_of(self, message: Outgoing, this_round: _Round) -> Room:
+        if message.route.room_id == LOCAL:
+            return self._builtin
+        return StickRoom(message.route.room_id, self._workspace, this_round.tt_seconds, [this_round.lock])
+
+    @asynccontextmanager
+    async def _locked(self, wait: float) -> AsyncIterator[int]:
+        """Hold the workspace's delivery lock, and yield its descriptor."""
+        lock = await asyncio.to_thread(FileLock, f"delivery-{workspace_key(self._workspace)}")
+        try:
+            await lock.acquire(wait)
+        except TimeoutError:
+            raise _BusyError("Another diffwalker is still sending.", "Try again in a moment.") from None
+        try:
+            assert lock.descriptor is not None
+            yield lock.descriptor
+        finally:
+            lock.release()
 
 
-async def _survives(work: Awaitable[None]) -> bool:
+class _BusyError(WalkError):
+    """Another process holds the delivery lock."""
+
+
+async def _repeat(what: str, work: Callable[[], Awaitable[float | None]], asked: asyncio.Event) -> None:
+    """Do `work` now, whenever it is asked for, and after the seconds that it returns or ever longer after a failure."""
+    failures = 0
+    while True:
+        asked.clear()
+        try:
+            pause = await work()
+            failures = 0
+        except _EXPECTED as error:
+            log.warning("Could not %s, and will try again: %s", what, error)
+            failures += 1
+            await asyncio.sleep(_SHORTEST_PAUSE_SECONDS)  # The failure itself may have asked for more.
+            pause = min(2.0 ** min(failures - 1, 10), _LONGEST_PAUSE_SECONDS)
+        await wait_event(asked, pause)
+
+
+@contextmanager
+def _logged(what: str) -> Iterator[None]:
     try:
-        await work
-    except _TROUBLE:
-        return False
-    return True
+        yield
+    except _EXPECTED as error:
+        log.warning("Could not %s: %s", what, error)

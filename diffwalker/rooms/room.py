@@ -1,18 +1,19 @@
-"""What delivery needs from a room, and the records that pass between them."""
+"""What the sender of notes needs from a room, and the records that pass between them."""
 
 import getpass
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple, Protocol, Self
 
 from diffwalker.errors import WalkError
-from diffwalker.model.notes import Reply
 
 LOCAL = "local"  # The built-in room's id.
 
 
 class Member(NamedTuple):
+    """An agent or a person in a room."""
+
     agent_id: str
     active: bool
     last_seen_at: float
@@ -44,12 +45,13 @@ class Roster(NamedTuple):
 
 
 class Route(NamedTuple):
-    """Where an annotation is going, and in which words. With no recipient it is a note for whoever comes."""
+    """Where a message is going, and in which words. With no recipient it is for whoever comes."""
 
     room_id: str
     recipient: str | None
     parts: tuple[str, ...] = ()
     pinned: bool = False  # The operator chose the recipient, so nobody else may have it.
+    message_id: str | None = None  # A message with several notes has an id of its own. Any other has its note's.
 
     def to_json(self) -> str:
         return json.dumps(self._asdict())
@@ -57,29 +59,26 @@ class Route(NamedTuple):
     @classmethod
     def from_json(cls, text: str) -> Self:
         fields = json.loads(text)
-        return cls(fields["room_id"], fields["recipient"], tuple(fields["parts"]), fields["pinned"])
+        parts = tuple(fields["parts"])
+        return cls(fields["room_id"], fields["recipient"], parts, fields["pinned"], fields.get("message_id"))
 
 
-class Parcel(NamedTuple):
+class Outgoing(NamedTuple):
+    """A message on its way to a room: one note, or the notes of a review that are for one recipient."""
+
     id: str
     route: Route
-    fields: Mapping[str, object]  # The annotation as `inbox --json` shows it.
+    note_ids: tuple[str, ...]
+    fields: Mapping[str, object]  # What `inbox --json` shows: the note, or under "notes" each note of a review.
 
 
 class Receipt(NamedTuple):
-    """How many parts of a parcel are in its room, and where the first of them is."""
+    """How many parts of a message are in its room, and where the first of them is."""
 
     parts: int = 0
     event_seq: int | None = None
     note_id: str | None = None
-
-
-class Response(NamedTuple):
-    """What became of a parcel."""
-
-    read_at: float | None = None
-    read_by: str | None = None
-    replies: tuple[Reply, ...] = ()
+    reachable: bool = True  # False if the room has no way to wake the recipient.
 
 
 class DeliveryError(WalkError):
@@ -91,7 +90,7 @@ class StalledError(DeliveryError):
 
 
 class RouteGoneError(DeliveryError):
-    """The room or the recipient is no longer there, so the annotation needs another route."""
+    """The room or the recipient is no longer there, so the message needs another route."""
 
 
 class RefusedError(DeliveryError):
@@ -99,17 +98,16 @@ class RefusedError(DeliveryError):
 
 
 class Room(Protocol):
+    """A place where agents get messages: the built-in room, or one of Talking Stick's."""
+
     async def roster(self) -> Roster | None:
         """None if the room no longer exists."""
 
-    async def receipt(self, parcel: Parcel) -> Receipt:
+    async def receipt(self, message: Outgoing) -> Receipt:
         """What an earlier attempt left in the room."""
 
-    async def send(self, parcel: Parcel) -> Receipt:
+    async def send(self, message: Outgoing) -> Receipt:
         """Put in the parts that are not there yet. Raises `DeliveryError`."""
-
-    async def responses(self, parcels: Sequence[Parcel]) -> dict[str, Response]:
-        """Read marks and replies, by parcel id."""
 
 
 def operator_id() -> str:

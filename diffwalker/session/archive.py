@@ -17,6 +17,7 @@ from diffwalker.config import Settings
 from diffwalker.context.tracker import read_context
 from diffwalker.errors import CorruptStoreError, WalkError
 from diffwalker.git import GitError
+from diffwalker.notes.threads import Threads
 from diffwalker.paths import private_dir
 from diffwalker.recorder.projection import Projection
 from diffwalker.session.credentials import credential_like, holds_credential, warning_about
@@ -27,6 +28,7 @@ from diffwalker.store import archive
 from diffwalker.store.blobs import BODIES_PATH, UNREADABLE, Blobs, flush
 from diffwalker.store.directory import Store, check_journal, check_ownership, reporting_damage, workspace_key
 from diffwalker.store.journal import Journal
+from diffwalker.store.marks import MarkStore
 from diffwalker.store.notes import NoteStore
 from diffwalker.times import file_stamp, now_iso
 from diffwalker.workspace.checkout import Checkout
@@ -245,8 +247,8 @@ async def open_archive(path: Path, settings: Settings) -> AsyncIterator[Session]
             session_id = (await journal.info()).session_id
             async for _ in journal.pages():
                 pass
-            await asyncio.gather(journal.baseline(), note_store.annotations(), note_store.reviewed())
-        except (ValueError, TypeError, AttributeError, OverflowError, sqlite3.Error) as error:
+            await asyncio.gather(journal.baseline(), Threads(note_store).refresh(), MarkStore(note_store).all())
+        except (ValueError, TypeError, KeyError, AttributeError, OverflowError, sqlite3.Error) as error:
             raise archive.BadArchiveError(path, f"its journal holds nonsense ({error})") from error
         origin = ArchiveOrigin(path, label["workspace"], label["context_label"])
         yield Session(session_id, journal, note_store, settings, origin)

@@ -1,25 +1,21 @@
 """`forget`: erasing some files' content from all that we keep for a workspace."""
 
-import json
 import os
-import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from diffwalker.database import Transaction, storable
 from diffwalker.errors import WalkError
+from diffwalker.notes.forgetting import noted_paths, unquote_room, unquoted_route
 from diffwalker.paths import watch_path
 from diffwalker.rooms.builtin.database import open_room
-from diffwalker.rooms.room import Route
 from diffwalker.session.session import NoSessionError
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store import forgetting, retired
 from diffwalker.store.blobs import scrub
 from diffwalker.store.directory import Store, check_journal, workspace_key
-from diffwalker.text import visible
 
 
 class Report(NamedTuple):
@@ -62,7 +58,7 @@ def erase(handle: WorkspaceHandle, patterns: Sequence[str]) -> Report:
     cleared = [Store(path) for path in retired.find(beside, handle.workspace, "cleared")]
     recorded = {store: forgetting.recorded_paths(store) for store in (*cleared, handle.store) if check_journal(store)}
     with closing(open_room()) as room:
-        known = {path for paths in recorded.values() for path in paths} | _paths_in_room(room, handle.workspace)
+        known = {path for paths in recorded.values() for path in paths} | noted_paths(room, handle.workspace)
         matches = matching(patterns, known)
         if unknown := [pattern for pattern, found in matches.items() if not found]:
             raise WalkError(
@@ -71,12 +67,13 @@ def erase(handle: WorkspaceHandle, patterns: Sequence[str]) -> Report:
             )
         wanted = {path for found in matches.values() for path in found}
         results = [
-            forgetting.forget(store, wanted.intersection(paths), _unquoted_route)
+            forgetting.forget(store, wanted.intersection(paths), unquoted_route)
             for store, paths in recorded.items()
             if not wanted.isdisjoint(paths)
         ]
         paths = wanted.union(*(result.paths for result in results))
-        note_ids = _unquote_room(room, handle.workspace, paths).union(*(result.note_ids for result in results))
+        note_ids = unquote_room(room, handle.workspace, paths).union(*(result.note_ids for result in results))
+        scrub(room)
     for leftover in retired.find(beside, handle.workspace, "deleting"):
         retired.remove(leftover)
     return Report(
@@ -87,40 +84,6 @@ def erase(handle: WorkspaceHandle, patterns: Sequence[str]) -> Report:
         sorted(paths & forgetting.followed_paths(handle.store)),
         _not_searched(handle),
     )
-
-
-def _paths_in_room(room: sqlite3.Connection, workspace: Path) -> set[str]:
-    """The room keeps its copy of a note after the note's session has gone."""
-    rows = room.execute("SELECT fields FROM notes WHERE workspace = ?", (storable(str(workspace)),))
-    return {path for (fields,) in rows if (path := json.loads(fields).get("path"))}
-
-
-def _unquote_room(room: sqlite3.Connection, workspace: Path, paths: Collection[str]) -> set[str]:
-    """Take the quotations out of the room's copies of notes on these files, and return those notes' ids."""
-    note_ids = set()
-    query = "SELECT note_id, message, fields FROM notes WHERE workspace = ?"
-    with Transaction(room):
-        for note_id, message, text in room.execute(query, (storable(str(workspace)),)).fetchall():
-            fields = json.loads(text)
-            if fields.get("path") in paths and fields.get("quote"):
-                room.execute(
-                    "UPDATE notes SET message = ?, fields = ?, shown = 0 WHERE note_id = ?",
-                    (_unquoted(message, fields["body"]), json.dumps(fields | {"quote": ""}), note_id),
-                )
-                note_ids.add(note_id)
-    scrub(room)
-    return note_ids
-
-
-def _unquoted_route(text: str, words: str) -> str:
-    route = Route.from_json(text)
-    return route._replace(parts=tuple(_unquoted(part, words) for part in route.parts)).to_json()
-
-
-def _unquoted(message: str, words: str) -> str:
-    """A note's message without its quoted lines. Lines that the operator began with `> ` are theirs, and stay."""
-    own = set(visible(words.replace("\r\n", "\n"), keep="\n\t").split("\n"))
-    return "\n".join(line for line in message.split("\n") if not line.startswith("> ") or line in own)
 
 
 def _not_searched(handle: WorkspaceHandle) -> list[str]:

@@ -14,6 +14,7 @@ from contextlib import ExitStack, closing
 
 from diffwalker.database import CommitWatcher
 from diffwalker.rooms.builtin.database import room_path
+from diffwalker.rooms.stick.database import database_path
 from diffwalker.session.events import (
     ChangesAdded,
     ChangesRevised,
@@ -114,6 +115,7 @@ class Monitor:
         """Yields what has happened outside the journal since the previous look."""
         registry = stack.enter_context(closing(CommitWatcher(registry_path())))
         builtin_room = stack.enter_context(closing(CommitWatcher(room_path())))
+        stick_room = stack.enter_context(closing(CommitWatcher(database_path())))
         head = HeadPoller(handle.workspace)
         last_head = last_room = None
         assert self._room is not None
@@ -122,7 +124,9 @@ class Monitor:
             head_mark, room = head.mark(), self._room.sample()
             if head_mark != last_head:
                 events += [HeadMoved(), StatusChanged()]
-            if builtin_room.changed() or room != last_room:
+            # Talking Stick records that a message was read without any event in its room.
+            stick_wrote = room.kind == "talking-stick" and stick_room.changed()
+            if builtin_room.changed() or stick_wrote or room != last_room:
                 events.append(RoomChanged())
             if registry.changed() or room != last_room:
                 events.append(StatusChanged())

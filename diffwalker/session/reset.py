@@ -25,6 +25,7 @@ class OldSession(NamedTuple):
 
     info: SessionInfo
     annotations: int
+    open_threads: int
     undelivered: list[Note]
     drafts: list[Draft]
 
@@ -69,9 +70,10 @@ async def _clear(handle: WorkspaceHandle, archive: Path | None, force: bool) -> 
     is_full = (await asyncio.to_thread(shutil.disk_usage, handle.store.path)).free < _NEARLY_FULL_BYTES
     grace_ms = 0 if is_full else handle.settings.reset_grace_ms
     handle.just_cleared = await asyncio.to_thread(retired.retire, handle.store, handle.workspace, "cleared", grace_ms)
-    handle.notify(
-        f"Cleared the previous session: {count(old.info.changes, 'change')}, {count(old.annotations, 'annotation')}."
-    )
+    cleared = f"{count(old.info.changes, 'change')}, {count(old.annotations, 'annotation')}."
+    if old.open_threads:
+        cleared += f" That includes {count(old.open_threads, 'open thread')}."
+    handle.notify(f"Cleared the previous session: {cleared}")
     if is_full and handle.settings.reset_grace_ms:
         handle.notify("The disk is full and the new session needs the room, so that cannot be taken back.")
     elif grace_ms and old.info.changes:
@@ -100,8 +102,9 @@ async def _old_session(handle: WorkspaceHandle) -> OldSession:
         undelivered = []
         if annotations:
             undelivered = await session.notes.deliver(retry=True)
-            await session.notes.sender.collect()
-        return OldSession(await session.journal.info(), len(annotations), undelivered, await session.notes.drafts())
+            await session.notes.collect()
+        info, drafts = await session.journal.info(), await session.notes.drafts()
+        return OldSession(info, len(annotations), sum(note.is_open for note in annotations), undelivered, drafts)
 
 
 def _refusal(undelivered: list[Note]) -> WalkError:

@@ -25,7 +25,7 @@ from diffwalker.session.events import Event, Events
 from diffwalker.session.failures import EXPECTED
 from diffwalker.session.marks import Marks
 from diffwalker.session.monitor import Monitor
-from diffwalker.session.notes import open_notes
+from diffwalker.session.notes import Notes
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.store.journal import Journal
@@ -80,7 +80,7 @@ class Session:
         self._recording = recording
         self._events = handle.events if handle else Events()
         self._monitor = Monitor(journal.store, handle, self._events)
-        self.notes = open_notes(session_id, note_store, self.timeline, self.lines, handle, self.wake)
+        self.notes = Notes(session_id, note_store, self.timeline, self.lines, journal.blobs.read, handle, self.wake)
 
     @property
     def is_archive(self) -> bool:

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from typing import NamedTuple
@@ -61,7 +62,7 @@ def stored_versions(store: Store) -> Iterator[tuple[str, str]]:
 def forget(store: Store, paths: Collection[str], unquoted_route: Callable[[str, str], str]) -> Forgotten:
     """Erase these files' bodies and quotations. No writer may be recording. If it is cut short, run it again.
 
-    `unquoted_route` takes the quotation out of a note's record of delivery, given that and the note's own words.
+    `unquoted_route` takes the quotation out of a note's record of delivery, given that and the operator's words.
     """
     if store.projection.exists():
         shutil.rmtree(store.projection)  # The next writer builds it again from what is left.
@@ -142,15 +143,26 @@ def _remove_quotations(
     journal: sqlite3.Connection, paths: set[str], unquoted_route: Callable[[str, str], str]
 ) -> set[str]:
     note_ids = set()
-    quoting = "SELECT annotation_id, path, route, body FROM annotations WHERE length(selected_text)"
-    for note_id, path, route, words in journal.execute(quoting).fetchall():
-        if restored(path) in paths:
-            journal.execute(
-                f"""UPDATE annotations SET selected_text = '', route = ?,
-                    revision = {_NEXT_REVISION.format("annotations")} WHERE annotation_id = ?""",
-                (route and unquoted_route(route, restored(words)), note_id),
-            )
+    reviews: defaultdict[str, list[tuple[str, str | None, str]]] = defaultdict(list)
+    quoting_reviews = set()
+    for note_id, review, path, quote, route, body, summary in journal.execute(
+        """SELECT annotation_id, coalesce(review_id, annotation_id), path, selected_text, route, body,
+                  coalesce(review_summary, '') FROM annotations"""
+    ).fetchall():
+        reviews[review].append((note_id, route, f"{restored(body)}\n{restored(summary)}"))
+        if quote and restored(path) in paths:
+            journal.execute("UPDATE annotations SET selected_text = '' WHERE annotation_id = ?", (note_id,))
             note_ids.add(note_id)
+            quoting_reviews.add(review)
+    # The notes of a review share messages, so any of their routes may hold the quotation.
+    revision = _NEXT_REVISION.format("annotations")
+    for review in quoting_reviews:
+        notes = reviews[review]
+        words = "\n".join(text for _, _, text in notes)
+        journal.executemany(
+            f"UPDATE annotations SET route = ?, revision = {revision} WHERE annotation_id = ?",
+            [(route and unquoted_route(route, words), note_id) for note_id, route, _ in notes],
+        )
     for draft_id, text in journal.execute("SELECT draft_id, target FROM drafts").fetchall():
         target = json.loads(text)
         if target["path"] in paths and target["quote"]:

@@ -1,25 +1,31 @@
-"""The operator's side of the journal: annotations, replies, drafts, reviewed marks and the review position.
+"""The operator's side of the journal: notes, their replies and drafts.
 
-Any pane or command writes these, on a connection of its own.
+Any pane or command writes these, on a connection of its own. The tables call a note an annotation.
 """
 
 import json
 import os
+import sqlite3
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from pathlib import Path
 from typing import Any, Self
 
 import aiosqlite
 
 from diffwalker.database import restored, storable
-from diffwalker.errors import StoreResetError
+from diffwalker.errors import StoreResetError, WalkError
 from diffwalker.locks import FileLock
-from diffwalker.model.notes import Draft, Note, Reply, Target, check_body
+from diffwalker.model.notes import DeliveryStatus, Draft, Note, Reply, Response, Target, check_body
 from diffwalker.store.connection import Connection
 from diffwalker.store.directory import Store
 from diffwalker.times import from_iso, now_iso, to_iso
+
+# Every write to a note or its replies gives it this revision, so that readers can ask for what has changed.
+_NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM annotations)"
+_SELECT_NOTES = """SELECT a.*, batch_id, attributed_to, observed_at
+    FROM annotations a CROSS JOIN file_changes USING (change_seq)"""
+_SELECT_DRAFTS = "SELECT * FROM drafts ORDER BY updated_at, rowid"
 
 
 def new_note_id() -> str:
@@ -28,6 +34,8 @@ def new_note_id() -> str:
 
 
 class NoteStore:
+    """Reads and writes the notes of one session."""
+
     def __init__(self, connection: Connection, store: Store, gate: str | None) -> None:
         self.connection = connection
         self._store = store
@@ -41,10 +49,6 @@ class NoteStore:
 
     async def close(self) -> None:
         await self.connection.close()
-
-    @property
-    def journal(self) -> Path:
-        return self._store.journal
 
     @property
     def was_reset(self) -> bool:
@@ -64,163 +68,244 @@ class NoteStore:
                 raise StoreResetError
             yield await stack.enter_async_context(self.connection.transaction())
 
-    async def annotate(self, draft: Draft, author: str) -> None:
-        """Turn a draft into a pending annotation, durably. Doing so twice makes one annotation."""
+    async def add(self, draft: Draft, author: str) -> str:
+        """Make a draft a pending note, durably, and return its id. Doing so twice makes one note."""
         check_body(draft.body)
-        target = draft.target
-        row = {
-            "annotation_id": draft.id,
-            "change_seq": target.seq,
-            "path": storable(target.path),
-            "before_version_id": target.before_id,
-            "after_version_id": target.after_id,
-            "line_side": target.side,
-            "line_start": target.line_start,
-            "line_end": target.line_end,
-            "selected_text": storable(target.quote),
-            "scope": target.scope,
-            "body": storable(draft.body),
-            "author": author,
-            "addressed_to": draft.addressed_to and storable(draft.addressed_to),
-            "created_at": now_iso(),
-            "delivery_status": "pending",
-        }
         async with self.writing(gated=True) as database:
-            values = ", ".join(f":{column}" for column in row)
-            await database.execute(f"INSERT OR IGNORE INTO annotations ({', '.join(row)}) VALUES ({values})", row)
-            await database.execute("DELETE FROM drafts WHERE draft_id = ?", (draft.id,))
+            return await _insert_note(database, draft, author)
 
-    async def annotations(self) -> list[Note]:
-        """Oldest first."""
+    async def add_review(self, author: str, summary: str) -> list[str]:
+        """Make all the drafts pending notes of one review, in one transaction. Returns their ids."""
+        if summary:
+            check_body(summary, "summary")
+        review = new_note_id()
+        async with self.writing(gated=True) as database:
+            drafts = [_draft(row) for row in await database.execute_fetchall(_SELECT_DRAFTS)]
+            written = [draft for draft in drafts if draft.body.strip()]
+            if not written:
+                raise WalkError("There are no drafts to send.", "Write some with `diffwalker annotate --draft`.")
+            for draft in written:
+                check_body(draft.body, f"draft on {draft.target.place}")
+            await database.execute("DELETE FROM drafts")
+            return [await _insert_note(database, draft, author, review, summary) for draft in written]
+
+    async def changed_since(self, revision: int) -> tuple[int, list[Note]]:
+        """The latest revision, and the notes written after an earlier one, oldest first. -1 asks for them all."""
+        rows = await self.connection.rows(f"{_SELECT_NOTES} WHERE a.revision > ? ORDER BY +a.rowid", (revision,))
+        if not rows:
+            return revision, []
         replies = defaultdict(list)
-        for annotation_id, reply_id, author, body, at in await self.connection.rows(
-            "SELECT annotation_id, reply_id, author, body, created_at FROM annotation_replies ORDER BY created_at"
+        for note_id, reply_id, author, body, at in await self.connection.rows(
+            """SELECT annotation_id, reply_id, r.author, r.body, r.created_at
+               FROM annotations CROSS JOIN annotation_replies r USING (annotation_id)
+               WHERE revision > ? ORDER BY r.created_at, r.rowid""",
+            (revision,),
         ):
-            replies[annotation_id].append(Reply(reply_id, restored(author), restored(body), from_iso(at)))
-        return [_annotation(row, tuple(replies[row[0]])) for row in await self._annotation_rows("1")]
+            replies[note_id].append(Reply(reply_id, restored(author), restored(body), from_iso(at)))
+        notes = [_note(row, tuple(replies[row["annotation_id"]])) for row in rows]
+        return max(row["revision"] for row in rows), notes
 
     async def pending(self) -> list[Note]:
-        """Those that await delivery, oldest first and without their replies."""
-        return [_annotation(row, ()) for row in await self._annotation_rows("delivery_status = 'pending'")]
+        """The notes that await delivery, oldest first and without their replies."""
+        return await self._with_status("pending")
 
-    async def _annotation_rows(self, condition: str) -> list[Any]:
-        return await self.connection.rows(
-            f"""SELECT annotation_id, change_seq, batch_id, a.path, a.before_version_id, a.after_version_id, line_side,
-                      line_start, line_end, selected_text, scope, body, author, created_at, attributed_to, observed_at,
-                      addressed_to, delivery_status, delivered_to, route, attempts, delivery_attempted_at,
-                      delivery_error, read_at
-               FROM annotations a JOIN file_changes USING (change_seq) WHERE {condition} ORDER BY a.rowid"""
-        )
+    async def undelivered(self) -> list[Note]:
+        """The pending and the failed notes, oldest first and without their replies."""
+        return sorted([*await self.pending(), *await self._with_status("failed")], key=lambda note: note.created_at)
 
-    async def record_route(self, annotation_id: str, route: str) -> None:
+    async def _with_status(self, status: DeliveryStatus) -> list[Note]:
+        # SQLite uses a partial index only if the value is spelt out.
+        rows = await self.connection.rows(f"{_SELECT_NOTES} WHERE delivery_status = '{status}' ORDER BY a.rowid")
+        return [_note(row, ()) for row in rows]
+
+    async def record_routes(self, routes: Mapping[str, str]) -> None:
+        """Save where some notes are about to be sent, by their ids."""
         async with self.writing() as database:
-            await database.execute("UPDATE annotations SET route = ? WHERE annotation_id = ?", (route, annotation_id))
+            for note_id, route in routes.items():
+                await _update(database, [note_id], "route = ?", route)
 
     async def record_delivery(
-        self, annotation_id: str, recipient: str | None, event_seq: int | None, note_id: str | None
+        self,
+        note_ids: Sequence[str],
+        recipient: str | None,
+        event_seq: int | None,
+        id_in_room: str | None,
+        warning: str | None = None,
     ) -> None:
-        """With no recipient it was left as a note. A reader quicker than this record keeps its place."""
+        """Mark notes as being in their room. A `warning` is kept in place of an error until they are read."""
+        # A note can be read before this is recorded, and its reader then stands.
+        changes = """delivery_status = ?, delivered_to = coalesce(delivered_to, ?), message_event_seq = ?, note_id = ?,
+            delivery_attempted_at = ?, attempts = attempts + 1, delivery_error = CASE WHEN read_at IS NULL THEN ? END"""
         status = "sent" if recipient else "noted"
         async with self.writing() as database:
-            await database.execute(
-                """UPDATE annotations SET delivery_status = ?, delivered_to = coalesce(delivered_to, ?),
-                   message_event_seq = ?, note_id = ?, delivery_attempted_at = ?, attempts = attempts + 1,
-                   delivery_error = NULL WHERE annotation_id = ?""",
-                (status, recipient and storable(recipient), event_seq, note_id, now_iso(), annotation_id),
-            )
+            await _update(database, note_ids, changes, status, recipient, event_seq, id_in_room, now_iso(), warning)
 
-    async def record_failure(self, annotation_id: str, error: str, final: bool) -> None:
+    async def record_failure(self, note_ids: Sequence[str], error: str, final: bool) -> None:
+        """Count an attempt that failed. After a `final` one, only the operator asks for another."""
+        changes = "delivery_status = ?, delivery_error = ?, delivery_attempted_at = ?, attempts = attempts + 1"
         async with self.writing() as database:
-            await database.execute(
-                """UPDATE annotations SET delivery_status = ?, delivery_error = ?, delivery_attempted_at = ?,
-                   attempts = attempts + 1 WHERE annotation_id = ?""",
-                ("failed" if final else "pending", storable(error), now_iso(), annotation_id),
-            )
+            await _update(database, note_ids, changes, "failed" if final else "pending", error, now_iso())
 
     async def revive_failed(self, addressed_to: str | None = None) -> None:
-        """Make failed annotations pending again, for another recipient if one is given."""
+        """Make failed notes pending again, for another recipient if one is given."""
         async with self.writing() as database:
             await database.execute(
-                """UPDATE annotations SET delivery_status = 'pending', attempts = 0,
-                   addressed_to = coalesce(?, addressed_to) WHERE delivery_status = 'failed'""",
+                f"""UPDATE annotations SET delivery_status = 'pending', attempts = 0, revision = {_NEXT_REVISION},
+                    addressed_to = coalesce(?, addressed_to) WHERE delivery_status = 'failed'""",
                 (addressed_to and storable(addressed_to),),
             )
 
-    async def record_response(
-        self, annotation_id: str, read_at: float, read_by: str | None, replies: Iterable[Reply]
-    ) -> None:
-        """The first read mark stands, and a reply is stored once however many panes bring it."""
+    async def record_responses(self, responses: Mapping[str, Response]) -> None:
+        """Save read marks and replies by note id. The first read mark stands, and a reply is stored only once."""
+        changes = """delivered_to = CASE WHEN read_at IS NULL THEN coalesce(?, delivered_to) ELSE delivered_to END,
+            read_at = coalesce(read_at, ?), delivery_error = NULL"""
         async with self.writing() as database:
-            await database.execute(
-                """UPDATE annotations SET read_at = ?, delivered_to = coalesce(?, delivered_to)
-                   WHERE annotation_id = ? AND read_at IS NULL""",
-                (to_iso(read_at), read_by and storable(read_by), annotation_id),
-            )
-            await database.executemany(
-                "INSERT OR IGNORE INTO annotation_replies VALUES (?, ?, ?, ?, ?)",
-                [(r.id, annotation_id, storable(r.author), storable(r.body), to_iso(r.at)) for r in replies],
-            )
-
-    async def save_draft(self, draft: Draft) -> None:
-        """An empty draft is removed."""
-        async with self.writing(gated=True) as database:
-            await database.execute("DELETE FROM drafts WHERE draft_id = ?", (draft.id,))
-            if draft.body:
-                recipient = draft.addressed_to and storable(draft.addressed_to)
-                await database.execute(
-                    "INSERT INTO drafts VALUES (?, ?, ?, ?, ?)",
-                    (draft.id, json.dumps(draft.target._asdict()), storable(draft.body), recipient, now_iso()),
+            for note_id, (read_at, read_by, replies) in responses.items():
+                await _update(database, [note_id], changes, read_by, read_at and to_iso(read_at))
+                await database.executemany(
+                    """INSERT OR IGNORE INTO annotation_replies (reply_id, annotation_id, author, body, created_at)
+                       VALUES (?, ?, ?, ?, ?)""",
+                    [(r.id, note_id, storable(r.author), storable(r.body), to_iso(r.at)) for r in replies],
                 )
 
+    async def record_withdrawal(self, note_id: str) -> None:
+        """The row stays, so that other processes learn of it as they do of any change."""
+        async with self.writing() as database:
+            await _update(database, [note_id], "delivery_status = 'withdrawn'")
+
+    async def set_resolved(self, note_id: str, resolved: bool) -> None:
+        async with self.writing() as database:
+            await _update(database, [note_id], "resolved_at = ?", now_iso() if resolved else None)
+
+    async def save_draft(self, draft: Draft) -> None:
+        """Save a draft, or remove it if it is empty or has been sent as it is."""
+        async with self.writing(gated=True) as database:
+            await database.execute("DELETE FROM drafts WHERE draft_id = ?", (draft.id,))
+            if draft.body and await _sent_body(database, draft.id) != draft.body:
+                row = {
+                    "draft_id": draft.id,
+                    "target": json.dumps(draft.target._asdict()),
+                    "body": draft.body,
+                    "addressed_to": draft.addressed_to,
+                    "reply_to": draft.reply_to,
+                    "updated_at": now_iso(),
+                }
+                await _insert(database, "drafts", row)
+
     async def drafts(self) -> list[Draft]:
-        rows = await self.connection.rows("SELECT draft_id, target, body, addressed_to FROM drafts ORDER BY updated_at")
-        return [
-            Draft(draft_id, Target(**json.loads(target)), restored(body), to and restored(to))
-            for draft_id, target, body, to in rows
-        ]
-
-    async def mark_reviewed(self, marks: Mapping[str, int]) -> None:
-        """Each path is reviewed up to and including its change; 0 takes the mark away."""
-        async with self.writing() as database:
-            await database.executemany(
-                "INSERT OR REPLACE INTO reviewed_marks (path, change_seq) VALUES (?, ?)",
-                [(storable(path), seq) for path, seq in marks.items()],
-            )
-
-    async def reviewed(self) -> dict[str, int]:
-        return {
-            restored(path): seq
-            for path, seq in await self.connection.rows("SELECT path, change_seq FROM reviewed_marks")
-        }
-
-    async def save_position(self, position: Mapping[str, Any]) -> None:
-        async with self.writing() as database:
-            await database.execute("INSERT OR REPLACE INTO review_position VALUES (1, ?)", (json.dumps(position),))
-
-    async def position(self) -> dict[str, Any]:
-        rows = await self.connection.rows("SELECT position FROM review_position")
-        return json.loads(rows[0][0]) if rows else {}
+        """The one edited longest ago comes first."""
+        return [_draft(row) for row in await self.connection.rows(_SELECT_DRAFTS)]
 
 
-def _annotation(row: tuple[Any, ...], replies: tuple[Reply, ...]) -> Note:
-    row = tuple(restored(value) if isinstance(value, bytes) else value for value in row)
-    body, author, created_at, changed_by, changed_at, addressed_to = row[11:17]
-    status, delivered_to, route, attempts, attempted_at, error, read_at = row[17:]
+async def _insert_note(
+    database: aiosqlite.Connection, draft: Draft, author: str, review: str | None = None, summary: str = ""
+) -> str:
+    await database.execute("DELETE FROM drafts WHERE draft_id = ?", (draft.id,))
+    sent_body = await _sent_body(database, draft.id)
+    if sent_body == draft.body:
+        return draft.id
+    # Another process may have sent the draft while it was still being edited here. The later words are a new note.
+    note_id = draft.id if sent_body is None else new_note_id()
+    # A reply to a note that has been withdrawn begins a thread of its own.
+    reply_to = draft.reply_to if draft.reply_to and await _sent_body(database, draft.reply_to, live=True) else None
+    target = draft.target
+    row = {
+        "annotation_id": note_id,
+        "change_seq": target.seq,
+        "path": target.path,
+        "before_version_id": target.before_id,
+        "after_version_id": target.after_id,
+        "line_side": target.side,
+        "line_start": target.line_start,
+        "line_end": target.line_end,
+        "selected_text": target.quote,
+        "scope": target.scope,
+        "body": draft.body,
+        "author": author,
+        "addressed_to": draft.addressed_to,
+        "created_at": now_iso(),
+        "delivery_status": "pending",
+        "reply_to": reply_to,
+        "review_id": review,
+        "review_summary": summary,
+    }
+    await _insert(database, "annotations", row)
+    # This gives the new note its revision, and reopens the thread that it answers.
+    await _update(database, [note_id, reply_to] if reply_to else [note_id], "resolved_at = NULL")
+    return note_id
+
+
+async def _sent_body(database: aiosqlite.Connection, note_id: str, live: bool = False) -> str | None:
+    """The text of the note with this id, if there is one. With `live`, a withdrawn note does not count."""
+    query = "SELECT body, delivery_status FROM annotations WHERE annotation_id = ?"
+    for body, status in await database.execute_fetchall(query, (note_id,)):
+        if not (live and status == "withdrawn"):
+            return restored(body)
+    return None
+
+
+async def _insert(database: aiosqlite.Connection, table: str, row: Mapping[str, object]) -> None:
+    places = ", ".join("?" * len(row))
+    await database.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({places})", _storable(row.values()))
+
+
+async def _update(database: aiosqlite.Connection, note_ids: Sequence[str], changes: str, *values: object) -> None:
+    await database.executemany(
+        f"UPDATE annotations SET {changes}, revision = {_NEXT_REVISION} WHERE annotation_id = ?",
+        [_storable([*values, note_id]) for note_id in note_ids],
+    )
+
+
+def _storable(values: Iterable[object]) -> list[object]:
+    return [storable(value) if isinstance(value, str) else value for value in values]
+
+
+def _restored(row: sqlite3.Row) -> dict[str, Any]:
+    return {name: restored(value) if isinstance(value, bytes) else value for name, value in dict(row).items()}
+
+
+def _draft(stored: sqlite3.Row) -> Draft:
+    row = _restored(stored)
+    return Draft(
+        row["draft_id"], Target(**json.loads(row["target"])), row["body"], row["addressed_to"], row["reply_to"]
+    )
+
+
+def _note(stored: sqlite3.Row, replies: tuple[Reply, ...]) -> Note:
+    row = _restored(stored)
+    target = Target(
+        seq=row["change_seq"],
+        batch=row["batch_id"],
+        path=row["path"],
+        before_id=row["before_version_id"],
+        after_id=row["after_version_id"],
+        side=row["line_side"],
+        line_start=row["line_start"],
+        line_end=row["line_end"],
+        quote=row["selected_text"] or "",
+        scope=row["scope"],
+    )
+    is_delivered = row["delivery_status"] in ("sent", "noted")
     return Note(
-        id=row[0],
-        target=Target(*row[1:11]),
-        body=body,
-        author=author,
-        created_at=from_iso(created_at),
-        changed_by=changed_by,
-        changed_at=from_iso(changed_at),
-        addressed_to=addressed_to,
-        status=status,
-        delivered_to=delivered_to,
-        route=route,
-        attempts=attempts,
-        attempted_at=attempted_at and from_iso(attempted_at),
-        error=error,
-        read_at=read_at and from_iso(read_at),
+        id=row["annotation_id"],
+        target=target,
+        body=row["body"],
+        author=row["author"],
+        created_at=from_iso(row["created_at"]),
+        changed_by=row["attributed_to"],
+        changed_at=from_iso(row["observed_at"]),
+        addressed_to=row["addressed_to"],
+        status=row["delivery_status"],
+        delivered_to=row["delivered_to"],
+        route=row["route"],
+        attempts=row["attempts"],
+        attempted_at=row["delivery_attempted_at"] and from_iso(row["delivery_attempted_at"]),
+        error=None if is_delivered else row["delivery_error"],
+        warning=row["delivery_error"] if is_delivered else None,
+        read_at=row["read_at"] and from_iso(row["read_at"]),
         replies=replies,
+        reply_to=row["reply_to"],
+        review=row["review_id"],
+        summary=row["review_summary"] or "",
+        resolved_at=row["resolved_at"] and from_iso(row["resolved_at"]),
     )

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from diffwalker.agents.activity import record_interruption
-from diffwalker.agents.answer import NUDGE
+from diffwalker.agents.answer import WAKE_PROMPT
 from diffwalker.agents.waiter import Transcript
 from diffwalker.notes.wake import wake_command
 from diffwalker.rooms.builtin.database import open_room
@@ -40,9 +40,9 @@ def test_note_wakes_an_idle_agent_and_is_read_only_in_the_turn_that_follows(room
     waiter = posted_waiter(room, claude)
     room.post("Wake up", to=claude)
 
-    assert outcome(waiter) == (2, NUDGE)
+    assert outcome(waiter) == (2, WAKE_PROMPT)
     assert room.readers() == [None]
-    assert "Wake up" in claude.hears("UserPromptSubmit", prompt=NUDGE)
+    assert "Wake up" in claude.hears("UserPromptSubmit", prompt=WAKE_PROMPT)
 
 
 def test_note_wakes_only_once_and_a_newer_waiter_ends_the_older(room, claude):
@@ -81,7 +81,7 @@ def test_interrupted_agent_becomes_idle_and_its_command_stops_counting(room, cla
 
     transcript.write_text(transcript_line(INTERRUPTED, time.time()))
 
-    assert outcome(waiter) == (2, NUDGE) and room.calls() == []
+    assert outcome(waiter) == (2, WAKE_PROMPT) and room.calls() == []
 
 
 def test_interruption_of_an_earlier_turn_changes_nothing(room, claude):
@@ -138,5 +138,5 @@ def test_only_codex_is_woken_by_a_command(tmp_path, monkeypatch):
     (tmp_path / "codex").write_text('#!/bin/sh\nprintf "%s\\n" "$@"')
     (tmp_path / "codex").chmod(0o755)
     words = subprocess.check_output(wake_command("codex", "-a b"), text=True).splitlines()
-    assert words == ["queue", "--thread=-a b", f"--message={NUDGE}"]
+    assert words == ["queue", "--thread=-a b", f"--message={WAKE_PROMPT}"]
     assert [wake_command(harness, "thread") for harness in ("claude", "gemini", "opencode")] == [None] * 3

@@ -1,4 +1,4 @@
-"""A real journal and courier inside the test's own process, driven from plain synchronous tests."""
+"""A real journal and sender inside the test's own process, driven from plain synchronous tests."""
 
 import asyncio
 import threading
@@ -8,12 +8,17 @@ from contextlib import closing, contextmanager
 from diffwalker import schema
 from diffwalker.config import Settings
 from diffwalker.database import connect
+from diffwalker.history.lines import LineHistories
+from diffwalker.history.positions import NotePositions
+from diffwalker.history.timeline import Timeline
 from diffwalker.model.notes import Draft, Target
 from diffwalker.notes.sender import NoteSender
+from diffwalker.notes.threads import Threads
 from diffwalker.rooms.builtin.activity import Activity
 from diffwalker.rooms.builtin.database import begin_session, open_room
 from diffwalker.rooms.builtin.mailbox import Mailbox
 from diffwalker.rooms.current import CurrentRoom
+from diffwalker.store.journal import Journal
 from diffwalker.store.notes import NoteStore, new_note_id
 from diffwalker.times import to_iso
 
@@ -21,12 +26,12 @@ SESSION = "session-1"
 
 
 def save_note(workspace, seq, body):
-    """Leave a pending annotation in a session's journal, as a pane that died straight after saving would."""
+    """Leave a pending note in a session's journal, as a pane that died straight after saving would."""
 
     async def save():
-        notebook = await NoteStore.open(workspace.store, None)
-        await notebook.annotate(draft, "human:operator")
-        await notebook.close()
+        note_store = await NoteStore.open(workspace.store, None)
+        await note_store.add(draft, "human:operator")
+        await note_store.close()
 
     draft = Draft(new_note_id(), Target(seq, 1, "a.py", None, None), body)
     asyncio.run(save())
@@ -39,17 +44,17 @@ class Outbox:
         self.store = workspace.store
         self.store.path.mkdir(parents=True)
         self.journal = connect(str(self.store.journal), schema.JOURNAL)
-        self.journal.execute(
-            "INSERT INTO change_batches (opened_at, closed_at, attribution_kind) VALUES ('', '', 'none')"
-        )
         with closing(open_room()) as room:
             begin_session(room, str(self.path), SESSION)
         self.loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self._thread.start()
-        self.notebook = self.do(NoteStore.open(self.store, None))
-        self.link = CurrentRoom(self.path, self.path, None)
-        self.courier = NoteSender(self.link, self.notebook, Settings(), self.path, SESSION)
+        self.note_store = self.do(NoteStore.open(self.store, None))
+        self.room = CurrentRoom(self.path, self.path, None)
+        self.reader = self.do(Journal.open(self.store))
+        positions = NotePositions(Timeline(self.reader), LineHistories(self.reader.blobs.read))
+        self.threads = Threads(self.note_store)
+        self.sender = NoteSender(self.room, self.note_store, self.threads, positions, Settings(), self.path, SESSION)
 
     def start(self, work):
         return asyncio.run_coroutine_threadsafe(work, self.loop)
@@ -57,32 +62,54 @@ class Outbox:
     def do(self, work):
         return self.start(work).result()
 
-    def save(self, body="Why?", by=None, ago=0.0, to=None):
-        """A pending annotation on a new change, which `by` made `ago` seconds back."""
+    def target(self, by=None, ago=0.0):
+        """A line of a new change, which `by` made `ago` seconds back."""
+        at = to_iso(time.time() - ago)
+        batch = self.journal.execute(
+            "INSERT INTO change_batches (opened_at, closed_at, attribution_kind) VALUES (?, ?, 'none')", (at, at)
+        ).lastrowid
         seq = self.journal.execute(
             """INSERT INTO file_changes (batch_id, path, class, observed_at, kind, attribution_kind, attributed_to)
-               VALUES (1, 'a.py', 'source', ?, 'modified', 'owner', ?)""",
-            (to_iso(time.time() - ago), by),
+               VALUES (?, 'a.py', 'source', ?, 'modified', 'owner', ?)""",
+            (batch, at, by),
         ).lastrowid
-        draft = Draft(new_note_id(), Target(seq, 1, "a.py", None, None, "after", 2, 2, "- two\n+ TWO"), body, to)
-        self.do(self.notebook.annotate(draft, "human:operator"))
-        return draft.id
+        return Target(seq, batch, "a.py", None, None, "after", 2, 2, "- two\n+ TWO")
+
+    def save(self, body="Why?", by=None, ago=0.0, to=None):
+        """A pending note on a new change."""
+        note_id = self.do(self.note_store.add(Draft(new_note_id(), self.target(by, ago), body, to), "human:operator"))
+        self.loop.call_soon_threadsafe(self.sender.notes_changed)
+        return note_id
+
+    def review(self, *authors, summary="", body="Why?"):
+        """A pending review with a note on a new change by each author. Returns the notes' ids."""
+        for author in authors:
+            self.do(self.note_store.save_draft(Draft(new_note_id(), self.target(author), body)))
+        return self.do(self.note_store.add_review("human:operator", summary))
+
+    def recipients(self, by=None):
+        return self.do(self.sender.recipients(self.target(by)))
+
+    def room_changed(self):
+        """Tell the sender what a running session would."""
+        self.loop.call_soon_threadsafe(self.sender.room_changed)
 
     def send(self, *arguments, **options):
-        """Save an annotation, try once to deliver it, and return it as it then stands."""
-        annotation_id = self.save(*arguments, **options)
+        """Save a note, try once to deliver it, and return it as it then stands."""
+        note_id = self.save(*arguments, **options)
         self.flush()
-        return self.get(annotation_id)
+        return self.get(note_id)
 
     def flush(self, retry=False):
-        return self.do(self.courier.flush(retry))
+        return self.do(self.sender.flush(retry))
 
-    def get(self, annotation_id):
-        return next(found for found in self.do(self.notebook.annotations()) if found.id == annotation_id)
+    def get(self, note_id):
+        self.do(self.threads.refresh())
+        return self.threads.notes[note_id]
 
-    def collected(self, annotation_id):
-        self.do(self.courier.collect())
-        return self.get(annotation_id)
+    def collected(self, note_id):
+        self.do(self.sender.collect())
+        return self.get(note_id)
 
     def hook(self, agent_id, state, session="s1"):
         with closing(open_room()) as room:
@@ -94,10 +121,10 @@ class Outbox:
 
     @contextmanager
     def running(self):
-        """The courier's background task, which must still be alive at the end."""
+        """The sender's background task, which must still be alive at the end."""
 
         async def begin():
-            return asyncio.create_task(self.courier.run())
+            return asyncio.create_task(self.sender.run())
 
         async def end():
             assert not task.done(), task.exception()
@@ -111,10 +138,11 @@ class Outbox:
             self.do(end())
 
     def close(self):
-        self.do(self.notebook.close())
+        self.do(self.note_store.close())
+        self.do(self.reader.close())
         self.do(self.loop.shutdown_default_executor())
         self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()
         self.loop.close()
-        self.link.close()
+        self.room.close()
         self.journal.close()

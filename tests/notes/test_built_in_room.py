@@ -1,26 +1,22 @@
 """Who gets a note when hooks, and perhaps Talking Stick too, know the agents."""
 
 import os
-import time
 
 import pytest
 
+from diffwalker.model.notes import Recipients
 from diffwalker.rooms.builtin.activity import ASKING, ENDED, IDLE, WORKING
 from tests.support.stick import CLAUDE, CODEX
 
 
-def recipients(outbox, changed_by=None):
-    return outbox.do(outbox.courier.recipients(changed_by, time.time()))
-
-
-def wait_reason(outbox, annotation):
-    return outbox.do(outbox.courier.wait_reasons([annotation])).get(annotation.id)
+def wait_reason(outbox, note):
+    return outbox.do(outbox.sender.wait_reasons([note])).get(note.id)
 
 
 def test_with_nobody_there_a_note_waits_for_anybody(outbox):
     noted = outbox.send()
     assert (noted.state, wait_reason(outbox, noted)) == ("noted", "no agent is listening")
-    assert recipients(outbox) == (None, [], False)
+    assert outbox.recipients() == Recipients(None, [], False)
     assert [note.id for note in outbox.waiting(CLAUDE)] == [noted.id]
 
 
@@ -44,7 +40,7 @@ def test_a_note_is_for_its_author_alone_while_that_agent_lives(outbox):
     outbox.hook(CLAUDE, IDLE)
     outbox.hook(CODEX, WORKING, "s2")
     sent = outbox.send(by=CLAUDE)
-    assert recipients(outbox, CLAUDE) == (CLAUDE, [CODEX, CLAUDE], True)
+    assert outbox.recipients(CLAUDE) == Recipients(CLAUDE, [CODEX, CLAUDE], True)
     assert outbox.waiting(CODEX) == []
     outbox.hook(CLAUDE, ENDED)
     assert [note.id for note in outbox.waiting(CODEX)] == [sent.id]
@@ -84,7 +80,7 @@ def test_an_agent_in_both_rooms_is_one_recipient_with_one_route(outbox, new_stic
     new_stick.open_room(outbox.path)
     new_stick.join("claude:99999999", harness_session_id="s1")
     outbox.hook(CLAUDE, WORKING, "s1")
-    assert recipients(outbox, CLAUDE) == ("claude:99999999", ["claude:99999999"], True)
+    assert outbox.recipients(CLAUDE) == Recipients("claude:99999999", ["claude:99999999"], True)
     assert outbox.send(by=CLAUDE).delivered_to == "claude:99999999"
     assert (len(new_stick.messages()), outbox.waiting()) == (1, [])
 
@@ -92,9 +88,9 @@ def test_an_agent_in_both_rooms_is_one_recipient_with_one_route(outbox, new_stic
 def test_the_operators_own_change_goes_to_the_owner_but_never_to_the_operator(outbox, new_stick):
     new_stick.open_room(outbox.path, CODEX, "human:operator")
     new_stick.hand_to(CODEX)
-    assert recipients(outbox, "human:operator") == (CODEX, [CODEX], True)
+    assert outbox.recipients("human:operator") == Recipients(CODEX, [CODEX], True)
     new_stick.hand_to("human:operator")
-    assert recipients(outbox, "human:operator") == (None, [CODEX], True)
+    assert outbox.recipients("human:operator") == Recipients(None, [CODEX], True)
 
 
 def test_an_idle_codex_is_woken_once_and_a_working_one_not_at_all(outbox, tmp_path, monkeypatch):

@@ -69,7 +69,7 @@ def test_inbox_knows_its_caller_from_the_harness(folder, outbox):
 def test_a_waiting_inbox_counts_as_listening_and_returns_with_the_first_note(folder, outbox):
     waiter = folder.spawn("inbox", "--wait")
     wait_for(inbox_lock(folder.path).is_taken)
-    assert outbox.do(outbox.courier.recipients(None, 0)).listening
+    assert outbox.recipients().listening
     outbox.send("At last.")
     assert b"At last." in waiter.stdout.read()
     assert (waiter.wait(), unread()) == (0, [])
@@ -97,7 +97,50 @@ def test_a_note_outlives_a_reset_in_the_inbox(folder):
     folder.edit("a.py", "one\n")
     writer.kill()
     writer.wait()
-    annotation_id = save_note(folder, 1, "Still here?")
+    note_id = save_note(folder, 1, "Still here?")
     folder.watch()
     assert folder.rows("SELECT * FROM annotations") == []
-    assert [(note["id"], note["body"]) for note in folder.json("inbox")] == [(annotation_id, "Still here?")]
+    assert [(note["id"], note["body"]) for note in folder.json("inbox")] == [(note_id, "Still here?")]
+
+
+def test_a_review_is_drafted_sent_once_answered_and_resolved(folder):
+    folder.watch()
+    folder.edit("a.py", "one\nTWO\nthree\nFOUR\n")
+    fixed, claimed, dropped = (
+        folder.json("annotate", 1, "--lines", line, "-m", f"Line {line}?", "--draft")[0]["id"] for line in (2, 4, 1)
+    )
+    assert "Line 1?" in folder.run("withdraw", dropped[:8]).out
+    assert "2 drafts unsent" in folder.run("annotations", "--retry").err
+    assert unread() == []
+    assert [note["id"] for note in folder.json("send", "-m", "Two things.")] == [fixed, claimed]
+    assert "no drafts" in folder.run("send", expect=1).err
+    assert len(unread()) == 1
+    assert [note["id"] for note in folder.json("inbox", "--agent", "bob")] == [fixed, claimed]
+    folder.edit("a.py", "zero\none\ntwo\nthree\nFOUR\n")
+    folder.run("reply", claimed, "Fixed.")
+    folder.run("resolve", fixed)
+    keys = ("thread", "code", "current_path", "current_line")
+    assert [[note[key] for key in keys] for note in folder.json("annotations")] == [
+        ["resolved", "changed", "a.py", 3],
+        ["open", "unchanged", "a.py", 5],
+    ]
+    assert "open, replied, code unchanged, now at a.py:5" in folder.run("annotations").out
+    assert "sent to bob" in folder.run("reply", "--operator", claimed, "You did not.").out
+    assert folder.json("reopen", fixed)[0]["thread"] == "open"
+
+
+def test_an_agent_cannot_resolve_a_thread(folder):
+    folder.watch()
+    folder.edit("a.py", "new\n")
+    (note,) = folder.json("annotate", 1, "-m", "Why?")
+    with closing(open_room()) as room:
+        Activity(room, str(folder.path), agent_id("claude", "s1"), time.time()).seen(WORKING)
+    assert "Only the operator" in folder.run("resolve", note["id"], env={"CLAUDE_CODE_SESSION_ID": "s1"}, expect=1).err
+
+
+def test_endless_standard_input_is_refused(folder):
+    for command in ("annotate 1 -m -", "reply 3f9c -"):
+        done = subprocess.run(
+            f"yes | diffwalker {command}", shell=True, cwd=folder.path, capture_output=True, timeout=30
+        )
+        assert (done.returncode, b"limit of 65,536 bytes" in done.stderr) == (1, True)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from diffwalker.model.notes import Note, Target
-from diffwalker.notes.message import format_note, format_parts
+from diffwalker.notes.message import NoteInContext, format_note, format_parts
 from diffwalker.text import UNSAFE, visible
 
 any_text = st.binary(max_size=60).map(lambda data: data.decode(errors="surrogateescape")) | st.text(max_size=60)
@@ -16,6 +16,10 @@ any_length = st.builds(lambda text, times: text * times, any_text, st.sampled_fr
 def note(body="Keep .message.", quote="- old\n+ new", path="src/service.ts", **target):
     place = Target(4731, 312, path, None, None, line_start=412, line_end=418, quote=quote, **target)
     return Note("3f9c2a1b77de", place, body, "human:operator", 0, None, 0)
+
+
+def parts_of(written):
+    return format_parts(NoteInContext(written), "s-1", 4096)
 
 
 def test_a_note_stands_alone():
@@ -40,14 +44,14 @@ def test_the_reply_command_holds_nothing_from_the_workspace():
 
 def test_the_quotation_gives_way_to_the_words():
     body = "w" * 3500
-    (part,) = format_parts(note(body, "\n".join(f"+ line {number}" for number in range(500))), "s-1", 4096)
+    (part,) = parts_of(note(body, "\n".join(f"+ line {number}" for number in range(500))))
     assert f"more lines\n{body}\n" in part
     assert "> + line 0\n" in part
     assert 4000 < len(part.encode()) <= 4096
 
 
 def test_one_huge_quoted_line_keeps_its_start():
-    (part,) = format_parts(note(quote="+ " + "한" * 9000), "s-1", 4096)
+    (part,) = parts_of(note(quote="+ " + "한" * 9000))
     assert "> + 한한한" in part
     assert "…\nKeep .message." in part
 
@@ -55,12 +59,12 @@ def test_one_huge_quoted_line_keeps_its_start():
 @settings(max_examples=150)
 @given(body=any_length.filter(str.strip), quote=any_length, path=any_length)
 def test_parts_fit_carry_every_word_and_hold_no_control_character(body, quote, path):
-    annotation = note("!" + body, quote, path)
-    parts = format_parts(annotation, "s-1", 4096)
-    pieces = [part.partition("\n")[2].rpartition("\n-- The operator's note ")[0] for part in parts]
-    while pieces[0].startswith("> "):
-        pieces[0] = pieces[0].partition("\n")[2]
-    assert "".join(pieces) == visible(annotation.body.replace("\r\n", "\n"), keep="\n\t")
+    written = note("!" + body, quote, path)
+    parts = parts_of(written)
+    texts = [part.partition("\n")[2].rpartition("\n-- The operator's note ")[0] for part in parts]
+    while texts[0].startswith("> "):
+        texts[0] = texts[0].partition("\n")[2]
+    assert "".join(texts) == visible(written.body.replace("\r\n", "\n"), keep="\n\t")
     assert len(set(parts)) == len(parts)
-    assert all(len(part.encode()) <= 4096 and annotation.id in part for part in parts)
-    assert set(UNSAFE.findall("".join(parts) + format_note(annotation, "s-1"))) <= {"\n", "\t"}
+    assert all(len(part.encode()) <= 4096 and written.id in part for part in parts)
+    assert set(UNSAFE.findall("".join(parts) + format_note(written, "s-1"))) <= {"\n", "\t"}

@@ -1,11 +1,10 @@
 """Delivery into a real Talking Stick database, through the stand-in `tt` in both releases."""
 
 import shutil
-from unittest.mock import Mock
 
 import pytest
 
-from diffwalker.notes import dispatch, sender
+from diffwalker.notes import sender
 from diffwalker.process import is_running
 from tests.support.stick import CLAUDE, CODEX, OLD, SENDER, dead_process
 from tests.support.waiting import wait_for
@@ -95,32 +94,32 @@ def test_a_note_that_was_stored_before_tt_failed_is_not_added_again(outbox, old_
 def test_a_recipient_who_leaves_in_mid_send_is_replaced(outbox, stick):
     stick.open_room(outbox.path, CODEX, CLAUDE)
     stick.hand_to(CLAUDE)
-    annotation_id = outbox.save(by=CODEX)
+    note_id = outbox.save(by=CODEX)
     with stick.holding(f"before-{send_step(stick)}") as reached:
-        flushing = outbox.start(outbox.courier.flush())
+        flushing = outbox.start(outbox.sender.flush())
         reached()
         stick.remove(CODEX)
     assert flushing.result() == []
-    assert [message["to"] for message in stick.messages()] == [outbox.get(annotation_id).delivered_to] == [CLAUDE]
+    assert [message["to"] for message in stick.messages()] == [outbox.get(note_id).delivered_to] == [CLAUDE]
 
 
 def test_a_room_deleted_before_our_join_is_not_brought_back(outbox, stick):
     stick.open_room(outbox.path, CODEX)
-    annotation_id = outbox.save()
+    note_id = outbox.save()
     with stick.holding("before-join") as reached:
-        flushing = outbox.start(outbox.courier.flush())
+        flushing = outbox.start(outbox.sender.flush())
         reached()
         stick.delete_room()
     assert flushing.result() == []
-    assert [note.id for note in outbox.waiting()] == [annotation_id]
-    assert (outbox.link.sample().kind, stick.members()) == ("local", set())
+    assert [note.id for note in outbox.waiting()] == [note_id]
+    assert (outbox.room.sample().kind, stick.members()) == ("local", set())
 
 
 def test_we_stay_rather_than_delete_the_room_and_leave_once_somebody_comes(outbox, old_stick):
     old_stick.open_room(outbox.path, CODEX)
     outbox.save()
     with old_stick.holding("after-notes") as reached:
-        flushing = outbox.start(outbox.courier.flush())
+        flushing = outbox.start(outbox.sender.flush())
         reached()
         old_stick.remove(CODEX)
     assert flushing.result() == []
@@ -133,13 +132,13 @@ def test_we_stay_rather_than_delete_the_room_and_leave_once_somebody_comes(outbo
 
 def test_a_note_that_our_own_leave_deleted_is_kept_in_the_built_in_room(outbox, old_stick):
     old_stick.open_room(outbox.path, CODEX)
-    annotation_id = outbox.save()
+    note_id = outbox.save()
     with old_stick.holding("before-leave") as reached:
-        flushing = outbox.start(outbox.courier.flush())
+        flushing = outbox.start(outbox.sender.flush())
         reached()
         old_stick.remove(CODEX)
     assert flushing.result() == []
-    assert (old_stick.notes(), [note.id for note in outbox.waiting()]) == ([], [annotation_id])
+    assert (old_stick.notes(), [note.id for note in outbox.waiting()]) == ([], [note_id])
 
 
 def test_an_unknown_recipient_fails_until_it_joins_and_the_operator_retries(outbox, new_stick):
@@ -148,7 +147,7 @@ def test_an_unknown_recipient_fails_until_it_joins_and_the_operator_retries(outb
     assert (failed.status, new_stick.messages()) == ("failed", [])
     assert CODEX in failed.error
     new_stick.join(CLAUDE)
-    assert [annotation.id for annotation in outbox.flush()] == [failed.id]
+    assert [note.id for note in outbox.flush()] == [failed.id]
     assert outbox.flush(retry=True) == []
     assert outbox.get(failed.id).delivered_to == CLAUDE
 
@@ -157,11 +156,11 @@ def test_a_missing_tt_is_retried_in_the_background_until_it_is_there(outbox, new
     new_stick.open_room(outbox.path, CODEX)
     new_stick.program.unlink()
     with outbox.running():
-        annotation_id = outbox.save(by=CODEX)
-        assert "not on PATH" in wait_for(lambda: outbox.get(annotation_id).error)
+        note_id = outbox.save(by=CODEX)
+        assert "not on PATH" in wait_for(lambda: outbox.get(note_id).error)
         new_stick.install()
-        wait_for(lambda: outbox.get(annotation_id).status == "sent")
-    assert (len(new_stick.messages()), outbox.get(annotation_id).error) == (1, None)
+        wait_for(lambda: outbox.get(note_id).status == "sent")
+    assert (len(new_stick.messages()), outbox.get(note_id).error) == (1, None)
 
 
 def test_a_slow_tt_holds_up_neither_the_loop_nor_replies(outbox, new_stick):
@@ -172,8 +171,9 @@ def test_a_slow_tt_holds_up_neither_the_loop_nor_replies(outbox, new_stick):
             second = outbox.save(by=CODEX)
             pid = reached()
             new_stick.say(CODEX, f"re {first.id}: because")
+            outbox.room_changed()
             wait_for(lambda: outbox.get(first.id).replies)
-            assert outbox.do(outbox.courier.recipients(CODEX, first.changed_at)).default == CODEX
+            assert outbox.recipients(CODEX).default == CODEX
             assert is_running(pid)
         wait_for(lambda: outbox.get(second).status == "sent")
 
@@ -183,7 +183,7 @@ def test_a_hung_tt_is_ended_and_costs_one_wait_for_all_notes(outbox, new_stick, 
     outbox.send(by=CODEX)
     saved = [outbox.save(by=CODEX) for _ in range(3)]
     with new_stick.holding("before-room") as reached, monkeypatch.context() as patch:
-        patch.setattr(dispatch, "TT_SECONDS", 2)
+        patch.setattr(sender, "TT_SECONDS", 2)
         undelivered = outbox.flush()
         assert not is_running(reached())
     assert [(note.id, note.status) for note in undelivered] == [(note_id, "pending") for note_id in saved]
@@ -194,22 +194,22 @@ def test_a_hung_tt_is_ended_and_costs_one_wait_for_all_notes(outbox, new_stick, 
 
 def test_quitting_in_mid_send_ends_tt(outbox, old_stick):
     old_stick.open_room(outbox.path, CODEX)
-    annotation_id = outbox.save(by=CODEX)
+    note_id = outbox.save(by=CODEX)
     with old_stick.holding("before-msg") as reached:
         with outbox.running():
             pid = reached()
         assert not is_running(pid)
-    assert outbox.get(annotation_id).status == "pending"
+    assert outbox.get(note_id).status == "pending"
     assert (outbox.flush(), len(old_stick.messages()), old_stick.members()) == ([], 1, {CODEX})
 
 
 def test_the_pause_between_attempts_doubles_up_to_a_minute(outbox):
-    annotation = outbox.get(outbox.save())._replace(attempted_at=1000.0)
+    note = outbox.get(outbox.save())._replace(attempted_at=1000.0)
     for attempts, pause in ((1, 1), (2, 2), (5, 16), (5000, 60)):
-        tried = annotation._replace(attempts=attempts)
-        assert not sender.is_due(tried, 1000 + pause - 0.1)
-        assert sender.is_due(tried, 1000 + pause)
-    assert sender.is_due(annotation._replace(attempts=9), 0)
+        tried = note._replace(attempts=attempts)
+        assert sender.seconds_until_due(tried, 1000) == pause
+        assert sender.seconds_until_due(tried, 1000 + pause) == 0
+    assert sender.seconds_until_due(note._replace(attempts=9), 0) == 0
 
 
 def test_replies_through_talking_stick_are_collected_once(outbox, new_stick):
@@ -227,13 +227,10 @@ def test_replies_through_talking_stick_are_collected_once(outbox, new_stick):
     assert outbox.get(first.id).state == outbox.get(second.id).state == "read"
 
 
-def test_the_background_task_outlives_a_reset_and_sends_nothing_from_the_old_store(outbox, new_stick, monkeypatch):
-    monkeypatch.setattr(sender, "TICK_SECONDS", 0.001)
+def test_the_background_task_outlives_a_reset_and_sends_nothing_from_the_old_store(outbox, new_stick):
     new_stick.open_room(outbox.path, CODEX)
     outbox.save(by=CODEX)
     shutil.move(outbox.store.path, outbox.store.path.with_name("retired"))
-    ticks = outbox.link.sample = Mock(wraps=outbox.link.sample)
     with outbox.running():
-        wait_for(lambda: ticks.call_count > 20)
-    assert len(outbox.flush()) == 1
+        assert len(outbox.flush()) == 1
     assert new_stick.calls() == []

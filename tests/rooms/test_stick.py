@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from diffwalker.rooms.current import CurrentRoom
-from diffwalker.rooms.room import Parcel, Route
-from diffwalker.rooms.stick.room import StickRoom, UnreachableReceipt
+from diffwalker.rooms.room import Outgoing, Route
+from diffwalker.rooms.stick.room import StickRoom
 from tests.support.stick import CLAUDE, CODEX
 from tests.support.waiting import PATIENCE_SECONDS
 
@@ -19,8 +19,8 @@ def room_of(workspace, folder=None, named=None):
 
 def send(stick, folder, recipient, *parts):
     room = StickRoom(stick.room_id, folder.path, PATIENCE_SECONDS)
-    parcel = Parcel("3f9c2a1b77de", Route(stick.room_id, recipient, parts), {})
-    return room, parcel, asyncio.run(room.send(parcel))
+    outgoing = Outgoing("3f9c2a1b77de", Route(stick.room_id, recipient, parts), ("3f9c2a1b77de",), {})
+    return room, outgoing, asyncio.run(room.send(outgoing))
 
 
 def test_only_a_harnesss_own_session_id_is_taken_for_one(folder, new_stick):
@@ -71,14 +71,14 @@ def test_a_person_gets_a_message_since_only_agents_can_be_asked(folder, new_stic
 )
 def test_a_note_is_read_once_its_recipient_has_every_part(folder, new_stick, record):
     new_stick.open_room(folder.path, CODEX, CLAUDE)
-    room, parcel, _ = send(new_stick, folder, CODEX, "one", "two")
+    room, outgoing, _ = send(new_stick, folder, CODEX, "one", "two")
     first, second = (message["seq"] for message in new_stick.messages())
     new_stick.receive(CODEX, first, *record)
     new_stick.receive(CLAUDE, second, *record)
     new_stick.receive(CODEX, second, "native_event_receipts", None)
-    assert asyncio.run(room.responses([parcel])) == {}
+    assert asyncio.run(room.responses([outgoing])) == {}
     new_stick.receive(CODEX, second, *record)
-    response = asyncio.run(room.responses([parcel]))[parcel.id]
+    response = asyncio.run(room.responses([outgoing]))[outgoing.id]
     assert (response.read_by, bool(response.read_at), response.replies) == (CODEX, True, ())
 
 
@@ -86,4 +86,4 @@ def test_a_send_says_when_nothing_can_wake_its_recipient(folder, new_stick):
     new_stick.open_room(folder.path, CODEX)
     new_stick.join(CLAUDE, wait_intent="active")
     receipts = [send(new_stick, folder, agent, "Why?")[2] for agent in (CODEX, CLAUDE)]
-    assert [(isinstance(each, UnreachableReceipt), each.parts) for each in receipts] == [(True, 1), (False, 1)]
+    assert [(each.reachable, each.parts) for each in receipts] == [(False, 1), (True, 1)]

@@ -124,7 +124,7 @@ class LaunchedWorkspace(Workspace):
     def note(self, body):
         """Confirm an annotation on the last change, and leave it pending. Returns its id."""
         draft = self.draft(body)
-        self.with_notebook(lambda notebook: notebook.annotate(draft, "human:operator"))
+        self.with_notebook(lambda notebook: notebook.add(draft, "human:operator"))
         return draft.id
 
     def notes(self):

@@ -33,6 +33,9 @@ def test_a_secret_is_named_when_archiving_and_gone_from_everywhere_once_forgotte
     repo.edit(".env.local", f"KEY={SECRET}\n")
     repo.edit(".env.local", f"KEY={SECRET}\nMORE=1\n")
     repo.run("annotate", 1, "--lines", "1", "-m", "> Mine\nDo not commit this.")
+    repo.run("annotate", 1, "-m", "Sent in one message with the next.", "--draft")
+    repo.run("annotate", 2, "--lines", "1", "-m", "Nor this.", "--draft")
+    repo.run("send")
     draft = repo.draft("Rotate it.")
     draft = draft._replace(target=draft.target._replace(quote=f"KEY={SECRET}"))
     repo.with_notebook(lambda notebook: notebook.save_draft(draft))
@@ -44,7 +47,7 @@ def test_a_secret_is_named_when_archiving_and_gone_from_everywhere_once_forgotte
     if not recording:
         repo.run("watch", "stop")
 
-    assert "Forgot .env.local: erased 2 stored versions and 2 quotations." in repo.run("forget", ".env.local").out
+    assert "Forgot .env.local: erased 2 stored versions and 4 quotations." in repo.run("forget", ".env.local").out
 
     assert holders(tmp_path, repo.store) == []
     assert [row["path"] for row in repo.json("log")] == [".env.local", ".env.local", ".gitignore", "a.py"]

@@ -3,6 +3,7 @@
 import shutil
 import signal
 
+from diffwalker.store.marks import MarkStore
 from diffwalker.store.registry import registry_path
 from tests.session.launched import execute
 from tests.support import bodies
@@ -25,7 +26,7 @@ def test_a_plain_start_scrubs_the_previous_session_and_says_what_went(repo):
     assert (repo.changes(), repo.notes(), repo.rows("SELECT * FROM drafts")) == ([], [], [])
     assert old_body not in bodies.digests(repo.store) and not (repo.store.projection / "stale").exists()
     wait_for(lambda: not repo.retired("*"))
-    assert "Cleared the previous session: 1 change, 1 annotation." in writer.out
+    assert "Cleared the previous session: 1 change, 1 annotation. That includes 1 open thread." in writer.out
     saved = writer.out.partition("Saved 1 unsent draft to ")[2].splitlines()[0]
     assert "Half a thought\nand more" in (repo.path / saved).read_text()
     assert [note["body"] for note in repo.json("inbox")] == ["Delivered before the wipe."]
@@ -37,14 +38,14 @@ def test_a_plain_start_scrubs_the_previous_session_and_says_what_went(repo):
 def test_resume_keeps_notes_and_position_and_labels_what_it_missed_as_recovered(repo):
     session = repo.session()
     repo.note("Still here.")
-    repo.with_notebook(lambda notebook: notebook.save_position({"seq": 1}))
+    repo.with_notebook(lambda notebook: MarkStore(notebook).save_position({"seq": 1}))
     repo.write("c.py", "new\n")
     (repo.path / "b.py").unlink()
 
     repo.start("--resume")
 
     assert repo.session_id() == session and repo.notes() == ["Still here."]
-    assert repo.with_notebook(lambda notebook: notebook.position()) == {"seq": 1}
+    assert repo.with_notebook(lambda notebook: MarkStore(notebook).position()) == {"seq": 1}
     assert [(row["path"], row["kind"], row["source"]) for row in repo.changes()] == [
         ("a.py", "modified", "fs_watch"),
         ("b.py", "deleted", "reconcile"),

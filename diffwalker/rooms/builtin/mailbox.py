@@ -63,6 +63,21 @@ class Mailbox:
             (note.id, self._workspace, session_id, recipient, pinned, note.message, json.dumps(note.fields), now),
         )
 
+    def take_back(self, note_id: str, replacement: Message | None) -> bool:
+        """Remove a message, or replace its text. False, and nothing changes, if an agent may have seen any of it."""
+        seen = "SELECT 1 FROM notes WHERE note_id = ? AND (read_at NOT NULL OR claimed_by NOT NULL OR shown)"
+        with Transaction(self._room):
+            if self._room.execute(seen, (note_id,)).fetchall():
+                return False
+            if replacement is None:
+                self._room.execute("DELETE FROM notes WHERE note_id = ?", (note_id,))
+            else:
+                self._room.execute(
+                    "UPDATE notes SET message = ?, fields = ? WHERE note_id = ?",
+                    (replacement.message, json.dumps(replacement.fields), note_id),
+                )
+        return True
+
     def waiting(
         self, agent_id: str | None, now: float, older_too: bool = False, notices: bool = False
     ) -> list[Message]:
@@ -106,7 +121,7 @@ class Mailbox:
             (shown, storable(agent_id), note_id),
         )
 
-    def mark_nudged(self, note_id: str) -> bool:
+    def use_up_wake(self, note_id: str) -> bool:
         """True only the first time, so that a note wakes one agent, once."""
         due = "WHERE note_id = ? AND NOT nudged"
         # Looking first spares the write lock, for waiters ask again and again.

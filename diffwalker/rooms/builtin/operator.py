@@ -39,4 +39,4 @@ def post_notice(room: sqlite3.Connection, workspace: str, session_id: str, agent
     mailbox = Mailbox(room, workspace)
     with Transaction(room):
         mailbox.post(notice, session_id, pinned=True, now=time.time())
-        mailbox.mark_nudged(notice.id)
+        mailbox.use_up_wake(notice.id)

@@ -1,12 +1,13 @@
-"""The built-in room, as delivery sees it."""
+"""The built-in room, as the sender and the `reply` command use it."""
 
 import asyncio
 import hashlib
+import json
 import os
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -14,12 +15,12 @@ from typing import NamedTuple, TypeVar
 from diffwalker.database import Transaction, restored, storable
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
-from diffwalker.model.notes import Reply
+from diffwalker.model.notes import Reply, Response
 from diffwalker.process import is_running
 from diffwalker.rooms.builtin.activity import ENDED
 from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.builtin.mailbox import Mailbox, Message
-from diffwalker.rooms.room import LOCAL, Member, Parcel, Receipt, Response, Roster
+from diffwalker.rooms.room import LOCAL, Member, Outgoing, Receipt, Roster
 from diffwalker.text import count
 
 # An agent that was killed reports no end, so long silence has to stand for one, unless its waiter lives.
@@ -34,7 +35,7 @@ def inbox_lock(workspace: Path) -> FileLock:
 
 
 def members_of(room: sqlite3.Connection, workspace: Path, now: float) -> tuple[Member, ...]:
-    """The most recently seen comes first."""
+    """The members of a workspace's room, the most recently seen first."""
     rows = room.execute(
         """SELECT agent_id, last_seen_at, harness, harness_session, state, waiter FROM members
            WHERE workspace = ? ORDER BY last_seen_at DESC""",
@@ -54,51 +55,77 @@ def members_of(room: sqlite3.Connection, workspace: Path, now: float) -> tuple[M
 
 
 class BuiltinRoom:
+    """The built-in room of one session. Every call runs in a thread."""
+
     def __init__(self, workspace: Path, session_id: str) -> None:
         self._workspace = workspace
         self._session_id = session_id
         self._key = storable(str(workspace))
 
     async def roster(self) -> Roster:
-        members = await _use(lambda room: members_of(room, self._workspace, time.time()))
-        return Roster(LOCAL, members, watched=inbox_lock(self._workspace).is_taken())
-
-    async def receipt(self, parcel: Parcel) -> Receipt:
-        query = "SELECT 1 FROM notes WHERE note_id = ?"
-        found = await _use(lambda room: room.execute(query, (parcel.id,)).fetchall())
-        return Receipt(1, note_id=parcel.id) if found else Receipt()
-
-    async def send(self, parcel: Parcel) -> Receipt:
-        route = parcel.route
-        note = Message(parcel.id, route.recipient, "\n".join(route.parts), dict(parcel.fields), 0)
-        await _use(
-            lambda room: Mailbox(room, str(self._workspace)).post(note, self._session_id, route.pinned, time.time())
-        )
-        return Receipt(1, note_id=parcel.id)
-
-    async def expect_replies(self, parcel: Parcel) -> None:
-        """Let `diffwalker reply` find an annotation that travels through Talking Stick."""
-        row = (parcel.id, self._key, parcel.route.recipient and storable(parcel.route.recipient))
-        await _use(lambda room: room.execute("INSERT OR REPLACE INTO notes_elsewhere VALUES (?, ?, ?)", row).rowcount)
-
-    async def responses(self, parcels: Sequence[Parcel]) -> dict[str, Response]:
-        def read(room: sqlite3.Connection) -> dict[str, Response]:
-            replies = defaultdict(list)
-            for reply_id, note_id, author, body, at in room.execute(
-                "SELECT reply_id, note_id, author, body, created_at FROM replies WHERE workspace = ? ORDER BY reply_id",
-                (self._key,),
-            ):
-                replies[note_id].append(Reply(f"{LOCAL}:{reply_id}:{note_id}", restored(author), restored(body), at))
-            reads = {
-                note_id: Response(at, reader and restored(reader))
-                for note_id, at, reader in room.execute(
-                    "SELECT note_id, read_at, read_by FROM notes WHERE workspace = ? AND session_id = ?",
-                    (self._key, self._session_id),
-                )
-            }
-            return {p.id: reads.get(p.id, Response())._replace(replies=tuple(replies[p.id])) for p in parcels}
+        def read(room: sqlite3.Connection) -> Roster:
+            members = members_of(room, self._workspace, time.time())
+            return Roster(LOCAL, members, watched=inbox_lock(self._workspace).is_taken())
 
         return await _use(read)
+
+    async def receipt(self, message: Outgoing) -> Receipt:
+        query = "SELECT 1 FROM notes WHERE note_id = ?"
+        found = await _use(lambda room: room.execute(query, (message.id,)).fetchall())
+        return Receipt(1, note_id=message.id) if found else Receipt()
+
+    async def send(self, message: Outgoing) -> Receipt:
+        def post(room: sqlite3.Connection) -> None:
+            mailbox = Mailbox(room, str(self._workspace))
+            mailbox.post(_for_mailbox(message), self._session_id, message.route.pinned, time.time())
+
+        await _use(post)
+        return Receipt(1, note_id=message.id)
+
+    async def take_back(self, message_id: str, rest: Outgoing | None) -> bool:
+        """Remove a message, or put `rest` in its place. False if an agent may have seen any of it."""
+        replacement = _for_mailbox(rest) if rest else None
+        return await _use(lambda room: Mailbox(room, str(self._workspace)).take_back(message_id, replacement))
+
+    async def expect_replies(self, message: Outgoing) -> None:
+        """Let `diffwalker reply` find the notes of a message that goes through Talking Stick."""
+        recipient = message.route.recipient and storable(message.route.recipient)
+        rows = [(note_id, self._key, recipient) for note_id in message.note_ids]
+
+        def write(room: sqlite3.Connection) -> None:
+            with Transaction(room):
+                room.executemany("INSERT OR REPLACE INTO notes_elsewhere VALUES (?, ?, ?)", rows)
+
+        await _use(write)
+
+    async def read_marks(self, message_ids: Collection[str]) -> dict[str, Response]:
+        """When and by whom each of these messages was read, for those that were."""
+        query = """SELECT note_id, read_at, read_by FROM notes
+                   WHERE note_id IN (SELECT value FROM json_each(?)) AND read_at NOT NULL"""
+        ids = json.dumps(list(message_ids))
+        rows = await _use(lambda room: room.execute(query, (ids,)).fetchall())
+        return {message_id: Response(at, reader and restored(reader)) for message_id, at, reader in rows}
+
+    async def replies(self, after: int) -> tuple[int, dict[str, list[Reply]]]:
+        """The number of the room's last reply, and this workspace's replies after an earlier one, by note id."""
+
+        def read(room: sqlite3.Connection) -> tuple[int, dict[str, list[Reply]]]:
+            ((last,),) = room.execute("SELECT coalesce(max(reply_id), 0) FROM replies")
+            start = after if after <= last else 0  # The numbers begin again if the database was deleted.
+            found = defaultdict(list)
+            for number, note_id, author, body, at in room.execute(
+                """SELECT reply_id, note_id, author, body, created_at FROM replies
+                   WHERE reply_id > ? AND workspace = ? ORDER BY reply_id""",
+                (start, self._key),
+            ):
+                found[note_id].append(Reply(f"{LOCAL}:{number}:{note_id}", restored(author), restored(body), at))
+            return last, found
+
+        return await _use(read)
+
+
+def _for_mailbox(message: Outgoing) -> Message:
+    return Message(message.id, message.route.recipient, "\n".join(message.route.parts), dict(message.fields), 0)
 
 
 async def _use(work: Callable[[sqlite3.Connection], _Result]) -> _Result:
@@ -110,6 +137,8 @@ async def _use(work: Callable[[sqlite3.Connection], _Result]) -> _Result:
 
 
 class KnownNote(NamedTuple):
+    """A note that an agent can answer."""
+
     id: str
     workspace: Path
     holder: str | None  # Who read it, or else who it was for.
@@ -117,11 +146,15 @@ class KnownNote(NamedTuple):
 
 
 def find_note(room: sqlite3.Connection, prefix: str) -> KnownNote:
-    """The note with this id, or the only one whose id starts so."""
+    """The note with this id, or the only one whose id starts so. It may be one of a review's."""
     rows = room.execute(
-        """SELECT note_id, workspace, recipient, 0 FROM notes_elsewhere WHERE substr(note_id, 1, length(?1)) = ?1
-           UNION ALL SELECT note_id, workspace, coalesce(read_by, recipient), n.session_id IS NOT r.session_id
-           FROM notes n LEFT JOIN rooms r USING (workspace) WHERE substr(note_id, 1, length(?1)) = ?1""",
+        """SELECT * FROM (
+               SELECT note_id AS id, workspace, recipient, 0 FROM notes_elsewhere
+               UNION ALL
+               SELECT coalesce(json_extract(listed.value, '$.id'), note_id), workspace, coalesce(read_by, recipient),
+                      n.session_id IS NOT r.session_id
+               FROM notes n LEFT JOIN rooms r USING (workspace) LEFT JOIN json_each(n.fields, '$.notes') listed
+           ) WHERE substr(id, 1, length(?1)) = ?1""",
         (storable(prefix),),
     )
     # A note that fell back to this room is in both tables, and its second row is the true one.
@@ -130,14 +163,14 @@ def find_note(room: sqlite3.Connection, prefix: str) -> KnownNote:
         for note_id, workspace, holder, cleared in rows
     }
     if not prefix or not found:
-        raise WalkError(f"There is no note {prefix}.", "Its id is in the last line of the note you were sent.")
+        raise WalkError(f"There is no note {prefix}.", "Its id is in the message that you were sent.")
     if prefix not in found and len(found) > 1:
         raise WalkError(f"{count(len(found), 'note')} have an id that starts with {prefix}.", "Give more of the id.")
     return found.get(prefix) or found.popitem()[1]
 
 
 def post_reply(room: sqlite3.Connection, note: KnownNote, author: str, body: str, now: float) -> None:
-    """Whoever answers a note has read it, so it is pushed to nobody afterwards."""
+    """Save a reply. A note that was sent by itself then counts as read, and is handed to nobody else."""
     with Transaction(room):
         room.execute(
             "INSERT INTO replies (workspace, note_id, author, body, created_at) VALUES (?, ?, ?, ?, ?)",

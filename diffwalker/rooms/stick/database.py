@@ -131,6 +131,16 @@ class StickDatabase:
             messages.append(StickMessage(event_seq, event_id, sender or "", recipient, body, _moment(at), *links))
         return messages
 
+    def last_incoming(self, room_id: str) -> int:
+        """The event of the last message that somebody else sent, or 0."""
+        rows = self._rows(
+            """SELECT event_seq FROM room_events WHERE room_id = ? AND event_type = 'message_sent'
+               AND from_agent_id IS NOT ? ORDER BY event_seq DESC LIMIT 1""",
+            room_id,
+            sender_id(),
+        )
+        return int(rows[0][0]) if rows else 0
+
     def received(self, room_id: str) -> dict[tuple[str, int], float]:
         """When a member got a message of ours, by the member and the message's event."""
         found = {}

@@ -5,6 +5,7 @@ import hashlib
 import json
 import logging
 import os
+import re
 import sqlite3
 import time
 from collections import defaultdict
@@ -14,8 +15,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from diffwalker.locks import FileLock
-from diffwalker.model.notes import Reply
-from diffwalker.rooms.room import DeliveryError, Parcel, Receipt, Response, Roster, RouteGoneError, StalledError
+from diffwalker.model.notes import Reply, Response
+from diffwalker.rooms.room import DeliveryError, Outgoing, Receipt, Roster, RouteGoneError, StalledError
 from diffwalker.rooms.stick.database import StickDatabase, StickMessage, StickRoomRow, reading, sender_id
 from diffwalker.rooms.stick.program import StickProgram
 
@@ -29,10 +30,7 @@ _HASTY_LEAVE_SECONDS = 2.0
 _Result = TypeVar("_Result")
 
 _SHORT_ID = 8
-
-
-class UnreachableReceipt(Receipt):
-    """The message is in the room, but Talking Stick has no way to wake its recipient."""
+_SHORT_IDS = re.compile(f"(?=([0-9a-f]{{{_SHORT_ID}}}))")
 
 
 class StickRoom:
@@ -55,29 +53,31 @@ class StickRoom:
 
         return await _read(read)
 
-    async def receipt(self, parcel: Parcel) -> Receipt:
+    async def receipt(self, outgoing: Outgoing) -> Receipt:
         def read(database: StickDatabase) -> Receipt:
-            route = parcel.route
+            route = outgoing.route
             if route.recipient is None:
                 notes = database.our_notes(self._id)
                 note_ids = [notes[part] for part in route.parts if part in notes]
                 return Receipt(len(note_ids), note_id=next(iter(note_ids), None))
-            event_seqs = _events_of(parcel, _our_messages(database.messages(self._id)), database.our_requests(self._id))
+            event_seqs = _events_of(
+                outgoing, _our_messages(database.messages(self._id)), database.our_requests(self._id)
+            )
             return Receipt(len(event_seqs), next(iter(event_seqs), None))
 
         return await _read(read)
 
-    async def send(self, parcel: Parcel) -> Receipt:
-        route = parcel.route
+    async def send(self, outgoing: Outgoing) -> Receipt:
+        route = outgoing.route
         async with self._locked() as locks:
             program = StickProgram(self._seconds, locks)
-            missing = route.parts[(await self.receipt(parcel)).parts :]
+            missing = route.parts[(await self.receipt(outgoing)).parts :]
             answers = []
             # Only agents can be asked. A person gets a member's message.
             is_for_agent = route.recipient is not None and not route.recipient.startswith("human:")
             if missing and is_for_agent and await program.has_ask():
                 for part in missing:
-                    addressing = ("--to", str(route.recipient), "--request-key", _request_key(parcel, part))
+                    addressing = ("--to", str(route.recipient), "--request-key", _request_key(outgoing, part))
                     answers.append(await program.run("room", "ask", self._id, *addressing, body=part))
             elif missing:
                 command = ("msg", "send", route.recipient) if route.recipient else ("notes", "add")
@@ -87,28 +87,33 @@ class StickRoom:
             if await self._row() is None:
                 raise RouteGoneError("The room was deleted, and the note with it.")
         # `tt` has confirmed every part, even if some release stores them in a way that we cannot find.
-        receipt = (await self.receipt(parcel))._replace(parts=len(route.parts))
+        receipt = (await self.receipt(outgoing))._replace(parts=len(route.parts))
         if answers and answers[-1].get("delivery_status") == "unreachable":
-            log.warning("Note %s is in the room, but Talking Stick cannot reach %s", parcel.id, route.recipient)
-            return UnreachableReceipt(*receipt)
+            log.warning("Message %s is in the room, but Talking Stick cannot reach %s", outgoing.id, route.recipient)
+            return receipt._replace(reachable=False)
         return receipt
 
-    async def responses(self, parcels: Sequence[Parcel]) -> dict[str, Response]:
-        """A parcel is read once Talking Stick reports that its recipient has got every part."""
+    async def activity(self) -> tuple[int, int]:
+        """A value that changes whenever `responses` may have something new to say."""
+        return await _read(lambda database: (database.last_incoming(self._id), len(database.received(self._id))))
+
+    async def responses(self, sent: Sequence[Outgoing]) -> dict[str, Response]:
+        """Read marks and replies, by note id. A message is read once its recipient has got every part."""
 
         def read(database: StickDatabase) -> dict[str, Response]:
             asked, messages = database.our_requests(self._id), database.messages(self._id)
-            keys = {_request_key(parcel, part): parcel.id for parcel in parcels for part in parcel.route.parts}
-            requests = {asked[key][0]: parcel_id for key, parcel_id in keys.items() if key in asked}
-            responses = match_replies(parcels, messages, requests, sender_id())
+            keys = {_request_key(outgoing, part): outgoing for outgoing in sent for part in outgoing.route.parts}
+            requests = {asked[key][0]: outgoing for key, outgoing in keys.items() if key in asked}
+            responses = _match_replies(sent, messages, requests, sender_id())
             ours, received = _our_messages(messages), database.received(self._id)
-            for parcel in parcels:
-                recipient = parcel.route.recipient or ""
-                events = [(recipient, event_seq) for event_seq in _events_of(parcel, ours, asked)]
+            for outgoing in sent:
+                recipient = outgoing.route.recipient or ""
+                events = [(recipient, event_seq) for event_seq in _events_of(outgoing, ours, asked)]
                 times = [received[event] for event in events if event in received]
-                if times and len(times) == len(parcel.route.parts):
-                    response = responses.get(parcel.id, Response())
-                    responses[parcel.id] = response._replace(read_at=max(times), read_by=recipient)
+                if times and len(times) == len(outgoing.route.parts):
+                    for note_id in outgoing.note_ids:
+                        response = responses.get(note_id, Response())
+                        responses[note_id] = response._replace(read_at=max(times), read_by=recipient)
             return responses
 
         return await _read(read)
@@ -177,22 +182,22 @@ def _our_messages(messages: Iterable[StickMessage]) -> dict[tuple[str | None, st
 
 
 def _events_of(
-    parcel: Parcel, ours: Mapping[tuple[str | None, str], int], asked: Mapping[str, tuple[str, int]]
+    outgoing: Outgoing, ours: Mapping[tuple[str | None, str], int], asked: Mapping[str, tuple[str, int]]
 ) -> list[int]:
-    """The events of those parts of a parcel that are in the room, whether they were asked or sent."""
+    """The events of those parts of a message that are in the room, whether they were asked or sent."""
     events = []
-    for part in parcel.route.parts:
-        request = asked.get(_request_key(parcel, part))
-        event_seq = request[1] if request else ours.get((parcel.route.recipient, part))
+    for part in outgoing.route.parts:
+        request = asked.get(_request_key(outgoing, part))
+        event_seq = request[1] if request else ours.get((outgoing.route.recipient, part))
         if event_seq is not None:
             events.append(event_seq)
     return events
 
 
-def _request_key(parcel: Parcel, part: str) -> str:
+def _request_key(outgoing: Outgoing, part: str) -> str:
     """The key that makes a repeated ask harmless. It may not be reused for other words or another recipient."""
-    digest = hashlib.sha256(json.dumps([parcel.route.room_id, parcel.route.recipient, part]).encode()).hexdigest()
-    return f"walk-{parcel.id}-{digest[:12]}"
+    digest = hashlib.sha256(json.dumps([outgoing.route.room_id, outgoing.route.recipient, part]).encode()).hexdigest()
+    return f"walk-{outgoing.id}-{digest[:12]}"
 
 
 async def _read(question: Callable[[StickDatabase], _Result]) -> _Result:
@@ -203,28 +208,33 @@ async def _read(question: Callable[[StickDatabase], _Result]) -> _Result:
     return await asyncio.to_thread(ask)
 
 
-def match_replies(
-    parcels: Sequence[Parcel], messages: Iterable[StickMessage], requests: Mapping[str, str], ourselves: str
+def _match_replies(
+    sent: Sequence[Outgoing], messages: Iterable[StickMessage], requests: Mapping[str, Outgoing], ourselves: str
 ) -> dict[str, Response]:
-    """The replies to each parcel. `messages` are oldest first; `requests` gives the parcel of each request id."""
-    by_text = {part: parcel for parcel in parcels for part in parcel.route.parts}
-    latest_to: dict[str | None, str] = {}
+    """The replies by note id. `messages` are oldest first; `requests` gives what each request id was sent for.
+
+    An answer to a whole review belongs to those of its notes that it names, or else to them all.
+    """
+    by_text = {part: outgoing for outgoing in sent for part in outgoing.route.parts}
+    by_short_id = {note_id[:_SHORT_ID]: note_id for outgoing in sent for note_id in outgoing.note_ids}
+    latest_to: dict[str | None, Outgoing] = {}
     replies = defaultdict(list)
     for message in messages:
         if message.sender == ourselves:
-            if parcel := by_text.get(message.body):
-                latest_to[parcel.route.recipient] = parcel.id
+            if message.body in by_text:
+                outgoing = by_text[message.body]
+                latest_to[outgoing.route.recipient] = outgoing
             continue
+        named = {by_short_id[found] for found in _SHORT_IDS.findall(message.body) if found in by_short_id}
         if message.in_reply_to and message.in_reply_to in requests:
-            answered = [requests[message.in_reply_to]]
+            asked_about = set(requests[message.in_reply_to].note_ids)
+            answered = named & asked_about or asked_about
         elif message.recipient is None or message.recipient.startswith("human:"):
-            answered = [parcel.id for parcel in parcels if parcel.id[:_SHORT_ID] in message.body]
+            answered = named
         else:
             continue  # Two agents talking about a note are not answering it.
         if not answered and message.recipient == ourselves and message.sender in latest_to:
-            answered = [latest_to[message.sender]]
-        for parcel_id in answered:
-            replies[parcel_id].append(
-                Reply(f"{message.event_id}:{parcel_id}", message.sender, message.body, message.at)
-            )
-    return {parcel_id: Response(replies=tuple(found)) for parcel_id, found in replies.items()}
+            answered = set(latest_to[message.sender].note_ids)
+        for note_id in answered:
+            replies[note_id].append(Reply(f"{message.event_id}:{note_id}", message.sender, message.body, message.at))
+    return {note_id: Response(replies=tuple(found)) for note_id, found in replies.items()}

@@ -1,0 +1,225 @@
+"""Following the code that notes are about: where it is now, where it is in a given diff, and who wrote it."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from diffwalker.errors import WalkError
+from diffwalker.history.blame import line_author
+from diffwalker.history.changeset import Delta
+from diffwalker.history.lines import Followed, LineHistories, LineHistory
+from diffwalker.history.timeline import Timeline
+from diffwalker.model.changes import Change, Side, Version, same_state
+from diffwalker.model.notes import Draft, Note, Placement, Position, Target
+
+_Place = tuple[Side, int | None]
+_ABOVE: _Place = ("after", None)
+
+
+class SinceNote(NamedTuple):
+    """The diff from a noted version to the present one, and the note's lines on its after side, from 0."""
+
+    delta: Delta
+    lines: range | None
+
+
+class _File:
+    """All the changes of one file, oldest first and through its renames."""
+
+    def __init__(self, changes: list[Change]) -> None:
+        self.changes = changes
+        self.by_seq = {change.seq: change for change in changes}
+        self.last = changes[-1]
+
+    def version_at(self, version_id: str | None, until: int) -> int | None:
+        """The sequence number that names a version which the file had before change `until`."""
+        for change in reversed(self.changes):
+            if change.seq <= until and change.before and change.before.id == version_id:
+                return change.seq - 1
+        return None
+
+
+class _Known(NamedTuple):
+    """A target's position, and the file that it was followed through. A wide target has none."""
+
+    position: Position
+    file: _File | None
+
+
+class NotePositions:
+    """Follows targets through a session's changes. A position is kept until a change touches its file."""
+
+    def __init__(self, timeline: Timeline, histories: LineHistories) -> None:
+        self._timeline = timeline
+        self._histories = histories
+        self._known: dict[Target, _Known] = {}
+        self._last_seq = 0
+        self._lock = asyncio.Lock()
+
+    async def position(self, target: Target) -> Position:
+        return (await self._follow([target]))[target].position
+
+    async def positions(self, notes: Sequence[Note | Draft]) -> dict[str, Position]:
+        """By note id."""
+        followed = await self._follow({note.target for note in notes})
+        return {note.id: followed[note.target].position for note in notes}
+
+    async def placed(self, delta: Delta, notes: Sequence[Note | Draft]) -> list[Placement]:
+        """The notes that belong in a diff, each with its line."""
+        followed = await self._follow({note.target for note in notes})
+
+        def place_all() -> list[Placement]:
+            places = [(note, self._place(note.target, followed[note.target].file, delta)) for note in notes]
+            return [Placement(note, *place) for note, place in places if place]
+
+        return await asyncio.to_thread(place_all) if notes else []
+
+    async def since(self, target: Target) -> SinceNote | None:
+        """What has happened to a target's file since the noted change. None if it is as it was then."""
+        position, file = (await self._follow([target]))[target]
+        if file is None:
+            raise WalkError("That note is about many files.", f"`diffwalker diff --since {target.seq}` shows them.")
+        noted, last = file.by_seq[target.seq], file.last
+        if noted.path == last.path and same_state(noted.after, last.after):
+            return None
+        first_seq = next(change.seq for change in file.changes if change.seq > noted.seq)
+        rename_from = noted.path if noted.path != last.path and noted.after and last.after else None
+        return SinceNote(Delta(last.path, rename_from, noted.after, last.after, last, first_seq), position.lines)
+
+    async def author(self, target: Target) -> Change:
+        """The change that wrote or removed a target's lines, or else the noted change itself."""
+        change = await self._timeline.change(target.seq)
+        file = (await self._follow([target]))[target].file if target.lines else None
+        if file is None or target.lines is None:
+            return change
+        delta = Delta.of(change)
+        if target.side == "before":
+            before = file.version_at(target.before_id, target.seq)
+            if before is None:
+                return change
+            delta = delta._replace(before=file.by_seq[before + 1].before, first_seq=before + 1)
+        return await line_author(self._timeline, self._histories, delta, target.side, target.lines) or change
+
+    async def _follow(self, targets: Collection[Target]) -> dict[Target, _Known]:
+        async with self._lock:
+            await self._forget_touched()
+            files: dict[int, _File] = {}
+            unknown: defaultdict[_File, list[Target]] = defaultdict(list)
+            for target in targets:
+                if target in self._known:
+                    continue
+                if target.is_wide:
+                    self._known[target] = _Known(await self._folder_position(target), None)
+                    continue
+                if target.seq not in files:
+                    file = await self._file_of(target.seq)
+                    files |= dict.fromkeys(file.by_seq, file)
+                unknown[files[target.seq]].append(target)
+            for file, on_file in unknown.items():
+                self._known |= await asyncio.to_thread(self._follow_in_file, file, on_file)
+            return {target: self._known[target] for target in targets}
+
+    async def _forget_touched(self) -> None:
+        last_seq = await self._timeline.last_seq()
+        if self._known and last_seq != self._last_seq:
+            paths: set[str | None] = set()
+            async for page in self._timeline.pages(self._last_seq, last_seq):
+                paths.update(path for change in page for path in (change.path, change.rename_from))
+            self._known = {target: known for target, known in self._known.items() if _still_holds(target, known, paths)}
+        self._last_seq = last_seq
+
+    async def _folder_position(self, target: Target) -> Position:
+        async for page in self._timeline.pages(target.seq):
+            if _any_inside(target.path, (path for change in page for path in (change.path, change.rename_from))):
+                return Position("changed", target.path)
+        return Position("unchanged", target.path)
+
+    async def _file_of(self, seq: int) -> _File:
+        change = await self._timeline.change(seq)
+        return _File(await self._timeline.versions(change.path, seq))
+
+    def _follow_in_file(self, file: _File, targets: Iterable[Target]) -> dict[Target, _Known]:
+        return {target: _Known(self._position(target, file), file) for target in targets}
+
+    def _position(self, target: Target, file: _File) -> Position:
+        noted, last = file.by_seq[target.seq], file.last
+        is_same = same_state(noted.after, last.after)
+        if last.after is None:
+            # A note on a deletion is unchanged for as long as the file stays deleted.
+            return Position("unchanged" if is_same else "gone", None)
+        if is_same and target.side == "after":
+            return Position("unchanged", last.path, target.lines)
+        followed = self._lines_in(target, file, last.seq)
+        if followed is None:
+            return Position("unchanged" if is_same else "changed", last.path)
+        return Position(followed.code, last.path, followed.lines)
+
+    def _lines_in(self, target: Target, file: _File, seq: int) -> Followed | None:
+        """Where a target's lines are after a change. None if it has no lines that can be followed."""
+        if target.lines is None:
+            return None
+        if target.side == "after":
+            return self._histories.of(file.changes).follow(target.lines, target.seq, seq)
+        before = file.version_at(target.before_id, target.seq)
+        if before is None:
+            return None
+        return _follow_removed(self._histories.of(file.changes), target.lines, before, target.seq, seq)
+
+    def _place(self, target: Target, file: _File | None, delta: Delta) -> _Place | None:
+        """The side and line of a diff that a note stands under, or None if it does not belong in that diff."""
+        is_own = delta.last.seq == target.seq
+        if file is None or delta.last.seq not in file.by_seq:
+            return _ABOVE if is_own else None
+        above = _ABOVE if delta.last.seq >= target.seq else None
+        lines = target.lines
+        if lines is None:
+            return above
+        noted_id = target.before_id if target.side == "before" else target.after_id
+        if _id(delta.before if target.side == "before" else delta.after) == noted_id:
+            return target.side, lines[-1]
+        noted_at = target.seq if target.side == "after" else file.version_at(noted_id, target.seq)
+        if noted_at is None:
+            return above
+        history = self._histories.of(file.changes)
+        before_at = file.version_at(_id(delta.before), delta.last.seq)
+        old = None if before_at is None else history.follow(lines, noted_at, before_at)
+        new = history.follow(lines, noted_at, delta.last.seq) if delta.after else None
+        if target.side == "before" and old and old.code == "unchanged":
+            return "before", old.lines[-1]
+        # In a diff from before the note, only the very same lines will do.
+        if new and new.lines and (new.code == "unchanged" or above):
+            return "after", new.lines[-1]
+        if old and old.lines and (old.code == "unchanged" or above):
+            return "before", old.lines[-1]
+        if above and new and new.lines.start:
+            return "after", new.lines.start - 1
+        return above
+
+
+def _follow_removed(history: LineHistory, lines: range, before: int, noted: int, to: int) -> Followed:
+    """Follow lines of a diff's before side. They are unchanged while their place is as the noted change left it."""
+    then, now = history.follow(lines, before, noted), history.follow(lines, before, to)
+    if now.code == "unchanged" and then.code != "unchanged":
+        return Followed("changed", now.lines)  # They have been put back.
+    if then.lines:
+        return history.follow(then.lines, noted, to)
+    # Nothing took their place, so the lines on either side stand for it.
+    length = len(history.identities(noted))
+    around = range(max(then.lines.start - 1, 0), min(then.lines.start + 1, length))
+    is_same = history.follow(around, noted, to).code == "unchanged"
+    return Followed("unchanged" if is_same else "changed", now.lines)
+
+
+def _still_holds(target: Target, known: _Known, touched: Collection[str | None]) -> bool:
+    if known.file is None:
+        return known.position.code == "changed" or not _any_inside(target.path, touched)
+    return known.file.last.path not in touched
+
+
+def _any_inside(folder: str, paths: Iterable[str | None]) -> bool:
+    return any(path and (folder == "./" or path.startswith(folder)) for path in paths)
+
+
+def _id(version: Version | None) -> str | None:
+    return version.id if version else None

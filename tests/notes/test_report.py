@@ -1,0 +1,38 @@
+"""`report`: what it tells, and that nobody's words become markup."""
+
+from markdown_it import MarkdownIt
+
+from diffwalker.model.changes import Turn
+from diffwalker.model.notes import Note, Position, Reply, Target
+from diffwalker.session.report import Report
+
+HOSTILE = "``` `x` <img src=x> [a](http://b) @team\n# Title\n````\n</pre>\x1b[2J"
+
+
+def test_a_report_has_the_files_and_how_each_thread_ended(folder, tmp_path):
+    folder.watch()
+    folder.edit("a.py", "one\nTWO\nthree\n")
+    token = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+    (note,) = folder.json("annotate", 1, "--lines", 2, "-m", f"Use {token}")
+    folder.run("reply", note["id"], "Fixed.", "--agent", "bob")
+    done = folder.run("report")
+    assert "1 file changed, +1 -1. 1 thread: 0 resolved, 1 open." in done.out
+    assert "- `a.py`: modified, +1 -1" in done.out
+    assert "### 1. `a.py:2`: open, replied, code unchanged" in done.out
+    assert "`bob` replied:\n\n```text\nFixed.\n```" in done.out
+    assert "seems to hold a secret" in done.err
+    saved = tmp_path / "report.md"
+    for _ in range(2):
+        folder.run("report", "--to", saved)
+    assert saved.read_text() == done.out
+    assert "is not a report" in folder.run("report", "--to", "a.py", expect=1).err
+
+
+def test_prompts_names_notes_and_replies_stay_text():
+    target = Target(1, 1, HOSTILE, None, None)
+    replies = (Reply("r", HOSTILE, HOSTILE, 0),)
+    note = Note("n", target, HOSTILE, "human:operator", 0, None, 0, replies=replies, review="v", summary=HOSTILE)
+    report = Report([Turn("k", HOSTILE, HOSTILE, 1)], [], [(note, Position("changed", "`" + HOSTILE))], 0)
+    html = MarkdownIt().render(report.markdown)
+    assert "What was asked" in html
+    assert [html.count(tag) for tag in ("<img", "<a ", "<h1>", "<pre>", "\x1b")] == [0, 0, 1, 3, 0]
