@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from diffwalker.cli import context, history, notes, setup, undo, watch
+from diffwalker.cli import context, flags, history, notes, setup, undo, watch
 from diffwalker.cli.options import ShowVersion
 from diffwalker.cli.walk import walk
 
@@ -31,6 +31,7 @@ def _top(_version: ShowVersion = False) -> None:
 _COMMANDS: tuple[Callable[..., None], ...] = (
     walk,
     *history.COMMANDS,
+    *flags.COMMANDS,
     *undo.COMMANDS,
     *notes.COMMANDS,
     *watch.COMMANDS,

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from diffwalker.diffs.edits import Edit
-from diffwalker.diffs.headings import heading
 
 CONTEXT_LINES = 3
 
@@ -34,8 +33,3 @@ def group_edits(edits: Sequence[Edit], old_length: int, context: int) -> list[Hu
             Hunk(first.old_start - lead, last.old_end + tail, first.new_start - lead, last.new_end + tail, group)
         )
     return hunks
-
-
-def enclosing(lines: Sequence[str], index: int, is_prose: bool = False) -> str:
-    """`heading` for a caller that knows no path."""
-    return heading(".md" if is_prose else "", lines, index)

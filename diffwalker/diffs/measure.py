@@ -4,12 +4,11 @@ import logging
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from diffwalker.diffs.edits import added_and_removed, compare_lines, likenesses, readable
 from diffwalker.errors import WalkError
 from diffwalker.model.changes import SYMLINK, Version, comparable
-from diffwalker.store.blobs import Blobs
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +16,12 @@ RENAME_PERCENT = 85
 HINT_PERCENT = 50
 
 Counts = tuple[int, int]
+
+
+class BodyReader(Protocol):
+    """Whatever has the bytes of versions: the store, or the store with versions that were made by merging."""
+
+    def read(self, version: Version | None) -> bytes: ...
 
 
 class LineCounts(NamedTuple):
@@ -38,7 +43,7 @@ class CoarseCounts(LineCounts):
         return True
 
 
-def line_counts(blobs: Blobs, pairs: Sequence[tuple[Version | None, Version | None]]) -> list[LineCounts | None]:
+def line_counts(blobs: BodyReader, pairs: Sequence[tuple[Version | None, Version | None]]) -> list[LineCounts | None]:
     """Lines added and removed between each pair of versions; None where a body is not stored, or is lost."""
     counts: list[LineCounts | None] = [None] * len(pairs)
     compared: list[int] = []
@@ -56,7 +61,7 @@ def line_counts(blobs: Blobs, pairs: Sequence[tuple[Version | None, Version | No
     return counts
 
 
-def _text(blobs: Blobs, version: Version | None) -> bytes | None:
+def _text(blobs: BodyReader, version: Version | None) -> bytes | None:
     try:
         return readable(blobs.read(version))
     except WalkError as error:  # One lost body must not stop the recording of its file, let alone of the others.
@@ -87,7 +92,9 @@ def _identity(path: str, version: Version, by_name: bool) -> tuple[str, bool, st
     return version.sha256, version.mode == SYMLINK, posixpath.basename(path) if by_name else ""
 
 
-def resemblances(blobs: Blobs, gone: Mapping[str, Version], new: Mapping[str, Version]) -> dict[str, tuple[str, int]]:
+def resemblances(
+    blobs: BodyReader, gone: Mapping[str, Version], new: Mapping[str, Version]
+) -> dict[str, tuple[str, int]]:
     """For each new file that resembles a vanished one: its path, and the likeness in percent."""
     old_paths, new_paths = (
         [path for path, version in side.items() if version.has_lines and version.size and version.mode != SYMLINK]

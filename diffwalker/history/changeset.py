@@ -20,6 +20,8 @@ class Delta(NamedTuple):
     first_seq: int  # The change that left `before` behind.
     former_names: tuple[tuple[str, int], ...] = ()  # Each with the change that took the file away from it.
 
+    mixed: bool = False  # It is a turn's, and also holds lines of others that could not be left out.
+
     @classmethod
     def of(cls, change: Change) -> Self:
         return cls(change.path, change.rename_from, change.before, change.after, change, change.seq)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from diffwalker.diffs.colour import Colouring, lexer_for
 from diffwalker.diffs.compare import compare_file
 from diffwalker.diffs.document import Document
+from diffwalker.diffs.measure import BodyReader
 from diffwalker.diffs.words import Words
 from diffwalker.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.wording import why_no_body
 from diffwalker.model.changes import Side, comparable
-from diffwalker.store.blobs import Blobs
 from diffwalker.text import byte_size
 
 CACHE_BYTES = 16 * 1024 * 1024
@@ -33,7 +33,7 @@ class LoadedDiff(NamedTuple):
 class DiffCache:
     """The diffs of a session. The least recently used are dropped, and loaded again when needed."""
 
-    def __init__(self, blobs: Blobs, max_render_bytes: int) -> None:
+    def __init__(self, blobs: BodyReader, max_render_bytes: int) -> None:
         self._blobs = blobs
         self._max_render_bytes = max_render_bytes
         self._cache: OrderedDict[tuple[object, ...], tuple[LoadedDiff, int]] = OrderedDict()

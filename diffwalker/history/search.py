@@ -13,10 +13,10 @@ from weakref import WeakSet
 from diffwalker.budget import OverBudget, within
 from diffwalker.diffs.compare import compare_files, is_notebook
 from diffwalker.diffs.document import Document
+from diffwalker.diffs.measure import BodyReader
 from diffwalker.errors import UsageError, WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.model.changes import Side, Version, comparable
-from diffwalker.store.blobs import Blobs
 from diffwalker.text import narrowed, without_ending
 
 log = logging.getLogger(__name__)
@@ -96,7 +96,7 @@ def match_spans(pattern: re.Pattern[str], text: str, start: int, end: int) -> li
 
 
 async def search(
-    blobs: Blobs,
+    blobs: BodyReader,
     deltas: Sequence[Delta] | AsyncIterable[Sequence[Delta]],
     pattern: re.Pattern[str],
     progress: Progress | None = None,
@@ -152,7 +152,7 @@ def _divided(deltas: Sequence[Delta]) -> Iterator[list[Delta]]:
 
 
 def _compare(
-    blobs: Blobs, deltas: list[Delta], may_match: Callable[[Version], bool], ignore_whitespace: bool
+    blobs: BodyReader, deltas: list[Delta], may_match: Callable[[Version], bool], ignore_whitespace: bool
 ) -> tuple[list[tuple[Delta, Document]], int]:
     """The documents of the deltas that may match, and the number that could not be read. Blocking."""
     likely, files, unreadable = [], [], 0
@@ -169,7 +169,7 @@ def _compare(
     return list(zip(likely, compare_files(files, ignore_whitespace=ignore_whitespace), strict=True)), unreadable
 
 
-def _quick_test(blobs: Blobs, pattern: re.Pattern[str]) -> Callable[[Version], bool]:
+def _quick_test(blobs: BodyReader, pattern: re.Pattern[str]) -> Callable[[Version], bool]:
     """A blocking test of whether a version may match. For plain text it spares most bodies from being compared."""
     if not _PLAIN_TEXT.fullmatch(pattern.pattern):
         return lambda _: True

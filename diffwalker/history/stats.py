@@ -7,11 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from diffwalker.diffs.measure import Counts, line_counts
+from diffwalker.diffs.measure import BodyReader, Counts, line_counts
 from diffwalker.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.model.changes import Version, comparable
-from diffwalker.store.blobs import Blobs
 from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.commits import committed_files, is_object
 
@@ -38,7 +37,7 @@ class Stats(NamedTuple):
 class FileStats:
     """Works out the `Stats` of changesets, and remembers enough to make the next ones quick."""
 
-    def __init__(self, blobs: Blobs, workspace: Path | None) -> None:
+    def __init__(self, blobs: BodyReader, workspace: Path | None) -> None:
         self._blobs = blobs
         self._workspace = workspace
         self._stats = Stats()

@@ -61,16 +61,22 @@ class Timeline:
     async def between(self, first: int, last: int, wanted: Filter, most: int) -> list[Change]:
         return await self._range(first, last, wanted, False, most)
 
-    async def turns_by_change(self, paths: Sequence[str]) -> dict[str, dict[int, int | None]]:
-        """For each path, the changes to it or away from it, and the turn of each."""
-        found: dict[str, dict[int, int | None]] = {path: {} for path in paths}
+    async def changes_behind(self, deltas: Sequence[Delta], turn: int | None) -> dict[str, dict[int, bool]]:
+        """For each path of some deltas, all its changes, and whether each is behind a delta and of the turn, if any."""
+        spans: dict[str, list[range]] = {}
+        for delta in deltas:
+            for path, last in delta.marks.items():
+                spans.setdefault(path, []).append(range(delta.first_seq, last + 1))
+        found: dict[str, dict[int, bool]] = {path: {} for path in spans}
+        paths = [storable(path) for path in spans]
         for start in range(0, len(paths), _PATHS_AT_ONCE):
-            some = [storable(path) for path in paths[start : start + _PATHS_AT_ONCE]]
+            some = paths[start : start + _PATHS_AT_ONCE]
             for column in ("path", "rename_from"):
                 among = f"{column} IN ({', '.join('?' * len(some))})"
                 query = f"SELECT {column}, change_seq, turn FROM file_changes WHERE {among} AND visible"
-                for path, seq, turn in await self._rows(query, some):
-                    found[restored(path)][seq] = turn
+                for stored, seq, its_turn in await self._rows(query, some):
+                    path = restored(stored)
+                    found[path][seq] = turn in (None, its_turn) and any(seq in span for span in spans[path])
         return found
 
     async def pages(

@@ -56,6 +56,7 @@ class ReviewController:
         self._reading_notes = CoalescingTask(self._read_notes)
         self._reading_marks = CoalescingTask(self._read_marks)
         self._reading_room = CoalescingTask(self._read_wait_reasons)
+        self._reading_positions = CoalescingTask(self._read_positions)
         self._reading_status = CoalescingTask(self._read_status)
         self._group = asyncio.TaskGroup()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -67,11 +68,18 @@ class ReviewController:
     async def started(self) -> AsyncIterator[None]:
         """Load the session, and follow it for the length of a block. `Session.run` has to be running beside it."""
         readers = (self._reading_status, self._reading_feed, self._reading_notes, self._reading_marks)
-        loaders = (self.diffs.loading, self.diffs.extending, self.diffs.highlighting, self._reading_group)
+        loaders = (self.diffs.loading, self.diffs.extending, self.diffs.highlighting, self.diffs.annotating)
         others = (self.tree.building, self.tree.counting, self.autosave.saving_drafts, self.autosave.saving_position)
         with self.session.events() as happenings:
             async with self._group:
-                for task in (*readers, *loaders, *others, self._reading_room):
+                for task in (
+                    *readers,
+                    *loaders,
+                    *others,
+                    self._reading_group,
+                    self._reading_room,
+                    self._reading_positions,
+                ):
                     self.start(task.run(self.guard))
                 self.start(self._follow(happenings))
                 self.start(self._keep_time())
@@ -239,7 +247,7 @@ class ReviewController:
         self.set_overlay(editor)
 
         async def ask_the_room() -> None:
-            editor.recipients = await self.session.notes.recipients(draft.target)
+            editor.recipients = await self.session.notes.recipients(draft.target, draft.reply_to)
             self.changed()
 
         self.start(self.guard(ask_the_room()))
@@ -256,6 +264,7 @@ class ReviewController:
     async def reload_notes(self) -> None:
         self._reading_notes.request()
         await self._reading_notes.finished()
+        await self.diffs.annotating.finished()
 
     async def reload_marks(self) -> None:
         self._reading_marks.request()
@@ -284,6 +293,7 @@ class ReviewController:
         if arrived := await self.feed.refresh():
             state.modes.saw_changes(arrived, time.monotonic(), has_nothing_to_show)
         self.tree.building.request()
+        self._reading_positions.request()
         await self._obey_clock()
         self.changed()
         if state.in_feed and (file := state.file) and file.delta.last.seq:
@@ -299,7 +309,15 @@ class ReviewController:
         self.state.set_notes(notes, await self.session.notes.drafts())
         self._announce_replies(notes)
         self._reading_room.request()
+        self._reading_positions.request()
+        self.diffs.annotating.request()
         self.frontend.invalidate()
+
+    async def _read_positions(self) -> None:
+        positions = await self.session.notes.positions(self.state.sent_notes)
+        if positions != self.state.positions:
+            self.state.positions = positions
+            self.frontend.invalidate()
 
     async def _read_marks(self) -> None:
         revision = self.session.marks.revision
@@ -326,7 +344,7 @@ class ReviewController:
             return
         for note in notes:
             for reply in note.replies:
-                if reply.id not in known:
+                if reply.id not in known and not reply.from_operator:
                     opening = " ".join(reply.body[: 4 * _REPLY_PREVIEW].split())
                     opening = opening if len(opening) <= _REPLY_PREVIEW else opening[: _REPLY_PREVIEW - 1] + "…"
                     self.say(f"↩ {agent_name(reply.author)} replied on {note.target.place}: {opening}")

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
-from diffwalker.diffs.document import Row
+from diffwalker.diffs.document import Document, Row
 from diffwalker.diffs.edits import Edit
 from diffwalker.diffs.hunks import CONTEXT_LINES
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff
-from diffwalker.model.changes import Side
+from diffwalker.model.changes import Change, Side
+from diffwalker.model.notes import Draft, Note
 
 # In a changeset, each file begins with this row.
 TITLE = Row("hunk", None, None)
@@ -61,6 +62,9 @@ class FileDiff:
         self.titled = titled
         self.version_number = (0, 0)  # Which of its path's changes this is, and how many there are.
         self.shown: set[tuple[Side, int]] = set()  # The changed lines that have been on screen.
+        self.caption: str | None = None  # For a diff that is no part of the session, what it is instead.
+        self.notes: list[tuple[Note | Draft, LinePosition | None]] = []  # Each with the line that it stands under.
+        self.authors: dict[Side, list[Change | None]] | None = None  # Of each line, once they have been asked for.
         self._headings: dict[Row, str] = {}
         self.arrange(layout)
 
@@ -80,6 +84,46 @@ class FileDiff:
         if document := self.loaded.document:
             unchanged = self.delta.before == self.delta.after and not self.delta.rename_from
             self.rows += document.rows(None if unchanged else layout.context, self.is_split)
+            for _, position in self.notes:
+                if position and not self.shows(position.side, position.line):
+                    self._add_unchanged_line(document, position)
+
+    def _add_unchanged_line(self, document: Document, position: LinePosition) -> None:
+        """Show a line that lies outside the hunks, as a hunk of its own."""
+        other = document.across(position.side, position.line)
+        old, new = (position.line, other) if position.side == "before" else (other, position.line)
+        if old < len(document.old) and new < len(document.new):
+            at = self.row_of(position.side, position.line)
+            at = len(self.rows) if at is None else at - 1  # Above the next hunk's header.
+            self.rows[at:at] = [Row("hunk", old, new), Row("same", old, new)]
+            self._rows_of = {}
+
+    def keep_hunks_at(self, lines: range) -> bool:
+        """Leave out the hunks that change none of these new lines. If that is all of them, it leaves out none."""
+        document = self.loaded.document
+        if document is None:
+            return True
+        start, stop = (document.index_of("after", line) for line in (lines.start, max(lines.stop - 1, lines.start)))
+        hunks: list[list[Row]] = []
+        for row in self.rows[1:]:
+            if row.kind == "hunk" or not hunks:
+                hunks.append([])
+            hunks[-1].append(row)
+        there = {edit for edit in self.edits if edit.new_start <= stop + 1 and start <= edit.new_end}
+        kept = [hunk for hunk in hunks if any(self.edit_of(row) in there for row in hunk if row.kind == "changed")]
+        if kept:
+            self.rows[1:] = [row for hunk in kept for row in hunk]
+        return bool(kept)
+
+    def seq_of(self, side: Side) -> int:
+        """The change after which the file was as this side shows it."""
+        return self.delta.last.seq if side == "after" else self.delta.first_seq - 1
+
+    def author_of(self, side: Side, index: int) -> Change | None:
+        """The change that wrote a line, if `authors` are loaded and it is not the baseline's."""
+        authors = (self.authors or {}).get(side, [])
+        line = self.loaded.document.file_line(side, index) if self.loaded.document else index
+        return authors[line] if line < len(authors) else None
 
     def row_of(self, side: Side, line: int) -> int | None:
         """The row that holds a line, or else the first one after it."""
@@ -113,11 +157,13 @@ class FileDiff:
         identity = f"{base} {edit.old_start} {edit.old_end} {added}".encode(errors="backslashreplace")
         return "e" + hashlib.sha256(identity).hexdigest()[:16]
 
+    def lines_of(self, edit: Edit) -> Iterator[tuple[Side, int]]:
+        yield from (("before", line) for line in range(edit.old_start, edit.old_end))
+        yield from (("after", line) for line in range(edit.new_start, edit.new_end))
+
     def first_unshown(self, edit: Edit) -> LinePosition | None:
         """The first line of an edit that has never been on screen."""
-        sides: list[tuple[Side, range]] = [("before", range(*edit[:2])), ("after", range(*edit[2:]))]
-        unshown = (LinePosition(side, n) for side, lines in sides for n in lines if (side, n) not in self.shown)
-        return next(unshown, None)
+        return next((LinePosition(*line) for line in self.lines_of(edit) if line not in self.shown), None)
 
 
 class DiffCursor:
@@ -179,11 +225,11 @@ class DiffCursor:
             start, end = self._mark
             self._mark = (start + shift, None if end is None else end + shift)
 
-    def arrange(self, layout: Layout) -> None:
-        """Lay the files out anew, keeping the cursor's line at its height."""
+    def arrange(self, layout: Layout | None = None) -> None:
+        """Lay the files out anew, by default each as it was, keeping the cursor's line at its height."""
         file, position = self.file, self.position()
         for each in self.files:
-            each.arrange(layout)
+            each.arrange(layout or each.layout)
         self._starts, self._mark = [0, *accumulate(len(each.rows) for each in self.files)], None
         self._land(file, position)
 

@@ -6,9 +6,19 @@ from collections.abc import Iterable, Mapping
 from diffwalker.config import suggestion
 from diffwalker.errors import WalkError
 from diffwalker.review.action import Action, Context
-from diffwalker.review.actions import marking, moving, noting, outside, viewing
+from diffwalker.review.actions import marking, moving, noting, outside, threads, undoing, viewing
 
-SECTIONS = (moving.MOVE, moving.TIME, viewing.VIEWS, marking.REVIEW, viewing.READ, noting.NOTES, outside.SESSION)
+SECTIONS = (
+    moving.MOVE,
+    moving.TIME,
+    viewing.VIEWS,
+    marking.REVIEW,
+    viewing.READ,
+    noting.NOTES,
+    threads.THREADS,
+    undoing.UNDO,
+    outside.SESSION,
+)
 
 _NAMED_KEYS = {
     *("up", "down", "left", "right", "page up", "page down", "home", "end", "insert", "delete"),

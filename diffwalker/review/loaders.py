@@ -9,7 +9,8 @@ from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.timeline import END, Span
 from diffwalker.model.changes import Change, Side
-from diffwalker.review.diff_cursor import DiffCursor, FileDiff, Layout
+from diffwalker.model.notes import Draft, Note
+from diffwalker.review.diff_cursor import DiffCursor, FileDiff, Layout, LinePosition
 from diffwalker.review.file_tree import Outline
 from diffwalker.review.state import ReviewState
 from diffwalker.session.session import Session
@@ -163,6 +164,7 @@ class DiffLoader:
         self.screen_rows = 0
         self.loading = CoalescingTask(self._load)
         self.extending = CoalescingTask(self._extend)
+        self.annotating = CoalescingTask(self._annotate)
         self.highlighting = CoalescingTask(self._highlight)
 
     def catch_up(self) -> None:
@@ -183,11 +185,53 @@ class DiffLoader:
         self.extending.request()
         await self.extending.finished()
 
+    async def annotate(self) -> None:
+        """Return once the loaded files have the notes, and the authors, that the state now calls for."""
+        self.annotating.request()
+        await self.annotating.finished()
+
+    async def load_authors(self, file: FileDiff) -> None:
+        """Find who wrote each of a file's lines."""
+        delta = file.delta
+        if file.authors is not None or file.loaded.document is None:
+            return
+        at = delta.last.seq or (0 if self._state.in_feed else self._state.scope.until)
+        history = await self._session.line_history(delta.path, END if at is None else at)
+        authors: dict[Side, list[Change | None]] = {}
+        if history:
+            authors["after"] = await asyncio.to_thread(history.authors, at)
+            # A turn's old side can be one that was made by merging, and never existed.
+            if delta.last.seq and (delta.first_seq == delta.last.seq or self._state.scope.turn is None):
+                authors["before"] = await asyncio.to_thread(history.authors, file.seq_of("before"))
+        file.authors = authors
+
+    async def _annotate(self) -> None:
+        diff = self._state.diff
+        for file in list(diff.files) if diff else ():
+            if await self._annotate_file(file) and diff:
+                diff.arrange()
+        self._redraw()
+
+    async def _annotate_file(self, file: FileDiff) -> bool:
+        """Give a file its notes and authors. Returns whether a note needs a line that is not among its rows."""
+        state, document = self._state, file.loaded.document
+        if state.blame:
+            await self.load_authors(file)
+        placed = await self._session.notes.placed(file.delta, state.notes[::-1]) if state.notes else []
+        # A thread that is resolved stays on the change that it was about, and leaves the later ones clear.
+        shown = [each for each in placed if _is_live(each.note) or file.delta.first_seq <= each.note.target.seq]
+        file.notes = [
+            (note, None if line is None or document is None else LinePosition(side, document.index_of(side, line)))
+            for note, side, line in shown
+        ]
+        return any(line and not file.shows(line.side, line.line) for _, line in file.notes)
+
     async def _load(self) -> None:
         state, request = self._state, self._state.diff_request
         if request is None or state.is_diff_current:
             return
         layout = state.layout._replace(context=None) if request.whole_file else state.layout
+        notes = state.notes
         is_changeset = not state.in_feed and request.delta.last.seq > 0
         file = await self._file(request.delta, layout, is_changeset, request.expanded)
         if request.exactly and request.line and not file.shows(request.line.side, request.line.line):
@@ -196,6 +240,8 @@ class DiffLoader:
         _find_words(file, file.rows[diff.top : diff.top + _ROWS_AHEAD], _FIRST_SCREEN_SECONDS)
         if request is state.diff_request:
             state.diff = diff
+            if notes is not state.notes:
+                self.annotating.request()
             self._redraw()
 
     async def _file(self, delta: Delta, layout: Layout, titled: bool, expanded: bool = False) -> FileDiff:
@@ -204,6 +250,8 @@ class DiffLoader:
             file = await asyncio.to_thread(FileDiff, delta, loaded, layout, titled)
         else:
             file = FileDiff(delta, loaded, layout, titled)
+        if await self._annotate_file(file):
+            file.arrange(layout)
         if self._state.in_feed and delta.last.seq:
             file.version_number = await self._session.timeline.version_number(delta.last)
         return file
@@ -263,6 +311,10 @@ class DiffLoader:
                 worked = True
                 await asyncio.sleep(0)
         return worked
+
+
+def _is_live(note: Note | Draft) -> bool:
+    return isinstance(note, Draft) or note.is_open
 
 
 def _find_words(file: FileDiff, rows: list[Row], seconds: float) -> tuple[int, bool]:

@@ -1,9 +1,9 @@
 """`ReviewState`: all that the operator is looking at in one session. Actions change it; drawing only reads it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Self, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 
 from diffwalker.config import Settings
 from diffwalker.diffs.document import Row
@@ -12,13 +12,16 @@ from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
 from diffwalker.history.search import Hit
 from diffwalker.history.stats import Stats
-from diffwalker.model.changes import Batch, Change, Side, Turn, Version
-from diffwalker.model.notes import Draft, Mark, Note, Recipients
+from diffwalker.model.changes import Batch, Change, Turn, Version
+from diffwalker.model.notes import Draft, Mark, Note, Position, Recipients
 from diffwalker.model.status import Health, SessionStatus
 from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, FileDiff, Layout, LinePosition
 from diffwalker.review.feed_list import BaselineFile, FeedList, Item
 from diffwalker.review.file_tree import FileTree, Node
 from diffwalker.review.modes import Modes
+
+if TYPE_CHECKING:
+    from diffwalker.undo.plan import Plan
 
 View = Literal["changes", "turn", "session", "unreviewed"]
 VIEWS: tuple[View, ...] = get_args(View)
@@ -87,9 +90,9 @@ class NoteEditor:
 
 @dataclass
 class Prompt:
-    """A query or a filter being typed."""
+    """A query, a filter or a review's summary being typed."""
 
-    purpose: Literal["search", "filter"]
+    purpose: Literal["search", "filter", "summary"]
     text: str = ""
 
 
@@ -105,8 +108,23 @@ class NoteList:
     selected: int = 0
 
 
+@dataclass
+class Preview:
+    """Diffs that are no part of the list. With a `plan` they are what an undo would do, and a key confirms it.
+
+    `rest` has a line for each file past those that are shown.
+    """
+
+    title: str
+    subtitle: str
+    warnings: list[str]
+    files: list[FileDiff]
+    rest: Sequence[str] = ()
+    plan: "Plan | None" = None
+
+
 # What can lie over the list and the diff, and take the keys.
-Overlay = NoteEditor | Prompt | Help | NoteList
+Overlay = NoteEditor | Prompt | Help | NoteList | Preview
 
 
 class ReviewState:
@@ -133,6 +151,7 @@ class ReviewState:
         self.layout = Layout()
         self.wrap = True
         self.zoomed = False
+        self.blame = False
         self.overlay: Overlay | None = None
         self.search: Search | None = None
 
@@ -141,6 +160,8 @@ class ReviewState:
         self.notes: list[Note | Draft] = []  # Both of those, newest first.
         self.notes_by_path: dict[str, list[Note | Draft]] = {}
         self.notes_by_seq: dict[int, list[Note | Draft]] = {}
+        self.positions: dict[str, Position] = {}  # Where each note's code is now, by its id.
+        self.thread_id: str | None = None  # The thread that the operator went to last.
         self.wait_reasons: dict[str, str] = {}  # Why a note is still unread, by its id.
         self.marks: Mapping[str, Mark] = {}
 
@@ -206,21 +227,6 @@ class ReviewState:
         """Whether the edit at a row has a reviewed mark of its own."""
         parts, edit = self.marks.get(file.delta.path, Mark()).parts, file.edit_of(row)
         return bool(parts) and edit is not None and file.edit_key(edit) in parts
-
-    def notes_on(self, file: FileDiff) -> Iterator[tuple[Note | Draft, tuple[Side, int] | None]]:
-        """The notes that belong on a file's diff, each with the line that it stands under, if any."""
-        delta = file.delta
-        for note in reversed(self.notes):
-            target = note.target
-            if not (target.is_wide or target.path in (delta.path, delta.rename_from)):
-                continue
-            shown, meant = (
-                (delta.before, target.before_id) if target.side == "before" else (delta.after, target.after_id)
-            )
-            if target.line_end and shown and shown.id == meant:
-                yield note, (target.side, target.line_end - 1)
-            elif target.seq == delta.last.seq:
-                yield note, None
 
     def set_overlay(self, overlay: Overlay | None, now: float) -> None:
         self.overlay = overlay

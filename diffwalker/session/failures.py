@@ -6,6 +6,7 @@ import sqlite3
 from pathlib import Path
 
 from diffwalker.errors import CorruptStoreError, WalkError
+from diffwalker.paths import watch_path
 
 EXPECTED = (WalkError, OSError, sqlite3.Error)
 
@@ -42,5 +43,7 @@ def explained(error: BaseException) -> WalkError | None:
                 "Another process keeps the store locked.",
                 "If a `walk` is suspended, bring it back with `fg`, or end it.",
             )
+        if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+            return WalkError(f"Cannot write the store or {watch_path()}: {error}.", "Make them writable.")
         return WalkError(f"The store cannot be used: {error}.", "Try again; `diffwalker doctor` may help.")
     return None

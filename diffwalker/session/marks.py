@@ -1,6 +1,5 @@
 """Marking changes and hunks as reviewed."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import takewhile
 
@@ -20,15 +19,11 @@ class Marks(MarkStore):
 
     async def set_reviewed(self, deltas: Sequence[Delta], reviewed: bool, turn: int | None = None) -> dict[str, Mark]:
         """Mark or unmark just the changes behind some deltas, which with `turn` are only that turn's."""
-        spans = defaultdict(list)
-        for delta in deltas:
-            for path, last in delta.marks.items():
-                spans[path].append(range(delta.first_seq, last + 1))
         old, new = await self.all(), {}
-        for path, turns in (await self._timeline.turns_by_change(list(spans))).items():
-            behind = {seq for seq in turns if turn in (None, turns[seq]) and any(seq in span for span in spans[path])}
-            marked = {seq for seq in turns if old.get(path, Mark()).has_change(seq)}
-            new[path] = _mark_of(sorted(turns), marked | behind if reviewed else marked - behind)
+        for path, changes in (await self._timeline.changes_behind(deltas, turn)).items():
+            behind = {seq for seq in changes if changes[seq]}
+            marked = {seq for seq in changes if old.get(path, Mark()).has_change(seq)}
+            new[path] = _mark_of(sorted(changes), marked | behind if reviewed else marked - behind)
         return await self._replace(new)
 
     async def set_edits(self, path: str, keys: Iterable[str], reviewed: bool) -> dict[str, Mark]:

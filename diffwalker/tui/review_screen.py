@@ -57,6 +57,8 @@ class ReviewScreen:
             self._overlay = None
         elif self._overlay is None or self._overlay.overlay is not overlay:
             self._overlay = view_of(overlay, self._state, self.review.keymap, self._painter)
+        elif isinstance(overlay, NoteEditor) and isinstance(self._overlay, TextOverlay):
+            self._overlay.show_text(overlay.draft.body)
         return self._overlay
 
     @property

@@ -133,7 +133,9 @@ async def escape(review: ReviewController) -> None:
     state = review.state
     if state.overlay:
         if isinstance(state.overlay, NoteEditor) and state.overlay.draft.body:
-            review.say(f"Draft kept; {review.keymap.label('notes')} lists it.")
+            review.say(
+                f"Draft kept; {review.keymap.label('notes')} lists it, and {review.keymap.label('send_review')} sends all."
+            )
         review.set_overlay(None)
     elif state.diff and state.diff.marked:
         state.diff.unmark()

@@ -49,7 +49,7 @@ async def annotate(review: ReviewController, whole_batch: bool = False) -> None:
     else:
         fresh = review.session.notes.new_draft(await note_target(review, whole_batch))
         await review.reload_notes()
-        drafts = [*state.drafts, *review.autosave.unsaved.values()]
+        drafts = [draft for draft in (*state.drafts, *review.autosave.unsaved.values()) if draft.reply_to is None]
         kept = [draft for draft in drafts if draft.target._replace(quote=fresh.target.quote) == fresh.target]
         review.edit_note(kept[-1] if kept and kept[-1].body else fresh)
 
@@ -63,6 +63,15 @@ async def send_ready_made(review: ReviewController, setting: str) -> None:
         review.say("You have sent that already, and it is not known to have been read.")
     else:
         await _send(review, draft)
+
+
+@NOTES.action("send_review", ["P"], "Send all drafts as one review", LISTS, of_the_list=True)
+async def ask_summary(review: ReviewController) -> None:
+    drafts = {draft.id: draft for draft in review.state.drafts} | review.autosave.unsaved
+    if not any(draft.body.strip() for draft in drafts.values()):
+        keys = review.keymap.label("annotate"), review.keymap.label("live")
+        raise WalkError("There is no draft to send.", f"Write a note with {keys[0]}, and keep it with {keys[1]}.")
+    review.set_overlay(Prompt("summary"))
 
 
 @NOTES.action("notes", ["@"], "List notes, drafts and replies", LISTS, of_the_list=True)
@@ -83,7 +92,9 @@ async def retry(review: ReviewController) -> None:
         review.say(f"Retrying {count(waiting, 'note')}…")
         review.start(review.guard(deliver()))
     elif state.drafts:
-        review.say(f"{count(len(state.drafts), 'draft')} not sent yet.")
+        review.say(
+            f"{count(len(state.drafts), 'draft')} not sent yet; {review.keymap.label('send_review')} sends them."
+        )
     else:
         review.say("Every note has been delivered.")
 
@@ -115,6 +126,8 @@ async def send(review: ReviewController) -> None:
         review.set_overlay(None)
         if overlay.purpose == "search":
             await begin_search(review, overlay.text)
+        elif overlay.purpose == "summary":
+            await _send_drafts(review, overlay.text)
         else:
             await review.set_filter(Filter.typed(overlay.text))
 
@@ -123,11 +136,21 @@ async def send(review: ReviewController) -> None:
 async def next_recipient(review: ReviewController) -> None:
     editor = review.state.overlay
     if isinstance(editor, NoteEditor):
-        editor.recipients = editor.recipients or await review.session.notes.recipients(editor.draft.target)
+        editor.recipients = editor.recipients or await review.session.notes.recipients(
+            editor.draft.target, editor.draft.reply_to
+        )
         choices = [None, *editor.recipients.choices]  # None leaves it to the routing.
         position = choices.index(editor.draft.addressed_to) if editor.draft.addressed_to in choices else -1
         editor.draft = editor.draft._replace(addressed_to=choices[(position + 1) % len(choices)])
         review.autosave.keep(editor.draft)
+
+
+@NOTES.action("suggest", ["ctrl g"], "Suggest replacement text, starting from the lines", EDITOR)
+async def suggest(review: ReviewController) -> None:
+    editor = review.state.overlay
+    if isinstance(editor, NoteEditor):
+        block = await review.session.notes.suggestion(editor.draft.target)
+        review.set_text(f"{editor.draft.body.rstrip()}\n{block}".lstrip("\n"))
 
 
 @NOTES.action("discard", ["ctrl x"], "Throw the draft away", EDITOR)
@@ -144,9 +167,20 @@ async def go_to_note(review: ReviewController, note: Note | Draft) -> None:
     await review.go_to_change(target.seq, LinePosition(target.side, target.line_end - 1) if target.line_end else None)
     if target.is_wide and await review.feed.select(target.seq, opening=False):
         state.show_selection()
-    state.in_diff = target.line_end is not None
+    state.in_diff, state.thread_id = target.line_end is not None, note.id
     if isinstance(note, Draft) and not review.session.is_archive:
         review.edit_note(note)
+
+
+async def _send_drafts(review: ReviewController, summary: str) -> None:
+    async def send_all() -> None:
+        await review.autosave.save_now()
+        sent = await review.session.notes.send_drafts(summary)
+        await review.reload_notes()
+        review.say(f"Sent {count(len(sent), 'note')} as one review.")
+
+    if not await review.start_and_wait_briefly(send_all()):
+        review.say("Sending the review, as soon as the store is free…")
 
 
 async def _send(review: ReviewController, draft: Draft) -> None:
@@ -156,10 +190,12 @@ async def _send(review: ReviewController, draft: Draft) -> None:
     async def save() -> None:
         await review.autosave.add_note(draft)
         await review.reload_notes()
-        known = await review.session.notes.recipients(draft.target)
+        known = await review.session.notes.recipients(draft.target, draft.reply_to)
         recipient = draft.addressed_to or known.default
         saved = f"Note saved for {agent_name(recipient) if recipient else 'the first agent to look'}."
-        review.say(saved if known.listening else f"Note saved. {NOBODY_LISTENING}")
+        if known.problem:
+            saved = f"Note saved, but it cannot be delivered yet. {known.problem}"
+        review.say(saved if known.listening or known.problem else f"Note saved. {NOBODY_LISTENING}")
 
     if state.diff:
         state.diff.unmark()

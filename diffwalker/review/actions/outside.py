@@ -7,12 +7,11 @@ from pathlib import Path
 
 from diffwalker.errors import WalkError
 from diffwalker.review.action import ANYWHERE, LISTS, Section
-from diffwalker.review.actions.moving import TIME
 from diffwalker.review.actions.viewing import READ
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.state import Help
 from diffwalker.review.targets import selected_file, selected_lines
-from diffwalker.session.restore import as_operator
+from diffwalker.session.operator import as_operator
 from diffwalker.text import count, visible, without_ending
 
 SESSION = Section("Session")
@@ -41,7 +40,7 @@ async def edit(review: ReviewController) -> None:
     command = editor_command(editor, workspace / path, line + 1)
     review.is_away = True
     try:
-        with as_operator(workspace, "editor", [path]):
+        async with as_operator(workspace, [path]):
             await review.frontend.run_editor(command, str(workspace))
     except OSError as error:
         raise WalkError(f"Cannot run {command[0]}: {error.strerror}.", "Set $EDITOR to your editor.") from error
@@ -56,6 +55,7 @@ async def _line_today(review: ReviewController) -> tuple[str, int]:
     line = 0
     if position and document:
         line = position.line if position.side == "after" else document.across("before", position.line)
+        line = document.file_line("after", line)
     versions = await review.session.timeline.versions(delta.path, delta.last.seq)
     if not versions or versions[-1].seq == delta.last.seq:
         return delta.path, line
@@ -75,14 +75,6 @@ async def copy(review: ReviewController) -> None:
     else:
         review.frontend.copy(visible(file.delta.path))
         review.say("Copied the path.")
-
-
-@TIME.action("restore", ["U"], "Show and copy the command that restores this")
-async def show_restore(review: ReviewController) -> None:
-    delta = selected_file(review).delta
-    undo = f"diffwalker restore {delta.first_seq}"
-    review.frontend.copy(undo)
-    review.say(f"To undo this: `{undo}` (copied).")
 
 
 @SESSION.action("record", ["S"], "Start recording again after a stop", passive=True)

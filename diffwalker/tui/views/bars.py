@@ -6,17 +6,18 @@ from pathlib import Path
 
 from diffwalker.history.feed import Group
 from diffwalker.model.changes import agent_name
+from diffwalker.model.notes import Note
 from diffwalker.model.status import SessionStatus
 from diffwalker.review.feed_list import Baseline
 from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
-from diffwalker.review.state import VIEWS, Help, NoteEditor, NoteList, ReviewState, View
+from diffwalker.review.state import VIEWS, Help, NoteEditor, NoteList, Preview, ReviewState, View
 from diffwalker.text import byte_size, count
 from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
 from diffwalker.tui.views.lists import counts_line
 
-_OVERLAY_NAMES: dict[type, str] = {Help: "help", NoteList: "notes"}
+_OVERLAY_NAMES: dict[type, str] = {Help: "help", NoteList: "notes", Preview: "preview"}
 _STOPS = {
     "killed": "The writer is gone. Taking over…",
     "quit": "The writer quit. Taking over…",
@@ -134,6 +135,10 @@ def _facts(state: ReviewState, status: SessionStatus, now: float) -> Line:
     facts: Line = [("accent", "attached")] if status.attached else []
     if undelivered := sum(note.undelivered for note in state.sent_notes):
         facts.append(("warning", f"{undelivered} undelivered"))
+    if state.drafts:
+        facts.append(("warning", count(len(state.drafts), "draft")))
+    if threads := sum(note.is_open for note in state.sent_notes):
+        facts.append(("note", count(threads, "open thread")))
     if state.wait_reasons:
         facts.append(("note", f"{count(len(state.wait_reasons), 'note')} waiting"))
     if status.writer is None or status.room is None:
@@ -171,14 +176,17 @@ def _overlay_hints(state: ReviewState) -> list[tuple[str, str]]:
     """Each hint is the names of its actions, and a word for them."""
     match state.overlay:
         case NoteEditor():
-            return [("send", "send"), ("live", "keep draft"), ("recipient", "recipient"), ("discard", "discard")]
+            sending = [("send", "send now"), ("live", "keep as draft"), ("suggest", "suggest")]
+            return [*sending, ("recipient", "recipient"), ("discard", "discard")]
         case NoteList():
+            threads = [("reply", "reply"), ("resolve", "resolve"), ("since_note", "since"), ("withdraw", "withdraw")]
+            sending = [("send_review", "send drafts"), ("retry", "retry"), ("copy_note", "copy")]
+            return [("annotate", "go to"), ("live", "close"), *threads, *sending]
+        case Preview(plan=plan) if plan:
             return [
-                ("up down", "move"),
-                ("annotate", "go to"),
-                ("live", "close"),
-                ("retry", "retry"),
-                ("copy_note", "copy"),
+                ("restore", f"change {count(len(plan.possible), 'file')}"),
+                ("live", "cancel"),
+                ("up down", "scroll"),
             ]
     return [("up down", "scroll"), ("live", "close")]
 
@@ -192,6 +200,12 @@ def _pane_hints(state: ReviewState) -> Iterator[tuple[str, str]]:
         yield "back", "back"
     if state.search:
         yield "next_match previous_match", "match"
+    if state.drafts:
+        yield "send_review", "send drafts"
+    if state.file and any(isinstance(note, Note) and note.is_open for note, _ in state.file.notes):
+        yield from [("resolve", "resolve"), ("reply", "reply"), ("since_note", "since note")]
+    if any(note.is_open for note in state.sent_notes):
+        yield "next_thread", "thread"
     if isinstance(item, Group | Baseline) or (isinstance(item, Node) and item.is_folder):
         yield "fold", "close" if item.is_open else "open"
     if not isinstance(item, Baseline):
@@ -199,6 +213,8 @@ def _pane_hints(state: ReviewState) -> Iterator[tuple[str, str]]:
     yield ("mark", "mark") if state.in_diff else ("pane", "diff")
     if not state.in_feed:
         yield "reviewed", "reviewed"
+    if not isinstance(item, Baseline):
+        yield "restore", "undo"
     yield "older newer", "older/newer" if state.in_feed else "file"
     if state.scope.view == "turn":
         yield "previous_turn next_turn", "turn"

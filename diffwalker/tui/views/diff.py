@@ -18,6 +18,7 @@ from diffwalker.tui.views.code import Code
 from diffwalker.tui.views.lists import counts_line, kind_mark
 
 _ABOVE_ALL = -1
+_BLAME_CELLS = 30
 _BRIEF_TITLE_BELOW = 12
 
 
@@ -40,6 +41,10 @@ class DiffView:
 
     def height_of(self, index: int) -> int:
         return len(self._row(index))
+
+    def all_lines(self, most_rows: int) -> list[Line]:
+        """The rows from the first on, wherever the cursor is."""
+        return [line for index in range(min(self._diff.length, most_rows)) for line in self._row(index)]
 
     def lines(self) -> list[tuple[Line, int | None]]:
         """The pane's lines, each with the index of the row that it belongs to."""
@@ -79,6 +84,8 @@ class DiffView:
 
     def _origin(self, file: FileDiff, change: Change | None) -> str:
         state = self._state
+        if file.caption is not None:
+            return file.caption
         if change is None:
             return "as in the baseline" if state.in_feed else "unchanged"
         parts = [f"#{change.seq} {change.attribution.label} {clock_time(change.batch.closed_at)}"]
@@ -95,6 +102,10 @@ class DiffView:
     def _remarks(self, file: FileDiff, change: Change | None) -> list[str]:
         state, delta = self._state, file.delta
         remarks: list[str | None] = list(file.loaded.document.remarks) if file.loaded.document else []
+        if file.caption is not None:
+            return list(filter(None, remarks))
+        if delta.mixed:
+            remarks.append("holds others' lines too, which could not be separated")
         if change and state.in_feed:
             remarks += [*flags(change), change.batch.head_move]
         elif change:
@@ -138,7 +149,7 @@ class DiffView:
     def _pointer(self, index: int, side: Side | None = None) -> Piece:
         if side and self._side not in (None, side):
             return "text", " "
-        if index == self._diff.cursor and self._state.in_diff:
+        if index == self._diff.cursor and self._state.in_diff and self._diff is self._state.diff:
             return "accent!", "▶"
         return ("note!", "▌") if index in self._marked else ("text", " ")
 
@@ -167,6 +178,8 @@ class DiffView:
         pointer, sign = self._pointer(index, side), {"added": "+ ", "removed": "- "}.get(ground, "  ")
         gutter_ground = "" if pointer[1] == " " else "/marked" if index in self._marked else "/selected"
         gutter: Line = [(pointer[0] + gutter_ground, pointer[1]), ("dim" + gutter_ground, numbers)]
+        if state.blame and file.caption is None:
+            gutter.insert(1, self._author(file, row, side, columns))
         code_columns = max(columns - line_width(gutter) - 2, 1)
         # Unchanged lines take the new side's colours, so that a file with only additions is lexed once.
         colouring = (loaded.colours or {}).get(side if ground else "after")
@@ -181,6 +194,16 @@ class DiffView:
         carried: Line = [("dim" + gutter_ground, " " * line_width(gutter)), ("dim", "↪ ")]
         return [fit([*(carried if number else lead), *part], columns, ground) for number, part in enumerate(parts)]
 
+    def _author(self, file: FileDiff, row: Row, side: Side, columns: int) -> Piece:
+        """The change, agent and prompt behind a line, in as much of the gutter as the pane can spare."""
+        side = "after" if row.kind == "same" else side
+        change, cells = file.author_of(side, row.line(side) or 0), min(columns // 3, _BLAME_CELLS)
+        if change is None:
+            return "dim", " " * cells
+        credit = change.attribution
+        words = f"#{change.seq} {credit.label.removeprefix('by ')} {credit.turn.title if credit.turn else ''}"
+        return "accent", "".join(text for _, text in fit([("accent", words)], cells - 1)) + " "
+
     def _note_lines(self, file: FileDiff, inside: int) -> list[Line]:
         if file not in self._placed:
             self._placed[file] = self._place_notes(file)
@@ -191,10 +214,10 @@ class DiffView:
     def _place_notes(self, file: FileDiff) -> dict[int, list[Note | Draft]]:
         """The notes under each row. One whose line is not among the rows stands above them all."""
         overlay, placed = self._state.overlay, defaultdict(list)
-        for note, line in self._state.notes_on(file):
+        for note, line in file.notes:
             if isinstance(overlay, NoteEditor) and overlay.draft.id == note.id:
                 continue
-            row = file.row_of(*line) if line and file.shows(*line) else None
+            row = file.row_of(line.side, line.line) if line and file.shows(line.side, line.line) else None
             placed[_ABOVE_ALL if row is None else row].append(note)
         return placed
 

@@ -9,46 +9,69 @@ from diffwalker.review.state import ReviewState
 from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, wrapped
 
-# Where one row has several notes, it shows the state that comes first here.
-_MARKS = {"failed": "✗", "pending": "◷", "draft": "✎", "replied": "↩", "noted": "◇", "sent": "→", "read": "◉"}
+# Where one row has several notes, it shows the stage that comes first here.
+_SIGNS = {
+    "failed": "✗",
+    "replied, code unchanged": "≠",
+    "pending": "◷",
+    "draft": "✎",
+    "replied": "↩",
+    "noted": "◇",
+    "sent": "→",
+    "read": "◉",
+    "resolved": "⊘",
+}
+_ROLES = {"failed": "removed", "replied, code unchanged": "removed!", "pending": "warning", "draft": "warning"}
+_ROLES |= {"resolved": "dim"}
 _INSET_ROWS = 6
-_ROLES = {"failed": "removed", "pending": "warning", "draft": "warning"}
 
 
-def state_of(note: Note | Draft) -> str:
-    return "draft" if isinstance(note, Draft) else "replied" if note.replies else note.state
+def stage_of(note: Note | Draft, state: ReviewState) -> str:
+    """How far a note has come, as one of the keys of `_SIGNS`."""
+    if isinstance(note, Draft):
+        return "draft"
+    if not note.is_open:
+        return "resolved"
+    if note.is_answered:
+        position = state.positions.get(note.id)
+        return "replied, code unchanged" if position and position.code == "unchanged" else "replied"
+    return (note.replies[-1].state if note.replies else None) or note.state
 
 
 def most_pressing(notes: Iterable[Note | Draft], state: ReviewState) -> Note | Draft | None:
-    return min(notes, key=lambda note: list(_MARKS).index(state_of(note)), default=None)
+    return min(notes, key=lambda note: list(_SIGNS).index(stage_of(note, state)), default=None)
 
 
 def badge(note: Note | Draft, state: ReviewState) -> Line:
-    stage = state_of(note)
-    return [(_ROLES.get(stage, "note"), f"{_MARKS[stage]} {stage}")]
+    stage = stage_of(note, state)
+    return [(_ROLES.get(stage, "note"), f"{_SIGNS[stage]} {stage}")]
 
 
 def status_line(note: Note | Draft, state: ReviewState) -> Line:
+    """A note's stage, who has it, and what became of its code."""
+    line, stage = badge(note, state), stage_of(note, state)
     if isinstance(note, Draft):
-        return [*badge(note, state), ("dim", " · not sent")]
-    stage = note.state
-    who = f" {'by' if stage == 'read' else 'to'} {agent_name(note.delivered_to)}" if note.delivered_to else ""
-    detail = state.wait_reasons.get(note.id) or clock_time(note.created_at)
-    return [(_ROLES.get(stage, "note"), f"{_MARKS[stage]} {stage}{who}"), ("dim", f" · {detail}")]
+        return [*line, ("dim", " · not sent")]
+    if note.delivered_to and stage in ("sent", "noted", "read"):
+        line.append((line[0][0], f" {'by' if stage == 'read' else 'to'} {agent_name(note.delivered_to)}"))
+    position = state.positions.get(note.id)
+    if position and position.code != "unchanged":
+        line += [("dim", " · "), ("accent", f"code {position.code}")]
+    return [*line, ("dim", f" · {state.wait_reasons.get(note.id) or clock_time(note.created_at)}")]
 
 
 def inset(note: Note | Draft, state: ReviewState, indent: str, cells: int) -> list[Line]:
-    """As it stands among the rows of a diff or a summary."""
+    """A note as it stands among the rows of a diff or a summary. One that is resolved takes a single line."""
     target, heading = note.target, status_line(note, state)
     if target.is_wide:
         heading.append(("dim", f" · on {target.path} ({target.scope})"))
     elif target.line_start:
-        span = (
-            f"line {target.line_start}"
-            if target.line_start == target.line_end
-            else f"lines {target.line_start}-{target.line_end}"
-        )
-        heading.append(("dim", f" · {'old ' * (target.side == 'before')}{span}"))
+        first, last = target.line_start, target.line_end
+        span = f"line {first}" if first == last else f"lines {first}-{last}"
+        heading.append(("dim", f" · old {span}" if target.side == "before" else f" · {span}"))
+    if isinstance(note, Note) and not note.is_open:
+        opening = note.body.strip()[:cells].partition("\n")[0]
+        return [fit([("dim", indent + "┃ "), *heading, ("dim", f" · {opening}")], cells)]
     lines = (heading, *thread(note, cells - len(indent) - 3, _INSET_ROWS))
     return [fit([("note", indent + "┃ "), *line], cells) for line in lines]
 
@@ -59,8 +82,11 @@ def thread(note: Note | Draft, cells: int, most_rows: int) -> list[Line]:
     if isinstance(note, Note) and note.undelivered and note.error:
         lines += _paragraph(note.error, cells, most_rows, "warning")
     for reply in note.replies if isinstance(note, Note) else ():
-        lines.append([("accent", f"↩ {agent_name(reply.author)}"), ("dim", f" · {clock_time(reply.at)}")])
+        author = "you" if reply.from_operator else agent_name(reply.author)
+        lines.append([("accent", f"↩ {author}"), ("dim", f" · {clock_time(reply.at)}")])
         lines += _paragraph(reply.body, cells, most_rows)
+        if reply.error:
+            lines += _paragraph(reply.error, cells, most_rows, "warning")
     return lines
 
 

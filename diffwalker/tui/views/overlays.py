@@ -1,22 +1,26 @@
 """What can lie over the list and the diff, as urwid's widgets: the note editor, the prompt, the help and the notes."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import urwid
 from urwid.command_map import Command
 
 from diffwalker.model.notes import Draft, Note, Target
+from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, FileDiff
 from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.review.state import Help, NoteEditor, NoteList, Overlay, Prompt, ReviewState
+from diffwalker.review.state import Help, NoteEditor, NoteList, Overlay, Preview, Prompt, ReviewState
 from diffwalker.text import UNSAFE, mark_for
 from diffwalker.tui.canvas import Painted, Painter
-from diffwalker.tui.cells import Line, fit, rule, spread, tail
+from diffwalker.tui.cells import Line, fit, rule, spread, tail, wrapped
 from diffwalker.tui.frame import Frame
 from diffwalker.tui.views import notes
+from diffwalker.tui.views.diff import DiffView
 
 _HELP_COLUMN_CELLS = 70
 _QUOTE_ROLES = {"+": "added", "-": "removed"}
+_PREVIEW_ROWS = 200
 _UNDO_STEPS = 200
 _SMALL_BODY_LINES = 14
 _PROMPTS = {"search": " /", "filter": " filter (paths, !not, @agent): ", "summary": " summary, or just Enter: "}
@@ -93,6 +97,12 @@ class TextOverlay(OverlayView):
     def text(self) -> str:
         return str(self._box.edit_text)
 
+    def show_text(self, text: str) -> None:
+        """Take text that an action has put there."""
+        if text != self.text:
+            with self._box.editing():
+                self._box.set_edit_text(text, edit_pos=len(text))
+
     def press(self, key: str) -> None:
         self._box.keypress((max(self._columns - self._margins, 2),), key)
 
@@ -138,11 +148,16 @@ class _PromptView(TextOverlay):
         return urwid.Filler(self._box)
 
 
-class _HelpView(OverlayView):
-    def __init__(self, overlay: Help, keymap: Keymap, painter: Painter) -> None:
+class _ScrollingView(OverlayView):
+    """A title, and blocks of lines that scroll under it."""
+
+    def __init__(
+        self, overlay: Overlay, title: str, blocks: list[Callable[[int], list[Line]]], painter: Painter
+    ) -> None:
         super().__init__(overlay)
+        self._title = title
         self._painter = painter
-        self._list = urwid.ListBox([Painted(painter, partial(_help_lines, keymap))])
+        self._list = urwid.ListBox([Painted(painter, cache(block)) for block in blocks])
 
     def takes(self, action: str) -> bool:
         return action in _LIST_KEYS
@@ -150,6 +165,7 @@ class _HelpView(OverlayView):
     def scroll(self, action: str) -> None:
         size = (self._columns, max(self._lines - 1, 1))
         if action in ("top", "bottom"):
+            self._list.set_focus(0 if action == "top" else len(self._list.body) - 1)
             self._list.set_focus_valign("top" if action == "top" else "bottom")
         else:
             self._list.keypress(size, _LIST_KEYS[action])
@@ -158,7 +174,7 @@ class _HelpView(OverlayView):
         if self._lines < 2:
             return self._list
         has_more = "bottom" not in self._list.ends_visible((self._columns, self._lines - 1))
-        title: Line = [("text!", " Keys "), ("dim", "· more below " if has_more else "")]
+        title: Line = [("text!", f" {self._title} "), ("dim", "· more below " if has_more else "")]
         return urwid.Frame(self._list, header=Painted(self._painter, lambda columns: [rule(title, columns)]))
 
 
@@ -232,7 +248,11 @@ def view_of(overlay: Overlay, state: ReviewState, keymap: Keymap, painter: Paint
         case Prompt():
             return _PromptView(overlay, painter)
         case Help():
-            return _HelpView(overlay, keymap, painter)
+            return _ScrollingView(overlay, "Keys", [partial(_help_lines, keymap)], painter)
+        case Preview():
+            files = [partial(_file_lines, file, state, keymap) for file in overlay.files]
+            blocks = [partial(_preview_heading, overlay), *files, partial(_preview_rest, overlay)]
+            return _ScrollingView(overlay, overlay.title, [*blocks], painter)
         case NoteList():
             return _NoteListView(overlay, state, painter)
 
@@ -241,7 +261,8 @@ def _about(editor: NoteEditor, columns: int) -> Line:
     target = editor.draft.target
     side = " (old side)" if target.side == "before" else ""
     extent = f"{target.scope or 'whole change'} " if target.line_start is None else ""
-    return [("note!", f" Note on {tail(target.place, columns - 30)}{side} "), ("dim", extent)]
+    kind = "Reply" if editor.draft.reply_to else "Note"
+    return [("note!", f" {kind} on {tail(target.place, columns - 30)}{side} "), ("dim", extent)]
 
 
 def _recipient(editor: NoteEditor) -> Line:
@@ -261,6 +282,27 @@ def _quotation(target: Target, columns: int, most_lines: int) -> list[Line]:
         rows = [*rows[: most_lines - 1], f"… {len(rows) - most_lines + 1} more"]
     styled = [(_QUOTE_ROLES.get(row[:1], "dim"), row.expandtabs(4)) for row in rows[: max(most_lines, 0)]]
     return [fit([("rule", " │ "), piece], columns) for piece in styled]
+
+
+def _preview_heading(preview: Preview, columns: int) -> list[Line]:
+    lines: list[Line] = [[("dim", " " + row)] for row in wrapped(preview.subtitle, columns - 2)]
+    lines += [[("warning", " " + row)] for text in preview.warnings for row in wrapped(text, columns - 2)]
+    return [fit(line, columns) for line in (*lines, [])]
+
+
+def _file_lines(file: FileDiff, state: ReviewState, keymap: Keymap, columns: int) -> list[Line]:
+    view = DiffView(state, DiffCursor(DiffRequest(file.delta), file), keymap, columns, _PREVIEW_ROWS)
+    more = len(file.rows) - _PREVIEW_ROWS
+    return view.all_lines(_PREVIEW_ROWS) + (
+        [fit([("warning", f"   … {more:,} more rows")], columns)] if more > 0 else []
+    )
+
+
+def _preview_rest(preview: Preview, columns: int) -> list[Line]:
+    listed = [*preview.rest[:_PREVIEW_ROWS]]
+    if len(preview.rest) > len(listed):
+        listed.append(f"… {len(preview.rest) - len(listed):,} more files")
+    return [fit([("text", " " + text)], columns) for text in listed or [""]]
 
 
 def _help_lines(keymap: Keymap, columns: int) -> list[Line]:

@@ -63,4 +63,8 @@ def _words(state: ReviewState, keymap: Keymap, columns: int) -> tuple[str, str]:
         return item.path, f"Press {fold_key} to {'close' if item.is_open else 'open'} this folder."
     if isinstance(item, Node | BaselineFile) and state.diff_request is None:
         return item.path, "Skipped: it is larger than max_track_bytes, or unreadable."
+    if item is None and state.scope.view == "unreviewed":
+        threads = sum(note.is_open for note in state.sent_notes)
+        still_open = f"{count(threads, 'thread')} still open; {keymap.label('next_thread')} goes to the next."
+        return _NOTHING["unreviewed"], still_open if threads else "No open threads."
     return "", _NOTHING.get(state.scope.view, "") if item is None else ""

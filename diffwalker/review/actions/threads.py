@@ -1,0 +1,118 @@
+"""Actions that see a note through: going to it, checking what changed since, replying and resolving."""
+
+from diffwalker.errors import WalkError
+from diffwalker.model.notes import Draft, Note
+from diffwalker.review.action import LISTS, Section
+from diffwalker.review.actions.noting import go_to_note
+from diffwalker.review.controller import ReviewController
+from diffwalker.review.diff_cursor import FileDiff, Layout
+from diffwalker.review.state import NoteList, Preview
+
+THREADS = Section("Threads")
+
+
+@THREADS.action("next_thread", ["T"], "Go to the next open thread", of_the_list=True)
+async def next_thread(review: ReviewController) -> None:
+    state = review.state
+    threads = [note for note in state.sent_notes if note.is_open]
+    if not threads:
+        raise WalkError("No thread is open.")
+    order = [note.id for note in state.sent_notes]
+    passed = order[: order.index(state.thread_id) + 1] if state.thread_id in order else []
+    note = next((note for note in threads if note.id not in passed), threads[0])
+    state.thread_id = note.id
+    if not await _show_in_changeset(review, note):
+        await go_to_note(review, note)
+    review.say(f"Thread {threads.index(note) + 1} of {len(threads)}.")
+
+
+async def _show_in_changeset(review: ReviewController, note: Note) -> bool:
+    """Put the cursor on a note's line, if the changeset that is listed shows it."""
+    state, position = review.state, review.state.positions.get(note.id)
+    if state.in_feed or position is None or not state.tree.select(position.path or note.target.path):
+        return False
+    state.show_selection()
+    await review.wait_for_diff()
+    lines = [line for each, line in state.file.notes if each.id == note.id] if state.file else []
+    if state.diff and lines and lines[0]:
+        state.diff.go_to(lines[0])
+    state.in_diff = True
+    return bool(lines)
+
+
+@THREADS.action("since_note", ["D"], "Show what changed there since this note", LISTS)
+async def show_since(review: ReviewController) -> None:
+    if isinstance(review.state.overlay, Preview):
+        review.set_overlay(None)
+        return
+    note = _thread(review)
+    since = await review.session.notes.since(note)
+    if since is None:
+        raise WalkError("The file has not changed since this note.")
+    file = FileDiff(since.delta, await review.session.diffs.load(since.delta, expanded=True), Layout(), titled=True)
+    file.caption = f"since the note · last #{since.delta.last.seq} {since.delta.last.attribution.label}"
+    warnings = []
+    if since.lines is not None and not file.keep_hunks_at(since.lines):
+        warnings = ["The note's lines are as they were. The file changed only elsewhere:"]
+    opening = note.body.strip().partition("\n")[0]
+    review.set_overlay(Preview(f"Since the note on {note.target.place}", opening, warnings, [file]))
+
+
+@THREADS.action("reply", ["c"], "Reply in this thread", LISTS)
+async def reply(review: ReviewController) -> None:
+    note = _thread(review)
+    kept = next((draft for draft in review.state.drafts if draft.reply_to == note.id), None)
+    review.edit_note(kept or review.session.notes.new_reply(note))
+
+
+@THREADS.action("resolve", ["X"], "Resolve this thread, or reopen it", LISTS)
+async def resolve(review: ReviewController) -> None:
+    note, notes = _thread(review), review.session.notes
+    await (notes.resolve if note.is_open else notes.reopen)(note.id)
+    await review.reload_notes()
+    left = sum(each.is_open for each in review.state.sent_notes)
+    review.say(
+        "Reopened." if not note.is_open else f"Resolved; {left} left." if left else "Resolved. No thread is open."
+    )
+
+
+@THREADS.action("withdraw", ["delete"], "Withdraw this note or draft, if it is unread", LISTS, irreversible=True)
+async def withdraw(review: ReviewController) -> None:
+    note = _note(review)
+    # In a thread, what can still be taken back is the operator's last reply.
+    last = note.replies[-1] if isinstance(note, Note) and note.replies and note.replies[-1].from_operator else note
+    await review.session.notes.withdraw(last.id)
+    await review.reload_notes()
+    review.say(f"Withdrew the note on {note.target.place}.")
+
+
+def _note(review: ReviewController) -> Note | Draft:
+    """The note that is selected in the list of notes; else the one at the cursor; else the only one on the diff."""
+    state, file = review.state, review.state.file
+    if isinstance(state.overlay, NoteList) and state.notes:
+        return state.notes[state.overlay.selected]
+    if state.overlay or state.diff is None:
+        candidates = [note for note in state.notes if note.id == state.thread_id]
+    elif file:
+        row = state.diff.locate(state.diff.cursor)[1]
+        at_cursor = [note for note, line in file.notes if line and file.row_of(line.side, line.line) == row]
+        visited = [note for note, line in file.notes if line is None and note.id == state.thread_id]
+        candidates = (at_cursor if state.in_diff else []) or visited or [note for note, _ in file.notes]
+        if at_cursor and candidates is at_cursor:
+            candidates = [note for note in at_cursor if note.id == state.thread_id] or at_cursor[:1]
+    else:
+        candidates = []
+    if len(candidates) != 1:
+        keys = review.keymap.label("next_thread"), review.keymap.label("notes")
+        raise WalkError(
+            "No note is under the cursor.", f"{keys[0]} goes to the next open one, and {keys[1]} lists all."
+        )
+    state.thread_id = candidates[0].id
+    return candidates[0]
+
+
+def _thread(review: ReviewController) -> Note:
+    note = _note(review)
+    if isinstance(note, Draft):
+        raise WalkError("That is a draft, which has not been sent.", f"{review.keymap.label('send_review')} sends it.")
+    return note

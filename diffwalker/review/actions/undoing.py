@@ -1,0 +1,153 @@
+"""Actions that take changes back, always after a preview, and that show who wrote which line."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from diffwalker.errors import WalkError
+from diffwalker.history.changeset import Delta
+from diffwalker.history.diff_cache import DiffCache
+from diffwalker.history.feed import Group
+from diffwalker.model.changes import Side
+from diffwalker.review.action import LISTS, Section
+from diffwalker.review.controller import ReviewController
+from diffwalker.review.diff_cursor import FileDiff, Layout, LinePosition
+from diffwalker.review.state import Preview
+from diffwalker.review.targets import files_of_batch, files_of_row, selected_file
+from diffwalker.undo.target import Target
+
+if TYPE_CHECKING:
+    from diffwalker.undo.plan import Plan
+
+UNDO = Section("Undo")
+
+_PREVIEWED_FILES = 30
+
+
+@UNDO.action("restore", ["U"], "Preview undoing these lines, hunk or row; again to undo", LISTS, irreversible=True)
+async def undo_selection(review: ReviewController) -> None:
+    overlay = review.state.overlay
+    if isinstance(overlay, Preview) and overlay.plan:
+        await _apply(review, overlay.plan)
+    elif overlay is None:
+        await preview_undo(review, _lines_target(review) or await _target_of(review, await files_of_row(review)))
+
+
+@UNDO.action("restore_all", ["ctrl u"], "Preview undoing this row's turn or batch, or the changeset", of_the_list=True)
+async def undo_everything_here(review: ReviewController) -> None:
+    state, scope = review.state, review.state.scope
+    change = await review.session.timeline.find(state.seq) if state.in_feed else None
+    if change and change.attribution.turn:
+        target = Target(turn=change.attribution.turn.number)
+    elif state.in_feed or state.filter or scope.until is not None or scope.view == "unreviewed":
+        target = await _target_of(review, await files_of_batch(review))
+    else:
+        target = Target(turn=scope.turn) if scope.view == "turn" else Target(since=0)
+    await preview_undo(review, target)
+
+
+@UNDO.action("redo", ["ctrl y"], "Preview taking back the last undo", of_the_list=True)
+async def redo(review: ReviewController) -> None:
+    from diffwalker.session.undo import plan_redo
+
+    await _preview(review, await plan_redo(review.session))
+
+
+@UNDO.action("blame", ["B"], "Show or hide who wrote each line")
+async def toggle_blame(review: ReviewController) -> None:
+    review.state.blame = not review.state.blame
+    await review.diffs.annotate()
+    if review.state.blame:
+        review.say(f"{review.keymap.label('blame_jump')} goes to the change that wrote a line.")
+
+
+@UNDO.action("blame_jump", ["J"], "Go to the change that wrote this line")
+async def jump_to_author(review: ReviewController) -> None:
+    file, diff = selected_file(review), review.state.diff
+    position, document = diff.position() if diff else None, file.loaded.document
+    if position is None or document is None:
+        raise WalkError("There is no line under the cursor.")
+    await review.diffs.load_authors(file)
+    change = file.author_of(position.side, position.line)
+    history = await review.session.line_history(file.delta.last.path, file.delta.last.seq or file.delta.first_seq)
+    if change is None or history is None:
+        raise WalkError("This line is as the session found it.")
+    line = document.file_line(position.side, position.line)
+    found = await asyncio.to_thread(history.follow, range(line, line + 1), file.seq_of(position.side), change.seq)
+    await review.go_to_change(change.seq, LinePosition("after", found.lines.start))
+    review.state.in_diff = True
+
+
+async def preview_undo(review: ReviewController, target: Target) -> None:
+    from diffwalker.session.undo import plan_undo  # Late, since most panes never undo and start-up is mostly imports.
+
+    await _preview(review, await plan_undo(review.session, target))
+
+
+def _lines_target(review: ReviewController) -> Target | None:
+    """The marked lines, or else the hunk under the cursor if the diff has the focus."""
+    state, file, diff = review.state, review.state.file, review.state.diff
+    document = file and file.loaded.document
+    if file is None or diff is None or document is None or not file.edits or not (diff.marked or state.in_diff):
+        return None
+    if diff.marked and (selection := diff.selection()):
+        changed = [line for row in selection.rows for line in row.changed_lines()]
+    else:
+        changed = [line for edit in diff.hunk() for line in file.lines_of(edit)]
+    if not changed:
+        raise WalkError("No changed line is under the cursor.", "Mark some, or undo the whole file from the list.")
+
+    def span(side: Side) -> range | None:
+        lines = [document.file_line(side, line) for each, line in changed if each == side]
+        return range(min(lines), max(lines) + 1) if lines else None
+
+    return _file_target(review, file.delta)._replace(lines=span("after"), old_lines=span("before"))
+
+
+def _file_target(review: ReviewController, delta: Delta) -> Target:
+    if review.state.scope.turn is not None and review.state.scope.until is None:
+        return Target(turn=review.state.scope.turn, path=delta.path)
+    seqs = (range(delta.first_seq, delta.last.seq + 1),)
+    return Target(seqs) if len(seqs[0]) == 1 else Target(seqs, path=delta.path)
+
+
+async def _target_of(review: ReviewController, deltas: list[Delta]) -> Target:
+    """All the changes behind some deltas."""
+    deltas = [delta for delta in deltas if delta.last.seq]
+    if not deltas:
+        raise WalkError("There is nothing to undo here.", "Select a change first.")
+    if len(deltas) == 1 and not isinstance(review.state.item, Group):
+        return _file_target(review, deltas[0])
+    behind = await review.session.timeline.changes_behind(deltas, review.state.scope.turn)
+    return Target.of_changes(seq for seqs in behind.values() for seq, is_behind in seqs.items() if is_behind)
+
+
+async def _preview(review: ReviewController, plan: "Plan") -> None:
+    if not plan.steps:
+        raise WalkError("There is nothing to undo: the files are already as they would be.", " ".join(plan.warnings))
+    diffs, steps = DiffCache(plan.bodies, review.session.settings.max_render_bytes), plan.possible
+    files = []
+    for step in steps[:_PREVIEWED_FILES]:
+        files.append(FileDiff(step.delta, await diffs.load(step.delta), Layout(), titled=True))
+        files[-1].caption = step.words if step.words != step.path else step.action
+    warnings = [*plan.warnings, *(f"Left alone: {step.words}." for step in plan.blocked)]
+    if not review.session.is_writer:
+        warnings.insert(0, "Only the pane that records can undo. The command is copied, to run in a shell.")
+        review.frontend.copy(plan.command)
+    rest = [f"{step.action} {step.words}" for step in steps[_PREVIEWED_FILES:]]
+    can_apply = review.session.is_writer and bool(steps)
+    review.set_overlay(Preview(plan.title, plan.command, warnings, files, rest, plan if can_apply else None))
+
+
+async def _apply(review: ReviewController, plan: "Plan") -> None:
+    from diffwalker.session.undo import apply_plan
+
+    review.set_overlay(None)
+    if not review.session.is_writer:
+        raise WalkError("This pane no longer records, so nothing was undone.", f"Run `{plan.command}`.")
+    # The preview named the files that are left alone, so confirming it accepts that.
+    outcome = await apply_plan(review.session, plan, partial=True)
+    if review.state.diff:
+        review.state.diff.unmark()
+    if review.state.in_feed:
+        await review.go_live()
+    review.say(f"{outcome.summary} {review.keymap.label('redo')} takes it back.")
