@@ -1,6 +1,6 @@
 """The commands that read the journal: `log`, `show` and `diff`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -50,18 +50,21 @@ def diff(
     turn: Annotated[int | None, typer.Option("--turn", metavar="N", help="Only what this turn changed.")] = None,
     path: Annotated[str | None, typer.Option("--path", metavar="GLOB", help="Only files that match.")] = None,
     name_status: Annotated[bool, typer.Option("--name-status", help="List the files instead.")] = False,
+    stat: Annotated[bool, typer.Option("--stat", help="List the files with their line counts instead.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print the session's net change as a patch that `git apply` accepts.
 
     Example: diffwalker diff --since 40 | git apply -R
     """
+    if stat and name_status:
+        raise UsageError("--stat and --name-status exclude each other.", "Give one of them.")
     if until is not None and until < since:
         raise UsageError(f"--until {until} is before --since {since}.", "Swap them; `git apply -R` undoes a patch.")
-    from diffwalker.cli.history_output import print_net
+    from diffwalker.cli.history_output import Form, print_net
     from diffwalker.history.timeline import Span
 
-    form: Literal["patch", "names", "json"] = "json" if as_json else "names" if name_status else "patch"
+    form: Form = "json" if as_json else "stat" if stat else "names" if name_status else "patch"
     on_session(lambda session: print_net(session, Span(since, until, turn), path, form))
 
 

@@ -1,7 +1,8 @@
 """Printing changes, patches and file bodies: exact into a pipe, and made safe and readable on a terminal."""
 
+import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from diffwalker.cli.output import emit, say, warn
@@ -9,14 +10,19 @@ from diffwalker.diffs.patch import quoted
 from diffwalker.errors import WalkError
 from diffwalker.history.changeset import LETTERS, Delta
 from diffwalker.history.filters import Filter
+from diffwalker.history.stats import Stats
 from diffwalker.history.timeline import Span
 from diffwalker.history.wording import bodiless_summary, flags, size_of_change, titled, why_no_body
 from diffwalker.model.changes import Change, Side, comparable
 from diffwalker.session.live import follow_changes
 from diffwalker.session.session import Session
 from diffwalker.session.workspace import WorkspaceHandle
-from diffwalker.text import decode, visible
+from diffwalker.text import count, decode, visible
 from diffwalker.times import clock_time, to_iso
+
+Form = Literal["patch", "names", "stat", "json"]
+
+_STAT_BAR_WIDTH = 40
 
 
 def change_json(change: Change) -> dict[str, object]:
@@ -89,7 +95,7 @@ async def print_change(session: Session, seq: int, side: Side | None, as_json: b
         sys.stdout.buffer.write(await session.read(version))
 
 
-async def print_net(session: Session, span: Span, path: str | None, form: Literal["patch", "names", "json"]) -> None:
+async def print_net(session: Session, span: Span, path: str | None, form: Form) -> None:
     deltas = [delta for delta in await session.changeset(span) if any(map(Filter(path).admits_path, delta.marks))]
     if form == "json":
         stats = await session.stats.count(deltas)
@@ -97,12 +103,34 @@ async def print_net(session: Session, span: Span, path: str | None, form: Litera
             added, removed = stats.counts(delta) or (None, None)
             hashes = {"before": delta.before and delta.before.sha256, "after": delta.after and delta.after.sha256}
             named = {"path": delta.path, "kind": delta.kind, "rename_from": delta.rename_from}
-            emit(named | {"added": added, "removed": removed} | hashes)
+            emit(named | {"added": added, "removed": removed} | hashes | {"mixed": delta.mixed})
+    elif form == "stat":
+        for line in _stat_lines(deltas, await session.stats.count(deltas)):
+            say(line)
     elif form == "names":
         for delta in deltas:
             say("\t".join([LETTERS[delta.kind], *(_listed(path) for path in (delta.rename_from, delta.path) if path)]))
     else:
         await _print_patch(session, deltas)
+    for delta in deltas:
+        if delta.mixed:
+            warn(visible(f"{delta.path} also holds lines of others, which could not be separated from this turn's."))
+
+
+def _stat_lines(deltas: Sequence[Delta], stats: Stats) -> Iterator[str]:
+    """A line for each file with a bar for its size, and the totals."""
+    names = [visible(titled(delta.path, delta.rename_from)) for delta in deltas]
+    largest = max((sum(stats.counts(delta) or ()) for delta in deltas), default=0)
+    scale, name_width = min(1.0, _STAT_BAR_WIDTH / max(largest, 1)), max(map(len, names), default=0)
+    for name, delta in zip(names, deltas, strict=True):
+        size = bodiless_summary(delta)
+        if counts := stats.counts(delta):
+            bar = "+" * math.ceil(counts[0] * scale) + "-" * math.ceil(counts[1] * scale)
+            size = f"{sum(counts):>{len(str(largest))}} {bar}"
+        yield f" {name:<{name_width}} | {size}".rstrip()
+    if deltas:
+        added, removed = stats.total
+        yield f" {count(len(deltas), 'file')} changed, {count(added, 'insertion')}(+), {count(removed, 'deletion')}(-)"
 
 
 def _listed(path: str) -> str:

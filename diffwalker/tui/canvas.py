@@ -1,6 +1,7 @@
 """Turning styled lines into urwid's canvases, in the terminal's colours and character set."""
 
 import os
+import re
 import sys
 import unicodedata
 from collections.abc import Callable
@@ -8,10 +9,16 @@ from typing import Any, ClassVar
 
 import urwid
 
-from diffwalker.tui.cells import Line, width
+from diffwalker.tui.cells import Line, has_disputed_width, width
 from diffwalker.tui.theme import Shade, colours_of
 
-_IN_ASCII = str.maketrans("▶▸▾▌┃│─━•·●…−→←↑↓↪↩›‹✓✗✎◷◇↻↶“”◉⚑≠⊘", '>>v|||-=*.*~-><^v\\<><+x*~or<""@!#/')
+_IN_ASCII = str.maketrans("▶▸▾▌┃│─━•·●…−→←↑↓↪↩›‹✓✗✎◷◇↻↶“”◉⚑≠⊘⍽", '>>v|||-=*.*~-><^v\\<><+x*~or<""@!#/_')
+
+
+# A canvas cannot hold an escape sequence, so we spell one in tag characters, which have no width. Nobody else's text
+# can bring any: `cells.fit` has made marks of them.
+_TAG_OFFSET = 0xE0000
+_TAGGED_SEQUENCE = re.compile("[\U000e0030-\U000e0039]+[\U000e0047\U000e0058]")
 
 
 def speaks_utf8() -> bool:
@@ -28,6 +35,30 @@ def _as_ascii(text: str) -> str:
         return text
     plain = "".join(c if c.isascii() else "?" * width(c) for c in unicodedata.normalize("NFC", text))
     return plain[: width(text)].ljust(width(text))
+
+
+def _anchored(line: Line) -> Line:
+    """A line whose columns hold even if the terminal measures some of its text otherwise than we do."""
+    if not any(has_disputed_width(text) for _, text in line):
+        return line
+    anchored, column = [], 0
+    for style, text in line:
+        column += width(text)
+        if has_disputed_width(text):  # Clear its cells first, and afterwards go to the column where it should end.
+            text = _tagged(f"{width(text)}X") + text + _tagged(f"{column + 1}G")
+        anchored.append((style, text))
+    return anchored
+
+
+def _tagged(sequence: str) -> str:
+    return "".join(chr(_TAG_OFFSET + ord(character)) for character in sequence)
+
+
+def with_escape_sequences(output: str) -> str:
+    """What urwid wants to write, with the escape sequences that canvases spelt in tag characters."""
+    return _TAGGED_SEQUENCE.sub(
+        lambda found: "\x1b[" + "".join(chr(ord(tag) - _TAG_OFFSET) for tag in found[0]), output
+    )
 
 
 class Painter:
@@ -56,7 +87,7 @@ class Painter:
         for line in lines:
             runs: list[tuple[Any, int]] = []
             parts, previous = [], None
-            for style, text in line:
+            for style, text in _anchored(line) if self.utf8 else line:
                 encoded = (text if self.utf8 else _as_ascii(text)).encode()
                 parts.append(encoded)
                 if style == previous:

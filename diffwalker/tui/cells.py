@@ -1,5 +1,6 @@
 """Styled text measured in terminal cells. All that is drawn passes through `fit`, which makes it safe."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 import wcwidth
@@ -10,9 +11,32 @@ from diffwalker.text import visible
 Piece = tuple[str, str]
 Line = list[Piece]
 
+_EMOJI_PARTS = "\u200d\ufe0f\U0001f3fb\U0001f3fc\U0001f3fd\U0001f3fe\U0001f3ff"  # Joiner, selector, skin tones.
+
 
 def width(text: str) -> int:
-    return len(text) if text.isascii() else wcwidth.width(text, control_codes="ignore")
+    """The cells that text takes. Where terminals disagree, as on the vowel signs of Hindi, it is the most of them."""
+    if text.isascii():
+        return len(text)
+    if not any(map(_is_spacing_mark, text)):
+        return wcwidth.width(text, control_codes="ignore")
+    # Some terminals give each cluster of characters a width, and others, such as tmux, each character.
+    return sum(
+        max(
+            wcwidth.width(cluster, control_codes="ignore"),
+            sum(1 if _is_spacing_mark(character) else max(wcwidth.wcwidth(character), 0) for character in cluster),
+        )
+        for cluster in wcwidth.iter_graphemes(text)
+    )
+
+
+def has_disputed_width(text: str) -> bool:
+    """Whether a terminal may give text another width than `width` does."""
+    return not text.isascii() and any(_is_spacing_mark(character) or character in _EMOJI_PARTS for character in text)
+
+
+def _is_spacing_mark(character: str) -> bool:
+    return unicodedata.category(character) == "Mc"
 
 
 def safe(text: str) -> str:

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 import urwid
 
-from diffwalker.tui.canvas import Painter, speaks_utf8
+from diffwalker.tui.canvas import Painter, speaks_utf8, with_escape_sequences
 from diffwalker.tui.input import Input, InputReader
 from diffwalker.tui.output import Output
 from diffwalker.tui.theme import Shade, shade_of
@@ -40,6 +40,9 @@ class _Screen(urwid.display.raw.Screen):
         modes[0] &= ~(termios.IXON | termios.ICRNL)
         termios.tcsetattr(sys.stdin, termios.TCSANOW, modes)
         return started
+
+    def write(self, data: str) -> None:
+        super().write(with_escape_sequences(data))
 
     def stop(self) -> None:
         super().stop()

@@ -64,3 +64,12 @@ def test_a_terminal_gets_marks_and_a_pipe_gets_bytes(folder, terminal):
     assert folder.run("show", 1, "--after").stdout == "\x1b[2Jone\u202e\n".encode("utf-16")
     shown = terminal(folder, "show", 1, program="diffwalker").sees("+␛[2Jone<U+202E>", "-three")
     assert b"\x1b" not in shown.raw
+
+
+def test_diff_stat_lists_each_file_with_its_lines_and_the_totals(repo):
+    repo.watch()
+    repo.edit("a.py", "one\n2\nthree\nfour\n")
+    repo.edit("logo.png", b"\0")
+    first, second, totals = repo.run("diff", "--stat").out.splitlines()
+    assert (first, totals) == (" a.py     | 3 ++-", " 2 files changed, 2 insertions(+), 1 deletion(-)")
+    assert second.startswith(" logo.png | ")

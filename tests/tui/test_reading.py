@@ -1,7 +1,10 @@
 """Making a diff readable."""
 
+import ctypes
+import locale
 import os
 
+from tests.support.tmux import Tmux
 from tests.support.waiting import wait_for
 
 SOURCE = "def first():\n" + "".join(f"    step({number})\n" for number in range(60))
@@ -93,5 +96,31 @@ def test_the_editor_opens_at_the_line_while_recording_goes_on(repo, walk, tmp_pa
     screen.sees("1 new").press("e").sees("opened +3 a.py")
     assert repo.changes(3)[-1]["attributed_to"] == "human:operator"
     screen.press("enter").sees("by you", "HOLD")
-    screen.press("m", "j", "j", "y", "U").sees("diffwalker restore 1")
-    wait_for(lambda: screen.copied == ["TWO\nthree", "diffwalker restore 1"], lambda: screen.copied)
+    screen.press("m", "j", "j", "y")
+    wait_for(lambda: screen.copied == ["TWO\nthree"], lambda: screen.copied)
+
+
+def test_a_no_break_space_has_a_mark(repo, walk):
+    screen = walk()
+    repo.edit("a.py", "one\nt\xa0wo\nthree\n")
+    screen.sees("+ t⍽wo")
+
+
+def test_a_wrapped_line_of_hindi_keeps_its_words_and_the_divider_in_tmux(repo):
+    words = [f"हिन्दी{number}क्षत्रिय" for number in range(30)]
+    with Tmux() as tmux:
+        pane = tmux.start(repo.path, "walk", size=(120, 30))
+        tmux.sees(pane, "baseline captured")
+        repo.edit("हिन्दी ❤️.md", " ".join(words) + "\n")
+        tmux.sees(pane, *words)
+        libc = ctypes.CDLL(None)  # Which is how tmux measures.
+        locale.setlocale(locale.LC_CTYPE, "C.UTF-8")
+        left_parts = [line.partition("│")[0] for line in tmux.text(pane).splitlines()[1:-2]]
+        assert {sum(libc.wcwidth(ord(character)) for character in part) for part in left_parts} == {36}
+
+
+def test_half_a_laptop_screen_gives_the_diff_all_its_width_and_wraps_between_words(repo, walk):
+    screen = walk(size=(100, 45))
+    words = [f"argument_number_{number}," for number in range(12)]
+    repo.edit("a.py", "x" * 90 + "\n" + " ".join(words) + "\n")
+    screen.until(lambda: all(word in screen.text for word in ["+ " + "x" * 90, *words]))

@@ -133,9 +133,8 @@ async def escape(review: ReviewController) -> None:
     state = review.state
     if state.overlay:
         if isinstance(state.overlay, NoteEditor) and state.overlay.draft.body:
-            review.say(
-                f"Draft kept; {review.keymap.label('notes')} lists it, and {review.keymap.label('send_review')} sends all."
-            )
+            listing, sending = review.keymap.label("notes"), review.keymap.label("send_review")
+            review.say(f"Draft kept; {listing} lists drafts, and {sending} sends them all.")
         review.set_overlay(None)
     elif state.diff and state.diff.marked:
         state.diff.unmark()

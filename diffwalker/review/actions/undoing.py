@@ -86,7 +86,7 @@ async def preview_undo(review: ReviewController, target: Target) -> None:
 def _lines_target(review: ReviewController) -> Target | None:
     """The marked lines, or else the hunk under the cursor if the diff has the focus."""
     state, file, diff = review.state, review.state.file, review.state.diff
-    document = file and file.loaded.document
+    document = file.loaded.document if file else None
     if file is None or diff is None or document is None or not file.edits or not (diff.marked or state.in_diff):
         return None
     if diff.marked and (selection := diff.selection()):

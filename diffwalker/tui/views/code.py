@@ -14,7 +14,7 @@ from diffwalker.tui.cells import Line, cut, fit, fold_code, width
 TAB_CELLS = 4
 _AROUND_A_CHANGE = 40
 _MOST_CHARACTERS = 4000
-_SPECIAL = re.compile(f"({UNSAFE.pattern})")
+_SPECIAL = re.compile(f"({UNSAFE.pattern}|[\xa0\u2000-\u200a\u202f\u205f])")  # With the spaces that only look plain.
 
 
 class Code:
@@ -101,9 +101,15 @@ class Code:
                 if bit == "\t":
                     pieces.append((role + ground, ("→" if blank else " ").ljust(TAB_CELLS - column % TAB_CELLS)))
                 else:
-                    pieces.append(("warning!" + ground, mark_for(bit)) if _SPECIAL.match(bit) else (role + ground, bit))
+                    pieces.append(
+                        ("warning!" + ground, _mark_for(bit)) if _SPECIAL.match(bit) else (role + ground, bit)
+                    )
                 column += len(pieces[-1][1])
         return pieces
+
+
+def _mark_for(character: str) -> str:
+    return "⍽" if character == "\xa0" else mark_for(character)
 
 
 def _gap(characters: int) -> Line:

@@ -156,6 +156,7 @@ class _ScrollingView(OverlayView):
     ) -> None:
         super().__init__(overlay)
         self._title = title
+        self._last = len(blocks) - 1
         self._painter = painter
         self._list = urwid.ListBox([Painted(painter, cache(block)) for block in blocks])
 
@@ -165,7 +166,7 @@ class _ScrollingView(OverlayView):
     def scroll(self, action: str) -> None:
         size = (self._columns, max(self._lines - 1, 1))
         if action in ("top", "bottom"):
-            self._list.set_focus(0 if action == "top" else len(self._list.body) - 1)
+            self._list.set_focus(0 if action == "top" else self._last)
             self._list.set_focus_valign("top" if action == "top" else "bottom")
         else:
             self._list.keypress(size, _LIST_KEYS[action])
