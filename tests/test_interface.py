@@ -20,8 +20,16 @@ FLAGS = {
     "watch archive": "--room --store --to --json",
     "log": "--after --path --by --follow -f --json",
     "show": "--before --after --json",
-    "diff": "--since --until --turn --path --name-status --json",
+    "diff": "--since --until --turn --path --name-status --stat --json",
     "restore": "--after --force",
+    "undo": "--lines --old-lines --turn --by --since --path --dry-run --partial --json",
+    "redo": "--dry-run --partial --json",
+    "blame": "--agent-trace --json",
+    "export": "--at --json",
+    "bisect": "--good --bad --timeout --link-ignored --json",
+    "watch undo-reset": "--room --store",
+    "forget": "--room --store --json",
+    "flags": "--all --json",
     "annotate": "--lines --side --to -m --message --json",
     "annotations": "--retry --to --json",
     "inbox": "--agent --wait --json",
@@ -37,13 +45,15 @@ FLAGS = {
     "doctor": "--json",
 }
 CHANGE = """seq batch at path kind rename_from class added removed before after source attribution agent tool_call_id
-    turn unsettled possibly_renamed_from undoes head_move"""
+    turn unsettled possibly_renamed_from undoes head_move after_gap coarse"""
 NOTE = """id seq batch path side line_start line_end quote body author created_at status delivered_to error read_at
     replies"""
 JSON_KEYS = {
     "log": CHANGE,
     "show 1": CHANGE + " patch",
     "diff": "path kind rename_from added removed before after",
+    "undo 1 --dry-run": "path action",
+    "blame a.py": "line seq agent turn prompt",
     "watch status": """state pid session_id store files changes room workspace context context_label skipped store_bytes
         polling suspended stop_reason problem""",
     "annotate 1 -m Why?": NOTE,
@@ -56,12 +66,14 @@ JSON_KEYS = {
 SETTINGS = """max_blob_bytes max_render_bytes max_track_bytes max_store_bytes max_files source_extensions
     source_extensions_extra source_filenames source_filenames_extra quiet_window_ms batch_hard_cap_ms unsettled_cap_ms
     reconcile_interval_ms poll recent_owner_window_ms idle_watcher_grace_ms keep_archives follow_settle_delay_ms
-    follow_idle_timeout_ms follow_eager theme explain_text undo_text tws keys"""
+    follow_idle_timeout_ms follow_eager theme explain_text undo_text tws keys
+    detect_text keep_binary_bytes reset_grace_ms base flags"""
 KEY_COMMANDS = """up down older newer page_up page_down top bottom pane previous_hunk next_hunk fold live hold back
     earlier later rewind restore changes turn session unreviewed previous_turn next_turn workspace reviewed filter
     search next_match previous_match side_by_side wrap scroll_left scroll_right more_context less_context whole_file
     edit copy mark side annotate explain undo notes retry copy_note send recipient discard record redraw help quit
-    annotate_all zoom"""
+    annotate_all zoom whitespace reviewed_hunk reviewed_row reviewed_all unmark send_review suggest next_thread
+    since_note reply resolve withdraw restore_all redo blame blame_jump undo_reset"""
 
 
 def commands(command=None, name=""):

@@ -37,13 +37,13 @@ def open_pane(launch: Launch, eager: bool = False, archive: Path | None = None) 
 async def _walk(launch: Launch, settings: Settings, keymap: Keymap) -> None:
     from diffwalker.tui.app import App
 
-    news: list[str] = []
+    news: list[Notice] = []
 
     def show(event: Event) -> None:
         if isinstance(event, Notice):
             say(event.text)  # It stays in the shell's scrollback, and is repeated on the screen that covers that.
             if not event.progress:
-                news.append(event.text)
+                news.append(event)
 
     with closing(launch.handle(settings)) as handle:
         with handle.events.listening(show):

@@ -17,10 +17,10 @@ from diffwalker.errors import WalkError
 from diffwalker.git import GitError, workspace_git
 from diffwalker.paths import settings_path
 from diffwalker.programs import run_program
+from diffwalker.real_tt import find_real_tt, is_ours, replaced_tt
 from diffwalker.recorder.projection import Projection
 from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.current import CurrentRoom
-from diffwalker.rooms.stick.executable import find_real_tt, is_ours, replaced_tt
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.locate import existing_handle
 from diffwalker.session.session import open_session

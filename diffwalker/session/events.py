@@ -50,10 +50,14 @@ class Reset:
 
 @dataclass(frozen=True)
 class Notice:
-    """A sentence for the operator. One that reports `progress` is outdated by the next."""
+    """A sentence for the operator. One that reports `progress` is outdated by the next.
+
+    If it names a command, `action` is the action that does the same, so that a screen can name its key too.
+    """
 
     text: str
     progress: bool = False
+    action: str | None = None
 
 
 Event = (

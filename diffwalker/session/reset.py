@@ -9,6 +9,7 @@ from diffwalker.errors import CorruptStoreError, WalkError
 from diffwalker.model.notes import Draft, Note
 from diffwalker.model.status import SessionInfo
 from diffwalker.session.archive import keep_archive, write_archive
+from diffwalker.session.events import Notice
 from diffwalker.session.rescue import rescue_notes
 from diffwalker.session.session import open_session
 from diffwalker.session.undo_reset import remove_old_stores
@@ -77,7 +78,8 @@ async def _clear(handle: WorkspaceHandle, archive: Path | None, force: bool) -> 
     if is_full and handle.settings.reset_grace_ms:
         handle.notify("The disk is full and the new session needs the room, so that cannot be taken back.")
     elif grace_ms and old.info.changes:
-        handle.notify(f"For {_duration(grace_ms)}, `diffwalker watch undo-reset` brings it back.")
+        offer = f"For {_duration(grace_ms)}, `diffwalker watch undo-reset` brings it back."
+        handle.events.publish(Notice(offer, action="undo_reset"))
     return True
 
 

@@ -14,6 +14,7 @@ from diffwalker.model.notes import Draft
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import NoteEditor
+from diffwalker.session.events import Event, Notice
 from diffwalker.session.failures import EXPECTED
 from diffwalker.session.live import LiveWorkspace
 from diffwalker.session.rescue import rescue_notes
@@ -76,9 +77,16 @@ class App:
     def was_quit(self) -> bool:
         return self._quitting.is_set()
 
-    async def run_live(self, live: LiveWorkspace, news: list[str]) -> None:
-        with live.handle.events.notices_to(self._status.add):
-            await self._run(lambda: live.run(self._review), lambda: live.leave(Stop("quit")), "\n".join(news))
+    async def run_live(self, live: LiveWorkspace, news: list[Notice]) -> None:
+        """Review a workspace until the operator quits. `news` is what was said before there was a screen."""
+
+        def show(event: Event) -> None:
+            if isinstance(event, Notice):
+                self._status.add(self._worded(event))
+
+        with live.handle.events.listening(show):
+            opening = "\n".join(map(self._worded, news))
+            await self._run(lambda: live.run(self._review), lambda: live.leave(Stop("quit")), opening)
 
     async def run_archive(self, session: Session) -> None:
         done = asyncio.Event()
@@ -120,6 +128,9 @@ class App:
     def quit(self) -> None:
         self._quitting.set()
 
+    def _worded(self, notice: Notice) -> str:
+        return f"{notice.text} So does the key {self._keymap.label(notice.action)}." if notice.action else notice.text
+
     async def _run(self, main: Callable[[], Awaitable[None]], end_main: Callable[[], None], news: str) -> None:
         loop = asyncio.get_running_loop()
         # Urwid hands whatever a callback raises to the loop.
@@ -153,12 +164,8 @@ class App:
         try:
             async with review.started():
                 self._screen = ReviewScreen(review, self._terminal.painter)
-                if (
-                    review.state.status
-                    and review.state.status.writer
-                    and not review.state.status.attached
-                    and not was_reset
-                ):
+                status = review.state.status
+                if status and not (status.archive or status.attached or was_reset):
                     await review.guard(review.resume())
                 review.changed()
                 while True:

@@ -31,7 +31,10 @@ def test_a_row_is_previewed_and_a_second_key_undoes_it_and_keeps_later_edits(rep
     review.edit("a.py", with_edits(5, 30))
 
     preview = review.do("older", "restore").state.overlay
-    assert (preview.subtitle, [each.loaded.document.counts for each in preview.files]) == ("diffwalker undo 1", [(1, 1)])
+    assert (preview.subtitle, [each.loaded.document.counts for each in preview.files]) == (
+        "diffwalker undo 1",
+        [(1, 1)],
+    )
     assert file.read_text() == with_edits(5, 30)
 
     review.do("restore")

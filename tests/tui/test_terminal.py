@@ -142,3 +142,11 @@ def test_split_opens_a_pane_beside_this_one_in_real_tmux(repo):
         assert "Mine;\n" not in tmux.text(shell)
         tmux.press(walker, "q")
         wait_for(lambda: repo.writer_pid() is None)
+
+
+def test_the_key_that_the_cleared_message_names_brings_the_session_back(repo, walk):
+    screen = walk()
+    repo.edit("a.py", "worth keeping\n")
+    screen.quit()
+    screen = walk().sees("Cleared the previous session: 1 change", "So does the key O.", without="worth keeping")
+    screen.press("O").sees("Brought back", "+ worth keeping")

@@ -86,6 +86,13 @@ async def record_again(review: ReviewController) -> None:
         review.session.record_again()
 
 
+@SESSION.action("undo_reset", ["O"], "Bring back the session that was just cleared", passive=True, irreversible=True)
+async def undo_reset(review: ReviewController) -> None:
+    from diffwalker.session import control  # Late, since start-up is mostly imports.
+
+    await review.start_and_wait_briefly(control.undo_reset(review.session.handle))
+
+
 @SESSION.action("redraw", ["ctrl l"], "Redraw the screen", ANYWHERE, passive=True)
 async def redraw(review: ReviewController) -> None:
     review.frontend.repaint()

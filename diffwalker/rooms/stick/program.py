@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import Any
 
 from diffwalker.programs import Finished, run_program
+from diffwalker.real_tt import find_real_tt
 from diffwalker.rooms.room import DeliveryError, RefusedError, RouteGoneError, StalledError
 from diffwalker.rooms.stick.database import sender_id
-from diffwalker.rooms.stick.executable import find_real_tt
 
 _ASK_VERSION = (0, 26)
 
