@@ -118,7 +118,7 @@ class ReviewController:
         self.say("")
         await self.perform(work())
 
-    async def perform(self, work: Awaitable[None]) -> None:
+    async def perform(self, work: Awaitable[object]) -> None:
         """Carry out something that the operator did, such as an action or a click."""
         await self.guard(work)
         self._follow_cursor()
@@ -126,7 +126,7 @@ class ReviewController:
         self.autosave.saving_position.request()
         self.changed()
 
-    async def guard(self, work: Awaitable[None]) -> None:
+    async def guard(self, work: Awaitable[object]) -> None:
         """Await work, and report its failure. Recording shares this loop, so only a corrupt journal gets past."""
         try:
             await work
@@ -149,7 +149,7 @@ class ReviewController:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def start_and_wait_briefly(self, work: Awaitable[None]) -> bool:
+    async def start_and_wait_briefly(self, work: Awaitable[object]) -> bool:
         """Run work behind the keys, but let quick work finish before the next. Returns whether it has."""
         done, _ = await asyncio.wait([self.start(self.guard(work))], timeout=_PATIENCE_SECONDS)
         return bool(done)

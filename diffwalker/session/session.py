@@ -30,6 +30,8 @@ from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.store.journal import Journal
 from diffwalker.store.notes import NoteStore
+from diffwalker.undo.bodies import Bodies
+from diffwalker.undo.turns import own_deltas
 
 
 class NoSessionError(WalkError):
@@ -71,16 +73,17 @@ class Session:
         self.settings = settings
         self.journal = journal  # For this package. Front ends use what follows.
         self.timeline = Timeline(journal)
-        self.diffs = DiffCache(journal.blobs, settings.max_render_bytes)
+        self._bodies = Bodies(journal.blobs.read)  # The stored ones, and those made to show one turn's lines alone.
+        self.diffs = DiffCache(self._bodies, settings.max_render_bytes)
         self.lines = LineHistories(journal.blobs.read)
-        self.stats = FileStats(journal.blobs, handle.workspace if handle else None)
+        self.stats = FileStats(self._bodies, handle.workspace if handle else None)
         self.marks = Marks(note_store, self.timeline)
         self.note_store = note_store
         self._origin = origin
         self._recording = recording
         self._events = handle.events if handle else Events()
         self._monitor = Monitor(journal.store, handle, self._events)
-        self.notes = Notes(session_id, note_store, self.timeline, self.lines, journal.blobs.read, handle, self.wake)
+        self.notes = Notes(session_id, note_store, self.timeline, self.lines, self._bodies.read, handle, self.wake)
 
     @property
     def is_archive(self) -> bool:
@@ -119,7 +122,7 @@ class Session:
 
     async def status(self) -> SessionStatus:
         info = await self.journal.info()
-        size = info.blob_bytes + await asyncio.to_thread(self.journal.store.journal_bytes)
+        size = await asyncio.to_thread(self.journal.store.size)
         if isinstance(self._origin, ArchiveOrigin):
             file, workspace, context = self._origin
             return SessionStatus(workspace, context, info, size, archive=file.name)
@@ -138,12 +141,16 @@ class Session:
         self._recording.record_again()
 
     async def changeset(self, span: Span, wanted: Filter | None = None) -> list[Delta]:
-        """The net change of a part of the session: a delta for each file, in order of path."""
+        """The net change of a part of the session, as a delta for each file. A turn's has its lines only."""
         if span.since > await self.timeline.last_seq():
             raise WalkError(f"This session has no change {span.since}.", "`diffwalker log` lists its changes.")
         if span.turn is not None and await self.timeline.turn(span.turn) is None:
             raise WalkError(f"This session has no turn {span.turn}.", "`diffwalker log` shows each change's turn.")
-        return await self.timeline.net(span, wanted or Filter())
+        deltas = await self.timeline.net(span, wanted or Filter())
+        if span.turn is None:
+            return deltas
+        own = await own_deltas(self.timeline, deltas, span.turn, self._bodies)
+        return [delta._replace(mixed=mixed) for delta, mixed in own]
 
     async def line_history(self, path: str, at: int = END) -> LineHistory | None:
         """Where each line came from, for the file that had this path at a change. None if it never changed."""
@@ -154,17 +161,17 @@ class Session:
         self, pages: AsyncIterator[list[Delta]], pattern: re.Pattern[str], progress: Progress, ignore_whitespace: bool
     ) -> AsyncIterator[list[Hit]]:
         """The added and removed lines of some deltas that match, a few diffs at a time."""
-        return search(self.journal.blobs, pages, pattern, progress, ignore_whitespace=ignore_whitespace)
+        return search(self._bodies, pages, pattern, progress, ignore_whitespace=ignore_whitespace)
 
     async def read(self, version: Version | None) -> bytes:
         """A stored version's exact bytes. A file that does not exist has none."""
-        return await asyncio.to_thread(self.journal.blobs.read, version)
+        return await asyncio.to_thread(self._bodies.read, version)
 
     async def patches(self, deltas: Sequence[Delta], as_text: bool = False) -> AsyncIterator[bytes]:
         """A patch for each delta that has lines to compare: exact, or `as_text` decoded for a person to read."""
 
         def read(version: Version | None) -> bytes:
-            body = self.journal.blobs.read(version)
+            body = self._bodies.read(version)
             return readable(body) if as_text else body
 
         pieces: Iterator[bytes] = patches([each for each in deltas if comparable(each.before, each.after)], read)
