@@ -38,7 +38,7 @@ def test_log_show_and_diff_tell_the_same_story(repo):
 
 def test_what_cannot_be_shown_is_refused_with_a_remedy(repo):
     assert "has no session" in repo.run("log", expect=1).err
-    repo.watch()
+    repo.watch(detect_text=False)
     repo.edit("table.csv", "a,b\n")
     assert "`diffwalker log`" in repo.run("show", 2, expect=1).err
     assert "did not exist before" in repo.run("show", 1, "--before", expect=1).err

@@ -65,7 +65,7 @@ def test_search_goes_across_the_session_and_a_burst_of_keys_is_a_query(repo, wal
 def test_files_without_a_body_say_why(repo, walk):
     repo.write("big.sql", "x\n" * 600)
     repo.write("logo.png", b"\0old")
-    screen = walk(max_blob_bytes=1000, max_render_bytes=100)
+    screen = walk(max_blob_bytes=1000, max_render_bytes=100, detect_text=False)
     repo.edit("big.sql", "x\n" * 700)
     screen.sees("1.2 KB → 1.4 KB", "Too large to render", "max_blob_bytes")
     repo.edit("logo.png", b"\0new")
