@@ -178,7 +178,7 @@ def test_a_file_that_an_ignore_rule_had_hidden_is_not_deleted(repo):
 
 
 @pytest.mark.parametrize(("call", "ending"), [("fchmod", "before it had changed"), ("chmod", "now been completed")])
-def test_a_killed_undo_is_rolled_back_or_completed_by_the_next(folder, call, ending):
+def test_a_killed_undo_is_rolled_back_or_completed_by_the_next_writer(folder, call, ending):
     folder.start()
     original = files_in(folder.path)
     folder.shell("echo more >> a.py; chmod +x b.py; echo new > c.py")
@@ -195,7 +195,7 @@ os.{call} = dying
 """
     folder.run("undo", "--since", 0, prelude=kill, expect=-signal.SIGKILL)
     assert files_in(folder.path) not in (original, edited)
-    resumed = folder.run("undo", "--since", 0, "--dry-run")
+    resumed = folder.start("--resume")
     assert ending in resumed.out + resumed.err
     assert files_in(folder.path) == (original if call == "chmod" else edited)
     folder.run("redo", expect=0 if call == "chmod" else 1)
