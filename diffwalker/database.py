@@ -5,10 +5,14 @@ from __future__ import annotations
 import os
 import sqlite3
 import time
+from _thread import allocate_lock
 
 from diffwalker.errors import NewerFormatError
 
 BUSY_SECONDS = 10.0
+
+# On macOS a plain fsync leaves the data in the drive's cache. Elsewhere this changes nothing.
+_FLUSH_TO_MEDIUM = "PRAGMA fullfsync = ON"
 
 
 def storable(text: str) -> str | bytes:
@@ -45,6 +49,30 @@ def connect(path: str, migrations: tuple[str, ...], timeout: float = BUSY_SECOND
         if format_of(connection, path, migrations) < len(migrations):
             _migrate(connection, path, migrations, timeout)
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute(_FLUSH_TO_MEDIUM)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def open_existing(path: str, mode: str, timeout: float = BUSY_SECONDS) -> sqlite3.Connection:
+    """Open a database as `ro` or `rw` in autocommit mode, without creating or migrating it. Any thread may use it."""
+    if mode == "rw":
+        return _open(uri(path, "rw"), timeout, _FLUSH_TO_MEDIUM)
+    try:
+        return _open(uri(path, "ro"), timeout, "PRAGMA user_version")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CANTOPEN or not os.path.exists(path):
+            raise
+    # Apple's SQLite does not let a read-only connection create the `-wal` file that it needs.
+    return _open(uri(path, "rw"), timeout, "PRAGMA query_only = ON")
+
+
+def _open(address: str, timeout: float, first_statement: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(address, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False)
+    try:
+        connection.execute(first_statement).fetchall()
     except BaseException:
         connection.close()
         raise
@@ -63,10 +91,16 @@ def _create_private(path: str) -> None:
     os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
     try:
         os.link(draft, path)
-    except OSError:
-        pass  # Somebody else was first, or the filesystem has no links and SQLite will create the file.
+    except OSError as error:  # Somebody else was first, or the filesystem has no links and SQLite will create it.
+        _log_ignored(f"Creating {path}", error)
     finally:
         os.unlink(draft)
+
+
+def _log_ignored(action: str, error: Exception) -> None:
+    import logging  # Too slow to import for a hook that has nothing to log.
+
+    logging.getLogger(__name__).info("%s failed: %s", action, error)
 
 
 def _migrate(connection: sqlite3.Connection, path: str, migrations: tuple[str, ...], timeout: float) -> None:
@@ -93,37 +127,55 @@ class Transaction:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
-    def __enter__(self) -> sqlite3.Connection:
+    def begin(self) -> None:
         self._connection.execute("BEGIN IMMEDIATE")
-        return self._connection
 
-    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+    def end(self, commit: bool) -> None:
         try:
-            if error_type is None:
+            if commit:
                 self._connection.commit()
         finally:
             self._connection.rollback()
 
+    def __enter__(self) -> sqlite3.Connection:
+        self.begin()
+        return self._connection
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self.end(commit=error_type is None)
+
 
 class CommitWatcher:
-    """Tells whether anybody has committed to a database. It takes microseconds and never waits, so the loop may ask."""
+    """Tells whether anybody has committed to a database. It reads the disk, but never waits for a lock."""
 
     def __init__(self, path: str) -> None:
         self._path = path
         self._connection: sqlite3.Connection | None = None
         self._version: int | None = None
+        self._last_error = ""
+        # `close` may be called while a cancelled task's thread is still in `changed`.
+        self._lock = allocate_lock()
 
     def changed(self) -> bool:
-        try:
-            if self._connection is None:
-                self._connection = sqlite3.connect(uri(self._path, "ro"), uri=True, timeout=0, check_same_thread=False)
-            version = self._connection.execute("PRAGMA data_version").fetchall()[0][0]
-        except sqlite3.Error:
-            return False
-        changed, self._version = version != self._version, version
-        return bool(changed)
+        """Whether there has been a commit since the last call. Blocking."""
+        with self._lock:
+            try:
+                if self._connection is None:
+                    if not os.path.exists(self._path):
+                        return False
+                    self._connection = open_existing(self._path, "ro", timeout=0)
+                version: int = self._connection.execute("PRAGMA data_version").fetchall()[0][0]
+            except sqlite3.Error as error:
+                if str(error) != self._last_error:
+                    self._last_error = str(error)
+                    _log_ignored(f"Checking {self._path} for commits", error)
+                return False
+            previous, self._version = self._version, version
+            return version != previous
 
     def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = self._version = None
+        """Drop the connection. The next `changed` opens it again, and reports a change."""
+        with self._lock:
+            if self._connection is not None:
+                self._connection.close()
+                self._connection = self._version = None

@@ -2,6 +2,10 @@
 
 import os
 
+from diffwalker.errors import WalkError
+
+_CHOOSE_ANOTHER = "set TALKING_STICK_DATA_DIR to a folder that you can write."
+
 
 def _from_environment(name: str) -> str:
     return os.environ.get(name, "").strip()
@@ -10,8 +14,17 @@ def _from_environment(name: str) -> str:
 def data_dir() -> str:
     """Talking Stick's data directory, which we share."""
     chosen = _from_environment("TALKING_STICK_DATA_DIR")
-    base = _from_environment("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
-    return os.path.realpath(chosen or os.path.join(base, "talking-stick"))
+    return os.path.realpath(chosen or os.path.join(_data_home(), "talking-stick"))
+
+
+def _data_home() -> str:
+    folder = _from_environment("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
+    if folder == "~/.local/share":  # Left as it is, it would name a folder called `~` in the workspace.
+        raise WalkError(
+            "Cannot find ~/.local/share/talking-stick: HOME is not set, and this user has no home folder.",
+            f"Set HOME, or {_CHOOSE_ANOTHER}",
+        )
+    return folder
 
 
 def watch_path(*parts: str) -> str:
@@ -21,8 +34,13 @@ def watch_path(*parts: str) -> str:
 
 def private_dir(*parts: str) -> str:
     """Like `watch_path`, for a directory that is created if need be, readable by its owner alone."""
-    os.makedirs(watch_path(), mode=0o700, exist_ok=True)
-    os.makedirs(watch_path(*parts), mode=0o700, exist_ok=True)
+    try:
+        os.makedirs(watch_path(), mode=0o700, exist_ok=True)
+        os.makedirs(watch_path(*parts), mode=0o700, exist_ok=True)
+    except PermissionError as error:
+        raise WalkError(
+            f"Cannot create {error.filename}: {error.strerror}.", f"Make its folder writable, or {_CHOOSE_ANOTHER}"
+        ) from error
     return watch_path(*parts)
 
 

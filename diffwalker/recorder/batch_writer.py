@@ -1,32 +1,37 @@
-"""The path heads in memory, and the one place where they and the journal move forward together."""
+"""Journaling file states: the path heads in memory, the states that wait, and the order in which they are written."""
 
 import asyncio
 import logging
 import os
-import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from diffwalker.errors import WalkError
 from diffwalker.git import GitError
-from diffwalker.model.changes import Batch, Change, Head, Version
+from diffwalker.model.changes import Batch, Change, Head, Version, same_state
 from diffwalker.recorder.attribution import Attributor, Sighting, by_room
 from diffwalker.recorder.batcher import Dirty, Moment
-from diffwalker.recorder.rows import measured_rows, plain_rows, remeasured_rows
+from diffwalker.recorder.head_moves import GitActivity, LateMoves, git_activity
+from diffwalker.recorder.rows import counted_rows, plain_rows, remeasured_rows, renamed_rows
+from diffwalker.recorder.threads import in_thread
 from diffwalker.store.journal import Journal
 from diffwalker.store.journal_writer import JournalWriter, NewBatch, Progress
-from diffwalker.workspace.commits import IndexState, head_commit, head_move_since, index_state
-from diffwalker.workspace.reading import Snapshot
+from diffwalker.workspace.commits import head_commit
 
 log = logging.getLogger(__name__)
 
-_HEARD_LATE_SECONDS = 0.25
-
-_HEAD_FOLLOWS_SECONDS = 5.0
+_FEW_ROWS = 50
+_ROWS_PER_BATCH = 1000  # More are journaled as several batches, between which other batches get their turn.
+_EVENT_DELAY_SECONDS = 0.25
+_RENAME_WAIT_SECONDS = 0.3  # How long a state waits for the one before it, which may be half of a rename.
+_NO_BATCH = Batch(0, 0, 0, "fs_watch")
 
 
 class WorkspaceGoneError(WalkError):
+    """The watched folder is no longer there."""
+
     def __init__(self, root: Path) -> None:
         super().__init__(
             f"{root} was deleted or moved. Its journal is whole.",
@@ -34,39 +39,85 @@ class WorkspaceGoneError(WalkError):
         )
 
 
+@dataclass(slots=True, eq=False)
+class FileState:
+    """A new head of one path, on its way to the journal. `BatchWriter` fills in the last three fields."""
+
+    path: str
+    after: Head | None
+    dirty: Dirty
+    taken: Moment  # Where its attribution window closes.
+    changed_at: float | None = None  # The file's own time.
+    unsettled: bool = False
+    body_stored: asyncio.Event | None = None
+    before: Head | None = None
+    previous: "FileState | None" = None  # The path's state before this one, if that was still waiting too.
+    journaled: bool = False
+
+    @property
+    def is_change(self) -> bool:
+        return not same_state(self.before and self.before.version, self.after and self.after.version)
+
+    @property
+    def is_edit(self) -> bool:
+        """Whether the file exists on both sides, so that this cannot be half of a rename."""
+        return self.before is not None and self.after is not None
+
+    @property
+    def own_time(self) -> float | None:
+        """When the file says it was written. A deleted file does not say, and one moved with its folder is wrong."""
+        at = self.changed_at
+        return at if at is not None and at > self.dirty.since.at - 2 else None
+
+
 class BatchWriter:
-    def __init__(self, root: Path, journal: Journal, journal_writer: JournalWriter, attributor: Attributor) -> None:
+    """Journals batches, several at once. The states of one path are always written in the order they were added."""
+
+    def __init__(
+        self,
+        root: Path,
+        journal: Journal,
+        journal_writer: JournalWriter,
+        attributor: Attributor,
+        on_write: Callable[[], None],
+    ) -> None:
         self._root = root
         self._journal = journal
         self._journal_writer = journal_writer
         self._attributor = attributor
-        self._late_moves = LateMoves(root)
-        # Held open, the folder's inode cannot be given to a new folder of the same name.
-        self._anchor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
-        self.heads: dict[str, Head] = {}
+        self._on_write = on_write
+        self.late_moves = LateMoves(root)
+        self._root_descriptor: int | None = None
+        self.heads: dict[str, Head] = {}  # As last read, which may be ahead of the journal.
+        self._waiting: dict[str, FileState] = {}  # Each path's latest state that is not journaled yet.
         self.files = 0
         self._skipped = 0
         self.swept = attributor.now()  # Whatever differed from the heads before this has been found.
         self._observed = self.swept  # The same, but also journaled: where a resumed session takes up.
-        self.has_unmeasured = True
+        self.has_unmeasured = asyncio.Event()
+        self._writing = asyncio.Lock()
+        self._large_count = asyncio.Lock()
+        self._measuring = asyncio.Lock()
 
     def close(self) -> None:
-        os.close(self._anchor)
+        if self._root_descriptor is not None:
+            os.close(self._root_descriptor)
 
     def check_workspace(self) -> None:
+        """Raise if the workspace is not the folder that the first call found. Blocking."""
         try:
-            if os.path.samestat(os.stat(self._root), os.fstat(self._anchor)):
-                return
-        except OSError:
-            pass
-        raise WorkspaceGoneError(self._root)
+            if self._root_descriptor is None:
+                # Held open, the folder's inode cannot be given to a new folder of the same name.
+                self._root_descriptor = os.open(self._root, os.O_RDONLY | os.O_DIRECTORY)
+            is_same = os.path.samestat(os.stat(self._root), os.fstat(self._root_descriptor))
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise WorkspaceGoneError(self._root) from error
+        if not is_same:
+            raise WorkspaceGoneError(self._root)
 
     @property
-    def totals(self) -> tuple[int, int]:
-        return self.files, self._skipped
-
-    def stored_digests(self, paths: Iterable[str]) -> set[str]:
-        return {version.sha256 for path in paths if (version := self.version(path)) and version.stored}
+    def backlog(self) -> int:
+        return len(self._waiting)
 
     def follows(self, path: str) -> bool:
         return path in self.heads and not self.heads[path].ignored
@@ -75,171 +126,211 @@ class BatchWriter:
         head = self.heads.get(path)
         return head.version if head else None
 
+    def size(self, path: str) -> int:
+        version = self.version(path)
+        return version.size if version else 0
+
     def observe(self, swept: Moment, caught_up: bool) -> None:
+        """Note a sweep of the whole workspace. It is `caught_up` if the journal matched the disk."""
         self.swept = swept
         if caught_up:
             self._observed = swept
 
     async def resume(self) -> None:
         await self._journal_writer.note_resumed()
-        self._advance(await self._journal.heads())
+        self.heads = await self._journal.heads()
+        self.files, self._skipped = self._totals_after((None, head) for head in self.heads.values())
         if observed := await self._journal.last_observed():
             self.swept = self._observed = Moment(*observed)
+        self.has_unmeasured.set()
 
-    async def write_baseline(self, heads: Mapping[str, Head]) -> None:
-        flushed = asyncio.create_task(self._make_durable(heads))
-        try:
-            git_head = await asyncio.to_thread(head_commit, self._root)
-            await self._journal_writer.write_baseline(self._progress(heads), git_head, flushed)
-        finally:
-            flushed.cancel()  # Which also keeps asyncio from logging a second failure.
-        self._advance(heads)
+    async def write_baseline(self, heads: dict[str, Head], store_bodies: Callable[[], object]) -> None:
+        """Journal the first heads. Their rows are prepared while `store_bodies` runs, and committed after it."""
+        for path, head in heads.items():
+            if head.version is None:
+                _log_skipped(path)
+        self.heads = heads
+        self.files, self._skipped = self._totals_after((None, head) for head in heads.values())
+        await in_thread(store_bodies)
+        await in_thread(self.check_workspace)
+        git_head = await in_thread(head_commit, self._root)
+        await self._journal_writer.write_baseline(self._progress(heads, self.files, self._skipped), git_head)
 
-    async def write_heads(self, heads: Mapping[str, Head | None]) -> None:
-        """For heads that moved with no change to show. With none, it saves how far we have observed."""
-        await self._make_durable(heads)
-        await self._journal_writer.write(self._progress(heads))
-        self._advance(heads)
+    async def save_progress(self) -> None:
+        """Journal how far we have observed."""
+        async with self._writing:
+            await self._journal_writer.write(self._progress({}, self.files, self._skipped))
 
-    async def record(self, found: Mapping[str, tuple[Dirty, Snapshot]], unsettled: Collection[str]) -> list[Change]:
-        """Journal one batch of readings, which are either all recovered or all not."""
-        heads = {path: self._next_head(path, reading) for path, (_, reading) in found.items()}
-        heads = {path: head for path, head in heads.items() if head != self.heads.get(path)}
-        if not heads:
-            return []
-        closed = self._attributor.now()
-        earliest = min((found[path][0] for path in heads), key=lambda dirty: dirty.since.at)
-        opened_at = min(earliest.since.at, closed.at)  # The clock may have been set back.
-        batch = Batch(0, opened_at, closed.at, "reconcile" if earliest.recovered else "fs_watch")
-        # Git moves HEAD after it has written the files, so an earlier move cannot be what is behind them.
-        began_at = min(_own_time(*found[path]) or found[path][0].since.at - _HEARD_LATE_SECONDS for path in heads)
-        index = index_state(self._root)
-        rows, measured = await asyncio.to_thread(self._rows, batch, began_at, heads, unsettled)
-        if not rows:
-            await self.write_heads(heads)
-            return []
-        await asyncio.gather(self._make_durable(heads), self._attributor.hear_hooks())
-        verdicts = {
-            since: by_room(since.room, closed.room, earliest.recovered)
-            for since in {d.since for d, _ in found.values()}
-        }
-        credited = self._attributor.credit(
-            [(_sighting(row, *found[row.path]), verdicts[found[row.path][0].since]) for row in rows]
-        )
-        rows = [row._replace(attribution=each.attribution) for row, each in zip(rows, credited, strict=True)]
-        new = NewBatch(rows, verdicts[earliest.since], earliest.since.room, closed.room, measured)
-        last_seq = await self._journal_writer.write(self._progress(heads), new)
-        self._advance(heads)
-        self._attributor.remember(last_seq - len(rows) + 1, credited)
-        self.has_unmeasured |= not measured
-        if rows[0].batch.head_move is None:
-            self._late_moves.expect(last_seq, began_at, index)
-        return rows
+    def add(self, state: FileState) -> FileState:
+        """Make a state its path's head. The caller must `record` it."""
+        path = state.path
+        state.before, state.previous = self.heads.get(path), self._waiting.get(path)
+        self._waiting[path] = state
+        if state.after is None:
+            self.heads.pop(path, None)
+        else:
+            self.heads[path] = state.after
+            if state.after.version is None and (state.before is None or state.before.version):
+                _log_skipped(path)
+        return state
 
-    async def revise(self) -> bool:
-        """Add to recent rows what has become known since: who made them, and which git command."""
-        await self._attributor.hear_hooks()
-        if sharper := self._attributor.revised_attributions():
-            await self._journal_writer.sharpen(sharper)
-        if moves := self._late_moves.found():
-            await self._journal_writer.name_moves(moves)
-        return bool(sharper or moves)
+    async def record(self, states: Iterable[FileState]) -> None:
+        """Journal the states of one batch, which are all recovered or all not, unless that has been done already.
+
+        An earlier state of one of the paths is not waited for: it is taken out of its own batch and written first.
+        """
+        latest = {state.path: state for state in states if not state.journaled}
+        if not latest:
+            return
+        earlier = [state.previous for state in latest.values() if state.previous and not state.previous.journaled]
+        if any(not state.is_edit for state in earlier):
+            await asyncio.sleep(_RENAME_WAIT_SECONDS)
+        if earlier:
+            await self.record(state for state in earlier if state.dirty.recovered)
+            await self.record(state for state in earlier if not state.dirty.recovered)
+        for stored in {state.body_stored for state in latest.values()}:
+            if stored is not None:
+                await stored.wait()
+        await self._record_in_parts(latest)
 
     async def measure_late(self) -> None:
-        """Raises `GitError` while git still fails."""
-        self.has_unmeasured = False  # First, because a batch that is recorded meanwhile may set it again.
-        try:
-            while rows := await self._journal.unmeasured():
-                await self._journal_writer.fill_in(await asyncio.to_thread(remeasured_rows, self._journal.blobs, rows))
-        except GitError:
-            self.has_unmeasured = True
-            raise
+        """Count the lines of the rows that were journaled without. Raises `GitError` while git fails."""
+        async with self._measuring:
+            self.has_unmeasured.clear()  # First, because a batch that is recorded meanwhile may set it again.
+            try:
+                while rows := await self._journal.unmeasured():
+                    await self._journal_writer.fill_in(await in_thread(remeasured_rows, self._journal.blobs, rows))
+                    self._on_write()
+            except (GitError, asyncio.CancelledError):
+                self.has_unmeasured.set()
+                raise
 
-    def _rows(
-        self, batch: Batch, began_at: float, heads: Mapping[str, Head | None], unsettled: Collection[str]
-    ) -> tuple[list[Change], bool]:
-        batch = batch._replace(head_move=head_move_since(self._root, began_at))
-        return measured_rows(self._journal.blobs, plain_rows(batch, self.heads, heads, unsettled))
+    async def _record_in_parts(self, states: Mapping[str, FileState]) -> None:
+        blobs = self._journal.blobs
 
-    def _next_head(self, path: str, reading: Snapshot) -> Head | None:
-        """A file that we cannot read has not thereby changed. With no stamp, every reconciliation tries it again."""
-        if reading.outcome != "unreadable":
-            return reading.head
-        return Head(self.version(path), None)
+        def prepare() -> tuple[GitActivity, list[Change], bool]:
+            self.check_workspace()  # Or a moved workspace would be journaled as the deletion of every file.
+            rows = _plain_rows(states.values())
+            # Git moves HEAD after it has written the files, so an earlier move cannot be what is behind them.
+            began_at = min(state.own_time or state.dirty.since.at - _EVENT_DELAY_SECONDS for state in states.values())
+            return git_activity(self._root, began_at), *renamed_rows(blobs, rows)
 
-    async def _make_durable(self, heads: Mapping[str, Head | None]) -> None:
-        self.check_workspace()  # Or a moved workspace would be journaled as the deletion of every file.
-        digests = {
-            head.version.sha256
-            for path, head in heads.items()
-            if head and head.version and head.version.stored and head.version != self.version(path)
-        }
-        if digests:
-            await asyncio.to_thread(self._journal.blobs.sync, digests)
+        git, rows, searched = await in_thread(prepare)
+        lane: AbstractAsyncContextManager[None] = nullcontext() if len(rows) <= _FEW_ROWS else self._large_count
+        if len(rows) > _ROWS_PER_BATCH:
+            # A file must be gone before a folder can take its name, and the other way round.
+            rows.sort(key=lambda row: (row.kind != "deleted", row.kind != "renamed"))
+        in_rows = {row.path for row in rows}.union(row.rename_from for row in rows if row.rename_from)
+        without_rows = [state for path, state in states.items() if path not in in_rows]
+        for start in range(0, max(len(rows), len(without_rows)), _ROWS_PER_BATCH):
+            part, measured = rows[start : start + _ROWS_PER_BATCH], False
+            if part and searched:
+                async with lane:
+                    part, measured = await in_thread(counted_rows, blobs, part)
+            await self._attributor.read_hooks()
+            async with self._writing:
+                await self._write(part, states, without_rows[start : start + _ROWS_PER_BATCH], git, measured)
 
-    def _totals_after(self, heads: Mapping[str, Head | None]) -> tuple[int, int]:
-        files, skipped = self.totals
-        for path, new in heads.items():
-            for head, step in ((self.heads.get(path), -1), (new, 1)):
+    async def _write(
+        self,
+        prepared: Sequence[Change],
+        states: Mapping[str, FileState],
+        without_rows: Sequence[FileState],
+        git: GitActivity,
+        measured: bool,
+    ) -> None:
+        """One transaction. It leaves out the states that another batch has written since the rows were prepared."""
+        rows, written = [], [state for state in without_rows if not state.journaled]
+        for row in prepared:
+            paths = _paths_of(row)
+            unwritten = [states[path] for path in paths if not states[path].journaled]
+            written += unwritten
+            if len(unwritten) == len(paths):
+                rows.append(row)
+            elif unwritten:  # Half of a rename.
+                rows += _plain_rows(unwritten)
+                measured = False
+        if not written:
+            return
+        totals = self._totals_after((state.before, state.after) for state in written)
+        progress = self._progress({state.path: state.after for state in written}, *totals)
+        if rows:
+            await self._write_rows(rows, states, progress, git, measured)
+        else:
+            await self._journal_writer.write(progress)
+        for state in written:
+            state.journaled, state.previous = True, None
+            if self._waiting[state.path] is state:
+                del self._waiting[state.path]
+        if not self._waiting:
+            self._waiting = {}  # A dictionary never gives back the memory of a burst by itself.
+        is_news = bool(rows) or totals != (self.files, self._skipped)
+        self.files, self._skipped = totals
+        if is_news:
+            self._on_write()
+
+    async def _write_rows(
+        self, rows: list[Change], states: Mapping[str, FileState], progress: Progress, git: GitActivity, measured: bool
+    ) -> None:
+        shown = [states[row.path] for row in rows]
+        opened = min((state.dirty.since for state in shown), key=lambda moment: moment.at)
+        closed = max((state.taken for state in shown), key=lambda moment: moment.at)
+        recovered = shown[0].dirty.recovered
+        batch = Batch(
+            id=0,
+            opened_at=min(opened.at, closed.at),  # The clock may have been set back.
+            closed_at=closed.at,
+            source="reconcile" if recovered else "fs_watch",
+            head_move=git.head_move,
+            after_gap=any(state.dirty.after_gap for state in shown),
+        )
+        windows = [(state.dirty.since.room, state.taken.room) for state in shown]
+        by_stick = {window: by_room(*window, recovered) for window in set(windows)}
+        attributed = self._attributor.attribute(
+            [(_sighting(row, state), by_stick[window]) for row, state, window in zip(rows, shown, windows, strict=True)]
+        )
+        rows = [row._replace(batch=batch, attribution=each.best) for row, each in zip(rows, attributed, strict=True)]
+        new = NewBatch(rows, by_room(opened.room, closed.room, recovered), opened.room, closed.room, measured)
+        last_seq = await self._journal_writer.write(progress, new)
+        self._attributor.remember(last_seq - len(rows) + 1, attributed)
+        self.late_moves.expect(last_seq, git)
+        if not measured:
+            self.has_unmeasured.set()
+
+    def _totals_after(self, steps: Iterable[tuple[Head | None, Head | None]]) -> tuple[int, int]:
+        """The numbers of files and of skipped files, once some heads have given way to others."""
+        files, skipped = self.files, self._skipped
+        for before, after in steps:
+            for head, sign in ((before, -1), (after, 1)):
                 if head and not head.ignored:
-                    files += step
-                    skipped += step * (head.version is None)
+                    files += sign
+                    if head.version is None:
+                        skipped += sign
         return files, skipped
 
-    def _progress(self, heads: Mapping[str, Head | None]) -> Progress:
-        for path, head in heads.items():
-            if head and head.version is None and (path not in self.heads or self.version(path)):
-                log.info("Skipping %r: it is unreadable, or larger than max_track_bytes", path)
-        return Progress(heads, *self._totals_after(heads), *self._observed)
-
-    def _advance(self, heads: Mapping[str, Head | None]) -> None:
-        self.files, self._skipped = self._totals_after(heads)
-        for path, head in heads.items():
-            if head is None:
-                self.heads.pop(path, None)
-            else:
-                self.heads[path] = head
+    def _progress(self, heads: Mapping[str, Head | None], files: int, skipped: int) -> Progress:
+        return Progress(heads, files, skipped, self._observed.at, self._observed.room)
 
 
-def _sighting(row: Change, dirty: Dirty, reading: Snapshot) -> Sighting:
-    paths = (row.path, row.rename_from) if row.rename_from else (row.path,)
-    return Sighting(paths, dirty.since.at, _own_time(dirty, reading) or dirty.noticed_at, dirty.recovered)
+def _plain_rows(states: Iterable[FileState]) -> list[Change]:
+    old, new, unsettled = {}, {}, set()
+    for state in states:
+        new[state.path] = state.after
+        if state.before:
+            old[state.path] = state.before
+        if state.unsettled:
+            unsettled.add(state.path)
+    return plain_rows(_NO_BATCH, old, new, unsettled)
 
 
-def _own_time(dirty: Dirty, reading: Snapshot) -> float | None:
-    """More exact than an event's time, but a deleted file has none and one moved with its folder has an old one."""
-    at = reading.changed_at
-    return at if at is not None and at > dirty.since.at - 2 else None
+def _paths_of(row: Change) -> tuple[str, ...]:
+    return (row.path, row.rename_from) if row.rename_from else (row.path,)
 
 
-class _Unnamed(NamedTuple):
-    last_seq: int
-    began_at: float
-    index_then: IndexState
+def _sighting(row: Change, state: FileState) -> Sighting:
+    dirty = state.dirty
+    return Sighting(_paths_of(row), dirty.since.at, state.own_time or dirty.noticed_at, dirty.recovered)
 
 
-class LateMoves:
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._unnamed: list[_Unnamed] = []
-        self._give_up_at = 0.0
-
-    def expect(self, last_seq: int, began_at: float, index: IndexState) -> None:
-        """`index` is how it stood when the batch closed, which tells whether git was at work."""
-        if index.locked or index.written_at >= began_at:
-            self._unnamed.append(_Unnamed(last_seq, began_at, index))
-            self._give_up_at = time.monotonic() + _HEAD_FOLLOWS_SECONDS
-
-    def found(self) -> dict[int, str]:
-        """The moves that have happened since, by the last change of their batch."""
-        if not self._unnamed:
-            return {}
-        index = index_state(self._root)
-        if index.locked:
-            self._give_up_at = time.monotonic() + _HEAD_FOLLOWS_SECONDS
-            return {}
-        move = head_move_since(self._root, self._unnamed[-1].began_at)
-        # An index that was finished then and has been written again belonged to another command, such as `git add`.
-        unnamed = [batch for batch in self._unnamed if batch.index_then.locked or batch.index_then == index]
-        self._unnamed = unnamed if move is None and time.monotonic() < self._give_up_at else []
-        return {batch.last_seq: move for batch in unnamed} if move else {}
+def _log_skipped(path: str) -> None:
+    log.info("Skipping %r: it is unreadable, or larger than max_track_bytes", path)

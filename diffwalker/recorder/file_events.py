@@ -1,100 +1,124 @@
 """Taking in file events: which ones matter, when they happened, and whether they can still be relied on."""
 
 import asyncio
+import logging
 import sys
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import Path
 
 from diffwalker.config import Settings
+from diffwalker.recorder.attribution import Attributor
 from diffwalker.recorder.batcher import Batcher, Moment
 from diffwalker.workspace.discovery import Discovery
 from diffwalker.workspace.events import EventSource, FileEvent, Listener
 
-_STALL_SECONDS = 2.0
+log = logging.getLogger(__name__)
+
+CHECK_SECONDS = 0.5  # How often `drain` must be called for a stall to be told from a rest.
+_STALL_SECONDS = 1.25
+_CATCH_UP_SECONDS = 0.1  # The events of a stall may take several reads to arrive.
 _BATCHES_TO_TRUST_AGAIN = 20
 
 
 class FileEvents:
-    def __init__(self, root: Path, settings: Settings, discovery: Discovery, now: Callable[[], Moment]) -> None:
+    """Passes the events of a source to the batcher, and judges whether that source works."""
+
+    def __init__(self, root: Path, settings: Settings, discovery: Discovery, attributor: Attributor) -> None:
         self._discovery = discovery
-        self.now = now
+        self._attributor = attributor
         self.batcher = Batcher(
             settings.quiet_window_ms / 1000, settings.batch_hard_cap_ms / 1000, settings.unsettled_cap_ms / 1000
         )
         self.wakeup = asyncio.Event()
         self.events_lost = asyncio.Event()
         self._silent_since = time.time()  # By the wall clock, to compare with the times of files.
-        self._awake = (time.monotonic(), now())
-        self._doubt = 0
-        self.source = EventSource("`poll` is set") if settings.poll else open_source(root, self._hear)
+        self._last_running = (time.monotonic(), attributor.now())
+        self._catching_up_until = 0.0
+        self._batches_until_trusted = 0
+        self.source = EventSource("`poll` is set") if settings.poll else open_source(root, self._on_events)
 
     @property
     def polling(self) -> str | None:
         """Why we cannot rely on events, if we cannot."""
-        return self.source.trouble or ("an edit raised no file event" if self._doubt else None)
+        return self.source.trouble or ("an edit raised no file event" if self._batches_until_trusted else None)
+
+    @property
+    def reports_closes(self) -> bool:
+        """Whether we are told when a writer is done."""
+        return self.source.reports_closes and not self.polling
 
     def events_missed(self, written_at: Iterable[float | None]) -> None:
-        """Reconciliation found edits. One made while we listened, with not a sound since, shows the source is deaf."""
+        """Note edits that reconciliation found. One made after the last event shows that the source does not work."""
         if self.source.trouble:
-            self.excuse_silence()  # It has said so itself, and will say when that is over.
-        elif any(at is not None and at > self._silent_since for at in written_at) or self._doubt:
-            self._doubt = _BATCHES_TO_TRUST_AGAIN
+            self.reset_silence()  # It has said so itself, and will say when that is over.
+        elif self._batches_until_trusted or any(at is not None and at > self._silent_since for at in written_at):
+            self._batches_until_trusted = _BATCHES_TO_TRUST_AGAIN
 
-    def excuse_silence(self) -> None:
-        """Edits up to now say nothing against the source."""
+    def reset_silence(self) -> None:
+        """Let no edit up to now count against the source."""
         self._silent_since = time.time()
 
     def events_worked(self) -> None:
-        self._doubt = max(0, self._doubt - 1)
+        self._batches_until_trusted = max(0, self._batches_until_trusted - 1)
 
-    def tick(self) -> None:
-        """Call this often. It is how we know afterwards that we were suspended."""
+    def drain(self) -> None:
+        """Take in all that has happened up to now, and note that we are running."""
         self.source.drain()
-        self._moment()
+        self._earliest_moment()
 
-    def _moment(self) -> Moment:
-        """When events that we hear now may have happened. After a stall, that is any time since it began."""
-        (then, before), now = self._awake, time.monotonic()
-        self._awake = (now, self.now())
+    def _earliest_moment(self) -> tuple[Moment, bool]:
+        """When events that arrive now may have happened, and whether that is before a stall."""
+        (then, before), now = self._last_running, time.monotonic()
+        self._last_running = (now, self._attributor.now())
         if now - then < _STALL_SECONDS:
-            return self._awake[1]
-        self.batcher.excuse(now - then)
-        return before
+            return self._last_running[1], False
+        log.info("Recording was held up for %.1f s", now - then)
+        self.batcher.allow_for_stall(now - then)
+        self._catching_up_until = now + _CATCH_UP_SECONDS
+        return before, True
 
-    def _hear(self, events: list[FileEvent], lost: bool) -> None:
-        moment, now, was_open = self._moment(), time.monotonic(), self.batcher.is_open
-        self.excuse_silence()
+    def _on_events(self, events: list[FileEvent], lost: bool) -> None:
+        moment, stalled = self._earliest_moment()
+        now, was_open, known = time.monotonic(), self.batcher.is_open, len(self.batcher)
+        after_gap = now < self._catching_up_until
+        self.reset_silence()
         is_ignored = self._discovery.is_known_ignored
         for event in events:
-            folder, slash, name = event.path.rpartition("/")
-            # A path that became ignored while it was dirty may still be waiting to hear of its close.
+            parent, slash, name = event.path.rpartition("/")
+            folder = parent + slash
+            # A path that became ignored while it was dirty may still be waiting for its close.
             awaited = event.path in self.batcher
-            if "/.git/" in f"/{event.path}" or (not awaited and is_ignored(folder + slash)):
+            if "/.git/" in f"/{event.path}" or (not awaited and is_ignored(folder)):
                 continue
-            if name != ".git" and (awaited or not is_ignored(event.path + "/" * event.is_folder)):
-                self.batcher.note(event, now, moment)
+            if name != ".git" and (awaited or not is_ignored(f"{event.path}/" if event.is_folder else event.path)):
+                self.batcher.note(event, now, moment, after_gap)
             if name in (".git", ".gitignore"):
-                self._discovery.rules_changed(folder + slash)
+                self._discovery.rules_changed(folder)
                 # The folder waits for the writer too: half-written rules would let in all that they keep out.
-                self.batcher.note(FileEvent(folder, event.writer, is_folder=True), now, moment)
+                self.batcher.note(FileEvent(parent, event.writer, is_folder=True), now, moment, after_gap)
         if lost:
             self.batcher.forget_writers()
             self.events_lost.set()
         if not was_open and self.batcher:
             self.wakeup.set()
+            if not stalled and (self.batcher.is_open or len(self.batcher) > known):
+                self._attributor.sample_room(moment)
 
 
 def open_source(root: Path, listener: Listener) -> EventSource:
+    """The best source of events that this system has."""
     try:
         if sys.platform == "linux":
-            with suppress(ImportError):  # The bindings are not part of watchdog's promised interface.
+            try:
                 from diffwalker.workspace.inotify import InotifySource
-
+            except ImportError as error:  # The bindings are not part of watchdog's promised interface.
+                log.warning("Using watchdog's observer, which does not report closes: %s", error)
+            else:
                 return InotifySource(root, listener)
         from diffwalker.workspace.observer import ObserverSource
 
         return ObserverSource(root, listener)
     except OSError as error:
+        log.warning("There are no file events: %s", error)
         return EventSource(trouble=error.strerror or str(error))

@@ -1,23 +1,27 @@
 """The recorder of one workspace: its parts, and the timers that drive them."""
 
 import asyncio
+import logging
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 from typing import Self
 
 from diffwalker.config import Settings
+from diffwalker.database import BUSY_SECONDS
 from diffwalker.git import GitError
+from diffwalker.model.changes import Attribution
 from diffwalker.model.status import Health
 from diffwalker.recorder.attribution import Attributor
 from diffwalker.recorder.batch_writer import BatchWriter
 from diffwalker.recorder.capture import Capture
-from diffwalker.recorder.file_events import FileEvents
+from diffwalker.recorder.file_events import CHECK_SECONDS, FileEvents
 from diffwalker.recorder.projection import Projector
-from diffwalker.recorder.scanner import Scanner, read_baseline
+from diffwalker.recorder.scanner import Scanner
+from diffwalker.recorder.threads import in_thread
 from diffwalker.rooms.current import CurrentRoom
-from diffwalker.store.blobs import Staging
+from diffwalker.store.blob_writer import BlobWriter
 from diffwalker.store.directory import Store
 from diffwalker.store.journal import Journal
 from diffwalker.store.journal_writer import JournalWriter
@@ -25,8 +29,12 @@ from diffwalker.tasks import next_tick, wait_event
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.discovery import Discovery
 
+log = logging.getLogger(__name__)
+
 _REMEASURE_SECONDS = 3.0
+_LAST_COUNT_SECONDS = 2.0
 _LAG_WORTH_TELLING = 0.5
+_JOURNAL_LOCKED = "another process has the journal locked; edits are kept until it lets go"
 
 _POLL_SECONDS = 0.5
 _POLL_SHARE = 0.1  # Of one core, which is what slows polling down in a large workspace.
@@ -35,29 +43,36 @@ _RESTING_SECONDS = 20.0
 
 
 class Recorder:
+    """Records one workspace into one store. `on_write` is called whenever the journal has gained or revised rows."""
+
     def __init__(
         self,
         root: Path,
         settings: Settings,
         journal: Journal,
-        batch_writer: BatchWriter,
+        journal_writer: JournalWriter,
+        blob_writer: BlobWriter,
         attributor: Attributor,
-        staging: Staging,
-        own_paths: Callable[[], Iterable[Path]],
+        discovery: Discovery,
         on_write: Callable[[], None],
     ) -> None:
         self._settings = settings
         self._journal = journal
-        self._batch_writer = batch_writer
+        self._journal_writer = journal_writer
+        self._blob_writer = blob_writer
+        self._attributor = attributor
+        self._discovery = discovery
         self._notify = on_write
-        self._discovery = Discovery(root, settings.max_files, own_paths)
-        self._scanner = Scanner(root, Classifier(settings), self._discovery, staging)
-        self._events = FileEvents(root, settings, self._discovery, attributor.now)
-        self._capture = Capture(self._events, self._scanner, self._discovery, batch_writer, self._on_write)
+        self._batch_writer = BatchWriter(root, journal, journal_writer, attributor, self._on_write)
+        self._scanner = Scanner(root, Classifier(settings), discovery)
+        self._events = FileEvents(root, settings, discovery, attributor)
+        self._capture = Capture(self._events, self._scanner, discovery, attributor, blob_writer, self._batch_writer)
         self._projector = Projector(journal)
         self._progress: tuple[int, int] | None = (0, 0)
         self._was_polling = False
         self._wrote_at = time.monotonic()
+        self._revising = asyncio.Lock()
+        self._revisions = Revisions()
 
     @classmethod
     @asynccontextmanager
@@ -66,21 +81,26 @@ class Recorder:
         root: Path,
         store: Store,
         settings: Settings,
-        link: CurrentRoom,
+        room: CurrentRoom,
         own_paths: Callable[[], Iterable[Path]],
         on_write: Callable[[], None],
     ) -> AsyncIterator[Self]:
         async with AsyncExitStack() as stack:
             journal_writer = await JournalWriter.open(store)
             stack.push_async_callback(journal_writer.close)
+            blob_writer = BlobWriter(store, settings.max_store_bytes)
+            stack.push_async_callback(in_thread, blob_writer.close)
             journal = await Journal.open(store)
             stack.push_async_callback(journal.close)
-            attributor = stack.enter_context(closing(Attributor(root, link)))
-            batch_writer = stack.enter_context(closing(BatchWriter(root, journal, journal_writer, attributor)))
-            staging = Staging(journal.blobs, (await journal.info()).blob_bytes, settings.max_store_bytes)
-            watcher = cls(root, settings, journal, batch_writer, attributor, staging, own_paths, on_write)
-            stack.callback(watcher._events.source.close)
-            yield watcher
+            attributor = await in_thread(Attributor, root, room)
+            stack.push_async_callback(in_thread, attributor.close)
+            discovery = await in_thread(Discovery, root, settings.max_files, own_paths)
+            await in_thread(room.sample)
+            recorder = cls(root, settings, journal, journal_writer, blob_writer, attributor, discovery, on_write)
+            stack.callback(recorder._events.source.close)
+            stack.callback(recorder._batch_writer.close)
+            await in_thread(recorder._batch_writer.check_workspace)
+            yield recorder
 
     @property
     def is_ready(self) -> bool:
@@ -88,8 +108,9 @@ class Recorder:
 
     @property
     def health(self) -> Health:
+        locked = None if self._journal_writer.locked_since is None else _JOURNAL_LOCKED
         if self._progress is not None:
-            return Health("baseline", *self._progress)
+            return Health("baseline", *self._progress, trouble=locked)
         since = self._capture.behind_since
         lagging = since is not None and time.time() - since > _LAG_WORTH_TELLING
         return Health(
@@ -97,52 +118,90 @@ class Recorder:
             backlog=self._capture.backlog if lagging else 0,
             behind_since=since if lagging else None,
             polling=self._events.polling,
-            trouble=self._discovery.trouble,
+            trouble=locked or self._discovery.trouble,
         )
 
     async def run(self, on_ready: Callable[[], None]) -> None:
         """Capture the baseline, or catch up with the disk, and then record until cancelled."""
-        if (await self._journal.info()).baseline_files is None:
-            await self._batch_writer.write_baseline(
-                await read_baseline(self._scanner, self._events.source, self._report)
-            )
-            await self._scanner.keep_only(self._batch_writer.stored_digests(self._batch_writer.heads))
-        else:
-            await self._batch_writer.resume()
-            await self._capture.reconcile()
-            await self._capture.flush(patiently=True)
-        self._progress = None
-        self._on_write()
-        on_ready()
         async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._notice_stalls())
+            is_resuming = (await self._journal.info()).baseline_files is not None
+            await (self._batch_writer.resume() if is_resuming else self._capture_baseline())
             tasks.create_task(self._capture.run())
+            if is_resuming:
+                await self._capture.reconcile()
+                await self._capture.flush(patiently=True)
+            self._progress = None
+            self._on_write()
+            on_ready()
             tasks.create_task(self._reconcile_regularly())
             tasks.create_task(self._measure_late())
+            tasks.create_task(self._revise_when_asked())
             tasks.create_task(self._projector.run())
 
-    async def tick(self) -> None:
-        """Call a few times a second."""
-        self._batch_writer.check_workspace()
-        self._events.tick()
-        polling, self._was_polling = self._was_polling, self._events.polling is not None
-        if self._was_polling and not polling:
+    async def tick(self, also: Callable[[], bool] = bool) -> bool:
+        """Check the workspace, the room, the hooks and HEAD. Call it a few times a second; it never waits for a lock.
+
+        `also` is a blocking check of the caller's, whose result is returned. Sharing the call to a thread saves CPU.
+        """
+
+        def check() -> tuple[dict[int, str], bool]:
+            self._batch_writer.check_workspace()
+            return self._batch_writer.late_moves.found(), also()
+
+        moves, result = await self._attributor.read_hooks_and(check)
+        self._revisions.add(self._attributor.revised_attributions(), moves)
+        is_polling = self._events.polling is not None
+        if is_polling and not self._was_polling:
             self._events.events_lost.set()
-        if self.is_ready and await self._batch_writer.revise():
-            self._notify()
+        self._was_polling = is_polling
+        return result
 
     async def catch_up(self, patiently: bool = False) -> None:
-        """Record what has happened up to now. Unless `patiently`, that includes files still being written."""
-        if self.is_ready:
-            if self._events.polling or self._events.events_lost.is_set():
-                await self._capture.reconcile()
-            await self._capture.flush(patiently)
-            await self._batch_writer.revise()
-            async with self._capture.busy:
-                await self._batch_writer.write_heads({})
+        """Record what has happened up to now. Unless `patiently`, that includes files still being written.
+
+        It gives up on a journal that stays locked. Whatever is not written then is recovered by a resumed session.
+        """
+        if not self.is_ready:
+            return
+        work, started = asyncio.create_task(self._catch_up(patiently)), time.monotonic()
+        try:
+            while not (await asyncio.wait([work], timeout=CHECK_SECONDS))[0]:
+                locked_since = self._journal_writer.locked_since
+                if locked_since is not None and time.monotonic() - max(locked_since, started) > BUSY_SECONDS:
+                    log.warning("Gave up catching up, because the journal stays locked")
+                    return
+            work.result()
+        finally:
+            work.cancel()
 
     async def collect_garbage(self) -> tuple[int, int]:
-        async with self._capture.busy:
-            return await asyncio.to_thread(self._journal.blobs.remove_all_but, await self._journal.stored_digests())
+        """Remove the bodies that the journal does not name. Returns how many, and their bytes."""
+        async with self._capture.paused():
+            return await in_thread(self._journal.blobs.remove_all_but, await self._journal.stored_digests())
+
+    async def _capture_baseline(self) -> None:
+        with closing(self._blob_writer.staging()) as staging:
+            heads = await self._scanner.read_baseline(self._events.source, staging, self._report)
+
+            def store_bodies() -> None:
+                versions = (head.version for head in heads.values())
+                staging.commit({version.sha256 for version in versions if version and version.stored})
+                staging.close()
+
+            await self._batch_writer.write_baseline(heads, store_bodies)
+
+    async def _catch_up(self, patiently: bool) -> None:
+        if self._events.polling or self._events.events_lost.is_set():
+            await self._capture.reconcile()
+        await self._capture.flush(patiently)
+        await self.tick()
+        await self._revise()
+        await self._batch_writer.save_progress()
+        try:
+            await asyncio.wait_for(self._batch_writer.measure_late(), _LAST_COUNT_SECONDS)
+        except (GitError, TimeoutError) as error:
+            log.info("Some lines are left to be counted later: %r", error)
 
     def _report(self, done: int, total: int) -> None:
         self._progress = (done, total)
@@ -151,6 +210,11 @@ class Recorder:
         self._wrote_at = time.monotonic()
         self._projector.wake()
         self._notify()
+
+    async def _notice_stalls(self) -> None:
+        while True:
+            await next_tick(CHECK_SECONDS)
+            self._events.drain()
 
     async def _reconcile_regularly(self) -> None:
         interval, took = self._settings.reconcile_interval_ms / 1000, 0.0
@@ -166,15 +230,52 @@ class Recorder:
 
     async def _measure_late(self) -> None:
         while True:
-            if self._batch_writer.has_unmeasured:
-                with suppress(GitError):
-                    await self._batch_writer.measure_late()
-                    self._notify()
-            await next_tick(_REMEASURE_SECONDS)
+            await self._batch_writer.has_unmeasured.wait()
+            try:
+                await self._batch_writer.measure_late()
+            except GitError as error:
+                log.warning("Lines still cannot be counted: %s", error)
+                await asyncio.sleep(_REMEASURE_SECONDS)
+
+    async def _revise_when_asked(self) -> None:
+        while True:
+            await self._revisions.waiting.wait()
+            await self._revise()
+
+    async def _revise(self) -> None:
+        async with self._revising:
+            attributions, moves = self._revisions.take()
+            if attributions:
+                await self._journal_writer.revise_attributions(attributions)
+            if moves:
+                await self._journal_writer.name_moves(moves)
+            if attributions or moves:
+                self._on_write()
+
+
+class Revisions:
+    """Attributions and HEAD moves that became known after their rows were journaled, until they are written too."""
+
+    def __init__(self) -> None:
+        self._attributions: dict[int, Attribution] = {}
+        self._moves: dict[int, str] = {}
+        self.waiting = asyncio.Event()
+
+    def add(self, attributions: Mapping[int, Attribution], moves: Mapping[int, str]) -> None:
+        self._attributions |= attributions
+        self._moves |= moves
+        if attributions or moves:
+            self.waiting.set()
+
+    def take(self) -> tuple[dict[int, Attribution], dict[int, str]]:
+        taken = self._attributions, self._moves
+        self._attributions, self._moves = {}, {}
+        self.waiting.clear()
+        return taken
 
 
 def sweep_pause(interval: float, took: float, quiet_for: float, polling: bool) -> float:
-    """`took` is how long the last sweep lasted, and `quiet_for` the time since anything was recorded."""
+    """The wait before the next sweep. The last one `took` so long, and nothing was recorded for `quiet_for`."""
     if polling:
         return min(interval, max(_POLL_SECONDS, took / _POLL_SHARE))
     return 2 * interval if took > _COSTLY_SECONDS and quiet_for > _RESTING_SECONDS else interval

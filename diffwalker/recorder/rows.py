@@ -1,17 +1,23 @@
 """Turning new path heads into the rows of a batch, with their renames and line counts. Blocking."""
 
+import logging
 from collections.abc import Collection, Mapping, Sequence
 
 from diffwalker.diffs.measure import RENAME_PERCENT, exact_moves, line_counts, resemblances
 from diffwalker.git import GitError
-from diffwalker.model.changes import Batch, Change, ChangeKind, Head, Version, same_state
+from diffwalker.model.changes import Batch, Change, ChangeKind, Head, Version, comparable, same_state
 from diffwalker.store.blobs import Blobs
+
+log = logging.getLogger(__name__)
+
+_COUNT_LATER_BYTES = 1024 * 1024  # Comparing two bodies that are larger together can take seconds.
+_MOST_PAIRS = 2000 * 2000  # Git looks for likeness among no more than this.
 
 
 def plain_rows(
     batch: Batch, old: Mapping[str, Head], new: Mapping[str, Head | None], unsettled: Collection[str]
 ) -> list[Change]:
-    """A row for each path whose state differs. Passing in or out of `skipped` unseen leaves a hidden one."""
+    """A row for each path whose state differs. A file that becomes skipped, or goes while it is, has a hidden one."""
     rows = []
     for path in sorted(new):
         was, now = old.get(path), new[path]
@@ -24,20 +30,42 @@ def plain_rows(
     return rows
 
 
-def measured_rows(blobs: Blobs, rows: Sequence[Change]) -> tuple[list[Change], bool]:
-    """The rows with renames joined and lines counted, and whether git did its part."""
+def renamed_rows(blobs: Blobs, rows: Sequence[Change]) -> tuple[list[Change], bool]:
+    """The rows with their renames joined or hinted at, and whether git did its part."""
     rows = _joined(rows, exact_moves(*_gone_and_new(rows)))
     try:
-        similar = resemblances(blobs, *_gone_and_new(rows))
-        renames = {path: old for path, (old, percent) in similar.items() if percent >= RENAME_PERCENT}
-        return _counted(blobs, _joined(rows, renames), similar), True
-    except GitError:
+        similar = _similar(blobs, rows)
+    except GitError as error:
+        log.warning("Renames will be looked for later: %s", error)
         return rows, False
+    renames = {path: old for path, (old, percent) in similar.items() if percent >= RENAME_PERCENT}
+    return _hinted(_joined(rows, renames), similar), True
+
+
+def counted_rows(blobs: Blobs, rows: Sequence[Change]) -> tuple[list[Change], bool]:
+    """The rows with the line counts that are quick to get, and whether those were all."""
+    quick = [row for row in rows if not _is_slow_to_count(row)]
+    try:
+        counted = {row.path: row for row in _counted(blobs, quick)}
+    except GitError as error:
+        log.warning("Lines will be counted later: %s", error)
+        return list(rows), False
+    return [counted.get(row.path, row) for row in rows], len(quick) == len(rows)
+
+
+def measured_rows(blobs: Blobs, rows: Sequence[Change]) -> tuple[list[Change], bool]:
+    """Both of the above."""
+    return counted_rows(blobs, renamed_rows(blobs, rows)[0])
 
 
 def remeasured_rows(blobs: Blobs, rows: Sequence[Change]) -> list[Change]:
-    """For rows already journaled. They may have been read or annotated, so a rename found now stays a hint."""
-    return _counted(blobs, rows, resemblances(blobs, *_gone_and_new(rows)))
+    """Rows already journaled, with all counts. They may have been annotated, so a rename found now stays a hint."""
+    return _counted(blobs, _hinted(rows, _similar(blobs, rows)))
+
+
+def _similar(blobs: Blobs, rows: Sequence[Change]) -> dict[str, tuple[str, int]]:
+    gone, new = _gone_and_new(rows)
+    return resemblances(blobs, gone, new) if len(gone) * len(new) <= _MOST_PAIRS else {}
 
 
 def _gone_and_new(rows: Sequence[Change]) -> tuple[dict[str, Version], dict[str, Version]]:
@@ -55,15 +83,28 @@ def _joined(rows: Sequence[Change], renames: Mapping[str, str]) -> list[Change]:
     ]
 
 
-def _counted(blobs: Blobs, rows: Sequence[Change], similar: Mapping[str, tuple[str, int]]) -> list[Change]:
-    counts = line_counts(blobs, [(row.before, row.after) if row.visible else (None, None) for row in rows])
+def _hinted(rows: Sequence[Change], similar: Mapping[str, tuple[str, int]]) -> list[Change]:
     return [
-        row._replace(
-            added=lines[0],
-            removed=lines[1],
-            similar_to=similar[row.path][0] if row.kind == "added" and row.path in similar else None,
-        )
-        if lines and row.visible
-        else row
-        for row, lines in zip(rows, counts, strict=True)
+        row._replace(similar_to=similar[row.path][0]) if row.kind == "added" and row.path in similar else row
+        for row in rows
     ]
+
+
+def _has_same_bytes(row: Change) -> bool:
+    return row.before is not None and row.after is not None and row.before.sha256 == row.after.sha256
+
+
+def _is_slow_to_count(row: Change) -> bool:
+    if row.before is None or row.after is None or _has_same_bytes(row):
+        return False
+    return comparable(row.before, row.after) and row.before.size + row.after.size > _COUNT_LATER_BYTES
+
+
+def _counted(blobs: Blobs, rows: Sequence[Change]) -> list[Change]:
+    countable = {row.path: row for row in rows if row.visible and comparable(row.before, row.after)}
+    differing = [row for row in countable.values() if not _has_same_bytes(row)]
+    counted = {path: row._replace(added=0, removed=0) for path, row in countable.items() if _has_same_bytes(row)}
+    for row, lines in zip(differing, line_counts(blobs, [(row.before, row.after) for row in differing]), strict=True):
+        if lines:
+            counted[row.path] = row._replace(added=lines.added, removed=lines.removed, coarse=lines.coarse)
+    return [counted.get(row.path, row) for row in rows]

@@ -1,6 +1,7 @@
-"""Looking at the disk: reading dirty files into the blob store, and finding files that differ from their heads."""
+"""Looking at the disk: reading files and their bodies, and finding the files that differ from their heads."""
 
 import asyncio
+import errno
 import os
 import stat
 import time
@@ -9,69 +10,129 @@ from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.model.changes import Head
-from diffwalker.store.blobs import Staging
+from diffwalker.recorder.batcher import looks_unfinished
+from diffwalker.recorder.threads import in_thread
+from diffwalker.store.blob_writer import Staging
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.discovery import Discovery, within
 from diffwalker.workspace.events import EventSource
-from diffwalker.workspace.open_files import open_for_writing
+from diffwalker.workspace.ignoring import parent_of
+from diffwalker.workspace.open_files import OpenFiles
 from diffwalker.workspace.reading import FileReader, Snapshot
 
-_FILES_PER_STEP = 200
+_STEP_SECONDS = 0.05
+_LARGE_BYTES = 1024 * 1024
+_SKEW_SECONDS = 1.0
 
-_PATIENCE_SECONDS = 1.0
+_BASELINE_FILES_PER_STEP = 1000
+_BASELINE_PATIENCE_SECONDS = 1.0
 _RETRY_SECONDS = 0.05
 _RECENT_SECONDS = 5.0
 
 
 class Findings(NamedTuple):
+    """What a sweep found, under one `generation` of the ignore rules. Its suspects may differ from their heads."""
+
     suspects: list[str]
     newly_ignored: list[str]
     generation: int
 
 
 class Scanner:
-    def __init__(self, root: Path, classifier: Classifier, discovery: Discovery, staging: Staging) -> None:
+    """Runs the recorder's looks at the workspace in threads."""
+
+    def __init__(self, root: Path, classifier: Classifier, discovery: Discovery) -> None:
         self._root = str(root)
         self._classifier = classifier
         self._discovery = discovery
-        self._staging = staging
 
-    async def read(self, paths: Sequence[str], on_progress: Callable[[int], None] | None = None) -> dict[str, Snapshot]:
-        """Bodies go to the blob store, not yet durably, and are left out of the readings."""
-        readings: dict[str, Snapshot] = {}
-        for start in range(0, len(paths), _FILES_PER_STEP):
-            readings |= await asyncio.to_thread(self._read, paths[start : start + _FILES_PER_STEP])
-            if on_progress:
-                on_progress(len(readings))
-        return readings
+    def open_files(self) -> OpenFiles:
+        return OpenFiles(self._root)
 
-    async def keep_only(self, journaled: Collection[str]) -> None:
-        """Drop the other bodies that reading has added to the blob store."""
-        await asyncio.to_thread(self._staging.keep_only, journaled)
+    async def read_some(self, paths: Sequence[str], heads: Mapping[str, Head], staging: Staging) -> dict[str, Snapshot]:
+        """Read the first of some files, as many as take a moment. Their bodies go to `staging`."""
 
-    def _read(self, paths: Sequence[str]) -> dict[str, Snapshot]:
-        reader = FileReader(self._root, self._classifier)
-        readings = {}
-        for path in paths:
-            readings[path], body = reader.read(path)
-            if body is not None and (version := readings[path].version):
-                self._staging.put(version.sha256, body)
-        return readings
+        def read() -> dict[str, Snapshot]:
+            reader, stop_at = FileReader(self._root, self._classifier), time.monotonic() + _STEP_SECONDS
+            readings: dict[str, Snapshot] = {}
+            for path in paths:
+                head = heads.get(path)
+                previous = head.version if head else None
+                if readings and (time.monotonic() > stop_at or (previous and previous.size > _LARGE_BYTES)):
+                    break
+                readings[path], body = reader.read(path)
+                if body is not None and (version := readings[path].version):
+                    staging.put(version.sha256, body, previous)
+            return readings
 
-    async def still_being_written(self, readings: Mapping[str, Snapshot]) -> set[str]:
-        """For files that no event speaks for: those open for writing now, or written since they were read."""
+        return await in_thread(read)
 
-        def changed_at(path: str) -> float | None:
-            try:
-                return os.lstat(f"{self._root}/{path}").st_ctime
-            except OSError:
-                return None
+    async def read_baseline(
+        self, source: EventSource, staging: Staging, report: Callable[[int, int], None]
+    ) -> dict[str, Head]:
+        """Every file's first head. Folders are watched before they are read, so a later edit raises an event."""
+        paths = await in_thread(self._discovery.walk, [""], source.watch)
+        heads: dict[str, Head] = {}
+        recent: dict[str, Snapshot] = {}
+
+        def read(some: Collection[str]) -> None:
+            reader = FileReader(self._root, self._classifier, check_spelling=False)
+            for path in some:
+                reading, body = reader.read(path)
+                if reading.outcome == "absent":
+                    heads.pop(path, None)
+                else:
+                    heads[path] = reading.head or Head(None, None)
+                if body is not None and reading.version:
+                    staging.put(reading.version.sha256, body)
+                if reading.torn or abs(reading.age) < _RECENT_SECONDS:
+                    recent[path] = reading
+
+        for start in range(0, len(paths), _BASELINE_FILES_PER_STEP):
+            report(start, len(paths))
+            await in_thread(read, paths[start : start + _BASELINE_FILES_PER_STEP])
+        report(len(paths), len(paths))
+        give_up_at = time.monotonic() + _BASELINE_PATIENCE_SECONDS
+        while recent and time.monotonic() < give_up_at:
+            open_files = self.open_files()
+            busy = await self.still_being_written(recent, open_files)
+            busy.update(path for path, reading in recent.items() if reading.torn)
+            if not open_files.available:
+                busy.update(
+                    path
+                    for path, reading in recent.items()
+                    if looks_unfinished(reading.version) and reading.age < _BASELINE_PATIENCE_SECONDS
+                )
+            recent.clear()
+            if busy:
+                await asyncio.sleep(_RETRY_SECONDS)
+                await in_thread(read, busy)
+        return heads
+
+    async def still_being_written(self, readings: Mapping[str, Snapshot], open_files: OpenFiles) -> set[str]:
+        """Those of some files that are open for writing now, or were written since they were read."""
 
         def look() -> set[str]:
-            held = open_for_writing(self._root)
-            return {path for path, old in readings.items() if path in held or changed_at(path) != old.changed_at}
+            held = open_files.for_writing(max(reading.changed_at or 0.0 for reading in readings.values()))
+            return {path for path, old in readings.items() if path in held or self._changed_at(path) != old.changed_at}
 
-        return await asyncio.to_thread(look) if readings else set()
+        return await in_thread(look) if readings else set()
+
+    async def under_rules_newer_than(self, paths: Collection[str], since: float) -> set[str]:
+        """Those of some paths that lie below a .gitignore which has changed since a time."""
+
+        def look() -> set[str]:
+            folders: set[str] = {""}
+            for path in paths:
+                folder = parent_of(path)
+                while folder not in folders:
+                    folders.add(folder)
+                    folder = parent_of(folder)
+            until = time.time() + _SKEW_SECONDS
+            new = {folder for folder in folders if since < (self._changed_at(f"{folder}.gitignore") or 0.0) < until}
+            return within(paths, new)
+
+        return await in_thread(look) if paths else set()
 
     async def admitted(self, paths: Collection[str], heads: Collection[str]) -> list[str]:
         """Those of some paths that are not ignored, and are files now or have a head."""
@@ -79,65 +140,51 @@ class Scanner:
         def is_file(path: str) -> bool:
             try:
                 return not stat.S_ISDIR(os.lstat(f"{self._root}/{path}").st_mode)
-            except OSError:
-                return False
+            except OSError as error:
+                return error.errno == errno.ENAMETOOLONG  # Such a path is counted as skipped.
 
         def ask() -> list[str]:
             return self._discovery.admitted([path for path in paths if path in heads or is_file(path)])
 
-        return await asyncio.to_thread(ask) if paths else []
-
-    async def list_files(self, source: EventSource) -> list[str]:
-        return await asyncio.to_thread(self._discovery.walk, [""], source.watch)
+        return await in_thread(ask) if paths else []
 
     async def sweep(self, folders: Collection[str], heads: Mapping[str, Head], source: EventSource) -> Findings:
         """Compare folders with the heads by stat alone, and bring their watches up to date."""
-        return await asyncio.to_thread(self._sweep, folders, heads, source)
+        return await in_thread(self._sweep, folders, heads, source)
+
+    def _changed_at(self, path: str) -> float | None:
+        try:
+            return os.lstat(f"{self._root}/{path}").st_ctime
+        except OSError:
+            return None
 
     def _sweep(self, folders: Collection[str], heads: Mapping[str, Head], source: EventSource) -> Findings:
         discovery, generation = self._discovery, self._discovery.generation
         listed = discovery.walk(folders, source.watch)
         # The loop may be changing the heads; copying their keys is one atomic step.
-        unlisted, suspects = dict.fromkeys(heads), []
+        unlisted, suspects = within(list(heads), folders), []
         stamp, prefix = FileReader(self._root, self._classifier).stamp, self._root + "/"
         for path in listed:
-            unlisted.pop(path, None)
+            unlisted.discard(path)
             head = heads.get(path)
             try:
                 if head is None or head.ignored or head.stamp != stamp(os.lstat(prefix + path)):
                     suspects.append(path)
             except OSError:
                 suspects.append(path)
-        newly_ignored, lost_sight_of = [], []
-        for path in within(unlisted, folders):
+        newly_ignored, maybe_gone = [], []
+        for path in unlisted:
             if (head := heads.get(path)) is None:
                 continue
             if head.ignored:
                 if not discovery.is_known_ignored(path):
-                    lost_sight_of.append(path)
+                    maybe_gone.append(path)
             elif discovery.is_known_ignored(path) and os.path.lexists(prefix + path):
                 newly_ignored.append(path)
             else:
                 suspects.append(path)
         # A file that vanished while it was ignored counts as deleted once its rule is gone.
-        suspects += discovery.admitted(lost_sight_of) if lost_sight_of else []
+        suspects += discovery.admitted(maybe_gone) if maybe_gone else []
         if generation == discovery.generation:
             source.unwatch(discovery.is_known_ignored)
         return Findings(suspects, newly_ignored, generation)
-
-
-async def read_baseline(scanner: Scanner, source: EventSource, report: Callable[[int, int], None]) -> dict[str, Head]:
-    """Folders are watched before they are read, so an edit that misses the baseline is an event for the feed."""
-    paths = await scanner.list_files(source)
-    total = len(paths)
-    report(0, total)
-    readings = await scanner.read(paths, lambda done: report(done, total))
-    give_up_at = time.monotonic() + _PATIENCE_SECONDS
-    recent = [path for path, reading in readings.items() if reading.torn or abs(reading.age) < _RECENT_SECONDS]
-    while time.monotonic() < give_up_at:
-        busy = await scanner.still_being_written({path: readings[path] for path in recent})
-        if not (recent := [path for path in recent if path in busy or readings[path].torn]):
-            break
-        await asyncio.sleep(_RETRY_SECONDS)
-        readings |= await scanner.read(recent)
-    return {path: reading.head or Head(None, None) for path, reading in readings.items() if reading.outcome != "absent"}

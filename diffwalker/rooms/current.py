@@ -1,7 +1,9 @@
 """Which room a workspace is in right now, and who holds its stick."""
 
+import logging
 import os
 import sqlite3
+import threading
 import time
 from pathlib import Path
 
@@ -11,14 +13,18 @@ from diffwalker.rooms.room import LOCAL
 from diffwalker.rooms.stick import database as stick_db
 from diffwalker.rooms.stick.locate import Repository, candidates, pinned_room
 
+log = logging.getLogger(__name__)
+
 BUILT_IN = RoomState("local", LOCAL)
 
-# A lease runs out and a process dies without a word to the database.
+# A lease can run out, and a process can die, with no write to the database.
 _RECHECK_SECONDS = 1.0
 _FIRST_READ_SECONDS = 2.0
 
 
 class CurrentRoom:
+    """A workspace's room. Making one and `sample` block; all else answers from the last sample."""
+
     def __init__(self, workspace: Path, folder: Path, named: str | None) -> None:
         """`folder` is where the operator started. `named` is `--room` or TT_ROOM, and overrides the path rules."""
         self.workspace = workspace
@@ -26,53 +32,62 @@ class CurrentRoom:
         self._folder = folder
         self._named = (named or "").strip()
         self._path = stick_db.database_path()
-        self._pulse = CommitWatcher(self._path)
+        self._commits = CommitWatcher(self._path)
         self._inode: int | None = None
-        self._state = BUILT_IN
+        self.state = BUILT_IN
         self._row: stick_db.StickRoomRow | None = None
         self._recheck_at = 0.0
-        self._moved()
+        self._last_error = ""
+        self._lock = threading.Lock()
+        self._database_changed()
         self._refresh(_FIRST_READ_SECONDS)
 
     def sample(self) -> RoomState:
-        """Never waits and never raises. While the database is busy, the last state stands."""
-        if self._moved() or time.monotonic() >= self._recheck_at:
-            self._refresh(0)
-        return self._state
+        """Bring `state` up to date, from any thread. While the database is busy, the last state stands."""
+        with self._lock:
+            if self._database_changed() or time.monotonic() >= self._recheck_at:
+                self._refresh(0)
+            return self.state
 
     @property
     def joined(self) -> bool:
         """Whether we are a member of the Talking Stick room, which we mean to be only while sending."""
-        return self._row is not None and self._row.joined
+        row = self._row
+        return row is not None and row.joined
 
     def last_active_at(self) -> float | None:
-        if self._row is None:
+        row = self._row
+        if row is None:
             return None
-        return max((member.last_seen_at for member in self._row.members), default=0.0)
+        return max((member.last_seen_at for member in row.members), default=0.0)
 
     def identity(self, agent_id: str, harness_session: str | None) -> str:
         """Talking Stick's name for an agent that hooks know as `agent_id`."""
-        members = self._row.members if self._row and harness_session else ()
+        row = self._row
+        members = row.members if row and harness_session else ()
         same = [member for member in members if member.harness_session == harness_session]
         return max(same, key=lambda member: member.last_seen_at).agent_id if same else agent_id
 
     def close(self) -> None:
-        self._pulse.close()
+        self._commits.close()
 
-    def _moved(self) -> bool:
+    def _database_changed(self) -> bool:
         try:
             inode = os.stat(self._path).st_ino
-        except OSError:
+        except OSError:  # Talking Stick is not in use.
             inode = None
         replaced, self._inode = inode != self._inode, inode
         if replaced:
-            self._pulse.close()
-        return (inode is not None and self._pulse.changed()) or replaced
+            self._commits.close()
+        return (inode is not None and self._commits.changed()) or replaced
 
     def _refresh(self, timeout: float) -> None:
         try:
             self._row, shared = self._read(timeout) if self._inode is not None else (None, False)
         except (sqlite3.Error, OSError, ValueError) as error:
+            if str(error) != self._last_error:
+                self._last_error = str(error)
+                log.warning("Cannot read %s: %s", self._path, error)
             if getattr(error, "sqlite_errorcode", None) not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
                 self._recheck_at = 0.0
                 return
@@ -80,9 +95,9 @@ class CurrentRoom:
         self._recheck_at = time.monotonic() + _RECHECK_SECONDS
         self.named_missing = self._row is None and self._named not in ("", LOCAL)
         if row := self._row:
-            self._state = RoomState("talking-stick", row.room_id, row.owner, row.turn_id, row.event_seq, shared)
+            self.state = RoomState("talking-stick", row.room_id, row.owner, row.turn_id, row.event_seq, shared)
         else:
-            self._state = BUILT_IN
+            self.state = BUILT_IN
 
     def _read(self, timeout: float) -> tuple[stick_db.StickRoomRow | None, bool]:
         with stick_db.reading(timeout) as database:

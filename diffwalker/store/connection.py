@@ -1,31 +1,48 @@
-"""An aiosqlite connection to a journal that survives cancellation without half a transaction."""
+"""A connection to a journal for use on the loop. Its SQL runs in a thread, and cancelling never leaves half of it."""
 
 import asyncio
+import logging
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar, cast
 
 import aiosqlite
 
-from diffwalker.database import BUSY_SECONDS, uri
+from diffwalker.database import BUSY_SECONDS, Transaction, open_existing
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_SETTINGS = """
+    PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF; PRAGMA cache_size = -1000;
+    PRAGMA journal_size_limit = 524288; PRAGMA wal_autocheckpoint = 100
+"""
+
+
+class _Database(aiosqlite.Connection):
+    """An aiosqlite connection that can also run a whole function in its thread."""
+
+    async def call(self, function: Callable[[sqlite3.Connection], T]) -> T:
+        return cast(T, await self._execute(function, self._conn))  # type: ignore[no-untyped-call]
 
 
 class Connection:
-    def __init__(self, database: aiosqlite.Connection) -> None:
+    """One connection, which tasks use one after another."""
+
+    def __init__(self, database: _Database) -> None:
         self._database = database
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     @classmethod
-    async def open(cls, path: Path, mode: Literal["ro", "rw"]) -> Self:
-        database = await aiosqlite.connect(uri(str(path), mode), uri=True, timeout=BUSY_SECONDS, isolation_level=None)
-        database.row_factory = sqlite3.Row
+    async def open(cls, path: Path, mode: Literal["ro", "rw"], busy_seconds: float = BUSY_SECONDS) -> Self:
+        database = _Database(lambda: open_existing(str(path), mode, busy_seconds), iter_chunk_size=64)
+        await database
         try:
-            await database.executescript(
-                "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF;"
-                "PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -1000"
-            )
+            database.row_factory = sqlite3.Row
+            await database.executescript(_SETTINGS)
         except BaseException:
             await database.close()
             raise
@@ -33,26 +50,39 @@ class Connection:
 
     async def rows(self, query: str, parameters: Iterable[Any] | Mapping[str, Any] = ()) -> list[Any]:
         """The rows of a query, as `sqlite3.Row`s."""
-        async with self._turn:
+        async with self._lock:
             return list(await self._database.execute_fetchall(query, parameters))
 
     async def define(self, name: str, function: Callable[[Any], Any]) -> None:
         """Let queries call a Python function of one argument."""
-        async with self._turn:
+        async with self._lock:
             await self._database.create_function(name, 1, function)
+
+    async def write(self, statements: Callable[[sqlite3.Connection], T]) -> T:
+        """Run a function as one transaction in the connection's thread. Once begun, it cannot be cancelled."""
+
+        def run(database: sqlite3.Connection) -> T:
+            with Transaction(database):
+                return statements(database)
+
+        async with self._lock:
+            return await self._database.call(run)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[aiosqlite.Connection]:
-        async with self._turn:
+        """A `Transaction` whose statements are awaited one by one."""
+        async with self._lock:
+            commit = False
             try:
-                await self._database.execute_fetchall("BEGIN IMMEDIATE")
+                await self._database.call(lambda database: Transaction(database).begin())
                 yield self._database
-                await self._database.commit()
-            except BaseException:
+                commit = True
+            finally:
                 # Cancelling an await does not cancel its SQL, and the next commit would save what it left.
-                await asyncio.shield(self._database.rollback())
-                raise
+                await asyncio.shield(self._database.call(lambda database: Transaction(database).end(commit)))
 
     async def close(self) -> None:
-        with suppress(sqlite3.Error):  # Nothing is left to save, and an error that brought us here matters more.
+        try:
             await self._database.close()
+        except sqlite3.Error as error:  # Nothing is left to save, and an error that brought us here matters more.
+            log.warning("Closing the journal failed: %s", error)

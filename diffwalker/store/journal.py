@@ -31,6 +31,9 @@ _VERSION = itemgetter("version_id", "mode", "class", "body", "permissions")
 _BEFORE = itemgetter("before_version_id", "before_mode", "before_class", "before_body", "before_permissions")
 _AFTER = itemgetter("after_version_id", "after_mode", "class", "after_body", "after_permissions")
 
+# Format 1 stored the room as a list, in this order.
+_FORMAT_1_ROOM_FIELDS = ("kind", "room_id", "owner", "turn_id", "event_seq", "shared")
+
 _SHARED_NUMBERS_BELOW = 65_536  # Modes, and the sizes of most source files.
 _numbers: dict[int, int] = {}
 
@@ -94,7 +97,7 @@ class Journal:
         return await self.changes_where("revision > ?", (after_revision,))
 
     async def unmeasured(self) -> list[Change]:
-        """The rows of one batch that git failed to measure."""
+        """The rows of one batch whose lines are still to be counted."""
         return await self.changes_where(
             "measured = 0 AND batch_id = (SELECT min(batch_id) FROM file_changes WHERE measured = 0) ORDER BY 1"
         )
@@ -123,7 +126,12 @@ class Journal:
     async def last_observed(self) -> tuple[float, RoomState] | None:
         """When the path heads were last known to match the disk, and the room at that time."""
         ((until, room),) = await self.connection.rows("SELECT observed_until, observed_room FROM watch_session")
-        return (from_iso(until), RoomState(*json.loads(room))) if until else None
+        if not until:
+            return None
+        fields = json.loads(room)
+        if isinstance(fields, list):
+            fields = dict(zip(_FORMAT_1_ROOM_FIELDS, fields, strict=False))
+        return from_iso(until), RoomState(**fields)
 
     async def _by_path(self, table: str, condition: str = "TRUE") -> AsyncIterator[Row]:
         """A page at a time: all the rows at once would take twice the memory of their records, and keep it."""

@@ -1,19 +1,23 @@
 """Writing the journal. Only the lease holder does, and each call is one transaction."""
 
 import json
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-import aiosqlite
-
 from diffwalker.database import storable
-from diffwalker.model.changes import Attribution, Change, Head, Turn, Version
+from diffwalker.model.changes import Attribution, Change, Head, Turn, Version, comparable
 from diffwalker.model.status import RoomState
-from diffwalker.store.blobs import blob_name
-from diffwalker.store.connection import Connection
+from diffwalker.store.blobs import BODIES_PATH
+from diffwalker.store.connection import Connection, T
 from diffwalker.store.directory import Store
 from diffwalker.times import now_iso, to_iso
 
+log = logging.getLogger(__name__)
+
+_ATTEMPT_SECONDS = 1.0  # How long one attempt waits for another process's lock.
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM file_changes WHERE revision IS NOT NULL)"
 
 
@@ -28,109 +32,131 @@ class Progress(NamedTuple):
 
 
 class NewBatch(NamedTuple):
-    """The rows all carry the same `batch`. Its id, and their `seq`, are given out here."""
+    """A batch to journal. Its rows all carry the same `batch`, whose id, like their `seq`, is given out here."""
 
     changes: Sequence[Change]
     attribution: Attribution
     room_at_open: RoomState
     room_at_close: RoomState
-    measured: bool
+    measured: bool  # If not, the rows that could have line counts and have none are counted later.
 
 
 class JournalWriter:
+    """The writer's connection. While another process keeps the journal locked, it waits for as long as that takes."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self.locked_since: float | None = None  # By the monotonic clock.
 
     @classmethod
     async def open(cls, store: Store) -> Self:
-        return cls(await Connection.open(store.journal, "rw"))
+        return cls(await Connection.open(store.journal, "rw", _ATTEMPT_SECONDS))
 
     async def close(self) -> None:
         await self._connection.close()
 
     async def note_resumed(self) -> None:
-        await self._connection.rows("UPDATE watch_session SET reset_mode = 'resume'")
+        await self._write(lambda database: database.execute("UPDATE watch_session SET reset_mode = 'resume'").close())
 
-    async def write_baseline(self, progress: Progress, git_head: str | None, flushed: Awaitable[None]) -> None:
-        """The rows are prepared while their blobs are being `flushed`, and committed only afterwards."""
-        async with self._connection.transaction() as database:
-            await _write_progress(database, progress)
-            await database.execute(
+    async def write_baseline(self, progress: Progress, git_head: str | None) -> None:
+        def statements(database: sqlite3.Connection) -> None:
+            _write_progress(database, progress)
+            database.execute(
                 """INSERT INTO baseline_files (path, version_id, class, mode, body, permissions)
                    SELECT path, version_id, class, mode, body, permissions FROM path_heads"""
             )
-            await database.execute(
+            database.execute(
                 "UPDATE watch_session SET baseline_at = ?, baseline_files = files, baseline_git_head = ?",
                 (now_iso(), git_head),
             )
-            await flushed
+
+        await self._write(statements)
 
     async def write(self, progress: Progress, batch: NewBatch | None = None) -> int:
         """Returns the last change's sequence number, or 0 with no batch."""
-        async with self._connection.transaction() as database:
-            await _write_progress(database, progress)
-            return await _write_batch(database, batch) if batch else 0
 
-    async def sharpen(self, credits: Mapping[int, Attribution]) -> None:
-        async with self._connection.transaction() as database:
-            turns = await _turn_numbers(database, credits.values())
-            await database.executemany(
+        def statements(database: sqlite3.Connection) -> int:
+            _write_progress(database, progress)
+            return _write_batch(database, batch) if batch else 0
+
+        return await self._write(statements)
+
+    async def revise_attributions(self, attributions: Mapping[int, Attribution]) -> None:
+        """Replace the attributions of some changes, given by sequence number."""
+
+        def statements(database: sqlite3.Connection) -> None:
+            turns = _turn_numbers(database, attributions.values())
+            database.executemany(
                 f"""UPDATE file_changes SET attribution_kind = ?, attributed_to = ?, tool_call_id = ?, turn = ?,
                     revision = {_NEXT_REVISION} WHERE change_seq = ?""",
-                [(*_credit(credit, turns), seq) for seq, credit in credits.items()],
+                [(*_attribution_columns(attribution, turns), seq) for seq, attribution in attributions.items()],
             )
+
+        await self._write(statements)
 
     async def name_moves(self, moves: Mapping[int, str]) -> None:
         """Give batches, each known by one of its changes, the HEAD move that followed them."""
         batch = "batch_id = (SELECT batch_id FROM file_changes WHERE change_seq = ?)"
-        async with self._connection.transaction() as database:
+
+        def statements(database: sqlite3.Connection) -> None:
             for seq, move in moves.items():
-                await database.execute_fetchall(f"UPDATE change_batches SET head_move = ? WHERE {batch}", (move, seq))
-                await database.execute_fetchall(
-                    f"UPDATE file_changes SET revision = {_NEXT_REVISION} WHERE {batch}", (seq,)
-                )
+                database.execute(f"UPDATE change_batches SET head_move = ? WHERE {batch}", (move, seq))
+                database.execute(f"UPDATE file_changes SET revision = {_NEXT_REVISION} WHERE {batch}", (seq,))
+
+        await self._write(statements)
 
     async def fill_in(self, changes: Iterable[Change]) -> None:
-        """Add the line counts and rename hints that git could not give at the time."""
-        async with self._connection.transaction() as database:
-            await database.executemany(
+        """Add the line counts and rename hints of rows that were journaled without them."""
+
+        def statements(database: sqlite3.Connection) -> None:
+            database.executemany(
                 f"""UPDATE file_changes SET lines_added = ?, lines_removed = ?, coarse = ?, similar_to = ?,
                     measured = 1, revision = {_NEXT_REVISION} WHERE change_seq = ?""",
                 [(row.added, row.removed, row.coarse, _optional(row.similar_to), row.seq) for row in changes],
             )
 
+        await self._write(statements)
 
-async def _write_progress(database: aiosqlite.Connection, progress: Progress) -> None:
+    async def _write(self, statements: Callable[[sqlite3.Connection], T]) -> T:
+        while True:
+            try:
+                result = await self._connection.write(statements)
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                    raise
+                if self.locked_since is None:
+                    self.locked_since = time.monotonic() - _ATTEMPT_SECONDS
+                    log.warning("Waiting for the journal: %s", error)
+            else:
+                self.locked_since = None
+                return result
+
+
+def _write_progress(database: sqlite3.Connection, progress: Progress) -> None:
     now = now_iso()
     versions = {head.version for head in progress.heads.values() if head and head.version}
     # The total counts only bodies that the journal did not have yet.
     sizes = {version.id: version.size for version in versions if version.stored}
-    ((known_bytes,),) = await database.execute_fetchall(
+    ((known_bytes,),) = database.execute(
         """SELECT coalesce(sum(size_bytes), 0) FROM file_versions
            WHERE blob_path NOT NULL AND version_id IN (SELECT value FROM json_each(?))""",
         (json.dumps(list(sizes)),),
     )
-    await database.executemany(
+    database.executemany(
         """INSERT INTO file_versions (version_id, sha256, size_bytes, blob_path, first_seen_at) VALUES (?, ?, ?, ?, ?)
-           ON CONFLICT (version_id) DO UPDATE SET blob_path = coalesce(blob_path, excluded.blob_path)""",
+           ON CONFLICT (version_id) DO UPDATE SET blob_path = coalesce(excluded.blob_path, blob_path)""",
         (
-            (
-                version.id,
-                version.sha256,
-                version.size,
-                f"blobs/{blob_name(version.sha256)}" if version.stored else None,
-                now,
-            )
+            (version.id, version.sha256, version.size, BODIES_PATH if version.stored else None, now)
             for version in sorted(versions, key=lambda version: version.sha256)
         ),
     )
-    await database.executemany(
+    database.executemany(
         """INSERT OR REPLACE INTO path_heads
                (path, exists_now, updated_at, class, version_id, mode, body, permissions, stamp, ignored)
            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (_head_row(path, progress.heads[path], now) for path in sorted(progress.heads)),
     )
-    await database.execute_fetchall(
+    database.execute(
         """UPDATE watch_session SET files = ?, skipped = ?, blob_bytes = blob_bytes + ?, observed_until = ?,
            observed_room = ?""",
         (
@@ -138,34 +164,33 @@ async def _write_progress(database: aiosqlite.Connection, progress: Progress) ->
             progress.skipped,
             sum(sizes.values()) - known_bytes,
             to_iso(progress.observed_until),
-            json.dumps(progress.observed_room),
+            json.dumps(progress.observed_room._asdict()),
         ),
     )
 
 
 def _head_row(path: str, head: Head | None, now: str) -> tuple[Any, ...]:
     if head is None:
-        return storable(path), False, now, None, *_side(None), None, False
+        return storable(path), False, now, None, *_version_columns(None), None, False
     file_class = head.version.file_class if head.version else "skipped"
-    return storable(path), True, now, file_class, *_side(head.version), head.stamp, head.ignored
+    return storable(path), True, now, file_class, *_version_columns(head.version), head.stamp, head.ignored
 
 
-async def _write_batch(database: aiosqlite.Connection, new: NewBatch) -> int:
+def _write_batch(database: sqlite3.Connection, new: NewBatch) -> int:
     batch, opened, closed = new.changes[0].batch, new.room_at_open, new.room_at_close
     closed_at = to_iso(batch.closed_at)
-    ((batch_id,),) = await database.execute_fetchall("SELECT coalesce(max(batch_id), 0) + 1 FROM change_batches")
-    await database.execute_fetchall(
-        """INSERT INTO change_batches (batch_id, opened_at, closed_at, attributed_to, attribution_kind,
+    batch_id = database.execute(
+        """INSERT INTO change_batches (opened_at, closed_at, attributed_to, attribution_kind,
                room_event_seq_lo, room_event_seq_hi, source, room_id, turn_id, head_move, after_gap)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (
-            *(batch_id, to_iso(batch.opened_at), closed_at, new.attribution.agent, new.attribution.kind),
-            *(opened.event_seq, closed.event_seq, batch.source, closed.room_id, opened.turn_id, batch.head_move),
-            batch.after_gap,
+            *(to_iso(batch.opened_at), closed_at, new.attribution.agent, new.attribution.kind),
+            *(opened.event_seq, closed.event_seq, batch.source, closed.room_id, opened.turn_id),
+            *(batch.head_move, batch.after_gap),
         ),
-    )
-    turns = await _turn_numbers(database, (change.attribution for change in new.changes))
-    await database.executemany(
+    ).lastrowid
+    turns = _turn_numbers(database, (change.attribution for change in new.changes))
+    database.executemany(
         """INSERT INTO file_changes (path, after_version_id, after_mode, after_body, after_permissions,
                before_version_id, before_mode, before_body, before_permissions,
                before_class, batch_id, observed_at, measured, kind, class, visible, rename_from,
@@ -176,41 +201,43 @@ async def _write_batch(database: aiosqlite.Connection, new: NewBatch) -> int:
                 AND before_mode = ?3 AND visible AND rename_from IS NULL))""",
         (
             (
-                *(storable(change.path), *_side(change.after), *_side(change.before)),
-                *(change.before and change.before.file_class, batch_id, closed_at, new.measured),
+                *(storable(change.path), *_version_columns(change.after), *_version_columns(change.before)),
+                *(change.before and change.before.file_class, batch_id, closed_at, _is_measured(change, new)),
                 *(change.kind, change.file_class, change.visible, _optional(change.rename_from)),
                 *(change.added, change.removed, change.coarse, _optional(change.similar_to), change.unsettled),
-                *_credit(change.attribution, turns),
+                *_attribution_columns(change.attribution, turns),
             )
             for change in new.changes
         ),
     )
     shown = sum(change.visible for change in new.changes)
-    await database.execute_fetchall(
-        "UPDATE watch_session SET changes = changes + ?, room_id = ?", (shown, closed.room_id)
-    )
-    ((last_seq,),) = await database.execute_fetchall("SELECT max(change_seq) FROM file_changes")
+    database.execute("UPDATE watch_session SET changes = changes + ?, room_id = ?", (shown, closed.room_id))
+    ((last_seq,),) = database.execute("SELECT max(change_seq) FROM file_changes")
     return int(last_seq)
 
 
-async def _turn_numbers(database: aiosqlite.Connection, attributions: Iterable[Attribution]) -> dict[Turn | None, int]:
-    """A turn keeps the number that its room gave it, unless the session has already come further."""
+def _is_measured(change: Change, batch: NewBatch) -> bool:
+    return batch.measured or change.added is not None or not comparable(change.before, change.after)
+
+
+def _turn_numbers(database: sqlite3.Connection, attributions: Iterable[Attribution]) -> dict[Turn | None, int]:
+    """The journal's number for each turn: the one that its room gave it, unless the session has come further."""
     numbers: dict[Turn | None, int] = {}
     for turn in dict.fromkeys(attribution.turn for attribution in attributions if attribution.turn):
-        await database.execute_fetchall(
+        database.execute(
             """INSERT OR IGNORE INTO turns (turn, turn_key, agent, title)
                VALUES ((SELECT max(coalesce(max(turn), 0) + 1, ?) FROM turns), ?, ?, ?)""",
             (turn.number or 0, turn.key, _optional(turn.agent), storable(turn.title)),
         )
-        ((numbers[turn],),) = await database.execute_fetchall("SELECT turn FROM turns WHERE turn_key = ?", (turn.key,))
+        ((numbers[turn],),) = database.execute("SELECT turn FROM turns WHERE turn_key = ?", (turn.key,))
     return numbers
 
 
-def _side(version: Version | None) -> tuple[str | None, int | None, str | None, int | None]:
+def _version_columns(version: Version | None) -> tuple[str | None, int | None, str | None, int | None]:
     return (version.id, version.mode, version.body, version.permissions) if version else (None, None, None, None)
 
 
-def _credit(attribution: Attribution, turns: Mapping[Turn | None, int]) -> tuple[Any, ...]:
+def _attribution_columns(attribution: Attribution, turns: Mapping[Turn | None, int]) -> tuple[Any, ...]:
     agent, call = _optional(attribution.agent), _optional(attribution.tool_call_id)
     return attribution.kind, agent, call, turns.get(attribution.turn)
 

@@ -1,11 +1,16 @@
 """Finding a folder's git checkout and reading where its HEAD is, from git's files and without starting git."""
 
+import logging
 import os
 from pathlib import Path
 from typing import NamedTuple, Self
 
+log = logging.getLogger(__name__)
+
 
 class Checkout(NamedTuple):
+    """A git work tree, and the folders where git keeps its files."""
+
     root: Path
     git_dir: Path
     common_dir: Path  # Differs from `git_dir` in a linked worktree.
@@ -38,7 +43,7 @@ class Checkout(NamedTuple):
         for name in ("HEAD", "logs/HEAD", "reftable/tables.list"):
             try:
                 marks.append(os.stat(f"{self.git_dir}/{name}").st_ctime_ns)
-            except OSError:
+            except OSError:  # No repository has all three.
                 marks.append(0)
         return tuple(marks)
 
@@ -72,7 +77,8 @@ class HeadPoller:
         self._checkout: Checkout | None = None
 
     def mark(self) -> tuple[int, ...] | None:
-        """Finding the checkout costs more than the mark, so it is done only while there is no HEAD to see."""
+        """A value that changes whenever HEAD moves, or None outside git. Blocking."""
+        # Finding the checkout costs more than the mark, so it is done only while there is no HEAD to see.
         if (checkout := self._checkout) and (mark := checkout.head_mark())[0]:
             return mark
         self._checkout = checkout = Checkout.at(self._folder)
@@ -92,5 +98,6 @@ def _escaped(character: str) -> str:
 def _first_line(path: Path) -> str:
     try:
         return os.fsdecode(path.read_bytes().partition(b"\n")[0].strip()) if path.is_file() else ""
-    except OSError:
+    except OSError as error:
+        log.debug("Cannot read %s: %s", path, error)
         return ""

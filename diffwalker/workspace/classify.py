@@ -40,8 +40,8 @@ _SCRATCH = re.compile(
         | \.\#.* | \#.*\#                         # Emacs: lock and auto-save
         | .*___jb_(tmp|old|bak)___                # JetBrains
         | .*\.kate-swp | .*\.crswap | \.goutputstream-\w+
-        | sed(?=.*[A-Z0-9])[A-Za-z0-9]{6}         # sed -i
-        | .*\.tmp\.\d+\.\w+                       # atomic saves of agent harnesses
+        | sed(?=.+[A-Z])[A-Za-z0-9]{6}            # sed -i, unless its random name could be a word
+        | .*\.tmp\.\d+\.(\d{3,}|[0-9a-f]{8,})     # atomic saves of agent harnesses: a pid, then a time or an id
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -49,6 +49,7 @@ BACKUP_SUFFIXES = ("~", "___jb_old___")
 
 
 def is_scratch(name: str) -> bool:
+    """Whether a name is that of an editor's temporary file."""
     return _SCRATCH.fullmatch(name) is not None
 
 

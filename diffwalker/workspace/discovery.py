@@ -1,5 +1,6 @@
 """Listing the files that are ours to follow, each by the ignore rules of the checkout that it is in."""
 
+import logging
 import os
 import re
 import sys
@@ -13,8 +14,16 @@ from diffwalker.paths import data_dir, watch_path
 from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
 from diffwalker.workspace.ignoring import GitRules, PlainRules, Rules, parent_of
+from diffwalker.workspace.reading import RealFolders
+from diffwalker.workspace.spelling import Spelling
+
+log = logging.getLogger(__name__)
 
 _FEW_FOLDERS = 100  # Up to here, trying each as a prefix is quicker than looking up an entry's parents.
+# Below so many levels, git is asked about several at once. An ignored folder down there is then watched for a moment.
+_DEEP_LEVELS = 20
+_DEEP_ENTRIES = 500
+_LONGEST_PATH = os.pathconf("/", "PC_PATH_MAX")
 _STORE_MARKS = ("manifest.json", "watch.sqlite")
 _RETIRED_STORE = re.compile(r"(^|/)deleting-[0-9T.]+-[0-9a-f]{32}/$")
 
@@ -29,6 +38,7 @@ def is_within(entry: str, folders: Collection[str]) -> bool:
 
 
 def within(entries: Iterable[str], folders: Collection[str]) -> set[str]:
+    """Those of some entries that lie in any of `folders`."""
     if "" in folders:
         return set(entries)
     if len(folders) > _FEW_FOLDERS:
@@ -37,8 +47,15 @@ def within(entries: Iterable[str], folders: Collection[str]) -> set[str]:
     return {entry for entry in entries if entry.startswith(prefixes)}
 
 
+def _is_too_long(folder: str) -> bool:
+    return len(os.fsencode(folder)) >= _LONGEST_PATH
+
+
 class Discovery:
-    """Blocking. Entries are relative paths, and a folder's ends in a slash; the root is the empty string."""
+    """Finds the files to follow, and remembers what is ignored. Blocking.
+
+    Entries are relative paths, and a folder's ends in a slash; the root is the empty string.
+    """
 
     def __init__(self, root: Path, max_files: int, own_paths: Callable[[], Iterable[Path]]) -> None:
         self._root = root
@@ -53,22 +70,23 @@ class Discovery:
 
     @property
     def trouble(self) -> str | None:
-        top = self._checkouts.get("")
-        return top.trouble if top else None
+        """Why git cannot be asked about some checkout, if it cannot."""
+        return next((rules.trouble for rules in list(self._checkouts.values()) if rules.trouble), None)
 
     def is_known_ignored(self, entry: str) -> bool:
-        """Answers from memory, so the loop may ask."""
+        """Whether the entry was ignored when last seen. This one does not block."""
         return is_within(entry, self._ignored)
 
     def known_ignored(self) -> Collection[str]:
         return frozenset(self._ignored)
 
     def rules_changed(self, folder: str) -> None:
+        """Forget what was ignored in a folder. This one does not block."""
         self._ignored = {entry for entry in list(self._ignored) if not entry.startswith(folder)}
         self.generation += 1
 
     def admitted(self, entries: Iterable[str]) -> list[str]:
-        """Git refuses to judge a path that leads through a link, and there is nothing of ours behind one."""
+        """Those of some entries that are not ignored, and do not lie behind a link."""
         direct = cache(self._is_direct)
         return self._admit([entry for entry in entries if direct(parent_of(entry))], self._ignored)
 
@@ -76,7 +94,10 @@ class Discovery:
         """The files in and below `folders`. `enter` hears of each folder before it is read, to watch it."""
         generation, whole = self.generation, "" in folders
         ignored = set() if whole else self._ignored
-        tops = (folder for folder in folders if not is_within(parent_of(folder), folders) and self._is_real(folder))
+        real = RealFolders(self._prefix, Spelling())
+        tops = (
+            folder for folder in folders if not is_within(parent_of(folder), folders) and self._is_real(folder, real)
+        )
         unread = [""] if whole else self._admit(list(tops), ignored)
         files: list[str] = []
         while unread:
@@ -85,8 +106,12 @@ class Discovery:
             while unread and len(entries) <= self._max_files:
                 enter(folder := unread.pop())
                 entries += self._entries(folder)
-            for entry in self._admit(entries, ignored):
-                (unread if entry.endswith("/") else files).append(entry)
+            read_ahead = self._read_ahead(entries, enter)
+            for entry in self._admit_below(entries, read_ahead, ignored):
+                if not entry.endswith("/"):
+                    files.append(entry)
+                elif entry not in read_ahead:
+                    unread.append(entry)
             self.check_count(len(files))
         if whole and generation == self.generation:
             self._ignored = ignored
@@ -99,23 +124,54 @@ class Discovery:
                 "Start in a project's own folder, list what you do not need in a .gitignore, or raise `max_files`.",
             )
 
-    def _is_real(self, folder: str) -> bool:
-        return os.path.isdir(self._prefix + folder) and self._is_direct(folder)
+    def _read_ahead(self, entries: list[str], enter: Callable[[str], None]) -> set[str]:
+        """Add to `entries` what lies further down a very deep tree, where asking git at each level would crawl.
+
+        Returns the folders that were read.
+        """
+        read: set[str] = set()
+        for entry in entries:  # It grows meanwhile.
+            if len(entries) > _DEEP_ENTRIES:
+                break
+            if entry.endswith("/") and entry.count("/") > _DEEP_LEVELS:
+                enter(entry)
+                entries += self._entries(entry)
+                read.add(entry)
+        return read
+
+    def _admit_below(self, entries: list[str], read_ahead: set[str], ignored: set[str]) -> list[str]:
+        """The entries that are not ignored, and not in a folder that was read ahead and turns out to be."""
+        admitted = self._admit(entries, ignored)
+        if rejected := read_ahead.difference(admitted):
+            inside = within(admitted, rejected)
+            return [entry for entry in admitted if entry not in inside]
+        return admitted
+
+    @staticmethod
+    def _is_real(folder: str, real: RealFolders) -> bool:
+        try:
+            return real.includes(folder.removesuffix("/"))
+        except OSError as error:
+            log.debug("Cannot look at %r: %s", folder, error)
+            return False
 
     def _is_direct(self, folder: str) -> bool:
+        """Whether no link leads to a folder, which need not exist. Git refuses to judge a path behind one."""
         path = self._prefix + folder.removesuffix("/")
         return not folder or os.path.realpath(path) == path
 
     def _entries(self, folder: str) -> list[str]:
         entries = []
         try:
-            with os.scandir(self._prefix + folder) as found:
+            with os.scandir(self._prefix + folder.removesuffix("/")) as found:
                 for entry in found:
                     if entry.is_file(follow_symlinks=False) or entry.is_symlink():
                         entries.append(sys.intern(folder + entry.name))
                     elif entry.is_dir(follow_symlinks=False):
-                        entries.append(f"{folder}{entry.name}/")
-        except OSError:
+                        # A folder whose path is too long to open is listed as a file, which is then skipped.
+                        entries.append(folder + entry.name if _is_too_long(entry.path) else f"{folder}{entry.name}/")
+        except OSError as error:
+            log.debug("Cannot list %r: %s", folder, error)
             return []
         if folder and all(folder + mark in entries for mark in _STORE_MARKS):
             return []

@@ -15,6 +15,8 @@ class WriteState(Enum):
 
 
 class FileEvent(NamedTuple):
+    """Something happened at a path."""
+
     path: str
     writer: WriteState = WriteState.UNKNOWN
     is_folder: bool = False
@@ -25,7 +27,12 @@ Listener = Callable[[list[FileEvent], bool], None]
 
 
 class EventSource:
-    """On its own this reports nothing, which leaves the work to polling. `trouble` says why events are incomplete."""
+    """A source of file events. This base reports none, which leaves the work to polling.
+
+    `trouble` says why events are incomplete.
+    """
+
+    reports_closes = False
 
     def __init__(self, trouble: str | None = None) -> None:
         self._trouble = trouble

@@ -3,6 +3,7 @@
 Entries are paths relative to the workspace, and a folder's ends in a slash.
 """
 
+import logging
 import os
 import re
 import sys
@@ -14,6 +15,8 @@ from typing import NamedTuple
 from diffwalker.git import GitError, workspace_git
 from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import is_scratch
+
+log = logging.getLogger(__name__)
 
 # Outside git nobody has had a reason to list these. A `.gitignore` can bring them back with `!`.
 _PLAIN_DEFAULTS = b"""
@@ -38,6 +41,8 @@ def parent_of(entry: str) -> str:
 
 
 class Pattern(NamedTuple):
+    """One line of a .gitignore."""
+
     base: str  # The folder whose file holds it.
     path: re.Pattern[str]
     ignores: bool
@@ -45,13 +50,13 @@ class Pattern(NamedTuple):
 
 
 def parse_patterns(base: str, content: bytes) -> list[Pattern]:
-    """Strongest first, which is the last line."""
+    """The patterns of a .gitignore, strongest first, which is the last line."""
     lines = re.split("\r?\n", os.fsdecode(content).removeprefix("\ufeff"))
     return [Pattern(base, *found) for line in reversed(lines) if line and (found := _compiled(line))]
 
 
 def ignores(patterns: Iterable[Pattern], entry: str) -> bool:
-    """Judges the entry itself, whose folders must be known not to be ignored."""
+    """Whether the patterns ignore the entry itself, whose folders must be known not to be ignored."""
     path = entry.removesuffix("/")
     for pattern in patterns:
         if (path != entry or not pattern.folders_only) and pattern.path.fullmatch(path[len(pattern.base) :]):
@@ -70,7 +75,8 @@ def _compiled(line: str) -> tuple[re.Pattern[str], bool, bool] | None:
     line = re.sub(r"(^!?|/)(\*+) *$", lambda found: found[1] + ("?*" if found[2] == "*" else "**/?*"), line)
     try:
         patterns = GitIgnoreSpec.from_lines([line]).patterns
-    except ValueError:  # Git, too, passes over a pattern that makes no sense.
+    except ValueError as error:  # Git, too, passes over a pattern that makes no sense.
+        log.info("Passing over the ignore pattern %r: %s", line, error)
         return None
     if not patterns or patterns[0].include is None or (regex := patterns[0].regex) is None:
         return None
@@ -129,7 +135,9 @@ class GitRules:
             ignored = self._check(unknown) | set(filter(_is_scratch, unknown))
             rejected = set(self._untracked(list(ignored))) if ignored else ignored
         except GitError as error:
-            self.trouble = f"{error.cause.splitlines()[0]} (reading .gitignore without it)"
+            if self.trouble is None:
+                log.warning("Cannot ask git what %s ignores: %s", self.checkout.root, error.cause)
+            self.trouble = f"{error.cause.splitlines()[0]} (tracked files in ignored folders may be missed)"
             excludes = _content(self.checkout.common_dir / "info" / "exclude")
             return PlainRules(self._root, self._folder, excludes).rejected(entries) - self._tracked
         self.trouble = None
@@ -138,7 +146,7 @@ class GitRules:
     def _current_index_mark(self) -> tuple[int, int]:
         try:
             status = os.stat(self.checkout.git_dir / "index")
-        except OSError:
+        except OSError:  # Nothing has been added yet.
             return 0, 0
         return status.st_ino, status.st_ctime_ns
 
@@ -186,5 +194,12 @@ def _is_scratch(entry: str) -> bool:
 def _content(path: Path | str) -> bytes:
     try:
         return Path(path).read_bytes() if os.path.isfile(path) else b""
-    except OSError:
+    except OSError as error:
+        log.info("Cannot read ignore rules: %s", error)
         return b""
+
+
+def is_ignored_folder(checkout: Checkout, folder: Path) -> bool:
+    """Whether a checkout ignores a folder inside it, and tracks nothing there."""
+    entry = f"{folder.relative_to(checkout.root)}/"
+    return folder != checkout.root and entry in GitRules(checkout.root, "", checkout).rejected([entry])

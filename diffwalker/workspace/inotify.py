@@ -40,6 +40,10 @@ _OUT_OF_WATCHES = "out of inotify watches; raise fs.inotify.max_user_watches"
 
 
 class InotifySource(EventSource):
+    """Watches each followed folder, and reports when writers open and close its files."""
+
+    reports_closes = True
+
     def __init__(self, root: Path, listener: Listener) -> None:
         super().__init__()
         self._prefix = os.path.join(root, "")

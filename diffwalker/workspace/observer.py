@@ -3,7 +3,9 @@
 import asyncio
 import os
 import threading
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from watchdog import events as reported
 from watchdog.observers import Observer
@@ -24,7 +26,27 @@ _WANTED: list[type[reported.FileSystemEvent]] = [
 ]
 
 
+# FSEvents sets one of these flags when it has merged or dropped events: scan subfolders, user or kernel dropped.
+_FSEVENTS_LOST = 0x1 | 0x2 | 0x4
+
+
+def report_dropped_fsevents(emitter: Any, on_lost: Callable[[], None]) -> None:
+    """Have a watchdog emitter that has not started tell of the events that macOS drops, which it does not by itself."""
+    deliver = getattr(emitter, "events_callback", None)
+    if deliver is None:
+        return
+
+    def check_and_deliver(paths: list[bytes], inodes: list[int], flags: list[int], ids: list[int]) -> None:
+        if any(flag & _FSEVENTS_LOST for flag in flags):
+            on_lost()
+        deliver(paths, inodes, flags, ids)
+
+    emitter.events_callback = check_and_deliver
+
+
 class ObserverSource(EventSource, reported.FileSystemEventHandler):
+    """Collects the observer's events in its thread, and hands them over on the loop."""
+
     def __init__(self, root: Path, listener: Listener) -> None:
         super().__init__()
         self._prefix = os.path.join(root, "")
@@ -35,6 +57,8 @@ class ObserverSource(EventSource, reported.FileSystemEventHandler):
         self._lost = False
         self._observer = Observer()
         self._observer.schedule(self, str(root), recursive=True, event_filter=_WANTED)
+        for emitter in self._observer.emitters:
+            report_dropped_fsevents(emitter, lambda: self.dispatch(reported.EventsLostEvent(str(root))))
         self._observer.start()
 
     @property
@@ -44,7 +68,7 @@ class ObserverSource(EventSource, reported.FileSystemEventHandler):
         return None if alive else "file events stopped"
 
     def dispatch(self, event: reported.FileSystemEvent) -> None:
-        """Runs in the observer's thread, which an exception would end."""
+        """Take an event. This runs in the observer's thread, which an exception would end."""
         paths = (os.fsdecode(path) for path in (event.src_path, event.dest_path))
         inside = [path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)]
         with self._lock:

@@ -2,28 +2,48 @@
 
 import os
 import stat
+import time
+
+_PROCESSES = "/proc"
+_FRESH_SECONDS = 1.0
+_CLOCK_SLACK = 0.02  # File times come from a coarser clock than ours.
 
 
-def open_for_writing(root: str) -> set[str]:
-    """For files whose opening we could not have seen: in a new folder, at the baseline, or while polling."""
-    prefix = os.path.join(root, "")
-    found = set()
-    for process in _names("/proc"):
-        if process.isdigit():
-            for descriptor in _names(f"/proc/{process}/fd"):
-                link = f"/proc/{process}/fd/{descriptor}"
+class OpenFiles:
+    """For files whose opening we could not have seen: in a new folder, at the baseline, or while polling. Blocking."""
+
+    def __init__(self, root: str) -> None:
+        self._prefix = os.path.join(root, "")
+        self._found: set[str] = set()
+        self._looked_at = 0.0
+        self.available = True  # False once a look has shown that this system does not tell.
+
+    def for_writing(self, last_change: float) -> set[str]:
+        """The open files. A recent look serves again if it came after the `last_change` of the files in question."""
+        now = time.time()
+        if not last_change + _CLOCK_SLACK < self._looked_at <= now < self._looked_at + _FRESH_SECONDS:
+            self._looked_at, self._found = now, self._look()
+        return self._found
+
+    def _look(self) -> set[str]:
+        processes = [name for name in _names(_PROCESSES) if name.isdigit()]
+        self.available = bool(processes)
+        found = set()
+        for process in processes:
+            for descriptor in _names(f"{_PROCESSES}/{process}/fd"):
+                link = f"{_PROCESSES}/{process}/fd/{descriptor}"
                 try:
                     target = os.readlink(link)
                     # The link's own permissions mirror the mode that the file was opened in.
-                    if target.startswith(prefix) and os.lstat(link).st_mode & stat.S_IWUSR:
-                        found.add(target.removeprefix(prefix))
-                except OSError:
+                    if target.startswith(self._prefix) and os.lstat(link).st_mode & stat.S_IWUSR:
+                        found.add(target.removeprefix(self._prefix))
+                except OSError:  # It has been closed since.
                     continue
-    return found
+        return found
 
 
 def _names(folder: str) -> list[str]:
     try:
         return os.listdir(folder)
-    except OSError:
+    except OSError:  # The process has ended, or is somebody else's.
         return []

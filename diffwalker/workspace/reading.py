@@ -1,7 +1,8 @@
-"""Snapshot one of the operator's files as it is right now, without following links or hanging on a pipe."""
+"""Reading one of the operator's files as it is right now, without following links or hanging on a pipe."""
 
 import errno
 import hashlib
+import logging
 import os
 import stat
 import time
@@ -11,6 +12,9 @@ from typing import Literal, NamedTuple
 from diffwalker.model.changes import EXECUTABLE, REGULAR, SYMLINK, Head, Version
 from diffwalker.text import SNIFF_BYTES
 from diffwalker.workspace.classify import BACKUP_SUFFIXES, Classifier
+from diffwalker.workspace.spelling import Spelling, is_listed
+
+log = logging.getLogger(__name__)
 
 _CHUNK_BYTES = 1024 * 1024
 _OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
@@ -19,7 +23,7 @@ _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 class Snapshot(NamedTuple):
-    """`torn` means that the file changed under us, or is between the two renames of a save."""
+    """What stood at a path. `torn` means that the file changed under us, or is between the two renames of a save."""
 
     outcome: Literal["present", "absent", "unreadable"]
     head: Head | None = None
@@ -32,15 +36,43 @@ class Snapshot(NamedTuple):
         return self.head.version if self.head else None
 
 
-class FileReader:
-    """Use one for one pass over some files: it remembers which folders are real."""
+class RealFolders:
+    """The folders that are reached without a symlink, under their own names. Nothing behind a link is ours."""
 
-    def __init__(self, root: str, classifier: Classifier) -> None:
+    def __init__(self, prefix: str, spelling: Spelling | None) -> None:
+        self._prefix = prefix
+        self._spelling = spelling
+        self._known = {"": True}
+
+    def includes(self, folder: str) -> bool:
+        """Raises `OSError` for a folder that is not there."""
+        unknown = []
+        while folder not in self._known:
+            unknown.append(folder)
+            folder = folder.rpartition("/")[0]
+        is_real = self._known[folder]
+        for folder in reversed(unknown):
+            is_real = self._known[folder] = is_real and self._is_folder(self._prefix + folder)
+        return is_real
+
+    def _is_folder(self, full: str) -> bool:
+        return stat.S_ISDIR(os.lstat(full).st_mode) and (self._spelling is None or self._spelling.is_exact(full))
+
+
+class FileReader:
+    """Reads files. Use one for one pass over some, since it remembers which folders are real.
+
+    Names that come straight from a listing need no `check_spelling`.
+    """
+
+    def __init__(self, root: str, classifier: Classifier, check_spelling: bool = True) -> None:
         self._prefix = os.path.join(root, "")
         self._classifier = classifier
-        self._real_folders = {"": True}
+        self._spelling = Spelling() if check_spelling else None
+        self._real_folders = RealFolders(self._prefix, self._spelling)
 
     def stamp(self, status: os.stat_result) -> int:
+        """A number that changes with the file."""
         # The ctime gives away an edit whose mtime was put back.
         return hash(
             (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, self._classifier.fingerprint)
@@ -50,9 +82,11 @@ class FileReader:
         """What is there, and its body if that is to be kept."""
         full = self._prefix + path
         try:
-            if not self._is_real_folder(path.rpartition("/")[0]):
+            if not self._real_folders.includes(path.rpartition("/")[0]):
                 return Snapshot("absent"), None
             status = os.lstat(full)
+            if self._spelling and not self._spelling.is_exact(full):
+                return Snapshot("absent"), None
             if stat.S_ISLNK(status.st_mode):
                 target = os.fsencode(os.readlink(full))
                 version = Version(hashlib.sha256(target).hexdigest(), len(target), SYMLINK, "source", "stored")
@@ -65,17 +99,10 @@ class FileReader:
         except OSError as error:
             if error.errno in _GONE:
                 return Snapshot("absent", torn=os.path.lexists(full) or _is_being_saved(full)), None
+            if error.errno == errno.ENAMETOOLONG and not is_listed(full):
+                return Snapshot("absent"), None
+            log.debug("Cannot read %r: %s", path, error)
             return Snapshot("unreadable"), None
-
-    def _is_real_folder(self, folder: str) -> bool:
-        """A path that leads through a symlink is not ours, whatever stands at its end."""
-        unknown = []
-        while (real := self._real_folders.get(folder)) is None:
-            unknown.append(folder)
-            folder = folder.rpartition("/")[0]
-        for folder in reversed(unknown):
-            real = self._real_folders[folder] = real and stat.S_ISDIR(os.lstat(self._prefix + folder).st_mode)
-        return real
 
     def _read_regular(self, path: str, full: str, before: os.stat_result) -> tuple[Snapshot, bytes | None]:
         descriptor = os.open(full, _OPEN_FLAGS)
@@ -116,13 +143,13 @@ def _read_up_to(descriptor: int, size: int) -> bytes:
 
 
 def _wait_for_truncation(descriptor: int) -> None:
-    """Linux shows a file as empty before it sets its times or sends the event. This seek waits for the inode's lock."""
-    with suppress(OSError):
+    """Wait for the inode's lock. Linux shows a file as empty before it sets its times or sends the event."""
+    with suppress(OSError):  # In an empty file this seek always fails.
         os.lseek(descriptor, 0, os.SEEK_DATA)
 
 
 def _is_being_saved(full: str) -> bool:
-    """Some editors rename a file to a backup and then write it anew."""
+    """Whether a missing file is being saved: some editors rename a file to a backup and then write it anew."""
     for suffix in BACKUP_SUFFIXES:
         try:
             if abs(time.time() - os.lstat(full + suffix).st_ctime) < _SAVE_SECONDS:

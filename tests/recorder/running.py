@@ -10,6 +10,7 @@ from diffwalker.recorder.recorder import Recorder
 from diffwalker.rooms.current import CurrentRoom
 from diffwalker.store import directory
 from diffwalker.store.journal import Journal
+from tests.support import bodies
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 # Reconciliation is out of the way, so whatever a test sees came from events.
@@ -97,7 +98,7 @@ class Running:
 
     def backlog(self):
         async def ask():
-            self.recorder._events.tick()
+            self.recorder._events.drain()
             return self.recorder._capture.backlog
 
         return self.call(ask())
@@ -146,8 +147,7 @@ def ask_journal(workspace, question):
 
 
 def body(workspace, version_id):
-    sha256 = version_id.partition(":")[0]
-    return (workspace.store.blobs / sha256[:2] / sha256).read_bytes()
+    return bodies.body(workspace.store, version_id.partition(":")[0])
 
 
 def counts(row):

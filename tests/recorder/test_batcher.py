@@ -32,7 +32,8 @@ def test_a_batch_closes_after_a_quiet_window_and_shares_one_attribution_window(b
     batcher.hear(1, "b")
     assert batcher.due_at() == 3
     assert {path: dirty.since.at for path, dirty in batcher.take(3).items()} == {"a": 0, "b": 0}
-    assert (batcher.due_at(), len(batcher)) == (None, 0)
+    batcher.finished("a")
+    assert (batcher.due_at(), len(batcher)) == (None, 1)
 
 
 def test_a_path_that_never_rests_holds_up_others_once_and_is_taken_overdue(batcher):
@@ -74,49 +75,76 @@ def test_stopping_takes_everything(batcher):
 
 def test_time_spent_suspended_does_not_count_against_a_writer(batcher):
     batcher.hear(0, "a", WriteState.OPEN)
-    batcher.excuse(100)
+    batcher.allow_for_stall(100)
     assert batcher.take(101) == {}
 
 
-def test_a_path_put_back_keeps_its_window_and_what_was_known_of_it(batcher):
-    batcher.hear(0, "a", WriteState.CREATED, is_folder=True)
+def test_a_path_put_back_or_written_again_keeps_its_window_and_what_was_known_of_it(batcher):
+    for path in ("put back", "written again"):
+        batcher.hear(0, path, WriteState.CREATED)
     taken = batcher.take(2)
-    batcher.hear(3, "a", WriteState.UNKNOWN)
-    assert batcher.disturbed("a")
-    batcher.put_back("a", taken["a"], 2)
-    again = batcher.take(5)["a"]
-    assert (again.first, again.since.at, again.writer, again.is_folder) == (0, 0, WriteState.CREATED, True)
+    batcher.hear(3, "written again", WriteState.UNKNOWN)
+    assert [path for path, dirty in taken.items() if batcher.holds(path, dirty)] == ["put back"]
+    batcher.put_back("put back", 2)
+    again = [(dirty.first, dirty.since.at, dirty.writer) for dirty in batcher.take(5).values()]
+    assert again == [(0, 0, WriteState.CREATED)] * 2
 
 
 def test_a_path_with_an_event_is_never_called_recovered(batcher):
-    batcher.hear(0, "in hand")
-    taken = batcher.take(2)
+    batcher.hear(0, "taken")
+    batcher.take(2)
     batcher.hear(2, "heard before")
-    for path in ("in hand", "heard before", "heard after", "unheard"):
+    for path in ("taken", "heard before", "heard after", "unheard"):
         batcher.suspect(path, 2, moment(-30), 2)
-    assert not batcher.disturbed("in hand")
-    batcher.put_back("in hand", taken["in hand"], 2)
+    batcher.put_back("taken", 2)
     batcher.hear(2, "heard after")
     assert [path for path, dirty in batcher.take(4).items() if dirty.recovered] == ["unheard"]
 
 
 def test_lost_events_void_what_was_known_of_writers(batcher):
-    batcher.hear(0, "in hand")
+    batcher.hear(0, "taken")
     batcher.hear(0, "waiting", WriteState.OPEN)
-    taken = batcher.take(2)
+    batcher.take(2)
     batcher.forget_writers()
-    assert batcher.disturbed("in hand")
-    batcher.put_back("in hand", taken["in hand"], 2)
-    assert [dirty.writer for dirty in batcher.take(4).values()] == [WriteState.UNKNOWN] * 2
-    assert not batcher.disturbed("in hand")
+    batcher.put_back("taken", 2)
+    assert [(dirty.writer, dirty.after_gap) for dirty in batcher.take(4).values()] == [(WriteState.UNKNOWN, True)] * 2
 
 
-def test_a_dirty_folder_disturbs_the_paths_below_it(batcher):
+def test_a_dirty_folder_holds_back_the_paths_below_it(batcher):
     batcher.hear(0, "moved", is_folder=True)
     batcher.hear(0, "rules", WriteState.OPEN, is_folder=True)
     paths = ["moved/x/a", "moved2/a", "rules/a"]
-    assert [path for path in paths if batcher.disturbed(path)] == ["moved/x/a", "rules/a"]
-    assert [path for path in paths if batcher.disturbed(path, followed=True)] == ["moved/x/a"]
+    assert [path for path in paths if batcher.in_dirty_folder(path)] == ["moved/x/a", "rules/a"]
+    assert [path for path in paths if batcher.in_dirty_folder(path, followed=True)] == ["moved/x/a"]
+
+
+def test_settled_files_are_handed_over_while_other_events_keep_the_batch_open(batcher):
+    batcher.hear(0, "settled")
+    batcher.hear(0, "open", WriteState.OPEN)
+    batcher.hear(0, "new", is_folder=True)
+    batcher.hear(0, "new/inside")
+    batcher.hear(2, "busy")
+    assert batcher.early_at() < 3 < batcher.due_at()
+    assert list(batcher.take_early(3)) == ["settled"]
+    assert list(batcher.take(4)) == ["new", "new/inside", "busy"]
+
+
+def test_taking_a_folder_takes_its_files_from_their_earlier_reader(batcher):
+    batcher.hear(0, "d/a")
+    batcher.hear(0, "b")
+    earlier = batcher.take(2)
+    batcher.hear(2, "d", is_folder=True)
+    assert batcher.take(4)["d/a"].writer is WriteState.UNKNOWN
+    assert [path for path, dirty in earlier.items() if batcher.holds(path, dirty)] == ["b"]
+
+
+def test_a_settled_state_that_is_overwritten_unread_leaves_a_gap(batcher):
+    for path in ("unread", "quick", "slow writer"):
+        batcher.hear(0, path, WriteState.OPEN if path == "slow writer" else WriteState.CLOSED)
+    batcher.hear(1, "quick")
+    batcher.hear(5, "unread")
+    batcher.hear(5, "slow writer")
+    assert [path for path, dirty in batcher.take(7).items() if dirty.after_gap] == ["unread"]
 
 
 def present(size, **more):

@@ -14,6 +14,7 @@ from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.reading import FileReader
 from tests.recorder.marks import linux_only
 from tests.recorder.running import ask_journal, body, counts
+from tests.support import bodies
 
 ENCODINGS = {
     "bom.py": lambda text: text.encode("utf-8-sig"),
@@ -144,7 +145,7 @@ def test_a_file_passes_through_every_class_and_a_huge_one_shows_no_row(repo, wat
     assert repo.rows("SELECT path, class FROM file_changes WHERE NOT visible") == [{"path": "a.py", "class": "skipped"}]
     assert repo.rows("SELECT version_id FROM path_heads WHERE class = 'skipped'") == [{"version_id": None}] * 2
     assert repo.edit("a.py", "back\n")["before_version_id"] is None
-    assert len(list(repo.store.blobs.glob("*/*"))) == 4
+    assert len(bodies.digests(repo.store)) == 4
 
 
 def test_resuming_with_other_settings_classifies_anew_without_a_row(repo, watch):

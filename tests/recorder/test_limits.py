@@ -1,14 +1,17 @@
 """Past a limit, or without its workspace, recording stops with a clear message and a whole journal."""
 
+import random
 import shutil
 
 import pytest
 
 from diffwalker.errors import WalkError
+from diffwalker.store.blob_writer import Staging
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.journal import Journal
 from diffwalker.workspace.discovery import Discovery
 from tests.recorder.running import ask_journal
+from tests.support import bodies
 from tests.support.workspace import setting_variables
 
 
@@ -16,13 +19,13 @@ def assert_whole(workspace):
     assert workspace.rows("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
     digests = ask_journal(workspace, Journal.stored_digests)
     assert Blobs(workspace.store.blobs).damaged(digests) == []
-    assert {path.name for path in workspace.store.blobs.glob("*/*")} == digests
+    assert set(bodies.digests(workspace.store)) == digests
 
 
 def test_too_many_files_are_refused_before_any_is_read(folder):
     refusal = folder.run("watch", "start", expect=1, env=setting_variables({"max_files": 1}))
     assert "more than 1 files (`max_files`)" in refusal.err
-    assert not list(folder.store.blobs.glob("*/*"))
+    assert not bodies.digests(folder.store)
 
 
 def test_the_refusal_does_not_wait_for_the_rest_to_be_listed(folder):
@@ -44,26 +47,30 @@ def test_growing_past_max_files_stops_and_a_higher_limit_resumes(repo, watch, pl
     assert len(repo.changes()) == 10
 
 
-def test_a_baseline_past_max_store_bytes_stops_early_and_leaves_no_blobs(repo, watch, monkeypatch):
+def noise(seed, size):
+    """Bytes that do not compress."""
+    return b"\0" + random.Random(seed).randbytes(size)
+
+
+def test_a_baseline_past_max_store_bytes_stops_early_and_leaves_no_bodies(repo, watch, monkeypatch):
     for number in range(50):
-        repo.write(f"{number}.py", f"{number:1000}")
-    put, written = Blobs.put, []
-    monkeypatch.setattr(Blobs, "put", lambda *arguments: written.append(arguments) or put(*arguments))
-    assert "`max_store_bytes`" in watch(repo, wait=False, max_store_bytes=5000).ending().cause
-    assert len({sha256 for _, sha256, _ in written}) < 10
+        repo.write(f"{number}.bin", noise(number, 200_000))
+    put, written = Staging.put, []
+    monkeypatch.setattr(Staging, "put", lambda *arguments: written.append(arguments) or put(*arguments))
+    assert "`max_store_bytes`" in watch(repo, wait=False, max_store_bytes=1_000_000).ending().cause
+    assert len(written) < 10
     assert_whole(repo)
 
 
 def test_only_new_bytes_count_towards_max_store_bytes_and_nothing_is_lost_past_it(repo, watch):
-    running = watch(repo, max_store_bytes=1000)
-    for content in ("1" * 400, "2" * 400, "1" * 400, "2" * 400):
-        repo.edit("a.py", content)
+    running = watch(repo, max_store_bytes=4_000_000)
+    for seed in (1, 2, 1, 2, 1, 2):
+        repo.edit("a.py", noise(seed, 800_000))
     running.stop()
-    running = watch(repo, max_store_bytes=1000)
-    repo.write("a.py", "3" * 400)
+    running = watch(repo, max_store_bytes=repo.store.size() + 500_000)
+    repo.write("a.py", noise(3, 1_000_000))
     assert "`max_store_bytes`" in running.ending().cause
-    assert len(repo.changes()) == 4
-    assert ask_journal(repo, Journal.info).blob_bytes == 825
+    assert len(repo.changes()) == 6
     assert_whole(repo)
     assert watch(repo).news() == ["modified a.py"]
 

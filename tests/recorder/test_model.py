@@ -224,7 +224,9 @@ class Work(RuleBasedStateMachine):
         if projection == "lost":
             shutil.rmtree(self.workspace.store.projection)
         elif projection == "corrupt":
-            objects = sorted(self.workspace.store.projection.glob("objects/??/*"))
+            objects = sorted(self.workspace.store.projection.glob("objects/??/*")) or sorted(
+                self.workspace.store.projection.glob("objects/pack/*.pack")
+            )
             objects[choice % len(objects)].unlink()
         self.edit_keeping_size_and_mtime(choice)
         self.start()

@@ -17,6 +17,7 @@ from diffwalker.workspace.ignoring import PlainRules
 from diffwalker.workspace.reading import FileReader
 from tests.recorder.marks import linux_only
 from tests.recorder.running import ask_journal, body, counts
+from tests.support import bodies
 from tests.support.waiting import wait_for
 
 pytestmark = linux_only
@@ -120,8 +121,8 @@ def test_an_unreadable_file_or_folder_is_neither_changed_nor_deleted(repo):
 
 def test_a_lost_blob_costs_only_its_line_counts(repo, watch):
     running = watch(repo)
-    for blob in repo.store.blobs.glob("*/*"):
-        blob.unlink()
+    for sha256 in bodies.digests(repo.store):
+        bodies.lose(repo.store, sha256)
     with running.paused():
         repo.shell("echo 1 > a.py; rm b.py; echo 2 > c.py")
     rows = {row["path"]: counts(row) for row in running.new_rows()}
@@ -129,11 +130,11 @@ def test_a_lost_blob_costs_only_its_line_counts(repo, watch):
     assert counts(repo.edit("a.py", "1\n2\n")) == (1, 0)
 
 
-def test_a_blob_cut_short_by_a_crash_is_written_again(repo, watch):
-    sha256 = hashlib.sha256(b"whole\n").hexdigest()
+def test_a_damaged_body_is_stored_again_when_its_content_comes_back(repo, watch):
     watch(repo)
-    repo.write(repo.store.blobs / sha256[:2] / sha256, "who")
-    assert body(repo, repo.edit("a.py", "whole\n")["after_version_id"]) == b"whole\n"
+    repo.edit("a.py", "whole\n")
+    bodies.damage(repo.store, hashlib.sha256(b"whole\n").hexdigest())
+    assert body(repo, repo.edit("b.py", "whole\n")["after_version_id"]) == b"whole\n"
 
 
 def test_folders_that_go_deeper_than_a_path_can_reach_end_nothing(repo, watch):

@@ -14,6 +14,7 @@ from diffwalker.workspace.observer import ObserverSource
 from diffwalker.workspace.reading import FileReader
 from tests.recorder.marks import linux_only
 from tests.recorder.running import ask_journal, body, counts
+from tests.support import bodies
 
 
 @pytest.fixture(autouse=True)
@@ -105,7 +106,7 @@ def test_polling_too_waits_for_a_writer_and_keeps_nothing_that_it_read_early(rep
     assert [body(repo, row["after_version_id"]) for row in running.new_rows() if row["path"] == "a.py"] == [
         b"0\n1\n2\n"
     ]
-    assert {path.name for path in repo.store.blobs.glob("*/*")} == ask_journal(repo, Journal.stored_digests)
+    assert set(bodies.digests(repo.store)) == ask_journal(repo, Journal.stored_digests)
 
 
 def failing_with(code):

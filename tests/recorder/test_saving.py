@@ -8,6 +8,7 @@ import pytest
 
 from tests.recorder.marks import linux_only
 from tests.recorder.running import body, counts
+from tests.support import bodies
 
 pytestmark = linux_only
 
@@ -114,7 +115,7 @@ def test_rapid_saves_collapse_and_a_save_of_the_same_bytes_is_no_change(repo, wa
         repo.write("b.py", "alpha\nbeta\n")
     (row,) = running.new_rows()
     assert body(repo, row["after_version_id"]) == b"49\n"
-    assert len(list(repo.store.blobs.glob("*/*"))) == 3
+    assert len(bodies.digests(repo.store)) == 3
 
 
 def test_a_revert_is_a_row_that_names_what_it_undoes(repo, watch):
