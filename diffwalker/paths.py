@@ -1,5 +1,6 @@
 """Where diffwalker keeps its files. Hooks import this, so it stays free of `pathlib`."""
 
+import errno
 import os
 
 from diffwalker.errors import WalkError
@@ -37,11 +38,19 @@ def private_dir(*parts: str) -> str:
     try:
         os.makedirs(watch_path(), mode=0o700, exist_ok=True)
         os.makedirs(watch_path(*parts), mode=0o700, exist_ok=True)
-    except PermissionError as error:
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
         raise WalkError(
             f"Cannot create {error.filename}: {error.strerror}.", f"Make its folder writable, or {_CHOOSE_ANOTHER}"
         ) from error
     return watch_path(*parts)
+
+
+def require_writable_data() -> None:
+    """Raise unless we may write in our own part of the data directory."""
+    if not os.access(private_dir(), os.W_OK):
+        raise WalkError(f"Cannot write in {watch_path()}.", f"Make it writable, or {_CHOOSE_ANOTHER}")
 
 
 def settings_path() -> str:

@@ -4,13 +4,15 @@ import asyncio
 import logging
 import os
 import signal
+import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 
 from diffwalker.cli.output import say
 from diffwalker.config import load_settings
 from diffwalker.errors import WalkError
+from diffwalker.model.status import Health
 from diffwalker.session.control import until_watching
 from diffwalker.session.live import LiveWorkspace
 from diffwalker.session.locate import Launch
@@ -22,6 +24,9 @@ from diffwalker.text import count
 
 log = logging.getLogger(__name__)
 
+# Names the pipe on which a background writer tells its starter that it is watching.
+_READY_PIPE = "DIFFWALKER_READY_PIPE"
+
 _REASONS = {
     "idle": "Stopped: nothing happened for `idle_watcher_grace_ms`.",
     "room gone": "Stopped: the room was closed or deleted.",
@@ -29,32 +34,46 @@ _REASONS = {
 
 
 def start_watching(launch: Launch, background: bool) -> None:
-    if not background:
+    if background:
+        sys.exit(_start_in_background(launch))
+    if _READY_PIPE not in os.environ:
         asyncio.run(_watch(launch, None))
         return
-    # No thread or database is open yet, so forking is safe, and spares a second start-up.
-    reading, writing = os.pipe()
-    if child := os.fork():
-        os.close(writing)
-        sys.exit(_wait_until_detached(child, reading))
-    os.close(reading)
-    os.setsid()
+    pipe = int(os.environ.pop(_READY_PIPE))
     try:
-        asyncio.run(_watch(launch, lambda: _detach(writing)))
+        asyncio.run(_watch(launch, lambda: _detach(pipe)))
     except Exception:
         log.exception("The background writer ended")
         raise
 
 
-def _wait_until_detached(child: int, pipe: int) -> int:
-    """Until then the child speaks on our terminal, and its failure is ours."""
+def _start_in_background(launch: Launch) -> int:
+    """Run the writer as a new program, since macOS's file events are unsafe after a bare fork.
+
+    Until it is watching it speaks on our terminal, and its failure is ours. Returns our exit code.
+    """
+    reading, writing = os.pipe()
+    # -P keeps a `diffwalker` folder in the workspace from being run in place of ours.
+    command = [sys.executable, "-P", "-m", "diffwalker", "watch", "start", *_arguments(launch)]
+    writer = subprocess.Popen(
+        command, env=os.environ | {_READY_PIPE: str(writing)}, pass_fds=[writing], start_new_session=True
+    )
+    os.close(writing)
     try:
-        if os.read(pipe, 1):
+        if os.read(reading, 1):
             return 0
     except KeyboardInterrupt:
-        os.kill(child, signal.SIGTERM)
+        writer.terminate()
         raise
-    return 0 if os.waitpid(child, 0)[1] == 0 else 1
+    return 0 if writer.wait() == 0 else 1
+
+
+def _arguments(launch: Launch) -> list[str]:
+    values = {"--room": launch.room, "--store": launch.store, "--archive": launch.archive}
+    switches = {"--resume": launch.resume, "--force": launch.force}
+    arguments = [f"{name}={value}" for name, value in values.items() if value is not None]
+    arguments += [name for name, is_on in switches.items() if is_on]
+    return arguments if launch.path is None else [*arguments, "--", str(launch.path)]
 
 
 def _detach(pipe: int) -> None:
@@ -63,15 +82,28 @@ def _detach(pipe: int) -> None:
         os.dup2(nowhere, descriptor)
     os.close(nowhere)
     os.chdir("/")
-    with suppress(BrokenPipeError):
+    try:
         os.write(pipe, b"!")
+    except BrokenPipeError:
+        log.info("The command that started this writer has gone")
     os.close(pipe)
 
 
 def _tell(text: str) -> None:
     log.info("%s", text)
-    with suppress(OSError):  # Recording does not depend on anybody listening.
+    try:
         say(text)
+    except OSError as error:  # Recording does not depend on anybody listening.
+        log.info("That could not be printed: %s", error)
+
+
+def _warnings(health: Health) -> list[str]:
+    warnings = []
+    if health.polling:
+        warnings.append(f"Polling for changes: {health.polling}.")
+    if health.trouble:
+        warnings.append(f"Warning: {health.trouble}.")
+    return warnings
 
 
 async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
@@ -96,11 +128,18 @@ async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
                     await anext(events)
             how = f"pid {os.getpid()}, log in {log_path(handle.workspace)}" if detach else "Ctrl+C stops"
             _tell(f"Watching {handle.workspace}: {count((await session.status()).info.files, 'file')} ({how}).")
-            if polling := live.status.health.polling:
-                _tell(f"Polling for changes: {polling}.")
-            if detach:
-                detach()
-                detach = None
+            told: list[str] = []
+            with session.events() as events:
+                while True:
+                    warnings = _warnings(live.status.health)
+                    for warning in warnings:
+                        if warning not in told:
+                            _tell(warning)
+                    told = warnings
+                    if detach:
+                        detach()
+                        detach = None
+                    await anext(events)
 
         await live.run(announce)
         stop = live.last_stop

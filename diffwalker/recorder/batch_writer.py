@@ -24,7 +24,8 @@ log = logging.getLogger(__name__)
 
 _FEW_ROWS = 50
 _ROWS_PER_BATCH = 1000  # More are journaled as several batches, between which other batches get their turn.
-_EVENT_DELAY_SECONDS = 0.25
+_EVENT_DELAY_SECONDS = 0.25  # The longest that an event is taken to follow its write.
+_EVENT_SLACK_SECONDS = 0.05  # The usual.
 _RENAME_WAIT_SECONDS = 0.3  # How long a state waits for the one before it, which may be half of a rename.
 _NO_BATCH = Batch(0, 0, 0, "fs_watch")
 
@@ -328,8 +329,11 @@ def _paths_of(row: Change) -> tuple[str, ...]:
 
 
 def _sighting(row: Change, state: FileState) -> Sighting:
-    dirty = state.dirty
-    return Sighting(_paths_of(row), dirty.since.at, state.own_time or dirty.noticed_at, dirty.recovered)
+    dirty, written_at = state.dirty, state.own_time
+    # Moving a folder leaves its files' own times as they were, however recent those are.
+    if written_at is None or (row.rename_from and written_at < dirty.since.at - _EVENT_SLACK_SECONDS):
+        written_at = dirty.noticed_at
+    return Sighting(_paths_of(row), dirty.since.at, written_at, dirty.recovered)
 
 
 def _log_skipped(path: str) -> None:

@@ -111,7 +111,7 @@ class Capture:
             await self._finish_closed_batches()
             yield
 
-    async def reconcile(self) -> None:
+    async def reconcile(self, resuming: bool = False) -> None:
         """Find what events did not tell us. The suspects then settle like any other path."""
         started, since = self._attributor.now(), self._batch_writer.swept
         self._attributor.sample_room(started)
@@ -121,7 +121,7 @@ class Capture:
         if findings.generation != self._discovery.generation:
             return  # The ignore rules changed meanwhile, and that has its own sweep.
         now, noticed_at = time.monotonic(), time.time()
-        after_gap = not self._events.polling or noticed_at - since.at > _LONGEST_POLL_SECONDS
+        after_gap = resuming or not self._events.polling or noticed_at - since.at > _LONGEST_POLL_SECONDS
         for path in findings.suspects:
             self._batcher.suspect(path, now, since, noticed_at, after_gap)
         if any(is_within(path, unwatched) for path in findings.suspects):
@@ -260,7 +260,9 @@ class Capture:
         if self._events.reports_closes:
             return set()
         patient = [path for path, dirty in files.items() if not dirty.overdue]
-        return await self._scanner.under_rules_newer_than(patient, take.moment.at - self._doubt_seconds)
+        return await self._scanner.under_changing_rules(
+            patient, self._batch_writer.heads, take.moment.at, self._doubt_seconds
+        )
 
     async def _read_step(self, files: dict[str, Dirty], take: _Take, staging: Staging) -> tuple[int, list[FileState]]:
         """Read the first of some files, and store the bodies of those that have settled.

@@ -129,7 +129,7 @@ class Recorder:
             await (self._batch_writer.resume() if is_resuming else self._capture_baseline())
             tasks.create_task(self._capture.run())
             if is_resuming:
-                await self._capture.reconcile()
+                await self._capture.reconcile(resuming=True)
                 await self._capture.flush(patiently=True)
             self._progress = None
             self._on_write()

@@ -118,8 +118,23 @@ class Scanner:
 
         return await in_thread(look) if readings else set()
 
-    async def under_rules_newer_than(self, paths: Collection[str], since: float) -> set[str]:
-        """Those of some paths that lie below a .gitignore which has changed since a time."""
+    async def under_changing_rules(
+        self, paths: Collection[str], heads: Mapping[str, Head], asked_at: float, patience: float
+    ) -> set[str]:
+        """Those of some paths that lie below a .gitignore which may have been half written when it was `asked_at`.
+
+        That is one which has changed since, or changed up to `patience` earlier and is not recorded as it stands.
+        """
+        stamp = FileReader(self._root, self._classifier).stamp
+
+        def is_changing(path: str) -> bool:
+            try:
+                status = os.lstat(f"{self._root}/{path}")
+            except OSError:  # Most folders have none.
+                return False
+            head = heads.get(path)
+            since = asked_at if head and head.stamp == stamp(status) else asked_at - patience
+            return since < status.st_ctime < time.time() + _SKEW_SECONDS
 
         def look() -> set[str]:
             folders: set[str] = {""}
@@ -128,9 +143,7 @@ class Scanner:
                 while folder not in folders:
                     folders.add(folder)
                     folder = parent_of(folder)
-            until = time.time() + _SKEW_SECONDS
-            new = {folder for folder in folders if since < (self._changed_at(f"{folder}.gitignore") or 0.0) < until}
-            return within(paths, new)
+            return within(paths, {folder for folder in folders if is_changing(f"{folder}.gitignore")})
 
         return await in_thread(look) if paths else set()
 

@@ -7,18 +7,22 @@ from typing import NamedTuple
 
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
+from diffwalker.paths import require_writable_data
 from diffwalker.rooms.room import LOCAL
 from diffwalker.session.logs import log_to_file
 from diffwalker.session.start import StartOptions
 from diffwalker.session.workspace import WorkspaceHandle, usual_store
 from diffwalker.store.directory import Store, read_manifest
 from diffwalker.store.registry import Registration, Registry
-from diffwalker.workspace.checkout import Checkout, workspace_root
+from diffwalker.workspace.checkout import Checkout
+from diffwalker.workspace.ignoring import is_ignored_folder
+from diffwalker.workspace.spelling import as_on_disk
 
 
 def real_path(path: Path | str) -> Path:
+    """The one name of a path: absolute, without links, and in the letter case that the disk has."""
     try:
-        return Path(os.path.realpath(os.path.expanduser(path)))
+        return as_on_disk(Path(os.path.realpath(os.path.expanduser(path))))
     except FileNotFoundError:
         raise WalkError("The current folder no longer exists.", "Change to one that does.") from None
 
@@ -27,8 +31,30 @@ def find_workspace(registry: Registry) -> Path:
     """For a command with no PATH: the git top level, else the nearest folder upwards with a store, else this one."""
     here = real_path(".")
     if checkout := Checkout.around(here):
-        return checkout.root
+        return _workspace_in(checkout, here, registry)
     return next((folder for folder in (here, *here.parents) if _has_store(registry, folder)), here)
+
+
+def _workspace_in(checkout: Checkout, here: Path, registry: Registry) -> Path:
+    """A checkout's top level, unless `here` lies in an ignored folder that has a session of its own."""
+    for folder in (here, *here.parents):
+        if folder == checkout.root:
+            break
+        if _has_store(registry, folder) and is_ignored_folder(checkout, folder):
+            return folder
+    return checkout.root
+
+
+def _workspace_to_start(folder: Path, is_named: bool, resume: bool, registry: Registry) -> Path:
+    """The checkout around a folder. One that the operator named and git ignores is watched by itself."""
+    checkout = Checkout.around(folder) if folder.is_dir() else None
+    if checkout is None:
+        return folder
+    # A restart names the folder that the checkout's own session was started in.
+    around = registry.find(checkout.root) if resume else None
+    if is_named and not (around and around.room_folder == folder) and is_ignored_folder(checkout, folder):
+        return folder
+    return _workspace_in(checkout, folder, registry)
 
 
 def handle_to_start(
@@ -40,7 +66,7 @@ def handle_to_start(
         raise WalkError(f"{folder} is a file.", "Name the folder to watch; `walk --open FILE` reviews an archive.")
     if not folder.is_dir() and not (resume and _has_store(registry, folder)):
         raise WalkError(f"There is no folder {folder}.", "Name one that exists.")
-    workspace = workspace_root(folder) if folder.is_dir() else folder
+    workspace = _workspace_to_start(folder, path is not None, resume, registry)
     # Every folder has a built-in room of its own, so that name points at no other workspace.
     elsewhere = path is None and room != LOCAL and not _is_workspace(registry, workspace)
     in_that_room = _registered_to(registry, room) if room and elsewhere else []
@@ -117,6 +143,7 @@ class Launch(NamedTuple):
     def handle(self, settings: Settings) -> WorkspaceHandle:
         if shutil.which("git") is None:
             raise WalkError("git is not on PATH, and diffwalker compares files with it.", "Install git 2.29 or later.")
+        require_writable_data()
         handle = handle_to_start(settings, self.path, self.room, self.store, self.resume)
         log_to_file(handle.workspace)
         return handle

@@ -1,41 +1,13 @@
 """Finding a folder's git checkout and reading where its HEAD is, from git's files and without starting git."""
 
-import logging
 import os
 from pathlib import Path
-from typing import NamedTuple, Self
 
-log = logging.getLogger(__name__)
+from diffwalker.git_folders import GitFolders
 
 
-class Checkout(NamedTuple):
-    """A git work tree, and the folders where git keeps its files."""
-
-    root: Path
-    git_dir: Path
-    common_dir: Path  # Differs from `git_dir` in a linked worktree.
-
-    @classmethod
-    def at(cls, folder: Path) -> Self | None:
-        """The checkout whose top level is exactly `folder`."""
-        git_dir = folder / ".git"
-        if pointer := _first_line(git_dir).removeprefix("gitdir: "):
-            git_dir = Path(os.path.realpath(folder / pointer))
-        if not os.path.lexists(git_dir / "HEAD"):
-            return None
-        return cls(folder, git_dir, Path(os.path.realpath(git_dir / _first_line(git_dir / "commondir"))))
-
-    @classmethod
-    def around(cls, folder: Path) -> Self | None:
-        return next((found for parent in (folder, *folder.parents) if (found := cls.at(parent))), None)
-
-    @property
-    def is_linked(self) -> bool:
-        return self.common_dir != Path(os.path.realpath(self.git_dir))
-
-    @property
-    def main_root(self) -> Path:
-        return self.common_dir.parent if self.common_dir.name == ".git" else self.root
+class Checkout(GitFolders):
+    """A git work tree, with what we read and write in its git folders."""
 
     def head_mark(self) -> tuple[int, ...]:
         """A value that changes whenever HEAD moves. Cheap enough to poll."""
@@ -93,11 +65,3 @@ def workspace_root(folder: Path) -> Path:
 
 def _escaped(character: str) -> str:
     return "?" if character == "\n" else "\\" + character if character in "\\*?[ " else character
-
-
-def _first_line(path: Path) -> str:
-    try:
-        return os.fsdecode(path.read_bytes().partition(b"\n")[0].strip()) if path.is_file() else ""
-    except OSError as error:
-        log.debug("Cannot read %s: %s", path, error)
-        return ""

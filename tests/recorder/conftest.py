@@ -1,15 +1,31 @@
-"""Watchers that end with their test, and a git that can be made to fail."""
+"""Recorders that end with their test, and a git that can be made to fail."""
 
 import os
 import shutil
 
 import pytest
 
+from tests.recorder.macos import imitate_macos
+from tests.recorder.marks import linux_only, macos_only
 from tests.recorder.running import Running
 
 
+def pytest_generate_tests(metafunc):
+    if "system" in metafunc.fixturenames:
+        marks = list(metafunc.definition.iter_markers())
+        left_out = {"linux": macos_only.mark, "macos": linux_only.mark}
+        metafunc.parametrize("system", [name for name, mark in left_out.items() if mark not in marks], indirect=True)
+
+
 @pytest.fixture
-def watch():
+def system(request, monkeypatch, tmp_path):
+    if request.param == "macos":
+        imitate_macos(monkeypatch, tmp_path)
+    return request.param
+
+
+@pytest.fixture
+def watch(system):
     started = []
 
     def start(workspace, wait=True, **settings):

@@ -10,6 +10,7 @@ from diffwalker.recorder.recorder import Recorder
 from diffwalker.rooms.current import CurrentRoom
 from diffwalker.store import directory
 from diffwalker.store.journal import Journal
+from tests.recorder.macos import SourceWithoutCloses
 from tests.support import bodies
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
@@ -42,11 +43,11 @@ class Running:
     async def _watch(self):
         self._loop = asyncio.get_running_loop()
         root, store = self.workspace.path, self.workspace.store
-        with closing(CurrentRoom(root, root, None)) as link:
+        with closing(CurrentRoom(root, root, None)) as room:
             if not store.path.exists():
-                directory.create(store, root, link.sample())
+                directory.create(store, root, room.sample())
             async with (
-                Recorder.open(root, store, self.settings, link, lambda: [store.path], self._notice) as recorder,
+                Recorder.open(root, store, self.settings, room, lambda: [store.path], self._notice) as recorder,
                 asyncio.TaskGroup() as tasks,
             ):
                 self.recorder = recorder
@@ -92,6 +93,9 @@ class Running:
 
     def drop_events(self):
         """While `paused`, take what the kernel has queued, so that the recorder never hears of it."""
+        if isinstance(self.source, SourceWithoutCloses):
+            self.source.drop_events()
+            return
         with suppress(BlockingIOError):
             while os.read(self.source._descriptor, 1 << 20):
                 pass
@@ -105,9 +109,15 @@ class Running:
 
     def settle(self):
         """Wait until every event so far has been dealt with."""
+        self._let_events_arrive()
         self.until(lambda: not self.backlog())
 
+    def _let_events_arrive(self):
+        if isinstance(self.source, SourceWithoutCloses):
+            self.source.catch_up()
+
     def reconcile(self):
+        self._let_events_arrive()
         self.call(self.recorder._capture.reconcile())
 
     def new_rows(self):
@@ -129,6 +139,7 @@ class Running:
         assert held.wait(PATIENCE_SECONDS)
         try:
             yield
+            self._let_events_arrive()
         finally:
             released.set()
 

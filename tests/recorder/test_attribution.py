@@ -124,3 +124,12 @@ def test_a_deletion_found_by_polling_is_credited_to_the_call_that_named_it(repo,
     (repo.path / "a.py").unlink()
     (row,) = repo.changes(at_least=1)
     assert (row["source"], credit(row)) == ("reconcile", ("hook", "codex:1", "remove"))
+
+
+def test_a_file_written_just_before_its_folder_is_moved_is_credited_to_the_call_that_moved_it(repo, watch):
+    running = watch(repo, quiet_window_ms=100)
+    repo.edit("src/x.py", "1\n")
+    running.new_rows()
+    report(repo, "begin_call", "move", SHELL, [])
+    repo.shell("mv src lib")
+    assert [credit(row) for row in running.new_rows()] == [("inferred", "codex:1", "move")]

@@ -10,8 +10,6 @@ from tests.recorder.projected import git
 from tests.recorder.running import ask_journal, counts
 from tests.support.waiting import wait_for
 
-pytestmark = linux_only
-
 
 @pytest.fixture
 def gate(tmp_path):
@@ -39,6 +37,7 @@ def moves(rows):
     return {row["head_move"] for row in rows}
 
 
+@linux_only
 def test_the_agents_git_never_meets_our_lock_and_its_index_is_left_alone(repo, watch):
     running = watch(repo, quiet_window_ms=1, reconcile_interval_ms=20)
     repo.shell("for n in $(seq 60); do echo $n >> a.py; touch b.py; git add a.py; done")
@@ -51,6 +50,7 @@ def test_the_agents_git_never_meets_our_lock_and_its_index_is_left_alone(repo, w
     assert sum(row["lines_added"] for row in running.new_rows() if row["path"] != "new.py") == 60
 
 
+@linux_only
 def test_a_checkout_and_a_stash_are_named_and_a_commit_changes_no_row(repo, watch):
     branch(repo, [f"pkg{number % 20}/m{number}.py" for number in range(500)])
     running = watch(repo)
@@ -70,6 +70,19 @@ def test_a_checkout_and_a_stash_are_named_and_a_commit_changes_no_row(repo, watc
     running.reconcile()
     running.settle()
     assert repo.changes() == rows
+
+
+def test_a_checkout_and_a_stash_are_named_in_a_reftable_repository(folder, watch):
+    if subprocess.run(["git", "init", "-qb", "main", "--ref-format=reftable"], cwd=folder.path).returncode:
+        pytest.skip("needs git 2.45")
+    folder.commit()
+    branch(folder, ["new.py"])
+    running = watch(folder)
+    folder.git("checkout", "-q", "other")
+    running.until(lambda: moves(folder.changes()) == {"checkout main → other"})
+    folder.edit("a.py", "work in progress\n")
+    folder.git("stash", "-q")
+    running.until(lambda: [row["head_move"] for row in folder.changes()[1:]] == [None, "stash"])
 
 
 def test_an_edit_on_a_branch_just_made_is_not_put_down_to_the_checkout(repo, watch):

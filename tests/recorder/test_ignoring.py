@@ -133,7 +133,6 @@ def test_a_file_that_becomes_ignored_while_open_is_not_awaited_after_its_close(r
     assert {(row["path"], row["unsettled"]) for row in running.new_rows()} == {(".gitignore", 0), ("out/f.txt", 0)}
 
 
-@linux_only
 def test_a_file_may_take_the_name_of_an_ignored_folder(repo, watch):
     repo.write(".gitignore", "build/\n")
     running = watch(repo)
@@ -143,7 +142,6 @@ def test_a_file_may_take_the_name_of_an_ignored_folder(repo, watch):
     assert running.news() == ["added build"]
 
 
-@linux_only
 def test_a_file_added_to_git_by_force_is_found_and_casts_no_doubt_on_events(repo, watch):
     repo.shell("echo out/ > .gitignore; mkdir out")
     running = watch(repo)
@@ -153,7 +151,6 @@ def test_a_file_added_to_git_by_force_is_found_and_casts_no_doubt_on_events(repo
     assert running.recorder.health.polling is None
 
 
-@linux_only
 def test_nested_checkouts_go_by_their_own_rules_and_links_and_pipes_are_not_entered(repo, watch, tmp_path):
     library = Workspace(tmp_path / "library")
     library.shell("git init -q; echo '*.gen' > .gitignore; echo 1 > lib.py")

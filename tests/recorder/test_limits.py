@@ -10,6 +10,7 @@ from diffwalker.store.blob_writer import Staging
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.journal import Journal
 from diffwalker.workspace.discovery import Discovery
+from tests.recorder.marks import linux_only
 from tests.recorder.running import ask_journal
 from tests.support import bodies
 from tests.support.workspace import setting_variables
@@ -52,6 +53,7 @@ def noise(seed, size):
     return b"\0" + random.Random(seed).randbytes(size)
 
 
+@linux_only
 def test_a_baseline_past_max_store_bytes_stops_early_and_leaves_no_bodies(repo, watch, monkeypatch):
     for number in range(50):
         repo.write(f"{number}.bin", noise(number, 200_000))
@@ -62,6 +64,7 @@ def test_a_baseline_past_max_store_bytes_stops_early_and_leaves_no_bodies(repo, 
     assert_whole(repo)
 
 
+@linux_only
 def test_only_new_bytes_count_towards_max_store_bytes_and_nothing_is_lost_past_it(repo, watch):
     running = watch(repo, max_store_bytes=4_000_000)
     for seed in (1, 2, 1, 2, 1, 2):

@@ -19,7 +19,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.journal import Journal
-from tests.recorder.marks import EFFORT, linux_only
+from tests.recorder.marks import EFFORT
 from tests.recorder.projected import history, project, tree_of
 from tests.recorder.running import Running, ask_journal
 from tests.support.workspace import Workspace
@@ -45,8 +45,9 @@ def digest(content):
 class Work(RuleBasedStateMachine):
     """Each completed content is unique, so any other version in the journal is an invention."""
 
-    def __init__(self, tmp_path):
+    def __init__(self, tmp_path, sees_writers):
         super().__init__()
+        self.sees_writers = sees_writers
         self.outside = Path(tempfile.mkdtemp(dir=tmp_path))
         self.workspace = Workspace(self.outside / "work")
         self.root = self.workspace.path
@@ -116,6 +117,8 @@ class Work(RuleBasedStateMachine):
 
     @rule(name=paths, early_bytes=st.sampled_from([0, 9]), looks=st.sampled_from([2, 2, 1, 0]))
     def begin_slow_write(self, name, early_bytes, looks):
+        if not self.sees_writers:  # Then all that gives a slow writer away is that its file is empty.
+            early_bytes = 0
         content = self.content()
         file = open(self.room_for(name), "wb", buffering=0)  # noqa: SIM115
         file.write(content[:early_bytes])
@@ -266,12 +269,18 @@ class Work(RuleBasedStateMachine):
             assert change.before == state.pop(change.rename_from or change.path, None), change
             assert not change.rename_from or not state.get(change.path), change
             assert change.before != change.after or change.rename_from or not change.visible, change
-            assert change.unsettled or not change.after or change.after.sha256 in self.completed, change
+            assert change.unsettled or self.is_completed(change), change
             state[change.path] = change.after
         assert {path: version for path, version in state.items() if version} == {
             path: head.version for path, head in heads.items() if head.version
         }
         assert Blobs(self.workspace.store.blobs).damaged(ask_journal(self.workspace, Journal.stored_digests)) == []
+
+    def is_completed(self, change):
+        if change.after is None or change.after.sha256 in self.completed:
+            return True
+        # Where writers cannot be seen, an empty file that replaces no content is taken at its word.
+        return not self.sees_writers and change.after.size == 0 and not (change.before and change.before.size)
 
     def check_projection(self):
         project(self.workspace)
@@ -299,9 +308,8 @@ class Work(RuleBasedStateMachine):
         shutil.rmtree(self.outside)
 
 
-@linux_only
 @pytest.mark.timeout(120 * EFFORT)
-def test_no_edit_is_missed_or_invented(tmp_path):
+def test_no_edit_is_missed_or_invented(tmp_path, system):
     # Threads race differently in each run, so a failure cannot be shrunk.
     limits = settings(max_examples=8 * EFFORT, stateful_step_count=40, phases=[Phase.generate])
-    run_state_machine_as_test(lambda: Work(tmp_path), settings=limits)
+    run_state_machine_as_test(lambda: Work(tmp_path, sees_writers=system == "linux"), settings=limits)

@@ -12,6 +12,7 @@ import pytest
 from diffwalker.config import Settings
 from diffwalker.recorder import file_events
 from diffwalker.store.journal import Journal
+from diffwalker.workspace import ignoring
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.ignoring import PlainRules
 from diffwalker.workspace.reading import FileReader
@@ -54,15 +55,15 @@ def test_a_suspended_writer_whose_kernel_queue_overflowed_catches_up_at_once(rep
 
 
 def test_a_stall_opens_the_window_of_an_edit_where_the_stall_began(repo, watch, monkeypatch):
-    monkeypatch.setattr(file_events, "_STALL_SECONDS", 0.3)
+    monkeypatch.setattr(file_events, "_STALL_SECONDS", 0.6)
     running = watch(repo)
     with running.paused():
         stalled_at = time.time()
-        wait_for(lambda: time.time() > stalled_at + 0.3)
+        wait_for(lambda: time.time() > stalled_at + 0.6)
         repo.write("a.py", "by whoever held the stick meanwhile\n")
     running.settle()
     (change,) = ask_journal(repo, Journal.changes)
-    assert change.batch.opened_at <= stalled_at
+    assert change.batch.opened_at <= stalled_at and change.batch.after_gap
 
 
 @pytest.mark.parametrize("jump", [3600, -3600])
@@ -142,7 +143,26 @@ def test_folders_that_go_deeper_than_a_path_can_reach_end_nothing(repo, watch):
     with running.paused():
         repo.shell(f"for level in $(seq 20); do mkdir {'n' * 250}; cd {'n' * 250}; echo $level > f.py; done")
     assert len(running.new_rows()) >= 10
+    assert ask_journal(repo, Journal.info).skipped >= 1
+    assert running.recorder.health.trouble is None
     assert counts(repo.edit("a.py", "still recording\n")) == (1, 3)
+    repo.shell(f"rm -r {'n' * 250}")
+    running.settle()
+    assert ask_journal(repo, Journal.info).skipped == 0
+
+
+def test_a_very_deep_tree_takes_few_calls_of_git_and_keeps_to_its_rules(repo, watch, monkeypatch):
+    deep, calls, git = "d/" * 1100, [], ignoring.workspace_git
+    monkeypatch.setattr(ignoring, "workspace_git", lambda *words, **more: calls.append(words) or git(*words, **more))
+    repo.write(".gitignore", "out/\n")
+    running = watch(repo)
+    try:
+        with running.paused():
+            repo.shell(f"mkdir -p {deep}out; echo 1 | tee {deep}f.py {deep}out/built.py")
+        assert running.news() == [f"added {deep}f.py"]
+        assert len(calls) < 50
+    finally:
+        repo.shell("rm -rf d")  # Too deep for pytest's own clearing up.
 
 
 def test_a_file_deeper_than_python_recurses_is_judged_and_read(folder):

@@ -65,6 +65,7 @@ def test_resuming_recovers_what_happened_meanwhile_even_in_disguise(repo, watch)
     assert running.recorder.health.polling is None
 
 
+@linux_only
 def test_a_silent_source_is_found_out_and_polling_takes_over(repo, watch, monkeypatch):
     monkeypatch.setattr(file_events, "open_source", lambda root, listener: EventSource())
     running = watch(repo)
@@ -145,6 +146,7 @@ def test_having_no_inotify_instance_means_polling(repo, watch, monkeypatch):
     assert repo.edit("a.py", "1\n")["source"] == "reconcile"
 
 
+@linux_only
 def test_the_stock_observer_serves_where_there_is_no_inotify_and_polling_when_it_dies(repo, watch, monkeypatch):
     monkeypatch.setitem(sys.modules, "diffwalker.workspace.inotify", None)
     repo.shell("echo out/ > .gitignore; mkdir out")

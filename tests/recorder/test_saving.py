@@ -10,8 +10,6 @@ from tests.recorder.marks import linux_only
 from tests.recorder.running import body, counts
 from tests.support import bodies
 
-pytestmark = linux_only
-
 SAVES = {
     "vim": "touch .a.py.swp .a.py.swx; rm .a.py.swx; touch 4913; rm 4913; mv a.py a.py~; echo 4 | cat a.py~ - > a.py;"
     "rm a.py~ .a.py.swp",
@@ -44,10 +42,13 @@ def test_scratch_files_are_left_out_unless_git_tracks_them(repo, watch):
     repo.write("kept~", "1\n")
     repo.commit()
     running = watch(repo)
-    repo.shell("echo 2 | tee kept~ a.py~ .a.py.swp 4913 sedAb12Cd sedition.py")
-    assert running.news() == ["added sedition.py", "modified kept~"]
+    repo.shell(
+        "echo 2 | tee kept~ a.py~ .a.py.swp 4913 sedAb12Cd a.py.tmp.12.1700000000 sedition.py sediment1 a.tmp.1.py"
+    )
+    assert running.news() == ["added a.tmp.1.py", "added sediment1", "added sedition.py", "modified kept~"]
 
 
+@linux_only
 def test_a_file_that_sits_truncated_while_its_writer_thinks_is_not_recorded(repo, watch):
     running = watch(repo)
     with open(repo.path / "a.py", "w") as slow, open(repo.path / "new.py", "w") as slow_and_new:
@@ -66,6 +67,7 @@ def test_a_file_that_sits_truncated_while_its_writer_thinks_is_not_recorded(repo
     assert (emptied["kind"], counts(emptied), body(repo, emptied["after_version_id"])) == ("modified", (0, 2), b"")
 
 
+@linux_only
 def test_a_file_opened_in_a_folder_that_had_no_watch_yet_is_awaited(repo, watch):
     running = watch(repo)
     with running.paused():
@@ -81,6 +83,7 @@ def test_a_file_opened_in_a_folder_that_had_no_watch_yet_is_awaited(repo, watch)
     assert body(repo, row["after_version_id"]) == b"half and half\n"
 
 
+@linux_only
 def test_an_open_file_that_moves_in_with_its_folder_is_not_taken_for_the_closed_one(repo, watch):
     repo.write("old/f.py", "old\n")
     repo.write("next/f.py", "next\n")
@@ -96,6 +99,7 @@ def test_an_open_file_that_moves_in_with_its_folder_is_not_taken_for_the_closed_
     assert bodies == [b"half and half\n"]
 
 
+@linux_only
 def test_a_file_caught_at_the_instant_of_truncation_is_never_recorded_as_empty(repo, watch):
     running = watch(repo, quiet_window_ms=1)
     enough = threading.Event()
