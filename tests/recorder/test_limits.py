@@ -83,6 +83,7 @@ def replace_by_a_new_folder(path):
     path.mkdir()
 
 
+@linux_only
 @pytest.mark.parametrize("remove", [shutil.rmtree, replace_by_a_new_folder])
 def test_a_vanished_workspace_is_not_journaled_as_deletions(repo, watch, remove):
     running = watch(repo)

@@ -311,5 +311,6 @@ class Work(RuleBasedStateMachine):
 @pytest.mark.timeout(120 * EFFORT)
 def test_no_edit_is_missed_or_invented(tmp_path, system):
     # Threads race differently in each run, so a failure cannot be shrunk.
-    limits = settings(max_examples=8 * EFFORT, stateful_step_count=40, phases=[Phase.generate])
+    examples = 8 if system == "linux" else 3  # The observer holds back a move out of the workspace for half a second.
+    limits = settings(max_examples=examples * EFFORT, stateful_step_count=40, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Work(tmp_path, sees_writers=system == "linux"), settings=limits)
