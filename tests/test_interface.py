@@ -10,11 +10,11 @@ from diffwalker.config import Settings
 from diffwalker.review.keys import SECTIONS
 
 FLAGS = {
-    "walk": "--room --store --resume --archive --force --eager --split --open --version",
-    "watch start": "--room --store --resume --archive --force --background",
+    "walk": "--room --store --resume --archive --force --base --eager --split --open --version",
+    "watch start": "--room --store --resume --archive --force --base --background",
     "watch stop": "--room --store",
     "watch restart": "--room --store",
-    "watch reset": "--room --store --archive --force",
+    "watch reset": "--room --store --archive --force --base",
     "watch status": "--room --store --all --json",
     "watch gc": "--room --store --stores --json",
     "watch archive": "--room --store --to --json",

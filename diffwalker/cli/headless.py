@@ -13,6 +13,7 @@ from diffwalker.cli.output import say
 from diffwalker.config import load_settings
 from diffwalker.errors import WalkError
 from diffwalker.model.status import Health
+from diffwalker.session.base import say_what_is_not_shown
 from diffwalker.session.control import until_watching
 from diffwalker.session.live import LiveWorkspace
 from diffwalker.session.locate import Launch
@@ -69,7 +70,7 @@ def _start_in_background(launch: Launch) -> int:
 
 
 def _arguments(launch: Launch) -> list[str]:
-    values = {"--room": launch.room, "--store": launch.store, "--archive": launch.archive}
+    values = {"--room": launch.room, "--store": launch.store, "--archive": launch.archive, "--base": launch.base}
     switches = {"--resume": launch.resume, "--force": launch.force}
     arguments = [f"{name}={value}" for name, value in values.items() if value is not None]
     arguments += [name for name, is_on in switches.items() if is_on]
@@ -121,13 +122,18 @@ async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under `nohup`.
                 asyncio.get_running_loop().add_signal_handler(number, live.leave, Stop("quit"))
 
+        is_new = not started.resumed
+
         async def announce(session: Session) -> None:
-            nonlocal detach
+            nonlocal detach, is_new
             with session.events() as events:
                 while live.status.health.state != "watching":
                     await anext(events)
             how = f"pid {os.getpid()}, log in {log_path(handle.workspace)}" if detach else "Ctrl+C stops"
             _tell(f"Watching {handle.workspace}: {count((await session.status()).info.files, 'file')} ({how}).")
+            if is_new:
+                is_new = False
+                await say_what_is_not_shown(session)
             told: list[str] = []
             with session.events() as events:
                 while True:

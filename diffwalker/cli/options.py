@@ -11,6 +11,10 @@ StoreDir = Annotated[Path | None, typer.Option("--store", metavar="DIR", help="K
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the previous session instead of clearing it.")]
 Archive = Annotated[Path | None, typer.Option("--archive", metavar="FILE", help="First save the session as a .tar.gz.")]
 Force = Annotated[bool, typer.Option("--force", help="Reset even if that drops annotations not yet delivered.")]
+Base = Annotated[
+    str | None,
+    typer.Option("--base", metavar="REV", help="Start with the commits and edits made since the merge base with REV."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 Seq = Annotated[int, typer.Argument(metavar="SEQ", min=1, help="A change's number, as `diffwalker log` shows it.")]
 

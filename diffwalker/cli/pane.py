@@ -50,7 +50,7 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap) -> None:
             started = await start_session(handle, launch.options)
         live, app = LiveWorkspace(handle, started, headless=False), App(settings, keymap)
         try:
-            await app.run_live(live, news)
+            await app.run_live(live, news, is_new=started.role == "writer" and not started.resumed)
         finally:
             _say_if_heard(*app.parting_words)
         if live.last_stop and live.last_stop.error and not app.was_quit:

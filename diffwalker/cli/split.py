@@ -21,6 +21,7 @@ def open_beside(launch: Launch, eager: bool, review: Path | None) -> None:
     flags = {"--resume": launch.resume, "--force": launch.force, "--eager": eager}
     words = [sys.executable, "-P", "-m", "diffwalker", "walk"]
     words += [f"{option}={value}" for option, value in values.items() if value]
+    words += [] if launch.base is None else [f"--base={launch.base}"]
     words += [flag for flag, given in flags.items() if given] + ([os.path.abspath(launch.path)] if launch.path else [])
     variables = [f"{name}={value}" for name, value in os.environ.items() if name.startswith(_CARRIED)]
     beside = ["-t", os.environ["TMUX_PANE"]] if "TMUX_PANE" in os.environ else []

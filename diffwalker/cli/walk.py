@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from diffwalker.cli.options import Archive, Folder, Force, Resume, Room, ShowVersion, StoreDir
+from diffwalker.cli.options import Archive, Base, Folder, Force, Resume, Room, ShowVersion, StoreDir
 from diffwalker.errors import UsageError
 
 
@@ -16,6 +16,7 @@ def walk(
     resume: Resume = False,
     archive: Archive = None,
     force: Force = False,
+    base: Base = None,
     eager: Annotated[bool, typer.Option("--eager", help="Show a change after a lull at once.")] = False,
     split: Annotated[bool, typer.Option("--split", help="Open in a new tmux pane beside this one.")] = False,
     review: Annotated[Path | None, typer.Option("--open", metavar="ARCHIVE", help="Review an archive.")] = None,
@@ -25,11 +26,11 @@ def walk(
 
     Example: walk --split
     """
-    if review and (path or room or store or resume or archive or force):
+    if review and (path or room or store or resume or archive or force or base):
         raise UsageError("--open reviews an archive, which has no folder, room or store.", "Give it alone.")
     from diffwalker.session.locate import Launch
 
-    launch = Launch(path, room, store, resume, archive, force)
+    launch = Launch(path, room, store, resume, archive, force, base)
     if split:
         from diffwalker.cli.split import open_beside
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from diffwalker.cli.options import Archive, AsJson, Folder, Force, Resume, Room, StoreDir
+from diffwalker.cli.options import Archive, AsJson, Base, Folder, Force, Resume, Room, StoreDir
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.cli.running import on_workspace
 from diffwalker.errors import WalkError
@@ -29,6 +29,7 @@ def start(
     resume: Resume = False,
     archive: Archive = None,
     force: Force = False,
+    base: Base = None,
     background: Annotated[bool, typer.Option("--background", help="Detach once the baseline is captured.")] = False,
 ) -> None:
     """Record a folder until stopped. This clears its previous session, unless you resume it.
@@ -38,7 +39,7 @@ def start(
     from diffwalker.cli.headless import start_watching
     from diffwalker.session.locate import Launch
 
-    start_watching(Launch(path, room, store, resume, archive, force), background)
+    start_watching(Launch(path, room, store, resume, archive, force, base), background)
 
 
 @app.command()
@@ -75,7 +76,9 @@ def restart(room: Room = None, store: StoreDir = None) -> None:
 
 
 @app.command()
-def reset(archive: Archive = None, force: Force = False, room: Room = None, store: StoreDir = None) -> None:
+def reset(
+    archive: Archive = None, force: Force = False, base: Base = None, room: Room = None, store: StoreDir = None
+) -> None:
     """Clear the session and make this moment the baseline. A running writer goes on.
 
     Example: diffwalker watch reset --archive morning.tar.gz
@@ -83,7 +86,7 @@ def reset(archive: Archive = None, force: Force = False, room: Room = None, stor
 
     from diffwalker.session import control
 
-    pid, handle = on_workspace(lambda handle: control.reset(handle, archive, force), room, store)
+    pid, handle = on_workspace(lambda handle: control.reset(handle, archive, force, base), room, store)
     if pid is None:
         say(f"Captured a new baseline. Nothing is recording; `{handle.resume_command()}` goes on from it.")
     else:

@@ -159,18 +159,19 @@ async def restart(handle: WorkspaceHandle) -> WriterStatus | Launch:
     return Launch(folder, handle.named_room, handle.store.path, resume=True)
 
 
-async def reset(handle: WorkspaceHandle, archive: Path | None, force: bool) -> int | None:
+async def reset(handle: WorkspaceHandle, archive: Path | None, force: bool, base: str | None = None) -> int | None:
     """Clear the session and take a new baseline. Returns the pid of the writer that goes on from it, if any."""
     if archive:
         archive = await asyncio.to_thread(real_path, archive)
         await asyncio.to_thread(check_destination, handle, archive)
 
     async def alone() -> dict[str, Any]:
-        async with writing_briefly(handle, StartOptions(False, archive, force)):
+        async with writing_briefly(handle, StartOptions(False, archive, force, base=base)):
             await remove_old_stores(handle)
         return {}
 
-    pid, _ = await _change_store(handle, _require_store, alone, "reset", archive=archive and str(archive), force=force)
+    arguments = {"archive": archive and str(archive), "force": force, "base": base}
+    pid, _ = await _change_store(handle, _require_store, alone, "reset", **arguments)
     if pid is not None:
         await _see_it_watching(handle, "The writer stopped before it had a new baseline.")
     return pid

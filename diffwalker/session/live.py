@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 
 from diffwalker.errors import WalkError
 from diffwalker.history.filters import Filter
@@ -23,14 +23,16 @@ log = logging.getLogger(__name__)
 _LOOK_SECONDS = 0.5
 _BANNER_SECONDS = 0.5  # Long enough to see that the writer went, before we take its place.
 
+Work = Callable[[Session], Coroutine[None, None, None]]
+
 
 class LiveWorkspace:
     """A workspace that this process records, or watches another process record.
 
-    Unless `headless`, it outlives its writer: it follows whoever records next, or takes over itself.
+    Unless `headless`, it outlives its writer: it follows whoever records next, or if it `takes_over`, records itself.
     """
 
-    def __init__(self, handle: WorkspaceHandle, started: Started, headless: bool) -> None:
+    def __init__(self, handle: WorkspaceHandle, started: Started, headless: bool, takes_over: bool = True) -> None:
         self.handle = handle
         self.status = WriterStatus(alive=started.obstacle is None)
         self._session: Session | None = None
@@ -38,12 +40,14 @@ class LiveWorkspace:
         self._started = started
         self._headless = headless
         self._writer: Writer | None = None
-        self._stopped_by = _obstacle_of(
-            started
-        )  # Why we could not record. Until another does, we do not try again unasked.
+        self._takes_over = takes_over
+        # Why we could not record. Until another does, we do not try again unasked.
+        self._stopped_by = _obstacle_of(started)
         self._leaving: Stop | None = None
         self._asked_to_record = False
         self._wakeup = asyncio.Event()
+        self._session_is_open = asyncio.Event()
+        self._start_on_session: Callable[[Work], asyncio.Task[None]] | None = None
 
     @property
     def is_writer(self) -> bool:
@@ -59,12 +63,31 @@ class LiveWorkspace:
         self._asked_to_record = not self.status.alive
         self._wakeup.set()
 
-    async def run(self, work: Callable[[Session], Coroutine[None, None, None]]) -> None:
-        """Until `leave`, run `work` on the session. A reset cancels it, and starts it on the new session."""
-        async with asyncio.TaskGroup() as group:
-            keeping = group.create_task(self._keep_session_open(work))
-            await self._write_or_follow()
-            keeping.cancel()
+    async def run(self, *works: Work) -> None:
+        """Until `leave`, run `works` on the session. A reset cancels them, and starts them on the new session."""
+        try:
+            async with asyncio.TaskGroup() as group:
+                keeping = group.create_task(self._keep_session_open(works))
+                await self._write_or_follow()
+                keeping.cancel()
+        finally:
+            self._session_is_open.set()
+
+    async def on_session(self, work: Work) -> None:
+        """Run `work` beside `run` until either ends. A reset cancels it, and starts it on the new session."""
+        while True:
+            await self._session_is_open.wait()
+            if self._start_on_session is None:
+                if self._session_is_open.is_set():  # So `run` has ended.
+                    return
+                continue
+            task = self._start_on_session(work)
+            try:
+                await asyncio.wait([task])
+            finally:
+                task.cancel()
+            if not task.cancelled():
+                return
 
     async def _write_or_follow(self) -> None:
         if holder_id := self._started.holder_id:
@@ -106,7 +129,7 @@ class LiveWorkspace:
                 vacant = False
             if not vacant:
                 occupied_at = time.monotonic()
-            abandoned = self._stopped_by is None and self.status.reason in ("killed", "quit")
+            abandoned = self._takes_over and self._stopped_by is None and self.status.reason in ("killed", "quit")
             if vacant and (self._asked_to_record or (abandoned and time.monotonic() - occupied_at > _BANNER_SECONDS)):
                 self._asked_to_record = False
                 return True
@@ -149,20 +172,38 @@ class LiveWorkspace:
             handle.notify("This pane records now; nothing was reset.")
         return started.holder_id
 
-    async def _keep_session_open(self, work: Callable[[Session], Coroutine[None, None, None]]) -> None:
+    async def _keep_session_open(self, works: Sequence[Work]) -> None:
         while True:
             try:
-                async with open_session(self.handle, self) as session, asyncio.TaskGroup() as group:
-                    self._session = session
-                    with session.events() as events:
-                        tasks = [group.create_task(work(session)), group.create_task(session.run())]
-                        async for event in events:
-                            if isinstance(event, Reset):
-                                break
-                    for task in tasks:
-                        task.cancel()
+                async with open_session(self.handle, self) as session:
+                    await self._run_until_reset(session, works)
             except NoSessionError:  # A reset was cut short. Whoever records next finishes it.
                 await next_tick(_LOOK_SECONDS)
+
+    async def _run_until_reset(self, session: Session, works: Sequence[Work]) -> None:
+        tasks: set[asyncio.Task[None]] = set()
+
+        def start(work: Work) -> asyncio.Task[None]:
+            task = group.create_task(work(session))
+            tasks.add(task)
+            task.add_done_callback(tasks.discard)
+            return task
+
+        async with asyncio.TaskGroup() as group:
+            self._session, self._start_on_session = session, start
+            self._session_is_open.set()
+            try:
+                with session.events() as events:
+                    for work in (*works, Session.run):
+                        start(work)
+                    async for event in events:
+                        if isinstance(event, Reset):
+                            break
+            finally:
+                self._session_is_open.clear()
+                self._start_on_session = None
+            for task in list(tasks):
+                task.cancel()
 
 
 async def follow_changes(handle: WorkspaceHandle, after: int, wanted: Filter, forever: bool) -> AsyncIterator[Change]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.config import Settings
-from diffwalker.errors import WalkError
+from diffwalker.errors import UsageError, WalkError
 from diffwalker.paths import require_writable_data
 from diffwalker.rooms.room import LOCAL
 from diffwalker.session.logs import log_to_file
@@ -135,12 +135,15 @@ class Launch(NamedTuple):
     resume: bool = False
     archive: Path | None = None
     force: bool = False
+    base: str | None = None
 
     @property
     def options(self) -> StartOptions:
-        return StartOptions(self.resume, self.archive and real_path(self.archive), self.force)
+        return StartOptions(self.resume, self.archive and real_path(self.archive), self.force, base=self.base)
 
     def handle(self, settings: Settings) -> WorkspaceHandle:
+        if self.base and self.resume:
+            raise UsageError("--base starts a new session, and --resume goes on with the old one.", "Give one of them.")
         if shutil.which("git") is None:
             raise WalkError("git is not on PATH, and diffwalker compares files with it.", "Install git 2.29 or later.")
         require_writable_data()

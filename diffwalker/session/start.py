@@ -11,6 +11,7 @@ from diffwalker.errors import CorruptStoreError, WalkError
 from diffwalker.model.status import StopReason, WriterStatus
 from diffwalker.rooms.builtin.database import begin_session, open_room
 from diffwalker.session.archive import check_destination, write_archive
+from diffwalker.session.base import find_branch, journal_branch, refusal_to_attach
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.reset import reset
 from diffwalker.session.session import session_id_at
@@ -30,6 +31,7 @@ class StartOptions(NamedTuple):
     archive: Path | None = None
     force: bool = False
     undo_reset: bool = False  # Resume the cleared session instead of the current one.
+    base: str | None = None  # Where a new session starts from. None leaves that to the setting, and "" means now.
 
 
 class Started(NamedTuple):
@@ -96,7 +98,10 @@ async def prepare_store(handle: WorkspaceHandle, options: StartOptions, holder_i
     present = await asyncio.to_thread(directory.check_ownership, handle.store, handle.workspace)
     try:
         resumed = await _resume(handle, options) if present and options.resume else None
+        branch = None if resumed else await find_branch(handle, options.base)
         session = resumed or await reset(handle, options.archive, options.force)
+        if branch:
+            await journal_branch(handle, branch)
         await asyncio.to_thread(_register, handle, session)
         await asyncio.to_thread(handle.registry.begin_lease, handle.workspace, holder_id)
     except EXPECTED as failure:
@@ -174,6 +179,8 @@ async def _resume(handle: WorkspaceHandle, options: StartOptions) -> directory.I
 
 
 async def _attach(handle: WorkspaceHandle, options: StartOptions, status: WriterStatus) -> Started:
+    if options.base and not options.resume:
+        raise refusal_to_attach(options.base, status.pid)
     await asyncio.to_thread(_check_same_session, handle, status)
     await asyncio.to_thread(handle.adopt_registered)
     if options.archive:

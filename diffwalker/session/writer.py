@@ -230,8 +230,8 @@ class Writer:
         if request.action == "undo-reset":
             options = StartOptions(resume=True, undo_reset=True)
         else:
-            archive = arguments.get("archive")
-            options = StartOptions(archive=archive and Path(archive), force=arguments.get("force", False))
+            archive, force = arguments.get("archive"), arguments.get("force", False)
+            options = StartOptions(archive=archive and Path(archive), force=force, base=arguments.get("base"))
         await prepare_store(handle, options, self._holder_id)
         return {}
 

@@ -14,6 +14,7 @@ from diffwalker.model.notes import Draft
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import NoteEditor
+from diffwalker.session.base import say_what_is_not_shown
 from diffwalker.session.events import Event, Notice
 from diffwalker.session.failures import EXPECTED
 from diffwalker.session.live import LiveWorkspace
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _LAST_SAVE_SECONDS = 2.0
 _ONE_FRAME_SECONDS = 0.02
+_FIRST_PAINT_SECONDS = 0.2  # What only looks around waits this long, so that the first frames come sooner.
 _BRIEF_SECONDS = 3.0
 _SECONDS_PER_CHARACTER = 0.08
 
@@ -77,16 +79,23 @@ class App:
     def was_quit(self) -> bool:
         return self._quitting.is_set()
 
-    async def run_live(self, live: LiveWorkspace, news: list[Notice]) -> None:
+    async def run_live(self, live: LiveWorkspace, news: list[Notice], is_new: bool) -> None:
         """Review a workspace until the operator quits. `news` is what was said before there was a screen."""
 
         def show(event: Event) -> None:
             if isinstance(event, Notice):
                 self._status.add(self._worded(event))
 
+        async def look_around(session: Session) -> None:
+            nonlocal is_new
+            if is_new:
+                is_new = False
+                await asyncio.sleep(_FIRST_PAINT_SECONDS)
+                await say_what_is_not_shown(session)
+
         with live.handle.events.listening(show):
             opening = "\n".join(map(self._worded, news))
-            await self._run(lambda: live.run(self._review), lambda: live.leave(Stop("quit")), opening)
+            await self._run(lambda: live.run(self._review, look_around), lambda: live.leave(Stop("quit")), opening)
 
     async def run_archive(self, session: Session) -> None:
         done = asyncio.Event()
