@@ -1,5 +1,6 @@
 """The `flags` command."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,6 +12,9 @@ from diffwalker.text import count, visible
 
 if TYPE_CHECKING:
     from diffwalker.flags.flag import RecordedFlag
+    from diffwalker.flags.history import FlagReport
+    from diffwalker.model.notes import Mark
+    from diffwalker.session.session import Session
 
 
 def flags(
@@ -21,15 +25,14 @@ def flags(
 
     Example: diffwalker flags --all
     """
-    from diffwalker.session.flags import SessionFlags
-
-    found, unfinished = on_session(lambda session: SessionFlags(session).report(), show=warn)
+    (found, unfinished, _), marks = on_session(_report, show=warn)
     shown = [each for each in found if each.present or show_all]
     for each in shown:
+        dismissed = each.flag.is_dismissed(marks.get(each.flag.path))
         if as_json:
-            emit(_flag_json(each))
+            emit(_flag_json(each, dismissed))
         else:
-            say(_flag_lines(each))
+            say(_flag_lines(each, dismissed))
     if not as_json and not shown:
         say("No flags.")
     if not as_json and len(shown) < len(found):
@@ -38,7 +41,11 @@ def flags(
         warn(visible(f"Change {change.seq} to {change.path} is too large to search fully, and may have more flags."))
 
 
-def _flag_json(recorded: "RecordedFlag") -> dict[str, object]:
+async def _report(session: "Session") -> "tuple[FlagReport, Mapping[str, Mark]]":
+    return await session.flags.report(), await session.marks.all()
+
+
+def _flag_json(recorded: "RecordedFlag", dismissed: bool) -> dict[str, object]:
     flag = recorded.flag
     return {
         "kind": flag.kind,
@@ -48,11 +55,12 @@ def _flag_json(recorded: "RecordedFlag") -> dict[str, object]:
         "seq": recorded.seq,
         "detail": flag.detail,
         "present": recorded.present,
+        "dismissed": dismissed,
         "agent": recorded.attribution.agent,
     }
 
 
-def _flag_lines(recorded: "RecordedFlag") -> str:
+def _flag_lines(recorded: "RecordedFlag", dismissed: bool) -> str:
     flag = recorded.flag
     parts = [flag.path if flag.line is None else f"{flag.path}:{flag.line}"]
     if recorded.seq is not None:
@@ -61,6 +69,8 @@ def _flag_lines(recorded: "RecordedFlag") -> str:
         parts.append(recorded.attribution.label)
     if not recorded.present:
         parts.append("no longer there")
+    if dismissed:
+        parts.append("dismissed")
     return f"{flag.kind:<11}  {visible(' · '.join(parts))}\n{'':<11}  {visible(flag.detail)}"
 
 

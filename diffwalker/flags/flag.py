@@ -4,7 +4,9 @@ import hashlib
 from typing import Literal, NamedTuple, get_args
 
 from diffwalker.diffs.document import Document
+from diffwalker.history.changeset import Delta
 from diffwalker.model.changes import Attribution, Side
+from diffwalker.model.notes import DISMISSED_FLAG, Mark
 
 # Most urgent first.
 Kind = Literal["secret", "lost-work", "reach", "guard", "test", "stub", "suppression", "dependency", "thrash", "custom"]
@@ -31,6 +33,14 @@ class Flag(NamedTuple):
     # so two flags that share one are the same flag in two diffs.
     subjects: frozenset[str]
 
+    @property
+    def mark_parts(self) -> frozenset[str]:
+        """What the reviewed mark of its file holds once it is dismissed."""
+        return frozenset(DISMISSED_FLAG + each for each in self.subjects)
+
+    def is_dismissed(self, mark: Mark | None) -> bool:
+        return mark is not None and self.mark_parts <= mark.parts
+
 
 class RecordedFlag(NamedTuple):
     """A flag whose line is one of the change `seq`. A write that is not recorded has no `seq`."""
@@ -39,6 +49,12 @@ class RecordedFlag(NamedTuple):
     seq: int | None
     attribution: Attribution
     present: bool  # Whether the workspace still has what it is about.
+
+    def is_behind(self, delta: Delta | None) -> bool:
+        """Whether it is present, and was raised by one of the changes that make up a delta."""
+        if delta is None or self.seq is None or not self.present:
+            return False
+        return self.flag.path in delta.marks and delta.first_seq <= self.seq <= delta.last.seq
 
 
 def subject(*parts: str) -> frozenset[str]:

@@ -1,21 +1,21 @@
-"""The flags of a session's changes, and whether the workspace still has each. Computed on demand, in threads."""
+"""The flags of a session's changes, and whether the workspace still has each. Blocking."""
 
-import asyncio
+import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from diffwalker.flags.background import give_way
 from diffwalker.flags.find import find_flags
 from diffwalker.flags.flag import KINDS, Flag, RecordedFlag
 from diffwalker.flags.folding import fold_kind
 from diffwalker.flags.lost_work import LostWorkFinder
-from diffwalker.flags.reading import is_too_large, read_diffs
+from diffwalker.flags.reading import is_by_operator, is_too_large, read_diffs
 from diffwalker.flags.settings import FlagSettings
 from diffwalker.flags.thrash import Swap, swaps_of, thrash_flags
 from diffwalker.history.changeset import Delta, net
 from diffwalker.history.lines import ReadBody
-from diffwalker.history.timeline import Timeline
 from diffwalker.model.changes import Change, comparable
 
 _CHANGES_AT_ONCE = 50
@@ -24,77 +24,83 @@ _NEARBY_CHANGES = 8
 _NEARBY_SECONDS = 120
 
 
+_Origin = Literal["git", "operator", "other"]
+
+
 class FlagReport(NamedTuple):
     flags: list[RecordedFlag]  # The most urgent kinds first, and the oldest first within a kind.
     unfinished: list[Change]  # Too large or too slow to search to the end.
+    since: int = 0  # The changes up to and with this one were not looked at.
 
 
 class _Scan(NamedTuple):
     """What one change shows by itself. Some of its flags may prove to be about code that only moved."""
 
-    flags: list[Flag]
-    swaps: list[Swap]
-    finished: bool
+    origin: _Origin
+    flags: Sequence[Flag] = ()
+    swaps: Sequence[Swap] = ()
+    finished: bool = True
 
 
 class FlagHistory:
     """Keeps what it has worked out, so that a second report costs only the changes since the first."""
 
-    def __init__(
-        self,
-        timeline: Timeline,
-        read: ReadBody,
-        lost_work: LostWorkFinder | None,
-        settings: FlagSettings,
-    ) -> None:
-        self._timeline = timeline
+    def __init__(self, read: ReadBody, lost_work: LostWorkFinder | None, settings: FlagSettings) -> None:
         self._read = read
         self._lost_work = lost_work
         self._settings = settings
-        self._lock = asyncio.Lock()
-        self._scans: dict[Change, _Scan] = {}
-        # Each of these holds, for a change or a batch, what the answer depended on, and the answer.
-        self._among_neighbours: dict[int, tuple[list[Change], list[Flag]]] = {}
-        self._remaining: dict[int, tuple[Change, list[Flag]]] = {}
+        self._lock = threading.Lock()
+        # By a change's number. The last two hold what the answer depended on, and then the answer.
+        self._scans: dict[int, _Scan] = {}
+        self._among_neighbours: dict[int, tuple[list[int], list[Flag]]] = {}
+        self._remaining: dict[int, tuple[int, list[Flag]]] = {}
 
-    async def report(self) -> FlagReport:
-        async with self._lock:
-            changes = await self._timeline.changes()
-            await self._scan(changes)
+    def report(self, changes: list[Change]) -> FlagReport:
+        """`changes` are the session's latest, or all of them, oldest first."""
+        with self._lock:
+            self._scan(changes)
             files = _by_file(changes)
-            found = await self._rule_flags(changes, files)
+            found = self._rule_flags(changes, files)
             for versions in files:
+                give_way()
                 found += self._thrash(versions)
-                if self._lost_work and self._settings.allows("lost-work", versions[-1].path):
-                    found += await self._lost_work.find(versions)
+            if self._lost_work:
+                lost = self._lost_work.find(changes, files)
+                found += [each for each in lost if self._settings.allows("lost-work", each.flag.path)]
             found.sort(key=lambda each: (KINDS.index(each.flag.kind), each.seq))
-            return FlagReport(found, [change for change in changes if not self._scans[change].finished])
+            return FlagReport(found, [change for change in changes if not self._scans[change.seq].finished])
 
-    async def _scan(self, changes: list[Change]) -> None:
-        self._scans = {change: self._scans[change] for change in changes if change in self._scans}
-        new = [change for change in changes if change not in self._scans]
+    def _scan(self, changes: list[Change]) -> None:
+        """A change is scanned again only if a late hook or git has since said who made it."""
+        for cache in (self._scans, self._among_neighbours, self._remaining):
+            for seq in [seq for seq in cache if not changes or seq < changes[0].seq]:
+                del cache[seq]
+        new = [each for each in changes if each.seq not in self._scans or self._scans[each.seq].origin != _origin(each)]
+        for change in new:
+            self._remaining.pop(change.seq, None)
+            self._among_neighbours.pop(change.seq, None)
         for start in range(0, len(new), _CHANGES_AT_ONCE):
-            self._scans |= await asyncio.to_thread(self._scan_now, new[start : start + _CHANGES_AT_ONCE])
+            self._scan_some(new[start : start + _CHANGES_AT_ONCE])
 
-    def _scan_now(self, changes: list[Change]) -> dict[Change, _Scan]:
-        scans = dict.fromkeys(changes, _Scan([], [], finished=True))
-        # A checkout or a pull brings in what was written, and reviewed, elsewhere.
-        edits = [Delta.of(change) for change in changes if not change.batch.head_move or change.batch.source == "git"]
+    def _scan_some(self, changes: list[Change]) -> None:
+        scans = {change.seq: _Scan("git") for change in changes}
+        edits = [Delta.of(change) for change in changes if _origin(change) != "git"]
         for delta, diff in zip(edits, read_diffs(edits, self._read), strict=True):
+            origin = _origin(delta.last)
             if diff is None:
-                scans[delta.last] = _Scan([], [], finished=not is_too_large(delta))
+                scans[delta.last.seq] = _Scan(origin, finished=not is_too_large(delta))
             else:
                 flags, unfinished = find_flags([diff], self._settings)
                 swaps = [] if diff.by_operator or fold_kind(diff) else swaps_of(diff.document)
-                scans[delta.last] = _Scan(flags, swaps, finished=not unfinished)
-        return scans
+                scans[delta.last.seq] = _Scan(origin, flags, swaps, finished=not unfinished)
+        self._scans |= scans
 
-    async def _rule_flags(self, changes: list[Change], files: list[list[Change]]) -> list[RecordedFlag]:
-        present = {each for versions in files for each in await self._present_subjects(versions)}
+    def _rule_flags(self, changes: list[Change], files: list[list[Change]]) -> list[RecordedFlag]:
+        present = {each for versions in files for each in self._present_subjects(versions)}
         raised: list[tuple[Change, Flag]] = []
-        for batch, neighbours in _with_neighbours(changes, wanted=lambda change: bool(self._scans[change].flags)):
+        for batch, neighbours in _with_neighbours(changes, wanted=lambda change: bool(self._scans[change.seq].flags)):
             by_path = {change.path: change for change in batch}
-            raised += [(by_path[flag.path], flag) for flag in await self._flags_among(batch, neighbours)]
+            raised += [(by_path[flag.path], flag) for flag in self._flags_among(batch, neighbours)]
         # What is present where no flag was raised has moved there, and keeps alive the flag that it first raised.
         flagged = {(change.seq, subject) for change, flag in raised for subject in flag.subjects}
         moved = {subject for _, subject in present - flagged}
@@ -104,27 +110,27 @@ class FlagHistory:
             found.append(RecordedFlag(flag, change.seq, change.attribution, is_present))
         return found
 
-    async def _flags_among(self, batch: list[Change], neighbours: list[Change]) -> list[Flag]:
+    def _flags_among(self, batch: list[Change], neighbours: list[Change]) -> list[Flag]:
         """The flags of a batch that are left once code that moved, in it or around it, is taken out."""
-        alone = [flag for change in batch for flag in self._scans[change].flags]
+        alone = [flag for change in batch for flag in self._scans[change.seq].flags]
         if len(batch) == 1 and not neighbours:
             return alone
-        known = self._among_neighbours.get(batch[0].seq)
-        if known is None or known[0] != batch + neighbours:
-            together = await asyncio.to_thread(self._find, [*map(Delta.of, batch), *net(neighbours)])
+        known, seqs = self._among_neighbours.get(batch[0].seq), [change.seq for change in batch + neighbours]
+        if known is None or known[0] != seqs:
+            together = self._find([*map(Delta.of, batch), *net(neighbours)])
             candidates = {(flag.path, subject) for flag in alone for subject in flag.subjects}
             flags = [flag for flag in together if any((flag.path, each) in candidates for each in flag.subjects)]
-            known = self._among_neighbours[batch[0].seq] = batch + neighbours, flags
+            known = self._among_neighbours[batch[0].seq] = seqs, flags
         return known[1]
 
-    async def _present_subjects(self, versions: list[Change]) -> set[tuple[int, str]]:
+    def _present_subjects(self, versions: list[Change]) -> set[tuple[int, str]]:
         """A flag is present if the diff from just before its change to the file as it is now has it too."""
         present = set()
-        ever_raised = _subjects(flag for change in versions for flag in self._scans[change].flags)
+        ever_raised = _subjects(flag for change in versions for flag in self._scans[change.seq].flags)
         raised_later: Counter[str] = Counter()
         for change in reversed(versions):
-            flags = self._scans[change].flags
-            remaining = await self._flags_since(change, versions[-1]) if flags else []
+            flags = self._scans[change.seq].flags
+            remaining = self._flags_since(change, versions[-1]) if flags else []
             # What was added, removed and added again is there once, and belongs to the later change.
             unclaimed = _subjects(remaining) - raised_later
             # Editing a flagged line gives it a subject that no change raised.
@@ -135,13 +141,13 @@ class FlagHistory:
             raised_later += _subjects(flag for flag in staying if flag.kind != "reach")
         return present
 
-    async def _flags_since(self, change: Change, last: Change) -> list[Flag]:
+    def _flags_since(self, change: Change, last: Change) -> Sequence[Flag]:
         if change is last or not comparable(None, last.after) or is_too_large(Delta.of(last)):
-            return self._scans[change].flags
+            return self._scans[change.seq].flags
         known = self._remaining.get(change.seq)
-        if known is None or known[0] != last:
+        if known is None or known[0] != last.seq:
             delta = Delta(change.path, None, change.before, last.after, last, change.seq)
-            known = self._remaining[change.seq] = last, await asyncio.to_thread(self._find, [delta])
+            known = self._remaining[change.seq] = last.seq, self._find([delta])
         return known[1]
 
     def _find(self, deltas: list[Delta]) -> list[Flag]:
@@ -149,14 +155,21 @@ class FlagHistory:
 
     def _thrash(self, versions: list[Change]) -> list[RecordedFlag]:
         last = versions[-1]
-        if not self._settings.allows("thrash", last.path):
+        if len(versions) == 1 or not self._settings.allows("thrash", last.path):
             return []
-        flags = thrash_flags(last.path, ((change.seq, self._scans[change].swaps) for change in versions))
+        flags = thrash_flags(last.path, ((change.seq, self._scans[change.seq].swaps) for change in versions))
         return [
             RecordedFlag(flags[change.seq]._replace(path=change.path), change.seq, change.attribution, bool(last.after))
             for change in versions
             if change.seq in flags
         ]
+
+
+def _origin(change: Change) -> _Origin:
+    """A checkout or a pull brings in what was written, and reviewed, elsewhere. Commits asked for by `--base` count."""
+    if change.batch.head_move and change.batch.source != "git":
+        return "git"
+    return "operator" if is_by_operator(change) else "other"
 
 
 def _subjects(flags: Iterable[Flag]) -> Counter[str]:

@@ -1,18 +1,18 @@
-"""Flags for a change in which an agent erased uncommitted lines that somebody else wrote."""
+"""Flags for a change in which an agent erased uncommitted lines that somebody else wrote. Blocking."""
 
-import asyncio
 from collections.abc import Callable, Collection, Sequence
 from hashlib import sha256
+from itertools import groupby
 from typing import NamedTuple
 
 from diffwalker.diffs.document import Document
+from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import Flag, RecordedFlag, subject
 from diffwalker.flags.folding import fold_kind
 from diffwalker.flags.matching import words_of
 from diffwalker.flags.reading import read_diffs
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import LineHistories, LineHistory, ReadBody
-from diffwalker.history.timeline import Timeline
 from diffwalker.model.changes import Change, comparable
 from diffwalker.text import count
 
@@ -33,62 +33,64 @@ class _Loss(NamedTuple):
 class LostWorkFinder:
     """Keeps its answers, each with what it depended on."""
 
-    def __init__(self, timeline: Timeline, read: ReadBody, lines: LineHistories, read_committed: ReadCommitted) -> None:
-        self._timeline = timeline
+    def __init__(self, read: ReadBody, read_committed: ReadCommitted) -> None:
         self._read = read
-        self._lines = lines
+        self._lines = LineHistories(read)
         self._read_committed = read_committed
         self._losses: dict[int, tuple[int, list[_Loss]]] = {}
-        self._still_erased: dict[int, tuple[Change, set[int]]] = {}
+        self._still_erased: dict[int, tuple[int, set[int]]] = {}
 
-    async def find(self, versions: list[Change]) -> list[RecordedFlag]:
-        """`versions` are all the changes of one file, oldest first."""
+    def find(self, changes: list[Change], files: list[list[Change]]) -> list[RecordedFlag]:
+        """`files` has the same changes, as the versions of each file. Both are oldest first."""
+        batches = {batch: list(group) for batch, group in groupby(changes, key=lambda change: change.batch.id)}
+        self._losses = {change.seq: self._losses[change.seq] for change in changes if change.seq in self._losses}
+        return [found for versions in files for found in self._find_in_file(versions, batches)]
+
+    def _find_in_file(self, versions: list[Change], batches: dict[int, list[Change]]) -> list[RecordedFlag]:
         found = []
         credits = 0  # A hook's late event can change who is credited with any version so far.
+        give_way()
         authors: set[str | None] = set()
         for change in versions:
             credits = hash((credits, change.attribution, change.batch))
             if _may_erase(change):
                 if change.seq not in self._losses or self._losses[change.seq][0] != credits:
                     has_others = bool(authors - {change.attribution.agent})
-                    self._losses[change.seq] = credits, await self._find_losses(change, versions, has_others)
+                    losses = self._find_losses(change, versions, batches[change.batch.id], has_others)
+                    self._losses[change.seq] = credits, losses
                 for flag, lines in self._losses[change.seq][1]:
-                    present = not (await self._erased_now(change, versions)).isdisjoint(lines)
+                    present = not (self._erased_now(change, versions)).isdisjoint(lines)
                     found.append(RecordedFlag(flag, change.seq, change.attribution, present))
             if _is_own_work(change):
                 authors.add(change.attribution.agent)
         return found
 
-    async def _find_losses(self, change: Change, versions: list[Change], has_others: bool) -> list[_Loss]:
+    def _find_losses(
+        self, change: Change, versions: list[Change], batch: list[Change], has_others: bool
+    ) -> list[_Loss]:
+        give_way()
         # Git dates commits to the second, so one made in the change's own second may have come before or after it.
         path, second = change.rename_from or change.path, int(change.batch.opened_at)
-        earlier = await asyncio.to_thread(self._read_committed, f"HEAD@{{{second - 1}}}", path)
+        earlier = self._read_committed(f"HEAD@{{{second - 1}}}", path)
         # After a gap in observation, the commit that the file now equals may be the commit of this very change.
         is_revert = change.batch.source == "fs_watch" and _has_content(change, earlier)
         if not (has_others or is_revert):
             return []
-        beside = [other for other in await self._timeline.batch_of(change) if other.seq != change.seq]
-        deltas = [Delta.of(each) for each in (change, *beside[:_MOST_FILES_MOVED_TO])]
+        beside = [other for other in batch[:_MOST_FILES_MOVED_TO] if other is not change]
+        diff, *others = read_diffs([Delta.of(each) for each in (change, *beside)], self._read)
+        if diff is None or fold_kind(diff):
+            return []
+        safe = [line for other in others if other for line in _added_lines(other.document)]
+        then = f"HEAD@{{{second}}}"
+        for committed in (earlier, self._read_committed(then, path), self._read_committed(f"{then}^", path)):
+            safe += Document.of(b"", committed or b"", []).new
+        return _losses(change, diff.document, self._lines.of(versions), set(map(str.strip, safe)), is_revert)
 
-        def find() -> list[_Loss]:
-            diff, *others = read_diffs(deltas, self._read)
-            if diff is None or fold_kind(diff):
-                return []
-            safe = [line for other in others if other for line in _added_lines(other.document)]
-            then = f"HEAD@{{{second}}}"
-            for committed in (earlier, self._read_committed(then, path), self._read_committed(f"{then}^", path)):
-                safe += Document.of(b"", committed or b"", []).new
-            return _losses(change, diff.document, self._lines.of(versions), set(map(str.strip, safe)), is_revert)
-
-        return await asyncio.to_thread(find)
-
-    async def _erased_now(self, change: Change, versions: list[Change]) -> set[int]:
-        def erased() -> set[int]:
-            return {each.line for each in self._lines.of(versions).erased_by(change.seq, versions[-1].seq)}
-
-        known = self._still_erased.get(change.seq)
-        if known is None or known[0] != versions[-1]:
-            known = self._still_erased[change.seq] = versions[-1], await asyncio.to_thread(erased)
+    def _erased_now(self, change: Change, versions: list[Change]) -> set[int]:
+        known, last = self._still_erased.get(change.seq), versions[-1].seq
+        if known is None or known[0] != last:
+            erased = self._lines.of(versions).erased_by(change.seq, last)
+            known = self._still_erased[change.seq] = last, {each.line for each in erased}
         return known[1]
 
 

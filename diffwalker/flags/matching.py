@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from diffwalker.diffs.edits import Edit
+from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import FileDiff, Flag, subject
 from diffwalker.flags.rule import Rule
 from diffwalker.flags.source import Source, language_of, tokens
@@ -81,6 +82,7 @@ class ChangedFile:
         self._seconds_left -= time.thread_time() - self._since
 
     def check_time(self) -> None:
+        give_way()
         if time.thread_time() - self._since > self._seconds_left:
             raise TimeoutError
 

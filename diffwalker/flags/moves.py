@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
+from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import FileDiff
 from diffwalker.model.changes import Side
 
@@ -70,6 +71,7 @@ def moved_code(diffs: Sequence[FileDiff]) -> list[Move]:
     for diff in diffs:
         new = _Lines(diff, "after")
         for line in list(new.free):
+            give_way()
             if line in new.free and (move := _longest_move(removed.get(new.text[line], []), new, line)):
                 moves.append(move)
     return moves

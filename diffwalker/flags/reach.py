@@ -38,7 +38,8 @@ def reach_flag(diff: FileDiff) -> Flag | None:
     if what is None or diff.by_operator or not diff.document.edits:
         return None
     first = diff.document.edits[0]
-    subjects = subject("reach", diff.path)
+    # The first keeps it present while the file differs. The second lets it be dismissed for this content only.
+    subjects = subject("reach", diff.path) | subject("reach", *diff.document.new)
     if first.new_end > first.new_start:
         verb = "changed" if diff.document.old else "added"
         return Flag("reach", diff.path, "after", first.new_start + 1, f"{what} {verb}", subjects)

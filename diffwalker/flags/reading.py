@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from diffwalker.diffs.document import Document
 from diffwalker.diffs.edits import compare_lines, readable
 from diffwalker.errors import WalkError
+from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import FileDiff
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import ReadBody
-from diffwalker.model.changes import comparable
+from diffwalker.model.changes import Change, comparable
 
 _LARGEST_FILE_BYTES = 2 * 1024 * 1024
 
@@ -28,7 +29,10 @@ def read_diffs(deltas: Sequence[Delta], read: ReadBody) -> list[FileDiff | None]
     comparisons = compare_lines((readable(old), readable(new)) for old, new in bodies.values())
     diffs: list[FileDiff | None] = [None] * len(deltas)
     for (index, (old, new)), comparison in zip(bodies.items(), comparisons, strict=True):
-        diffs[index] = FileDiff(deltas[index].path, Document.of(old, new, *comparison), _is_by_operator(deltas[index]))
+        give_way()
+        delta = deltas[index]
+        by_operator = delta.first_seq == delta.last.seq and is_by_operator(delta.last)
+        diffs[index] = FileDiff(delta.path, Document.of(old, new, *comparison), by_operator)
     return diffs
 
 
@@ -37,6 +41,5 @@ def is_too_large(delta: Delta) -> bool:
     return max(sizes, default=0) > _LARGEST_FILE_BYTES
 
 
-def _is_by_operator(delta: Delta) -> bool:
-    credit = delta.last.attribution
-    return delta.first_seq == delta.last.seq and credit.kind == "hook" and str(credit.agent).startswith("human:")
+def is_by_operator(change: Change) -> bool:
+    return change.attribution.kind == "hook" and str(change.attribution.agent).startswith("human:")

@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from diffwalker.diffs.document import Document
+from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import FileDiff
 
 LEAST_FILES = 3
@@ -31,6 +32,7 @@ def repeated_edits(diffs: Iterable[FileDiff]) -> list[list[str]]:
     """
     groups: dict[frozenset[_Replacement], list[str]] = defaultdict(list)
     for diff in diffs:
+        give_way()
         if diff.document.edits and sum(diff.document.counts) <= _MOST_LINES:
             groups[frozenset(_replacements(diff.document))].append(diff.path)
     return sorted((paths for paths in groups.values() if len(paths) >= LEAST_FILES), key=len, reverse=True)

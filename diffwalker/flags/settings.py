@@ -2,20 +2,22 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import regex
 from pathspec import GitIgnoreSpec
 
 from diffwalker.config import suggestion
 from diffwalker.errors import WalkError
 from diffwalker.flags.flag import KINDS, Kind
 
+if TYPE_CHECKING:
+    from regex import Pattern
+
 _EXAMPLE = "[[flags.patterns]], then pattern = 'console\\.log' and reason = \"Debug output\"."
 
 
 class UserPattern(NamedTuple):
-    regex: regex.Pattern[str]  # Not `re`, which cannot be stopped once a pattern has begun to backtrack.
+    regex: "Pattern[str]"  # Not `re`, which cannot be stopped once a pattern has begun to backtrack.
     reason: str
     kind: Kind
     paths: GitIgnoreSpec | None
@@ -49,6 +51,8 @@ def parse_flag_settings(table: Mapping[str, Any]) -> FlagSettings:
 
 
 def _pattern(entry: Mapping[str, Any]) -> UserPattern:
+    import regex  # Late, since few have patterns of their own.
+
     text = entry.get("pattern")
     if not isinstance(text, str):
         raise WalkError("watch.toml: an entry of `flags.patterns` has no `pattern`.", f"Write each as {_EXAMPLE}")

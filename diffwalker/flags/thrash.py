@@ -34,7 +34,7 @@ def swaps_of(document: Document) -> list[Swap]:
     return swaps
 
 
-def thrash_flags(path: str, changes: Iterable[tuple[int, list[Swap]]]) -> dict[int, Flag]:
+def thrash_flags(path: str, changes: Iterable[tuple[int, Iterable[Swap]]]) -> dict[int, Flag]:
     """From the swaps of each change of a file, oldest first: a flag for the change that last flipped some lines."""
     runs: dict[tuple[int, int], list[tuple[int, Swap]]] = {}
     for seq, swaps in changes:

@@ -240,6 +240,9 @@ class Recipients(NamedTuple):
     problem: str | None = None  # Why the rooms could not be read. The rest then means nothing.
 
 
+DISMISSED_FLAG = "f"  # A part of a mark that begins so is a dismissed flag.
+
+
 class Mark(NamedTuple):
     """How much of one file is reviewed: all up to change `seq`, and beyond that the changes and edits in `parts`."""
 

@@ -1,15 +1,17 @@
-"""What to look at first in a session: its flags, and the noise in a changeset. Nothing here is stored."""
+"""What to look at first in a session: its flags, and the noise in a changeset."""
 
 import asyncio
 import logging
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
+from diffwalker.diffs.document import Document
+from diffwalker.flags.background import in_background
 from diffwalker.flags.find import find_flags
-from diffwalker.flags.flag import KINDS, RecordedFlag
-from diffwalker.flags.folding import NO_ATTRIBUTES, Attributes
+from diffwalker.flags.flag import KINDS, FileDiff, Flag, RecordedFlag
+from diffwalker.flags.folding import NO_ATTRIBUTES, Attributes, Fold, fold
 from diffwalker.flags.history import FlagHistory, FlagReport
 from diffwalker.flags.lost_work import LostWorkFinder
 from diffwalker.flags.reach import unrecorded_write_flag
@@ -18,11 +20,16 @@ from diffwalker.flags.settings import parse_flag_settings
 from diffwalker.flags.triage import Triage, find_noise
 from diffwalker.git import GitError, workspace_git
 from diffwalker.history.changeset import Delta
-from diffwalker.model.changes import Attribution
+from diffwalker.history.filters import Filter
+from diffwalker.history.timeline import END
+from diffwalker.model.changes import Attribution, Change
+from diffwalker.model.notes import Mark
 from diffwalker.rooms.builtin.activity import ToolCall, calls_since
 from diffwalker.rooms.builtin.database import open_room
 from diffwalker.session.session import Session
 from diffwalker.workspace.checkout import Checkout
+
+_PAGE_ROWS = 200
 
 log = logging.getLogger(__name__)
 
@@ -37,34 +44,52 @@ class SessionFlags:
         self._session = session
         self._settings = parse_flag_settings(session.settings.flags)
         self._workspace = None if session.is_archive else session.handle.workspace
-        timeline, read = session.timeline, session.journal.blobs.read
+        self._read = session.journal.blobs.read
         # An archive does not say what was committed, so lost work cannot be told in one.
-        lost_work = LostWorkFinder(timeline, read, session.lines, self._read_committed) if self._workspace else None
-        self._history = FlagHistory(timeline, read, lost_work, self._settings)
+        lost_work = LostWorkFinder(self._read, self._read_committed) if self._workspace else None
+        self._history = FlagHistory(self._read, lost_work, self._settings)
 
-    async def report(self) -> FlagReport:
-        """Every flag that the session's changes have raised, present or not."""
-        flags, unfinished = await self._history.report()
+    async def report(self, most: int | None = None) -> FlagReport:
+        """Every flag, present or not, that the session's changes have raised, or so many of its latest changes."""
+        timeline = self._session.timeline
+        since = max(await timeline.last_seq() - most, 0) if most else 0
+        changes: list[Change] = []
+        # In small pages, so that turning rows into records never holds up a key.
+        while page := await timeline.between(changes[-1].seq + 1 if changes else since + 1, END, Filter(), _PAGE_ROWS):
+            changes += page
+        flags, unfinished, _ = await in_background(lambda: self._history.report(changes))
         flags += await self._unrecorded_writes()
-        return FlagReport(sorted(flags, key=lambda each: KINDS.index(each.flag.kind)), unfinished)
+        return FlagReport(sorted(flags, key=lambda each: KINDS.index(each.flag.kind)), unfinished, since)
 
     async def triage(self, deltas: Sequence[Delta], recorded: Iterable[RecordedFlag] = ()) -> Triage:
         """The flags and the noise of a change, a batch or a changeset, by the lines of its own diffs.
 
         Only `report` has the kinds that need the journal. Pass its flags, and their files stay unfolded too.
         """
-        seqs = {delta.path: range(delta.first_seq, delta.last.seq + 1) for delta in deltas}
-        flagged = {
-            each.flag.path for each in recorded if each.present and (each.seq or 0) in seqs.get(each.flag.path, ())
-        }
-        return await asyncio.to_thread(self._triage, deltas, flagged)
+        by_path = {delta.path: delta for delta in deltas}
+        flagged = {each.flag.path for each in recorded if each.is_behind(by_path.get(each.flag.path))}
+        return await in_background(lambda: self._triage(deltas, flagged))
+
+    async def fold(self, path: str, document: Document) -> Fold | None:
+        """The line that one diff folds to, if it is noise and raises no flag. It is quick for any other file."""
+
+        def find() -> Fold | None:
+            diff = FileDiff(path, document)
+            folded = fold(diff, self._attributes([path]))
+            return None if folded is None or any(find_flags([diff], self._settings)) else folded
+
+        return await in_background(find)
+
+    async def dismiss(self, flag: Flag, dismissed: bool = True) -> dict[str, Mark]:
+        """Returns the mark that this replaced, to take it back by."""
+        return await self._session.marks.set_edits(flag.path, flag.mark_parts, dismissed)
 
     def _triage(self, deltas: Sequence[Delta], flagged: set[str]) -> Triage:
-        diffs = list(filter(None, read_diffs(deltas, self._session.journal.blobs.read)))
+        diffs = list(filter(None, read_diffs(deltas, self._read)))
         flags, unfinished = find_flags(diffs, self._settings)
         unfinished += [delta.path for delta in deltas if is_too_large(delta)]
-        attributes = _attributes(self._workspace, [diff.path for diff in diffs]) if self._workspace else NO_ATTRIBUTES
-        return Triage(flags, unfinished, find_noise(diffs, flagged | {flag.path for flag in flags}, attributes))
+        to_be_read = flagged | {flag.path for flag in flags} | set(unfinished)
+        return Triage(flags, unfinished, find_noise(diffs, to_be_read, self._attributes(diff.path for diff in diffs)))
 
     async def _unrecorded_writes(self) -> list[RecordedFlag]:
         """Agents' hooks tell us of writes to files that we do not watch."""
@@ -95,13 +120,14 @@ class SessionFlags:
             log.debug("%s was not committed: %s", path, error)
             return None
 
-
-def _attributes(workspace: Path, paths: Iterable[str]) -> Attributes:
-    files = {}
-    for name in {str(folder / ".gitattributes") for path in paths for folder in PurePosixPath(path).parents}:
-        try:
-            if (workspace / name).is_file():
-                files[name] = (workspace / name).read_text(encoding="utf-8-sig", errors="replace")
-        except OSError as error:
-            log.warning("%s cannot be read: %s", name, error)
-    return Attributes(files)
+    def _attributes(self, paths: Iterable[str]) -> Attributes:
+        if self._workspace is None:
+            return NO_ATTRIBUTES
+        files = {}
+        for name in {str(folder / ".gitattributes") for path in paths for folder in PurePosixPath(path).parents}:
+            try:
+                if (self._workspace / name).is_file():
+                    files[name] = (self._workspace / name).read_text(encoding="utf-8-sig", errors="replace")
+            except OSError as error:
+                log.warning("%s cannot be read: %s", name, error)
+        return Attributes(files)
