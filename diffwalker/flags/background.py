@@ -10,7 +10,7 @@ from typing import TypeVar
 
 _Result = TypeVar("_Result")
 
-_SLICE_SECONDS = 0.0005
+_SLICE_SECONDS = 0.001
 
 
 @dataclass

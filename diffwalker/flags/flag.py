@@ -50,6 +50,11 @@ class RecordedFlag(NamedTuple):
     attribution: Attribution
     present: bool  # Whether the workspace still has what it is about.
 
+    def is_same(self, other: "RecordedFlag") -> bool:
+        """Whether the two are one flag, found at different times, or in a change and in a changeset."""
+        seqs = {self.seq, other.seq} - {None}
+        return len(seqs) <= 1 and (self.flag.path, self.flag.subjects) == (other.flag.path, other.flag.subjects)
+
     def is_behind(self, delta: Delta | None) -> bool:
         """Whether it is present, and was raised by one of the changes that make up a delta."""
         if delta is None or self.seq is None or not self.present:

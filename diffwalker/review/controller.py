@@ -15,6 +15,7 @@ from diffwalker.model.notes import Draft, Mark, Note
 from diffwalker.review.autosave import Autosave
 from diffwalker.review.diff_cursor import DiffRequest, LinePosition
 from diffwalker.review.feed_list import Baseline
+from diffwalker.review.flag_loader import FlagLoader
 from diffwalker.review.frontend import Frontend, Viewport
 from diffwalker.review.loaders import DiffLoader, FeedLoader, TreeLoader
 from diffwalker.review.state import Bookmark, NoteEditor, Overlay, Prompt, ReviewState, Scope
@@ -47,7 +48,8 @@ class ReviewController:
         self.state = ReviewState(session.settings)
         self.feed = FeedLoader(self.state, session)
         self.tree = TreeLoader(self.state, session, self.changed)
-        self.diffs = DiffLoader(self.state, session, frontend.invalidate)
+        self.flags = FlagLoader(self.state, session, self._found_flags)
+        self.diffs = DiffLoader(self.state, session, self.flags, frontend.invalidate)
         self.autosave = Autosave(self.state, session)
         self.replaced_marks: list[dict[str, Mark]] = []  # What each marking replaced, for taking it back.
         self.is_away = False  # Another program has the operator's attention.
@@ -79,6 +81,8 @@ class ReviewController:
                     self._reading_group,
                     self._reading_room,
                     self._reading_positions,
+                    self.flags.reporting,
+                    self.flags.triaging,
                 ):
                     self.start(task.run(self.guard))
                 self.start(self._follow(happenings))
@@ -160,6 +164,7 @@ class ReviewController:
     def changed(self) -> None:
         """Call after changing the state: it starts loading what that needs, and has it drawn."""
         self.diffs.catch_up()
+        self.flags.catch_up()
         if isinstance(self.state.item, Group) and self.state.item != self._summarised:
             self._summarised, self.state.group_changes = self.state.item, []
             self._reading_group.request()
@@ -293,6 +298,7 @@ class ReviewController:
         if arrived := await self.feed.refresh():
             state.modes.saw_changes(arrived, time.monotonic(), has_nothing_to_show)
         self.tree.building.request()
+        self.flags.reporting.request()
         self._reading_positions.request()
         await self._obey_clock()
         self.changed()
@@ -322,6 +328,7 @@ class ReviewController:
     async def _read_marks(self) -> None:
         revision = self.session.marks.revision
         self.state.marks = await self.session.marks.all()
+        self.state.flags.set_marks(self.state.marks)
         if revision != self.session.marks.revision and self.state.scope.view == "unreviewed":
             self.tree.building.request()
         self.frontend.invalidate()
@@ -337,6 +344,11 @@ class ReviewController:
         if status != self.state.status:
             self.state.status = status
             self.changed()
+
+    def _found_flags(self) -> None:
+        self.tree.regroup()
+        self.diffs.unfold_flagged()
+        self.changed()
 
     def _announce_replies(self, notes: list[Note]) -> None:
         known, self._known_replies = self._known_replies, {reply.id for note in notes for reply in note.replies}
@@ -401,7 +413,7 @@ class ReviewController:
         if state.in_feed:
             await self.feed.select_end(newest=True)
         elif deltas := state.tree.outline.deltas:
-            state.tree.select(max(deltas, key=lambda delta: delta.last.seq).path)
+            state.tree.select(state.tree.outline.row_for(max(deltas, key=lambda delta: delta.last.seq).path))
         if state.file is None or state.diff is None or state.file.delta != state.selected_delta() or state.diff.top:
             state.show_selection()
         self.autosave.saving_position.request()

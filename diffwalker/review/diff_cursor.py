@@ -9,6 +9,7 @@ from typing import NamedTuple
 from diffwalker.diffs.document import Document, Row
 from diffwalker.diffs.edits import Edit
 from diffwalker.diffs.hunks import CONTEXT_LINES
+from diffwalker.flags.flag import Flag
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.model.changes import Change, Side
@@ -60,6 +61,7 @@ class FileDiff:
         self.delta = delta
         self.loaded = loaded
         self.titled = titled
+        self.is_folded = False  # It is noise, and one line stands for it.
         self.version_number = (0, 0)  # Which of its path's changes this is, and how many there are.
         self.shown: set[tuple[Side, int]] = set()  # The changed lines that have been on screen.
         self.caption: str | None = None  # For a diff that is no part of the session, what it is instead.
@@ -135,6 +137,14 @@ class FileDiff:
     def shows(self, side: Side, line: int) -> bool:
         index = self.row_of(side, line)
         return index is not None and self.rows[index].line(side) == line
+
+    def position_of(self, flag: Flag) -> LinePosition | None:
+        """A flag's line, if that is among the rows."""
+        document = self.loaded.document
+        if document is None or flag.line is None:
+            return None
+        line = document.index_of(flag.side, flag.line - 1)
+        return LinePosition(flag.side, line) if self.shows(flag.side, line) else None
 
     def heading(self, row: Row) -> str:
         """The function or section that a hunk is in."""

@@ -25,40 +25,87 @@ class Node(NamedTuple):
         return self.path.endswith("/")
 
 
+class Grouping(NamedTuple):
+    """The files that are not listed in their folders' order.
+
+    Those in `first` come before all others. A group in `repeats` has one edit, and its first file stands for it.
+    """
+
+    first: frozenset[str] = frozenset()
+    repeats: tuple[tuple[str, ...], ...] = ()
+
+
 class Outline:
     """A changeset's files by folder. Building it takes time, and can be done off the loop."""
 
-    def __init__(self, deltas: Sequence[Delta], unchanged: Mapping[str, Version | None] | None = None) -> None:
+    def __init__(
+        self,
+        deltas: Sequence[Delta],
+        unchanged: Mapping[str, Version | None] | None = None,
+        grouping: Grouping | None = None,
+    ) -> None:
         self.deltas = deltas
         self.by_path = {delta.path: delta for delta in deltas}
-        self.in_order = sorted(deltas, key=lambda delta: tree_order(delta.path))
+        self.grouping = grouping or Grouping()
+        self.repeats = {group[0]: group for group in self.grouping.repeats}
+        self._row_for = {path: group[0] for group in self.grouping.repeats for path in group[1:]}
+        self.in_order = sorted((each for each in deltas if each.path not in self._row_for), key=self._order_of)
         self.summary = summary(deltas)
         self.unchanged = unchanged or {}
         self.is_whole = unchanged is not None
         self.children: dict[str, list[str]] = {"": []}
-        for path in self.by_path:
-            self._enter(path)
+        for delta in self.in_order:
+            self._enter(delta.path)
         self.changed_folders = set(self.children)
         for path in self.unchanged.keys() - self.by_path.keys():
             self._enter(path)
         for entries in self.children.values():
             entries.sort(key=lambda entry: (not entry.endswith("/"), entry))
+        if self.grouping.first or self.repeats:
+            self.children[""].sort(key=lambda entry: self.order(entry) if self._is_apart(entry) else "1")
+
+    def order(self, path: str) -> str:
+        """A key that sorts paths as they are listed: flagged files, then the folders, then repeated edits."""
+        rank = "0" if path in self.grouping.first else "2" if path in self.repeats else "1"
+        return rank + tree_order(path)
+
+    def row_for(self, path: str) -> str:
+        """The file whose row stands for this one. That is itself, unless it repeats another's edit."""
+        return self._row_for.get(path, path)
+
+    def files_for(self, delta: Delta) -> list[Delta]:
+        """A file, and those that it stands for."""
+        is_as_compared = delta.path in self.repeats and self.by_path[delta.path][:4] == delta[:4]
+        return [self.by_path[path] for path in self.repeats[delta.path]] if is_as_compared else [delta]
+
+    def folder_of(self, entry: str) -> str:
+        return "" if self._is_apart(entry) else parent_of(entry)
+
+    def files_in(self, folder: str) -> list[Delta]:
+        """Those that are listed under a folder."""
+        return [delta for delta in self.in_order if delta.path.startswith(folder) and not self._is_apart(delta.path)]
 
     def number_of(self, path: str) -> int | None:
         """A changed file's place in the order of the tree, from 1."""
         if path not in self.by_path:
             return None
-        return bisect_right(self.in_order, tree_order(path), key=lambda delta: tree_order(delta.path))
+        return bisect_right(self.in_order, self.order(path), key=self._order_of)
 
     def beside(self, path: str, direction: int) -> Delta | None:
         """The changed file after or before a path, which need not be listed itself."""
         find = bisect_right if direction > 0 else bisect_left
-        index = find(self.in_order, tree_order(path), key=lambda delta: tree_order(delta.path)) + min(direction, 0)
+        index = find(self.in_order, self.order(path), key=self._order_of) + min(direction, 0)
         return self.in_order[index] if 0 <= index < len(self.in_order) else None
+
+    def _is_apart(self, path: str) -> bool:
+        return path in self.grouping.first or path in self.repeats
+
+    def _order_of(self, delta: Delta) -> str:
+        return self.order(delta.path)
 
     def _enter(self, entry: str) -> None:
         while entry:
-            folder = parent_of(entry)
+            folder = self.folder_of(entry)
             known = folder in self.children
             self.children.setdefault(folder, []).append(entry)
             entry = "" if known else folder
@@ -73,6 +120,7 @@ class FileTree:
         self.top = 0
         self._nodes: list[Node] = []
         self._chosen: dict[str, bool] = {}  # Folders that the operator opened or closed.
+        self.ungrouped: set[str] = set()  # Files with a repeated edit that the operator wants listed one by one.
 
     def __len__(self) -> int:
         return len(self._nodes)
@@ -89,7 +137,7 @@ class FileTree:
         was = self.current
         self.outline = outline
         self._nodes = list(self._below("", 0))
-        if not (was and self._go_to(was.path)):
+        if not (was and self._go_to(outline.row_for(was.path))):
             self.selected = max(0, min(self.selected, len(self) - 1))
             if self.current and self.current.is_folder:
                 self.step_to_file(1)
@@ -98,12 +146,23 @@ class FileTree:
         """Go to a file, opening the folders around it."""
         if path not in self.outline.by_path and path not in self.outline.unchanged:
             return False
+        if self.outline.row_for(path) != path:
+            self.ungroup(path)
         if not self._go_to(path):
             folder = path
             while folder := parent_of(folder):
                 self._chosen[folder] = True
             self.show(self.outline)
         return self._go_to(path)
+
+    def ungroup(self, path: str) -> None:
+        """List each file of the group that has this file's edit."""
+        outline = self.outline
+        group = outline.repeats[outline.row_for(path)]
+        self.ungrouped.update(group)
+        others = tuple(other for other in outline.grouping.repeats if other != group)
+        unchanged = outline.unchanged if outline.is_whole else None
+        self.show(Outline(outline.deltas, unchanged, outline.grouping._replace(repeats=others)))
 
     def folder_above(self, row: int) -> int | None:
         """The row of the folder that a row is in."""
@@ -122,7 +181,7 @@ class FileTree:
 
     def toggle(self) -> None:
         """On a file, this closes its folder."""
-        if (node := self.current) and (node.is_folder or self._go_to(parent_of(node.path))):
+        if (node := self.current) and (node.is_folder or self._go_to(self.outline.folder_of(node.path))):
             folder = self._nodes[self.selected]
             self._chosen[folder.path] = not folder.is_open
             self.show(self.outline)

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Mapping
 from diffwalker.config import suggestion
 from diffwalker.errors import WalkError
 from diffwalker.review.action import Action, Context
-from diffwalker.review.actions import marking, moving, noting, outside, threads, undoing, viewing
+from diffwalker.review.actions import flagging, marking, moving, noting, outside, threads, undoing, viewing
 
 SECTIONS = (
     moving.MOVE,
     moving.TIME,
     viewing.VIEWS,
     marking.REVIEW,
+    flagging.FLAGS,
     viewing.READ,
     noting.NOTES,
     threads.THREADS,

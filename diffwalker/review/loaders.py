@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from diffwalker.diffs.document import Row
 from diffwalker.history.changeset import Delta
@@ -11,7 +11,8 @@ from diffwalker.history.timeline import END, Span
 from diffwalker.model.changes import Change, Side
 from diffwalker.model.notes import Draft, Note
 from diffwalker.review.diff_cursor import DiffCursor, FileDiff, Layout, LinePosition
-from diffwalker.review.file_tree import Outline
+from diffwalker.review.file_tree import Grouping, Outline
+from diffwalker.review.flag_loader import FlagLoader
 from diffwalker.review.state import ReviewState
 from diffwalker.session.session import Session
 from diffwalker.tasks import CoalescingTask
@@ -127,19 +128,43 @@ class TreeLoader:
         if scope.whole_workspace:
             ignored, files = await timeline.ignored_paths(), await timeline.tree_at(scope.until)
             unchanged = {path: files[path] for path in files if path not in ignored and wanted.admits_path(path)}
-        outline = await asyncio.to_thread(Outline, deltas, unchanged)
+        outline = await asyncio.to_thread(Outline, deltas, unchanged, self._grouping(deltas))
         turn, as_of = await timeline.turn(scope.turn), await timeline.find(scope.until)
         if (scope, wanted) != (state.scope, state.filter):
             return
         before = state.tree.current
         state.turn, state.as_of = turn, as_of
-        state.tree.show(outline)
+        self._show(outline)
         state.stats = self._session.stats.known(deltas)
         # A diff that is being read stays as it is, even when its file changes again.
         if (before and before.path) != (state.tree.current and state.tree.current.path):
             state.show_selection()
         self.counting.request()
         self._changed()
+
+    def regroup(self) -> None:
+        """Build the tree again, if flags or repeated edits that were just found would order it differently."""
+        outline = self._state.tree.outline
+        if not self._state.in_feed and self._grouping(outline.deltas) != outline.grouping:
+            self.building.request()
+
+    def _grouping(self, deltas: Sequence[Delta]) -> Grouping:
+        state, tree = self._state, self._state.tree
+        flagged = frozenset(delta.path for delta in state.flags.flagged_among(deltas))
+        apart = flagged | tree.ungrouped | state.notes_by_path.keys()
+        groups = state.flags.repeats_among(deltas, apart)
+        # The file that is selected, or that stood for its group before, goes on standing for it.
+        selected, shown = tree.current.path if tree.current else None, tree.outline.repeats
+        repeats = [sorted(group, key=lambda path: (path != selected, path not in shown, path)) for group in groups]
+        first = flagged if state.scope.view == "unreviewed" else frozenset()
+        return Grouping(first, tuple(tuple(group) for group in repeats if len(group) > 1))
+
+    def _show(self, outline: Outline) -> None:
+        tree, diff = self._state.tree, self._state.diff
+        is_reordered = outline.grouping != tree.outline.grouping
+        tree.show(outline)
+        if is_reordered and diff and diff.continuous and not diff.marked:
+            diff.set_files([diff.file])  # Other files now come before and after it.
 
     async def _count(self) -> None:
         state, stats = self._state, self._session.stats
@@ -156,9 +181,10 @@ class TreeLoader:
 class DiffLoader:
     """Loads the diff that the state asks for, the files around it, and the colours of the rows near the screen."""
 
-    def __init__(self, state: ReviewState, session: Session, redraw: Callable[[], None]) -> None:
+    def __init__(self, state: ReviewState, session: Session, flags: FlagLoader, redraw: Callable[[], None]) -> None:
         self._state = state
         self._session = session
+        self._flags = flags
         self._redraw = redraw
         self._highlighted: tuple[object, ...] = ()
         self.screen_rows = 0
@@ -170,6 +196,12 @@ class DiffLoader:
     def catch_up(self) -> None:
         if not self._state.is_diff_current:
             self.loading.request()
+
+    def unfold_flagged(self) -> None:
+        """Show a folded file in full, if a flag has been found in it since."""
+        state, file = self._state, self._state.file
+        if state.diff_request and file and file.is_folded and state.flags_of(file.delta):
+            state.diff_request = state.diff_request._replace(expanded=True)
 
     def view_moved(self) -> None:
         """Load what has come near the screen."""
@@ -233,7 +265,8 @@ class DiffLoader:
         layout = state.layout._replace(context=None) if request.whole_file else state.layout
         notes = state.notes
         is_changeset = not state.in_feed and request.delta.last.seq > 0
-        file = await self._file(request.delta, layout, is_changeset, request.expanded)
+        is_wanted_whole = request.expanded or (request.line is not None and request.exactly)
+        file = await self._file(request.delta, layout, is_changeset, request.expanded, may_fold=not is_wanted_whole)
         if request.exactly and request.line and not file.shows(request.line.side, request.line.line):
             file.arrange(layout._replace(context=None))
         diff = DiffCursor(request, file)
@@ -244,12 +277,17 @@ class DiffLoader:
                 self.annotating.request()
             self._redraw()
 
-    async def _file(self, delta: Delta, layout: Layout, titled: bool, expanded: bool = False) -> FileDiff:
+    async def _file(
+        self, delta: Delta, layout: Layout, titled: bool, expanded: bool = False, may_fold: bool = True
+    ) -> FileDiff:
         loaded = await self._session.diffs.load(delta, expanded, layout.ignore_whitespace)
+        folded = await self._flags.folded(delta, loaded) if may_fold else None
+        loaded = folded or loaded
         if loaded.document and len(loaded.document.old) + len(loaded.document.new) > _LAY_OUT_INLINE_LINES:
             file = await asyncio.to_thread(FileDiff, delta, loaded, layout, titled)
         else:
             file = FileDiff(delta, loaded, layout, titled)
+        file.is_folded = folded is not None
         if await self._annotate_file(file):
             file.arrange(layout)
         if self._state.in_feed and delta.last.seq:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 
 from diffwalker.config import Settings
 from diffwalker.diffs.document import Row
+from diffwalker.flags.flag import RecordedFlag
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
@@ -18,6 +19,7 @@ from diffwalker.model.status import Health, SessionStatus
 from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, FileDiff, Layout, LinePosition
 from diffwalker.review.feed_list import BaselineFile, FeedList, Item
 from diffwalker.review.file_tree import FileTree, Node
+from diffwalker.review.flag_index import FlagIndex
 from diffwalker.review.modes import Modes
 
 if TYPE_CHECKING:
@@ -164,6 +166,7 @@ class ReviewState:
         self.thread_id: str | None = None  # The thread that the operator went to last.
         self.wait_reasons: dict[str, str] = {}  # Why a note is still unread, by its id.
         self.marks: Mapping[str, Mark] = {}
+        self.flags = FlagIndex()
 
     @property
     def in_feed(self) -> bool:
@@ -222,6 +225,9 @@ class ReviewState:
         if self.scope.view in ("changes", "turn") and mark.has_change(seq):
             return seq > 0
         return 0 < seq <= mark.seq
+
+    def flags_of(self, delta: Delta) -> Sequence[RecordedFlag]:
+        return self.flags.of_change(delta.last.seq) if self.in_feed else self.flags.of_net(delta)
 
     def is_edit_marked(self, file: FileDiff, row: Row) -> bool:
         """Whether the edit at a row has a reviewed mark of its own."""

@@ -25,12 +25,12 @@ def selected_lines(review: ReviewController) -> Selection | None:
 
 
 async def files_of_row(review: ReviewController) -> list[Delta]:
-    """The file on screen, or the files of the selected folder, or the changes of the selected group."""
+    """The file on screen and any that repeat its edit, or the selected folder's files or group's changes."""
     state, item = review.state, review.state.item
     if state.file:
-        return [state.file.delta]
+        return [state.file.delta] if state.in_feed else state.tree.outline.files_for(state.file.delta)
     if isinstance(item, Node) and item.is_folder:
-        return [delta for delta in state.tree.outline.in_order if delta.path.startswith(item.path)]
+        return state.tree.outline.files_in(item.path)
     if isinstance(item, Group):
         return await _changes(review, item.first, item.last)
     return []
@@ -39,14 +39,14 @@ async def files_of_row(review: ReviewController) -> list[Delta]:
 async def files_of_list(review: ReviewController) -> list[Delta]:
     """The files of the changeset, or the changes of the feed that pass the filter."""
     state = review.state
-    return await _changes(review, 1, state.feed.page.last_seq) if state.in_feed else state.tree.outline.in_order
+    return await _changes(review, 1, state.feed.page.last_seq) if state.in_feed else list(state.tree.outline.deltas)
 
 
 async def files_of_batch(review: ReviewController) -> list[Delta]:
     """The changes of the selected row's group or batch, or all the files of the changeset."""
     state = review.state
     if not state.in_feed:
-        return state.tree.outline.in_order
+        return list(state.tree.outline.deltas)
     if group := state.feed.group_of(state.seq or 0):
         return await _changes(review, group.first, group.last)
     return list(map(Delta.of, await review.session.timeline.batch_of(state.change))) if state.change else []

@@ -21,6 +21,7 @@ from diffwalker.flags.triage import Triage, find_noise
 from diffwalker.git import GitError, workspace_git
 from diffwalker.history.changeset import Delta
 from diffwalker.history.filters import Filter
+from diffwalker.history.lines import ReadBody
 from diffwalker.history.timeline import END
 from diffwalker.model.changes import Attribution, Change
 from diffwalker.model.notes import Mark
@@ -40,11 +41,11 @@ class SessionFlags:
     Making one raises `WalkError` if the `[flags]` settings are bad.
     """
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, read: ReadBody) -> None:
         self._session = session
         self._settings = parse_flag_settings(session.settings.flags)
         self._workspace = None if session.is_archive else session.handle.workspace
-        self._read = session.journal.blobs.read
+        self._read = read
         # An archive does not say what was committed, so lost work cannot be told in one.
         lost_work = LostWorkFinder(self._read, self._read_committed) if self._workspace else None
         self._history = FlagHistory(self._read, lost_work, self._settings)

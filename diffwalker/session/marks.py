@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from diffwalker.history.changeset import Delta
 from diffwalker.history.timeline import Timeline
-from diffwalker.model.notes import Mark
+from diffwalker.model.notes import DISMISSED_FLAG, Mark
 from diffwalker.store.marks import MarkStore
 from diffwalker.store.notes import NoteStore
 
@@ -23,7 +23,9 @@ class Marks(MarkStore):
         for path, changes in (await self._timeline.changes_behind(deltas, turn)).items():
             behind = {seq for seq in changes if changes[seq]}
             marked = {seq for seq in changes if old.get(path, Mark()).has_change(seq)}
-            new[path] = _mark_of(sorted(changes), marked | behind if reviewed else marked - behind)
+            mark = _mark_of(sorted(changes), marked | behind if reviewed else marked - behind)
+            dismissed = {part for part in old.get(path, Mark()).parts if part.startswith(DISMISSED_FLAG)}
+            new[path] = mark._replace(parts=mark.parts | dismissed)
         return await self._replace(new)
 
     async def set_edits(self, path: str, keys: Iterable[str], reviewed: bool) -> dict[str, Mark]:

@@ -4,8 +4,9 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from diffwalker.config import Settings
 from diffwalker.context.tracker import read_context
@@ -32,6 +33,9 @@ from diffwalker.store.journal import Journal
 from diffwalker.store.notes import NoteStore
 from diffwalker.undo.bodies import Bodies
 from diffwalker.undo.turns import own_deltas
+
+if TYPE_CHECKING:
+    from diffwalker.session.flags import SessionFlags
 
 
 class NoSessionError(WalkError):
@@ -84,6 +88,13 @@ class Session:
         self._events = handle.events if handle else Events()
         self._monitor = Monitor(journal.store, handle, self._events)
         self.notes = Notes(session_id, note_store, self.timeline, self.lines, self._bodies.read, handle, self.wake)
+
+    @cached_property
+    def flags(self) -> "SessionFlags":
+        """What to look at first. The first use imports the rules, and raises `WalkError` if their settings are bad."""
+        from diffwalker.session.flags import SessionFlags
+
+        return SessionFlags(self, self._bodies.read)
 
     @property
     def is_archive(self) -> bool:

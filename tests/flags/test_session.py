@@ -7,7 +7,6 @@ import pytest
 
 from diffwalker.config import Settings
 from diffwalker.history.timeline import Span
-from diffwalker.session.flags import SessionFlags
 from diffwalker.session.locate import existing_handle
 from diffwalker.session.session import open_session
 from tests.agents.players import Agent
@@ -26,7 +25,7 @@ def ask(repo, monkeypatch):
 
     async def run(question, handle):
         async with open_session(handle) as session:
-            return await question(SessionFlags(session), session)
+            return await question(session.flags, session)
 
     def ask(question):
         with closing(existing_handle(Settings(), None, None)) as handle:

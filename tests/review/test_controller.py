@@ -119,7 +119,7 @@ def test_a_long_feed_is_walked_a_page_at_a_time_without_skipping_a_row(repo, sta
 
 def test_a_changeset_scrolls_from_file_to_file_and_loads_only_what_is_near(repo, start_review):
     review = start_review(quiet_window_ms=200)
-    repo.shell("for n in $(seq 100 199); do seq 5 > f$n.py; done")
+    repo.shell("for n in $(seq 100 199); do seq $n $((n + 4)) > f$n.py; done")
     review.until(lambda: review.state.feed.changes == 100)
     review.do("unreviewed", "pane")
 

@@ -21,7 +21,7 @@ async def mark_seen(review: ReviewController) -> None:
     if state.diff is None or file is None or state.is_reviewed(file.delta):
         await mark_row(review)
         return
-    if file.loaded.collapsed:
+    if file.loaded.collapsed and not file.is_folded:
         keys = review.keymap.label("fold"), review.keymap.label("reviewed_row")
         raise WalkError("This file has not been shown.", f"Press {keys[0]} to show it, or {keys[1]} to mark it unseen.")
     review.fit()
@@ -32,7 +32,7 @@ async def mark_seen(review: ReviewController) -> None:
         await mark_row(review)
         return
     seen = [file.edit_key(edit) for edit, line in unshown.items() if line is None]
-    await _saved(review, await review.session.marks.set_edits(file.delta.path, seen, reviewed=True))
+    await saved(review, await review.session.marks.set_edits(file.delta.path, seen, reviewed=True))
     state.diff.go_to(next_line)
     review.say(f"There is more of this file. {review.keymap.label('reviewed_row')} marks all of it.")
 
@@ -48,15 +48,15 @@ async def mark_hunk(review: ReviewController) -> None:
     if state.is_reviewed(file.delta):
         replaced = await marks.set_reviewed([file.delta], False, state.scope.turn)
         await marks.set_edits(path, keys - own, reviewed=True)
-        await _saved(review, replaced)
+        await saved(review, replaced)
         return
     marked = state.marks.get(path, Mark()).parts
     if own <= marked:
-        await _saved(review, await marks.set_edits(path, own, reviewed=False))
+        await saved(review, await marks.set_edits(path, own, reviewed=False))
     elif keys <= own | marked:
         await mark_row(review)
     else:
-        await _saved(review, await marks.set_edits(path, own, reviewed=True))
+        await saved(review, await marks.set_edits(path, own, reviewed=True))
         state.in_diff = True
         state.diff.go_to(LinePosition("after", edits[-1].new_end))
         state.diff.jump_to_edit(1)
@@ -69,13 +69,14 @@ async def mark_row(review: ReviewController) -> None:
     if not deltas:
         raise WalkError("Select a changed file to mark it reviewed.")
     unmarking = all(map(state.is_reviewed, deltas))
+    place = state.tree.outline.order(deltas[0].path)
     await _mark(review, deltas, not unmarking)
     if unmarking:
         review.say(f"{deltas[0].path} is unreviewed again" if len(deltas) == 1 else "These are unreviewed again")
     elif state.in_feed:
         await review.move(-1)
     else:
-        _go_on_from(review, deltas[0])
+        _go_on_from(review, place)
 
 
 @REVIEW.action("reviewed_all", ["ctrl r"], "Mark all that is listed, seen or not", of_the_list=True)
@@ -93,7 +94,8 @@ async def take_back(review: ReviewController) -> None:
     marks = review.replaced_marks.pop()
     await review.session.marks.set(marks)
     await review.reload_marks()
-    if not review.state.in_feed and review.state.tree.select(min(marks, key=tree_order)):
+    tree = review.state.tree
+    if not review.state.in_feed and tree.select(tree.outline.row_for(min(marks, key=tree_order))):
         review.state.show_selection()
     review.say(f"Took back the mark on {next(iter(marks)) if len(marks) == 1 else count(len(marks), 'file')}.")
 
@@ -103,20 +105,22 @@ def _keys(file: FileDiff) -> set[str]:
 
 
 async def _mark(review: ReviewController, deltas: list[Delta], reviewed: bool) -> None:
-    await _saved(review, await review.session.marks.set_reviewed(deltas, reviewed, review.state.scope.turn))
+    await saved(review, await review.session.marks.set_reviewed(deltas, reviewed, review.state.scope.turn))
 
 
-async def _saved(review: ReviewController, replaced: dict[str, Mark]) -> None:
+async def saved(review: ReviewController, replaced: dict[str, Mark]) -> None:
+    """Call after setting marks, with those that they replaced."""
     if replaced:
         review.replaced_marks = [*review.replaced_marks[-_MOST_TAKEN_BACK:], replaced]
     await review.reload_marks()
 
 
-def _go_on_from(review: ReviewController, done: Delta) -> None:
-    """Select the next file of the changeset that is not reviewed, going round its end."""
+def _go_on_from(review: ReviewController, place: str) -> None:
+    """Select the first unreviewed file from a place in the changeset's order, going round its end."""
     state = review.state
+    order = state.tree.outline.order
     left = [delta for delta in state.tree.outline.in_order if not state.is_reviewed(delta)]
-    onward = next((delta for delta in left if tree_order(delta.path) >= tree_order(done.path)), None)
+    onward = next((delta for delta in left if order(delta.path) >= place), None)
     if left:
         state.tree.select((onward or left[0]).path)
         state.show_selection()

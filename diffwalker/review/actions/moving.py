@@ -106,14 +106,16 @@ async def jump_to_hunk(review: ReviewController, direction: int) -> None:
         state.diff.jump_to_edit(direction)
 
 
-@MOVE.action("fold", ["o"], "Open or close a group, folder or large file")
+@MOVE.action("fold", ["o"], "Open or close a group or folder; show a folded file")
 async def fold(review: ReviewController) -> None:
     state, item = review.state, review.state.item
     if state.diff_request and state.file and state.file.loaded.collapsed:
         state.diff_request = state.diff_request._replace(expanded=True)
         return
     group = state.feed.group_of(item.seq) if isinstance(item, Change) else item
-    if isinstance(item, Node):
+    if isinstance(item, Node) and item.path in state.tree.outline.repeats:
+        state.tree.ungroup(item.path)
+    elif isinstance(item, Node):
         state.tree.toggle()
     elif isinstance(group, Group):
         await review.feed.toggle(group)

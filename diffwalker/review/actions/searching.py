@@ -70,7 +70,7 @@ async def _search(review: ReviewController, found: Search) -> None:
 async def _listed(review: ReviewController) -> AsyncIterator[list[Delta]]:
     state = review.state
     if not state.in_feed:
-        yield state.tree.outline.in_order
+        yield sorted(state.tree.outline.deltas, key=lambda delta: tree_order(delta.path))
         return
     async for page in review.session.timeline.pages(0, state.feed.page.last_seq, state.filter, newest_first=True):
         yield list(map(Delta.of, page))

@@ -29,7 +29,8 @@ async def undo_selection(review: ReviewController) -> None:
     if isinstance(overlay, Preview) and overlay.plan:
         await _apply(review, overlay.plan)
     elif overlay is None:
-        await preview_undo(review, _lines_target(review) or await _target_of(review, await files_of_row(review)))
+        target = _lost_work_target(review) or _lines_target(review)
+        await preview_undo(review, target or await _target_of(review, await files_of_row(review)))
 
 
 @UNDO.action("restore_all", ["ctrl u"], "Preview undoing this row's turn or batch, or the changeset", of_the_list=True)
@@ -81,6 +82,22 @@ async def preview_undo(review: ReviewController, target: Target) -> None:
     from diffwalker.session.undo import plan_undo  # Late, since most panes never undo and start-up is mostly imports.
 
     await _preview(review, await plan_undo(review.session, target))
+
+
+def _lost_work_target(review: ReviewController) -> Target | None:
+    """The change that erased somebody's lines, while the operator is still at its flag."""
+    state, current = review.state, review.state.flags.current
+    if current is None or current.seq is None or current.flag.kind != "lost-work":
+        return None
+    if state.file is None or state.diff is None or state.diff.marked or not state.in_diff:
+        return None
+    flag = next((each.flag for each in state.flags_of(state.file.delta) if each.is_same(current)), None)
+    if flag is None:
+        return None
+    line = state.file.position_of(flag)
+    if line and state.diff.row(state.diff.cursor).line(line.side) != line.line:
+        return None
+    return Target.of_changes([current.seq])
 
 
 def _lines_target(review: ReviewController) -> Target | None:

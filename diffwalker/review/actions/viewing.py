@@ -28,7 +28,7 @@ async def show_view(review: ReviewController, view: View) -> None:
     if view == "unreviewed" and state.tree.outline.in_order:
         state.tree.select(state.tree.outline.in_order[0].path)  # It is meant to be read straight through.
     elif change and not state.in_feed:
-        state.tree.select(change.path)
+        state.tree.select(state.tree.outline.row_for(change.path))
     state.show_selection()
 
 

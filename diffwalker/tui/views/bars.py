@@ -15,6 +15,7 @@ from diffwalker.review.state import VIEWS, Help, NoteEditor, NoteList, Preview, 
 from diffwalker.text import byte_size, count
 from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
+from diffwalker.tui.views.flags import flag_count
 from diffwalker.tui.views.lists import counts_line
 
 _OVERLAY_NAMES: dict[type, str] = {Help: "help", NoteList: "notes", Preview: "preview"}
@@ -109,7 +110,7 @@ def status_bar(state: ReviewState, message: str, now: float, cells: int) -> list
     if state.modes.unseen:
         left.append(("warning!", f" {state.modes.unseen:,} new"))
     if state.diff and state.diff.continuous and (number := state.tree.outline.number_of(state.diff.file.delta.path)):
-        left.append(("text", f" {number:,}/{count(len(state.tree.outline.deltas), 'file')}"))
+        left.append(("text", f" {number:,}/{count(len(state.tree.outline.in_order), 'file')}"))
     if search := state.search:
         words = [f" /{search.query}"]
         if search.hits:
@@ -133,6 +134,7 @@ def status_bar(state: ReviewState, message: str, now: float, cells: int) -> list
 def _facts(state: ReviewState, status: SessionStatus, now: float) -> Line:
     """The facts of the status bar, the most important first: a narrow bar drops them from the end."""
     facts: Line = [("accent", "attached")] if status.attached else []
+    facts += flag_count(state)
     if undelivered := sum(note.undelivered for note in state.sent_notes):
         facts.append(("warning", f"{undelivered} undelivered"))
     if state.drafts:
@@ -200,6 +202,13 @@ def _pane_hints(state: ReviewState) -> Iterator[tuple[str, str]]:
         yield "back", "back"
     if state.search:
         yield "next_match previous_match", "match"
+    flags = [each.flag for each in state.flags_of(state.file.delta) if state.flags.is_open(each)] if state.file else []
+    if flags or state.flags.open:
+        yield "next_flag", "flag"
+    if any(flag.kind == "lost-work" for flag in flags):
+        yield "restore", "undo"
+    if flags:
+        yield from [("note_flag", "note it"), ("dismiss_flag", "dismiss")]
     if state.drafts:
         yield "send_review", "send drafts"
     if state.file and any(isinstance(note, Note) and note.is_open for note, _ in state.file.notes):
@@ -213,7 +222,7 @@ def _pane_hints(state: ReviewState) -> Iterator[tuple[str, str]]:
     yield ("mark", "mark") if state.in_diff else ("pane", "diff")
     if not state.in_feed:
         yield "reviewed", "reviewed"
-    if not isinstance(item, Baseline):
+    if not isinstance(item, Baseline) and all(flag.kind != "lost-work" for flag in flags):
         yield "restore", "undo"
     yield "older newer", "older/newer" if state.in_feed else "file"
     if state.scope.view == "turn":

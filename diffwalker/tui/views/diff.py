@@ -11,10 +11,12 @@ from diffwalker.model.notes import Draft, Note
 from diffwalker.review.diff_cursor import TITLE, DiffCursor, FileDiff
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import NoteEditor, ReviewState
+from diffwalker.text import count
 from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, Piece, fit, line_width, spread, tail, wrapped
 from diffwalker.tui.views import notes
 from diffwalker.tui.views.code import Code
+from diffwalker.tui.views.flags import FileFlags
 from diffwalker.tui.views.lists import counts_line, kind_mark
 
 _ABOVE_ALL = -1
@@ -33,6 +35,7 @@ class DiffView:
         self._is_brief = height < _BRIEF_TITLE_BELOW
         self._laid_out: dict[int, list[Line]] = {}
         self._placed: dict[FileDiff, dict[int, list[Note | Draft]]] = {}
+        self._flags: dict[FileDiff, FileFlags] = {}
         self._marked = diff.marked
         selection = diff.selection() if diff.file.is_split and diff.length else None
         self._side = selection.side if selection else None
@@ -106,6 +109,12 @@ class DiffView:
             return list(filter(None, remarks))
         if delta.mixed:
             remarks.append("holds others' lines too, which could not be separated")
+        triage = state.flags.triage_of(delta)
+        if triage and not triage.finished:
+            remarks.append("too large to search fully for flags")
+        if not state.in_feed and len(group := state.tree.outline.files_for(delta)) > 1:
+            others, keys = count(len(group) - 1, "more file"), map(self._keymap.label, ("reviewed", "fold"))
+            remarks.append("the same edit in {}; {} marks all, {} lists them".format(others, *keys))
         if change and state.in_feed:
             remarks += [*flags(change), change.batch.head_move]
         elif change:
@@ -140,6 +149,10 @@ class DiffView:
             else:
                 side: Side = "before" if row.new is None else "after"
                 lines = above_all + self._one_side(file, index, row, side, self._columns)
+            found, indent = self._flags_of(file), self._indent(file)
+            for side, line in _lines_in(row):
+                lines = found.above(side, line, indent, self._columns) + lines
+                lines += found.below((side, line), indent, self._columns)
             lines += self._note_lines(file, inside)
             if file.titled and inside == len(file.rows) - 1:
                 lines.append(fit([], self._columns))
@@ -175,22 +188,27 @@ class DiffView:
         has_both = not file.is_split and document.old and document.new and document.edits
         shown = (row.old, row.new) if has_both else (line,)
         numbers = "".join(f"{'' if at is None else at + 1:>{_digits(file)}} " for at in shown)
-        pointer, sign = self._pointer(index, side), {"added": "+ ", "removed": "- "}.get(ground, "  ")
+        pointer, sign = self._pointer(index, side), {"added": "+", "removed": "-"}.get(ground, " ")
         gutter_ground = "" if pointer[1] == " " else "/marked" if index in self._marked else "/selected"
         gutter: Line = [(pointer[0] + gutter_ground, pointer[1]), ("dim" + gutter_ground, numbers)]
         if state.blame and file.caption is None:
             gutter.insert(1, self._author(file, row, side, columns))
+        found = self._flags_of(file)
+        only_moved = bool(ground) and found.only_moved(side, line)
         code_columns = max(columns - line_width(gutter) - 2, 1)
         # Unchanged lines take the new side's colours, so that a file with only additions is lexed once.
         colouring = (loaded.colours or {}).get(side if ground else "after")
         runs = colouring.runs(line if ground else row.new or 0) if colouring else ()
         emphasis = loaded.words.at(side, line) if ground and loaded.words else Emphasis()
+        if only_moved:
+            ground, runs, emphasis = "", ((len(document.lines(side)[line]), "dim"),), Emphasis()
         code = Code(document.lines(side)[line], runs, emphasis, ground, state.search.pattern if state.search else None)
         if state.wrap:
             parts = code.wrapped(code_columns, max(self.lines_for_rows // 2, 2))
         else:
             parts = [code.unwrapped(self._diff.left, code_columns)]
-        lead: Line = [*gutter, (f"{ground or 'text'}!", sign)]
+        flag_sign = found.sign(side, line) or ("text", " ")
+        lead: Line = [*gutter, ("dim" if only_moved else f"{ground or 'text'}!", sign), flag_sign]
         carried: Line = [("dim" + gutter_ground, " " * line_width(gutter)), ("dim", "↪ ")]
         return [fit([*(carried if number else lead), *part], columns, ground) for number, part in enumerate(parts)]
 
@@ -207,9 +225,17 @@ class DiffView:
     def _note_lines(self, file: FileDiff, inside: int) -> list[Line]:
         if file not in self._placed:
             self._placed[file] = self._place_notes(file)
-        indent = " " * min(2 * _digits(file) + 3, self._columns // 8)
-        here = self._placed[file].get(inside, ())
-        return [line for note in here for line in notes.inset(note, self._state, indent, self._columns)]
+        indent, here = self._indent(file), self._placed[file].get(inside, ())
+        lines = self._flags_of(file).below(None, indent, self._columns) if inside == _ABOVE_ALL else []
+        return lines + [line for note in here for line in notes.inset(note, self._state, indent, self._columns)]
+
+    def _indent(self, file: FileDiff) -> str:
+        return " " * min(2 * _digits(file) + 3, self._columns // 8)
+
+    def _flags_of(self, file: FileDiff) -> FileFlags:
+        if file not in self._flags:
+            self._flags[file] = FileFlags(self._state, file)
+        return self._flags[file]
 
     def _place_notes(self, file: FileDiff) -> dict[int, list[Note | Draft]]:
         """The notes under each row. One whose line is not among the rows stands above them all."""
@@ -220,6 +246,11 @@ class DiffView:
             row = file.row_of(line.side, line.line) if line and file.shows(line.side, line.line) else None
             placed[_ABOVE_ALL if row is None else row].append(note)
         return placed
+
+
+def _lines_in(row: Row) -> list[tuple[Side, int]]:
+    sides: tuple[Side, ...] = ("before", "after")
+    return [(side, line) for side in sides if (line := row.line(side)) is not None]
 
 
 def _digits(file: FileDiff) -> int:

@@ -16,6 +16,7 @@ from diffwalker.review.state import ReviewState
 from diffwalker.text import count
 from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, Piece, line_width, safe, spread, tail, width
+from diffwalker.tui.views.flags import flag_label
 from diffwalker.tui.views.notes import badge, most_pressing
 
 _LEAST_NAME_CELLS = 24
@@ -138,7 +139,8 @@ class ListView:
             "↶ reverted": change.undoes is not None,
             "? renamed": change.similar_to is not None,
         }
-        labels: Line = [("warning", words) for words, applies in remarks.items() if applies]
+        labels = flag_label(self._state.flags.of_change(change.seq), self._state)
+        labels += [("warning", words) for words, applies in remarks.items() if applies]
         labels += self._note_label(self._state.notes_by_seq.get(change.seq, ()))
         indent = "  " if self._state.feed.group_of(change.seq) else ""
         lead: Line = [("text", indent), kind_mark(change.kind), _tick(self._state.is_reviewed(Delta.of(change)))]
@@ -148,7 +150,9 @@ class ListView:
         batch, files = group.last_batch, count(group.changes, "file")
         role, fresh = self._by_age(batch.closed_at)
         origin: Line = [("dim", f"{clock_time(batch.closed_at)} {files if group.title else group.author.label}")]
-        labels: Line = [("warning", "↻ recovered")] if batch.source == "reconcile" else []
+        flags = [each for each in self._state.flags.open if group.first <= (each.seq or 0) <= group.last]
+        labels = flag_label(flags, self._state)
+        labels += [("warning", "↻ recovered")] if batch.source == "reconcile" else []
         labels += self._note_label(note for note in self._state.notes if group.first <= note.target.seq <= group.last)
         lead: Line = [("accent", "▾ " if group.is_open else "▸ ")]
         return Entry(
@@ -165,7 +169,10 @@ class ListView:
         role, fresh = self._by_age(delta.last.batch.closed_at)
         counts, reviewed = self._state.stats.counts(delta), self._state.is_reviewed(delta)
         size = counts_line(counts) if counts else [("dim", "…" if comparable(delta.before, delta.after) else "~")]
-        labels = self._note_label(self._state.notes_by_path.get(delta.path, ()))
+        labels = flag_label(self._state.flags.of_net(delta), self._state)
+        labels += self._note_label(self._state.notes_by_path.get(delta.path, ()))
+        if (triage := self._state.flags.triage_of(delta)) and triage.fold:
+            labels.append(("dim", f"≈ {triage.fold.kind}"))
         if delta.path in self._state.stats.committed:
             labels.append(("dim", "= committed"))
         name = node.name
@@ -173,6 +180,9 @@ class ListView:
             was_folder, _, was_name = delta.rename_from.rpartition("/")
             name = f"{was_name} → {name}" if was_name != name else f"{name} ← {was_folder or '.'}/"
         role = "dim" if reviewed else role if fresh else "text"
+        if group := self._state.tree.outline.repeats.get(delta.path):
+            lead: Line = [("accent", "▸"), _tick(reviewed)]
+            return Entry(lead, f"same edit in {count(len(group), 'file')}", role, size, [], fresh, keep_start=True)
         return Entry([indent, kind_mark(delta.kind), _tick(reviewed)], name, role, size, [], fresh, labels)
 
 
