@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 
+_SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "fish")
+
 
 def is_running(pid: int) -> bool:
     """Whether a process exists and has not ended. One that has ended stays listed until its parent notices."""
@@ -13,11 +15,67 @@ def is_running(pid: int) -> bool:
         return False
     except PermissionError:
         return True
+    return _status(pid)[:1] != ["Z"]
+
+
+def calling_program(own_words: str, may_run_ps: bool) -> str | None:
+    """A mark for the nearest ancestor that is no shell and no wrapper, which would have `own_words` in its command.
+
+    Where there is no /proc this takes a run of `ps`, which is too slow to do often.
+    """
+    pid = os.getppid()
+    while pid > 1:
+        found = _parent_and_command(pid, may_run_ps)
+        if found is None:
+            return None
+        parent, command = found
+        if os.path.basename(command.partition(" ")[0]).lstrip("-") not in _SHELLS and own_words not in command:
+            return f"{pid} {_start_time(pid)} {_pid_namespace()}"
+        pid = parent
+    return None
+
+
+def has_ended(mark: str) -> bool:
+    """Whether the process with a mark from `calling_program` is known to have ended. Its id may be in use again."""
+    pid, started, namespace = mark.split(" ")
+    if namespace != _pid_namespace():
+        return False  # In another container the same id is another process.
+    return not is_running(int(pid)) or _start_time(int(pid)) not in (started, "")
+
+
+def _parent_and_command(pid: int, may_run_ps: bool) -> tuple[int, str] | None:
+    try:
+        if status := _status(pid):
+            with open(f"/proc/{pid}/cmdline", "rb") as file:
+                return int(status[1]), os.fsdecode(file.read().replace(b"\0", b" "))
+        if not may_run_ps:
+            return None
+        with os.popen(f"ps -ww -o ppid= -o command= -p {pid:d}") as listing:
+            parent, command = listing.read().split(maxsplit=1)
+        return int(parent), command
+    except (OSError, ValueError):
+        return None
+
+
+def _status(pid: int) -> list[str]:
+    """The fields of Linux's /proc/PID/stat that follow the name: the state, the parent, and so on."""
     try:
         with open(f"/proc/{pid}/stat", "rb") as file:
-            return not file.read().rpartition(b")")[2].startswith(b" Z")
-    except OSError:  # Only Linux has that file.
-        return True
+            return file.read().rpartition(b")")[2].decode().split()
+    except OSError:
+        return []
+
+
+def _start_time(pid: int) -> str:
+    status = _status(pid)
+    return status[19] if status else ""
+
+
+def _pid_namespace() -> str:
+    try:
+        return os.readlink("/proc/self/ns/pid")
+    except OSError:
+        return ""
 
 
 def favour_responsiveness() -> None:

@@ -5,28 +5,46 @@ from __future__ import annotations
 import os
 import sqlite3
 
-from diffwalker.agents import answer, events
+from diffwalker.agents import answer, events, outcomes
 from diffwalker.agents.events import HookEvent
 from diffwalker.database import Transaction
-from diffwalker.rooms.builtin.activity import ASKING, ENDED, IDLE, SHELL, WORKING, Activity, memberships
+from diffwalker.masking import masked_end, masked_start
+from diffwalker.process import calling_program, has_ended
+from diffwalker.rooms.builtin import reports
+from diffwalker.rooms.builtin.activity import ASKING, EDIT, ENDED, IDLE, SHELL, WORKING, Activity, memberships
 from diffwalker.rooms.builtin.database import workspaces_around
+from diffwalker.rooms.builtin.reports import Report
 
 # An agent that is about to stop counts as working until we know that no note will keep it going.
 _STATES = {events.START: IDLE, events.PERMISSION: ASKING, events.HALT: IDLE, events.END: ENDED}
+_OUR_PROMPT = "Your note"
+_UNRELIABLE = ""  # In place of a process's mark: what runs the hook comes and goes, so its end says nothing.
+
+# In characters.
 _LONGEST_TITLE = 120
+_LONGEST_PROMPT = 16_000
+_LONGEST_ANSWER = 8000
+_LONGEST_COMMAND = 2000
+_LONGEST_OUTPUT = 2000
 
 
 def record(room: sqlite3.Connection, event: HookEvent, now: float) -> list[str]:
     """Returns those workspaces: the ones around the agent, the ones it writes to, and the ones it has been in."""
     written = _written_by(room, event.call) if event.call else {}
     workspaces = list(dict.fromkeys([*workspaces_around(room, event.cwd), *written, *memberships(room, event.agent)]))
-    if workspaces:
-        with Transaction(room):
-            for workspace in workspaces:
-                activity = Activity(room, workspace, event.agent, now)
-                _record_state(activity, event)
-                if event.call and workspace in written:
-                    _record_call(activity, event.kind, event.call, written[workspace])
+    if not workspaces:
+        return []
+    process = calling_program(f" hook {event.hook_file}", may_run_ps=event.kind in (events.START, events.PROMPT))
+    with Transaction(room):
+        recordings = [_Recording(room, workspace, event, now) for workspace in workspaces]
+        if any(recording.is_repeat(process) for recording in recordings):
+            return []
+        for recording in recordings:
+            recording.record_state()
+            recording.record_origin(process)
+            recording.record_turn()
+            if event.call:
+                recording.record_call(event.call, written.get(recording.workspace))
     return workspaces
 
 
@@ -48,29 +66,107 @@ def record_interruption(room: sqlite3.Connection, agent: str, moment: float) -> 
                 activity.drop_open_calls()
 
 
-def _record_state(activity: Activity, event: HookEvent) -> None:
-    state = _STATES.get(event.kind, WORKING)
-    # A subagent can work on in the background while its parent is idle, and a refusal can be told after the turn.
-    if (event.from_subagent or event.kind == events.REFUSED) and (before := activity.state()) in (IDLE, ENDED):
-        state = before
-    activity.seen(state, event.harness, event.session)
-    if event.kind == events.PERMISSION:
-        activity.hold_open_calls()
-    elif event.from_subagent:
-        return
-    elif event.kind == events.PROMPT:
-        activity.begin_turn(_title(event.prompt))
-    elif event.kind == events.STOP or state in (IDLE, ENDED):
-        activity.drop_open_calls()
+class _Recording:
+    """The recording of one event in one workspace, within the caller's transaction."""
 
+    def __init__(self, room: sqlite3.Connection, workspace: str, event: HookEvent, now: float) -> None:
+        self.workspace = workspace
+        self._room = room
+        self._event = event
+        self._now = now
+        self._activity = Activity(room, workspace, event.agent, now)
+        self._process, self._hook_file = self._activity.origin()
+        self._keeps_prompts = reports.keeps_prompts(room, workspace)
 
-def _record_call(activity: Activity, moment: str, call: events.Call, paths: list[str]) -> None:
-    if moment == events.BEFORE_TOOL:
-        activity.begin_call(call.id, call.kind, paths, call.pairing)
-    elif moment == events.REFUSED or call.came_to_nothing:
-        activity.drop_call(call.id, call.pairing)
-    else:
-        activity.end_call(call.id, call.kind, paths, call.pairing, call.seconds)
+    def is_repeat(self, process: str | None) -> bool:
+        """Copilot runs its own hook file and Claude Code's. The one that reported its process first is believed.
+
+        Only its own file asks for notifications.
+        """
+        is_other_file = self._hook_file not in (None, self._event.hook_file)
+        is_restarted = bool(process and self._process) and process != self._process
+        return is_other_file and not is_restarted and self._event.kind != events.PERMISSION
+
+    def record_state(self) -> None:
+        event, activity = self._event, self._activity
+        state, before = _STATES.get(event.kind, WORKING), activity.state()
+        # A subagent can work on in the background while its parent is idle, and a refusal can be told after the turn.
+        if (event.from_subagent or event.kind in (events.REFUSED, events.ANSWERED)) and before in (IDLE, ENDED):
+            state = before
+        # Copilot tells of a session's start only after its first prompt.
+        is_late_start = event.kind == events.START and event.harness == "copilot" and before == WORKING
+        activity.seen(WORKING if is_late_start else state, event.harness, event.session)
+        if event.kind == events.PERMISSION:
+            activity.set_waiting_for(event.waiting_for)
+            activity.hold_open_calls()
+        elif event.kind == events.ANSWERED:
+            activity.release_held_calls()
+        elif not event.from_subagent and (event.kind == events.STOP or state == IDLE):
+            activity.drop_open_calls()
+
+    def record_origin(self, process: str | None) -> None:
+        event, known = self._event, self._process
+        if event.kind == events.PERMISSION and self._hook_file:
+            return
+        if known is None or event.kind in (events.START, events.PROMPT):
+            known = process
+        elif known and process not in (None, known) and has_ended(known):
+            known = _UNRELIABLE
+        pane, server = os.environ.get("TMUX_PANE", ""), os.environ.get("TMUX", "")
+        self._activity.set_origin(known, event.hook_file, pane[:20], server.rsplit(",", 2)[0])
+
+    def record_turn(self) -> None:
+        event = self._event
+        if event.from_subagent:
+            return
+        if event.answer.strip():
+            self._report(Report(reports.ANSWER, masked_start(event.answer.strip(), _LONGEST_ANSWER)))
+        if event.kind != events.PROMPT:
+            return
+        if outcomes.is_notification(event.prompt):
+            for call_id, outcome in outcomes.ended_in_background(event.prompt).items():
+                if self._activity.end_background_call(call_id):
+                    self._report(Report(reports.COMMAND, "", call_id, True, outcome.ok, outcome.exit_code))
+            if not answer.is_ours(event.prompt):
+                return
+        prompt = _OUR_PROMPT if answer.is_ours(event.prompt) else masked_start(event.prompt.strip(), _LONGEST_PROMPT)
+        self._activity.begin_turn(_title(prompt) if self._keeps_prompts else "")
+        self._report(Report(reports.PROMPT, prompt))
+
+    def record_call(self, call: events.Call, paths: list[str] | None) -> None:
+        """`paths` are those that the call names in this workspace, or None if it cannot write here."""
+        kind, activity = self._event.kind, self._activity
+        if kind == events.AFTER_TOOL and call.kind == EDIT and not call.came_to_nothing:
+            for file in dict.fromkeys(map(os.path.realpath, call.files)):
+                self._report(Report(reports.WRITE, file.removeprefix(os.path.join(self.workspace, ""))))
+        if paths is None:
+            return
+        if kind == events.BEFORE_TOOL:
+            self._report_command(call, activity.begin_call(call.id, call.kind, paths, call.pairing), None)
+        elif kind == events.REFUSED or call.came_to_nothing:
+            activity.drop_call(call.id, call.pairing)
+            if call.id and self._event.outcome:
+                self._report_command(call, call.id, self._event.outcome)
+        elif call.in_background and call.id:
+            activity.move_to_background(call.id)
+            self._report_command(call, call.id, None)
+        else:
+            call_id = activity.end_call(call.id, call.kind, paths, call.pairing, call.seconds)
+            self._report_command(call, call_id, self._event.outcome)
+
+    def _report_command(self, call: events.Call, call_id: str, outcome: outcomes.Outcome | None) -> None:
+        if not call.command.strip():
+            return
+        command = masked_start(call.command.strip(), _LONGEST_COMMAND)
+        if outcome is None:
+            self._report(Report(reports.COMMAND, command, call_id))
+        else:
+            output = masked_end(outcome.output, _LONGEST_OUTPUT)
+            self._report(Report(reports.COMMAND, command, call_id, True, outcome.ok, outcome.exit_code, output))
+
+    def _report(self, report: Report) -> None:
+        if self._keeps_prompts or report.kind == reports.WRITE:
+            reports.add_report(self._room, self.workspace, self._event.agent, report, self._now)
 
 
 def _written_by(room: sqlite3.Connection, call: events.Call) -> dict[str, list[str]]:
@@ -90,7 +186,5 @@ def _written_by(room: sqlite3.Connection, call: events.Call) -> dict[str, list[s
 
 
 def _title(prompt: str) -> str:
-    if answer.is_ours(prompt):
-        return "Your note"
     title = " ".join(prompt[: 20 * _LONGEST_TITLE].split())
     return title if len(title) <= _LONGEST_TITLE else title[: _LONGEST_TITLE - 1] + "…"

@@ -28,6 +28,8 @@ class Excerpt:
 
 def takes_notes(event: events.HookEvent) -> bool:
     """A subagent gets none: it may be unable to edit, and its parent would never hear of them."""
+    if event.harness == "copilot" and (event.kind == events.PROMPT or event.name == "PostToolUseFailure"):
+        return False  # Copilot drops these answers, and a note must not count as read.
     return event.kind in (events.PROMPT, events.AFTER_TOOL, events.STOP) and not event.from_subagent
 
 
@@ -60,6 +62,8 @@ def as_output(event: events.HookEvent, text: str) -> dict[str, object]:
     """Only a stop is ever blocked. After a tool, Codex and Gemini would put our text in place of its result."""
     if event.kind == events.STOP:
         return {"decision": "block", "reason": text}
+    if event.harness == "copilot":
+        return {"additionalContext": text}
     return {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
 
 

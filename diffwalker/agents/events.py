@@ -1,4 +1,4 @@
-"""Reading what each harness sends to a hook as one kind of event. Any field may be missing or of the wrong type."""
+"""Reading what each harness sends to a hook as one kind of event."""
 
 from __future__ import annotations
 
@@ -6,19 +6,22 @@ import json
 import os
 import sys
 
+from diffwalker.agents.outcomes import final_answer, outcome_of
+from diffwalker.agents.payload import field, text
 from diffwalker.rooms.builtin.activity import EDIT, SHELL
 
 START = "start"
 PROMPT = "prompt"
 BEFORE_TOOL = "before tool"
 PERMISSION = "permission"
+ANSWERED = "answered"  # The operator has replied to a permission prompt or a question.
 AFTER_TOOL = "after tool"
 REFUSED = "refused"  # The call did not run, and an answer would reach nobody.
 STOP = "stop"  # The turn is about to end, and a note can extend it.
 HALT = "halt"  # The turn has ended, whatever we answer.
 END = "end"
 
-# The OpenCode plugin borrows these names. `ToolRefused` and `Idle` are its own.
+# The OpenCode plugin borrows these names. `Answered`, `ToolRefused` and `Idle` are its own.
 _KINDS = {
     "SessionStart": START,
     "UserPromptSubmit": PROMPT,
@@ -27,6 +30,7 @@ _KINDS = {
     "BeforeTool": BEFORE_TOOL,
     "PermissionRequest": PERMISSION,
     "Notification": PERMISSION,
+    "Answered": ANSWERED,
     "PostToolUse": AFTER_TOOL,
     "PostToolUseFailure": AFTER_TOOL,
     "AfterTool": AFTER_TOOL,
@@ -44,7 +48,10 @@ WRITING_TOOLS = {
     "codex": {"apply_patch": EDIT, "Bash": SHELL},
     "gemini": {"write_file": EDIT, "replace": EDIT, "run_shell_command": SHELL},
     "opencode": {"edit": EDIT, "write": EDIT, "apply_patch": EDIT, "patch": EDIT, "bash": SHELL, "shell": SHELL},
+    "copilot": {"Edit": EDIT, "Write": EDIT, "Bash": SHELL},
 }
+_WAITING_NOTIFICATIONS = ("ToolPermission", "permission_prompt", "elicitation_dialog")
+_QUESTION_TOOLS = ("AskUserQuestion", "question")
 
 _PATH_KEYS = ("file_path", "notebook_path", "filePath", "path")
 _PATCH_KEYS = ("command", "patchText")
@@ -60,11 +67,17 @@ try:
 except ImportError:
     sha256 = __import__("hashlib").sha256
 
-HARNESSES = {"claude": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI", "opencode": "OpenCode"}
+HARNESSES = {
+    "claude": "Claude Code",
+    "codex": "Codex",
+    "gemini": "Gemini CLI",
+    "opencode": "OpenCode",
+    "copilot": "GitHub Copilot CLI",
+}
 
 
-def digest(text: str) -> str:
-    return str(sha256(text.encode("utf-8", "surrogatepass")).hexdigest())
+def digest(words: str) -> str:
+    return str(sha256(words.encode("utf-8", "surrogatepass")).hexdigest())
 
 
 def agent_id(harness: str, harness_session: str) -> str:
@@ -75,57 +88,81 @@ class Call:
     """A tool call that can write. `files` and `folder`, where it runs, are absolute."""
 
     def __init__(self, kind: str, payload: object, cwd: str) -> None:
-        arguments, response = _field(payload, "tool_input"), _field(payload, "tool_response")
+        arguments, response = field(payload, "tool_input"), field(payload, "tool_response")
         self.kind = kind
-        self.id = _text(payload, "tool_use_id")[:_LONGEST_ID] or None
-        self.folder = next(iter(_absolute(cwd, [_text(arguments, key) for key in _FOLDER_KEYS])), cwd)
-        named = [_text(_field(response, "returnDisplay"), "filePath"), *_named_files(arguments)]
+        self.command = text(arguments, "command") if kind == SHELL else ""
+        self.in_background = kind == SHELL and bool(text(response, "backgroundTaskId"))
+        self.id = text(payload, "tool_use_id")[:_LONGEST_ID] or None
+        self.folder = next(iter(_absolute(cwd, [text(arguments, key) for key in _FOLDER_KEYS])), cwd)
+        named = [text(field(response, "returnDisplay"), "filePath"), *_named_files(arguments)]
         self.files = _absolute(cwd, named) if kind == EDIT else []
         # Without an id, a call's end is known by its target. The rest of an edit can change at a permission prompt.
-        target = [_text(payload, "tool_name"), *(_text(arguments, key) for key in (*_PATH_KEYS, *_PATCH_KEYS))]
+        target = [text(payload, "tool_name"), *(text(arguments, key) for key in (*_PATH_KEYS, *_PATCH_KEYS))]
         self.pairing = "" if self.id else digest(json.dumps(target))
-        failed = _text(payload, "hook_event_name") == "PostToolUseFailure" or bool(_field(response, "error"))
+        failed = text(payload, "hook_event_name") == "PostToolUseFailure" or bool(field(response, "error"))
         # A command that exits with an error has still run.
-        self.came_to_nothing = failed and (kind == EDIT or _field(payload, "is_interrupt") is True)
-        duration = _field(payload, "duration_ms")
+        self.came_to_nothing = failed and (kind == EDIT or field(payload, "is_interrupt") is True)
+        duration = field(payload, "duration_ms")
         self.seconds = duration / 1000 if isinstance(duration, int | float) and 0 <= duration < 1e12 else None
 
 
 class HookEvent:
-    def __init__(self, harness: str, kind: str, payload: object, cwd: str) -> None:
+    """One event. `hook_file` names the harness whose hooks ran us, which is not always the one that is at work."""
+
+    def __init__(self, harness: str, hook_file: str, kind: str, payload: object, cwd: str) -> None:
         self.harness = harness
+        self.hook_file = hook_file
         self.kind = kind
-        self.name = _text(payload, "hook_event_name")
-        self.session = _text(payload, "session_id")
+        self.name = text(payload, "hook_event_name")
+        self.session = text(payload, "session_id")
         self.agent = agent_id(harness, self.session)
         self.cwd = cwd
-        self.prompt = _text(payload, "prompt")
-        self.transcript = "".join(_absolute(cwd, [_text(payload, "transcript_path")]))
-        self.from_subagent = bool(_text(payload, "agent_id"))
-        call_kind = WRITING_TOOLS[harness].get(_text(payload, "tool_name"))
+        self.prompt = text(payload, "prompt")
+        self.transcript = "".join(_absolute(cwd, [text(payload, "transcript_path")]))
+        self.from_subagent = bool(text(payload, "agent_id"))
+        call_kind = WRITING_TOOLS[harness].get(text(payload, "tool_name"))
         self.call = Call(call_kind, payload, cwd) if call_kind and kind in (BEFORE_TOOL, AFTER_TOOL, REFUSED) else None
+        self.outcome = outcome_of(harness, payload) if call_kind == SHELL and kind == AFTER_TOOL else None
+        self.answer = final_answer(harness, payload, self.transcript) if kind in (STOP, HALT) else ""
+        tool = text(payload, "tool_name")[:40]
+        is_question = tool in _QUESTION_TOOLS or text(payload, "notification_type") == "elicitation_dialog"
+        self.waiting_for = "a question" if is_question else tool or "permission"
 
 
-def parse(harness: str, payload: object) -> HookEvent | None:
+def parse(hook_file: str, payload: object) -> HookEvent | None:
     """None for anything that is not an event we act on."""
-    name = _text(payload, "hook_event_name")
-    cwd = _text(payload, "cwd")
-    if harness not in WRITING_TOOLS or name not in _KINDS or not 0 < len(_text(payload, "session_id")) <= _LONGEST_ID:
+    harness = _harness_at_work(hook_file, payload)
+    name = text(payload, "hook_event_name")
+    cwd = text(payload, "cwd")
+    if harness not in WRITING_TOOLS or name not in _KINDS or not 0 < len(text(payload, "session_id")) <= _LONGEST_ID:
         return None
     if not (os.path.isabs(cwd) and _is_path(cwd)):
         return None
-    if name == "Notification" and _text(payload, "notification_type") != "ToolPermission":
+    if name == "Notification" and text(payload, "notification_type") not in _WAITING_NOTIFICATIONS:
         return None
-    if name == "SessionStart" and _text(payload, "source") == "compact":
+    if name == "PermissionRequest" and harness == "copilot":
+        return None  # It also comes for calls that are allowed without asking.
+    if name == "SessionStart" and text(payload, "source") == "compact":
         return None  # It can come in the middle of a turn.
-    return HookEvent(harness, _KINDS[name], payload, cwd)
+    return HookEvent(harness, hook_file, _KINDS[name], payload, cwd)
+
+
+def _harness_at_work(hook_file: str, payload: object) -> str:
+    """Copilot CLI and Cursor also run the hooks in Claude Code's settings."""
+    if hook_file != "claude":
+        return hook_file
+    if field(payload, "cursor_version") or field(payload, "conversation_id"):
+        return "cursor"
+    # A Claude Code that Copilot started inherits that variable, but names its own session in another.
+    is_claude = os.environ.get("CLAUDE_CODE_SESSION_ID") == text(payload, "session_id")
+    return "copilot" if os.environ.get("COPILOT_CLI") and not is_claude else "claude"
 
 
 def _named_files(arguments: object) -> list[str]:
-    names = [_text(arguments, key) for key in _PATH_KEYS]
+    names = [text(arguments, key) for key in _PATH_KEYS]
     for key in _PATCH_KEYS:
         # Every line of a patch's content has a prefix, so none can pass for a header.
-        headers = (line for line in _text(arguments, key).split("\n") if line.startswith(_PATCH_HEADERS))
+        headers = (line for line in text(arguments, key).split("\n") if line.startswith(_PATCH_HEADERS))
         names.extend(line.partition(": ")[2].strip() for line in headers)
     return names
 
@@ -139,12 +176,3 @@ def _is_path(name: str) -> bool:
         return 0 < len(name) <= _LONGEST_PATH and b"\0" not in os.fsencode(name)
     except UnicodeEncodeError:
         return False
-
-
-def _field(record: object, key: str) -> object:
-    return record.get(key) if isinstance(record, dict) else None
-
-
-def _text(record: object, key: str) -> str:
-    value = _field(record, key)
-    return value if isinstance(value, str) else ""

@@ -17,6 +17,7 @@ PROJECT_FILES = {
     "codex": ".codex/hooks.json",
     "gemini": ".gemini/settings.json",
     "opencode": ".opencode/plugins/diffwalker.js",
+    "copilot": ".github/hooks/diffwalker.json",
 }
 
 APPROVALS = {
@@ -24,9 +25,11 @@ APPROVALS = {
     "codex": "Restart Codex, trust the folder and approve the hooks when asked or in /hooks. Until then it skips them.",
     "gemini": "Restart Gemini CLI and trust the folder. It warns once about a project's new hooks, then runs them.",
     "opencode": "Restart OpenCode. It loads the plugin without asking.",
+    "copilot": "Restart Copilot CLI and trust the folder. It loads hooks only when it starts.",
 }
 
-PLUGIN_MARK = "// Written by `diffwalker setup opencode`"
+# These harnesses read a folder of files, so we have one to ourselves. It is known as ours by these words.
+OWN_FILE_MARKS = {"opencode": "// Written by `diffwalker setup opencode`", "copilot": " hook copilot || true"}
 
 # Codex makes its user approve each hook again when anything about it changes, so change these only for good reason.
 _TIMEOUT_SECONDS = 10
@@ -36,6 +39,7 @@ _EVENTS = {
     " Stop StopFailure SessionEnd",
     "codex": "SessionStart UserPromptSubmit PreToolUse PermissionRequest PostToolUse Stop Interrupt SessionEnd",
     "gemini": "SessionStart BeforeAgent BeforeTool Notification AfterTool AfterAgent SessionEnd",
+    "copilot": "SessionStart UserPromptSubmit PreToolUse Notification PostToolUse PostToolUseFailure Stop SessionEnd",
 }
 
 
@@ -47,6 +51,7 @@ def user_file(harness: str) -> Path:
         "codex": ("CODEX_HOME", home / ".codex", "hooks.json"),
         "gemini": ("GEMINI_CLI_HOME", home, ".gemini/settings.json"),
         "opencode": ("XDG_CONFIG_HOME", home / ".config", "opencode/plugins/diffwalker.js"),
+        "copilot": ("COPILOT_HOME", home / ".copilot", "hooks/diffwalker.json"),
     }[harness]
     return Path(os.environ.get(variable) or default, name).absolute()
 
@@ -70,7 +75,12 @@ def hooks_for(harness: str, program: list[str]) -> Hooks:
     return hooks
 
 
-def plugin_for(program: list[str]) -> str:
+def own_file_for(harness: str, program: list[str]) -> str:
+    """The whole text of the file, for a harness in `OWN_FILE_MARKS`."""
+    if harness == "copilot":
+        command = f"{shlex.join([*program, 'hook', harness])} || true"
+        handlers = [{"type": "command", "bash": command, "timeoutSec": _TIMEOUT_SECONDS}]
+        return json.dumps({"version": 1, "hooks": dict.fromkeys(_EVENTS[harness].split(), handlers)}, indent=2) + "\n"
     source = files("diffwalker.agents").joinpath("opencode_plugin.js").read_text(encoding="utf-8")
     return source.replace('["diffwalker"]', json.dumps(program), 1)
 

@@ -13,7 +13,7 @@ import time
 from diffwalker.agents import answer, events
 from diffwalker.agents.activity import record, record_state
 from diffwalker.database import Transaction
-from diffwalker.rooms.builtin.activity import IDLE, WORKING
+from diffwalker.rooms.builtin.activity import IDLE, WORKING, end_dead_agents
 from diffwalker.rooms.builtin.database import open_room, room_path
 from diffwalker.rooms.builtin.mailbox import Mailbox
 
@@ -75,7 +75,10 @@ def _run(arguments: list[str], output: _Output) -> bool:
 
 
 def _serve(room: sqlite3.Connection, event: events.HookEvent, output: _Output) -> None:
-    mailboxes = [Mailbox(room, workspace) for workspace in record(room, event, time.time())]
+    workspaces = record(room, event, time.time())
+    for workspace in workspaces:
+        end_dead_agents(room, workspace, time.time())
+    mailboxes = [Mailbox(room, workspace) for workspace in workspaces]
     if not mailboxes or not answer.takes_notes(event) or _hand_over(room, mailboxes, event, output):
         return
     if event.kind == events.STOP:

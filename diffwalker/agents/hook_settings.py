@@ -33,7 +33,7 @@ def with_hooks(text: str, wanted: Hooks) -> str:
     settings["hooks"] = merged
     if not merged:
         del settings["hooks"]
-    return _written_like(text, settings)
+    return written_like(text, settings)
 
 
 def _merge(groups: list[Any], wanted: list[dict[str, Any]]) -> list[Any]:
@@ -63,12 +63,18 @@ def _listed(value: object) -> list[Any]:
 
 
 def _parse(text: str) -> dict[str, Any]:
+    settings = parse_object(text)
+    if not isinstance(settings.get("hooks", {}), dict):
+        raise ValueError('"hooks" is not an object')
+    return settings
+
+
+def parse_object(text: str) -> dict[str, Any]:
+    """Raises `ValueError` for a text that could not be written back whole."""
     text = text.removeprefix("\ufeff")
     settings = json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}
     if not isinstance(settings, dict):
         raise ValueError("it is not a JSON object")
-    if not isinstance(settings.get("hooks", {}), dict):
-        raise ValueError('"hooks" is not an object')
     return settings
 
 
@@ -79,7 +85,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _written_like(original: str, settings: dict[str, Any]) -> str:
+def written_like(original: str, settings: dict[str, Any]) -> str:
     indent = re.search(r'^[ \t]+(?=")', original, re.MULTILINE)
     escaped = "\\u" in original and original.isascii()
     text = json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=escaped) + "\n"

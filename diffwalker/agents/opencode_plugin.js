@@ -15,6 +15,9 @@ const guarded =
     } catch {}
   }
 
+// How a shell command ended. The hook keeps only the end of its output.
+const outcome = (output, exit) => ({ output: typeof output === "string" ? output.slice(-20000) : "", exit })
+
 function start(payload, ...options) {
   const child = spawn(PROGRAM, [...ARGUMENTS, "hook", "opencode", ...options])
   const finished = new Promise((resolve) => {
@@ -33,6 +36,7 @@ function connect(cwd, parentOf, prompt) {
   const roots = new Map()
   const waiters = new Map()
   const resting = new Set()
+  const answers = new Map()
   let queue = Promise.resolve()
 
   // A subagent has a session of its own, but its edits are its parent's.
@@ -64,7 +68,9 @@ function connect(cwd, parentOf, prompt) {
   async function idle(session) {
     if (roots.get(session) !== session) return
     resting.add(session)
-    await report("Idle", session)
+    const last_assistant_message = answers.get(session)
+    answers.delete(session)
+    await report("Idle", session, { last_assistant_message })
     const { child, finished } = start(await payloadOf("Idle", session), "--wait")
     for (const handle of [child, child.stdout, child.stderr]) handle.unref?.()
     waiters.set(session, child)
@@ -82,7 +88,10 @@ function connect(cwd, parentOf, prompt) {
     await report("SessionEnd", session)
   }
 
-  const call = (tool_name, tool_use_id, tool_input) => ({ tool_name, tool_use_id, tool_input })
+  function call(tool_name, tool_use_id, tool_input, tool_response) {
+    return { tool_name, tool_use_id, tool_input, tool_response }
+  }
+
   return {
     idle,
     end,
@@ -91,9 +100,17 @@ function connect(cwd, parentOf, prompt) {
       resting.delete(session)
       return report("UserPromptSubmit", session, { prompt: text })
     },
-    asking: (session) => roots.has(session) && report("PermissionRequest", session),
+    said: (session, text) => roots.get(session) === session && answers.set(session, text),
+    // Permission prompts and questions both leave the agent waiting for the operator.
+    async waited(type, session) {
+      const [subject, step] = type.split(".")
+      if (!roots.has(session) || !["permission", "question"].includes(subject)) return
+      if (step === "asked") await report("PermissionRequest", session, { tool_name: subject })
+      if (step === "replied" || step === "rejected") await report("Answered", session)
+    },
     before(session, ...tool) {
       resting.delete(session)
+      answers.delete(session)
       return report("PreToolUse", session, call(...tool))
     },
     // An interrupted call ends after its turn, when no model is there to read a note.
@@ -123,15 +140,18 @@ async function server({ client, directory }) {
       await walker.before(sessionID, tool, callID, args)
     }),
     "tool.execute.after": guarded(async ({ sessionID, tool, callID, args }, result) => {
-      const notes = await walker.after(sessionID, tool, callID, args)
+      const notes = await walker.after(sessionID, tool, callID, args, outcome(result.output, result.metadata?.exit))
       if (notes && Array.isArray(result.content)) result.content.push({ type: "text", text: notes })
       else if (notes) result.output += `\n\n${notes}`
+    }),
+    "experimental.text.complete": guarded(async ({ sessionID }, { text }) => {
+      walker.said(sessionID, text)
     }),
     event: guarded(async ({ event: { type, properties } }) => {
       const { sessionID, info, part } = properties
       if (type === "session.idle") await walker.idle(sessionID)
       if (type === "session.deleted") await walker.end(info.id)
-      if (type === "permission.asked") await walker.asking(sessionID)
+      await walker.waited(type, sessionID)
       if (type === "message.part.updated" && part.type === "tool" && part.state.status === "error")
         await walker.failed(part.sessionID, part.tool, part.callID, part.state.input)
     }),
@@ -154,7 +174,8 @@ async function setup(context) {
   }
   const afterTool = async (event) => {
     const report = event.status === "completed" ? walker.after : walker.failed
-    const notes = await report(event.sessionID, event.tool, event.id, event.input)
+    const { output, exit } = event.result?.output ?? {}
+    const notes = await report(event.sessionID, event.tool, event.id, event.input, outcome(output, exit))
     if (!notes) return
     const { content = JSON.stringify(event.result.output ?? "") } = event.result
     const parts = typeof content === "string" ? [{ type: "text", text: content }] : content
@@ -163,7 +184,8 @@ async function setup(context) {
   const onEvent = guarded(async ({ type, data }) => {
     if (/^session\.execution\.(succeeded|failed|interrupted)$/.test(type)) await walker.idle(data.sessionID)
     if (type === "session.deleted") await walker.end(data.sessionID)
-    if (type === "permission.asked") await walker.asking(data.sessionID)
+    if (type === "session.text.ended") walker.said(data.sessionID, data.text)
+    await walker.waited(type, data.sessionID)
   })
   await context.session.hook("prompt", guarded(onPrompt))
   await context.tool.hook("execute.before", guarded(beforeTool))

@@ -1,46 +1,66 @@
-"""Installing and removing a harness's hooks, for one workspace or for all of a user's."""
+"""Installing and removing a harness's hooks and our MCP server, for one workspace or for all of a user's."""
 
+import importlib.util
 import os
 import shutil
 import sys
 import sysconfig
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
-from diffwalker.agents import hook_settings
+from diffwalker.agents import hook_settings, mcp_settings
 from diffwalker.agents.events import HARNESSES
-from diffwalker.agents.harnesses import PLUGIN_MARK, PROJECT_FILES, hooks_for, plugin_for, user_file
+from diffwalker.agents.harnesses import OWN_FILE_MARKS, PROJECT_FILES, hooks_for, own_file_for, user_file
 from diffwalker.errors import UsageError, WalkError
 from diffwalker.git import workspace_git
 from diffwalker.workspace.checkout import Checkout
 
 
 class UnreadableSettingsError(WalkError):
-    pass
+    """A harness's file that we could not edit without losing something."""
 
 
-class HookFile:
-    """The file that holds one harness's hooks for a workspace or, with None, for the user."""
+class SettingsFile(ABC):
+    """A harness's file, for a workspace or, with None, for the user, to which we add something of ours."""
+
+    what: str  # What we add, in words.
+    option: str  # What `setup` is given for it.
 
     def __init__(self, harness: str, workspace: Path | None) -> None:
         if harness not in HARNESSES:
             raise UsageError(f"There is no harness called {harness!r}.", f"Choose one of {', '.join(HARNESSES)}.")
         self.harness = harness
-        self._for_user = workspace is None
-        if workspace is None:
-            self.path = user_file(harness)
-        else:
-            checkout = Checkout.at(workspace)
-            # Codex reads a linked worktree's hooks from the main checkout.
-            shared = harness == "codex" and checkout and checkout.is_linked and checkout.main_root
-            self.path = (shared or workspace) / PROJECT_FILES[harness]
+        self._folder = self._project_folder(workspace) if workspace else None
+        self.path = self._path_in(self._folder)
         self._target = Path(os.path.realpath(self.path))  # A link into somebody's dotfiles must stay a link.
-        self._checkout = None if self._for_user else Checkout.around(self._target.parent)
+        self._checkout = Checkout.around(self._target.parent) if workspace else None
 
-    def has_hooks(self) -> bool:
+    @abstractmethod
+    def _path_in(self, folder: Path | None) -> Path: ...
+
+    @abstractmethod
+    def _holds_ours(self, text: str) -> bool: ...
+
+    @abstractmethod
+    def _edited(self, text: str, remove: bool) -> str: ...
+
+    def _project_folder(self, workspace: Path) -> Path:
+        return workspace
+
+    @property
+    def title(self) -> str:
+        return f"diffwalker's {self.what} for {HARNESSES[self.harness]}"
+
+    def covering_file(self) -> Self | None:
+        """The user's file, if that is another one and already has what we would add here."""
+        for_user = type(self)(self.harness, None)
+        return for_user if for_user.path != self.path and for_user.is_installed() else None
+
+    def is_installed(self) -> bool:
         try:
-            text = self._read()
-            return text.startswith(PLUGIN_MARK) if self.harness == "opencode" else hook_settings.has_hooks(text)
+            return self._holds_ours(self._read())
         except (OSError, ValueError, RecursionError):
             return False
 
@@ -53,10 +73,10 @@ class HookFile:
         try:
             return self._edited(self._read(), remove)
         except (OSError, ValueError, RecursionError) as error:
-            remedy = f"`diffwalker setup {self.harness} --print` shows what to add by hand."
+            remedy = f"`diffwalker setup {self.harness}{self.option} --print` shows what to add by hand."
             raise UnreadableSettingsError(
                 f"{self.path} was left alone, because diffwalker cannot safely edit it: {error}.",
-                "Remove the hooks that name diffwalker by hand." if remove else remedy,
+                "Remove what names diffwalker by hand." if remove else remedy,
             ) from error
 
     def install(self) -> bool:
@@ -64,10 +84,10 @@ class HookFile:
         text = self.preview()
         if text == self._read():
             return False
-        if self._is_tracked() and not self.has_hooks():
+        if self._is_tracked() and not self.is_installed():
             raise WalkError(
-                f"{self.path} is tracked by git, and the hooks name a path on this machine. It was left alone.",
-                f"`diffwalker setup {self.harness} --user` installs them for all your projects instead.",
+                f"{self.path} is tracked by git, and our entries name a path on this machine. It was left alone.",
+                f"`diffwalker setup {self.harness}{self.option} --user` installs them for all your projects instead.",
             )
         if self._checkout and not self._target.exists():
             self._checkout.exclude(self._target)  # First, so that neither git nor the feed ever shows it.
@@ -85,18 +105,11 @@ class HookFile:
         self._target.unlink()
         if self._checkout and not _another_worktree_has(self._checkout, self._target):
             self._checkout.stop_excluding(self._target)
-        if not self._for_user:
+        if self._folder:
             with suppress(OSError):  # A folder that holds anything else stays.
-                for folder in self.path.parents[: PROJECT_FILES[self.harness].count("/")]:
-                    folder.rmdir()
+                for folder in self.path.relative_to(self._folder).parents[:-1]:
+                    (self._folder / folder).rmdir()
         return True
-
-    def _edited(self, text: str, remove: bool) -> str:
-        if self.harness != "opencode":
-            return hook_settings.with_hooks(text, {} if remove else hooks_for(self.harness, _our_program()))
-        if text and not text.startswith(PLUGIN_MARK):
-            raise ValueError("it is somebody else's plugin")
-        return "" if remove else plugin_for(_our_program())
 
     def _read(self) -> str:
         try:
@@ -126,9 +139,73 @@ class HookFile:
         return bool(workspace_git(self._checkout.root, "ls-files", "--", f":(literal){name}"))
 
 
+class HookFile(SettingsFile):
+    """The file that holds a harness's hooks."""
+
+    what = "hooks"
+    option = ""
+
+    def _project_folder(self, workspace: Path) -> Path:
+        checkout = Checkout.at(workspace)
+        # Codex reads a linked worktree's hooks from the main checkout.
+        return checkout.main_root if self.harness == "codex" and checkout and checkout.is_linked else workspace
+
+    def _path_in(self, folder: Path | None) -> Path:
+        return folder / PROJECT_FILES[self.harness] if folder else user_file(self.harness)
+
+    def _holds_ours(self, text: str) -> bool:
+        mark = OWN_FILE_MARKS.get(self.harness)
+        return mark in text if mark else hook_settings.has_hooks(text)
+
+    def _edited(self, text: str, remove: bool) -> str:
+        if self.harness not in OWN_FILE_MARKS:
+            return hook_settings.with_hooks(text, {} if remove else hooks_for(self.harness, _our_program()))
+        if text and OWN_FILE_MARKS[self.harness] not in text:
+            raise ValueError("it is somebody else's file")
+        return "" if remove else own_file_for(self.harness, _our_program())
+
+
+class McpFile(SettingsFile):
+    """The file that registers a harness's MCP servers."""
+
+    what = "MCP tools"
+    option = " --mcp"
+
+    def _path_in(self, folder: Path | None) -> Path:
+        return folder / mcp_settings.PROJECT_FILES[self.harness] if folder else mcp_settings.user_settings(self.harness)
+
+    def _holds_ours(self, text: str) -> bool:
+        return mcp_settings.has_server(self.harness, text)
+
+    def _edited(self, text: str, remove: bool) -> str:
+        return mcp_settings.with_server(self.harness, text, None if remove else _our_program())
+
+
+def require_mcp_library() -> None:
+    if importlib.util.find_spec("mcp") is None:
+        raise WalkError(
+            "The MCP server needs the package `mcp`, which is not installed.",
+            "Install diffwalker with its extra, as `diffwalker[mcp]`, or run `pipx inject diffwalker mcp`.",
+        )
+
+
 def installed(workspace: Path) -> list[str]:
     """The harnesses whose hooks are in place, for this workspace or for the user."""
-    return [name for name in HARNESSES if any(HookFile(name, place).has_hooks() for place in (workspace, None))]
+    return [name for name in HARNESSES if any(HookFile(name, place).is_installed() for place in (workspace, None))]
+
+
+def on_this_machine() -> list[str]:
+    """The harnesses whose program is on `PATH`."""
+    return [name for name in HARNESSES if shutil.which(name)]
+
+
+def worktrees_without_hooks(harness: str, workspace: Path) -> int:
+    """How many of the repository's other worktrees would run this harness without our hooks."""
+    checkout = Checkout.at(workspace)
+    if checkout is None or HookFile(harness, None).is_installed():
+        return 0
+    others = [root for root in _worktrees(checkout) if root != checkout.root and root.is_dir()]
+    return sum(not HookFile(harness, root).is_installed() for root in others)
 
 
 def _our_program() -> list[str]:
@@ -140,6 +217,9 @@ def _our_program() -> list[str]:
 
 def _another_worktree_has(checkout: Checkout, file: Path) -> bool:
     """All of a repository's worktrees share one exclude list."""
+    return any(Path(root, file.relative_to(checkout.root)).exists() for root in _worktrees(checkout))
+
+
+def _worktrees(checkout: Checkout) -> list[Path]:
     listing = os.fsdecode(workspace_git(checkout.root, "worktree", "list", "--porcelain")).splitlines()
-    roots = [line.removeprefix("worktree ") for line in listing if line.startswith("worktree ")]
-    return any(Path(root, file.relative_to(checkout.root)).exists() for root in roots)
+    return [Path(line.removeprefix("worktree ")) for line in listing if line.startswith("worktree ")]

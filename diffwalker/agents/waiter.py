@@ -31,7 +31,7 @@ def wait_for_note(room: sqlite3.Connection, event: events.HookEvent) -> bool:
     harness_process = os.getppid()
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
     transcript = Transcript(event.transcript)
-    if _is_one_shot(event) or not _become_waiter(room, event):
+    if not _can_be_woken(event) or not _become_waiter(room, event):
         return False
     while time.monotonic() < deadline:
         if os.getppid() != harness_process:
@@ -53,9 +53,11 @@ def wait_for_note(room: sqlite3.Connection, event: events.HookEvent) -> bool:
     return False
 
 
-def _is_one_shot(event: events.HookEvent) -> bool:
+def _can_be_woken(event: events.HookEvent) -> bool:
     """`claude -p` does not exit while a waiter lives, so only Claude Code's own terminal screen gets one."""
-    return event.harness == "claude" and os.environ.get("CLAUDE_CODE_ENTRYPOINT") != "cli"
+    if event.harness == "claude":
+        return os.environ.get("CLAUDE_CODE_ENTRYPOINT") == "cli"
+    return event.harness != "copilot"  # It runs Claude Code's hooks, but would wait for this one to end.
 
 
 def _become_waiter(room: sqlite3.Connection, event: events.HookEvent) -> bool:

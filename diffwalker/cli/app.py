@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from diffwalker.cli import context, flags, history, notes, setup, undo, watch
+from diffwalker.cli import context, flags, history, notes, setup, story, undo, watch
 from diffwalker.cli.options import ShowVersion
 from diffwalker.cli.walk import walk
 
@@ -32,6 +32,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     walk,
     *history.COMMANDS,
     *flags.COMMANDS,
+    *story.COMMANDS,
     *undo.COMMANDS,
     *notes.COMMANDS,
     *watch.COMMANDS,

@@ -1,55 +1,107 @@
-"""The commands that connect coding agents and check the installation: `setup`, `hook` and `doctor`."""
+"""The commands that connect coding agents and check the installation: `setup`, `hook`, `mcp` and `doctor`."""
 
-from typing import Annotated
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from diffwalker.cli.options import AsJson
-from diffwalker.cli.output import say, warn
+from diffwalker.cli.output import emit, say, warn
+from diffwalker.errors import UsageError
+from diffwalker.text import count
 
-Harness = Annotated[str, typer.Argument(metavar="HARNESS", help="claude, codex, gemini or opencode.")]
+if TYPE_CHECKING:
+    from diffwalker.agents.setup import SettingsFile
+
+_HARNESS_HELP = "claude, codex, copilot, gemini or opencode."
+Harness = Annotated[str, typer.Argument(metavar="HARNESS", help=_HARNESS_HELP)]
 
 
 def setup(
-    harness: Harness,
+    harness: Annotated[
+        str | None, typer.Argument(metavar="[HARNESS]", help=f"{_HARNESS_HELP} Default: offer those installed.")
+    ] = None,
     preview: Annotated[bool, typer.Option("--print", help="Show the file as it would be; change nothing.")] = False,
-    remove: Annotated[bool, typer.Option("--remove", help="Take our hooks out, and nothing else.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Take out what setup added, and nothing else.")] = False,
     user: Annotated[bool, typer.Option("--user", help="For all your projects, not only this one.")] = False,
+    with_mcp: Annotated[bool, typer.Option("--mcp", help="Also register `diffwalker mcp` as an MCP server.")] = False,
 ) -> None:
     """Install hooks, so that an agent's edits carry its name and your notes reach it while it works.
 
     Example: diffwalker setup claude
     """
-    from pathlib import Path
-
-    from diffwalker.agents.events import HARNESSES
     from diffwalker.agents.harnesses import APPROVALS
-    from diffwalker.agents.setup import HookFile, UnreadableSettingsError
+    from diffwalker.agents.setup import HookFile, McpFile, require_mcp_library, worktrees_without_hooks
     from diffwalker.workspace.checkout import workspace_root
 
-    for_user = HookFile(harness, None)
-    file = for_user if user else HookFile(harness, workspace_root(Path.cwd()))
-    hooks = f"diffwalker's hooks for {HARNESSES[harness]}"
-    covered_by_user = file.path != for_user.path and for_user.has_hooks()
-    if preview:
-        try:
-            text = file.preview(remove)
-            warn(f"{file.path} would hold:")
-        except UnreadableSettingsError as error:
-            if remove:
-                raise
-            text = file.ours_alone()
-            warn(f"{error.cause} It needs these:")
-        say(text.replace("\r\n", "\n").rstrip("\n"))
-    elif remove:
-        say(f"Removed {hooks} from {file.path}." if file.remove() else f"{file.path} has none of {hooks}.")
-        if covered_by_user:
-            say(f"Those in {for_user.path} still apply. `diffwalker setup {harness} --remove --user` takes them out.")
-    else:
-        if covered_by_user and not file.has_hooks():
-            file = for_user  # A second copy would report every event twice.
-        say(f"Installed {hooks} in {file.path}." if file.install() else f"{file.path} already has {hooks}.")
-        say(APPROVALS[harness])
+    workspace = None if user else workspace_root(Path.cwd())
+    if harness is None and (preview or remove):
+        raise UsageError("--print and --remove need a harness.", f"Name one: {_HARNESS_HELP}")
+    if with_mcp and not (preview or remove):
+        require_mcp_library()
+    for name in [harness] if harness is not None else _choose_harnesses(workspace):
+        hooks, server = HookFile(name, workspace), McpFile(name, workspace)
+        if preview:
+            _preview(server if with_mcp else hooks, remove)
+        elif remove:
+            if not with_mcp:
+                _remove(hooks)
+            if with_mcp or server.is_installed():
+                _remove(server)
+        else:
+            _install(hooks)
+            if with_mcp:
+                _install(server)
+            say(APPROVALS[name])
+            if workspace and (others := worktrees_without_hooks(name, workspace)):
+                say(f"This leaves out {count(others, 'other worktree')}. `diffwalker setup {name} --user` covers all.")
+
+
+def _choose_harnesses(workspace: Path | None) -> list[str]:
+    """Ask about each harness that is installed and has no hooks. With nobody to ask, only list them."""
+    from diffwalker.agents.events import HARNESSES
+    from diffwalker.agents.setup import HookFile, on_this_machine
+
+    found = on_this_machine()
+    if not found:
+        raise UsageError("No coding agent that diffwalker knows is on PATH.", f"Name one: {_HARNESS_HELP}")
+    chosen = []
+    for name in found:
+        if any(HookFile(name, place).is_installed() for place in (workspace, None)):
+            say(f"{HARNESSES[name]} already has diffwalker's hooks.")
+        elif not sys.stdin.isatty():
+            say(f"{HARNESSES[name]} is installed. `diffwalker setup {name}` connects it.")
+        elif typer.confirm(f"{HARNESSES[name]} is installed. Add diffwalker's hooks?", default=True):
+            chosen.append(name)
+    return chosen
+
+
+def _preview(file: "SettingsFile", remove: bool) -> None:
+    from diffwalker.agents.setup import UnreadableSettingsError
+
+    try:
+        text = file.preview(remove)
+        warn(f"{file.path} would hold:")
+    except UnreadableSettingsError as error:
+        if remove:
+            raise
+        text = file.ours_alone()
+        warn(f"{error.cause} It needs these:")
+    say(text.replace("\r\n", "\n").rstrip("\n"))
+
+
+def _install(file: "SettingsFile") -> None:
+    if not file.is_installed():
+        file = file.covering_file() or file  # A second copy of the hooks would report every event twice.
+    say(f"Installed {file.title} in {file.path}." if file.install() else f"{file.path} already has {file.title}.")
+
+
+def _remove(file: "SettingsFile") -> None:
+    say(f"Removed {file.title} from {file.path}." if file.remove() else f"{file.path} has none of {file.title}.")
+    if for_user := file.covering_file():
+        command = f"diffwalker setup {file.harness}{file.option} --remove --user"
+        say(f"Those in {for_user.path} still apply. `{command}` takes them out.")
 
 
 def hook(
@@ -65,6 +117,25 @@ def hook(
     raise typer.Exit(main([harness, "--wait"] if wait else [harness]))
 
 
+def mcp(
+    agent: Annotated[
+        str | None, typer.Option("--agent", metavar="ID", help="The client's name, if it has no hooks.")
+    ] = None,
+) -> None:
+    """For agents: serve the journal and the notes as MCP tools on standard input and output.
+
+    `diffwalker setup HARNESS --mcp` has your agent run this.
+
+    Example: diffwalker mcp --agent reviewer
+    """
+    from diffwalker.agents.setup import require_mcp_library
+
+    require_mcp_library()
+    from diffwalker.mcp.server import serve
+
+    serve(agent or None)
+
+
 def doctor(as_json: AsJson = False) -> None:
     """Check everything that diffwalker relies on here, and say how to mend what is wrong. It changes nothing.
 
@@ -72,7 +143,6 @@ def doctor(as_json: AsJson = False) -> None:
     """
     import asyncio
 
-    from diffwalker.cli.output import emit, say
     from diffwalker.review.keys import Keymap
     from diffwalker.session.doctor import examine
 
@@ -88,4 +158,4 @@ def doctor(as_json: AsJson = False) -> None:
         raise typer.Exit(1)
 
 
-COMMANDS = (setup, hook, doctor)
+COMMANDS = (setup, hook, mcp, doctor)

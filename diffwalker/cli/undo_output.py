@@ -13,7 +13,7 @@ from diffwalker.session.bisect import Command, bisect
 from diffwalker.session.blame import blame, trace
 from diffwalker.session.export import export
 from diffwalker.session.session import Session
-from diffwalker.session.undo import apply_plan, blocked_error, catch_up, plan_restore, recording
+from diffwalker.session.undo import apply_plan, blocked_error, catch_up, catch_up_if_recording, plan_restore, recording
 from diffwalker.text import count, visible
 from diffwalker.undo.plan import Plan, Step
 from diffwalker.undo.warnings import some_of
@@ -88,7 +88,7 @@ async def print_blame(session: Session, file: Path, as_trace: bool, as_json: boo
         raise WalkError(
             f"{file} is outside the workspace {session.handle.workspace}.", "Run this in its own workspace."
         )
-    await _catch_up_if_recording(session)
+    await catch_up_if_recording(session, _BEHIND)
     if as_trace:
         emit(await trace(session, path))
         return
@@ -133,7 +133,7 @@ def _origin_cells(change: Change | None) -> tuple[str, str, str, str]:
 
 async def run_export(session: Session, folder: Path, at: int | None, as_json: bool) -> None:
     if at is None:
-        await _catch_up_if_recording(session)
+        await catch_up_if_recording(session, _BEHIND)
     done = await export(session, folder, at)
     if as_json:
         emit({"folder": os.path.abspath(folder), "seq": done.seq, "files": done.files, "missing": list(done.missing)})
@@ -168,12 +168,6 @@ async def run_bisect(session: Session, command: Command, good: int, bad: int | N
         say(f"It was made together with changes {batch[0].seq}-{batch[-1].seq}, and may only work with those.")
     say(f"That took {count(runs, 'run')}.")
     say(f"`diffwalker show {change.seq}` prints the change, and `diffwalker undo {change.seq}` takes it out.")
-
-
-async def _catch_up_if_recording(session: Session) -> None:
-    writer = (await session.status()).writer
-    if writer and writer.alive:
-        await catch_up(session.handle, _BEHIND)
 
 
 def _inside(session: Session, path: Path) -> str | None:

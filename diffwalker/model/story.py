@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from diffwalker.model.changes import Turn, agent_name
+from diffwalker.text import count
 
 EntryKind = Literal["prompt", "command", "answer", "commit", "write"]
 AgentState = Literal["working", "waiting", "done", "gone"]
@@ -31,6 +32,22 @@ class StoryEntry(NamedTuple):
     exit_code: int | None = None
     output: str = ""  # The end of a command's output, or a commit's id.
     files: int = 0  # How many files a command changed.
+
+    @property
+    def has_happened(self) -> bool:
+        """False for a command that has neither ended nor changed a file. The operator may have refused it."""
+        return self.kind != "command" or self.ended_at is not None or self.files > 0
+
+    @property
+    def headline(self) -> str:
+        """The entry on one line."""
+        if self.kind == "commit":
+            return f"commit {self.output[:7]} {self.text}"
+        if self.kind == "write":
+            where = "outside the workspace" if self.text.startswith("/") else "ignored"
+            return f"wrote {self.text} ({where}; content not recorded)"
+        first, _, rest = self.text.partition("\n")
+        return f"{first} …" if rest else first
 
     @property
     def result(self) -> str:
@@ -66,6 +83,10 @@ class LastTest(NamedTuple):
 
     command: StoryEntry
     files_since: int
+
+    @property
+    def staleness(self) -> str:
+        return f"{count(self.files_since, 'file')} changed since" if self.files_since else "nothing changed since"
 
 
 class AgentStatus(NamedTuple):

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from diffwalker.agents.setup import installed
+from diffwalker.agents.setup import installed, worktrees_without_hooks
 from diffwalker.config import Settings, load_settings
 from diffwalker.errors import WalkError
 from diffwalker.git import GitError, workspace_git
@@ -181,9 +181,13 @@ async def _room(handle: WorkspaceHandle) -> Finding:
 
 async def _hooks(handle: WorkspaceHandle) -> Finding:
     if harnesses := installed(handle.workspace):
+        for name in harnesses:
+            if others := worktrees_without_hooks(name, handle.workspace):
+                found = f"{', '.join(harnesses)}; {name} has none in {count(others, 'other worktree')}"
+                return Finding("advice", found, f"`diffwalker setup {name} --user` covers every worktree.")
         return Finding("ok", ", ".join(harnesses))
     found = "none; edits are recorded all the same, but only Talking Stick can name their author or deliver notes"
-    return Finding("advice", found, "`diffwalker setup claude` (or codex, gemini, opencode)")
+    return Finding("advice", found, "`diffwalker setup claude` (or codex, copilot, gemini, opencode)")
 
 
 async def _tmux() -> Finding:

@@ -34,6 +34,11 @@ class RoomChanged:
 
 
 @dataclass(frozen=True)
+class StoryChanged:
+    """A prompt, a command, an answer or a commit was journaled, or an agent was given a name."""
+
+
+@dataclass(frozen=True)
 class HeadMoved:
     """The workspace's git HEAD moved."""
 
@@ -66,6 +71,7 @@ Event = (
     | NotesChanged
     | MarksChanged
     | RoomChanged
+    | StoryChanged
     | HeadMoved
     | StatusChanged
     | Reset

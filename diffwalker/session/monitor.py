@@ -26,6 +26,7 @@ from diffwalker.session.events import (
     Reset,
     RoomChanged,
     StatusChanged,
+    StoryChanged,
 )
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.counters import Counters, read_counters
@@ -107,6 +108,8 @@ class Monitor:
             "notes": NotesChanged(),
             "drafts": NotesChanged(),
             "marks": MarksChanged(),
+            "story": StoryChanged(),
+            "names": StoryChanged(),
             "totals": StatusChanged(),
         }
         return [event for name, event in candidates.items() if old is None or getattr(old, name) != getattr(new, name)]

@@ -27,6 +27,7 @@ from diffwalker.session.failures import EXPECTED
 from diffwalker.session.marks import Marks
 from diffwalker.session.monitor import Monitor
 from diffwalker.session.notes import Notes
+from diffwalker.session.story import Story
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.store.journal import Journal
@@ -82,6 +83,7 @@ class Session:
         self.lines = LineHistories(journal.blobs.read)
         self.stats = FileStats(self._bodies, handle.workspace if handle else None)
         self.marks = Marks(note_store, self.timeline)
+        self.story = Story(journal, settings, handle)
         self.note_store = note_store
         self._origin = origin
         self._recording = recording

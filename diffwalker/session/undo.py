@@ -137,6 +137,13 @@ async def catch_up(handle: WorkspaceHandle, otherwise: str) -> None:
         handle.notify(f"{otherwise} {error}")
 
 
+async def catch_up_if_recording(session: Session, otherwise: str) -> None:
+    """The same for a command that only reads, and so starts no writer."""
+    writer = (await session.status()).writer
+    if writer and writer.alive:
+        await catch_up(session.handle, otherwise)
+
+
 async def _plan(
     session: Session,
     title: str,

@@ -24,6 +24,7 @@ from diffwalker.session.undo_reset import cleared_stores, remove_old_stores
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store import directory, retired
 from diffwalker.store.registry import Request, registry_path
+from diffwalker.story.recorder import StoryRecorder
 from diffwalker.tasks import until_tick, wait_event
 
 log = logging.getLogger(__name__)
@@ -96,6 +97,7 @@ class Writer:
     async def _watch(self) -> Stop | Request:
         handle = self._handle
         async with (
+            StoryRecorder.open(handle.workspace, handle.store, handle.settings, handle.room, self._on_change) as story,
             Recorder.open(
                 handle.workspace, handle.store, handle.settings, handle.room, handle.registry.own_paths, self._wrote
             ) as recorder,
@@ -103,12 +105,14 @@ class Writer:
         ):
             tasks = [
                 group.create_task(recorder.run(self._wakeup.set)),
+                group.create_task(story.run()),
                 group.create_task(handle.context_tracker().run()),
                 group.create_task(self._remove_old_stores()),
                 group.create_task(self._check_large_journal()),
             ]
-            ending = await self._supervise(recorder)
+            ending = await self._supervise(recorder, story)
             await recorder.catch_up()
+            await story.catch_up()
             for task in tasks:
                 task.cancel()
         return ending
@@ -117,7 +121,7 @@ class Writer:
         self._last_edit_at = time.time()
         self._on_change()
 
-    async def _supervise(self, recorder: Recorder) -> Stop | Request:
+    async def _supervise(self, recorder: Recorder, story: StoryRecorder) -> Stop | Request:
         """Publish the recorder's health and answer requests, until recording has to stop or pause."""
         registry, journal = self._handle.registry, await asyncio.to_thread(self._handle.store.journal.stat)
         with closing(CommitWatcher(registry_path())) as requests:
@@ -133,7 +137,7 @@ class Writer:
                     requests.close()  # Look again at requests that had to wait for this.
                 if requests.changed():
                     for request in await asyncio.to_thread(registry.requests, self._holder_id):
-                        if ending := await self._serve(request, recorder):
+                        if ending := await self._serve(request, recorder, story):
                             return ending
                 if stop := self._reason_to_leave():
                     return stop
@@ -182,7 +186,7 @@ class Writer:
         if is_news:
             self._on_change()
 
-    async def _serve(self, request: Request, recorder: Recorder) -> Stop | Request | None:
+    async def _serve(self, request: Request, recorder: Recorder, story: StoryRecorder) -> Stop | Request | None:
         if request.action == "stop" or (request.action == "restart" and self._headless):
             # A headless writer is restarted as a new process, by whoever asked.
             await self._answer(request, {"exiting": self._headless})
@@ -196,6 +200,7 @@ class Writer:
             await self._answer(request, {"blobs": files, "bytes": size})
         elif request.action == "sync" and self.ready.is_set():
             await recorder.catch_up(patiently=True)
+            await story.catch_up()
             await self._answer(request, {})
         return None
 

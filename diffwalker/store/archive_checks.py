@@ -8,7 +8,7 @@ from typing import get_args, get_type_hints
 
 from diffwalker import schema
 from diffwalker.database import connect, format_of
-from diffwalker.model import changes, notes
+from diffwalker.model import changes, notes, story
 from diffwalker.store.blobs import BODIES, BODIES_FILE, DIGEST, Blobs
 from diffwalker.store.directory import Store
 
@@ -21,6 +21,7 @@ _CHOICES: dict[str, tuple[object, ...]] = {
     **dict.fromkeys(("mode", "before_mode", "after_mode"), _MODES),
     **dict.fromkeys(("before_body", "after_body"), _BODY_STATES),
     "kind": get_args(changes.ChangeKind),
+    "entry_kind": get_args(story.EntryKind),
     "source": get_args(changes.Source),
     "attribution_kind": get_args(changes.AttributionKind),
     "line_side": get_args(changes.Side),

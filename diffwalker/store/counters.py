@@ -14,6 +14,8 @@ _QUERIES = {
     "notes": "SELECT max(revision) FROM annotations",
     "drafts": "SELECT count(*) || ' ' || coalesce(max(updated_at), '') || total(length(body)) FROM drafts",
     "marks": "SELECT max(revision) FROM reviewed_marks",
+    "story": "SELECT max(revision) FROM story_entries",
+    "names": "SELECT count(*) FROM agents",
     "totals": "SELECT json_array(baseline_files, files, skipped, changes) FROM watch_session",
 }
 
@@ -27,6 +29,8 @@ class Counters(NamedTuple):
     notes: object
     drafts: object
     marks: object
+    story: object
+    names: object
     totals: object
 
 

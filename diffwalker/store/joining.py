@@ -133,7 +133,7 @@ def _gap_row(path: str | bytes, before: Row, after: Row) -> Row:
 
 
 def _copy_changes(journal: sqlite3.Connection, source: sqlite3.Connection, start: int) -> _Offsets:
-    """Copy the turns, batches and changes, and the heads that they led to."""
+    """Copy the turns and their story, the batches and changes, and the heads that they led to."""
     ((last_batch, last_seq),) = journal.execute(
         "SELECT coalesce(max(batch_id), 0), coalesce(max(change_seq), 0) FROM file_changes"
     )
@@ -145,6 +145,11 @@ def _copy_changes(journal: sqlite3.Connection, source: sqlite3.Connection, start
     for turn in map(dict, source.execute("SELECT * FROM turns ORDER BY turn")):
         _insert(journal, "turns", [turn | {"turn": None}], "DO NOTHING")
         ((turns[turn["turn"]],),) = journal.execute("SELECT turn FROM turns WHERE turn_key = ?", (turn["turn_key"],))
+
+    entries = map(dict, source.execute("SELECT * FROM story_entries ORDER BY entry_id"))
+    entries_here = (entry | {"entry_id": None, "turn": turns.get(entry["turn"])} for entry in entries)
+    _insert(journal, "story_entries", entries_here, "DO NOTHING")
+    _insert(journal, "agents", map(dict, source.execute("SELECT * FROM agents")), "DO NOTHING")
 
     def renumbered(change: Row) -> Row:
         undoes = change["undoes_seq"]

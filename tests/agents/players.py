@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -13,7 +14,7 @@ from diffwalker.rooms.builtin.database import begin_session, open_room, room_pat
 from diffwalker.rooms.builtin.mailbox import Mailbox, Message
 from tests.support.workspace import query
 
-HARNESSES = ("claude", "codex", "gemini", "opencode")
+HARNESSES = ("claude", "codex", "gemini", "opencode", "copilot")
 
 _GEMINI_NAMES = {
     "UserPromptSubmit": "BeforeAgent",
@@ -39,6 +40,7 @@ class Agent:
             "codex": ("apply_patch", {"command": f"*** Begin Patch\n*** Add File: {name}\n+x\n*** End Patch"}),
             "gemini": ("write_file", {"file_path": name, "content": "x"}),
             "opencode": ("write", {"filePath": name, "content": "x"}),
+            "copilot": ("Write", {"path": str(self.folder.path / name), "file_text": "x"}),
         }[self.harness]
         return self.call(tool, arguments)
 
@@ -47,13 +49,17 @@ class Agent:
         return self.call(tool, {"command": command})
 
     def call(self, tool, arguments):
-        call_id = {} if self.harness == "gemini" else {"tool_use_id": f"{self.session}-call-{next(self._numbers)}"}
+        call_id = {"tool_use_id": f"{self.session}-call-{next(self._numbers)}"}
+        if self.harness in ("gemini", "copilot"):
+            call_id = {}
         return {"tool_name": tool, "tool_input": arguments, **call_id}
 
     def payload(self, event, **fields):
         if self.harness == "gemini":
             event = _GEMINI_NAMES.get(event, event)
             fields = {"notification_type": "ToolPermission"} | fields
+        if self.harness == "copilot" and event == "PermissionRequest":
+            event, fields = "Notification", {"notification_type": "permission_prompt"}
         if self.harness == "opencode" and event == "Stop":
             event = "Idle"
         common = {"hook_event_name": event, "session_id": self.session, "cwd": str(self.folder.path)}
@@ -68,7 +74,56 @@ class Agent:
     def hears(self, event, **fields):
         """The text that the hook's answer gives the model."""
         answer = self.send(event, **fields)
-        return answer.get("reason") or answer.get("hookSpecificOutput", {}).get("additionalContext", "")
+        return answer.get("reason") or answer.get("hookSpecificOutput", answer).get("additionalContext", "")
+
+    def writes(self, name, content):
+        """Edit a file with a tool, and return its row in the journal."""
+        call = self.edit(name)
+        self.send("PreToolUse", **call)
+        row = self.folder.edit(name, content)
+        self.send("PostToolUse", **call)
+        return row
+
+    def runs(self, command, exit_code=0, output="", meanwhile=None):
+        """Report a shell command, with its result in this harness's own shape."""
+        call = self.shell(command)
+        self.send("PreToolUse", **call)
+        if meanwhile:
+            meanwhile()
+        if self.harness == "claude" and exit_code:
+            return self.send("PostToolUseFailure", **call, error=f"Exit code {exit_code}\n{output}")
+        status = f"\nExit Code: {exit_code}" if exit_code else ""
+        response = {
+            "claude": {"stdout": output, "stderr": ""},
+            "codex": output,
+            "gemini": {"llmContent": f"Output: {output}{status}\nProcess Group PGID: 7", "returnDisplay": output},
+            "opencode": {"output": output, "exit": exit_code},
+            "copilot": {"text_result_for_llm": f"{output}\n<exited with exit code {exit_code}>"},
+        }[self.harness]
+        return self.send(
+            "PostToolUse", **call, **{"tool_result" if self.harness == "copilot" else "tool_response": response}
+        )
+
+    def answers(self, text):
+        if self.harness == "copilot":
+            transcript = self.folder.path.parent / "events.jsonl"
+            transcript.write_text(json.dumps({"type": "assistant.message", "data": {"content": text}}) + "\n")
+            return self.send("Stop", transcript_path=str(transcript))
+        return self.send("Stop", **{"prompt_response" if self.harness == "gemini" else "last_assistant_message": text})
+
+    def in_own_process(self, event, **fields):
+        """Send an event from a process that stands for the harness, and return that process."""
+        script = "import subprocess, sys; subprocess.run(sys.argv[1], shell=True, input=input().encode()); input()"
+        process = subprocess.Popen(
+            [sys.executable, "-c", script, f"diffwalker 'hook' {self.harness} || true"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        self.folder.processes.append(process)
+        process.stdin.write(self.payload(event, **fields) + b"\n")
+        process.stdin.flush()
+        process.stdout.readline()
+        return process
 
     def start(self, event, *options, program=("diffwalker",), stdout=subprocess.PIPE, **fields):
         """A hook that runs beside the test."""

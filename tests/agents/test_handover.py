@@ -18,7 +18,9 @@ from tests.agents.players import Agent
 STOPPING_HARNESSES = ("claude", "codex", "gemini")
 
 
-def test_note_comes_once_after_any_tool_and_at_a_prompt(room, agent):
+@pytest.mark.parametrize("harness", [*STOPPING_HARNESSES, "opencode"])
+def test_note_comes_once_after_any_tool_and_at_a_prompt(room, folder, harness):
+    agent = Agent(harness, folder)
     for event, fields in (("PostToolUse", agent.call("Read", {})), ("UserPromptSubmit", {"prompt": "Go on"})):
         room.post(f"Note for {event}", to=agent)
         answer = agent.send(event, **fields)

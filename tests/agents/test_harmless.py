@@ -86,9 +86,10 @@ def test_hook_imports_next_to_nothing(room, claude):
     extra = imported("from diffwalker.cli.entry import diffwalker; diffwalker()") - imported("import os, json, sqlite3")
 
     assert room.readers() == [claude.id]
-    ours = """agents agents.events agents.handover agents.hook agents.identity agents.recording cli cli.entry
-              database errors formats places rooms rooms.activity rooms.local_db rooms.mailbox"""
-    assert extra - {"_sha2", "_sha256"} == {
+    ours = """agents agents.activity agents.answer agents.events agents.hook agents.outcomes agents.payload cli
+              cli.entry database errors masking paths process rooms rooms.builtin rooms.builtin.activity
+              rooms.builtin.database rooms.builtin.mailbox rooms.builtin.reports schema splitting"""
+    assert extra - {"_sha2", "_sha256", "gc"} == {
         "__future__",
         "diffwalker",
         *(f"diffwalker.{name}" for name in ours.split()),

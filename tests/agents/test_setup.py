@@ -84,7 +84,7 @@ def test_other_settings_survive_with_their_layout_mode_and_link(folder, tmp_path
     file = HookFile("claude", folder.path)
 
     file.install()
-    assert commands(kept.read_text(), "Stop")[0] == THEIRS["command"] and file.has_hooks()
+    assert commands(kept.read_text(), "Stop")[0] == THEIRS["command"] and file.is_installed()
     file.remove()
 
     assert kept.read_text() == original and kept.stat().st_mode & 0o777 == 0o600 and file.path.is_symlink()

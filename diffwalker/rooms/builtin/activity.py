@@ -6,8 +6,8 @@ import json
 import os
 import sqlite3
 
-from diffwalker.database import restored, storable
-from diffwalker.process import is_running
+from diffwalker.database import Transaction, restored, storable
+from diffwalker.process import has_ended, is_running
 
 EDIT = "edit"  # A call that names the files it writes.
 SHELL = "shell"  # A call that may write anything.
@@ -17,14 +17,19 @@ ASKING = "asking"  # At a permission prompt.
 IDLE = "idle"
 ENDED = "ended"
 
+# The pairing of a command that runs on after its call, and so outlasts permission prompts and the end of its turn.
+_BACKGROUND = "in the background"
+
 _REPORT_SECONDS = 1.0  # How long after a call's end its hook may take to get here.
 _ALLOWED_SECONDS = 5.0  # How long a call is taken to have run since it was allowed, if the harness does not say.
+_OPEN = "workspace = ? AND agent_id = ? AND ended_at IS NULL"
+_OPEN_IN_FOREGROUND = f"{_OPEN} AND pairing != '{_BACKGROUND}'"
 _KEEP_SECONDS = 24 * 3600
 _KEEP_MEMBER_SECONDS = 30 * _KEEP_SECONDS
 
 
 class ToolCall:
-    """`paths` are relative to the workspace. Either end is None if no hook reported it."""
+    """A call that can write. `paths` are relative to the workspace. Either end is None if no hook reported it."""
 
     def __init__(
         self,
@@ -50,7 +55,7 @@ class ToolCall:
 
 
 class Activity:
-    """One agent's doings in one workspace. The caller supplies the transaction."""
+    """What one agent does in one workspace. The caller supplies the transaction."""
 
     def __init__(self, room: sqlite3.Connection, workspace: str, agent_id: str, now: float) -> None:
         self._room = room
@@ -66,6 +71,31 @@ class Activity:
                harness_session = coalesce(excluded.harness_session, harness_session)""",
             (*self._who, harness, harness_session and storable(harness_session), state, self._now),
         )
+        self._room.execute(
+            """INSERT INTO member_details (workspace, agent_id, state, state_since) VALUES (?, ?, ?, ?)
+               ON CONFLICT (workspace, agent_id) DO UPDATE
+               SET state = excluded.state, state_since = excluded.state_since WHERE state != excluded.state""",
+            (*self._who, state, self._now),
+        )
+        if state == ENDED:
+            self._room.execute(f"DELETE FROM tool_calls WHERE {_OPEN}", self._who)
+
+    def origin(self) -> tuple[str | None, str | None]:
+        """The mark of the agent's process, and the harness whose hook file first reported that process."""
+        query = "SELECT process, hook_file FROM member_details WHERE workspace = ? AND agent_id = ?"
+        rows: list[tuple[str | None, str | None]] = self._room.execute(query, self._who).fetchall()
+        return rows[0] if rows else (None, None)
+
+    def set_origin(self, process: str | None, hook_file: str, pane: str, tmux_socket: str) -> None:
+        self._room.execute(
+            """UPDATE member_details SET process = ?, hook_file = ?, pane = nullif(?, ''), tmux_socket = nullif(?, '')
+               WHERE workspace = ? AND agent_id = ?""",
+            (process, hook_file, storable(pane), storable(tmux_socket), *self._who),
+        )
+
+    def set_waiting_for(self, what: str) -> None:
+        query = "UPDATE member_details SET waiting_for = ? WHERE workspace = ? AND agent_id = ?"
+        self._room.execute(query, (storable(what), *self._who))
 
     def state(self) -> str | None:
         rows = self._room.execute("SELECT state FROM members WHERE workspace = ? AND agent_id = ?", self._who)
@@ -85,25 +115,43 @@ class Activity:
             "UPDATE members SET turn_id = ? WHERE workspace = ? AND agent_id = ?", (turn.lastrowid, *self._who)
         )
 
-    def begin_call(self, call_id: str | None, kind: str, paths: list[str], pairing: str = "") -> None:
-        """Open a call's window. Where the harness has no call ids, `pairing` is what its end will be known by."""
-        self._insert_call(call_id, pairing, kind, paths, self._now, None)
+    def begin_call(self, call_id: str | None, kind: str, paths: list[str], pairing: str = "") -> str:
+        """Open a call's window and return its id. Where the harness gives none, its end is known by `pairing`."""
+        return self._insert_call(call_id, pairing, kind, paths, self._now, None)
 
     def end_call(
         self, call_id: str | None, kind: str, paths: list[str], pairing: str = "", seconds: float | None = None
-    ) -> None:
-        """Close a call's window. `seconds` is how long it ran, which tells when the operator allowed it."""
+    ) -> str:
+        """Close a call's window and return its id. `seconds` is how long it ran, which tells when it was allowed."""
         ran_from = None if seconds is None else self._now - seconds - _REPORT_SECONDS
-        allowed_at = ran_from or self._now - _ALLOWED_SECONDS
-        closed = self._room.execute(
+        found = self._room.execute(
+            f"SELECT row_id, call_id FROM tool_calls WHERE {_OPEN} AND pairing = ? ORDER BY row_id DESC LIMIT 1",
+            (*self._who, storable(call_id or pairing)),
+        ).fetchall()
+        if not found:
+            return self._insert_call(call_id, pairing, kind, paths, ran_from, self._now)
+        ((row_id, known_as),) = found
+        self._room.execute(
             """UPDATE tool_calls SET ended_at = ?, updated_at = ?, paths = ?,
-                   started_at = CASE WHEN asking THEN max(started_at, ?) ELSE started_at END
-               WHERE row_id = (SELECT max(row_id) FROM tool_calls
-                   WHERE workspace = ? AND agent_id = ? AND ended_at IS NULL AND pairing = ?)""",
-            (self._now, self._now, json.dumps(paths), allowed_at, *self._who, storable(call_id or pairing)),
+                   started_at = CASE WHEN asking THEN max(started_at, ?) ELSE started_at END WHERE row_id = ?""",
+            (self._now, self._now, json.dumps(paths), ran_from or self._now - _ALLOWED_SECONDS, row_id),
         )
-        if not closed.rowcount:
-            self._insert_call(call_id, pairing, kind, paths, ran_from, self._now)
+        return restored(known_as)
+
+    def move_to_background(self, call_id: str) -> None:
+        """Keep a command's window open until `end_background_call`, although its call has returned."""
+        moved = self._room.execute(
+            f"""UPDATE tool_calls SET pairing = ?, updated_at = ?, asking = 0,
+                    started_at = CASE WHEN asking THEN ? ELSE started_at END WHERE {_OPEN} AND call_id = ?""",
+            (_BACKGROUND, self._now, self._now - _REPORT_SECONDS, *self._who, storable(call_id)),
+        )
+        if not moved.rowcount:
+            self._insert_call(call_id, _BACKGROUND, SHELL, [], self._now - _REPORT_SECONDS, None)
+
+    def end_background_call(self, call_id: str) -> bool:
+        """Whether there was such a call."""
+        query = f"UPDATE tool_calls SET ended_at = ?, updated_at = ? WHERE {_OPEN} AND call_id = ?"
+        return self._room.execute(query, (self._now, self._now, *self._who, storable(call_id))).rowcount > 0
 
     def drop_call(self, call_id: str | None, pairing: str = "") -> None:
         """Forget an open call that wrote nothing."""
@@ -114,15 +162,16 @@ class Activity:
 
     def hold_open_calls(self) -> None:
         """At a permission prompt. A refusal is never reported, so these calls count again only if they end."""
-        self._room.execute(
-            "UPDATE tool_calls SET asking = 1 WHERE workspace = ? AND agent_id = ? AND ended_at IS NULL", self._who
-        )
+        self._room.execute(f"UPDATE tool_calls SET asking = 1 WHERE {_OPEN_IN_FOREGROUND}", self._who)
+
+    def release_held_calls(self) -> None:
+        """The operator has answered, so the calls that waited for that run from now on."""
+        query = f"UPDATE tool_calls SET asking = 0, started_at = ? WHERE {_OPEN} AND asking"
+        self._room.execute(query, (self._now - _REPORT_SECONDS, *self._who))
 
     def drop_open_calls(self) -> None:
         """Forget calls whose end will never be reported: they were refused or interrupted."""
-        self._room.execute(
-            "DELETE FROM tool_calls WHERE workspace = ? AND agent_id = ? AND ended_at IS NULL", self._who
-        )
+        self._room.execute(f"DELETE FROM tool_calls WHERE {_OPEN_IN_FOREGROUND}", self._who)
 
     def _forget_the_past(self) -> None:
         self._room.execute("DELETE FROM tool_calls WHERE updated_at < ?", (self._now - _KEEP_SECONDS,))
@@ -131,26 +180,49 @@ class Activity:
                AND agent_id NOT IN (SELECT recipient FROM notes WHERE read_at IS NULL AND recipient NOT NULL)""",
             (self._now - _KEEP_MEMBER_SECONDS,),
         )
+        self._room.execute("DELETE FROM member_details WHERE agent_id NOT IN (SELECT agent_id FROM members)")
         self._room.execute(
-            "DELETE FROM turns WHERE started_at < ? AND turn_id NOT IN (SELECT turn_id FROM members WHERE turn_id)",
+            """DELETE FROM turns WHERE started_at < ? AND turn_id NOT IN (SELECT turn_id FROM members WHERE turn_id)
+               AND turn_id NOT IN (SELECT turn_id FROM reports WHERE turn_id)""",
             (self._now - _KEEP_SECONDS,),
         )
 
     def _insert_call(
         self, call_id: str | None, pairing: str, kind: str, paths: list[str], start: float | None, end: float | None
-    ) -> None:
-        names = (storable(call_id or os.urandom(8).hex()), storable(call_id or pairing))
+    ) -> str:
+        known_as = call_id or os.urandom(8).hex()
+        names = (storable(known_as), storable(pairing or known_as))
         self._room.execute(
             """INSERT INTO tool_calls VALUES (NULL, ?, ?, ?, ?,
                (SELECT turn_id FROM members WHERE workspace = ? AND agent_id = ?), ?, ?, ?, ?, ?, 0)""",
             (*self._who, *names, *self._who, kind, json.dumps(paths), start, end, self._now),
         )
+        return known_as
 
 
 def memberships(room: sqlite3.Connection, agent_id: str) -> list[str]:
     """The workspaces with a session in which an agent has been seen."""
     rows = room.execute("SELECT workspace FROM members JOIN rooms USING (workspace) WHERE agent_id = ?", (agent_id,))
     return [restored(workspace) for (workspace,) in rows]
+
+
+def living_processes(room: sqlite3.Connection, workspace: str) -> dict[str, str]:
+    """By agent, the mark of each process that is not yet known to have ended."""
+    rows = room.execute(
+        """SELECT agent_id, process FROM members m JOIN member_details USING (workspace, agent_id)
+           WHERE workspace = ? AND m.state != ? AND length(process)""",
+        (storable(workspace), ENDED),
+    )
+    return {restored(agent): process for agent, process in rows}
+
+
+def end_dead_agents(room: sqlite3.Connection, workspace: str, now: float) -> None:
+    """A harness that is killed reports no end, and its notes have to pass to another agent."""
+    if any(map(has_ended, living_processes(room, workspace).values())):
+        with Transaction(room):
+            for agent, process in living_processes(room, workspace).items():
+                if has_ended(process):
+                    Activity(room, workspace, agent, now).seen(ENDED)
 
 
 def appoint_waiter(room: sqlite3.Connection, agent_id: str, pid: int) -> None:
@@ -169,9 +241,10 @@ def calls_since(room: sqlite3.Connection, workspace: str, since: float) -> list[
     rows = room.execute(
         """SELECT c.agent_id, call_id, kind, paths, c.started_at, ended_at, harness_session, c.turn_id, title
            FROM tool_calls c LEFT JOIN members m USING (workspace, agent_id) LEFT JOIN turns t ON t.turn_id = c.turn_id
-           WHERE c.workspace = ? AND (ended_at >= ? OR (ended_at IS NULL AND NOT asking AND state IS NOT ?))
+           WHERE c.workspace = ?
+           AND (ended_at >= ? OR (ended_at IS NULL AND NOT asking AND (state IS NOT ? OR pairing = ?)))
            ORDER BY row_id""",
-        (storable(workspace), since, ASKING),
+        (storable(workspace), since, ASKING, _BACKGROUND),
     )
     return [
         ToolCall(

@@ -1,0 +1,55 @@
+"""`diffwalker mcp`: the tools of `tools.py`, served over standard input and output."""
+
+import functools
+import json
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+from typing import Any
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+
+from diffwalker.mcp.tools import Result, Tools
+from diffwalker.session.failures import explained
+
+_INSTRUCTIONS = (
+    "diffwalker records every edit in this workspace, and the operator reviews them there. These tools read that "
+    "record and exchange notes with the operator. None of them changes a file."
+)
+
+
+def serve(agent: str | None) -> None:
+    """Answer one client until it closes the connection. `agent` is the name under which it takes part."""
+    server: MCPServer[None] = MCPServer(
+        "diffwalker", instructions=_INSTRUCTIONS, version=version("diffwalker"), log_level="WARNING"
+    )
+    tools = Tools(agent)
+    reading = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+    noting = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
+    tool: Callable[..., Awaitable[Result]]
+    for tool in (tools.list_recent_diffs, tools.show_change, tools.blame):
+        server.add_tool(_as_text(tool), annotations=reading, structured_output=False)
+    for tool in (tools.read_notes, tools.reply):
+        server.add_tool(_as_text(tool), annotations=noting, structured_output=False)
+    server.run()
+
+
+def _as_text(tool: Callable[..., Awaitable[Result]]) -> Callable[..., Awaitable[str]]:
+    """The tool with its result as JSON text, and with a refusal's cause and remedy as its error."""
+
+    @functools.wraps(tool)
+    async def call(**arguments: Any) -> str:
+        try:
+            return _encodable(json.dumps(await tool(**arguments), ensure_ascii=False))
+        except Exception as failure:
+            if (error := explained(failure)) is None:
+                raise
+            raise ToolError(_encodable(f"{error.cause} {error.remedy}".strip())) from failure
+
+    return call
+
+
+def _encodable(text: str) -> str:
+    """A file's name need not be UTF-8, but the protocol is."""
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,122 @@
+"""The story of a session: its turns from prompt to answer, its last test run, and what its agents are doing."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Collection
+
+from diffwalker.config import Settings
+from diffwalker.database import restored
+from diffwalker.history.timeline import END
+from diffwalker.model.changes import Turn, agent_name
+from diffwalker.model.story import AgentStatus, LastTest, StoryEntry, TurnStory
+from diffwalker.notes.inbox import calling_agent
+from diffwalker.session.workspace import WorkspaceHandle
+from diffwalker.store.journal import Journal
+from diffwalker.store.story import entries_where, read_names
+from diffwalker.story.agents import agents_in, parent_agent
+from diffwalker.story.testing import hides_result
+from diffwalker.times import from_iso, to_iso
+
+_OLDEST_FIRST = "ORDER BY happened_at, entry_id"
+
+
+class Story:
+    """Questions about one session's story. An archive has no `handle`, and so no agents at work."""
+
+    def __init__(self, journal: Journal, settings: Settings, handle: WorkspaceHandle | None) -> None:
+        self._journal = journal
+        self._connection = journal.connection
+        self._settings = settings
+        self._handle = handle
+
+    async def agents(self) -> list[AgentStatus]:
+        """The agents with hooks that this session has seen, or that are still there. Those that wait come first."""
+        if self._handle is None:
+            return []
+        started_at = (await self._journal.info()).started_at
+        return await asyncio.to_thread(agents_in, self._handle.workspace, started_at, await self.names())
+
+    async def parent_agent(self) -> str | None:
+        """The agent that runs this process as its MCP server, if hooks have told us of it."""
+        if self._handle is None:
+            return None
+        workspace = self._handle.workspace
+        return await asyncio.to_thread(lambda: parent_agent(workspace) or calling_agent(workspace))
+
+    async def names(self) -> dict[str, str]:
+        """By id, a name for each agent that no other agent of the session has."""
+        return await read_names(self._connection)
+
+    async def last_test(self) -> LastTest | None:
+        found = await entries_where(self._connection, "is_test AND ended_at NOT NULL ORDER BY ended_at DESC LIMIT 1")
+        if not found:
+            return None
+        (command,) = found
+        if hides_result(command.text, self._settings.test_commands) and command.ok:
+            command = command._replace(ok=None, exit_code=None)
+        # An edit that was recovered may have been made at any time before it was found, so it counts.
+        ((files,),) = await self._connection.rows(
+            """SELECT count(DISTINCT path) FROM change_batches JOIN file_changes USING (batch_id)
+               WHERE batch_id > coalesce((SELECT max(batch_id) FROM change_batches WHERE closed_at <= ?1), 0)
+               AND (opened_at > ?1 OR source = 'reconcile' OR unsettled) AND visible AND tool_call_id IS NOT ?2""",
+            (to_iso(command.at), command.call_id or ""),
+        )
+        return LastTest(command, files)
+
+    async def turn(self, number: int) -> TurnStory | None:
+        found = await self.turns(before=min(number, END) + 1, most=1)
+        return found[0] if found and found[0].turn.number == number else None
+
+    async def turns(self, before: int | None = None, most: int = 50) -> list[TurnStory]:
+        """The latest turns, or those before one, newest first."""
+        rows = await self._connection.rows(
+            """SELECT turn_key, agent, title, turn FROM turns t WHERE turn < ?
+               AND (EXISTS (SELECT 1 FROM story_entries WHERE turn = t.turn)
+                    OR EXISTS (SELECT 1 FROM file_changes WHERE turn = t.turn AND visible))
+               ORDER BY turn DESC LIMIT ?""",
+            (END if before is None else max(before, 0), most),
+        )
+        names = await self.names()
+        turns = [Turn(key, agent and restored(agent), restored(title), number) for key, agent, title, number in rows]
+        return [await self._story_of(turn, names) for turn in turns]
+
+    async def all_turns(self) -> AsyncIterator[TurnStory]:
+        """Every turn, oldest first."""
+        for (number,) in await self._connection.rows("SELECT turn FROM turns ORDER BY turn"):
+            if story := await self.turn(number):
+                yield story
+
+    async def entries(self, start: float, end: float, most: int = 500) -> list[StoryEntry]:
+        """The latest entries within a span of time, oldest first."""
+        condition = "happened_at BETWEEN ? AND ? ORDER BY happened_at DESC, entry_id DESC LIMIT ?"
+        return (await entries_where(self._connection, condition, (to_iso(start), to_iso(end), most)))[::-1]
+
+    async def commands_of(self, call_ids: Collection[str]) -> dict[str, StoryEntry]:
+        """Those of these tool calls that were shell commands, by their id."""
+        condition = "tool_call_id IN (SELECT value FROM json_each(?))"
+        found = await entries_where(self._connection, condition, (json.dumps(list(call_ids)),))
+        return {entry.call_id: entry for entry in found if entry.call_id}
+
+    async def unrecorded_writes(self) -> list[StoryEntry]:
+        """Each time that an agent's tool wrote an ignored file or one outside the workspace, oldest first."""
+        return await entries_where(self._connection, f"entry_kind = 'write' {_OLDEST_FIRST}")
+
+    async def _story_of(self, turn: Turn, names: dict[str, str]) -> TurnStory:
+        entries = await entries_where(self._connection, f"turn = ? {_OLDEST_FIRST}", (turn.number,))
+        files = await self._connection.rows(
+            """SELECT path, total(lines_added) added, total(lines_removed) removed, min(observed_at) first_at
+               FROM file_changes WHERE turn = ? AND visible GROUP BY path ORDER BY path""",
+            (turn.number,),
+        )
+        prompts = [entry.text for entry in entries if entry.kind == "prompt"]
+        answers = [entry.text for entry in entries if entry.kind == "answer"]
+        return TurnStory(
+            turn=turn,
+            agent_name=names.get(turn.agent or "") or agent_name(turn.agent or ""),
+            at=min([*(entry.at for entry in entries), *(from_iso(file["first_at"]) for file in files)]),
+            prompt=prompts[0] if prompts else turn.title or None,
+            answer=answers[-1] if answers else None,
+            entries=[entry for entry in entries if entry.kind not in ("prompt", "answer") and entry.has_happened],
+            files=[restored(file["path"]) for file in files],
+            counts=(int(sum(file["added"] for file in files)), int(sum(file["removed"] for file in files))),
+        )

@@ -1,0 +1,50 @@
+"""The commits that are made in a workspace, read from the log that git keeps of its HEAD. Blocking."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from diffwalker.workspace.checkout import Checkout
+
+_COMMIT = re.compile(
+    rb"^[0-9a-f]+ ([0-9a-f]+) [^\t\n]* (\d{1,11}) [+-]\d+\t(?:commit|cherry-pick|revert)(?: \([\w-]+\))?: (.*)$",
+    re.MULTILINE,
+)
+
+
+class Commit(NamedTuple):
+    id: str
+    subject: str
+    at: float
+
+
+class Reflog:
+    """The log of one workspace's HEAD. Outside a repository it is empty."""
+
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace
+
+    def size(self) -> int:
+        path = self._path()
+        return path.stat().st_size if path and path.is_file() else 0
+
+    def commits_after(self, offset: int) -> tuple[list[Commit], int]:
+        """The commits that were logged after so many bytes, and where the log now ends."""
+        path, size = self._path(), self.size()
+        if path is None or size <= offset:  # `git gc` shortens it.
+            return [], size
+        with path.open("rb") as file:
+            written_at = os.fstat(file.fileno()).st_mtime
+            file.seek(offset)
+            lines, ending, _ = file.read().rpartition(b"\n")
+        commits = []
+        for found in _COMMIT.finditer(lines):
+            # The log counts whole seconds, so a commit is put at the end of its second, after the edits that it holds.
+            at = written_at if found.end() == len(lines) else min(int(found[2]) + 1, written_at)
+            commits.append(Commit(found[1].decode(), found[3].decode(errors="replace"), at))
+        return commits, offset + len(lines + ending)
+
+    def _path(self) -> Path | None:
+        checkout = Checkout.at(self._workspace)
+        return checkout.git_dir / "logs" / "HEAD" if checkout else None

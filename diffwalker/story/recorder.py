@@ -1,0 +1,210 @@
+"""The writer's part in the story: journaling what hooks report and what git commits, and noticing dead agents."""
+
+import asyncio
+import logging
+import os
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from typing import NamedTuple, Self, cast
+
+from diffwalker.config import Settings
+from diffwalker.database import CommitWatcher, restored, storable
+from diffwalker.errors import WalkError
+from diffwalker.masking import masked_start
+from diffwalker.model.changes import Turn
+from diffwalker.model.story import EntryKind, StoryEntry, distinct_names
+from diffwalker.process import has_ended
+from diffwalker.rooms.builtin import reports
+from diffwalker.rooms.builtin.activity import end_dead_agents, living_processes
+from diffwalker.rooms.builtin.database import open_room, room_path
+from diffwalker.rooms.builtin.reports import Received
+from diffwalker.rooms.current import CurrentRoom
+from diffwalker.store.connection import Connection
+from diffwalker.store.directory import Store
+from diffwalker.store.story import NewEntry, entries_where, read_names, write_entries, write_names
+from diffwalker.story.commits import Commit, Reflog
+from diffwalker.story.testing import is_test
+from diffwalker.tasks import next_tick
+from diffwalker.times import from_iso, to_iso
+from diffwalker.workspace.discovery import Discovery
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_LOCK_SECONDS = 1.0
+_REPORTS_AT_ONCE = 200
+_LONGEST_SUBJECT = 200
+_FAILURES = (sqlite3.Error, OSError, WalkError)
+
+
+class _News(NamedTuple):
+    reports: list[Received]
+    members: list[tuple[str, str | None]]  # The id and harness session of each agent that was seen in this session.
+    commits: list[Commit]
+    reflog_bytes: int
+
+
+class StoryRecorder:
+    """Copies reports from the built-in room to the journal. It can fail without stopping the recording of files."""
+
+    def __init__(
+        self, workspace: Path, journal: Connection, settings: Settings, room: CurrentRoom, on_write: Callable[[], None]
+    ) -> None:
+        self._workspace = workspace
+        self._journal = journal
+        self._settings = settings
+        self._room = room
+        self._on_write = on_write
+        self._room_commits = CommitWatcher(room_path())
+        self._reflog = Reflog(workspace)
+        self._copying = asyncio.Lock()
+        self._session_id = ""
+        self._started_at = 0.0
+        self._reflog_bytes = 0
+        self._processes: list[str] = []
+        self._has_failed = False
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, workspace: Path, store: Store, settings: Settings, room: CurrentRoom, on_write: Callable[[], None]
+    ) -> AsyncIterator[Self]:
+        recorder = cls(workspace, await Connection.open(store.journal, "rw"), settings, room, on_write)
+        try:
+            await recorder._begin()
+            yield recorder
+        finally:
+            await recorder._journal.close()
+            recorder._room_commits.close()
+
+    async def run(self) -> None:
+        while True:
+            await self.catch_up()
+            await next_tick(_POLL_SECONDS)
+
+    async def catch_up(self) -> None:
+        """Journal all that has been reported or committed up to now."""
+        async with self._copying:
+            try:
+                while news := await asyncio.to_thread(self._read_news):
+                    await self._journal_news(news)
+                self._has_failed = False
+            except _FAILURES as error:
+                if not self._has_failed:
+                    log.warning("Prompts, commands and commits cannot be journaled for now: %s", error)
+                self._has_failed = True
+
+    async def _begin(self) -> None:
+        # Without a flush at each commit, the recorder of files never has long to wait for the journal.
+        await self._journal.rows("PRAGMA synchronous = NORMAL")
+        query = "SELECT session_id, started_at, reflog_bytes FROM watch_session"
+        ((self._session_id, started_at, reflog_bytes),) = await self._journal.rows(query)
+        self._started_at = from_iso(started_at)
+        try:
+            self._reflog_bytes = reflog_bytes
+            if reflog_bytes is None:
+                self._reflog_bytes = await asyncio.to_thread(self._reflog.size)
+                await write_entries(self._journal, [], self._reflog_bytes)
+            await asyncio.to_thread(self._tell_hooks_the_setting)
+        except _FAILURES as error:
+            log.warning("The story could not be started: %s", error)
+            self._reflog_bytes = self._reflog_bytes or 0
+
+    def _tell_hooks_the_setting(self) -> None:
+        with closing(open_room(_LOCK_SECONDS)) as room:
+            reports.set_keeps_prompts(room, str(self._workspace), self._settings.keep_prompts)
+
+    def _read_news(self) -> _News | None:
+        """None if nothing has happened. Blocking."""
+        commits, reflog_bytes = self._reflog.commits_after(self._reflog_bytes)
+        has_room_news = self._room_commits.changed() or self._has_failed or any(map(has_ended, self._processes))
+        if not has_room_news:
+            return _News([], [], commits, reflog_bytes) if reflog_bytes != self._reflog_bytes else None
+        self._has_failed = False
+        workspace = str(self._workspace)
+        with closing(open_room(_LOCK_SECONDS)) as room:
+            end_dead_agents(room, workspace, time.time())
+            self._processes = list(living_processes(room, workspace).values())
+            members = room.execute(
+                "SELECT agent_id, harness_session FROM members WHERE workspace = ? AND last_seen_at >= ?",
+                (storable(workspace), self._started_at),
+            ).fetchall()
+            received = reports.waiting_reports(room, workspace, self._session_id, _REPORTS_AT_ONCE)
+        return _News(received, [(restored(agent), session) for agent, session in members], commits, reflog_bytes)
+
+    async def _journal_news(self, news: _News) -> None:
+        await self._name_agents({self._room.identity(*member) for member in news.members})
+        if news.reports:
+            recorded = await self._recorded_paths(news.reports)
+            wanted = [each for each in news.reports if self._is_wanted(each.report, recorded)]
+            if wanted:
+                await write_entries(self._journal, map(self._entry, wanted), self._reflog_bytes)
+            await asyncio.to_thread(self._remove_reports, news.reports[-1].number)
+        if news.reflog_bytes != self._reflog_bytes:
+            entries = [await self._commit_entry(commit) for commit in news.commits]
+            await write_entries(self._journal, entries, news.reflog_bytes)
+            self._reflog_bytes = news.reflog_bytes
+        if news.reports or news.commits:
+            self._on_write()
+
+    def _remove_reports(self, last_number: int) -> None:
+        with closing(open_room(_LOCK_SECONDS)) as room:
+            reports.remove_reports(room, str(self._workspace), last_number)
+
+    def _is_wanted(self, report: reports.Report, recorded: set[str]) -> bool:
+        return report.text not in recorded if report.kind == reports.WRITE else self._settings.keep_prompts
+
+    async def _recorded_paths(self, received: list[Received]) -> set[str]:
+        """Those of the written files whose changes the session records. They need no entry."""
+        written = {each.report.text for each in received if each.report.kind == reports.WRITE}
+        inside = {path for path in written if not os.path.isabs(path)}
+        query = "SELECT 1 FROM path_heads WHERE path = ? AND NOT ignored"
+        known = {path for path in inside if await self._journal.rows(query, (storable(path),))}
+        if known == inside:
+            return known
+        discovery = Discovery(self._workspace, self._settings.max_files, list)
+        return known.union(await asyncio.to_thread(discovery.admitted, inside - known))
+
+    def _entry(self, received: Received) -> NewEntry:
+        report = received.report
+        agent = self._room.identity(received.agent_id, received.harness_session)
+        is_command = report.kind == reports.COMMAND
+        entry = StoryEntry(
+            key=f"{received.agent_id} {report.call_id}" if is_command else f"{received.at} {received.number}",
+            kind=cast(EntryKind, report.kind),
+            at=received.at,
+            text=report.text,
+            agent=agent,
+            call_id=report.call_id if is_command else None,
+            ended_at=received.at if report.ended else None,
+            ok=report.ok,
+            exit_code=report.exit_code,
+            output=report.output,
+        )
+        # The key is the one that attribution gives this turn's changes.
+        turn = None if received.turn_id is None else Turn(f"prompt:{received.turn_id}", agent, received.turn_title)
+        return NewEntry(entry, turn, is_command and is_test(report.text, self._settings.test_commands))
+
+    async def _commit_entry(self, commit: Commit) -> NewEntry:
+        """A commit belongs to the agent that alone had a git command running when it was made."""
+        entry = StoryEntry(commit.id, "commit", commit.at, masked_start(commit.subject, _LONGEST_SUBJECT))
+        running = await entries_where(
+            self._journal,
+            """entry_kind = 'command' AND happened_at BETWEEN ? AND ? AND coalesce(ended_at >= ?, 1)
+               AND (text LIKE '%git %commit%' OR text LIKE '%git %cherry-pick%' OR text LIKE '%git %revert%')""",
+            (to_iso(commit.at - 600), to_iso(commit.at + 0.02), to_iso(commit.at - 1)),
+        )
+        if len({command.agent for command in running}) == 1:
+            entry = entry._replace(agent=running[-1].agent, turn=running[-1].turn)
+        return NewEntry(entry._replace(output=commit.id))
+
+    async def _name_agents(self, present: set[str]) -> None:
+        known = await read_names(self._journal)
+        if present.issubset(known):
+            return
+        in_turns = await self._journal.rows("SELECT DISTINCT agent FROM turns WHERE agent NOT LIKE 'human:%'")
+        await write_names(self._journal, distinct_names([*known, *present, *(restored(row[0]) for row in in_turns)]))
+        self._on_write()

@@ -1,0 +1,103 @@
+"""What each agent is doing, what it is called, and what becomes of one that dies."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+from diffwalker import process, schema
+from diffwalker.database import connect
+from diffwalker.model.story import distinct_names
+from diffwalker.paths import private_dir
+from diffwalker.rooms.builtin.database import room_path
+from diffwalker.story.agents import agents_in
+from tests.agents.players import Agent, Room
+from tests.support.waiting import wait_for
+
+
+def states(folder):
+    return [(agent.name, agent.state) for agent in agents_in(folder.path, 0)]
+
+
+def test_state_its_start_the_prompt_and_the_pane(folder, monkeypatch):
+    Room(folder.path)
+    monkeypatch.setenv("TMUX_PANE", "%7")
+    monkeypatch.setenv("TMUX", f"{folder.path}/a,b,123,0")
+    claude = Agent("claude", folder)
+
+    claude.send("UserPromptSubmit", prompt="Fix it")
+    (began,) = agents_in(folder.path, 0)
+    claude.send("PreToolUse", **claude.shell())
+    assert agents_in(folder.path, 0) == [began]
+    assert (began.state, began.prompt, began.pane, began.tmux_socket) == (
+        "working",
+        "Fix it",
+        "%7",
+        f"{folder.path}/a,b",
+    )
+
+    claude.send("PermissionRequest", tool_name="AskUserQuestion")
+    (waiting,) = agents_in(folder.path, 0)
+    assert (waiting.state, waiting.waiting_for) == ("waiting", "a question") and waiting.since > began.since
+    for event, state in (("Stop", "done"), ("SessionEnd", "gone")):
+        claude.send(event)
+        assert states(folder) == [("claude", state)]
+    assert agents_in(folder.path, waiting.since + 1000) == []
+
+
+def test_killed_agent_is_gone_and_its_notes_pass_on(watched):
+    first, second = Agent("codex", watched, "first"), Agent("claude", watched, "second")
+    first.send("UserPromptSubmit", prompt="Edit")
+    row = first.writes("a.py", "by the first\n")
+    harness = first.in_own_process("UserPromptSubmit", prompt="Go on")
+    watched.run("annotate", row["change_seq"], "-m", "Before its end")
+    assert states(watched) == [("codex", "working")]
+
+    harness.kill()
+    wait_for(lambda: states(watched) == [("codex", "gone")])
+    second.send("SessionStart")
+    watched.run("annotate", row["change_seq"], "-m", "After its end")
+
+    heard = second.hears("UserPromptSubmit", prompt="Take over")
+    assert "Before its end" in heard and "After its end" in heard
+
+
+def test_agent_whose_hooks_run_through_a_passing_program_is_not_taken_for_dead(folder):
+    Room(folder.path)
+    claude = Agent("claude", folder)
+    wrapper = "import subprocess; subprocess.run(['diffwalker', 'hook', 'claude'])"
+
+    for event in ("UserPromptSubmit", "PreToolUse", "PostToolUse"):
+        folder.run("-c", wrapper, program=sys.executable, stdin=claude.payload(event, **claude.shell()))
+
+    assert states(folder) == [("claude", "working")]
+
+
+def test_process_is_found_without_proc_and_a_reused_id_is_not_mistaken_for_it(monkeypatch):
+    script = "from diffwalker import process as p; p._status = lambda pid: []; print(p.calling_program('none', True))"
+    shell = subprocess.run(["sh", "-c", '"$0" -c "$1"; true', sys.executable, script], capture_output=True, text=True)
+    pid, started, namespace = shell.stdout.removesuffix("\n").split(" ")
+
+    assert (int(pid), started) == (os.getpid(), "")
+    if sys.platform == "linux":
+        assert process.has_ended(f"{pid} 1 {namespace}") and not process.has_ended("999999999 1 pid:[1]")
+
+
+def test_sessions_of_one_harness_get_distinct_names():
+    ids = ["claude:1a2b3c4d", "claude:1a2b9999", "claude:ffff0000", "codex:1a2b3c4d"]
+
+    assert [distinct_names(ids)[agent] for agent in ids] == ["claude:1a2b3", "claude:1a2b9", "claude:ffff", "codex"]
+
+
+def test_room_of_the_last_release_gains_tables_and_keeps_its_format(folder):
+    private_dir()
+    with closing(connect(room_path(), schema.ROOM)) as room:
+        room.execute("INSERT INTO rooms VALUES (?, 'old')", (str(folder.path),))
+
+    Agent("claude", folder).send("UserPromptSubmit", prompt="Hello")
+
+    with closing(sqlite3.connect(room_path())) as room:
+        assert room.execute("PRAGMA user_version").fetchall() == [(1,)]
+        assert [json.loads(fields)["text"] for (fields,) in room.execute("SELECT fields FROM reports")] == ["Hello"]
