@@ -13,9 +13,10 @@ from diffwalker.git import GitError
 from diffwalker.model.changes import Batch, Change, Head, Version, same_state
 from diffwalker.recorder.attribution import Attributor, Sighting, by_room
 from diffwalker.recorder.batcher import Dirty, Moment
+from diffwalker.recorder.bodies import BatchBodies
 from diffwalker.recorder.head_moves import GitActivity, LateMoves, git_activity
 from diffwalker.recorder.rows import counted_rows, plain_rows, remeasured_rows, renamed_rows
-from diffwalker.recorder.threads import in_thread
+from diffwalker.recorder.threads import in_thread, start_thread
 from diffwalker.store.journal import Journal
 from diffwalker.store.journal_writer import JournalWriter, NewBatch, Progress
 from diffwalker.workspace.commits import head_commit
@@ -50,7 +51,7 @@ class FileState:
     taken: Moment  # Where its attribution window closes.
     changed_at: float | None = None  # The file's own time.
     unsettled: bool = False
-    body_stored: asyncio.Event | None = None
+    bodies: BatchBodies | None = None
     before: Head | None = None
     previous: "FileState | None" = None  # The path's state before this one, if that was still waiting too.
     journaled: bool = False
@@ -152,10 +153,11 @@ class BatchWriter:
                 _log_skipped(path)
         self.heads = heads
         self.files, self._skipped = self._totals_after((None, head) for head in heads.values())
-        await in_thread(store_bodies)
+        stored = start_thread(store_bodies)
         await in_thread(self.check_workspace)
         git_head = await in_thread(head_commit, self._root)
-        await self._journal_writer.write_baseline(self._progress(heads, self.files, self._skipped), git_head)
+        progress = self._progress(heads, self.files, self._skipped)
+        await self._journal_writer.write_baseline(progress, git_head, before_commit=stored.result)
 
     async def save_progress(self) -> None:
         """Journal how far we have observed."""
@@ -189,9 +191,10 @@ class BatchWriter:
         if earlier:
             await self.record(state for state in earlier if state.dirty.recovered)
             await self.record(state for state in earlier if not state.dirty.recovered)
-        for stored in {state.body_stored for state in latest.values()}:
-            if stored is not None:
-                await stored.wait()
+        for bodies in {state.bodies for state in latest.values() if state.bodies}:
+            await bodies.store(
+                state.after for state in latest.values() if state.bodies is bodies and not state.journaled
+            )
         await self._record_in_parts(latest)
 
     async def measure_late(self) -> None:

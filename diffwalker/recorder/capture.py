@@ -7,7 +7,7 @@ nothing waits for an earlier batch. Large sets are read in short steps, one at a
 import asyncio
 import time
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,10 +15,10 @@ from diffwalker.model.changes import Head
 from diffwalker.recorder.attribution import Attributor
 from diffwalker.recorder.batch_writer import BatchWriter, FileState
 from diffwalker.recorder.batcher import Dirty, Moment, folders_among, is_complete, is_quiet, looks_unfinished
+from diffwalker.recorder.bodies import BatchBodies
 from diffwalker.recorder.file_events import FileEvents
 from diffwalker.recorder.scanner import Findings, Scanner
-from diffwalker.recorder.threads import in_thread
-from diffwalker.store.blob_writer import BlobWriter, Staging
+from diffwalker.store.blob_writer import BlobWriter
 from diffwalker.tasks import wait_event
 from diffwalker.workspace.discovery import Discovery, is_within, within
 from diffwalker.workspace.events import WriteState
@@ -38,11 +38,12 @@ _DOUBT_WINDOWS = 10
 
 
 class _Take(NamedTuple):
-    """When some paths were handed over. At the `last` take, files need not be quiet."""
+    """When some paths were handed over, and for which batch. At the `last` take, files need not be quiet."""
 
     moment: Moment
     last: bool
     open_files: OpenFiles
+    bodies: BatchBodies
 
 
 class Capture:
@@ -67,6 +68,7 @@ class Capture:
         self._doubt_seconds = _DOUBT_WINDOWS * self._batcher.quiet
         self._tasks = asyncio.TaskGroup()
         self._readers: list[asyncio.Task[list[FileState]]] = []  # Those of the open batch.
+        self._open_bodies: list[BatchBodies] = []  # Of each batch that is not journaled yet, oldest first.
         self._closed_batches: dict[asyncio.Task[None], float] = {}  # Those not yet journaled, and when they closed.
         self._active_until: dict[str, float] = {}
         self._large_step = asyncio.Lock()
@@ -82,13 +84,17 @@ class Capture:
         return min(self._closed_batches.values(), default=None)
 
     async def run(self) -> None:
-        async with self._tasks:
-            while True:
-                self._events.wakeup.clear()
-                async with self._taking:
-                    self._take_what_is_due()
-                times = [at for at in (self._batcher.due_at(), self._batcher.early_at()) if at is not None]
-                await wait_event(self._events.wakeup, min(times) - time.monotonic() if times else None)
+        try:
+            async with self._tasks:
+                while True:
+                    self._events.wakeup.clear()
+                    async with self._taking:
+                        self._take_what_is_due()
+                    times = [at for at in (self._batcher.due_at(), self._batcher.early_at()) if at is not None]
+                    await wait_event(self._events.wakeup, min(times) - time.monotonic() if times else None)
+        finally:
+            for bodies in self._open_bodies:
+                bodies.staging.close()
 
     async def flush(self, patiently: bool = False) -> None:
         """Record what is dirty now. Unless `patiently`, that includes what has not settled."""
@@ -146,7 +152,9 @@ class Capture:
     def _start_reading(self, taken: dict[str, Dirty], last: bool = False) -> None:
         if not taken:
             return
-        take = _Take(self._attributor.now(), last, self._scanner.open_files())
+        if not self._readers:
+            self._open_bodies.append(BatchBodies(self._blob_writer.staging()))
+        take = _Take(self._attributor.now(), last, self._scanner.open_files(), self._open_bodies[-1])
         self._attributor.sample_room(take.moment)
         if folders := folders_among(taken):
             inside = within(taken, folders).union(folder.removesuffix("/") for folder in folders)
@@ -159,7 +167,7 @@ class Capture:
 
     def _close_batch(self) -> None:
         if self._readers:
-            task = self._tasks.create_task(self._journal(self._readers))
+            task = self._tasks.create_task(self._journal(self._readers, self._open_bodies[-1]))
             self._readers, self._closed_batches[task] = [], time.time()
             task.add_done_callback(self._closed_batches.pop)
 
@@ -167,7 +175,7 @@ class Capture:
         if self._closed_batches:
             await asyncio.wait(list(self._closed_batches))
 
-    async def _journal(self, readers: Iterable[asyncio.Task[list[FileState]]]) -> None:
+    async def _journal(self, readers: Iterable[asyncio.Task[list[FileState]]], bodies: BatchBodies) -> None:
         states = [state for reader in readers for state in await reader]
         recovered = [state for state in states if state.dirty.recovered]
         heard = [state for state in states if not state.dirty.recovered]
@@ -176,6 +184,8 @@ class Capture:
         if any(state.is_change for state in heard):
             self._events.events_worked()
         await asyncio.gather(self._batch_writer.record(recovered), self._batch_writer.record(heard))
+        await bodies.close()
+        self._open_bodies.remove(bodies)
         self._discovery.check_count(self._batch_writer.files)
 
     async def _read_folders(self, taken: dict[str, Dirty], take: _Take) -> list[FileState]:
@@ -232,10 +242,9 @@ class Capture:
         states: list[FileState] = []
         done = 0
         while done < len(paths):
+            step = {path: files[path] for path in paths[done : done + _FILES_PER_STEP]}
             async with lane:
-                with closing(self._blob_writer.staging()) as staging:
-                    step = {path: files[path] for path in paths[done : done + _FILES_PER_STEP]}
-                    read, new = await self._read_step(step, take, staging)
+                read, new = await self._read_step(step, take)
             if edits := [state for state in new if state.path in active and state.is_edit]:
                 self._tasks.create_task(self._hurry(edits))
             states += new
@@ -264,13 +273,10 @@ class Capture:
             patient, self._batch_writer.heads, take.moment.at, self._doubt_seconds
         )
 
-    async def _read_step(self, files: dict[str, Dirty], take: _Take, staging: Staging) -> tuple[int, list[FileState]]:
-        """Read the first of some files, and store the bodies of those that have settled.
-
-        Returns how many were read, and the new states among them.
-        """
+    async def _read_step(self, files: dict[str, Dirty], take: _Take) -> tuple[int, list[FileState]]:
+        """Read the first of some files. Returns how many were read, and the new states of those that had settled."""
         losses = self._batcher.losses
-        readings = await self._scanner.read_some(list(files), self._batch_writer.heads, staging)
+        readings = await self._scanner.read_some(list(files), self._batch_writer.heads, take.bodies.staging)
         unvouched = {
             path: reading
             for path, reading in readings.items()
@@ -280,7 +286,7 @@ class Capture:
         }
         held_open = await self._scanner.still_being_written(unvouched, take.open_files)
         self._events.drain()  # Whatever touched a file before we had finished reading it is now known.
-        states, stored = [], asyncio.Event()
+        states = []
         for path, reading in readings.items():
             dirty = files[path]
             if not self._batcher.holds(path, dirty):
@@ -301,23 +307,11 @@ class Capture:
                 doubtful = in_doubt and bool(
                     self._batch_writer.size(path) or (reading.version and reading.version.size)
                 )
-                state = FileState(path, head, dirty, take.moment, reading.changed_at, not settled or doubtful, stored)
+                state = FileState(
+                    path, head, dirty, take.moment, reading.changed_at, not settled or doubtful, take.bodies
+                )
                 states.append(self._batch_writer.add(state))
-        await self._store_bodies(states, staging)
-        stored.set()
         return len(readings), states
-
-    @staticmethod
-    async def _store_bodies(states: Iterable[FileState], staging: Staging) -> None:
-        versions = (state.after.version for state in states if state.after)
-        digests = {version.sha256 for version in versions if version and version.stored}
-
-        def commit() -> None:
-            staging.commit(digests)
-            staging.close()
-
-        if digests:
-            await in_thread(commit)
 
     def _head_after(self, path: str, reading: Snapshot) -> Head | None:
         old = self._batch_writer.heads.get(path)

@@ -15,6 +15,7 @@ from diffwalker.model.changes import Attribution
 from diffwalker.model.status import Health
 from diffwalker.recorder.attribution import Attributor
 from diffwalker.recorder.batch_writer import BatchWriter
+from diffwalker.recorder.bodies import stored_digests
 from diffwalker.recorder.capture import Capture
 from diffwalker.recorder.file_events import CHECK_SECONDS, FileEvents
 from diffwalker.recorder.projection import Projector
@@ -139,7 +140,7 @@ class Recorder:
             tasks.create_task(self._revise_when_asked())
             tasks.create_task(self._projector.run())
 
-    async def tick(self, also: Callable[[], bool] = bool) -> bool:
+    async def tick(self, also: Callable[[], bool] = lambda: False) -> bool:
         """Check the workspace, the room, the hooks and HEAD. Call it a few times a second; it never waits for a lock.
 
         `also` is a blocking check of the caller's, whose result is returned. Sharing the call to a thread saves CPU.
@@ -185,8 +186,7 @@ class Recorder:
             heads = await self._scanner.read_baseline(self._events.source, staging, self._report)
 
             def store_bodies() -> None:
-                versions = (head.version for head in heads.values())
-                staging.commit({version.sha256 for version in versions if version and version.stored})
+                staging.commit(stored_digests(heads.values()))
                 staging.close()
 
             await self._batch_writer.write_baseline(heads, store_bodies)

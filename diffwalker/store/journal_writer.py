@@ -58,7 +58,11 @@ class JournalWriter:
     async def note_resumed(self) -> None:
         await self._write(lambda database: database.execute("UPDATE watch_session SET reset_mode = 'resume'").close())
 
-    async def write_baseline(self, progress: Progress, git_head: str | None) -> None:
+    async def write_baseline(
+        self, progress: Progress, git_head: str | None, before_commit: Callable[[], object] = lambda: None
+    ) -> None:
+        """Journal the first heads. `before_commit` may block until their bodies are stored."""
+
         def statements(database: sqlite3.Connection) -> None:
             _write_progress(database, progress)
             database.execute(
@@ -69,6 +73,7 @@ class JournalWriter:
                 "UPDATE watch_session SET baseline_at = ?, baseline_files = files, baseline_git_head = ?",
                 (now_iso(), git_head),
             )
+            before_commit()
 
         await self._write(statements)
 
