@@ -123,7 +123,7 @@ def test_a_wiped_working_tree_and_a_renamed_folder_come_back(repo):
     claude.runs("git checkout . && git clean -fd && mv src lib", changes=6)
     index, wrecked = (repo.path / ".git/index").read_bytes(), files_in(repo.path)
 
-    done = repo.run("undo", "--since", 0)
+    done = repo.run("undo", "--turn", 1)
     assert files_in(repo.path) == before and (repo.path / ".env").stat().st_mode & 0o777 == 0o600
     assert (repo.path / ".git/index").read_bytes() == index and "HEAD" not in done.err
     assert {(row["attributed_to"], row["turn"]) for row in repo.changes()[6:]} == {("human:operator", 2)}
