@@ -16,7 +16,7 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diffwalker.database import BUSY_SECONDS, restored, uri
+from diffwalker.database import open_existing, restored
 from diffwalker.diffs.patch import quoted
 from diffwalker.errors import WalkError
 from diffwalker.git import GitError, shadow_git
@@ -117,8 +117,7 @@ class Projection:
 
     def update(self, journal_path: Path, verify: bool = False) -> None:
         """Bring it to the journal's end, starting from the baseline if it is missing or damaged."""
-        address = uri(str(journal_path), "ro")
-        with self._working, closing(sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS)) as journal:
+        with self._working, closing(open_existing(str(journal_path), "ro")) as journal:
             journal.execute("PRAGMA cache_size = -256")
             ((revision,),) = journal.execute("SELECT coalesce(max(revision), 0) FROM file_changes WHERE revision > 0")
             position, checked = self.position(verify), self._checked_revision()

@@ -10,7 +10,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from diffwalker.database import BUSY_SECONDS, uri
+from diffwalker.database import open_existing
 from diffwalker.errors import CorruptStoreError, WalkError
 from diffwalker.model.notes import Draft, Note
 from diffwalker.paths import watch_path
@@ -122,7 +122,7 @@ def _join(handle: WorkspaceHandle, later: Store) -> None:
 def _count_changes(store: Store) -> int:
     with (
         directory.reporting_damage(store),
-        closing(sqlite3.connect(uri(str(store.journal), "ro"), uri=True, timeout=BUSY_SECONDS)) as journal,
+        closing(open_existing(str(store.journal), "ro")) as journal,
     ):
         return int(journal.execute("SELECT changes FROM watch_session").fetchall()[0][0])
 

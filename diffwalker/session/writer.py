@@ -124,18 +124,23 @@ class Writer:
     async def _supervise(self, recorder: Recorder, story: StoryRecorder) -> Stop | Request:
         """Publish the recorder's health and answer requests, until recording has to stop or pause."""
         registry, journal = self._handle.registry, await asyncio.to_thread(self._handle.store.journal.stat)
-        with closing(CommitWatcher(registry_path())) as requests:
+        requests = CommitWatcher(registry_path())
+
+        def look() -> bool:
+            self._check_store(journal)
+            return requests.changed()
+
+        with closing(requests):
             while self._stop is None:
                 self._wakeup.clear()
-                await recorder.tick()
-                await asyncio.to_thread(self._check_store, journal)
+                may_have_requests = await recorder.tick(also=look)
                 await self._publish(recorder.health)
                 if self.health.state == "watching" and not self.ready.is_set():
                     self.ready.set()
                     self.has_watched = True
                     self._handle.just_cleared = None
-                    requests.close()  # Look again at requests that had to wait for this.
-                if requests.changed():
+                    may_have_requests = True  # Some had to wait for this.
+                if may_have_requests:
                     for request in await asyncio.to_thread(registry.requests, self._holder_id):
                         if ending := await self._serve(request, recorder, story):
                             return ending
@@ -172,7 +177,7 @@ class Writer:
     async def _publish(self, health: Health | None = None) -> None:
         handle = self._handle
         async with self._publishing:
-            health, room_id = health or self.health, handle.room.sample().room_id
+            health, room_id = health or self.health, handle.room.state.room_id
             is_news = (health, room_id) != (self.health, self._room_id)
             if not is_news and abs(time.time() - self._beat_at) < _HEARTBEAT_SECONDS:
                 return

@@ -17,10 +17,10 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
 from diffwalker import schema
-from diffwalker.database import uri
+from diffwalker.database import open_existing
 from diffwalker.errors import NewerFormatError, WalkError
 from diffwalker.store.archive_checks import fault_in
-from diffwalker.store.blobs import BODIES_PATH
+from diffwalker.store.blobs import BODIES_PATH, flush
 from diffwalker.store.directory import Store
 from diffwalker.text import byte_size
 
@@ -44,7 +44,7 @@ class BadArchiveError(WalkError):
 def snapshot_journal(store: Store, copy: Path) -> set[str]:
     """Copy one consistent state of the journal, even while it is being written. Returns the bodies that it names."""
     with (
-        closing(sqlite3.connect(uri(str(store.journal), "ro"), uri=True)) as source,
+        closing(open_existing(str(store.journal), "ro")) as source,
         closing(sqlite3.connect(copy)) as target,
     ):
         source.backup(target)
@@ -62,16 +62,17 @@ def write(archive: Path, label: Mapping[str, Any], files: Sequence[tuple[str, Pa
     written = [(LABEL, hashlib.sha256(described).hexdigest())]
     total = sum(path.stat().st_size for _, path in files)
     meter = _Meter(lambda done: progress("Archiving", done, total))
-    with open(archive, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as output:
-        with tarfile.open(fileobj=output, mode="w:gz", compresslevel=4) as tar:
-            tar.addfile(_member(LABEL, len(described)), io.BytesIO(described))
-            for name, path in files:
-                with path.open("rb") as file:
-                    hashing = _HashingReader(file, meter.add)
-                    tar.addfile(_member(name, os.fstat(file.fileno()).st_size), cast(IO[bytes], hashing))
-                written.append((name, hashing.digest.hexdigest()))
-        output.flush()
-        os.fsync(output.fileno())
+    with (
+        open(archive, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as output,
+        tarfile.open(fileobj=output, mode="w:gz", compresslevel=4) as tar,
+    ):
+        tar.addfile(_member(LABEL, len(described)), io.BytesIO(described))
+        for name, path in files:
+            with path.open("rb") as file:
+                hashing = _HashingReader(file, meter.add)
+                tar.addfile(_member(name, os.fstat(file.fileno()).st_size), cast(IO[bytes], hashing))
+            written.append((name, hashing.digest.hexdigest()))
+    flush(archive)
     meter = _Meter(lambda done: progress("Verifying", done, total))
     with _reading(archive) as members:
         found = [(name, _HashingReader(content, meter.add).hash_of_the_rest()) for name, _, content in members]

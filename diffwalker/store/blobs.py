@@ -4,7 +4,7 @@ Bodies are compressed, in one SQLite file. A store of format 1 also has loose on
 where they are.
 """
 
-import ctypes
+import fcntl
 import hashlib
 import logging
 import os
@@ -14,15 +14,14 @@ import sys
 import threading
 import weakref
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from diffwalker.database import BUSY_SECONDS, Transaction, connect, format_of, uri
+from diffwalker.database import Transaction, connect, format_of, open_existing
 from diffwalker.errors import WalkError
 from diffwalker.model.changes import Version
 from diffwalker.store.packing import LONGEST_CHAIN, DamagedBodyError, Packed, pack, unpack
-from diffwalker.text import byte_size
 
 log = logging.getLogger(__name__)
 
@@ -55,10 +54,10 @@ _CHAIN = f"""WITH RECURSIVE chain AS (
 _REMEMBERED_BYTES = 4 * 1024 * 1024
 
 UNREADABLE = (DamagedBodyError, OSError, sqlite3.Error)
-_FLUSH_ALL_ABOVE = 64
 
 
 def blob_name(sha256: str) -> str:
+    """Where a loose body is, below the `blobs` folder."""
     return f"{sha256[:2]}/{sha256}"
 
 
@@ -81,10 +80,11 @@ class Blobs:
         try:
             return self.body(sha256)
         except UNREADABLE as error:
+            fault = f"cannot be read: {error}"
             if isinstance(error, FileNotFoundError):
                 fault = "is missing"
-            else:
-                fault = "is damaged" if isinstance(error, DamagedBodyError) else f"cannot be read: {error}"
+            elif isinstance(error, DamagedBodyError):
+                fault = "is damaged"
             raise WalkError(
                 f"The stored copy of version {sha256[:12]} {fault}.", "`diffwalker doctor` checks the store."
             ) from error
@@ -141,7 +141,7 @@ class Blobs:
         """Erase bodies from the disk, and return how many went and their stored bytes. Nothing may be staged now."""
         sizes = []
         for path in self._loose_files():
-            if path.name.partition(".")[0] in digests or path.name in digests:  # Format 1 could leave a `.draft`.
+            if path.name in digests:
                 sizes.append(path.stat().st_size)
                 path.unlink()
         if (self._folder / BODIES_FILE).exists():
@@ -195,41 +195,9 @@ class Blobs:
                 weakref.finalize(self, self._connection.close).atexit = False
             return self._connection.execute(query, parameters).fetchall()
 
-    def path(self, sha256: str) -> str:
-        return f"{self._folder}/{blob_name(sha256)}"
-
-    def put(self, sha256: str, body: bytes) -> bool:
-        """Whether the blob is new. No row may name it before `sync`, so a crash leaves at worst an orphan."""
-        path = f"{self._folder}/{blob_name(sha256)}"
-        try:
-            _write_new(path, body)
-        except FileNotFoundError:
-            with suppress(FileExistsError):
-                os.mkdir(os.path.dirname(path), 0o700)
-            return self.put(sha256, body)
-        except FileExistsError:
-            if Path(path).read_bytes() != body:  # Such an orphan, cut short.
-                draft = f"{path}.{os.urandom(4).hex()}"
-                _write_new(draft, body)
-                os.replace(draft, path)
-            return False
-        return True
-
-    def remove_loose(self, sha256: str) -> None:
-        with suppress(FileNotFoundError):
-            os.unlink(self.path(sha256))
-
-    def sync(self, digests: Collection[str]) -> None:
-        if len(digests) > _FLUSH_ALL_ABOVE:
-            _flush_filesystem(str(self._folder))
-        elif digests:
-            files = [self.path(sha256) for sha256 in digests]
-            for path in (*files, *{os.path.dirname(file) for file in files}, str(self._folder)):
-                flush(path)
-
 
 def _open_for_reading(path: str) -> sqlite3.Connection:
-    connection = sqlite3.connect(uri(path, "ro"), uri=True, timeout=BUSY_SECONDS, check_same_thread=False)
+    connection = open_existing(path, "ro")
     try:
         format_of(connection, path, BODIES)
         connection.executescript("PRAGMA trusted_schema = OFF; PRAGMA cache_size = -256")
@@ -279,54 +247,10 @@ def flush(path: str | Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if sys.platform == "darwin":  # There, fsync leaves the data in the drive's cache.
+            try:
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            except OSError as error:
+                log.info("The filesystem of %s cannot flush the drive's cache: %s", path, error)
     finally:
         os.close(descriptor)
-
-
-def _write_new(path: str, body: bytes) -> None:
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    try:
-        while body:
-            body = body[os.write(descriptor, body) :]
-    finally:
-        os.close(descriptor)
-
-
-def _flush_filesystem(folder: str) -> None:
-    if sys.platform != "linux":
-        os.sync()
-        return
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor) != 0:
-            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), folder)
-    finally:
-        os.close(descriptor)
-
-
-class Staging:
-    def __init__(self, blobs: Blobs, journaled_bytes: int, max_bytes: int) -> None:
-        self._blobs = blobs
-        self._bytes = journaled_bytes
-        self._max_bytes = max_bytes
-        self._staged: dict[str, int] = {}
-
-    def put(self, sha256: str, body: bytes) -> None:
-        if not self._blobs.put(sha256, body):
-            return
-        self._staged[sha256] = len(body)
-        self._bytes += len(body)
-        if self._bytes > self._max_bytes:
-            self.keep_only(())
-            raise WalkError(
-                f"The store would grow past {byte_size(self._max_bytes)} (`max_store_bytes`).",
-                "Raise that setting and run `walk --resume`, or start afresh with `walk`.",
-            )
-
-    def keep_only(self, journaled: Collection[str]) -> None:
-        """The rest were read too early. A file that keeps changing would fill the disk with them."""
-        staged, self._staged = self._staged, {}
-        for sha256, size in staged.items():
-            if sha256 not in journaled:
-                self._blobs.remove_loose(sha256)
-                self._bytes -= size

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from diffwalker import schema
-from diffwalker.database import BUSY_SECONDS, connect, format_of, storable, uri
+from diffwalker.database import connect, format_of, open_existing, storable, uri
 from diffwalker.errors import CorruptStoreError, NewerFormatError, WalkError
 from diffwalker.locks import FileLock, FolderLock
 from diffwalker.model.status import RoomState
@@ -158,7 +158,7 @@ def is_quick_to_check(store: Store) -> bool:
 
 def check_pages(store: Store, is_wanted: Callable[[], bool]) -> None:
     """The thorough part of `check_journal`, for a journal in use. It gives up once it is no longer wanted."""
-    with reporting_damage(store), closing(sqlite3.connect(uri(str(store.journal), "ro"), uri=True)) as journal:
+    with reporting_damage(store), closing(open_existing(str(store.journal), "ro")) as journal:
         journal.set_progress_handler(lambda: not is_wanted(), 100_000)
         _check_pages(journal)
 
@@ -210,7 +210,7 @@ def _is_in_use(store: Store) -> bool:
 def _inspect(path: str, thorough: bool) -> tuple[int, list[Any]]:
     # A kill in a journal's first moments, before it is in WAL mode, leaves a write that has to be rolled back.
     mode = "rw" if os.path.exists(f"{path}-journal") else "ro"
-    with closing(sqlite3.connect(uri(path, mode), uri=True, timeout=BUSY_SECONDS)) as journal:
+    with closing(open_existing(path, mode)) as journal:
         if (version := format_of(journal, path, schema.JOURNAL)) == 0:
             return 0, []
         if thorough:

@@ -11,7 +11,7 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from diffwalker import schema
-from diffwalker.database import BUSY_SECONDS, Transaction, connect, uri
+from diffwalker.database import Transaction, connect, open_existing
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.directory import Store
 
@@ -56,7 +56,7 @@ def join(store: Store, later: Store) -> None:
 
 def _open_later(store: Store) -> sqlite3.Connection:
     # Read-only: a pane may still have it open under its former name, and only a writer deletes SQLite's side files.
-    journal = sqlite3.connect(uri(str(store.journal), "ro"), uri=True, timeout=BUSY_SECONDS)
+    journal = open_existing(str(store.journal), "ro")
     journal.row_factory = sqlite3.Row
     return journal
 

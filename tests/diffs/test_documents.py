@@ -8,7 +8,8 @@ from diffwalker.diffs.words import Words, changed_spans
 from diffwalker.history import diff_cache
 from diffwalker.history.changeset import Delta
 from diffwalker.store.blobs import Blobs
-from tests.support.changes import Story, version
+from tests.support.bodies import keep
+from tests.support.changes import Story
 
 OLD, NEW = "café\nsame\nold\n", "café\nsame\nnew\nmore\n"
 
@@ -102,7 +103,7 @@ def test_loaded_diffs_are_kept_only_up_to_the_cache_size(tmp_path, monkeypatch):
     monkeypatch.setattr(diff_cache, "CACHE_BYTES", 25_000)
     blobs, deltas = Blobs(tmp_path), []
     for letter in "abc":
-        blobs.put(version(letter * 10_000).sha256, letter.encode() * 10_000)
+        keep(tmp_path, letter.encode() * 10_000)
         deltas.append(Delta.of(Story().write(letter, letter * 10_000)))
 
     async def load_all():

@@ -13,6 +13,7 @@ from diffwalker.history.changeset import net
 from diffwalker.model.changes import EXECUTABLE, REGULAR, SYMLINK, Batch, Head
 from diffwalker.recorder.rows import measured_rows, plain_rows
 from diffwalker.store.blobs import Blobs
+from tests.support.bodies import keep
 from tests.support.changes import version
 
 NAMES = ["a.py", "b c.py", "d", "d/e.py", '"q".py', "new\nline", "-n.py", "한/글.md", os.fsdecode(b"\xff.py")]
@@ -68,8 +69,7 @@ def test_the_session_patch_applied_to_the_baseline_gives_the_workspace(initial, 
         blobs, folder, files, changes = Blobs(Path(store)), Path(scratch), {}, []
 
         def heads():
-            for body, _ in files.values():
-                blobs.put(version(body).sha256, body)
+            keep(Path(store), *(body for body, _ in files.values()))
             return {path: Head(version(*state), 0) for path, state in files.items()}
 
         for path, state in initial:

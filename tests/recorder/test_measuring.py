@@ -17,6 +17,7 @@ from diffwalker.recorder.rows import plain_rows
 from diffwalker.store.blobs import Blobs
 from diffwalker.text import decode, split_lines
 from tests.recorder.marks import EFFORT
+from tests.support.bodies import keep
 
 EXAMPLES = 40 * EFFORT
 # Lines that a parser of patches could take for its own syntax.
@@ -88,7 +89,7 @@ def test_line_counts_agree_with_numstat(tmp_path, pairs):
         (scratch / side).mkdir()
         for index, content in enumerate(contents):
             (scratch / side / str(index)).write_bytes(content)
-            blobs.put(version(content).sha256, content)
+        keep(scratch, *contents)
     command = ["git", "diff", "--no-index", "--numstat", "--no-renames", "old", "new"]
     expected = [(0, 0)] * len(pairs)
     for line in subprocess.run(command, cwd=scratch, capture_output=True, text=True).stdout.splitlines():

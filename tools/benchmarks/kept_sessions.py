@@ -38,15 +38,10 @@ def _copy_of(name, bench, repository, fill):
         fill(original.store)
         original.store.path.rename(kept)
     session = bench.new_session(repository)
-    shutil.copytree(kept, session.store.path, copy_function=_copy_or_link)
+    shutil.copytree(kept, session.store.path)
     return session
 
 
 def _edition():
     sources = b"".join(Path(module.__file__).read_bytes() for module in _DECIDING_MODULES)
     return hashlib.sha256(os.fsencode(CACHE) + sources).hexdigest()[:12]
-
-
-def _copy_or_link(source, target):
-    # Blobs never change, and there are a great many.
-    (os.link if blobs.DIGEST.fullmatch(os.path.basename(source)) else shutil.copy2)(source, target)

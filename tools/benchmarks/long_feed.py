@@ -4,14 +4,16 @@ import asyncio
 import hashlib
 import random
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 
 from diffwalker.model.changes import Attribution, Batch, Change, Head, Turn
 from diffwalker.recorder import projection
 from diffwalker.recorder.projection import catch_up
 from diffwalker.store import journal_writer
+from diffwalker.store.blobs import INSERT_BODY, open_for_writing
 from diffwalker.store.connection import Connection
 from diffwalker.store.journal import Journal
+from diffwalker.store.packing import pack
 from tools.benchmarks.repositories import source_name, source_text
 
 CHANGES = 100_000
@@ -32,11 +34,13 @@ async def _record(store):
         stack.push_async_callback((journal := await Journal.open(store)).close)
         stack.push_async_callback((connection := await Connection.open(store.journal, "rw")).close)
         await connection.rows("PRAGMA synchronous = OFF")
-        await _write_batches(journal, journal_writer.JournalWriter(connection))
+        bodies = stack.enter_context(closing(open_for_writing(store.blobs)))
+        bodies.execute("PRAGMA synchronous = OFF")
+        await _write_batches(journal, journal_writer.JournalWriter(connection), bodies)
         await catch_up(projection.Projection(store.projection, journal.blobs), journal)
 
 
-async def _write_batches(journal, writer):
+async def _write_batches(journal, writer, bodies):
     info, (_, room), heads = await journal.info(), await journal.last_observed(), await journal.heads()
     at, written = time.time() - CHANGES * _SECONDS_PER_CHANGE, 0
     for batch_number, edits in enumerate(_batches()):
@@ -50,7 +54,7 @@ async def _write_batches(journal, writer):
             path, body = source_name(number), source_text(number, None if is_last else f"change_{written}").encode()
             before = heads[path].version
             after = before._replace(sha256=hashlib.sha256(body).hexdigest(), size=len(body))
-            journal.blobs.put(after.sha256, body)
+            bodies.execute(INSERT_BODY, pack(bytes.fromhex(after.sha256), body, journal.blobs.chain(before.sha256)))
             heads[path] = moved[path] = Head(after, None)
             changes.append(Change(0, batch, path, "modified", "source", before, after, credit, added=1, removed=1))
         progress = journal_writer.Progress(moved, info.files, info.skipped, at, room)
