@@ -4,6 +4,7 @@ import hashlib
 import random
 import time
 from contextlib import closing
+from statistics import median
 
 from diffwalker.recorder.projection import Projection
 from diffwalker.store.blobs import Blobs
@@ -43,7 +44,7 @@ def edits(bench):
 
     The size is that of every file in the store while the writer still runs, once it is idle: the journal, the bodies,
     their write-ahead logs and the projection. Git gets a commit for each of the same versions, and then `git gc`.
-    Every version is read by a new reader, whose connection counts in its time.
+    Every version is read three times, each by a new reader whose connection counts in its time; the median stands.
     """
     ours, theirs, chance = _Folder(bench, 1_000_000), _Folder(bench, 1_000_000), random.Random(0)
     changed_lines = [(chance.randrange(len(ours.lines)), f"    edited = {number}\n") for number in range(_EDITS)]
@@ -67,7 +68,7 @@ def edits(bench):
     measure = f"{_EDITS} one-line edits of a 1 MB file"
     yield Row(f"{measure}, whole store", size / 1000, "KB", git / 1000, "`git gc`", at_most=3000)
     yield Row(f"{measure}, whole store at its largest", largest / 1000, "KB")
-    slowest = max(_seconds_to_read(session.store, sha256) for sha256 in digests)
+    slowest = max(median(_seconds_to_read(session.store, sha256) for _ in range(3)) for sha256 in digests)
     yield Row("Reading the slowest of those versions", slowest * 1000, "ms", at_most=50)
 
 
