@@ -40,7 +40,7 @@ def annotate(
     draft: AsDraft = False,
     as_json: AsJson = False,
 ) -> None:
-    """Send a note about a change to the agent who made it.
+    """Send a note about a change to the agent who made it. From an agent, it goes to the operator.
 
     Example: diffwalker annotate 12 --lines 40-44 -m 'This drops the timeout.'
     """
@@ -48,7 +48,13 @@ def annotate(
 
     async def work(session: "Session") -> None:
         notes = session.notes
-        await _save(notes, notes.new_draft(await notes.target(seq, side, span), body, to or None), draft, as_json)
+        written = notes.new_draft(await notes.target(seq, side, span), body, to or None)
+        agent = await notes.calling_agent()
+        if agent and not draft:
+            await _print_notes(notes, [await notes.add_from_agent(written, agent)], as_json)
+            warn("Left a note for the operator.")
+        else:
+            await _save(notes, written, draft, as_json)
 
     on_session(work)
 
@@ -66,6 +72,7 @@ def send(
     summary = _text(message, "summary") if message.strip() else ""
 
     async def work(session: "Session") -> None:
+        await session.notes.check_caller_is_operator()
         await _deliver(session.notes, await session.notes.send_drafts(summary), as_json)
 
     on_session(work)
@@ -73,7 +80,7 @@ def send(
 
 def annotations(
     retry: Annotated[bool, typer.Option("--retry", help="First try again to deliver what is undelivered.")] = False,
-    to: Annotated[str | None, typer.Option("--to", metavar="AGENT", help="Redirect failed notes to this one.")] = None,
+    to: Annotated[str | None, typer.Option("--to", metavar="AGENT", help="Redirect stranded notes to it.")] = None,
     drafts: Annotated[bool, typer.Option("--drafts", help="List the unsent drafts instead.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -82,7 +89,9 @@ def annotations(
     Example: diffwalker annotations --retry
     """
     if to and not retry:
-        raise UsageError("--to redirects failed notes, so it needs --retry.", "Add --retry.")
+        raise UsageError(
+            "--to redirects notes that failed or whose agent has gone, so it needs --retry.", "Add --retry."
+        )
 
     async def work(session: "Session") -> None:
         notes = session.notes
@@ -94,7 +103,7 @@ def annotations(
         if not listed and not as_json:
             warn("This session has no drafts." if drafts else "This session has no notes.")
         if unsent and not drafts:
-            warn(f"{count(len(unsent), 'draft')} unsent: `diffwalker send` sends them, and --drafts lists them.")
+            warn(f"{count(len(unsent), 'draft')} unsent. See --drafts, and `diffwalker send`.")
         if undelivered:
             reason = undelivered[0].error or "Another diffwalker is still sending; try again in a moment."
             raise WalkError(f"{count(len(undelivered), 'note')} could not be delivered.", reason)
@@ -107,7 +116,12 @@ def withdraw(note_id: NoteId, as_json: AsJson = False) -> None:
 
     Example: diffwalker withdraw 3f9c2a1b
     """
-    note = on_session(lambda session: session.notes.withdraw(note_id))
+
+    async def work(session: "Session") -> Note | Draft:
+        await session.notes.check_caller_is_operator()
+        return await session.notes.withdraw(note_id)
+
+    note = on_session(work)
     if as_json:
         emit(note.as_json() | {"status": "withdrawn"})
     else:
@@ -115,7 +129,7 @@ def withdraw(note_id: NoteId, as_json: AsJson = False) -> None:
 
 
 def resolve(note_id: NoteId, as_json: AsJson = False) -> None:
-    """Close a note's thread. Only the operator can.
+    """Close a note's thread.
 
     Example: diffwalker resolve 3f9c2a1b
     """
@@ -134,6 +148,7 @@ def reopen(note_id: NoteId, as_json: AsJson = False) -> None:
     """
 
     async def work(session: "Session") -> None:
+        await session.notes.check_caller_is_operator()
         await _print_notes(session.notes, [await session.notes.reopen(note_id)], as_json)
 
     on_session(work)
@@ -184,7 +199,6 @@ def reply(
 
     async def as_operator(session: "Session") -> None:
         notes = session.notes
-        await notes.check_caller_is_operator()
         await notes.collect()
         await _save(notes, notes.new_reply(await notes.thread(note_id), body), draft, as_json)
 
@@ -204,6 +218,7 @@ def reply(
 
 async def _save(notes: "Notes", draft: Draft, keep: bool, as_json: bool) -> None:
     """Send a draft at once, or `keep` it for the review."""
+    await notes.check_caller_is_operator()
     if keep:
         await notes.save_draft(draft)
         await _print_notes(notes, [draft], as_json)
@@ -256,7 +271,9 @@ def _title(note: Note | Draft) -> str:
 
 def _state(note: Note, position: Position, wait_reason: str | None) -> str:
     delivery = note.state
-    if note.delivered_to:
+    if note.from_agent:
+        delivery = f"from {note.author}"
+    elif note.delivered_to:
         delivery += f" {'by' if note.state == 'read' else 'to'} {note.delivered_to}"
     if note.error or wait_reason:
         delivery += f" ({note.error or wait_reason})"

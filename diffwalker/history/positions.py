@@ -13,6 +13,8 @@ from diffwalker.history.timeline import Timeline
 from diffwalker.model.changes import Change, Side, Version, same_state
 from diffwalker.model.notes import Draft, Note, Placement, Position, Target
 
+_KEPT_DIFFS = 16
+
 _Place = tuple[Side, int | None]
 _ABOVE: _Place = ("after", None)
 
@@ -54,6 +56,8 @@ class NotePositions:
         self._timeline = timeline
         self._histories = histories
         self._known: dict[Target, _Known] = {}
+        # For the diffs last asked about. Later changes do not alter where a note stands in one.
+        self._places: dict[tuple[str | None, str | None, int], dict[Target, _Place | None]] = {}
         self._last_seq = 0
         self._lock = asyncio.Lock()
 
@@ -69,11 +73,17 @@ class NotePositions:
         """The notes that belong in a diff, each with its line."""
         followed = await self._follow({note.target for note in notes})
 
-        def place_all() -> list[Placement]:
-            places = [(note, self._place(note.target, followed[note.target].file, delta)) for note in notes]
-            return [Placement(note, *place) for note, place in places if place]
-
-        return await asyncio.to_thread(place_all) if notes else []
+        key = _id(delta.before), _id(delta.after), delta.last.seq
+        places = self._places.pop(key, {})
+        self._places[key] = places
+        if len(self._places) > _KEPT_DIFFS:
+            del self._places[next(iter(self._places))]
+        missing = [target for target in followed if target not in places]
+        if missing:
+            places |= await asyncio.to_thread(
+                lambda: {target: self._place(target, followed[target].file, delta) for target in missing}
+            )
+        return [Placement(note, *place) for note in notes if (place := places[note.target])]
 
     async def since(self, target: Target) -> SinceNote | None:
         """What has happened to a target's file since the noted change. None if it is as it was then."""

@@ -149,7 +149,10 @@ class Response(NamedTuple):
 
 
 class Note(NamedTuple):
-    """A note that the operator has sent. The operator's reply in a thread is one too, and has `reply_to`."""
+    """A note that the operator has sent, or that an agent has left for the operator.
+
+    The operator's reply in a thread is a note too, and has `reply_to`.
+    """
 
     id: str
     target: Target
@@ -176,6 +179,10 @@ class Note(NamedTuple):
     @property
     def state(self) -> str:
         return "read" if self.read_at is not None else self.status
+
+    @property
+    def from_agent(self) -> bool:
+        return not self.author.startswith("human:")
 
     @property
     def undelivered(self) -> bool:

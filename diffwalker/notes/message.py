@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from diffwalker.model.notes import Note, Position, Reply
+from diffwalker.model.notes import Note, Position
 from diffwalker.notes.markdown import fenced
 from diffwalker.splitting import byte_length, clipped, first_part
 from diffwalker.text import count, visible, without_ending
@@ -123,15 +123,16 @@ def _words(entry: NoteInContext) -> str:
     if thread is None:
         return _safe(note.body)
     earlier = [reply for reply in thread.replies if reply.id != note.id and reply.at <= note.created_at]
-    lines = [f"The operator wrote: {_excerpt(thread.body)}"]
+    lines = [f"{_speaker(thread.author, not thread.from_agent)} wrote: {_excerpt(thread.body)}"]
     if len(earlier) > _EARLIER_REPLIES:
         lines.append(f"… {count(len(earlier) - _EARLIER_REPLIES, 'more message')}")
-    lines += [f"{_speaker(reply)} replied: {_excerpt(reply.body)}" for reply in earlier[-_EARLIER_REPLIES:]]
+    for reply in earlier[-_EARLIER_REPLIES:]:
+        lines.append(f"{_speaker(reply.author, reply.from_operator)} replied: {_excerpt(reply.body)}")
     return "\n".join([*lines, "The operator now replies:", _safe(note.body)])
 
 
-def _speaker(reply: Reply) -> str:
-    return "The operator" if reply.from_operator else _name(reply.author, _NAME_BYTES // 4)
+def _speaker(author: str, is_operator: bool) -> str:
+    return "The operator" if is_operator else _name(author, _NAME_BYTES // 4)
 
 
 def _excerpt(text: str) -> str:
@@ -158,7 +159,7 @@ def _remarks(entry: NoteInContext) -> list[str]:
         state = {"unchanged": "has not changed", "changed": "has changed", "gone": "has been removed"}[position.code]
         remarks.append(f"The code {state} since change #{target.seq}.")
     if _SUGGESTION.search(entry.note.body):
-        replaced = f"the lines {_name(target.place, _NAME_BYTES // 4)}" if target.lines else "the code in question"
+        replaced = "the noted lines" if target.lines else "the code in question"
         remarks.append(f"The `suggestion` block is the text that the operator proposes in place of {replaced}.")
     return remarks
 

@@ -36,7 +36,7 @@ class Audience(NamedTuple):
         return Route(LOCAL, None)
 
     def route_to(self, name: str) -> Route:
-        """The route to the operator's own choice: an id, or a name that only one active member has."""
+        """The route to the operator's choice: an id, or a name or a start of an id that one member has."""
         agent_id = self._resolve(name)
         member, hooked = self._stick_member(agent_id), self.local.find(agent_id)
         if self.stick and member and self.stick.active and (member.active or not (hooked and hooked.active)):
@@ -96,7 +96,10 @@ class Audience(NamedTuple):
         if self._stick_member(name) or self.local.find(name):
             return name
         found = [
-            member.agent_id for member in self._present if name in (member.display_name, agent_name(member.agent_id))
+            member.agent_id
+            for member in self._present
+            if name in (member.display_name, agent_name(member.agent_id))
+            or (":" in name and member.agent_id.startswith(name))
         ]
         if len(found) > 1:
             raise RefusedError(f"More than one agent is called {name}.", self._remedy)

@@ -154,6 +154,19 @@ class NoteSender:
                     raise WalkError(f"An agent has begun to read note {note.id}, so it cannot be withdrawn.", remedy)
             await self._store.record_withdrawal(note.id)
 
+    async def redirect(self, to: str) -> None:
+        """Address to somebody else the failed notes, and those that wait in the built-in room for an absent agent."""
+        await self._store.revive_failed(to)
+        async with self._locked(LOCK_WAIT_SECONDS):
+            await self.collect()
+            await self._threads.refresh()
+            audience = await self._audience()
+            for message in [self._threads.messages[each] for each in self._threads.unread_locally]:
+                if message.route.recipient and not audience.is_present(message.route.recipient):
+                    # In this order, being killed in between leaves the message where it was.
+                    await self._store.readdress(message.note_ids, to)
+                    await self._builtin.take_back(message.id, None)
+
     async def recipients(self, target: Target, reply_to: str | None = None) -> Recipients:
         """Who would get a note on this target now, and who else could."""
         try:
@@ -272,7 +285,8 @@ class NoteSender:
         now = time.time()
         thread = self._threads.threads.get(reply_to or "")
         if thread:
-            agents = [thread.delivered_to, *(reply.author for reply in thread.replies if not reply.from_operator)]
+            first = thread.author if thread.from_agent else thread.delivered_to
+            agents = [first, *(reply.author for reply in thread.replies if not reply.from_operator)]
             present = [agent for agent in agents if audience.is_present(agent)]
             if present:
                 return audience.route(present[-1], now, now - self._recent_seconds)

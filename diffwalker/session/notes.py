@@ -174,6 +174,15 @@ class Notes:
         self._wrote()
         return await self.find(note_id)
 
+    async def add_from_agent(self, draft: Draft, agent: str) -> Note:
+        """Save an agent's note to the operator. No agent is sent it, and the operator's reply goes to its author."""
+        self._check_writable()
+        if draft.addressed_to:
+            raise WalkError("An agent's note goes to the operator.", "Leave out the recipient.")
+        note_id = await self._store.add_delivered(draft, agent, operator_id())
+        self._wrote()
+        return await self.find(note_id)
+
     async def send_drafts(self, summary: str = "") -> list[Note]:
         """Make all the saved drafts one review, durably, to be sent as one message for each recipient."""
         self._check_writable()
@@ -183,10 +192,12 @@ class Notes:
         return [self._threads.notes[note_id] for note_id in note_ids if note_id in self._threads.notes]
 
     async def deliver(self, retry: bool = False, redirect_to: str | None = None) -> list[Note]:
-        """Try the pending notes now, and with `retry` the failed ones too. Returns those still undelivered."""
-        self._check_writable()
+        """Try the pending notes now, and with `retry` the failed ones too. Returns those still undelivered.
+
+        `redirect_to` gets the failed notes, and the unread ones whose recipient has gone.
+        """
         if redirect_to:
-            await self._store.revive_failed(redirect_to)
+            await self._live_sender.redirect(redirect_to)
         return await self._live_sender.flush(retry)
 
     async def collect(self) -> None:
@@ -218,12 +229,17 @@ class Notes:
     async def reopen(self, note_id: str) -> Note:
         return await self._set_resolved(note_id, False)
 
+    async def calling_agent(self) -> str | None:
+        """The agent of this workspace that is running this process, if one is."""
+        return await asyncio.to_thread(calling_agent, self._handle.workspace) if self._handle else None
+
     async def check_caller_is_operator(self) -> None:
         """Refuse a command that an agent of this workspace is running."""
-        agent = await asyncio.to_thread(calling_agent, self._handle.workspace) if self._handle else None
+        agent = await self.calling_agent()
         if agent:
             raise WalkError(
-                f"Only the operator does that, and this shell is {agent}'s.", "Answer with `diffwalker reply ID TEXT`."
+                f"Only the operator does that, and this shell is {agent}'s.",
+                "An agent can `reply` to a note, or `annotate`.",
             )
 
     async def _set_resolved(self, note_id: str, resolved: bool) -> Note:

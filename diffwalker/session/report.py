@@ -100,6 +100,8 @@ class Report(NamedTuple):
             yield f"### {number}. {code(note.target.place)}: {note.outcome(position)}"
             if note.has_moved(position):
                 yield f"Now at {code(position.place)}."
+            if note.from_agent:
+                yield f"{code(agent_name(note.author))} wrote:"
             yield _block(note.body)
             for reply in note.replies:
                 yield "The operator replied:" if reply.from_operator else f"{code(agent_name(reply.author))} replied:"

@@ -74,6 +74,14 @@ class NoteStore:
         async with self.writing(gated=True) as database:
             return await _insert_note(database, draft, author)
 
+    async def add_delivered(self, draft: Draft, author: str, recipient: str) -> str:
+        """Add a note that goes through no room, because its recipient reads the journal. Returns its id."""
+        check_body(draft.body)
+        async with self.writing(gated=True) as database:
+            note_id = await _insert_note(database, draft, author)
+            await _update(database, [note_id], "delivery_status = 'sent', delivered_to = ?", recipient)
+            return note_id
+
     async def add_review(self, author: str, summary: str) -> list[str]:
         """Make all the drafts pending notes of one review, in one transaction. Returns their ids."""
         if summary:
@@ -154,6 +162,12 @@ class NoteStore:
                     addressed_to = coalesce(?, addressed_to) WHERE delivery_status = 'failed'""",
                 (addressed_to and storable(addressed_to),),
             )
+
+    async def readdress(self, note_ids: Sequence[str], addressed_to: str) -> None:
+        """Make delivered notes pending again, for another recipient. Their routes stay."""
+        changes = "delivery_status = 'pending', attempts = 0, delivered_to = NULL, addressed_to = ?"
+        async with self.writing() as database:
+            await _update(database, note_ids, changes, addressed_to)
 
     async def record_responses(self, responses: Mapping[str, Response]) -> None:
         """Save read marks and replies by note id. The first read mark stands, and a reply is stored only once."""

@@ -105,3 +105,20 @@ def test_an_idle_codex_is_woken_once_and_a_working_one_not_at_all(outbox, tmp_pa
     outbox.save(by=CODEX)
     assert outbox.send(by=CODEX).state == "sent"
     assert log.read_text() == "queue --thread=thread-1\n"
+
+
+def test_the_start_of_an_id_tells_two_sessions_of_one_harness_apart(outbox):
+    outbox.hook("claude:1a2b0000", IDLE)
+    outbox.hook("claude:9f000000", IDLE, "s2")
+    assert outbox.send(to="claude:1a2b").delivered_to == "claude:1a2b0000"
+
+
+def test_only_notes_whose_agent_has_gone_are_redirected(outbox):
+    outbox.hook(CLAUDE, IDLE)
+    outbox.hook(CODEX, WORKING, "s2")
+    stranded, waiting = outbox.send(to="claude"), outbox.send(by=CODEX)
+    outbox.hook(CLAUDE, ENDED)
+    outbox.do(outbox.sender.redirect("bob"))
+    assert outbox.flush() == []
+    assert [(each.id, each.recipient) for each in outbox.waiting()] == [(waiting.id, CODEX), (stranded.id, "bob")]
+    assert outbox.get(stranded.id).delivered_to == "bob"

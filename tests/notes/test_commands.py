@@ -129,13 +129,18 @@ def test_a_review_is_drafted_sent_once_answered_and_resolved(folder):
     assert folder.json("reopen", fixed)[0]["thread"] == "open"
 
 
-def test_an_agent_cannot_resolve_a_thread(folder):
+def test_an_agents_note_goes_to_the_operator_who_alone_can_resolve_it(folder):
     folder.watch()
     folder.edit("a.py", "new\n")
-    (note,) = folder.json("annotate", 1, "-m", "Why?")
+    me, in_my_shell = agent_id("claude", "s1"), {"CLAUDE_CODE_SESSION_ID": "s1"}
     with closing(open_room()) as room:
-        Activity(room, str(folder.path), agent_id("claude", "s1"), time.time()).seen(WORKING)
-    assert "Only the operator" in folder.run("resolve", note["id"], env={"CLAUDE_CODE_SESSION_ID": "s1"}, expect=1).err
+        Activity(room, str(folder.path), me, time.time()).seen(WORKING)
+    (note,) = folder.json("annotate", 1, "-m", "Is this right?", env=in_my_shell)
+    assert (note["author"], note["delivered_to"][:6], unread()) == (me, "human:", [])
+    assert "Only the operator" in folder.run("resolve", note["id"], env=in_my_shell, expect=1).err
+    assert folder.json("reply", "--operator", note["id"], "Yes.")[0]["delivered_to"] == me
+    (sent,) = query(room_path(), "SELECT message FROM notes")
+    assert f"{me} wrote: Is this right?\nThe operator now replies:\nYes." in sent["message"]
 
 
 def test_endless_standard_input_is_refused(folder):

@@ -156,6 +156,6 @@ def test_a_suggestion_is_prefilled_from_the_lines_and_explained_to_the_agent(fol
         block = await session.notes.suggestion(target)
         assert block == "````suggestion\n# ```\nx = 1\n````"
         note = await session.notes.add(session.notes.new_draft(target, block))
-        assert "proposes in place of the lines f.py:1-2." in session.notes.as_message(note)
+        assert "proposes in place of the noted lines." in session.notes.as_message(note)
 
     with_session(story)
