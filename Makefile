@@ -3,7 +3,7 @@ DIR ?= .
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: walk demo picture test test-install test-agents soak bench lint
+.PHONY: walk demo demo-web picture test test-install test-agents soak bench lint
 
 walk: $(VENV)/.product
 	$(BIN)/walk "$(DIR)"
@@ -11,11 +11,14 @@ walk: $(VENV)/.product
 demo: $(VENV)/.product
 	$(BIN)/python -m tools.demo
 
+demo-web: $(VENV)/.product
+	$(BIN)/python -m tools.demo web
+
 picture: $(VENV)/.tools
 	$(BIN)/python -m tools.picture docs/screen.svg
 
 test: $(VENV)/.tools
-	$(BIN)/pytest -q -n 4
+	$(BIN)/pytest -q -n 4 --dist loadgroup -rfEs
 
 test-install: $(VENV)/.tools
 	PYTHONS="$(PYTHONS)" $(BIN)/pytest -q tools/install_check.py

@@ -10,7 +10,7 @@ from diffwalker.config import Settings
 from diffwalker.review.keys import SECTIONS
 
 FLAGS = {
-    "walk": "--room --store --resume --archive --force --base --eager --split --open --version",
+    "walk": "--room --store --resume --archive --force --base --eager --split --web --port --open --version",
     "watch start": "--room --store --resume --archive --force --base --background",
     "watch stop": "--room --store",
     "watch restart": "--room --store",
@@ -43,6 +43,7 @@ FLAGS = {
     "context clear": "--expect-revision --json",
     "context auto": "--json",
     "doctor": "--json",
+    "web": "--port --room --store --json",
 }
 CHANGE = """seq batch at path kind rename_from class added removed before after source attribution agent tool_call_id
     turn unsettled possibly_renamed_from undoes head_move after_gap coarse"""

@@ -1,4 +1,7 @@
-"""`make demo`: the walker on a scratch repository, with a scripted agent that keeps editing it and answers notes."""
+"""`make demo`: the walker on a scratch repository, with a scripted agent that keeps editing it and answers notes.
+
+`make demo-web` gives it the argument `web`, which is the command to run in place of `walk`.
+"""
 
 import itertools
 import json
@@ -146,7 +149,7 @@ def main():
         create_shop(folder)
         agent = threading.Thread(target=Agent(folder, env).keep_editing, args=(stopping,))
         agent.start()
-        walker = subprocess.Popen([*DIFFWALKER, "walk"], cwd=folder, env=env)
+        walker = subprocess.Popen([*DIFFWALKER, *(sys.argv[1:] or ["walk"])], cwd=folder, env=env)
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # The walker hears it too, and quits.
         walker.wait()
         stopping.set()

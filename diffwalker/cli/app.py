@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from diffwalker.cli import context, flags, history, notes, setup, story, undo, watch
+from diffwalker.cli import context, flags, history, notes, setup, story, undo, watch, web
 from diffwalker.cli.options import ShowVersion
 from diffwalker.cli.walk import walk
 
@@ -35,6 +35,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     *story.COMMANDS,
     *undo.COMMANDS,
     *notes.COMMANDS,
+    *web.COMMANDS,
     *watch.COMMANDS,
     *setup.COMMANDS,
 )

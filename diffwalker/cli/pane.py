@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from diffwalker.cli.output import say
 from diffwalker.config import Settings, load_settings
@@ -18,10 +19,14 @@ from diffwalker.session.live import LiveWorkspace
 from diffwalker.session.locate import Launch, real_path
 from diffwalker.session.start import start_session
 
+if TYPE_CHECKING:
+    from diffwalker.web.server import WebServer
+
 log = logging.getLogger(__name__)
 
 
-def open_pane(launch: Launch, eager: bool = False, archive: Path | None = None) -> None:
+def open_pane(launch: Launch, eager: bool = False, archive: Path | None = None, web_port: int | None = None) -> None:
+    """With a `web_port`, the review is also served to a browser. Port 0 is any that is free."""
     # Whatever can refuse comes before the session is started, since that may reset it.
     settings = load_settings()
     keymap = Keymap(settings.keys)
@@ -31,10 +36,22 @@ def open_pane(launch: Launch, eager: bool = False, archive: Path | None = None) 
             "Without one, run `diffwalker watch start --background` and then `diffwalker log --follow`.",
         )
     settings = replace(settings, follow_eager=settings.follow_eager or eager)
-    asyncio.run(_review(real_path(archive), settings, keymap) if archive else _walk(launch, settings, keymap))
+    if archive:
+        asyncio.run(_review(real_path(archive), settings, keymap))
+    elif web_port is None:
+        asyncio.run(_walk(launch, settings, keymap))
+    else:
+        asyncio.run(_walk_and_serve(launch, settings, keymap, web_port))
 
 
-async def _walk(launch: Launch, settings: Settings, keymap: Keymap) -> None:
+async def _walk_and_serve(launch: Launch, settings: Settings, keymap: Keymap, port: int) -> None:
+    from diffwalker.web.server import serving
+
+    async with serving(settings, port) as server:
+        await _walk(launch, settings, keymap, server)
+
+
+async def _walk(launch: Launch, settings: Settings, keymap: Keymap, server: "WebServer | None" = None) -> None:
     from diffwalker.tui.app import App
 
     news: list[Notice] = []
@@ -49,8 +66,12 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap) -> None:
         with handle.events.listening(show):
             started = await start_session(handle, launch.options)
         live, app = LiveWorkspace(handle, started, headless=False), App(settings, keymap)
+        if server:
+            say(server.invitation())
+            news.append(Notice(f"In a browser: {server.url}"))
         try:
-            await app.run_live(live, news, is_new=started.role == "writer" and not started.resumed)
+            is_new = started.role == "writer" and not started.resumed
+            await app.run_live(live, news, is_new, works=[server.show] if server else [])
         finally:
             _say_if_heard(*app.parting_words)
         if live.last_stop and live.last_stop.error and not app.was_quit:

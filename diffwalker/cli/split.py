@@ -14,7 +14,7 @@ _CARRIED = ("TALKING_STICK_", "XDG_", "TT_ROOM", "NO_COLOR", "EDITOR", "VISUAL",
 _KEEP_ERRORS = 'cd "$1" && shift && "$@" || { printf "\\nPress Enter to close. "; read -r _; }'
 
 
-def open_beside(launch: Launch, eager: bool, review: Path | None) -> None:
+def open_beside(launch: Launch, eager: bool, review: Path | None, web_port: int | None = None) -> None:
     if "TMUX" not in os.environ:
         raise WalkError("--split opens a tmux pane, and this is not inside tmux.", "Start tmux, or leave --split out.")
     values = {"--room": launch.room, "--store": launch.store, "--archive": launch.archive, "--open": review}
@@ -23,6 +23,8 @@ def open_beside(launch: Launch, eager: bool, review: Path | None) -> None:
     words += [f"{option}={value}" for option, value in values.items() if value]
     words += [] if launch.base is None else [f"--base={launch.base}"]
     words += [flag for flag, given in flags.items() if given] + ([os.path.abspath(launch.path)] if launch.path else [])
+    if web_port is not None:
+        words += ["--web", f"--port={web_port}"]
     variables = [f"{name}={value}" for name, value in os.environ.items() if name.startswith(_CARRIED)]
     beside = ["-t", os.environ["TMUX_PANE"]] if "TMUX_PANE" in os.environ else []
     command = ["sh", "-c", _KEEP_ERRORS, "walk", os.getcwd(), "env", *variables, *words]

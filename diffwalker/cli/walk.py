@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from diffwalker.cli.options import Archive, Base, Folder, Force, Resume, Room, ShowVersion, StoreDir
+from diffwalker.cli.web import Port
 from diffwalker.errors import UsageError
 
 
@@ -20,6 +21,8 @@ def walk(
     eager: Annotated[bool, typer.Option("--eager", help="Show a change after a lull at once.")] = False,
     split: Annotated[bool, typer.Option("--split", help="Open in a new tmux pane beside this one.")] = False,
     review: Annotated[Path | None, typer.Option("--open", metavar="ARCHIVE", help="Review an archive.")] = None,
+    web: Annotated[bool, typer.Option("--web", help="Also serve the review to a browser.")] = False,
+    port: Port = None,
     _version: ShowVersion = False,
 ) -> None:
     """Show every edit in a folder as it happens. This clears the folder's previous session, unless you resume it.
@@ -28,14 +31,19 @@ def walk(
     """
     if review and (path or room or store or resume or archive or force or base):
         raise UsageError("--open reviews an archive, which has no folder, room or store.", "Give it alone.")
+    if port is not None and not web:
+        raise UsageError("--port is the port of the web view.", "Add --web.")
+    if web and review:
+        raise UsageError("--web serves a live session, and --open reviews an archive.", "Leave one out.")
+    web_port = (port or 0) if web else None
     from diffwalker.session.locate import Launch
 
     launch = Launch(path, room, store, resume, archive, force, base)
     if split:
         from diffwalker.cli.split import open_beside
 
-        open_beside(launch, eager, review)
+        open_beside(launch, eager, review, web_port)
         return
     from diffwalker.cli.pane import open_pane
 
-    open_pane(launch, eager, review)
+    open_pane(launch, eager, review, web_port)

@@ -17,7 +17,7 @@ from diffwalker.review.state import NoteEditor
 from diffwalker.session.base import say_what_is_not_shown
 from diffwalker.session.events import Event, Notice
 from diffwalker.session.failures import EXPECTED
-from diffwalker.session.live import LiveWorkspace
+from diffwalker.session.live import LiveWorkspace, Work
 from diffwalker.session.rescue import rescue_notes
 from diffwalker.session.session import Session
 from diffwalker.session.writer import Stop
@@ -79,7 +79,7 @@ class App:
     def was_quit(self) -> bool:
         return self._quitting.is_set()
 
-    async def run_live(self, live: LiveWorkspace, news: list[Notice], is_new: bool) -> None:
+    async def run_live(self, live: LiveWorkspace, news: list[Notice], is_new: bool, works: list[Work]) -> None:
         """Review a workspace until the operator quits. `news` is what was said before there was a screen."""
 
         def show(event: Event) -> None:
@@ -95,7 +95,9 @@ class App:
 
         with live.handle.events.listening(show):
             opening = "\n".join(map(self._worded, news))
-            await self._run(lambda: live.run(self._review, look_around), lambda: live.leave(Stop("quit")), opening)
+            await self._run(
+                lambda: live.run(self._review, look_around, *works), lambda: live.leave(Stop("quit")), opening
+            )
 
     async def run_archive(self, session: Session) -> None:
         done = asyncio.Event()

@@ -1,0 +1,67 @@
+"""The templates and the static files. Whatever a template prints is escaped, and its hidden characters are shown."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from diffwalker.history import wording
+from diffwalker.history.changeset import LETTERS
+from diffwalker.model.changes import agent_name
+from diffwalker.text import byte_size, count, visible
+from diffwalker.times import clock_time
+
+
+def environment(censor: Callable[[str], str] = str) -> jinja2.Environment:
+    """`censor` gets every text before it is printed."""
+
+    def finalize(value: object) -> object:
+        if isinstance(value, str) and not isinstance(value, Markup):
+            return visible(censor(value).replace("\r\n", "\n"), keep="\n\t")
+        return value
+
+    made = jinja2.Environment(
+        loader=jinja2.PackageLoader("diffwalker.web"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=finalize,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    made.filters |= {
+        "agent": agent_name,
+        "bytes": byte_size,
+        "clock": clock_time,
+        "counted": count,
+        "grouped": "{:,}".format,
+        "home": _from_home,
+        "one_line": visible,
+    }
+    made.tests["a"] = lambda value, name: type(value).__name__ == name
+    made.globals |= {"LETTERS": LETTERS, "wording": wording}
+    return made
+
+
+@cache
+def _pages() -> jinja2.Environment:
+    return environment()
+
+
+def render(template: str, /, **context: object) -> str:
+    """Blocking."""
+    return _pages().get_template(template).render(context)
+
+
+@cache
+def static_files() -> dict[str, bytes]:
+    """By name. Blocking, the first time."""
+    return {file.name: file.read_bytes() for file in files("diffwalker.web").joinpath("static").iterdir()}
+
+
+def _from_home(workspace: str) -> str:
+    path = Path(workspace)
+    return f"~/{path.relative_to(Path.home())}" if Path.home() in path.parents else workspace

@@ -1,0 +1,164 @@
+"""What the server keeps between requests: the session being served, what pages have been shown, and the news."""
+
+import asyncio
+import hashlib
+import logging
+from collections import OrderedDict
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import NamedTuple
+
+from diffwalker.config import Settings
+from diffwalker.errors import WalkError
+from diffwalker.flags.flag import Flag
+from diffwalker.history.changeset import Delta
+from diffwalker.model.notes import Draft
+from diffwalker.model.status import SessionStatus
+from diffwalker.review.keys import Keymap
+from diffwalker.review.state import Scope
+from diffwalker.session import events
+from diffwalker.session.session import Session
+from diffwalker.tasks import CoalescingTask
+from diffwalker.web.findings import Findings
+from diffwalker.web.matches import Matches
+
+log = logging.getLogger(__name__)
+
+_MOST_SHOWN = 20_000
+_OPENING_SECONDS = 5.0
+# Pages share the loop and its threads with the recorder, so only a few are worked on at once.
+_PAGES_AT_ONCE = 3
+
+
+class OutOfDateError(WalkError):
+    """A page asks about something that the server no longer has."""
+
+
+class NotOpenError(WalkError):
+    def __init__(self) -> None:
+        super().__init__("The session is being opened or reset.", "Try again in a moment.")
+
+
+class Shown(NamedTuple):
+    """A diff as a page has it. Notes and marks apply to this, even if the file has changed since."""
+
+    delta: Delta
+    scope: Scope
+
+
+class News:
+    """A number that rises whenever pages may be out of date. Browsers ask for it, so none has a queue to fill."""
+
+    def __init__(self) -> None:
+        self.revision = 1
+        self._raised = asyncio.Event()
+
+    def announce(self) -> None:
+        self.revision += 1
+        self._raised.set()
+        self._raised = asyncio.Event()
+
+    async def wait(self, known: int, seconds: float) -> None:
+        if self.revision == known:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._raised.wait(), seconds)
+
+
+class Served:
+    """One session, and what has been worked out for its pages."""
+
+    def __init__(self, session: Session, status: SessionStatus, news: News) -> None:
+        self.session = session
+        self.status = status
+        self.findings = Findings(session, news.announce)
+        self.matches = Matches(session)
+        self.new_drafts: dict[str, Draft] = {}  # Opened in an editor. The store has a draft only once it has text.
+        self._news = news
+        self._shown: OrderedDict[str, Shown] = OrderedDict()
+        self._reading_status = CoalescingTask(self._read_status)
+
+    def remember(self, delta: Delta, scope: Scope) -> str:
+        """Returns the key by which a page can ask for this diff."""
+        key = digest(self.session.id, delta.path, delta.before, delta.after, delta.last.seq, scope.view, scope.turn)
+        self._shown[key] = Shown(delta, scope)
+        self._shown.move_to_end(key)
+        if len(self._shown) > _MOST_SHOWN:
+            self._shown.popitem(last=False)
+        return key
+
+    def shown(self, key: str) -> Shown:
+        if key not in self._shown:
+            raise OutOfDateError("That diff is out of date.", "Reload the page.")
+        return self._shown[key]
+
+    async def run(self) -> None:
+        """Turn the session's events into news, until cancelled."""
+        with self.session.events() as happenings:
+            async with asyncio.TaskGroup() as group:
+                for task in (self._reading_status, *self.findings.tasks):
+                    group.create_task(task.run(_logging_failure))
+                self._reading_status.request()
+                async for event in happenings:
+                    if isinstance(event, events.ChangesAdded | events.ChangesRevised):
+                        self.findings.changes_arrived()
+                    if isinstance(event, events.StatusChanged):
+                        self._reading_status.request()
+                    elif not isinstance(event, events.Notice):
+                        self._news.announce()
+
+    async def _read_status(self) -> None:
+        before, self.status = self.status, await self.session.status()
+        if before._replace(store_bytes=0) != self.status._replace(store_bytes=0):
+            self._news.announce()
+
+
+class Site:
+    """The state of one server. It outlives each session, as a pane does."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.keymap = Keymap(settings.keys)
+        self.news = News()
+        self.capacity = asyncio.Semaphore(_PAGES_AT_ONCE)
+        self.current: Served | None = None
+        self._opened = asyncio.Event()
+
+    async def show(self, session: Session) -> None:
+        """Serve a session until cancelled."""
+        self.current = Served(session, await session.status(), self.news)
+        self._opened.set()
+        self.news.announce()
+        try:
+            await self.current.run()
+        finally:
+            self.current = None
+            self._opened.clear()
+
+    async def served(self) -> Served:
+        """The present session. Between two, this waits briefly for the next."""
+        if self.current is None:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._opened.wait(), _OPENING_SECONDS)
+        if self.current is None:
+            raise NotOpenError
+        return self.current
+
+    def close(self) -> None:
+        """End the requests that are waiting."""
+        self._opened.set()
+        self.news.announce()
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
+
+
+def flag_key(flag: Flag) -> str:
+    """What a page calls a flag."""
+    return digest(flag.path, sorted(flag.subjects))
+
+
+async def _logging_failure(work: Awaitable[None]) -> None:
+    try:
+        await work
+    except Exception:  # Recording shares this loop, and matters more than a page.
+        log.exception("Background work for the web view failed")
