@@ -125,3 +125,20 @@ def test_a_named_room_conflicts_with_another_and_ends_its_writer_by_vanishing(fo
     assert folder.writer_pid() == writer.pid
     new_stick.delete_room()
     wait_for(lambda: writer.poll() is not None)
+
+
+def test_a_review_whose_sender_is_killed_once_it_is_in_the_room_is_not_sent_again(folder, new_stick, start):
+    kill(start(new_stick))
+    for body in ("One.", "Two."):
+        folder.run("annotate", 1, "-m", body, "--draft")
+    with new_stick.holding("after-room") as reached:
+        sending = folder.spawn("send")
+        pid = reached()
+        kill(sending)
+        os.kill(pid, signal.SIGKILL)
+    assert statuses(folder) == ["pending", "pending"]
+    folder.watch("--resume")
+    wait_for(lambda: statuses(folder) == ["sent", "sent"])
+    (message,) = new_stick.messages()
+    new_stick.receive(CODEX, message["seq"], "message_receipts", "delivered_at")
+    wait_for(lambda: len(folder.rows("SELECT 1 FROM annotations WHERE read_at NOT NULL")) == 2)
