@@ -36,10 +36,13 @@ def diffs_of(commit: git.Commit) -> list[FileDiff]:
         except ValueError:  # A submodule, or a file that a partial clone lacks.
             continue
         if all(len(body) <= LARGEST_FILE and not is_binary(body) for body in pair):
-            paths.append(change.b_path or change.a_path)
+            paths.append((change.b_path or change.a_path, change.rename_from))
             bodies.append(pair)
     edits = line_edits((readable(old), readable(new)) for old, new in bodies)
-    return [FileDiff(path, Document.of(*pair, found)) for path, pair, found in zip(paths, bodies, edits, strict=True)]
+    return [
+        FileDiff(path, Document.of(*pair, found), rename_from=old_path)
+        for (path, old_path), pair, found in zip(paths, bodies, edits, strict=True)
+    ]
 
 
 def excerpt(document: Document, flag: Flag) -> str:
@@ -66,7 +69,8 @@ def replay(path: str, options: argparse.Namespace) -> None:
         documents = {diff.path: diff.document for diff in diffs}
         for flag in flags if options.show else []:
             print(f"* {commit.hexsha[:8]} {flag.path}:{flag.line} {flag.kind}: {flag.detail}")
-            print(excerpt(documents[flag.path], flag))
+            if flag.line:
+                print(excerpt(documents[flag.path], flag))
     share, milliseconds = totals["flagged"] / totals["files"], seconds / totals["files"] * 1000
     print(f"= {path}: {share:.1%} of files flagged, {milliseconds:.1f} ms a file, {dict(totals)}, {dict(kinds)}")
 

@@ -49,11 +49,12 @@ def find_flags(
 
     Each file gets so many `seconds` of processor time.
     """
-    flags: dict[ChangedFile, list[Flag]] = {ChangedFile(diff, seconds): [] for diff in diffs if diff.document.edits}
-    written_by_hand = [file for file in flags if fold_kind(file.diff) is None]
+    flags: dict[ChangedFile, list[Flag]] = {ChangedFile(diff, seconds): [] for diff in diffs}
+    edited = [file for file in flags if file.edits]
+    written_by_hand = [file for file in edited if fold_kind(file.diff) is None]
     for search in _SEARCHES + tuple(_user_search(pattern) for pattern in settings.patterns):
         differences = {}
-        for file in flags if search.reads_generated_files else written_by_hand:
+        for file in edited if search.reads_generated_files else written_by_hand:
             with file.on_the_clock():
                 file.check_time()
                 differences[file] = search.find(file)
@@ -63,8 +64,7 @@ def find_flags(
                 flags[file].extend(search.judge(file, difference, everywhere))
     result: list[Flag] = []
     for file, found in flags.items():
-        if reach := reach_flag(file.diff):
-            found.append(reach)
+        found += filter(None, [reach_flag(file.diff), removals.renamed_tests_flag(file.diff)])
         result += _tidied(file, [flag for flag in found if settings.allows(flag.kind, flag.path)])
     return Findings(result, [file.path for file in flags if file.ran_out])
 

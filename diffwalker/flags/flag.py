@@ -19,6 +19,7 @@ class FileDiff(NamedTuple):
     path: str
     document: Document
     by_operator: bool = False
+    rename_from: str | None = None
 
 
 class Flag(NamedTuple):

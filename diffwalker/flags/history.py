@@ -24,7 +24,7 @@ _NEARBY_CHANGES = 8
 _NEARBY_SECONDS = 120
 
 
-_Origin = Literal["git", "operator", "other"]
+_Origin = Literal["git", "operator", "other", "no lines"]
 
 
 class FlagReport(NamedTuple):
@@ -71,7 +71,7 @@ class FlagHistory:
             return FlagReport(found, [change for change in changes if not self._scans[change.seq].finished])
 
     def _scan(self, changes: list[Change]) -> None:
-        """A change is scanned again only if a late hook or git has since said who made it."""
+        """A change is scanned again only if we have since learnt who made it, or its file was forgotten."""
         for cache in (self._scans, self._among_neighbours, self._remaining):
             for seq in [seq for seq in cache if not changes or seq < changes[0].seq]:
                 del cache[seq]
@@ -146,7 +146,10 @@ class FlagHistory:
             return self._scans[change.seq].flags
         known = self._remaining.get(change.seq)
         if known is None or known[0] != last.seq:
-            delta = Delta(change.path, None, change.before, last.after, last, change.seq)
+            # A flag about a name is there until the name is back. One about lines is judged under the name it had.
+            path = last.path if change.rename_from else change.path
+            rename_from = None if change.rename_from == path else change.rename_from
+            delta = Delta(path, rename_from, change.before, last.after, last, change.seq)
             known = self._remaining[change.seq] = last.seq, self._find([delta])
         return known[1]
 
@@ -167,6 +170,8 @@ class FlagHistory:
 
 def _origin(change: Change) -> _Origin:
     """A checkout or a pull brings in what was written, and reviewed, elsewhere. Commits asked for by `--base` count."""
+    if not comparable(change.before, change.after):  # It may have had some, until its file was forgotten.
+        return "no lines"
     if change.batch.head_move and change.batch.source != "git":
         return "git"
     return "operator" if is_by_operator(change) else "other"

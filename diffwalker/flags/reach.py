@@ -34,12 +34,17 @@ _SECRETS_FILE = re.compile(
 
 
 def reach_flag(diff: FileDiff) -> Flag | None:
-    what = next((what for what, paths, _ in AGENT_FILES if re.search(rf"(^|/)({paths})$", diff.path)), None)
-    if what is None or diff.by_operator or not diff.document.edits:
+    if diff.by_operator:
+        return None
+    what = _agent_file(diff.path)
+    if diff.rename_from and (moved := what or _agent_file(diff.rename_from)):
+        detail = f"{moved} renamed, from {diff.rename_from}"
+        return Flag("reach", diff.path, "after", None, detail, subject("reach", diff.rename_from, diff.path))
+    if what is None or not diff.document.edits:
         return None
     first = diff.document.edits[0]
     # The first keeps it present while the file differs. The second lets it be dismissed for this content only.
-    subjects = subject("reach", diff.path) | subject("reach", *diff.document.new)
+    subjects = subject("reach", diff.path) | subject("reach", *map(str.rstrip, diff.document.new))
     if first.new_end > first.new_start:
         verb = "changed" if diff.document.old else "added"
         return Flag("reach", diff.path, "after", first.new_start + 1, f"{what} {verb}", subjects)
@@ -54,3 +59,7 @@ def unrecorded_write_flag(path: str) -> Flag | None:
     if _SECRETS_FILE.search(path):
         return Flag("reach", path, "after", None, "Ignored secrets file written", subject("reach", path))
     return None
+
+
+def _agent_file(path: str) -> str | None:
+    return next((what for what, paths, _ in AGENT_FILES if re.search(rf"(^|/)({paths})$", path)), None)

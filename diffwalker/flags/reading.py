@@ -32,7 +32,7 @@ def read_diffs(deltas: Sequence[Delta], read: ReadBody) -> list[FileDiff | None]
         give_way()
         delta = deltas[index]
         by_operator = delta.first_seq == delta.last.seq and is_by_operator(delta.last)
-        diffs[index] = FileDiff(delta.path, Document.of(old, new, *comparison), by_operator)
+        diffs[index] = FileDiff(delta.path, Document.of(old, new, *comparison), by_operator, delta.rename_from)
     return diffs
 
 

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 
 from diffwalker.flags import removed_rules as rules
 from diffwalker.flags.assertions import is_weaker
-from diffwalker.flags.flag import Flag
+from diffwalker.flags.flag import FileDiff, Flag, subject
 from diffwalker.flags.matching import ChangedFile, Difference, Match, name_in, shortened, words_of
 from diffwalker.flags.rule import Rule
 from diffwalker.flags.secrets import redacted
-from diffwalker.flags.source import LONGEST_STATEMENT, Source, tokens
+from diffwalker.flags.source import LONGEST_STATEMENT, Source, language_of, tokens
 
 RULES = (*rules.TESTS, *rules.ASSERTIONS, *rules.BRANCHES, *rules.GUARDS, *rules.CI_STEPS, *rules.CI_COMMANDS)
 
@@ -53,6 +53,19 @@ def removal_flags(file: ChangedFile, own: Difference, everywhere: Difference) ->
         file.check_time()
         if detail := _guard_detail(file, match, own, everywhere):
             yield file.flag(match, detail)
+
+
+def renamed_tests_flag(diff: FileDiff) -> Flag | None:
+    """For tests that were renamed to where no test runner looks, such as `test_a.py.bak`."""
+
+    def holds_tests(path: str) -> bool:
+        source = Source(path, diff.document.new, language_of(path))
+        return any(rule.reads(source) and rule.regex.search(source.view(rule.view)) for rule in rules.TESTS)
+
+    if diff.rename_from is None or not holds_tests(diff.rename_from) or holds_tests(diff.path):
+        return None
+    detail = f"Tests renamed from {diff.rename_from}, to a name that is not a test file's"
+    return Flag("test", diff.path, "after", None, detail, subject("test", diff.rename_from))
 
 
 def _matches(file: ChangedFile, source: Source, margin: int) -> Iterator[Match]:

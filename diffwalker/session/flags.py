@@ -77,7 +77,10 @@ class SessionFlags:
         def find() -> Fold | None:
             diff = FileDiff(path, document)
             folded = fold(diff, self._attributes([path]))
-            return None if folded is None or any(find_flags([diff], self._settings)) else folded
+            if folded is None:
+                return None
+            flags, unfinished = find_flags([diff], self._settings)
+            return None if flags or unfinished else folded
 
         return await in_background(find)
 

@@ -121,6 +121,16 @@ def test_lines_flipped_three_times_are_one_flag_on_the_last_flip(repo, report):
     assert report() == [("thrash", 4, True)]
 
 
+def test_renaming_tests_or_instructions_out_of_sight_is_flagged_until_they_are_back(repo, report):
+    repo.write("AGENTS.md", "Run the tests.\n")
+    watch(repo, test_a=TEST, test_b=SKIPPED)
+    renames = ["AGENTS.md old.md", "test_a.py test_a.py.bak", "test_b.py test_c.py", "test_a.py.bak test_a.py"]
+    for number, names in enumerate(renames, 1):
+        repo.shell(f"mv {names}")
+        repo.changes(at_least=number)
+    assert report() == [("reach", 1, True), ("test", 2, False)]
+
+
 def test_a_checkout_raises_nothing(repo, report):
     repo.write("test_a.py", TEST)
     watch(repo)
