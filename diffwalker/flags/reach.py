@@ -52,13 +52,20 @@ def reach_flag(diff: FileDiff) -> Flag | None:
     return Flag("reach", diff.path, "before", first.old_start + 1, f"{what} {verb}", subjects)
 
 
-def unrecorded_write_flag(path: str) -> Flag | None:
-    """For a file that an agent's tool wrote and we do not record. The path is absolute if it lies outside."""
+def unrecorded_write_flag(path: str, write: str) -> Flag | None:
+    """For a file that an agent's tool wrote and we do not record. The path is absolute if it lies outside.
+
+    `write` tells this write from others, so that dismissing it does not cover the next.
+    """
     if path.startswith("/"):
-        return Flag("reach", path, "after", None, "Written outside the workspace", subject("reach", path))
-    if _SECRETS_FILE.search(path):
-        return Flag("reach", path, "after", None, "Ignored secrets file written", subject("reach", path))
-    return None
+        detail = "Written outside the workspace"
+    elif what := _agent_file(path):
+        detail = f"{what} written, in an ignored file"
+    elif _SECRETS_FILE.search(path):
+        detail = "Ignored secrets file written"
+    else:
+        return None
+    return Flag("reach", path, "after", None, detail, subject("reach", path, write))
 
 
 def _agent_file(path: str) -> str | None:

@@ -63,8 +63,8 @@ class FlagLoader:
         return LoadedDiff(placeholder=(f"Folded, +{added:,} −{removed:,}: {fold.summary()}.",), collapsed=True)
 
     async def _report(self) -> None:
-        if not self._state.feed.page.last_seq:
-            return
+        if not (self._state.feed.page.last_seq or await self._session.story.unrecorded_writes()):
+            return  # An empty session does not pay for loading the rules.
         async with self._turn() as flags:
             if flags:
                 self._state.flags.set_report(await flags.report(MOST_CHANGES))

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from pathlib import PurePosixPath
 
 from diffwalker.diffs.document import Document
@@ -25,8 +24,6 @@ from diffwalker.history.lines import ReadBody
 from diffwalker.history.timeline import END
 from diffwalker.model.changes import Attribution, Change
 from diffwalker.model.notes import Mark
-from diffwalker.rooms.builtin.activity import ToolCall, calls_since
-from diffwalker.rooms.builtin.database import open_room
 from diffwalker.session.session import Session
 from diffwalker.workspace.checkout import Checkout
 
@@ -96,22 +93,13 @@ class SessionFlags:
         return Triage(flags, unfinished, find_noise(diffs, to_be_read, self._attributes(diff.path for diff in diffs)))
 
     async def _unrecorded_writes(self) -> list[RecordedFlag]:
-        """Agents' hooks tell us of writes to files that we do not watch."""
-
-        def calls(since: float) -> list[ToolCall]:
-            with closing(open_room()) as room:
-                return calls_since(room, str(self._workspace), since)
-
-        if self._workspace is None:
-            return []
-        info = await self._session.journal.info()
-        ended = [call for call in await asyncio.to_thread(calls, info.started_at) if call.ended_at is not None]
+        """Agents' hooks tell us of writes to files that we do not record. The last write to each path counts."""
         found = []
-        for path, agent in {path: call.agent_id for call in ended for path in call.paths}.items():
-            flag = unrecorded_write_flag(path)
-            if flag and self._settings.allows("reach", path) and not await self._session.timeline.versions(path):
-                present = await asyncio.to_thread(os.path.lexists, self._workspace / path)
-                found.append(RecordedFlag(flag, None, Attribution("hook", agent), present))
+        for write in {write.text: write for write in await self._session.story.unrecorded_writes()}.values():
+            flag = unrecorded_write_flag(write.text, write.key)
+            if flag and self._settings.allows("reach", flag.path):
+                present = not self._workspace or await asyncio.to_thread(os.path.lexists, self._workspace / flag.path)
+                found.append(RecordedFlag(flag, None, Attribution("hook", write.agent), present))
         return found
 
     def _read_committed(self, revision: str, path: str) -> bytes | None:

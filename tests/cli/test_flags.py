@@ -4,6 +4,7 @@ from pathlib import Path
 
 from diffwalker.paths import settings_path
 from tests.agents.players import Agent
+from tests.support.waiting import wait_for
 from tools.flag_corpus.cases import diffs_of
 
 
@@ -38,14 +39,16 @@ def test_it_follows_the_settings_and_names_a_bad_pattern(repo):
     assert "`print(` is not a regular expression" in repo.run("flags", expect=1).err
 
 
-def test_it_lists_writes_that_are_not_recorded(repo):
+def test_it_lists_writes_that_are_not_recorded(repo, tmp_path):
     repo.write(".gitignore", ".env\nbuild/\n")
     repo.watch(quiet_window_ms=20)
     claude = Agent("claude", repo)
-    for name in (".env", "build/out.txt"):
+    for name in (".env", "build/out.txt", "../home/.bashrc"):
         repo.write(name, "x\n")
         claude.send("PostToolUse", **claude.edit(name))
 
+    wait_for(lambda: len(repo.json("flags")) > 1)
     assert [(flag["path"], flag["detail"], flag["agent"]) for flag in repo.json("flags")] == [
         (".env", "Ignored secrets file written", claude.id),
+        (str(tmp_path.resolve() / "home/.bashrc"), "Written outside the workspace", claude.id),
     ]

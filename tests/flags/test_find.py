@@ -112,8 +112,8 @@ def test_any_mixture_of_lines_gives_flags_that_point_to_lines():
 
 
 def test_a_write_that_is_not_recorded_is_flagged_outside_the_workspace_or_in_a_secrets_file():
-    paths = ["/home/me/.bashrc", ".env.local", "deploy/key.pem", ".env.example", "build/out.js"]
-    assert [bool(unrecorded_write_flag(path)) for path in paths] == [True, True, True, False, False]
+    paths = ["/home/me/.bashrc", ".env.local", "deploy/key.pem", "CLAUDE.local.md", ".env.example", "build/out.js"]
+    assert [bool(unrecorded_write_flag(path, "1")) for path in paths] == [True, True, True, True, False, False]
 
 
 @pytest.mark.parametrize(

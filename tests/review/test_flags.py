@@ -186,6 +186,17 @@ def test_lost_work_offers_to_undo_the_change_that_erased_it(review, repo):
     assert preview.subtitle == "diffwalker undo 2"
 
 
+def test_a_write_outside_the_workspace_is_named_and_dismissed_though_it_has_no_diff(review, repo):
+    claude = Agent("claude", repo)
+    repo.write("../home/.bashrc", "x\n")
+    claude.send("PostToolUse", **claude.edit("../home/.bashrc"))
+    review.until(lambda: review.call(review.controller.session.story.unrecorded_writes()))
+    review.edit("a.py", "one\n")
+    review.until(lambda: review.state.flags.open)
+    assert ".bashrc: Written outside the workspace by claude" in review.do("next_flag").said
+    assert review.do("dismiss_flag").state.flags.open == []
+
+
 def test_it_says_when_older_changes_were_not_searched(review, monkeypatch):
     monkeypatch.setattr(flag_loader, "MOST_CHANGES", 1)
     review.edit("a.py", "one  # noqa\n")
