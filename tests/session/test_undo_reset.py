@@ -72,6 +72,20 @@ def test_what_happened_since_the_reset_is_appended_with_its_notes(repo):
     assert heads(repo) == on_disk(repo)
 
 
+def test_a_key_in_the_pane_brings_the_session_back_and_the_pane_records_on(repo, terminal):
+    session = repo.session()
+    pane = terminal(repo).sees("baseline captured")
+    repo.edit("since.py", "since the reset\n")
+
+    pane.sees("since.py").press("O").sees("2 changes", "a.py", "since.py")
+
+    pane.until(lambda: repo.writer_pid() == pane.process.pid)
+    repo.write("later.py", "after the undo\n")
+    pane.sees("after the undo", "3 changes")
+    assert repo.session_id() == session
+    check_store(repo)
+
+
 def test_each_undo_goes_one_session_further_back(repo):
     first, second, _ = repo.session(), repo.session(), repo.session()
     for session, changes in ((second, 2), (first, 3)):
