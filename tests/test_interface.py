@@ -10,14 +10,15 @@ from diffwalker.config import Settings
 from diffwalker.review.keys import SECTIONS
 
 FLAGS = {
-    "walk": "--room --store --resume --archive --force --base --eager --split --web --port --open --version",
-    "watch start": "--room --store --resume --archive --force --base --background",
-    "watch stop": "--room --store",
+    "walk": "--room --store --resume --archive --force --base --all --eager --split --web --port --open --version",
+    "watch start": "--room --store --resume --archive --force --base --all --background",
+    "watch stop": "--room --store --all",
     "watch restart": "--room --store",
     "watch reset": "--room --store --archive --force --base",
     "watch status": "--room --store --all --json",
     "watch gc": "--room --store --stores --json",
     "watch archive": "--room --store --to --json",
+    "board": "--json",
     "log": "--after --path --by --follow -f --json",
     "show": "--before --after --json",
     "diff": "--since --until --turn --path --name-status --stat --json",
@@ -62,6 +63,7 @@ JSON_KEYS = {
     "inbox": NOTE,
     "context": """branch worktree state workspace feature node revision confirmed_at detached_at choice
         candidates detail""",
+    "board": "workspace branch state agents needs_you unreviewed flags open_notes overlaps",
     "doctor": "check level found fix",
 }
 SETTINGS = """max_blob_bytes max_render_bytes max_track_bytes max_store_bytes max_files source_extensions
@@ -74,7 +76,8 @@ KEY_COMMANDS = """up down older newer page_up page_down top bottom pane previous
     search next_match previous_match side_by_side wrap scroll_left scroll_right more_context less_context whole_file
     edit copy mark side annotate explain undo notes retry copy_note send recipient discard record redraw help quit
     annotate_all zoom whitespace reviewed_hunk reviewed_row reviewed_all unmark send_review suggest next_thread
-    since_note reply resolve withdraw restore_all redo blame blame_jump undo_reset"""
+    since_note reply resolve withdraw restore_all redo blame blame_jump undo_reset
+    board next_need board_open board_note board_workspaces board_feed board_overlaps board_pane"""
 
 
 def commands(command=None, name=""):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from diffwalker.cli import context, flags, history, notes, setup, story, undo, watch, web
+from diffwalker.cli import board, context, flags, history, notes, setup, story, undo, watch, web
 from diffwalker.cli.options import ShowVersion
 from diffwalker.cli.walk import walk
 
@@ -36,6 +36,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     *undo.COMMANDS,
     *notes.COMMANDS,
     *web.COMMANDS,
+    *board.COMMANDS,
     *watch.COMMANDS,
     *setup.COMMANDS,
 )

@@ -36,7 +36,7 @@ def tt() -> NoReturn:
 def _dispatch(program: str, arguments: list[str]) -> None:
     words = ["walk", *arguments] if program == "walk" else arguments
     completing = f"_{program.upper()}_COMPLETE" in os.environ
-    paths = [word for word in words[1:] if word not in ("--resume", "--eager")]
+    paths = [word for word in words[1:] if word not in ("--resume", "--all", "--eager")]
     if words[:1] == ["walk"] and not completing and len(paths) < 2 and not "".join(paths).startswith("-"):
         # Typer takes a third of the time to the first paint, and the everyday command line needs no parser.
         from pathlib import Path
@@ -44,7 +44,8 @@ def _dispatch(program: str, arguments: list[str]) -> None:
         from diffwalker.cli.pane import open_pane
         from diffwalker.session.locate import Launch
 
-        open_pane(Launch(Path(paths[0]) if paths else None, resume="--resume" in words), eager="--eager" in words)
+        path = Path(paths[0]) if paths else None
+        open_pane(Launch(path, resume="--resume" in words, all_worktrees="--all" in words), eager="--eager" in words)
         return
     from diffwalker.cli.app import app, walk_app
 

@@ -37,12 +37,13 @@ _REASONS = {
 def start_watching(launch: Launch, background: bool) -> None:
     if background:
         sys.exit(_start_in_background(launch))
+    watch = _watch_all if launch.all_worktrees else _watch
     if _READY_PIPE not in os.environ:
-        asyncio.run(_watch(launch, None))
+        asyncio.run(watch(launch, None))
         return
     pipe = int(os.environ.pop(_READY_PIPE))
     try:
-        asyncio.run(_watch(launch, lambda: _detach(pipe)))
+        asyncio.run(watch(launch, lambda: _detach(pipe)))
     except Exception:
         log.exception("The background writer ended")
         raise
@@ -71,7 +72,7 @@ def _start_in_background(launch: Launch) -> int:
 
 def _arguments(launch: Launch) -> list[str]:
     values = {"--room": launch.room, "--store": launch.store, "--archive": launch.archive, "--base": launch.base}
-    switches = {"--resume": launch.resume, "--force": launch.force}
+    switches = {"--resume": launch.resume, "--force": launch.force, "--all": launch.all_worktrees}
     arguments = [f"{name}={value}" for name, value in values.items() if value is not None]
     arguments += [name for name, is_on in switches.items() if is_on]
     return arguments if launch.path is None else [*arguments, "--", str(launch.path)]
@@ -107,6 +108,53 @@ def _warnings(health: Health) -> list[str]:
     return warnings
 
 
+def _leave_on_signals(leave: Callable[[Stop], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under `nohup`.
+            asyncio.get_running_loop().add_signal_handler(number, leave, Stop("quit"))
+
+
+async def _watch_all(launch: Launch, detach: Callable[[], None] | None) -> None:
+    """Run the board for as long as it records any worktree."""
+    from diffwalker.session.live_board import LiveBoard
+
+    async def announce() -> None:
+        told: set[str] = set()
+        has_recorded = False
+        with board.events.subscribed() as events:
+            while True:
+                try:
+                    await asyncio.wait_for(anext(events), handle.settings.idle_watcher_grace_ms / 1000)
+                except TimeoutError:
+                    _tell(_REASONS["idle"])
+                    return board.leave(Stop("idle"))
+                for line in board.news():
+                    if line not in told:
+                        told.add(line)
+                        _tell(line)
+                if board.is_starting:
+                    continue
+                if not board.recorded_here:
+                    _tell("Stopped." if has_recorded else "There is no worktree for this process to record.")
+                    return board.leave(Stop("quit"))
+                if not has_recorded:
+                    has_recorded = True
+                    how = f"pid {os.getpid()}, log in {log_path(handle.workspace)}" if detach else "Ctrl+C stops"
+                    _tell(f"Watching {count(board.recorded_here, 'worktree')}, and any that are made ({how}).")
+                    if detach:
+                        detach()
+
+    with closing(launch.handle(load_settings())) as handle:
+        board = LiveBoard(handle)
+        _leave_on_signals(board.leave)
+        async with asyncio.TaskGroup() as group:
+            announcing = group.create_task(announce())
+            await board.run()
+            announcing.cancel()
+        if all(row.state == "broken" for row in board.rows if row.repository == board.home):
+            raise WalkError("No worktree could be recorded.", "Mend what is named above, and start again.")
+
+
 async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
     with closing(launch.handle(load_settings())) as handle, handle.events.notices_to(_tell):
         started = await start_session(handle, launch.options)
@@ -118,9 +166,7 @@ async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
                 raise WalkError(cause, "Run the command again.")
             return
         live = LiveWorkspace(handle, started, headless=True)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under `nohup`.
-                asyncio.get_running_loop().add_signal_handler(number, live.leave, Stop("quit"))
+        _leave_on_signals(live.leave)
 
         is_new = not started.resumed
 

@@ -15,6 +15,7 @@ Base = Annotated[
     str | None,
     typer.Option("--base", metavar="REV", help="Start with the commits and edits made since the merge base with REV."),
 ]
+AllWorktrees = Annotated[bool, typer.Option("--all", help="Every worktree of this repository. Nothing is reset.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 Seq = Annotated[int, typer.Argument(metavar="SEQ", min=1, help="A change's number, as `diffwalker log` shows it.")]
 

@@ -39,7 +39,7 @@ def open_pane(launch: Launch, eager: bool = False, archive: Path | None = None, 
     if archive:
         asyncio.run(_review(real_path(archive), settings, keymap))
     elif web_port is None:
-        asyncio.run(_walk(launch, settings, keymap))
+        asyncio.run((_board if launch.all_worktrees else _walk)(launch, settings, keymap, None))
     else:
         asyncio.run(_walk_and_serve(launch, settings, keymap, web_port))
 
@@ -48,10 +48,10 @@ async def _walk_and_serve(launch: Launch, settings: Settings, keymap: Keymap, po
     from diffwalker.web.server import serving
 
     async with serving(settings, port) as server:
-        await _walk(launch, settings, keymap, server)
+        await (_board if launch.all_worktrees else _walk)(launch, settings, keymap, server)
 
 
-async def _walk(launch: Launch, settings: Settings, keymap: Keymap, server: "WebServer | None" = None) -> None:
+async def _walk(launch: Launch, settings: Settings, keymap: Keymap, server: "WebServer | None") -> None:
     from diffwalker.tui.app import App
 
     news: list[Notice] = []
@@ -80,6 +80,21 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap, server: "Web
             _say_if_heard("Recording goes on elsewhere; `walk` attaches to it again.")
         else:
             _say_if_heard(f"The session is kept: `{handle.resume_command()}` reopens it, and plain `walk` clears it.")
+
+
+async def _board(launch: Launch, settings: Settings, keymap: Keymap, server: "WebServer | None") -> None:
+    from diffwalker.tui.app import App
+
+    with closing(launch.handle(settings)) as handle:
+        app, news = App(settings, keymap), []
+        if server:
+            say(server.invitation())
+            news.append(Notice(f"In a browser: {server.url}"))
+        try:
+            await app.run_board(handle, news, works=[server.show] if server else [])
+        finally:
+            _say_if_heard(*app.parting_words)
+        _say_if_heard("Every session is kept: `walk --all` reopens them.")
 
 
 async def _review(archive: Path, settings: Settings, keymap: Keymap) -> None:

@@ -18,7 +18,7 @@ def open_beside(launch: Launch, eager: bool, review: Path | None, web_port: int 
     if "TMUX" not in os.environ:
         raise WalkError("--split opens a tmux pane, and this is not inside tmux.", "Start tmux, or leave --split out.")
     values = {"--room": launch.room, "--store": launch.store, "--archive": launch.archive, "--open": review}
-    flags = {"--resume": launch.resume, "--force": launch.force, "--eager": eager}
+    flags = {"--resume": launch.resume, "--force": launch.force, "--all": launch.all_worktrees, "--eager": eager}
     words = [sys.executable, "-P", "-m", "diffwalker", "walk"]
     words += [f"{option}={value}" for option, value in values.items() if value]
     words += [] if launch.base is None else [f"--base={launch.base}"]

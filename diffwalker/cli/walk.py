@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from diffwalker.cli.options import Archive, Base, Folder, Force, Resume, Room, ShowVersion, StoreDir
+from diffwalker.cli.options import AllWorktrees, Archive, Base, Folder, Force, Resume, Room, ShowVersion, StoreDir
 from diffwalker.cli.web import Port
 from diffwalker.errors import UsageError
 
@@ -18,6 +18,7 @@ def walk(
     archive: Archive = None,
     force: Force = False,
     base: Base = None,
+    all_worktrees: AllWorktrees = False,
     eager: Annotated[bool, typer.Option("--eager", help="Show a change after a lull at once.")] = False,
     split: Annotated[bool, typer.Option("--split", help="Open in a new tmux pane beside this one.")] = False,
     review: Annotated[Path | None, typer.Option("--open", metavar="ARCHIVE", help="Review an archive.")] = None,
@@ -29,7 +30,7 @@ def walk(
 
     Example: walk --split
     """
-    if review and (path or room or store or resume or archive or force or base):
+    if review and (path or room or store or resume or archive or force or base or all_worktrees):
         raise UsageError("--open reviews an archive, which has no folder, room or store.", "Give it alone.")
     if port is not None and not web:
         raise UsageError("--port is the port of the web view.", "Add --web.")
@@ -38,7 +39,7 @@ def walk(
     web_port = (port or 0) if web else None
     from diffwalker.session.locate import Launch
 
-    launch = Launch(path, room, store, resume, archive, force, base)
+    launch = Launch(path, room, store, resume, archive, force, base, all_worktrees)
     if split:
         from diffwalker.cli.split import open_beside
 

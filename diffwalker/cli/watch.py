@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from diffwalker.cli.options import Archive, AsJson, Base, Folder, Force, Resume, Room, StoreDir
+from diffwalker.cli.options import AllWorktrees, Archive, AsJson, Base, Folder, Force, Resume, Room, StoreDir
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.cli.running import on_workspace
 from diffwalker.errors import WalkError
@@ -30,6 +30,7 @@ def start(
     archive: Archive = None,
     force: Force = False,
     base: Base = None,
+    all_worktrees: AllWorktrees = False,
     background: Annotated[bool, typer.Option("--background", help="Detach once the baseline is captured.")] = False,
 ) -> None:
     """Record a folder until stopped. This clears its previous session, unless you resume it.
@@ -39,11 +40,11 @@ def start(
     from diffwalker.cli.headless import start_watching
     from diffwalker.session.locate import Launch
 
-    start_watching(Launch(path, room, store, resume, archive, force, base), background)
+    start_watching(Launch(path, room, store, resume, archive, force, base, all_worktrees), background)
 
 
 @app.command()
-def stop(room: Room = None, store: StoreDir = None) -> None:
+def stop(all_worktrees: AllWorktrees = False, room: Room = None, store: StoreDir = None) -> None:
     """Record what is pending, and stop the writer. The session is kept.
 
     Example: diffwalker watch stop
@@ -51,6 +52,12 @@ def stop(room: Room = None, store: StoreDir = None) -> None:
 
     from diffwalker.session import control
 
+    if all_worktrees:
+        from diffwalker.session.board import stop_all
+
+        stopped, _ = on_workspace(stop_all, room, store)
+        say(f"Stopped recording {count(stopped, 'worktree')}. `walk --all` reopens the sessions.")
+        return
     pid, handle = on_workspace(control.stop, room, store)
     if pid is None:
         say(f"Nothing is recording {handle.workspace}.")

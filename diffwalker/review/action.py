@@ -3,13 +3,10 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
-if TYPE_CHECKING:
-    from diffwalker.review.controller import ReviewController
-
-# Where a key works: over the list and the diff, while typing, or in a list that covers them.
-Context = Literal["panes", "editor", "list"]
+# Where a key works: over the list and the diff, while typing, in a list that covers them, or on the board.
+Context = Literal["panes", "editor", "list", "board"]
 PANES: tuple[Context, ...] = ("panes",)
 EDITOR: tuple[Context, ...] = ("editor",)
 LISTS: tuple[Context, ...] = ("panes", "list")
@@ -23,7 +20,7 @@ class Action(NamedTuple):
     name: str
     keys: tuple[str, ...]
     help: str
-    run: Callable[["ReviewController"], Awaitable[None]]
+    run: Callable[[Any], Awaitable[None]]  # It takes the review's controller, or on the board the board's.
     section: str
     number: int  # Its place among the declarations, which is its place in the help.
     contexts: tuple[Context, ...]

@@ -37,4 +37,7 @@ class Frontend(Protocol):
     def repaint(self) -> None:
         """Draw everything afresh, in case something else wrote to the screen."""
 
+    def show_board(self, then_next: bool) -> None:
+        """Leave this review for the board, and with `then_next` select the workspace that needs the operator next."""
+
     def quit(self) -> None: ...

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from diffwalker.config import suggestion
 from diffwalker.errors import WalkError
 from diffwalker.review.action import Action, Context
-from diffwalker.review.actions import flagging, marking, moving, noting, outside, threads, undoing, viewing
+from diffwalker.review.actions import board, flagging, marking, moving, noting, outside, threads, undoing, viewing
 
 SECTIONS = (
     moving.MOVE,
@@ -18,6 +18,7 @@ SECTIONS = (
     noting.NOTES,
     threads.THREADS,
     undoing.UNDO,
+    board.BOARD,
     outside.SESSION,
 )
 

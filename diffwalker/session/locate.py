@@ -136,12 +136,16 @@ class Launch(NamedTuple):
     archive: Path | None = None
     force: bool = False
     base: str | None = None
+    all_worktrees: bool = False
 
     @property
     def options(self) -> StartOptions:
         return StartOptions(self.resume, self.archive and real_path(self.archive), self.force, base=self.base)
 
     def handle(self, settings: Settings) -> WorkspaceHandle:
+        if self.all_worktrees and (self.room or self.store or self.archive or self.force or self.base):
+            cause = "--all resumes each worktree's session as it is, with its own room and store."
+            raise UsageError(cause, "Leave out --room, --store, --archive, --force and --base.")
         if self.base and self.resume:
             raise UsageError("--base starts a new session, and --resume goes on with the old one.", "Give one of them.")
         if shutil.which("git") is None:

@@ -1,36 +1,42 @@
-"""The terminal front end from start to finish: signals, the status message, and one review after another."""
+"""The terminal front end from start to finish: signals, the status message, and one screen after another."""
 
 import asyncio
 import logging
 import signal
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import urwid
 
 from diffwalker.config import Settings
+from diffwalker.errors import WalkError
 from diffwalker.model.notes import Draft
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.keys import Keymap
-from diffwalker.review.state import NoteEditor
-from diffwalker.session.base import say_what_is_not_shown
+from diffwalker.review.state import NoteEditor, ReviewState
+from diffwalker.review.visit import Visit
 from diffwalker.session.events import Event, Notice
 from diffwalker.session.failures import EXPECTED
 from diffwalker.session.live import LiveWorkspace, Work
 from diffwalker.session.rescue import rescue_notes
 from diffwalker.session.session import Session
-from diffwalker.session.writer import Stop
+from diffwalker.session.workspace import WorkspaceHandle
+from diffwalker.tasks import CoalescingTask
 from diffwalker.tui.frame import Frame, plain_frame
 from diffwalker.tui.input import Input
+from diffwalker.tui.navigation import Navigator
 from diffwalker.tui.review_screen import ReviewScreen
 from diffwalker.tui.terminal import Terminal, is_hang_up
+
+if TYPE_CHECKING:
+    from diffwalker.review.board import BoardController
+    from diffwalker.tui.board_screen import BoardScreen
 
 log = logging.getLogger(__name__)
 
 _LAST_SAVE_SECONDS = 2.0
 _ONE_FRAME_SECONDS = 0.02
-_FIRST_PAINT_SECONDS = 0.2  # What only looks around waits this long, so that the first frames come sooner.
 _BRIEF_SECONDS = 3.0
 _SECONDS_PER_CHARACTER = 0.08
 
@@ -60,14 +66,17 @@ class StatusLine:
 
 
 class App:
-    """The program behind `walk`. It is the `Frontend` of each review that it runs."""
+    """The program behind `walk`. It is the `Frontend` of each review that it runs, and of the board."""
 
     def __init__(self, settings: Settings, keymap: Keymap) -> None:
-        self._keymap = keymap
+        self.keymap = keymap
         self._inputs: asyncio.Queue[Input] = asyncio.Queue()
         self._terminal = Terminal(settings.theme, self._draw, self._inputs.put_nowait)
         self._status = StatusLine(self._terminal.redraw)
         self._screen: ReviewScreen | None = None
+        self._board_screen: BoardScreen | None = None
+        self._navigator: Navigator | None = None
+        self._standing = ""
         self._session: Session | None = None
         self._unsaved: list[Draft] = []
         self._quitting = asyncio.Event()
@@ -79,32 +88,27 @@ class App:
     def was_quit(self) -> bool:
         return self._quitting.is_set()
 
+    @property
+    def _message(self) -> str:
+        return self._status.text or self._standing
+
     async def run_live(self, live: LiveWorkspace, news: list[Notice], is_new: bool, works: list[Work]) -> None:
-        """Review a workspace until the operator quits. `news` is what was said before there was a screen."""
+        """Review a workspace, and run `works` on its session. `news` is what was said before there was a screen."""
+        navigator = self._navigator = Navigator(self, live.handle, live, is_new, works)
+        with live.handle.events.listening(self.hear):
+            await self._run(navigator.run, navigator.leave, "\n".join(map(self._worded, news)))
 
-        def show(event: Event) -> None:
-            if isinstance(event, Notice):
-                self._status.add(self._worded(event))
-
-        async def look_around(session: Session) -> None:
-            nonlocal is_new
-            if is_new:
-                is_new = False
-                await asyncio.sleep(_FIRST_PAINT_SECONDS)
-                await say_what_is_not_shown(session)
-
-        with live.handle.events.listening(show):
-            opening = "\n".join(map(self._worded, news))
-            await self._run(
-                lambda: live.run(self._review, look_around, *works), lambda: live.leave(Stop("quit")), opening
-            )
+    async def run_board(self, here: WorkspaceHandle, news: list[Notice], works: list[Work]) -> None:
+        """Show the board of a workspace's repository, and run `works` on that workspace's session."""
+        navigator = self._navigator = Navigator(self, here, None, False, works)
+        await self._run(navigator.run, navigator.leave, "\n".join(map(self._worded, news)))
 
     async def run_archive(self, session: Session) -> None:
         done = asyncio.Event()
 
         async def main() -> None:
             async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(self._review(session)), group.create_task(session.run())]
+                tasks = [group.create_task(self.run_review_screen(session)), group.create_task(session.run())]
                 await done.wait()
                 for task in tasks:
                     task.cancel()
@@ -113,7 +117,7 @@ class App:
 
     def viewport(self) -> Frame:
         assert self._screen is not None
-        return self._screen.lay_out(self._terminal.size, self._status.text)
+        return self._screen.lay_out(self._terminal.size, self._message)
 
     def invalidate(self) -> None:
         if not self._is_busy:
@@ -124,6 +128,24 @@ class App:
 
     def notify(self, text: str) -> None:
         self._status.show(text)
+
+    def hear(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self._status.add(self._worded(event))
+
+    def show_standing(self, text: str) -> None:
+        """Set the message that is shown whenever there is no other."""
+        self._standing = text
+        self._terminal.redraw()
+
+    def show_board(self, then_next: bool) -> None:
+        if self._navigator is None:
+            raise WalkError("An archive has no board.", "`walk --all` in a repository opens one.")
+        self._navigator.go_to_board(then_next)
+
+    def show_workspace(self, visit: Visit) -> None:
+        assert self._navigator is not None
+        self._navigator.go_to_workspace(visit)
 
     def copy(self, text: str) -> None:
         self._terminal.copy(text)
@@ -140,7 +162,7 @@ class App:
         self._quitting.set()
 
     def _worded(self, notice: Notice) -> str:
-        return f"{notice.text} So does the key {self._keymap.label(notice.action)}." if notice.action else notice.text
+        return f"{notice.text} So does the key {self.keymap.label(notice.action)}." if notice.action else notice.text
 
     async def _run(self, main: Callable[[], Awaitable[None]], end_main: Callable[[], None], news: str) -> None:
         loop = asyncio.get_running_loop()
@@ -166,21 +188,23 @@ class App:
             if saved := await self._rescue_drafts():
                 self.parting_words.append(saved)
 
-    async def _review(self, session: Session) -> None:
-        """Show one session and take input for it, until cancelled."""
-        was_reset = self._session is not None and self._session.id != session.id
-        if was_reset:
+    async def run_review_screen(
+        self, session: Session, begin: Callable[[ReviewController], Awaitable[None]] | None = None
+    ) -> ReviewState:
+        """Show one session and take input for it, until another screen is asked for. Returns how it was left."""
+        if self._session and self._session.id != session.id:
             self._status.add(f"The session was reset. {await self._rescue_drafts() or ''}")
-        self._session, review = session, ReviewController(session, self._keymap, self)
+        self._session, review = session, ReviewController(session, self.keymap, self)
         try:
             async with review.started():
-                self._screen = ReviewScreen(review, self._terminal.painter)
-                status = review.state.status
-                if status and not (status.archive or status.attached or was_reset):
-                    await review.guard(review.resume())
+                screen = self._screen = ReviewScreen(review, self._terminal.painter)
+                self._board_screen = None
+                if begin:
+                    await review.guard(begin(review))
                 review.changed()
-                while True:
-                    await self._take_input(self._screen, await self._inputs.get())
+                await self._take_inputs(screen.handle, review.diffs.loading)
+                await self._save_last()
+                return review.state
         finally:
             self._screen, self._is_busy = None, False
             drafts = dict(review.autosave.unsaved)
@@ -188,20 +212,34 @@ class App:
                 drafts[review.state.overlay.draft.id] = review.state.overlay.draft
             self._unsaved += drafts.values()
 
-    async def _take_input(self, screen: ReviewScreen, event: Input) -> None:
-        """Act on one input. Most diffs load within a frame's time, and one frame with the diff beats two."""
+    async def run_board_screen(self, board: "BoardController") -> None:
+        """Show the board and take input for it, until another screen is asked for."""
+        from diffwalker.tui.board_screen import BoardScreen
+
+        if saved := await self._rescue_drafts():
+            self._status.add(saved)
+        self._session = None
+        # It stays on screen until the next review is ready to be drawn.
+        screen = self._board_screen = BoardScreen(board, self.keymap, self._terminal.painter)
+        async with board.shown():
+            await self._take_inputs(screen.handle, board.previewing)
+
+    async def _take_inputs(self, handle: Callable[[Input], Awaitable[None]], loading: CoalescingTask) -> None:
+        """Act on each input. Most diffs load within a frame's time, and one frame with the diff beats two."""
 
         def draw_anyway() -> None:
             self._is_busy = False
             self._terminal.redraw()
 
-        self._is_busy = True
-        timer = asyncio.get_running_loop().call_later(_ONE_FRAME_SECONDS, draw_anyway)
-        await screen.handle(event)
-        if self._inputs.empty():
-            await screen.review.diffs.loading.finished(_ONE_FRAME_SECONDS)
-        timer.cancel()
-        draw_anyway()
+        while not (self._navigator and self._navigator.is_switching):
+            event = await self._inputs.get()
+            self._is_busy = True
+            timer = asyncio.get_running_loop().call_later(_ONE_FRAME_SECONDS, draw_anyway)
+            await handle(event)
+            if self._inputs.empty():
+                await loading.finished(_ONE_FRAME_SECONDS)
+            timer.cancel()
+            draw_anyway()
 
     async def _save_last(self) -> None:
         if self._screen:
@@ -226,14 +264,16 @@ class App:
 
     def _draw(self, columns: int, rows: int) -> urwid.Canvas:
         screen, words = self._screen, " opening…"
-        if screen:
-            try:
-                frame = screen.lay_out((columns, rows), self._status.text)
+        try:
+            if screen:
+                frame = screen.lay_out((columns, rows), self._message)
                 screen.review.fit(frame)
                 return screen.render(frame)
-            except Exception as error:  # Recording shares this process, and matters more than a frame.
-                log.exception("A bug in drawing")
-                words = f" A bug in diffwalker keeps this from being drawn ({error!r}). Keys and recording still work."
+            if self._board_screen:
+                return self._board_screen.draw((columns, rows), self._message)
+        except Exception as error:  # Recording shares this process, and matters more than a frame.
+            log.exception("A bug in drawing")
+            words = f" A bug in diffwalker keeps this from being drawn ({error!r}). Keys and recording still work."
         return self._terminal.painter.canvas(plain_frame(words, columns, rows), columns)
 
     def _on_signal(self, number: int) -> None:

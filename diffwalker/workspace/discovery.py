@@ -13,7 +13,7 @@ from diffwalker.errors import WalkError
 from diffwalker.paths import data_dir, watch_path
 from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
-from diffwalker.workspace.ignoring import GitRules, PlainRules, Rules, parent_of
+from diffwalker.workspace.ignoring import GitRules, OtherWorktree, PlainRules, Rules, parent_of
 from diffwalker.workspace.reading import RealFolders
 from diffwalker.workspace.spelling import Spelling
 
@@ -183,7 +183,9 @@ class Discovery:
         if checkout is None:
             self._checkouts.pop(folder, None)
         elif (known := self._checkouts.get(folder)) is None or known.checkout != checkout:
-            self._checkouts[folder] = GitRules(self._root, folder, checkout)
+            top = self._checkouts.get("")
+            is_worktree = folder and top and top.checkout.common_dir == checkout.common_dir
+            self._checkouts[folder] = (OtherWorktree if is_worktree else GitRules)(self._root, folder, checkout)
         return entries
 
     def _admit(self, entries: list[str], ignored: set[str]) -> list[str]:

@@ -184,6 +184,13 @@ class GitRules:
         return {asked[name] for name in os.fsdecode(answer).split("\0") if name in asked}
 
 
+class OtherWorktree(GitRules):
+    """Another worktree of the workspace's own repository. It is a workspace in itself, so none of it is followed."""
+
+    def rejected(self, entries: list[str]) -> set[str]:
+        return set(entries)
+
+
 Rules = PlainRules | GitRules
 
 

@@ -169,11 +169,9 @@ def test_nested_checkouts_go_by_their_own_rules_and_links_and_pipes_are_not_ente
     repo.shell("for in in sub module private .claude/worktrees/w; do echo $in | tee $in/n.txt $in/n.gen; done")
     repo.shell("echo 2 | tee module/lib.py .claude/worktrees/w/a.py")
     assert running.news() == [
-        "added .claude/worktrees/w/n.gen",
         "added module/n.txt",
         "added sub/n.gen",
         "added sub/n.txt",
-        "modified .claude/worktrees/w/a.py",
         "modified module/lib.py",
     ]
     shutil.rmtree(repo.path / "sub/.git")

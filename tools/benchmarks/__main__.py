@@ -8,7 +8,7 @@ import sys
 import time
 import traceback
 
-from tools.benchmarks import bursts, keys, resting, saving, starting, storage, undoing
+from tools.benchmarks import board, bursts, keys, resting, saving, starting, storage, undoing
 from tools.benchmarks.bench import CACHE, open_bench
 from tools.benchmarks.machine import describe_machine
 from tools.benchmarks.table import Failure, markdown
@@ -23,6 +23,7 @@ MEASURES = {
         *(bursts.burst, bursts.changeset, saving.git_add),
         *(storage.edits, storage.appends),
         *(undoing.blame, undoing.undo),
+        board.board,
     )
 }
 # `idle` reports memory too; `memory` is for when two minutes are too long to wait.

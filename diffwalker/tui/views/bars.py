@@ -230,4 +230,5 @@ def _pane_hints(state: ReviewState) -> Iterator[tuple[str, str]]:
     if state.in_diff:
         yield from [("pane", "list"), ("previous_hunk next_hunk", "hunk")]
     yield "earlier later", "version" if state.in_feed else "rewind"
-    yield from [("hold", "hold"), ("search", "search"), ("explain", "ask why"), ("notes", "notes"), ("quit", "quit")]
+    yield from [("hold", "hold"), ("search", "search"), ("explain", "ask why"), ("notes", "notes")]
+    yield from [("board", "board"), ("quit", "quit")]

@@ -1,0 +1,332 @@
+"""A board that stays open: it records its repository's worktrees, follows the other workspaces, and keeps its rows."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from diffwalker.errors import WalkError
+from diffwalker.session import events
+from diffwalker.session.board import BoardRow, Roll, RowReader, in_order, is_worth_listing, place_fields, writer_fields
+from diffwalker.session.failures import EXPECTED, explained
+from diffwalker.session.live import LiveWorkspace, Work
+from diffwalker.session.overlap import OverlapFinder
+from diffwalker.session.session import Session, session_id_at
+from diffwalker.session.start import Started, StartOptions, start_session
+from diffwalker.session.workspace import WorkspaceHandle
+from diffwalker.session.writer import Stop
+from diffwalker.tasks import CoalescingTask, until_tick, wait_event
+from diffwalker.text import count
+from diffwalker.workspace.checkout import Checkout
+from diffwalker.workspace.worktrees import starting_commit
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 1.0
+_RECORDED_EVERY = 3  # Looks at the worktrees for each look at the other workspaces.
+_STARTS_AT_ONCE = 2  # More baselines side by side end no sooner, and take more memory and more of the loop's time.
+_REST_SECONDS = 0.3
+_REST_PER_WORK = 4  # Counting and comparing take a fifth of the time at most, however busy the agents are.
+
+
+class Member:
+    """One workspace of a live board. `live` is None until it has started, and `session` while none is open."""
+
+    def __init__(self, workspace: Path, is_ours: bool) -> None:
+        self.row = BoardRow(workspace, workspace.name)
+        self.is_ours = is_ours  # A worktree of the board's repository, which we record if nobody else does.
+        self.live: LiveWorkspace | None = None
+        self.session: Session | None = None
+        self.feed_revision = 0  # Advances whenever the session gains or revises a change.
+        self.is_past = False  # It was removed before the board opened.
+        self.retry = asyncio.Event()
+
+
+class LiveBoard:
+    """The board of `here`. It resumes sessions and never resets one. A failure costs only the row that it is in.
+
+    `own` is the workspace of `here`, if the caller is running that already. Otherwise `works` run on its session.
+    """
+
+    def __init__(self, here: WorkspaceHandle, own: LiveWorkspace | None = None, works: Sequence[Work] = ()) -> None:
+        self.here = here
+        self.members: dict[Path, Member] = {}
+        self.home: Path | None = None
+        self.left_out = 0  # Workspaces past `max_workspaces`.
+        self.events = events.Events()  # A StatusChanged whenever a row has changed, and a ChangesAdded for any feed.
+        self._own = own
+        self._works = works
+        self._group = asyncio.TaskGroup()
+        self._starts = asyncio.Semaphore(_STARTS_AT_ONCE)
+        self._leaving: Stop | None = None
+        self._wakeup = asyncio.Event()
+        self._cancelled_on_leaving: set[asyncio.Task[None]] = set()
+        self._finder = OverlapFinder()
+        self._edited: set[Path] = set()
+        self._comparing = CoalescingTask(partial(_with_rest, self._compare))
+
+    @property
+    def rows(self) -> list[BoardRow]:
+        members = self.members.values()
+        return in_order((each.row for each in members if not each.is_past or is_worth_listing(each.row)), self.home)
+
+    @property
+    def limit_words(self) -> str | None:
+        """What to tell the operator if some workspaces are left out."""
+        if not self.left_out:
+            return None
+        most = self.here.settings.max_workspaces
+        return (
+            f"Left out and not recorded here: {count(self.left_out, 'workspace')}. A board holds {most}; "
+            "raise `max_workspaces`, or remove worktrees that are done."
+        )
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether any of the repository's worktrees has yet to finish its baseline."""
+        return any(each.is_ours and each.row.state in ("starting", "baseline") for each in self.members.values())
+
+    @property
+    def recorded_here(self) -> int:
+        """How many workspaces this process records."""
+        return sum(each.live is not None and each.live.is_writer for each in self.members.values())
+
+    def news(self) -> list[str]:
+        """A sentence on how each of the repository's worktrees stands, for a board with no screen."""
+        lines = [self.limit_words] if self.limit_words else []
+        for member in self.members.values():
+            row = member.row
+            if member.is_ours and not member.is_past and row.state not in ("starting", "baseline"):
+                is_attached = row.state == "watching" and not (member.live and member.live.is_writer)
+                state = "recorded by another process" if is_attached else row.state
+                polling = row.polling and f"Polling for changes: {row.polling}."
+                lines.append(" ".join(filter(None, (f"{row.workspace}: {state}.", row.problem, polling))))
+        return lines
+
+    def live(self, workspace: Path) -> LiveWorkspace | None:
+        return self.members[workspace].live
+
+    def leave(self, stop: Stop) -> None:
+        """Have `run` return, once every workspace that we record has recorded what is pending."""
+        self._leaving = stop
+        self._wakeup.set()
+        for task in self._cancelled_on_leaving:
+            task.cancel()
+        for member in self.members.values():
+            member.retry.set()
+            if member.live and member.live is not self._own:
+                member.live.leave(stop)
+
+    def record_again(self, workspace: Path) -> None:
+        """Try again to record a workspace that was stopped, or that could not be opened."""
+        member = self.members[workspace]
+        if member.live:
+            member.live.record_again()
+        else:
+            member.retry.set()
+
+    async def run(self) -> None:
+        """Keep the rows up to date, and take in workspaces as they appear, until `leave`."""
+        roll = await asyncio.to_thread(Roll, self.here)
+        self.home = roll.home
+        async with self._group:
+            comparing = self._group.create_task(self._comparing.run(_logging_failure))
+            looks = 0
+            while not self._leaving:
+                self._wakeup.clear()
+                await _logging_failure(self._look(roll, looks))
+                looks += 1
+                await wait_event(self._wakeup, until_tick(_LOOK_SECONDS))
+            comparing.cancel()
+
+    async def _look(self, roll: Roll, looks: int) -> None:
+        def find() -> tuple[list[Path], list[Path], list[Path]]:
+            recorded = roll.recorded() if looks % _RECORDED_EVERY == 0 or self.left_out else []
+            return roll.worktrees(), recorded, [] if looks else roll.removed()
+
+        worktrees, recorded, removed = await asyncio.to_thread(find)
+        if self._leaving:
+            return
+        for workspace in worktrees:
+            member = self.members.get(workspace)
+            if member and member.row.state == "removed" and await asyncio.to_thread(workspace.is_dir):
+                member.is_past = False
+                self.record_again(workspace)
+        new = [path for path in dict.fromkeys(worktrees + recorded + removed) if path not in self.members]
+        present = sum(member.row.state != "removed" for member in self.members.values())
+        room = max(self.here.settings.max_workspaces - present, 0)
+        for workspace in new[:room]:
+            member = self.members[workspace] = Member(workspace, workspace in worktrees or workspace in removed)
+            member.is_past = workspace not in worktrees and workspace in removed
+            member.row = member.row._replace(repository=self.home if member.is_ours else None)
+            self._group.create_task(self._keep(member, roll))
+        left_out = len(set(new[room:]).difference(removed))
+        if new[:room] or left_out != self.left_out:
+            self.left_out = left_out
+            self.events.publish(events.StatusChanged())
+
+    async def _keep(self, member: Member, roll: Roll) -> None:
+        """Run one workspace until we leave. After a failure, wait to be asked to try again."""
+        while not self._leaving:
+            try:
+                await self._run_member(member, roll)
+            except Exception as failure:
+                if (error := explained(failure)) is None:
+                    log.exception("A bug while running %s", member.row.workspace)
+                    error = WalkError("A bug in diffwalker stopped this workspace.", "The log has the details.")
+                log.warning("%s is broken: %s", member.row.workspace, error)
+                self._update(member, {"state": "broken", "problem": str(error)})
+            member.live = None
+            if not self._leaving:
+                member.retry.clear()
+                await member.retry.wait()
+                self._update(member, {"state": "starting", "problem": None})
+
+    async def _run_member(self, member: Member, roll: Roll) -> None:
+        async with AsyncExitStack() as stack:
+            live = self._own if member.row.workspace == self.here.workspace else None
+            handle = live.handle if live else await asyncio.to_thread(roll.handle, member.row.workspace)
+            if live is None:
+                stack.enter_context(closing(handle))
+                stack.enter_context(handle.events.notices_to(partial(log.info, "%s: %s", handle.workspace)))
+            self._update(member, await asyncio.to_thread(place_fields, handle))
+            if live:
+                member.live = live
+                await self._until_leaving(live.on_session(partial(self._follow, member, live, lambda: None)))
+                return
+            # The next workspace may start once this one is past its baseline.
+            turn = await stack.enter_async_context(AsyncExitStack())
+            if member.is_ours and not (await asyncio.to_thread(handle.writer_status)).alive:
+                await turn.enter_async_context(self._starts)
+            if self._leaving:
+                return
+            started = await start_session(handle, await _options(handle)) if member.is_ours else Started("reader")
+            live = member.live = LiveWorkspace(handle, started, headless=False, takes_over=member.is_ours)
+            if self._leaving:
+                live.leave(self._leaving)
+
+            def past_baseline() -> None:
+                self._group.create_task(turn.aclose())
+
+            works = self._works if handle.workspace == self.here.workspace else ()
+            await live.run(partial(self._follow, member, live, past_baseline), *works)
+            if live.last_stop and live.last_stop.error and not self._leaving:
+                raise live.last_stop.error
+
+    async def _until_leaving(self, work: Awaitable[None]) -> None:
+        task = asyncio.ensure_future(work)
+        self._cancelled_on_leaving.add(task)
+        try:
+            if not self._leaving:
+                await asyncio.wait([task])
+        finally:
+            task.cancel()
+
+    async def _follow(
+        self, member: Member, live: LiveWorkspace, past_baseline: Callable[[], None], session: Session
+    ) -> None:
+        """Keep a row true to its session. What is quick to read never waits for what is slow."""
+        reader = RowReader(session)
+
+        def reading(read: Callable[[], Awaitable[dict[str, Any]]], is_slow: bool = False) -> CoalescingTask:
+            async def work() -> None:
+                self._update(member, await read())
+
+            return CoalescingTask(partial(_with_rest, work) if is_slow else work)
+
+        place = reading(partial(asyncio.to_thread, place_fields, live.handle))
+        agents, threads = reading(reader.agents), reading(reader.threads)
+        unreviewed, flags = reading(reader.unreviewed, is_slow=True), reading(reader.flags, is_slow=True)
+        was_in_baseline = True
+
+        def hear(event: events.Event) -> None:
+            nonlocal was_in_baseline
+            match event:
+                case events.ChangesAdded() | events.ChangesRevised():
+                    member.feed_revision += 1
+                    self.events.publish(events.ChangesAdded(0))
+                    self._compare_again(member)
+                    for task in (unreviewed, agents, flags):
+                        task.request()
+                case events.HeadMoved():
+                    self._compare_again(member)
+                    place.request()
+                case events.MarksChanged():
+                    unreviewed.request()
+                    flags.request()
+                case events.NotesChanged():
+                    threads.request()
+                case events.RoomChanged() | events.StoryChanged():
+                    agents.request()
+                case events.StatusChanged():
+                    self._update(member, writer_fields(live.status))
+                    if session.settings.tws:
+                        place.request()
+                    if was_in_baseline and member.row.state != "baseline":
+                        was_in_baseline = False
+                        past_baseline()
+
+        member.session = session
+        try:
+            with live.handle.events.listening(hear):
+                async with asyncio.TaskGroup() as group:
+                    for task in (place, agents, threads, unreviewed, flags):
+                        group.create_task(task.run(_logging_failure))
+                    for event in (events.StatusChanged(), events.ChangesRevised(), events.NotesChanged()):
+                        hear(event)
+        finally:
+            member.session = None
+            member.feed_revision += 1
+
+    def _update(self, member: Member, fields: dict[str, Any]) -> None:
+        old, member.row = member.row, member.row._replace(**fields)
+        if member.row != old:
+            if member.row.state != old.state:
+                self._compare_again(member)
+            self.events.publish(events.StatusChanged())
+
+    def _compare_again(self, member: Member) -> None:
+        self._edited.add(member.row.workspace)
+        self._comparing.request()
+
+    async def _compare(self) -> None:
+        edited, self._edited = self._edited, set()
+        found = await asyncio.to_thread(self._finder.find, list(self.members), edited)
+        for workspace, overlaps in found.items():
+            self._update(self.members[workspace], {"overlaps": tuple(overlaps)})
+
+
+async def _options(handle: WorkspaceHandle) -> StartOptions:
+    """A linked worktree with no session starts from the commit where its work began, unless `base` says otherwise."""
+
+    def base() -> str | None:
+        checkout = Checkout.at(handle.workspace)
+        if checkout is None or handle.settings.base or session_id_at(handle):
+            return None
+        return starting_commit(checkout)
+
+    try:
+        return StartOptions(resume=True, base=await asyncio.to_thread(base))
+    except EXPECTED as error:  # Starting meets the same trouble, if it matters, and has the words for it.
+        log.info("Cannot tell where %s began: %s", handle.workspace, error)
+        return StartOptions(resume=True)
+
+
+async def _with_rest(work: Callable[[], Awaitable[None]]) -> None:
+    started = time.monotonic()
+    await work()
+    await asyncio.sleep(max(_REST_SECONDS, _REST_PER_WORK * (time.monotonic() - started)))
+
+
+async def _logging_failure(work: Awaitable[None]) -> None:
+    """Recording shares this loop, and matters more than a figure in a row."""
+    try:
+        await work
+    except EXPECTED as error:
+        log.warning("Part of the board could not be read: %s", error)
+    except Exception:
+        log.exception("A bug in the board")

@@ -1,0 +1,134 @@
+"""Which screen is shown, the board or one workspace's review, and keeping alive what they show."""
+
+import asyncio
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from diffwalker.review.controller import ReviewController
+from diffwalker.review.visit import Place, Visit, arrive, place_of, return_to_place
+from diffwalker.session.base import say_what_is_not_shown
+from diffwalker.session.live import LiveWorkspace, Work
+from diffwalker.session.session import Session
+from diffwalker.session.workspace import WorkspaceHandle
+from diffwalker.session.writer import Stop
+
+if TYPE_CHECKING:
+    from diffwalker.review.board import BoardController
+    from diffwalker.tui.app import App
+
+_FIRST_PAINT_SECONDS = 0.2  # What only looks around waits this long, so that the first frames come sooner.
+
+
+class Navigator:
+    """The screens of one `walk`. A plain one begins in its `own` workspace, and starts the board when asked for it.
+
+    `works` run on the session of `here`. Only a session that `is_new` is checked for earlier work that it leaves out.
+    """
+
+    def __init__(
+        self, app: "App", here: WorkspaceHandle, own: LiveWorkspace | None, is_new: bool, works: list[Work]
+    ) -> None:
+        self._app = app
+        self._here = here
+        self._own = own
+        self._is_new = is_new
+        self._works = works
+        self._group = asyncio.TaskGroup()
+        self._board: BoardController | None = None
+        self._visit = Visit(here.workspace) if own else None  # None on the board.
+        self._places: dict[Path, Place] = {}
+        self._suggested = here.workspace  # The board's first selection.
+        self._leaving = asyncio.Event()
+        self._looking_around: asyncio.Task[None] | None = None
+        self.is_switching = False  # The screen that is up is to give way to another.
+
+    async def run(self) -> None:
+        """Until `leave`, or until our own workspace can no longer be shown."""
+        async with self._group:
+            showing = self._group.create_task(self._show_screens())
+            if self._own:
+                self._looking_around = self._group.create_task(self._look_around(self._own))
+                await self._own.run(*self._works)
+                self._looking_around.cancel()
+            else:
+                await self._leaving.wait()
+            showing.cancel()
+            self.leave()
+
+    def leave(self) -> None:
+        self._leaving.set()
+        if self._own:
+            self._own.leave(Stop("quit"))
+        if self._board:
+            self._board.board.leave(Stop("quit"))
+
+    def go_to_board(self, then_next: bool) -> None:
+        board, left = self._started_board(), self._visit
+        if then_next and board.select_next_need(left and left.workspace) is None:
+            board.seeks_need = not board.board.members  # A board that has only just started does not know yet.
+            self._app.notify("" if board.seeks_need else "Nobody needs you.")
+        self._visit, self.is_switching = None, True
+
+    def go_to_workspace(self, visit: Visit) -> None:
+        self._visit, self.is_switching = visit, True
+
+    def _started_board(self) -> "BoardController":
+        if self._board is None:
+            # A plain `walk` starts sooner without these.
+            from diffwalker.review.board import BoardController
+            from diffwalker.session.live_board import LiveBoard
+
+            board = LiveBoard(self._here, self._own, [] if self._own else self._works)
+            self._board = BoardController(board, self._app, self._suggested)
+            self._group.create_task(board.run())
+            if self._looking_around:
+                self._looking_around.cancel()
+            self._app.show_standing("")
+        return self._board
+
+    async def _show_screens(self) -> None:
+        while not self._leaving.is_set():
+            self.is_switching = False
+            if self._visit is None:
+                await self._app.run_board_screen(self._started_board())
+                continue
+            live = self._board.board.live(self._visit.workspace) if self._board else self._own
+            if live:
+                await self._review(live, self._visit)
+            if not self.is_switching:  # The workspace broke, and its row says how.
+                if live is self._own:
+                    return
+                self._visit = None
+
+    async def _review(self, live: LiveWorkspace, visit: Visit) -> None:
+        has_arrived = False
+
+        async def begin(review: ReviewController) -> None:
+            nonlocal has_arrived
+            if has_arrived:
+                return
+            has_arrived, status = True, review.state.status
+            if place := self._places.pop(visit.workspace, None):
+                await return_to_place(review, place)
+            elif visit.seq is None and status and not status.attached:
+                await review.resume()
+            await arrive(review, visit)
+
+        async def show(session: Session) -> None:
+            self._places[visit.workspace] = place_of(await self._app.run_review_screen(session, begin))
+
+        with ExitStack() as stack:
+            if live is not self._own:
+                stack.enter_context(live.handle.events.listening(self._app.hear))
+            await live.on_session(show)
+
+    async def _look_around(self, own: LiveWorkspace) -> None:
+        """Say what the pane does not show: earlier work, and work in other worktrees."""
+        await asyncio.sleep(_FIRST_PAINT_SECONDS)
+        if self._is_new:
+            await own.on_session(say_what_is_not_shown)
+        from diffwalker.session.elsewhere import work_elsewhere
+
+        self._suggested, words = await work_elsewhere(self._here.workspace)
+        self._app.show_standing(f"{words}: {self._app.keymap.label('board')} opens the board.")

@@ -1,0 +1,103 @@
+"""The board on a terminal."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.agents.players import Agent
+from tests.board.conftest import TEN_LINES
+from tests.support.tmux import Tmux
+from tests.support.waiting import wait_for
+
+
+def selected(pane):
+    return " ".join(line for line in pane.lines if line.startswith("▌"))
+
+
+def ask_permission(agent):
+    agent.send("PermissionRequest", **agent.shell("make deploy"))
+
+
+def test_rows_sort_by_need_under_a_selection_that_stays(repo, worktree, terminal):
+    api, docs = worktree("api"), worktree("docs")
+    api.write("ten.txt", TEN_LINES.replace("line 5", "from the api"))
+    pane = terminal(repo, "--all", size=(80, 24)).sees("3 workspaces", "1 unreviewed", without="starting")
+    pane.press("j").sees("from the api")
+    wait_for(docs.writer_pid)
+    docs.edit("ten.txt", TEN_LINES.replace("line 5", "from the docs"))
+    ask_permission(Agent("claude", docs))
+    pane.sees("claude waiting", "1 needs you", "conflicts with api", "conflicts with docs")
+    assert pane.lines[1].split()[:2] == ["!", "docs"]
+    assert selected(pane).split()[1] == "api"
+    pane.type("\x0e").sees("from the docs", without="from the api")
+    pane.press("3").sees("conflict ten.txt api and docs", "from the docs", "from the api")
+
+    pane.press("1", "enter").sees("FOLLOW", "from the docs")
+    docs.edit("a.py", "fresh words\n")
+    pane.sees("fresh words").press("j").sees("REVIEW", "from the docs")
+    pane.press("0").sees("BOARD", "fresh words")
+    assert selected(pane).split()[1] == "docs"
+    pane.press("enter").sees("REVIEW", "from the docs")
+
+    pane.press("0").sees("BOARD")
+    repo.git("worktree", "remove", "--force", str(docs.path))
+    pane.sees("removed", without="conflicts with").press("enter").sees("Not recording", "from the docs")
+    pane.quit()
+    assert pane.is_restored
+
+
+def test_a_note_from_the_merged_feed_reaches_the_agent_of_that_worktree(repo, worktree, terminal):
+    api, docs = worktree("api"), worktree("docs")
+    pane = terminal(repo, "--all", size=(100, 45)).sees("3 workspaces")
+    wait_for(lambda: api.writer_pid() and docs.writer_pid())
+    agents = {"api": Agent("claude", api), "docs": Agent("codex", docs, "session-2")}
+    pane.press("2").sees("No workspace has a change yet")
+    for name, agent in agents.items():
+        call = agent.edit("a.py")
+        agent.send("PreToolUse", **call)
+        agent.folder.edit("a.py", f"written in {name}\n")
+        agent.send("PostToolUse", **call)
+        pane.sees("FOLLOW", f"written in {name}")
+    pane.sees("docs M a.py by codex", "api M a.py by claude")
+    pane.press("j").sees("REVIEW", "written in api").press("c").sees("COMPOSE")
+    pane.type("Why this?").press("ctrl s").sees(without="COMPOSE")
+    wait_for(lambda: "Why this?" in agents["api"].hears("PostToolUse", **agents["api"].shell()))
+    assert docs.json("annotations") == []
+    pane.press("0", "1").sees("1 open")
+
+
+@pytest.mark.parametrize("is_ignored", [True, False])
+def test_a_plain_walk_leads_to_a_worktree_that_an_agent_made(repo, worktree, terminal, is_ignored):
+    if is_ignored:
+        repo.write(".git/info/exclude", ".claude/\n")
+    pane = terminal(repo).sees("baseline captured")
+    nested = worktree("x", folder=".claude/worktrees")
+    nested.write("a.py", "made in x\n")
+    pane.sees("worktree x: 0 opens the board").press("0").sees("BOARD", "made in x")
+    repo.edit("b.py", "made here\n")
+    pane.press("k", "enter").sees("FOLLOW", "made here", "1 change", without="opens the board").quit()
+    assert [row["path"] for row in repo.changes()] == ["b.py"]
+    assert nested.writer_pid() is None
+
+
+def test_polling_shows_in_the_row(repo, terminal):
+    terminal(repo, "--all", poll=True).sees("main polling", "Polling for changes")
+
+
+def test_a_key_moves_the_tmux_client_to_the_agents_pane_and_types_nothing(repo):
+    with Tmux() as tmux:
+        board = tmux.start(repo.path, "walk", "--all")
+        theirs = tmux.start(repo.path, "cat")
+        command = ["tmux", "-S", tmux.socket, "-C", "attach", "-t", board]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as client:
+            wait_for(repo.writer_pid)
+            tmux.press(board, "T")
+            tmux.sees(board, "No agent of main is known to be in a tmux pane")
+            agent, inside = Agent("claude", repo), {"TMUX": f"{tmux.socket},{os.getpid()},0", "TMUX_PANE": theirs}
+            repo.run("hook", "claude", stdin=agent.payload("UserPromptSubmit", prompt="Go"), env=inside)
+            tmux.sees(board, "claude working")
+            tmux.press(board, "T")
+            wait_for(lambda: tmux.run("list-clients", "-F", "#{pane_id}").strip() == theirs)
+            assert tmux.text(theirs).strip() == ""
+            client.stdin.close()
