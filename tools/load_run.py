@@ -1,4 +1,7 @@
-"""Four processes edit files under three panes, whose memory, open files and threads must stay level."""
+"""Four processes edit files under three panes, whose memory, open files and threads must stay level.
+
+The panes get random keys and clicks, undo included, and now and then nobody reads the writer's terminal.
+"""
 
 import os
 import pty
@@ -15,18 +18,31 @@ from typing import NamedTuple
 
 import psutil
 
+from diffwalker.review.keys import SECTIONS
+from diffwalker.session.logs import log_path
 from tests.session.crashes import check_store, heads, on_disk
 from tests.support.waiting import wait_for
 
 EDITORS, PANES, SAMPLES = 4, 3, 60
-# A pane keeps a row for each change. Beyond that, it may grow only by what the allocator holds in reserve.
+# A pane's caches fill with the session. Beyond that, it may grow only by what the allocator holds in reserve.
 BYTES_PER_CHANGE, SLACK_BYTES = 1024, 4 * 1024**2
 SLACK_FILES = 2  # SQLite keeps a descriptor for each connection that has ever been open at the same time.
 MOST_LAG_SECONDS = 0.15
 
 # Files this long fill a pane's cache of diffs within two minutes, so that what grows later is a leak.
 _FILES_EACH, _LINES, _PAUSE_SECONDS = 25, 1000, 0.4
-_KEYS = (b"a", b"a", b"d", b"\t", b"s", b"w", b"\x1b", b"\x1b")
+_STALL_EVERY, _STALL_SECONDS, _STATES_PER_STALL = 12, 6.0, 12
+_INPUTS_PER_SAMPLE = 20
+# These would end the pane, hand it to another program, or leave its session.
+_LEFT_OUT = ("quit", "edit", "undo_reset", "board", "needs_you")
+_NAMED_KEYS = {"enter": b"\r", "tab": b"\t", "esc": b"\x1b", "ctrl s": b"\x13", "ctrl u": b"\x15", "ctrl y": b"\x19"}
+_KEYS = [
+    _NAMED_KEYS.get(key) or key.encode()
+    for section in SECTIONS
+    for action in section.actions
+    for key in action.keys[:1]
+    if action.name not in _LEFT_OUT and "board" not in action.contexts and (len(key) == 1 or key in _NAMED_KEYS)
+] + [b"\x1b"] * 5
 
 
 class Use(NamedTuple):
@@ -44,15 +60,23 @@ class Pane:
         self.process = psutil.Popen(["walk"], cwd=folder, stdin=inside, stdout=inside, stderr=inside)
         os.close(inside)
         self.tail = b""
+        self.reading = threading.Lock()  # Held to stall the terminal.
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self):
         with suppress(OSError):
             while chunk := os.read(self._terminal, 65536):
-                self.tail = (self.tail + chunk)[-200_000:]
+                with self.reading:
+                    self.tail = (self.tail + chunk)[-200_000:]
 
     def press(self, keys):
         os.write(self._terminal, keys)
+
+    def give_random_input(self, choice):
+        for _ in range(_INPUTS_PER_SAMPLE):
+            click = b"\x1b[<%d;%d;%dM" % (choice.choice([0, 32, 64, 65]), choice.randint(1, 160), choice.randint(1, 45))
+            self.press(click if choice.random() < 0.2 else choice.choice(_KEYS))
+            time.sleep(0.05)
 
     def use(self):
         assert self.process.poll() is None, self.tail[-3000:].decode(errors="replace")
@@ -70,12 +94,14 @@ def endure(workspace, seconds, seed):
         with ExitStack() as editing:
             for number in range(EDITORS):
                 command = [sys.executable, "-m", __name__, workspace.path / f"editor{number}", str(choice.random())]
-                editing.callback(_end, subprocess.Popen(command, cwd=Path(__file__).parents[2]))
+                editing.callback(_end, subprocess.Popen(command, cwd=Path(__file__).parents[1]))
             workspace.changes(at_least=1)
             print("  minute  changes  " + "  ".join(f"pane {n}: MB files threads" for n in range(1, PANES + 1)))
             started = time.monotonic()
             for number in range(1, SAMPLES + 1):
-                choice.choice(panes).press(choice.choice(_KEYS))
+                choice.choice(panes).give_random_input(choice)
+                if number % _STALL_EVERY == 0:
+                    _record_while_stalled(workspace, panes[0], f"stall{number}.py")
                 time.sleep(max(0, started + seconds * number / SAMPLES - time.monotonic()))
                 (session,) = workspace.rows("SELECT changes FROM watch_session")
                 samples.append((session["changes"], [pane.use() for pane in panes]))
@@ -88,6 +114,16 @@ def endure(workspace, seconds, seed):
     _check_level(samples)
 
 
+def _record_while_stalled(workspace, writer, name):
+    with writer.reading:
+        for number in range(_STATES_PER_STALL):
+            writer.press(b"\x0c")  # A full redraw, to fill the terminal's buffer.
+            workspace.write(name, f"state {number}\n")
+            time.sleep(_STALL_SECONDS / _STATES_PER_STALL)
+        wait_for(lambda: len(workspace.rows("SELECT 1 FROM file_changes WHERE path = ?", name)) >= _STATES_PER_STALL)
+    print(f"  all {_STATES_PER_STALL} states were recorded while the writer's terminal was not read")
+
+
 def _end(process):
     process.kill()
     process.wait()
@@ -95,15 +131,18 @@ def _end(process):
 
 def _check_the_end(workspace, panes, notes):
     for pane in panes:
-        for _ in range(3):
-            pane.press(b"\x1b")
+        for key in [*[b"\x1b"] * 4, b"1", b"\t", b"\x1b"]:
+            pane.press(key)
             time.sleep(0.2)  # Any sooner, and two presses of Esc could be taken for one other key.
     wait_for(lambda: heads(workspace) == on_disk(workspace))
     lags = sorted(_lag_behind_the_first(workspace, panes, f"last{number:02}.py") for number in range(20))
     print(f"  attached panes lag the first by {1000 * median(lags):.0f} ms (median), {1000 * lags[-1]:.0f} ms at most")
     assert median(lags) <= MOST_LAG_SECONDS
     check_store(workspace)
-    assert workspace.notes() == notes
+    assert set(notes) <= set(workspace.notes())  # The random keys wrote some more.
+    assert "A bug in" not in log_path(workspace.path).read_text(), log_path(workspace.path).read_text()[-3000:]
+    undos = workspace.rows("SELECT 1 FROM turns WHERE agent LIKE 'human:%'")
+    print(f"  the random keys made {len(undos)} undos and {len(workspace.notes()) - len(notes)} notes, and met no bug")
     assert workspace.writer_pid() == panes[0].process.pid
 
 
@@ -141,25 +180,27 @@ def _check_level(samples):
 
 
 def _edit_for_ever(folder, choice):
-    folder.mkdir()
     while True:
-        path, other = (folder / f"file{number}.py" for number in choice.sample(range(_FILES_EACH), 2))
-        action = choice.random()
-        if not path.exists():
-            path.write_text("".join(f"value_{line} = {choice.random()}\n" for line in range(_LINES)))
-        elif action < 0.05:
-            path.unlink()
-        elif action < 0.1:
-            path.replace(other)
-        else:
-            lines = path.read_text().splitlines(keepends=True)
-            lines[choice.randrange(len(lines))] = f"edited = {choice.random()}\n"
-            if action < 0.5:
-                path.write_text("".join(lines))
-            else:
-                (saving := folder / "saving.py").write_text("".join(lines))
-                saving.replace(path)
+        with suppress(FileNotFoundError):  # An undo can take a file away at any moment.
+            folder.mkdir(exist_ok=True)
+            _edit_once(folder, choice)
         time.sleep(choice.uniform(0, 2 * _PAUSE_SECONDS))
+
+
+def _edit_once(folder, choice):
+    path, other = (folder / f"file{number}.py" for number in choice.sample(range(_FILES_EACH), 2))
+    action, lines = choice.random(), path.read_text().splitlines(keepends=True) if path.exists() else []
+    if not lines:
+        path.write_text("".join(f"value_{line} = {choice.random()}\n" for line in range(_LINES)))
+    elif action < 0.05:
+        path.unlink()
+    elif action < 0.1:
+        path.replace(other)
+    else:
+        lines[choice.randrange(len(lines))] = f"edited = {choice.random()}\n"
+        saving = path if action < 0.5 else folder / "saving.py"
+        saving.write_text("".join(lines))
+        saving.replace(path)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ _TRIALS_PER_WORKSPACE = 50  # Checking a session takes longer as it grows.
 
 
 @contextmanager
-def _throwaway_desk(launcher):
+def _throwaway_workspace(launcher):
     with tempfile.TemporaryDirectory(prefix="soak-") as root:
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         os.environ.clear()
@@ -37,7 +37,7 @@ def _kill(launcher, saboteur, kills, seed):
     """Every tenth round kills from outside, at a random time. The others kill at a random write."""
     choice, done = random.Random(seed), dict.fromkeys(PHASES, 0)
     while sum(done.values()) < kills:
-        with _throwaway_desk(launcher) as workspace:
+        with _throwaway_workspace(launcher) as workspace:
             ordeal = Ordeal(workspace, saboteur, choice.random())
             lengths = {phase: ordeal.measure(phase) for phase in PHASES}
             for number, phase in zip(range(_TRIALS_PER_WORKSPACE), cycle(PHASES)):
@@ -58,7 +58,7 @@ def _strike_each_write(launcher, saboteur, name, phases, seed):
         print("  skipped: failing a chosen write needs Linux and a C compiler")
         return
     for phase in phases:
-        with _throwaway_desk(launcher) as workspace:
+        with _throwaway_workspace(launcher) as workspace:
             ordeal = Ordeal(workspace, saboteur, seed)
             writes, _ = ordeal.measure(phase)
             for at in range(1, writes + 1):
@@ -87,7 +87,7 @@ def main():
         with closing(Launcher(saboteur.env)) as launcher:
 
             def endurance():
-                with _throwaway_desk(launcher) as workspace:
+                with _throwaway_workspace(launcher) as workspace:
                     endure(workspace, options.minutes * 60, options.seed)
 
             parts = {
