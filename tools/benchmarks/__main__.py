@@ -8,7 +8,7 @@ import sys
 import time
 import traceback
 
-from tools.benchmarks import board, bursts, keys, resting, saving, starting, storage, undoing
+from tools.benchmarks import board, bursts, keys, resting, saving, stalls, starting, storage, undoing
 from tools.benchmarks.bench import CACHE, open_bench
 from tools.benchmarks.machine import describe_machine
 from tools.benchmarks.table import Failure, markdown
@@ -19,8 +19,8 @@ MEASURES = {
         *(saving.row, saving.attached, saving.diff),
         *(starting.paint, starting.baseline, starting.resume, starting.hook),
         *(resting.idle, resting.memory),
-        *(keys.long_feed, keys.long_diff, keys.baseline_keys, keys.burst_keys),
-        *(bursts.burst, bursts.changeset, saving.git_add),
+        *(keys.long_feed, keys.search, keys.changeset_keys, keys.long_diff, keys.baseline_keys, keys.burst_keys),
+        *(bursts.burst, bursts.changeset, saving.git_add, stalls.stalls),
         *(storage.edits, storage.appends),
         *(undoing.blame, undoing.undo),
         board.board,

@@ -26,6 +26,13 @@ def long_session(bench, repository):
     return _copy_of(f"long-{repository.files}", bench, repository, fill=long_feed.record)
 
 
+def million_session(bench, repository):
+    """A baseline and 1,000,000 changes, to be resumed."""
+    session = long_session(bench, repository)
+    long_feed.repeat(session.store)
+    return session
+
+
 def _copy_of(name, bench, repository, fill):
     kept = CACHE / f"session-{name}-{_edition()}"
     if not kept.exists():

@@ -7,9 +7,9 @@ from itertools import cycle, islice
 from statistics import median
 
 from tools.benchmarks.bench import flush_disk
-from tools.benchmarks.bursts import BURST_FILES, burst_under_way, changes_counted
-from tools.benchmarks.kept_sessions import empty_session, long_session
-from tools.benchmarks.long_feed import CHANGES
+from tools.benchmarks.bursts import BURST_FILES, CHANGESET_FILES, burst_under_way, changes_counted, write_burst
+from tools.benchmarks.kept_sessions import empty_session, long_session, million_session
+from tools.benchmarks.long_feed import CHANGES, REPEATS
 from tools.benchmarks.repositories import source_name
 from tools.benchmarks.screens import SIZE, MeasureError
 from tools.benchmarks.table import Row, p95
@@ -22,23 +22,55 @@ _TYPING_MILLISECONDS = 100
 
 
 def long_feed(bench):
-    """Memory, and keys in a resumed feed of 100,000 changes, once `walk` has gone idle.
+    """Resuming, memory and keys in a feed of 1,000,000 changes, the last two once `walk` has gone idle.
 
     `j` and Page Down move down the feed. A key's result is the first frame with another change's diff in it.
     """
-    session = long_session(bench, bench.repository())
+    repository, changes = bench.repository(), CHANGES * REPEATS
+    empty, session = empty_session(bench, repository), million_session(bench, repository)
     flush_disk()
-    with session.walk("--resume") as pane:
-        shown_at = pane.shows(f"{CHANGES:,} changes", f"#{CHANGES} ", patience=180)
-        yield Row("`--resume` to a feed of 100,000 changes", shown_at - pane.launched_at, "s")
-        session.wait_until_recording(pane)
-        wait_until_idle(pane.process)
-        flush_disk()
+    seconds = {"baseline captured": [], f"#{changes} ": []}
+    for _ in range(bench.choose(5, 2)):
+        for each, sign in zip((empty, session), seconds, strict=True):
+            with each.walk("--resume") as pane:
+                seconds[sign].append(pane.shows(sign, patience=180) - pane.launched_at)
+    yardstick, ours = map(median, seconds.values())
+    yield Row("`--resume` to a feed of 1,000,000 changes", ours, "s", yardstick, "an empty session", times=1.5)
+    with session.writer("--resume") as pane:
         keys = islice(cycle(_SCROLLING), bench.choose(100, 40))
-        yield from _rows("100,000 changes", [_key_to_frame(pane, key, _change_shown) for key in keys], 30)
-        now, peak = resident_megabytes(pane.process)
-    yield Row("Memory, 100,000 changes", now, "MB", at_most=130)
-    yield Row("Peak memory, 100,000 changes", peak, "MB")
+        yield from _rows("1,000,000 changes", [_key_to_frame(pane, key, _change_shown) for key in keys], 30)
+        yield Row("Memory, 1,000,000 changes", resident_megabytes(pane.process)[0], "MB", at_most=75)
+
+
+def search(bench):
+    """`j` and `k` during a search of 100,000 changes that finds nothing, and Esc to stop a second one."""
+    with long_session(bench, bench.repository()).writer("--resume") as pane:
+        for key in ("/", *"absent"):
+            pane.press(key)
+        began_at, milliseconds, keys = pane.press("Enter"), [], cycle("jk")
+        pane.shows("/absent …")
+        while "no match" not in pane.text:
+            milliseconds.append(_key_to_frame(pane, next(keys), _change_shown))
+        yield Row("A search of 100,000 changes with no match", time.perf_counter() - began_at, "s")
+        yield from _rows("during that search", _with_keys_held_up(milliseconds), 100)
+        for key in ("/", *"absent", "Enter"):
+            pane.press(key)
+        pane.shows("/absent …")
+        yield Row("Esc to that search stopped", _key_to_frame(pane, "Escape", lambda text: "/absent" in text), "ms")
+
+
+def changeset_keys(bench):
+    """`j` and Page Down scroll through a 5,000-file changeset. A key's result is a frame that ends differently."""
+    repository = bench.repository()
+    with empty_session(bench, repository).writer("--resume") as pane:
+        write_burst(repository, CHANGESET_FILES, "in_the_changeset")
+        pane.until(lambda text: changes_counted(text) >= CHANGESET_FILES, "the changes", patience=180)
+        for key in ("4", "Tab", *"j" * SIZE[1]):
+            pane.press(key)
+        wait_until_idle(pane.process)
+        keys = islice(cycle(_SCROLLING), bench.choose(100, 40))
+        milliseconds = [_key_to_frame(pane, key, lambda text: text.splitlines()[-8:-2]) for key in keys]
+    yield from _rows("a 5,000-file changeset", milliseconds, 30)
 
 
 def long_diff(bench):

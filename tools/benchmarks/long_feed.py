@@ -1,8 +1,10 @@
-"""A feed of 100,000 changes in small batches, written through the product's own store classes."""
+"""Feeds of 100,000 and 1,000,000 changes in small batches. The product's own store classes write the first."""
 
 import asyncio
 import hashlib
 import random
+import sqlite3
+import subprocess
 import time
 from contextlib import AsyncExitStack, closing
 
@@ -17,6 +19,7 @@ from diffwalker.store.packing import pack
 from tools.benchmarks.repositories import source_name, source_text
 
 CHANGES = 100_000
+REPEATS = 10
 EDITED_FILES = 5_000
 
 _BATCH_SIZES = (1, 1, 1, 1, 1, 1, 2, 2, 3, 5, 12)  # All too small to be folded.
@@ -27,6 +30,24 @@ _SECONDS_PER_CHANGE = 0.3
 def record(store):
     """Every file's last change restores it, so the session still matches a clean repository."""
     asyncio.run(_record(store))
+
+
+def repeat(store):
+    """Make a recorded feed ten times as long. It ends where it began, so its copies can follow on from it."""
+    with closing(sqlite3.connect(store.journal)) as journal:
+        ((batches,),) = journal.execute("SELECT max(batch_id) FROM change_batches")
+        for copy in range(1, REPEATS):
+            shifted = {"batch_id": f"batch_id + {copy * batches}", "change_seq": f"change_seq + {copy * CHANGES}"}
+            for table in ("change_batches", "file_changes"):
+                names = [row[1] for row in journal.execute(f"PRAGMA table_info({table})")]
+                values = ", ".join(shifted.get(name, name) for name in names)
+                journal.execute(f"INSERT INTO {table} SELECT {values} FROM {table} WHERE batch_id <= {batches}")
+        journal.execute("UPDATE watch_session SET changes = changes * ?", (REPEATS,))
+        journal.commit()
+    # One commit stands for all the copies in the projection, which would otherwise spend the measure catching up.
+    message = f"batch:{REPEATS * batches}\n\nThrough-change: {REPEATS * CHANGES}\n"
+    commit = f"commit refs/heads/main\ncommitter a <a@b.invalid> 0 +0000\ndata {len(message)}\n{message}from main^0\n"
+    subprocess.run(["git", "--git-dir", store.projection, "fast-import", "--quiet"], input=commit.encode(), check=True)
 
 
 async def _record(store):
@@ -59,6 +80,7 @@ async def _write_batches(journal, writer, bodies):
             changes.append(Change(0, batch, path, "modified", "source", before, after, credit, added=1, removed=1))
         progress = journal_writer.Progress(moved, info.files, info.skipped, at, room)
         await writer.write(progress, journal_writer.NewBatch(changes, credit, room, room, measured=True))
+    return digests
 
 
 def _batches():
