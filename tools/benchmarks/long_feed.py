@@ -80,7 +80,6 @@ async def _write_batches(journal, writer, bodies):
             changes.append(Change(0, batch, path, "modified", "source", before, after, credit, added=1, removed=1))
         progress = journal_writer.Progress(moved, info.files, info.skipped, at, room)
         await writer.write(progress, journal_writer.NewBatch(changes, credit, room, room, measured=True))
-    return digests
 
 
 def _batches():
