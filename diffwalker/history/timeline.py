@@ -1,5 +1,6 @@
 """Questions about the order of a session's changes. Each reads only the rows that it needs."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from diffwalker.times import from_iso
 END = 2**62  # A sequence number past every change.
 _PAGE_ROWS = 1000  # Few enough that turning them into records does not hold up a key.
 _PATHS_AT_ONCE = 500
+_REMEMBERED_CHANGES = 10_000  # About 7 MB.
 _NO_FILTER = Filter()
 
 
@@ -35,6 +37,9 @@ class Timeline:
         self._journal = journal
         self._rows = journal.connection.rows
         self._filters: dict[Filter, str] = {_NO_FILTER: "visible"}
+        self._remembered: dict[int, Change] = {}
+        self._remembered_revision = 0
+        self._remembering = asyncio.Lock()
 
     async def find(self, seq: int | None) -> Change | None:
         return await self._journal.change(seq) if seq else None
@@ -169,6 +174,12 @@ class Timeline:
         touched = {restored(path) for (path,) in await self._rows(query)}
         return [delta for delta in deltas if touched & delta.marks.keys()]
 
+    async def read_ahead(self) -> None:
+        """Read a session that is small enough to be remembered whole, so that its changesets open at once."""
+        if await self.last_seq() <= _REMEMBERED_CHANGES:
+            rows = await self._rows("SELECT change_seq FROM file_changes")
+            await self._numbered([seq for (seq,) in rows], _PAGE_ROWS // 5)
+
     async def tree_at(self, seq: int | None = None) -> dict[str, Version | None]:
         """Every file as it stood after a change, or by default now. A skipped file has no version."""
         files = await self._journal.baseline()
@@ -252,14 +263,26 @@ class Timeline:
                 WHERE {within} AND {unmarked if span.unreviewed else 1} GROUP BY path
                 UNION ALL SELECT change_seq, change_seq FROM file_changes WHERE rename_from NOT NULL AND {within}"""
         )
-        seqs = sorted({seq for row in rows for seq in row})
-        changes: list[Change] = []
-        for start in range(0, len(seqs), _PAGE_ROWS):
-            changes += await self._journal.changes_where(
-                "change_seq IN (SELECT value FROM json_each(?)) ORDER BY change_seq",
-                [json.dumps(seqs[start : start + _PAGE_ROWS])],
-            )
-        return changes
+        return await self._numbered(sorted({seq for row in rows for seq in row}))
+
+    async def _numbered(self, seqs: Sequence[int], page_rows: int = _PAGE_ROWS) -> list[Change]:
+        """The changes with these numbers. Making records of rows is slow, so the latest read are remembered."""
+        async with self._remembering:
+            revision = await self._journal.revision()
+            if revision != self._remembered_revision and self._remembered:
+                query = "SELECT change_seq FROM file_changes WHERE revision > ?"
+                for (seq,) in await self._rows(query, (self._remembered_revision,)):
+                    self._remembered.pop(seq, None)
+            self._remembered_revision = revision
+            missing = [seq for seq in seqs if seq not in self._remembered]
+            for start in range(0, len(missing), page_rows):
+                listed = json.dumps(missing[start : start + page_rows])
+                page = await self._journal.changes_where("change_seq IN (SELECT value FROM json_each(?))", [listed])
+                self._remembered.update((change.seq, change) for change in page)
+            changes = [self._remembered[seq] for seq in seqs]
+            if len(self._remembered) > _REMEMBERED_CHANGES:
+                self._remembered = {change.seq: change for change in changes[-_REMEMBERED_CHANGES:]}
+            return changes
 
     async def _range(self, first: int, last: int, wanted: Filter, newest_first: bool, most: int) -> list[Change]:
         order = f"ORDER BY change_seq {'DESC' if newest_first else 'ASC'} LIMIT ?"
@@ -267,8 +290,12 @@ class Timeline:
         return await self._journal.changes_where(condition, [first, last, most])
 
     async def _of_path(self, path: str, first: int, last: int) -> list[Change]:
-        condition = "(path = ?1 OR rename_from = ?1) AND +change_seq BETWEEN ?2 AND ?3 AND visible ORDER BY change_seq"
-        return await self._journal.changes_where(condition, [storable(path), first, last])
+        rows = await self._rows(
+            """SELECT change_seq FROM file_changes
+               WHERE (path = ?1 OR rename_from = ?1) AND +change_seq BETWEEN ?2 AND ?3 AND visible ORDER BY 1""",
+            (storable(path), first, last),
+        )
+        return await self._numbered([seq for (seq,) in rows])
 
     async def _turn(self, condition: str, number: int) -> Turn | None:
         rows = await self._rows(

@@ -81,6 +81,7 @@ class ReviewController:
                     self._reading_group,
                     self._reading_room,
                     self._reading_positions,
+                    self.tree.reading_ahead,
                     self.flags.reporting,
                     self.flags.triaging,
                 ):

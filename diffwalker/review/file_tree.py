@@ -208,4 +208,4 @@ class FileTree:
 def tree_order(path: str) -> str:
     """A key that sorts paths as the tree lists them: in each folder, its folders and then its files."""
     folders, slash, name = path.rpartition("/")
-    return "".join(f"\0{folder}/" for folder in folders.split("/") if slash) + f"\1{name}"
+    return "\0" + folders.replace("/", "/\0") + "/\1" + name if slash else "\1" + name

@@ -23,6 +23,8 @@ _ROWS_AHEAD = 150
 _SLICE_SECONDS = 0.003
 _FIRST_SCREEN_SECONDS = 0.01
 _LAY_OUT_INLINE_LINES = 5000
+_QUICKLY_READ_CHANGES = 500
+_READ_AHEAD_PAUSE_SECONDS = 0.2  # Reading ahead waits for so long with no new change.
 
 
 class FeedLoader:
@@ -113,6 +115,7 @@ class TreeLoader:
         self._changed = changed
         self.building = CoalescingTask(self._build)
         self.counting = CoalescingTask(self._count)
+        self.reading_ahead = CoalescingTask(self._read_ahead)
 
     async def rebuild(self) -> None:
         self.building.request()
@@ -122,6 +125,7 @@ class TreeLoader:
         state, timeline = self._state, self._session.timeline
         scope, wanted = state.scope, state.filter
         if state.in_feed:
+            self.reading_ahead.request()
             return
         span = Span(until=scope.until, turn=scope.turn, unreviewed=scope.view == "unreviewed")
         deltas, unchanged = await self._session.changeset(span, wanted), None
@@ -141,6 +145,11 @@ class TreeLoader:
             state.show_selection()
         self.counting.request()
         self._changed()
+
+    async def _read_ahead(self) -> None:
+        await asyncio.sleep(_READ_AHEAD_PAUSE_SECONDS)
+        if not self.reading_ahead.is_asked_again and self._state.feed.changes > _QUICKLY_READ_CHANGES:
+            await self._session.timeline.read_ahead()
 
     def regroup(self) -> None:
         """Build the tree again, if flags or repeated edits that were just found would order it differently."""

@@ -45,15 +45,10 @@ class Journal:
         self.connection = connection
         self.store = store
         self.blobs = Blobs(store.blobs)
-        self._with_call_ids = True
 
     @classmethod
     async def open(cls, store: Store) -> Self:
         return cls(await Connection.open(store.journal, "ro"), store)
-
-    def leave_out_call_ids(self) -> None:
-        """For a reader that keeps every change and never shows these, which are a tenth of their memory."""
-        self._with_call_ids = False
 
     async def close(self) -> None:
         await self.connection.close()
@@ -71,7 +66,7 @@ class Journal:
 
     def decode(self, rows: Iterable[Row]) -> list[Change]:
         """Rows of `SELECT_CHANGES` as records."""
-        return list(map(_ChangeDecoder(self._with_call_ids).decode, rows))
+        return list(map(_ChangeDecoder().decode, rows))
 
     async def pages(self, after: int = 0) -> AsyncIterator[list[Change]]:
         """The changes after a sequence number, oldest first, bookkeeping rows included."""
@@ -162,8 +157,7 @@ def decode_version(
 class _ChangeDecoder:
     """Makes the changes of one query. They share their equal batches, versions and attributions, to save memory."""
 
-    def __init__(self, with_call_ids: bool) -> None:
-        self._with_call_ids = with_call_ids
+    def __init__(self) -> None:
         self._batches: dict[int, Batch] = {}
         self._versions: dict[tuple[Any, ...], Version | None] = {}
         self._attributions: dict[tuple[Any, ...], Attribution] = {}
@@ -203,7 +197,7 @@ class _ChangeDecoder:
 
     def _attribution(self, row: Row) -> Attribution:
         kind, agent, number = row["attribution_kind"], row["attributed_to"], row["turn"]
-        call_id = row["tool_call_id"] if self._with_call_ids else None
+        call_id = row["tool_call_id"]
         key = (kind, agent, call_id, number)
         if key not in self._attributions:
             turn = None

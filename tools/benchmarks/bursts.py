@@ -42,7 +42,7 @@ def burst(bench):
 def changeset(bench):
     """From the key `3` to the frame that lists a session of 5,000 changed files, and to the one with a diff in it.
 
-    It is the view's first opening, which nothing has prepared.
+    It is the view's first opening, in a pane that has gone idle and so has read the changes ahead.
     """
     repository = bench.repository()
     with empty_session(bench, repository).writer("--resume") as pane:
