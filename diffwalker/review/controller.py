@@ -18,7 +18,7 @@ from diffwalker.review.feed_list import Baseline
 from diffwalker.review.flag_loader import FlagLoader
 from diffwalker.review.frontend import Frontend, Viewport
 from diffwalker.review.loaders import DiffLoader, FeedLoader, TreeLoader
-from diffwalker.review.state import Bookmark, NoteEditor, Overlay, Prompt, ReviewState, Scope
+from diffwalker.review.state import Bookmark, NoteEditor, Overlay, Palette, Prompt, ReviewState, Scope
 from diffwalker.session import events
 from diffwalker.session.failures import explained
 from diffwalker.session.session import Session
@@ -259,10 +259,12 @@ class ReviewController:
         self.start(self.guard(ask_the_room()))
 
     def set_text(self, text: str) -> None:
-        """Take what now stands in the note editor or the prompt."""
+        """Take what now stands in the note editor, the prompt or the palette."""
         overlay = self.state.overlay
         if isinstance(overlay, Prompt):
             overlay.text = text
+        elif isinstance(overlay, Palette) and text != overlay.text:
+            overlay.text, overlay.selected = text, 0
         elif isinstance(overlay, NoteEditor) and text != overlay.draft.body:
             overlay.draft = overlay.draft._replace(body=text)
             self.autosave.keep(overlay.draft)

@@ -99,6 +99,14 @@ class Prompt:
 
 
 @dataclass
+class Palette:
+    """The name of an action being typed. `selected` counts among the actions that match."""
+
+    text: str = ""
+    selected: int = 0
+
+
+@dataclass
 class Help:
     """The list of keys."""
 
@@ -126,7 +134,7 @@ class Preview:
 
 
 # What can lie over the list and the diff, and take the keys.
-Overlay = NoteEditor | Prompt | Help | NoteList | Preview
+Overlay = NoteEditor | Prompt | Palette | Help | NoteList | Preview
 
 
 class ReviewState:

@@ -7,7 +7,7 @@ import urwid
 from diffwalker.review.action import Context
 from diffwalker.review.actions import moving
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.state import NoteEditor, Prompt
+from diffwalker.review.state import NoteEditor, Palette, Prompt
 from diffwalker.tui.canvas import Painted, Painter
 from diffwalker.tui.frame import Frame, Region
 from diffwalker.tui.input import Input, Key, Mouse, Paste
@@ -15,6 +15,7 @@ from diffwalker.tui.views.overlays import OverlayView, TextOverlay, view_of
 
 _WHEEL = {4: -1, 5: 1}
 _WHEEL_ROWS = 3
+_PALETTE_KEYS = {"up": "up", "ctrl p": "up", "shift tab": "up", "down": "down", "ctrl n": "down", "tab": "down"}
 _EDITING_KEYS = ("meta b", "meta f", "meta d", "meta backspace", "meta z", "meta y")
 
 
@@ -65,12 +66,15 @@ class ReviewScreen:
     def _context(self) -> Context:
         if self._state.overlay is None:
             return "panes"
-        return "editor" if isinstance(self._state.overlay, NoteEditor | Prompt) else "list"
+        return "editor" if isinstance(self._state.overlay, NoteEditor | Prompt | Palette) else "list"
 
     async def _press(self, key: str, guessed: bool = False) -> None:
         review, overlay = self.review, self._overlay_view()
-        if isinstance(self._state.overlay, Prompt) and key == "enter":
+        if isinstance(self._state.overlay, Prompt | Palette) and key == "enter":
             await review.run("send")
+            return
+        if isinstance(self._state.overlay, Palette) and key in _PALETTE_KEYS:
+            await review.run(_PALETTE_KEYS[key])
             return
         action = review.keymap.action_for(self._context, key)
         if action is None and key.startswith("meta ") and not (self._context == "editor" and key in _EDITING_KEYS):

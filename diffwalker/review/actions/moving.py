@@ -10,7 +10,8 @@ from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import LinePosition
 from diffwalker.review.feed_list import Baseline, BaselineFile
 from diffwalker.review.file_tree import Node
-from diffwalker.review.state import NoteEditor, NoteList, Scope
+from diffwalker.review.palette import matching
+from diffwalker.review.state import NoteEditor, NoteList, Palette, Scope
 
 MOVE = Section("Move")
 TIME = Section("Time")
@@ -24,6 +25,9 @@ async def move(review: ReviewController, rows: int) -> None:
     state = review.state
     if isinstance(state.overlay, NoteList):
         state.overlay.selected = max(0, min(state.overlay.selected + rows, len(state.notes) - 1))
+    elif isinstance(state.overlay, Palette):
+        found = matching(review.keymap.actions.values(), state.overlay.text)
+        state.overlay.selected = max(0, min(state.overlay.selected + rows, len(found) - 1))
     elif state.overlay:
         return
     elif state.in_diff and state.diff:

@@ -10,7 +10,8 @@ from diffwalker.review.actions.searching import begin_search
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import LinePosition
 from diffwalker.review.feed_list import Baseline
-from diffwalker.review.state import NoteEditor, NoteList, Prompt
+from diffwalker.review.palette import matching
+from diffwalker.review.state import NoteEditor, NoteList, Palette, Prompt
 from diffwalker.review.targets import note_target
 from diffwalker.text import count
 
@@ -116,12 +117,16 @@ async def copy_note(review: ReviewController) -> None:
 
 @NOTES.action("send", ["ctrl s", "ctrl d", "meta enter"], "Send the note being written", EDITOR)
 async def send(review: ReviewController) -> None:
-    """Send the note being written, or act on what was typed at the prompt."""
+    """Send the note being written, or act on what was typed at the prompt or in the palette."""
     overlay = review.state.overlay
     if isinstance(overlay, NoteEditor):
         check_body(overlay.draft.body)
         review.set_overlay(None)
         await _send(review, overlay.draft)
+    elif isinstance(overlay, Palette):
+        if found := matching(review.keymap.actions.values(), overlay.text):
+            review.set_overlay(None)
+            await review.run(found[overlay.selected].name)
     elif isinstance(overlay, Prompt):
         review.set_overlay(None)
         if overlay.purpose == "search":

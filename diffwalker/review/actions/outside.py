@@ -9,7 +9,7 @@ from diffwalker.errors import WalkError
 from diffwalker.review.action import ANYWHERE, LISTS, Section
 from diffwalker.review.actions.viewing import READ
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.state import Help
+from diffwalker.review.state import Help, Palette
 from diffwalker.review.targets import selected_file, selected_lines
 from diffwalker.session.operator import as_operator
 from diffwalker.text import count, visible, without_ending
@@ -96,6 +96,11 @@ async def undo_reset(review: ReviewController) -> None:
 @SESSION.action("redraw", ["ctrl l"], "Redraw the screen", ANYWHERE, passive=True)
 async def redraw(review: ReviewController) -> None:
     review.frontend.repaint()
+
+
+@SESSION.action("palette", [":", "ctrl p"], "Find any action by name", LISTS, of_the_list=True)
+async def open_palette(review: ReviewController) -> None:
+    review.set_overlay(Palette())
 
 
 @SESSION.action("help", ["?"], "This help", LISTS, of_the_list=True)

@@ -11,14 +11,14 @@ from diffwalker.model.status import SessionStatus
 from diffwalker.review.feed_list import Baseline
 from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
-from diffwalker.review.state import VIEWS, Help, NoteEditor, NoteList, Preview, ReviewState, View
+from diffwalker.review.state import VIEWS, Help, NoteEditor, NoteList, Palette, Preview, ReviewState, View
 from diffwalker.text import byte_size, count
 from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
 from diffwalker.tui.views.flags import flag_count
 from diffwalker.tui.views.lists import counts_line
 
-_OVERLAY_NAMES: dict[type, str] = {Help: "help", NoteList: "notes", Preview: "preview"}
+_OVERLAY_NAMES: dict[type, str] = {Help: "help", NoteList: "notes", Preview: "preview", Palette: "actions"}
 _STOPS = {
     "killed": "The writer is gone. Taking over…",
     "quit": "The writer quit. Taking over…",
@@ -160,8 +160,10 @@ def _facts(state: ReviewState, status: SessionStatus, now: float) -> Line:
 
 def hints(state: ReviewState, keymap: Keymap, cells: int) -> Line:
     """The keys that matter here, for as long as they fit."""
-    closing = [] if state.overlay else _hint(keymap, "help", "help")
+    closing = [] if state.overlay else _hint(keymap, "palette", "actions") + _hint(keymap, "help", "help")
     line: Line = []
+    if isinstance(state.overlay, Palette):  # These two keys are the palette's own, and cannot be remapped.
+        line = [("text!", " ↑/↓"), ("dim", " choose "), ("text!", " enter"), ("dim", " run ")]
     for actions, word in _overlay_hints(state) if state.overlay else _pane_hints(state):
         hint = _hint(keymap, actions, word)
         if line_width(line + hint + closing) > cells:
@@ -180,6 +182,8 @@ def _overlay_hints(state: ReviewState) -> list[tuple[str, str]]:
         case NoteEditor():
             sending = [("send", "send now"), ("live", "keep as draft"), ("suggest", "suggest")]
             return [*sending, ("recipient", "recipient"), ("discard", "discard")]
+        case Palette():
+            return [("live", "close")]
         case NoteList():
             threads = [("reply", "reply"), ("resolve", "resolve"), ("since_note", "since"), ("withdraw", "withdraw")]
             sending = [("send_review", "send drafts"), ("retry", "retry"), ("copy_note", "copy")]

@@ -1,5 +1,6 @@
-"""What can lie over the list and the diff, as urwid's widgets: the note editor, the prompt, the help and the notes."""
+"""What can lie over the list and the diff, as urwid's widgets: the note editor, prompts, the help and the notes."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -9,16 +10,17 @@ from urwid.command_map import Command
 
 from diffwalker.model.notes import Draft, Note, Target
 from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, FileDiff
-from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.review.state import Help, NoteEditor, NoteList, Overlay, Preview, Prompt, ReviewState
+from diffwalker.review.keys import Keymap
+from diffwalker.review.state import Help, NoteEditor, NoteList, Overlay, Palette, Preview, Prompt, ReviewState
 from diffwalker.text import UNSAFE, mark_for
 from diffwalker.tui.canvas import Painted, Painter
 from diffwalker.tui.cells import Line, fit, rule, spread, tail, wrapped
 from diffwalker.tui.frame import Frame
 from diffwalker.tui.views import notes
 from diffwalker.tui.views.diff import DiffView
+from diffwalker.tui.views.keys import help_lines, palette_lines
 
-_HELP_COLUMN_CELLS = 70
+_PALETTE_ROWS = 12
 _QUOTE_ROLES = {"+": "added", "-": "removed"}
 _PREVIEW_ROWS = 200
 _UNDO_STEPS = 200
@@ -38,7 +40,7 @@ _EDITING_COMMANDS.bind_readline()
 _EDITING_COMMANDS.update({"ctrl _": Command.UNDO, "meta z": Command.UNDO, "meta y": Command.REDO})
 
 
-class OverlayView:
+class OverlayView(ABC):
     """The widgets of one overlay, and their place on screen. By default that is all between the bars."""
 
     def __init__(self, overlay: Overlay) -> None:
@@ -58,9 +60,11 @@ class OverlayView:
 
     def scroll(self, action: str) -> None:
         """Carry out an action that this overlay `takes`."""
+        return
 
+    @abstractmethod
     def _widget(self) -> urwid.Widget:
-        raise NotImplementedError
+        """What fills the overlay's place."""
 
 
 class _TextBox(urwid.Edit):
@@ -146,6 +150,28 @@ class _PromptView(TextOverlay):
 
     def _widget(self) -> urwid.Widget:
         return urwid.Filler(self._box)
+
+
+class _PaletteView(TextOverlay):
+    """A line to type in, above the actions that match it."""
+
+    def __init__(self, palette: Palette, keymap: Keymap, painter: Painter) -> None:
+        caption = (painter.attribute("accent!"), " : ")
+        super().__init__(palette, _TextBox(painter.utf8, caption=caption, wrap="clip"), 0)
+        self._list = partial(palette_lines, palette, keymap)
+        self._painter = painter
+
+    def place(self, frame: Frame) -> None:
+        self._columns, self._lines = frame.columns, min(_PALETTE_ROWS + 2, frame.body_lines)
+        self._top = frame.body_top + frame.body_lines - self._lines
+        frame.cover(self._lines)
+
+    def _widget(self) -> urwid.Widget:
+        if self._lines < 3:
+            return urwid.Filler(self._box)
+        title = Painted(self._painter, lambda columns: [rule([("text!", " Actions ")], columns)])
+        found = urwid.Filler(Painted(self._painter, partial(self._list, self._lines - 2)), "top")
+        return urwid.Pile([("pack", title), ("pack", self._box), found], focus_item=1)
 
 
 class _ScrollingView(OverlayView):
@@ -248,8 +274,10 @@ def view_of(overlay: Overlay, state: ReviewState, keymap: Keymap, painter: Paint
             return _NoteEditorView(overlay, painter)
         case Prompt():
             return _PromptView(overlay, painter)
+        case Palette():
+            return _PaletteView(overlay, keymap, painter)
         case Help():
-            return _ScrollingView(overlay, "Keys", [partial(_help_lines, keymap)], painter)
+            return _ScrollingView(overlay, "Keys", [partial(help_lines, keymap)], painter)
         case Preview():
             files = [partial(_file_lines, file, state, keymap) for file in overlay.files]
             blocks = [partial(_preview_heading, overlay), *files, partial(_preview_rest, overlay)]
@@ -304,25 +332,3 @@ def _preview_rest(preview: Preview, columns: int) -> list[Line]:
     if len(preview.rest) > len(listed):
         listed.append(f"… {len(preview.rest) - len(listed):,} more files")
     return [fit([("text", " " + text)], columns) for text in listed or [""]]
-
-
-def _help_lines(keymap: Keymap, columns: int) -> list[Line]:
-    """The sections in as many columns as fit, of about the same height."""
-    blocks: list[list[Line]] = []
-    for section in SECTIONS:
-        rows: list[Line] = [
-            [("text!", f" {' '.join(keymap.labels(action.name)):>15}  "), ("text", action.help)]
-            for action in section.actions
-        ]
-        blocks.append([[("accent!", f" {section.title:>15}")], *rows, []])
-    number = max(columns // _HELP_COLUMN_CELLS, 1)
-    stacks: list[list[Line]] = [[]]
-    for block in blocks:
-        if len(stacks) < number and len(stacks[-1]) + len(block) // 2 > sum(map(len, blocks)) / number:
-            stacks.append([])
-        stacks[-1] += block
-    lines = []
-    for row in range(max(map(len, stacks)) - 1):
-        parts = (fit(stack[row] if row < len(stack) else [], columns // number) for stack in stacks)
-        lines.append(fit([piece for part in parts for piece in part], columns))
-    return lines

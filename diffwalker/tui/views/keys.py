@@ -1,0 +1,73 @@
+"""Lists of actions with their keys: the help, and the command palette."""
+
+from diffwalker.review.keys import SECTIONS, Keymap
+from diffwalker.review.palette import matching
+from diffwalker.review.state import Palette
+from diffwalker.tui.cells import Line, fit, spread
+
+_HELP_COLUMN_CELLS = 70
+_KEY_CELLS = 15
+_NAME_CELLS = 18
+
+# What a newcomer needs. Each is the names of its actions, and what they are for.
+_FIRST_KEYS = (
+    ("up down", "Move through the changes"),
+    ("annotate", "Write a note to the agent that made this change"),
+    ("unreviewed", "Read what you have not reviewed"),
+    ("restore", "Undo this change"),
+    ("live", "Close anything, and follow the agents again"),
+    ("palette", "Find any other action by name"),
+)
+
+
+def help_lines(keymap: Keymap, columns: int) -> list[Line]:
+    """The first keys to learn, and then all of them."""
+    first = [_key_row("/".join(map(keymap.label, names.split())), purpose) for names, purpose in _FIRST_KEYS]
+    return [fit(line, columns) for line in (_heading("Start here"), *first, [])] + _sections(keymap, columns)
+
+
+def palette_lines(palette: Palette, keymap: Keymap, height: int, columns: int) -> list[Line]:
+    """The matching actions around the selected one."""
+    found = matching(keymap.actions.values(), palette.text)
+    if not found:
+        return [fit([("dim", " No action matches. Try one word, such as undo, note or search.")], columns)]
+    top = max(palette.selected - height + 1, 0)
+    lines = []
+    for index, action in enumerate(found[top : top + height], top):
+        is_selected = index == palette.selected
+        name = action.name.replace("_", " ")
+        left: Line = [
+            ("accent!", "▌" if is_selected else " "),
+            ("text!", f"{name:{_NAME_CELLS}} "),
+            ("text", action.help),
+        ]
+        keys: Line = [("accent", f" {' '.join(keymap.labels(action.name))} ")]
+        lines.append(spread(left, keys, columns, "selected" if is_selected else ""))
+    return lines
+
+
+def _heading(title: str) -> Line:
+    return [("accent!", f" {title:>{_KEY_CELLS}}")]
+
+
+def _key_row(keys: str, purpose: str) -> Line:
+    return [("text!", f" {keys:>{_KEY_CELLS}}  "), ("text", purpose)]
+
+
+def _sections(keymap: Keymap, columns: int) -> list[Line]:
+    """The sections in as many columns as fit, of about the same height."""
+    blocks: list[list[Line]] = []
+    for section in SECTIONS:
+        rows = [_key_row(" ".join(keymap.labels(action.name)), action.help) for action in section.actions]
+        blocks.append([_heading(section.title), *rows, []])
+    number = max(columns // _HELP_COLUMN_CELLS, 1)
+    stacks: list[list[Line]] = [[]]
+    for block in blocks:
+        if len(stacks) < number and len(stacks[-1]) + len(block) // 2 > sum(map(len, blocks)) / number:
+            stacks.append([])
+        stacks[-1] += block
+    lines = []
+    for row in range(max(map(len, stacks)) - 1):
+        parts = (fit(stack[row] if row < len(stack) else [], columns // number) for stack in stacks)
+        lines.append(fit([piece for part in parts for piece in part], columns))
+    return lines

@@ -1,0 +1,33 @@
+import pytest
+
+from diffwalker.review.keys import Keymap
+from diffwalker.review.palette import matching
+
+ACTIONS = Keymap({}).actions.values()
+
+
+def names(typed):
+    return [action.name for action in matching(ACTIONS, typed)]
+
+
+def test_every_action_of_the_panes_is_found_first_by_its_own_name():
+    for action in ACTIONS:
+        if "panes" in action.contexts and action.name != "palette":
+            assert names(action.name)[0] == action.name
+
+
+@pytest.mark.parametrize(("typed", "name"), [("SIDE by", "side_by_side"), ("editor", "edit"), ("undo", "restore")])
+def test_words_of_the_help_find_an_action_in_any_case_and_order(typed, name):
+    assert name in names(typed)
+
+
+def test_what_only_works_in_the_note_editor_is_not_offered():
+    assert "recipient" not in names("") and names("no such thing") == []
+
+
+def test_the_chosen_action_runs_on_the_selected_change(review):
+    review.edit("a.py", "one\n")
+    review.do("palette", "'no such thing", "send")
+    assert review.state.overlay.text == "no such thing"
+    review.do("'copy", "down", "up", "send")
+    assert (review.state.overlay, review.copied) == (None, ["a.py"])
