@@ -98,6 +98,11 @@ def test_every_help_has_an_example():
     assert [name for name, command in commands() if "Example: " not in command.help] == []
 
 
+def test_the_help_lists_every_command_once_under_a_purpose(folder):
+    listed = folder.run("--help").out.partition("Watch:")[2]
+    assert sorted(re.findall(r"^  ([a-z]+)  ", listed, re.MULTILINE)) == sorted(get_command(app).commands)
+
+
 def test_settings_and_key_commands_stay():
     assert set(SETTINGS.split()) <= vars(Settings()).keys()
     assert set(KEY_COMMANDS.split()) <= {action.name for section in SECTIONS for action in section.actions}

@@ -1,21 +1,43 @@
 """Every command, under its name."""
 
 from collections.abc import Callable
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from diffwalker.cli import board, context, flags, history, notes, setup, story, undo, watch, web
 from diffwalker.cli.options import ShowVersion
 from diffwalker.cli.walk import walk
 
+# The help lists the commands under these headings.
+_PURPOSES = {
+    "Watch": "walk web board watch",
+    "Read": "flags turns log show diff blame report",
+    "Write notes": "annotate send annotations reply resolve reopen withdraw",
+    "Take back": "undo redo restore bisect export forget",
+    "Set up": "setup doctor context",
+    "For agents": "inbox mcp hook",
+}
 
-def _typer() -> typer.Typer:
-    return typer.Typer(
-        pretty_exceptions_enable=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
-    )
+
+class _ByPurpose(TyperGroup):
+    """A group of commands whose help lists them by purpose."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for purpose, names in _PURPOSES.items():
+            helps = {name: self.commands[name].get_short_help_str(limit=200) for name in names.split()}
+            with formatter.section(purpose):
+                formatter.write_dl([(name.ljust(width), text) for name, text in helps.items()])
 
 
-app = _typer()
+def _typer(group: type[TyperGroup] | None = None) -> typer.Typer:
+    settings = {"help_option_names": ["-h", "--help"]}
+    return typer.Typer(cls=group, pretty_exceptions_enable=False, rich_markup_mode=None, context_settings=settings)
+
+
+app = _typer(_ByPurpose)
 walk_app = _typer()
 walk_app.command()(walk)
 
