@@ -1,6 +1,6 @@
 """The net difference between two points of the journal, which serves every scope from a change to the session."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple, Self
 
 from diffwalker.diffs.measure import exact_moves
@@ -87,19 +87,6 @@ def _join_renames(deltas: dict[str, Delta]) -> None:
         deltas[path] = deltas[path]._replace(
             rename_from=old_path, before=old.before, first_seq=old.first_seq, former_names=names
         )
-
-
-def between(
-    changes: Sequence[Change], since: int = 0, until: int | None = None, turn: int | None = None
-) -> list[Change]:
-    """The changes after `since`, up to and including `until`, and of one turn if that is given."""
-    return [
-        change
-        for change in changes
-        if change.seq > since
-        and (until is None or change.seq <= until)
-        and (turn is None or (change.attribution.turn is not None and change.attribution.turn.number == turn))
-    ]
 
 
 def summary(deltas: Iterable[Delta]) -> str:

@@ -1,4 +1,4 @@
-from diffwalker.history.changeset import between, net, summary
+from diffwalker.history.changeset import net, summary
 from diffwalker.model.changes import Attribution, Turn
 from tests.support.changes import Story, version
 
@@ -80,6 +80,5 @@ def test_a_turn_is_its_own_changes():
     story = Story(a="0")
     for number in (1, 2, 2, 3):
         story.write("a", f"v{len(story.changes)}", by=Attribution("owner", "x", turn=Turn("k", "x", number=number)))
-    (delta,) = net(between(story.changes, turn=2))
+    (delta,) = net(change for change in story.changes if change.attribution.turn.number == 2)
     assert (delta.before, delta.after) == (version("v0"), version("v2"))
-    assert [change.seq for change in between(story.changes, 1, 3)] == [2, 3]
