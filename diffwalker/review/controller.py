@@ -302,6 +302,7 @@ class ReviewController:
             state.modes.saw_changes(arrived, time.monotonic(), has_nothing_to_show)
         self.tree.building.request()
         self.flags.reporting.request()
+        await self._close_forgotten_diff()
         self._reading_positions.request()
         await self._obey_clock()
         self.changed()
@@ -312,6 +313,18 @@ class ReviewController:
     async def _read_group(self) -> None:
         await self.feed.load_group()
         self.frontend.invalidate()
+
+    async def _close_forgotten_diff(self) -> None:
+        """An open diff stays as it was loaded, unless `forget` has since erased one of its sides."""
+        diff = self.state.diff
+        for file in diff.files if diff else ():
+            shown = file.delta.last
+            now = await self.session.timeline.find(shown.seq)
+            if now and (now.before, now.after) != (shown.before, shown.after):
+                await self.tree.rebuild()
+                self.state.diff = None
+                self.state.show_selection()
+                return
 
     async def _read_notes(self) -> None:
         notes = await self.session.notes.all()

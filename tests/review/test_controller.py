@@ -157,3 +157,12 @@ def test_search_takes_a_regular_expression_and_refuses_a_bad_one(review):
     review.do("search", r"'re:\d+", "send").until(lambda: review.state.search.finished)
     assert review.state.seq == 1 and len(review.state.search.hits) == 1
     assert "not a regular expression" in review.do("search", "'re:(", "send").said
+
+
+@pytest.mark.parametrize("view", ["changes", "session"])
+def test_a_forgotten_file_leaves_the_screen_at_once(repo, review, view):
+    review.edit("keys.py", "secret = 1\n")
+    assert review.do(view).shown == ["+secret = 1"]
+    repo.run("forget", "keys.py")
+    review.until(lambda: review.state.file and review.state.file.delta.after.body == "forgotten")
+    assert review.shown == []
