@@ -7,7 +7,7 @@ from diffwalker.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import DiffCache
 from diffwalker.history.feed import Group
-from diffwalker.model.changes import Side
+from diffwalker.model.changes import Side, same_state
 from diffwalker.review.action import LISTS, Section
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import FileDiff, Layout, LinePosition
@@ -141,7 +141,9 @@ async def _target_of(review: ReviewController, deltas: list[Delta]) -> Target:
 async def _preview(review: ReviewController, plan: "Plan") -> None:
     if not plan.steps:
         raise WalkError("There is nothing to undo: the files are already as they would be.", " ".join(plan.warnings))
-    diffs, steps = DiffCache(plan.bodies, review.session.settings.max_render_bytes), plan.possible
+    diffs = DiffCache(plan.bodies, review.session.settings.max_render_bytes)
+    # A file that only moves has no lines to check, so it comes last.
+    steps = sorted(plan.possible, key=lambda step: same_state(step.delta.before, step.delta.after))
     files = []
     for step in steps[:_PREVIEWED_FILES]:
         files.append(FileDiff(step.delta, await diffs.load(step.delta), Layout(), titled=True))

@@ -52,7 +52,9 @@ def status_line(note: Note | Draft, state: ReviewState) -> Line:
     line, stage = badge(note, state), stage_of(note, state)
     if isinstance(note, Draft):
         return [*line, ("dim", " · not sent")]
-    if note.delivered_to and stage in ("sent", "noted", "read"):
+    if note.from_agent:
+        line.append(("accent", f" · from {agent_name(note.author)}"))
+    elif note.delivered_to and stage in ("sent", "noted", "read"):
         line.append((line[0][0], f" {'by' if stage == 'read' else 'to'} {agent_name(note.delivered_to)}"))
     position = state.positions.get(note.id)
     if position and position.code != "unchanged":
