@@ -4,6 +4,8 @@ import subprocess
 import sys
 import threading
 
+import pytest
+
 from diffwalker.history.diff_cache import DiffCache
 from diffwalker.history.feed import Group
 from diffwalker.locks import FileLock
