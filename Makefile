@@ -27,7 +27,8 @@ test-install: $(VENV)/.tools
 test-agents: CLIENTS := build/agent-clients
 test-agents: NPM := npm install --no-package-lock --no-audit --no-fund --prefix
 test-agents: $(VENV)/.tools
-	$(NPM) $(CLIENTS) @anthropic-ai/claude-code@latest @openai/codex@latest @google/gemini-cli@latest opencode-ai@latest
+	$(NPM) $(CLIENTS) @anthropic-ai/claude-code@latest @openai/codex@latest @google/gemini-cli@latest opencode-ai@latest \
+		@github/copilot@latest
 	$(NPM) $(CLIENTS)/opencode2 @opencode/cli@latest
 	tools/real_clients/run $(CLIENTS) -v -rP
 

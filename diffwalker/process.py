@@ -43,6 +43,24 @@ def has_ended(mark: str) -> bool:
     return not is_running(int(pid)) or _start_time(int(pid)) not in (started, "")
 
 
+def seconds_running(pid: int) -> float:
+    """How long ago a process started, on Linux. It is infinite if that is not known."""
+    ticks = _start_time(pid)
+    if not ticks:
+        return float("inf")
+    with open("/proc/uptime") as file:
+        return float(file.read().split()[0]) - int(ticks) / os.sysconf("SC_CLK_TCK")
+
+
+def is_below(pid: int, ancestor: int) -> bool:
+    """Whether a process descends from another, on Linux."""
+    while status := _status(pid):
+        pid = int(status[1])
+        if pid == ancestor:
+            return True
+    return False
+
+
 def _parent_and_command(pid: int, may_run_ps: bool) -> tuple[int, str] | None:
     try:
         if status := _status(pid):

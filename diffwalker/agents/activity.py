@@ -143,6 +143,8 @@ class _Recording:
             return
         if kind == events.BEFORE_TOOL:
             self._report_command(call, activity.begin_call(call.id, call.kind, paths, call.pairing), None)
+            if words := events.command_words(call.command):
+                activity.set_command_word(events.digest(max(words, key=len)))
         elif kind == events.REFUSED or call.came_to_nothing:
             activity.drop_call(call.id, call.pairing)
             if call.id and self._event.outcome:

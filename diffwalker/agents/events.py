@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 
 from diffwalker.agents.outcomes import final_answer, outcome_of
@@ -78,6 +79,11 @@ HARNESSES = {
 
 def digest(words: str) -> str:
     return str(sha256(words.encode("utf-8", "surrogatepass")).hexdigest())
+
+
+def command_words(command: str) -> list[str]:
+    """The words of a command line, as they stay however a harness quotes it for its shell."""
+    return re.findall(r"[\w./-]+", command[:10_000])
 
 
 def agent_id(harness: str, harness_session: str) -> str:

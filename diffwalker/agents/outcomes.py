@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import re
 
 from diffwalker.agents.payload import field, text
 
 _NOTIFICATION = "<task-notification>"
+_LONGEST_COLOURED = 100_000
 _TRANSCRIPT_TAIL_BYTES = 256 * 1024
 
 
@@ -15,7 +17,9 @@ class Outcome:
     """The end of a command. `ok` is None where the harness does not say."""
 
     def __init__(self, output: str, exit_code: int | None = None, ok: bool | None = None) -> None:
-        self.output = output.strip("\n")
+        if "\x1b" in output:  # Colour codes would clutter the text, and could hide a secret from masking.
+            output = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", output[-_LONGEST_COLOURED:])
+        self.output = output.replace("\r\n", "\n").strip("\n")
         self.exit_code = exit_code
         self.ok = ok if exit_code is None else exit_code == 0
 

@@ -17,6 +17,7 @@ class Filter(NamedTuple):
     anywhere: bool = False  # A word that is no glob may stand anywhere in the path, in either case.
     also: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()
+    hidden_turns: frozenset[int] = frozenset()  # Only the timeline's queries heed these.
 
     @classmethod
     def typed(cls, text: str) -> Self:
@@ -59,7 +60,7 @@ class Filter(NamedTuple):
             return True
         if agent is None:
             return False
-        if self.anywhere:
+        if self.anywhere or ":" in self.agent:  # The start of an id is the name of one among several sessions.
             return agent_name(agent).startswith(self.agent) or agent.startswith(self.agent)
         return self.agent in (agent, agent_name(agent), agent.partition(":")[0])
 

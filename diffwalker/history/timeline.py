@@ -99,6 +99,11 @@ class Timeline:
     async def batch_of(self, change: Change) -> list[Change]:
         return await self._journal.changes_where("batch_id = ? AND visible ORDER BY change_seq", [change.batch.id])
 
+    async def of_call(self, call_id: str) -> list[Change]:
+        """The changes that one tool call made."""
+        condition = "tool_call_id = ? AND visible ORDER BY change_seq"
+        return await self._journal.changes_where(condition, [storable(call_id)])
+
     async def batch_edge(self, until: int | None, later: bool) -> int | None:
         """The end of the batch after or before the one that ends at `until`. 0 is the baseline and None the present."""
         until = END if until is None else until
@@ -242,10 +247,12 @@ class Timeline:
         side, order = (">", "ASC") if later else ("<=", "DESC")
         rows = await self._rows(
             f"""SELECT batch_id, opened_at, closed_at, source, head_move, first, last, changes, added, removed,
-                       unsettled, attribution, agent, (SELECT title FROM turns WHERE turn = s.turn)
+                       unsettled, attribution, agent, call, turn, (SELECT title FROM turns WHERE turn = s.turn),
+                       (SELECT name FROM agents a WHERE a.agent = s.agent AND instr(name, ':'))
                 FROM (SELECT batch_id, min(change_seq) first, max(change_seq) last, count(*) changes,
                              total(lines_added) added, total(lines_removed) removed, max(unsettled) unsettled,
-                             max(attribution_kind) attribution, max(attributed_to) agent, max(turn) turn
+                             max(attribution_kind) attribution, max(attributed_to) agent, max(turn) turn,
+                             max(tool_call_id) call
                       FROM file_changes c INDEXED BY idx_file_changes_batch
                       WHERE batch_id {side} coalesce(({own}), 0) AND +change_seq <= ? AND {await self._admitted(wanted)}
                       GROUP BY batch_id ORDER BY batch_id {order} LIMIT ?) s
@@ -309,6 +316,10 @@ class Timeline:
 
     async def _admitted(self, wanted: Filter) -> str:
         """An SQL condition for the visible changes that pass a filter."""
+        if wanted.hidden_turns:
+            numbers = ", ".join(f"{number:d}" for number in wanted.hidden_turns)
+            others = await self._admitted(wanted._replace(hidden_turns=frozenset()))
+            return f"{others} AND coalesce(c.turn, 0) NOT IN ({numbers})"
         if wanted not in self._filters:
             name, define = f"filter_{len(self._filters)}", self._journal.connection.define
             await define(f"{name}_path", lambda path: wanted.admits_path(restored(path)))
@@ -337,8 +348,9 @@ def _within(span: Span) -> str:
 
 
 def _summary(batch_id: int, opened_at: str, closed_at: str, source: Any, move: str | None, *rest: Any) -> BatchSummary:
-    first, last, changes, added, removed, unsettled, kind, agent, title = rest
+    first, last, changes, added, removed, unsettled, kind, agent, call, number, title, name = rest
     batch = Batch(batch_id, from_iso(opened_at), from_iso(closed_at), source, move)
-    author = Attribution(kind, agent and restored(agent))
+    turn = None if number is None else Turn("", agent and restored(agent), restored(title), number)
+    author = Attribution(kind, agent and restored(agent), call and restored(call), turn, name and restored(name))
     totals = (int(added), int(removed))
     return BatchSummary(batch, first, last, changes, totals, bool(unsettled), author, restored(title or ""))

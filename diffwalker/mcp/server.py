@@ -30,7 +30,7 @@ def serve(agent: str | None) -> None:
     tool: Callable[..., Awaitable[Result]]
     for tool in (tools.list_recent_diffs, tools.show_change, tools.blame):
         server.add_tool(_as_text(tool), annotations=reading, structured_output=False)
-    for tool in (tools.read_notes, tools.reply):
+    for tool in (tools.read_notes, tools.reply, tools.explain_line):
         server.add_tool(_as_text(tool), annotations=noting, structured_output=False)
     server.run()
 

@@ -126,6 +126,25 @@ class Tools:
         answered = await asyncio.to_thread(answer_note, note_id, text, agent)
         return {"id": answered.note_id, "author": answered.author}
 
+    async def explain_line(
+        self,
+        path: Path,
+        line: Annotated[int, Field(ge=1, description="A line of the file as it is now.")],
+        text: str,
+        last_line: Annotated[int | None, Field(ge=1, description="The end of a range of lines.")] = None,
+    ) -> Result:
+        """Leave the operator a signed note on lines that were changed: why they are so, or what to look at."""
+        async with _session() as session:
+            await catch_up_if_recording(session, _BEHIND)
+            changes = await session.timeline.versions(_relative(session, path))
+            if not changes:
+                raise WalkError(f"{path} has not changed in this session.", "A note has to be on a changed file.")
+            target = await session.notes.target(changes[-1].seq, "after", (line, last_line or line))
+            note = await session.notes.add_from_agent(
+                session.notes.new_draft(target, text), await self._caller(session)
+            )
+        return {"id": note.id, "place": target.place, "author": note.author}
+
     async def _caller(self, session: Session) -> str:
         return self._agent or await session.story.parent_agent() or _WITHOUT_HOOKS
 

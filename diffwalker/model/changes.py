@@ -86,12 +86,14 @@ class Attribution(NamedTuple):
     agent: str | None = None
     tool_call_id: str | None = None
     turn: Turn | None = None
+    name: str | None = None  # Only for an agent whose usual name another agent of the session has too.
 
     @property
     def label(self) -> str:
         if self.agent is None:
             return "during handoff" if self.kind == "multi_owner" else "no owner"
         name = "you" if self.agent.startswith("human:") and self.kind == "hook" else agent_name(self.agent)
+        name = self.name or name
         return f"probably {name}" if self.kind == "inferred" else f"by {name}"
 
 

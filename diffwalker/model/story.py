@@ -83,6 +83,7 @@ class LastTest(NamedTuple):
 
     command: StoryEntry
     files_since: int
+    name: str  # The part of its line that runs the tests.
 
     @property
     def staleness(self) -> str:
@@ -97,9 +98,32 @@ class AgentStatus(NamedTuple):
     state: AgentState
     since: float
     prompt: str = ""
-    waiting_for: str = ""  # The tool that asks for permission, or "a question".
+    waiting_for: str = ""  # The tool that asks, or else "permission" or "a question".
     pane: str | None = None  # Its tmux pane, such as %3,
     tmux_socket: str | None = None  # and the server that has that pane.
+    prompted_at: float | None = None
+
+    @property
+    def news(self) -> str:
+        """Its state as a sentence."""
+        if self.state == "waiting":
+            return f"{self.name} is waiting for you" + (f" ({self.waiting_for})" if self.waiting_for else "")
+        return f"{self.name} has finished" if self.state == "done" else f"{self.name} is {self.state}"
+
+
+def newly_stopped(before: Iterable[AgentStatus], after: Iterable[AgentStatus]) -> list[AgentStatus]:
+    """The agents that have begun to wait or have finished a turn. One that has only just started is neither."""
+    earlier = {agent.id: agent for agent in before}
+    found = []
+    for agent in after:
+        was = earlier.get(agent.id)
+        if was and (was.state, was.since) == (agent.state, agent.since):
+            continue
+        gone_since = was.since if was and was.state == "gone" else 0
+        has_finished = agent.state == "done" and (agent.prompted_at or 0) > gone_since
+        if agent.state == "waiting" or has_finished:
+            found.append(agent)
+    return found
 
 
 def distinct_names(agent_ids: Iterable[str]) -> dict[str, str]:

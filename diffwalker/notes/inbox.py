@@ -26,6 +26,8 @@ _SESSION_VARIABLES = (
     ("codex", "CODEX_SESSION_ID"),
     ("gemini", "GEMINI_SESSION_ID"),
 )
+# These tell their commands only which harness runs them.
+_HARNESS_VARIABLES = {"gemini": "GEMINI_CLI", "opencode": "OPENCODE", "copilot": "COPILOT_CLI"}
 
 
 class Received(NamedTuple):
@@ -73,7 +75,7 @@ def answer(prefix: str, text: str, agent: str | None) -> Answered:
 
 def calling_agent(workspace: Path) -> str | None:
     """The member of a workspace's room that runs this process, if one does."""
-    if not _hinted_agents():
+    if not (_hinted_agents() or _hinted_harnesses()):
         return None
     with closing(open_room()) as room:
         return _caller(room, workspace)
@@ -83,11 +85,17 @@ def _hinted_agents() -> set[str]:
     return {agent_id(harness, os.environ[name]) for harness, name in _SESSION_VARIABLES if os.environ.get(name)}
 
 
+def _hinted_harnesses() -> set[str]:
+    return {harness for harness, name in _HARNESS_VARIABLES.items() if os.environ.get(name)}
+
+
 def _caller(room: sqlite3.Connection, workspace: Path) -> str | None:
     """A nested agent inherits its parent's variables, so the member seen last is the one."""
-    hinted = _hinted_agents()
-    members = members_of(room, workspace, time.time())
-    return next((member.agent_id for member in members if member.agent_id in hinted), None)
+    agents, harnesses = _hinted_agents(), _hinted_harnesses()
+    for member in members_of(room, workspace, time.time()):
+        if member.agent_id in agents or (member.active and member.harness in harnesses):
+            return member.agent_id
+    return None
 
 
 def _claim(room: sqlite3.Connection, workspace: Path, agent: str | None, wait: bool) -> list[Message]:

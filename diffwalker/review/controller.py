@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 from diffwalker.errors import CorruptStoreError
 from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
-from diffwalker.model.changes import Change, agent_name
+from diffwalker.history.turn_feed import TurnHeading
+from diffwalker.model.changes import Change
 from diffwalker.model.notes import Draft, Mark, Note
+from diffwalker.review.agent_loader import AgentLoader
 from diffwalker.review.autosave import Autosave
 from diffwalker.review.diff_cursor import DiffRequest, LinePosition
 from diffwalker.review.feed_list import Baseline
@@ -50,11 +52,12 @@ class ReviewController:
         self.tree = TreeLoader(self.state, session, self.changed)
         self.flags = FlagLoader(self.state, session, self._found_flags)
         self.diffs = DiffLoader(self.state, session, self.flags, frontend.invalidate)
+        self.agents = AgentLoader(self.state, session, frontend, self.changed)
         self.autosave = Autosave(self.state, session)
         self.replaced_marks: list[dict[str, Mark]] = []  # What each marking replaced, for taking it back.
         self.is_away = False  # Another program has the operator's attention.
         self._reading_feed = CoalescingTask(self._read_feed)
-        self._reading_group = CoalescingTask(self._read_group)
+        self._reading_summary = CoalescingTask(self._read_summary)
         self._reading_notes = CoalescingTask(self._read_notes)
         self._reading_marks = CoalescingTask(self._read_marks)
         self._reading_room = CoalescingTask(self._read_wait_reasons)
@@ -62,7 +65,7 @@ class ReviewController:
         self._reading_status = CoalescingTask(self._read_status)
         self._group = asyncio.TaskGroup()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._summarised: Group | None = None
+        self._summarised: Group | TurnHeading | None = None
         self._known_replies: set[str] | None = None
         self._clock_moved = asyncio.Event()
 
@@ -78,8 +81,9 @@ class ReviewController:
                     *readers,
                     *loaders,
                     *others,
-                    self._reading_group,
+                    self._reading_summary,
                     self._reading_room,
+                    self.agents.reading,
                     self._reading_positions,
                     self.tree.reading_ahead,
                     self.flags.reporting,
@@ -88,6 +92,7 @@ class ReviewController:
                     self.start(task.run(self.guard))
                 self.start(self._follow(happenings))
                 self.start(self._keep_time())
+                self.agents.reading.request()
                 for reader in readers:
                     reader.request()
                 for reader in readers:
@@ -166,9 +171,9 @@ class ReviewController:
         """Call after changing the state: it starts loading what that needs, and has it drawn."""
         self.diffs.catch_up()
         self.flags.catch_up()
-        if isinstance(self.state.item, Group) and self.state.item != self._summarised:
+        if isinstance(self.state.item, Group | TurnHeading) and self.state.item != self._summarised:
             self._summarised, self.state.group_changes = self.state.item, []
-            self._reading_group.request()
+            self._reading_summary.request()
         self._clock_moved.set()
         self.frontend.invalidate()
 
@@ -183,6 +188,8 @@ class ReviewController:
             listing.top = max(top, listing.selected - rows + 1)
         if state.diff and viewport.diff_lines:
             state.diff.fit(viewport.height_of, viewport.diff_lines)
+        if state.summary_top:
+            state.summary_top = min(state.summary_top, viewport.summary_overflow)
         self.feed.screen_rows, self.diffs.screen_rows = rows, viewport.diff_lines
         self.diffs.view_moved()
         return viewport
@@ -282,7 +289,7 @@ class ReviewController:
     async def _follow(self, happenings: AsyncIterator[events.Event]) -> None:
         async for event in happenings:
             match event:
-                case events.ChangesAdded() | events.ChangesRevised():
+                case events.ChangesAdded() | events.ChangesRevised() | events.StoryChanged():
                     self._reading_feed.request()
                 case events.NotesChanged():
                     self._reading_notes.request()
@@ -290,6 +297,7 @@ class ReviewController:
                     self._reading_marks.request()
                 case events.RoomChanged():
                     self._reading_room.request()
+                    self.agents.reading.request()
                 case events.HeadMoved():
                     self.tree.counting.request()
                 case events.StatusChanged():
@@ -297,7 +305,7 @@ class ReviewController:
 
     async def _read_feed(self) -> None:
         state = self.state
-        has_nothing_to_show = isinstance(state.item, Baseline | None)
+        has_nothing_to_show = state.item is None or not state.feed.page.entries or isinstance(state.item, Baseline)
         if arrived := await self.feed.refresh():
             state.modes.saw_changes(arrived, time.monotonic(), has_nothing_to_show)
         self.tree.building.request()
@@ -305,13 +313,20 @@ class ReviewController:
         await self._close_forgotten_diff()
         self._reading_positions.request()
         await self._obey_clock()
+        if state.in_feed and state.modes.mode == "follow" and state.diff_request is None and not state.modes.unseen:
+            await self.feed.select_newest_change()  # Before any change, that is the newest prompt.
+            state.show_selection()
+        if isinstance(state.item, TurnHeading):
+            self._reading_summary.request()
         self.changed()
+        state.agent_names, state.last_test = await self.session.story.names(), await self.session.story.last_test()
+        self.frontend.invalidate()
         if state.in_feed and (file := state.file) and file.delta.last.seq:
             file.version_number = await self.session.timeline.version_number(file.delta.last)
             self.frontend.invalidate()
 
-    async def _read_group(self) -> None:
-        await self.feed.load_group()
+    async def _read_summary(self) -> None:
+        await self.feed.load_summary()
         self.frontend.invalidate()
 
     async def _close_forgotten_diff(self) -> None:
@@ -375,7 +390,7 @@ class ReviewController:
                 if reply.id not in known and not reply.from_operator:
                     opening = " ".join(reply.body[: 4 * _REPLY_PREVIEW].split())
                     opening = opening if len(opening) <= _REPLY_PREVIEW else opening[: _REPLY_PREVIEW - 1] + "…"
-                    self.say(f"↩ {agent_name(reply.author)} replied on {note.target.place}: {opening}")
+                    self.say(f"↩ {self.state.name_of(reply.author)} replied on {note.target.place}: {opening}")
 
     def _follow_cursor(self) -> None:
         """In a changeset, select the file that the cursor has moved into."""
@@ -396,6 +411,7 @@ class ReviewController:
             ages = [time.time() - at for at in times]
             fades = [limit - age for age in ages for limit in (FRESH_SECONDS, RECENT_SECONDS) if age < limit]
             waits = [min(fades) + 0.5] if fades else []  # Rows that came close together fade together.
+            waits += [_until_next_count(time.time() - agent.since) for agent in state.agents]
             if state.health.behind_since:
                 waits.append(_LAG_REFRESH_SECONDS)
             if (due_at := state.modes.due_at()) is not None:
@@ -427,9 +443,15 @@ class ReviewController:
         if state.modes.mode != "follow":
             return
         if state.in_feed:
-            await self.feed.select_end(newest=True)
+            await self.feed.select_newest_change()
         elif deltas := state.tree.outline.deltas:
             state.tree.select(state.tree.outline.row_for(max(deltas, key=lambda delta: delta.last.seq).path))
         if state.file is None or state.diff is None or state.file.delta != state.selected_delta() or state.diff.top:
             state.show_selection()
         self.autosave.saving_position.request()
+
+
+def _until_next_count(seconds: float) -> float:
+    """An agent's time in its state is shown in seconds, and after a minute in minutes."""
+    step = 1 if seconds < 60 else 60
+    return step - seconds % step + 0.01

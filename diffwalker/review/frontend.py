@@ -16,6 +16,10 @@ class Viewport(Protocol):
     @property
     def diff_columns(self) -> int: ...
 
+    @property
+    def summary_overflow(self) -> int:
+        """The lines that do not fit of what the pane shows in place of a diff."""
+
     def height_of(self, row: int) -> int:
         """The lines that a row of the diff takes, with its wrapping and its notes."""
 
@@ -28,6 +32,12 @@ class Frontend(Protocol):
 
     def notify(self, text: str) -> None:
         """Show a message for a while. An empty one takes the last away."""
+
+    def alert(self, text: str) -> None:
+        """Call the operator, who may be looking elsewhere, in the ways that the settings ask for."""
+
+    def set_title(self, text: str) -> None:
+        """Say in the window's title who needs the operator. An empty text brings the title back that it had."""
 
     def copy(self, text: str) -> None: ...
 

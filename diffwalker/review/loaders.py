@@ -8,6 +8,7 @@ from diffwalker.diffs.document import Row
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.timeline import END, Span
+from diffwalker.history.turn_feed import TurnHeading, turn_of
 from diffwalker.model.changes import Change, Side
 from diffwalker.model.notes import Draft, Note
 from diffwalker.review.diff_cursor import DiffCursor, FileDiff, Layout, LinePosition
@@ -33,6 +34,7 @@ class FeedLoader:
     def __init__(self, state: ReviewState, session: Session) -> None:
         self._state = state
         self._timeline = session.timeline
+        self._story = session.story
         self._lock = asyncio.Lock()
         self.screen_rows = 0
 
@@ -66,6 +68,8 @@ class FeedLoader:
         """Go to a change, opening its group if need be, or else to that group. False if the filter hides it."""
         feed = self._state.feed
         async with self._lock:
+            if feed.folded_turns and (change := await self._timeline.find(seq)):
+                feed.folded_turns -= {turn_of(change)}
             await self._read(seq)
             group = feed.group_of(seq)
             if group and opening and not group.is_open:
@@ -74,6 +78,10 @@ class FeedLoader:
             elif group and group.is_open and not opening:
                 await self._read(group.last)
             return feed.select(seq, heading=not opening)
+
+    async def select_newest_change(self) -> None:
+        await self.select_end(newest=True)
+        self._state.feed.selected = self._state.feed.newest_change_row
 
     async def select_end(self, newest: bool) -> None:
         feed = self._state.feed
@@ -90,11 +98,21 @@ class FeedLoader:
             await self._read(group.last)
             feed.select(group.first, heading=True)
 
-    async def load_group(self) -> None:
-        """Read the first changes of the selected group, for its summary."""
-        state, group = self._state, self._state.item
-        if isinstance(group, Group):
-            state.group_changes = await self._timeline.between(group.first, group.last, state.filter, _GROUP_CHANGES)
+    async def toggle_turn(self, turn: TurnHeading) -> None:
+        """Fold or unfold a turn, and select its heading."""
+        feed = self._state.feed
+        async with self._lock:
+            feed.folded_turns ^= {turn.number}
+            await self._read(turn.last or None)
+            feed.select_turn(turn.number)
+
+    async def load_summary(self) -> None:
+        """Read the first changes of the selected group, or the story of the selected turn."""
+        state, item = self._state, self._state.item
+        if isinstance(item, Group):
+            state.group_changes = await self._timeline.between(item.first, item.last, state.filter, _GROUP_CHANGES)
+        elif isinstance(item, TurnHeading):
+            state.turn_story = await self._story.turn(item.number)
 
     @property
     def _reach(self) -> int:
@@ -103,7 +121,9 @@ class FeedLoader:
     async def _read(self, seq: int | None) -> None:
         feed = self._state.feed
         around = feed.anchor if seq is None else seq
-        feed.show(await self._timeline.feed_around(around, self._reach, self._state.filter, feed.open_groups))
+        wanted = self._state.filter._replace(hidden_turns=feed.folded_turns)
+        page = await self._timeline.feed_around(around, self._reach, wanted, feed.open_groups)
+        feed.show(page, await self._story.of_page(page, feed.folded_turns, filtered=bool(wanted)))
 
 
 class TreeLoader:

@@ -13,9 +13,11 @@ from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
 from diffwalker.history.search import Hit
 from diffwalker.history.stats import Stats
-from diffwalker.model.changes import Batch, Change, Turn, Version
+from diffwalker.history.turn_feed import TurnHeading
+from diffwalker.model.changes import Batch, Change, Turn, Version, agent_name
 from diffwalker.model.notes import Draft, Mark, Note, Position, Recipients
 from diffwalker.model.status import Health, SessionStatus
+from diffwalker.model.story import AgentStatus, LastTest, TurnStory
 from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, FileDiff, Layout, LinePosition
 from diffwalker.review.feed_list import BaselineFile, FeedList, Item
 from diffwalker.review.file_tree import FileTree, Node
@@ -152,6 +154,11 @@ class ReviewState:
         self.as_of: Change | None = None  # The change that the scope is rewound to.
         self.feed = FeedList()
         self.group_changes: list[Change] = []  # The first few of the selected group.
+        self.turn_story: TurnStory | None = None  # That of the turn whose heading was selected last.
+        self.summary_top = 0  # How far the pane is scrolled while it shows no diff.
+        self.agents: list[AgentStatus] = []
+        self.agent_names: Mapping[str, str] = {}
+        self.last_test: LastTest | None = None
         self.tree = FileTree()
         self.stats = Stats()
 
@@ -203,9 +210,9 @@ class ReviewState:
 
     @property
     def seq(self) -> int | None:
-        """The number of the selected change; for a group or a file of a changeset, of its last."""
-        if isinstance(self.item, Group):
-            return self.item.last
+        """The number of the selected change; for a group, a turn or a file of a changeset, of its last."""
+        if isinstance(self.item, Group | TurnHeading):
+            return self.item.last or None
         return self.change.seq if self.change else None
 
     @property
@@ -217,6 +224,9 @@ class ReviewState:
     def file(self) -> FileDiff | None:
         """The file under the cursor. While the selected row's diff is loading, there is none."""
         return self.diff.file if self.diff and self.is_diff_current else None
+
+    def name_of(self, agent_id: str) -> str:
+        return self.agent_names.get(agent_id) or agent_name(agent_id)
 
     def set_notes(self, notes: list[Note], drafts: list[Draft]) -> None:
         self.sent_notes, self.drafts = notes, drafts
@@ -248,7 +258,7 @@ class ReviewState:
 
     def show_selection(self, line: LinePosition | None = None, whole_file: bool = False, exactly: bool = False) -> None:
         """Ask for the diff of the selected row."""
-        delta = self.selected_delta()
+        delta, self.summary_top = self.selected_delta(), 0
         self.diff_request = delta and DiffRequest(delta, line, whole_file, exactly=exactly)
         if delta is None:
             self.diff = None
@@ -269,7 +279,7 @@ class ReviewState:
         item, file = self.item, self.file
         return Bookmark(
             self.scope,
-            seq=self.seq,
+            seq=(self.feed.anchor or None) if self.in_feed else self.seq,
             path=item.path if isinstance(item, Node) else None,
             line=self.diff.position() if self.diff and file else None,
             in_diff=self.in_diff,

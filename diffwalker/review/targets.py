@@ -4,7 +4,9 @@ from diffwalker.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.quoting import target_for, wide_target
+from diffwalker.history.turn_feed import TurnHeading, turn_of
 from diffwalker.model.notes import Target
+from diffwalker.model.story import StoryEntry
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import FileDiff, Selection
 from diffwalker.review.file_tree import Node
@@ -25,7 +27,7 @@ def selected_lines(review: ReviewController) -> Selection | None:
 
 
 async def files_of_row(review: ReviewController) -> list[Delta]:
-    """The file on screen and any that repeat its edit, or the selected folder's files or group's changes."""
+    """The file on screen and any that repeat its edit, or the files or changes that the selected row stands for."""
     state, item = review.state, review.state.item
     if state.file:
         return [state.file.delta] if state.in_feed else state.tree.outline.files_for(state.file.delta)
@@ -33,6 +35,10 @@ async def files_of_row(review: ReviewController) -> list[Delta]:
         return state.tree.outline.files_in(item.path)
     if isinstance(item, Group):
         return await _changes(review, item.first, item.last)
+    if isinstance(item, TurnHeading):
+        return [delta for delta in await _changes(review, item.first, item.last) if turn_of(delta.last) == item.number]
+    if isinstance(item, StoryEntry) and item.call_id:
+        return list(map(Delta.of, await review.session.timeline.of_call(item.call_id)))
     return []
 
 
@@ -47,6 +53,8 @@ async def files_of_batch(review: ReviewController) -> list[Delta]:
     state = review.state
     if not state.in_feed:
         return list(state.tree.outline.deltas)
+    if isinstance(state.item, TurnHeading | StoryEntry):
+        return await files_of_row(review)
     if group := state.feed.group_of(state.seq or 0):
         return await _changes(review, group.first, group.last)
     return list(map(Delta.of, await review.session.timeline.batch_of(state.change))) if state.change else []

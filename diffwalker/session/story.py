@@ -6,7 +6,9 @@ from collections.abc import AsyncIterator, Collection
 
 from diffwalker.config import Settings
 from diffwalker.database import restored
+from diffwalker.history.feed import FeedPage
 from diffwalker.history.timeline import END
+from diffwalker.history.turn_feed import PageStory, TurnHeading, attribution_of, time_of, turn_of
 from diffwalker.model.changes import Turn, agent_name
 from diffwalker.model.story import AgentStatus, LastTest, StoryEntry, TurnStory
 from diffwalker.notes.inbox import calling_agent
@@ -14,10 +16,16 @@ from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.journal import Journal
 from diffwalker.store.story import entries_where, read_names
 from diffwalker.story.agents import agents_in, parent_agent
-from diffwalker.story.testing import hides_result
+from diffwalker.story.testing import hides_result, tests_in
 from diffwalker.times import from_iso, to_iso
 
 _OLDEST_FIRST = "ORDER BY happened_at, entry_id"
+_MOST_IN_PAGE = 300
+_LAST_MOMENT = 1e11
+# A command gets no row if it changed nothing and passed. One with no known result gets one only if it ran tests.
+_GETS_A_ROW = """entry_kind IN ('commit', 'write') OR (entry_kind = 'command' AND (
+    ok = 0 OR (is_test AND ok IS NULL AND ended_at NOT NULL)
+    OR EXISTS (SELECT 1 FROM file_changes WHERE tool_call_id = e.tool_call_id AND visible)))"""
 
 
 class Story:
@@ -61,7 +69,7 @@ class Story:
                AND (opened_at > ?1 OR source = 'reconcile' OR unsettled) AND visible AND tool_call_id IS NOT ?2""",
             (to_iso(command.at), command.call_id or ""),
         )
-        return LastTest(command, files)
+        return LastTest(command, files, tests_in(command.text, self._settings.test_commands))
 
     async def turn(self, number: int) -> TurnStory | None:
         found = await self.turns(before=min(number, END) + 1, most=1)
@@ -100,6 +108,55 @@ class Story:
     async def unrecorded_writes(self) -> list[StoryEntry]:
         """Each time that an agent's tool wrote an ignored file or one outside the workspace, oldest first."""
         return await entries_where(self._connection, f"entry_kind = 'write' {_OLDEST_FIRST}")
+
+    async def of_page(self, page: FeedPage, folded: Collection[int], filtered: bool) -> PageStory:
+        """What goes with a page of the feed. A `filtered` one gets only the headings of its changes' turns."""
+        start = time_of(page.entries[-1]) if page.entries and page.has_older else 0
+        end = time_of(page.entries[0]) if page.entries and page.has_newer else _LAST_MOMENT
+        span = (to_iso(start), to_iso(end))
+        newest = f"happened_at BETWEEN ? AND ? ORDER BY happened_at DESC LIMIT {_MOST_IN_PAGE}"
+        entries, numbers = [], {turn_of(entry) for entry in page.entries}
+        if not filtered:
+            entries = await entries_where(self._connection, f"({_GETS_A_ROW}) AND {newest}", span)
+            query = f"SELECT turn FROM story_entries WHERE entry_kind = 'prompt' AND {newest}"
+            numbers |= {turn for (turn,) in await self._connection.rows(query, span)}
+            numbers |= {entry.turn for entry in entries}
+        turns = {}
+        for turn in await self._headings(numbers.union(folded) - {None}):
+            if turn.number not in folded or start <= turn.at <= end:
+                turns[turn.number] = turn._replace(is_open=turn.number not in folded)
+        calls = {call for entry in page.entries if (call := attribution_of(entry).tool_call_id)}
+        return PageStory(entries, turns, await self.commands_of(calls) if calls else {})
+
+    async def _headings(self, numbers: Collection[int | None]) -> list[TurnHeading]:
+        """Only an agent's prompts have one. The stick's turns and the operator's undos do not."""
+        if not numbers:
+            return []
+        rows = await self._connection.rows(
+            """SELECT t.turn, t.agent, name, title, min(change_seq), max(change_seq), count(DISTINCT path),
+                   total(lines_added), total(lines_removed),
+                   coalesce((SELECT opened_at FROM file_changes JOIN change_batches USING (batch_id)
+                             WHERE turn = t.turn ORDER BY change_seq DESC LIMIT 1),
+                            (SELECT min(happened_at) FROM story_entries WHERE turn = t.turn))
+               FROM turns t LEFT JOIN agents USING (agent) LEFT JOIN file_changes c ON c.turn = t.turn AND visible
+               WHERE t.turn IN (SELECT value FROM json_each(?)) AND turn_key LIKE 'prompt:%'
+               AND t.agent NOT LIKE 'human:%' GROUP BY t.turn""",
+            (json.dumps(list(numbers)),),
+        )
+        return [
+            TurnHeading(
+                number=number,
+                agent_name=restored(name) if name else agent_name(restored(agent)),
+                title=restored(title),
+                at=from_iso(at),
+                first=first or 0,
+                last=last or 0,
+                files=files,
+                counts=(int(added), int(removed)),
+            )
+            for number, agent, name, title, first, last, files, added, removed, at in rows
+            if at
+        ]
 
     async def _story_of(self, turn: Turn, names: dict[str, str]) -> TurnStory:
         entries = await entries_where(self._connection, f"turn = ? {_OLDEST_FIRST}", (turn.number,))

@@ -23,7 +23,8 @@ SELECT_CHANGES = """
         before_version_id, before_mode, before_class, before_body, before_permissions,
         after_version_id, after_mode, after_body, after_permissions,
         c.attribution_kind, c.attributed_to, tool_call_id, turn, turn_key, agent, title,
-        rename_from, lines_added, lines_removed, similar_to, undoes_seq, unsettled, coarse
+        rename_from, lines_added, lines_removed, similar_to, undoes_seq, unsettled, coarse,
+        (SELECT name FROM agents a WHERE a.agent = c.attributed_to AND instr(name, ':')) distinct_name
     FROM file_changes c JOIN change_batches USING (batch_id) LEFT JOIN turns USING (turn)"""
 
 # Each picks, by name, the columns that make one record.
@@ -203,7 +204,8 @@ class _ChangeDecoder:
             turn = None
             if number is not None:
                 turn = Turn(row["turn_key"], _optional_name(row["agent"]), restored(row["title"]), number)
-            found = Attribution(_word(kind), _optional_name(agent), call_id and restored(call_id), turn)
+            name = _optional_name(row["distinct_name"])
+            found = Attribution(_word(kind), _optional_name(agent), call_id and restored(call_id), turn, name)
             self._attributions[key] = NOBODY if found == NOBODY else found
         return self._attributions[key]
 

@@ -29,13 +29,13 @@ def agents_in(workspace: Path, since: float, others: Iterable[str] = ()) -> list
         rows = room.execute(
             """SELECT m.agent_id, m.state, last_seen_at,
                    CASE d.state WHEN m.state THEN state_since ELSE last_seen_at END, process,
-                   coalesce(title, ''), coalesce(waiting_for, ''), pane, tmux_socket
+                   coalesce(title, ''), coalesce(waiting_for, ''), pane, tmux_socket, t.started_at
                FROM members m LEFT JOIN member_details d USING (workspace, agent_id)
                LEFT JOIN turns t ON t.turn_id = m.turn_id WHERE m.workspace = ? AND harness NOT NULL""",
             (storable(str(workspace)),),
         ).fetchall()
     found = []
-    for agent, reported, seen_at, state_since, process, prompt, waiting_for, pane, socket in rows:
+    for agent, reported, seen_at, state_since, process, prompt, waiting_for, pane, socket, prompted_at in rows:
         state = _STATES.get(reported, "gone")
         is_dead = has_ended(process) if process else time.time() - seen_at > _SILENCE_SECONDS
         if state != "gone" and is_dead:
@@ -43,7 +43,7 @@ def agents_in(workspace: Path, since: float, others: Iterable[str] = ()) -> list
         if state != "gone" or seen_at >= since:
             waiting_for = restored(waiting_for) if state == "waiting" else ""
             texts = (restored(prompt), waiting_for, pane and restored(pane), socket and restored(socket))
-            found.append(AgentStatus(restored(agent), "", state, state_since, *texts))
+            found.append(AgentStatus(restored(agent), "", state, state_since, *texts, prompted_at))
     names = distinct_names([*others, *(each.id for each in found)])
     return sorted((each._replace(name=names[each.id]) for each in found), key=_urgency)
 

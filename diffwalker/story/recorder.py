@@ -1,4 +1,4 @@
-"""The writer's part in the story: journaling what hooks report and what git commits, and noticing dead agents."""
+"""The writer's part in the story: journaling what hooks report and what git commits, and following the agents."""
 
 import asyncio
 import logging
@@ -15,7 +15,7 @@ from diffwalker.database import CommitWatcher, restored, storable
 from diffwalker.errors import WalkError
 from diffwalker.masking import masked_start
 from diffwalker.model.changes import Turn
-from diffwalker.model.story import EntryKind, StoryEntry, distinct_names
+from diffwalker.model.story import AgentStatus, EntryKind, StoryEntry, distinct_names, newly_stopped
 from diffwalker.process import has_ended
 from diffwalker.rooms.builtin import reports
 from diffwalker.rooms.builtin.activity import end_dead_agents, living_processes
@@ -25,6 +25,9 @@ from diffwalker.rooms.current import CurrentRoom
 from diffwalker.store.connection import Connection
 from diffwalker.store.directory import Store
 from diffwalker.store.story import NewEntry, entries_where, read_names, write_entries, write_names
+from diffwalker.story.agents import agents_in
+from diffwalker.story.alerts import run_notify_command
+from diffwalker.story.approvals import Approvals
 from diffwalker.story.commits import Commit, Reflog
 from diffwalker.story.testing import is_test
 from diffwalker.tasks import next_tick
@@ -65,6 +68,9 @@ class StoryRecorder:
         self._started_at = 0.0
         self._reflog_bytes = 0
         self._processes: list[str] = []
+        self._approvals = Approvals(str(workspace))
+        self._agents: list[AgentStatus] | None = None
+        self._stopped: list[AgentStatus] = []  # Those for which `notify_command` is still to be run.
         self._has_failed = False
 
     @classmethod
@@ -81,9 +87,14 @@ class StoryRecorder:
             recorder._room_commits.close()
 
     async def run(self) -> None:
-        while True:
-            await self.catch_up()
-            await next_tick(_POLL_SECONDS)
+        async with asyncio.TaskGroup() as notifications:
+            while True:
+                await self.catch_up()
+                stopped, self._stopped = self._stopped, []
+                for agent in stopped:
+                    command = self._settings.notify_command or ""
+                    notifications.create_task(run_notify_command(command, agent, self._workspace))
+                await next_tick(_POLL_SECONDS)
 
     async def catch_up(self) -> None:
         """Journal all that has been reported or committed up to now."""
@@ -120,13 +131,14 @@ class StoryRecorder:
     def _read_news(self) -> _News | None:
         """None if nothing has happened. Blocking."""
         commits, reflog_bytes = self._reflog.commits_after(self._reflog_bytes)
-        has_room_news = self._room_commits.changed() or self._has_failed or any(map(has_ended, self._processes))
-        if not has_room_news:
+        has_process_news = any(map(has_ended, self._processes)) or self._approvals.look()
+        if not (self._room_commits.changed() or self._has_failed or has_process_news):
             return _News([], [], commits, reflog_bytes) if reflog_bytes != self._reflog_bytes else None
         self._has_failed = False
         workspace = str(self._workspace)
         with closing(open_room(_LOCK_SECONDS)) as room:
             end_dead_agents(room, workspace, time.time())
+            self._approvals.record(room)
             self._processes = list(living_processes(room, workspace).values())
             members = room.execute(
                 "SELECT agent_id, harness_session FROM members WHERE workspace = ? AND last_seen_at >= ?",
@@ -137,6 +149,10 @@ class StoryRecorder:
 
     async def _journal_news(self, news: _News) -> None:
         await self._name_agents({self._room.identity(*member) for member in news.members})
+        if self._settings.notify_command:
+            agents = await asyncio.to_thread(agents_in, self._workspace, self._started_at)
+            self._stopped += newly_stopped(self._agents, agents) if self._agents is not None else []
+            self._agents = agents
         if news.reports:
             recorded = await self._recorded_paths(news.reports)
             wanted = [each for each in news.reports if self._is_wanted(each.report, recorded)]

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import takewhile
 
 _RUNNERS = """pytest py.test unittest tox nox jest vitest mocha rspec phpunit pest ctest bats tsc ninja"""
 _SUBCOMMANDS = {
@@ -25,6 +26,17 @@ _ARGUMENT_OF_LAUNCHER = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?", re.DOTALL)
 def is_test(command: str, configured: Sequence[str] = ()) -> bool:
     """Whether a command line runs a known test or build tool, or starts one of its parts as a `configured` one does."""
     return any(_runs_tests(words, configured) for words, _ in _parts(command))
+
+
+def tests_in(command: str, configured: Sequence[str] = ()) -> str:
+    """The part of a line that runs tests, from the program's name on. If none does, it is the whole line."""
+    for words, _ in _parts(command):
+        if _runs_tests(words, configured):
+            while len(words) > 1 and _runs_tests(words[1:], configured):
+                words = words[1:]
+            program, *arguments = words
+            return " ".join([os.path.basename(program), *takewhile(lambda word: word[:1] != ">", arguments)])
+    return command
 
 
 def hides_result(command: str, configured: Sequence[str] = ()) -> bool:

@@ -70,6 +70,7 @@ class App:
 
     def __init__(self, settings: Settings, keymap: Keymap) -> None:
         self.keymap = keymap
+        self._ways_to_alert = settings.notify
         self._inputs: asyncio.Queue[Input] = asyncio.Queue()
         self._terminal = Terminal(settings.theme, self._draw, self._inputs.put_nowait)
         self._status = StatusLine(self._terminal.redraw)
@@ -146,6 +147,16 @@ class App:
     def show_workspace(self, visit: Visit) -> None:
         assert self._navigator is not None
         self._navigator.go_to_workspace(visit)
+
+    def alert(self, text: str) -> None:
+        if "bell" in self._ways_to_alert:
+            self._terminal.ring_bell()
+        if "terminal" in self._ways_to_alert and not self._is_lent:
+            self._terminal.send_notification(text)
+
+    def set_title(self, text: str) -> None:
+        if "title" in self._ways_to_alert and not self._is_lent:
+            self._terminal.set_title(text)
 
     def copy(self, text: str) -> None:
         self._terminal.copy(text)

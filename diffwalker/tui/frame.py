@@ -1,6 +1,7 @@
 """One whole frame: where each part goes at this size, and what lies under each cell for the mouse."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from diffwalker.review.keys import Keymap
@@ -74,6 +75,14 @@ class Frame:
     def diff_lines(self) -> int:
         return self._diff.lines_for_rows if self._diff else 0
 
+    @property
+    def summary_overflow(self) -> int:
+        return 0 if self._diff else max(len(self._summary) - self._diff_height, 0)
+
+    @cached_property
+    def _summary(self) -> list[Line]:
+        return summary_lines(self._state, self._keymap, self.diff_columns, self._diff_height)
+
     def height_of(self, row: int) -> int:
         return self._diff.height_of(row) if self._diff else 1
 
@@ -106,7 +115,7 @@ class Frame:
         region, height = Region("diff", left, top, self.diff_columns, []), self._diff_height
         if self._diff:
             return self._place(region, self._diff.lines(), height)
-        summary = summary_lines(self._state, self._keymap, region.columns, height)
+        summary = self._summary[self._state.summary_top :]
         return self._place(region, [(line, None) for line in summary], height)
 
     def _place(self, region: Region, lines: Sequence[tuple[Line, int | None]], height: int) -> list[Line]:

@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 
 import urwid
 
+from diffwalker.text import visible
 from diffwalker.tui.canvas import Painter, speaks_utf8, with_escape_sequences
 from diffwalker.tui.input import Input, InputReader
 from diffwalker.tui.output import Output
@@ -21,6 +22,8 @@ from diffwalker.tui.theme import Shade, shade_of
 
 log = logging.getLogger(__name__)
 
+_SAVE_TITLE = "\x1b[22;0t"
+_RESTORE_TITLE = "\x1b[23;0t"
 _ESCAPE_SECONDS = 0.025
 _LAST_WRITE_SECONDS = 0.2  # What the loop may spend waiting for the terminal, when it is being handed over.
 
@@ -80,6 +83,7 @@ class Terminal:
         self._painted: urwid.Canvas | None = None
         self._is_outdated = True  # Urwid draws after any input, often before we have acted on it.
         self._is_open = False
+        self._title = ""
         self.painter = Painter(speaks_utf8())
         urwid.set_encoding("utf-8")
         sys.stdout.flush()
@@ -112,6 +116,7 @@ class Terminal:
         finally:
             self._is_open = False
             try:
+                self.set_title("")
                 self._main_loop.stop()
                 self._output.wait_until_written(None)  # Recording is over, and what we print next has to come after.
                 termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, modes)
@@ -147,6 +152,26 @@ class Terminal:
         self._screen.copy_to_clipboard(data.decode())
         self._output.flush()
         self._loop.run_in_executor(None, _copy_on_mac, data)
+
+    def ring_bell(self) -> None:
+        self._send("\a")
+
+    def send_notification(self, text: str) -> None:
+        """Ask the terminal for a desktop notification. Tmux passes that on only if it is wrapped."""
+        request = f"\x1b]9;{visible(text)}\a"
+        self._send(f"\x1bPtmux;\x1b{request}\x1b\\" if "TMUX" in os.environ else request)
+
+    def set_title(self, text: str) -> None:
+        """The terminal saves the title that it had before our first, and an empty text brings that back."""
+        if text and text != self._title:
+            self._send(("" if self._title else _SAVE_TITLE) + f"\x1b]2;{visible(text)}\x1b\\")
+        elif self._title and not text:
+            self._send(_RESTORE_TITLE)
+        self._title = text
+
+    def _send(self, sequence: str) -> None:
+        self._output.write(sequence)
+        self._output.flush()
 
     def _on_drained(self) -> None:
         """Called in the output's thread."""

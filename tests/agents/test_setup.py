@@ -4,11 +4,12 @@ import json
 import os
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
 
-from diffwalker.agents.setup import HookFile, installed
+from diffwalker.agents.setup import HookFile, McpFile, installed
 from diffwalker.errors import WalkError
 from tests.agents.players import HARNESSES, Agent
 
@@ -161,3 +162,59 @@ def test_user_file_follows_the_harness_own_variable(folder, tmp_path, monkeypatc
     HookFile("codex", None).install()
 
     assert (tmp_path / "codex/hooks.json").exists() and installed(folder.path) == ["codex"]
+
+
+@pytest.mark.parametrize("harness", HARNESSES)
+def test_mcp_server_is_registered_invisibly_and_leaves_nothing_behind(repo, harness):
+    before = files_in(repo)
+    hooks, server = HookFile(harness, repo.path), McpFile(harness, repo.path)
+
+    assert hooks.install() and server.install() and not server.install()
+    assert shutil.which("diffwalker") in server.path.read_text() and hooks.is_installed()
+    assert repo.git("--no-optional-locks", "status", "--porcelain") == b""
+    assert hooks.remove() and server.remove() and files_in(repo) == before
+
+
+def test_other_servers_and_comments_stay_as_they_were(folder):
+    theirs = '# Mine\nmodel = "x"\n\n[mcp_servers.other]\ncommand = "other" # Kept\n'
+    later = "\n# About the next\n[tui]\nanimations = false\n"
+    config = folder.write(".codex/config.toml", theirs)
+    claudes = folder.write(".mcp.json", '{\n  "mcpServers": {\n    "other": {}\n  }\n}\n')
+
+    for harness in ("codex", "claude"):
+        folder.run("setup", harness, "--mcp")
+    assert list(tomllib.loads(config.read_text())["mcp_servers"]) == ["other", "diffwalker"]
+    assert json.loads(claudes.read_text())["mcpServers"]["diffwalker"]["args"] == ["mcp"]
+    config.write_text(config.read_text() + later)
+    for harness in ("codex", "claude"):
+        folder.run("setup", harness, "--remove")
+
+    assert config.read_text() == theirs + later
+    assert json.loads(claudes.read_text()) == {"mcpServers": {"other": {}}} and installed(folder.path) == []
+    config.write_text("mcp_servers = { other = { command = 'x' } }\n")
+    with pytest.raises(WalkError, match="left alone"):
+        McpFile("codex", folder.path).install()
+
+
+def test_setup_and_doctor_point_to_user_where_there_are_worktrees(repo):
+    repo.git("worktree", "add", "-q", "../other")
+
+    assert "1 other worktree. `diffwalker setup claude --user`" in repo.run("setup", "claude").out
+    assert "`diffwalker setup claude --user`" in repo.run("doctor", expect=None).out
+    assert "--user" not in repo.run("setup", "codex").out
+
+
+def test_setup_with_no_argument_offers_what_is_installed(repo, terminal, tmp_path, monkeypatch):
+    programs = tmp_path / "bin"
+    programs.mkdir()
+    for name in ("diffwalker", "git"):
+        (programs / name).symlink_to(shutil.which(name))
+    monkeypatch.setenv("PATH", str(programs))
+    assert "No coding agent" in repo.run("setup", expect=2).err
+    for name in ("codex", "gemini"):
+        (programs / name).touch(0o755)
+
+    assert "`diffwalker setup gemini` connects it" in repo.run("setup").out and installed(repo.path) == []
+    screen = terminal(repo, "setup", program="diffwalker").sees("Codex is installed").type("n\r")
+    screen.sees("Gemini CLI is installed").type("\r").sees("Installed")
+    assert installed(repo.path) == ["gemini"]

@@ -22,12 +22,15 @@ class HeadlessReview:
     list_rows = 10
     diff_lines = 20
     diff_columns = 80
+    summary_overflow = 5
 
     def __init__(self, workspace, options=None, **settings):
         self.workspace = workspace
         self.controller = None
         self.messages = []
         self.copied = []
+        self.alerts = []
+        self.title = ""
         self._failure = None
         arguments = (Settings(**BRISK | settings), options or StartOptions())
         self._thread = threading.Thread(target=self._main, args=arguments, daemon=True)
@@ -139,6 +142,12 @@ class HeadlessReview:
     def notify(self, text):
         if text:
             self.messages.append(text)
+
+    def alert(self, text):
+        self.alerts.append(text)
+
+    def set_title(self, text):
+        self.title = text
 
     def copy(self, text):
         self.copied.append(text)

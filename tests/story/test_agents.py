@@ -7,6 +7,8 @@ import subprocess
 import sys
 from contextlib import closing
 
+import pytest
+
 from diffwalker import process, schema
 from diffwalker.database import connect
 from diffwalker.model.story import distinct_names
@@ -62,6 +64,29 @@ def test_killed_agent_is_gone_and_its_notes_pass_on(watched):
 
     heard = second.hears("UserPromptSubmit", prompt="Take over")
     assert "Before its end" in heard and "After its end" in heard
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc")
+def test_agent_works_again_as_soon_as_an_allowed_command_runs(watched, claude):
+    watched.spawn("60", program="sleep")  # Older than the prompt, so no sign of anything.
+    claude.send("PreToolUse", **claude.shell("sleep 60"))
+    claude.send("PermissionRequest", tool_name="Bash")
+    watched.json("turns")
+    assert states(watched) == [("claude", "waiting")]
+
+    watched.spawn("60", program="sleep")
+
+    wait_for(lambda: states(watched) == [("claude", "working")])
+    assert watched.edit("by_the_command.txt", "x\n")["attributed_to"] == claude.id
+
+
+def test_annotate_in_the_shell_of_an_agent_with_no_session_variable_is_signed(watched):
+    gemini = Agent("gemini", watched)
+    row = gemini.writes("a.py", "mine\n")
+
+    (note,) = watched.json("annotate", row["change_seq"], "-m", "See this", env={"GEMINI_CLI": "1"})
+
+    assert note["author"] == gemini.id and gemini.send("Stop") == {}
 
 
 def test_agent_whose_hooks_run_through_a_passing_program_is_not_taken_for_dead(folder):

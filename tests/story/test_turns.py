@@ -21,7 +21,7 @@ def test_a_turn_has_its_prompt_commands_files_and_answer(watched, harness):
     agent = Agent(harness, watched)
     agent.send("UserPromptSubmit", prompt="Fix the parser.\nKeep the API.")
     row = agent.writes("a.py", "fixed\n")
-    agent.runs("pytest -q", 3, "3 failed")
+    agent.runs("pytest -q", 3, "\x1b[31m3 failed\x1b[0m")
     agent.runs("make docs", meanwhile=lambda: watched.edit("docs.md", "made\n"))
     agent.answers("Three tests still fail.")
 

@@ -4,7 +4,7 @@ LONG = "".join(f"line {number}\n" for number in range(1, 301))
 
 
 def test_an_edit_appears_and_stays_after_it_is_reverted_and_committed(repo, walk):
-    screen = walk().sees("FOLLOW", "· main", "no owner", "lag 0", "2 files")
+    screen = walk().sees("FOLLOW", "· main", "lag 0", "2 files")
     repo.edit("a.py", "one\nTWO\nthree\n")
     screen.sees("M a.py", "+1 −1", "2   - two", "  2 + TWO", "3 3   three")
     repo.edit("a.py", "one\ntwo\nthree\n")

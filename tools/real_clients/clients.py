@@ -20,6 +20,8 @@ class Client:
     has_call_ids = True  # Whether its hooks know a call by the id that the model gave it.
     dialogs = ()
     sees_its_stop = True  # Whether a note can extend the turn of a one-shot run.
+    tells_results = True  # Whether its hooks say how a command ended.
+    mcp_tool = None  # Its name for one of our tools, if the scenarios have it call one.
 
     def __init__(self, workspace, url):
         self.workspace = workspace
@@ -28,18 +30,22 @@ class Client:
         self.bin = Path(os.environ["PYTEST_AGENT_CLIENTS"], self.packages, "node_modules/.bin")
         self.program = str(self.bin / self.harness)
 
+    def interactive(self):
+        return [self.program]
+
 
 class Claude(Client):
     harness = "claude"
     ready = "? for shortcuts"
     asks = "Do you want to proceed"
+    mcp_tool = "mcp__diffwalker__list_recent_diffs"
     dialogs = (("keep manual mode", ("Escape",)),)
 
     def configure(self):
         project = {str(self.workspace): {"hasTrustDialogAccepted": True}}
         state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY[-20:]]}}
         write_settings(self.home / ".claude.json", state | {"projects": project})
-        allowed = {"defaultMode": "default", "allow": ["Write", "Edit", "Bash(sh allowed.sh)"]}
+        allowed = {"defaultMode": "default", "allow": ["Write", "Edit", "Bash(sh allowed.sh)", self.mcp_tool]}
         write_settings(self.home / ".claude/settings.json", {"permissions": allowed})
         switches = ("DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC")
         return {"ANTHROPIC_BASE_URL": self.url, "ANTHROPIC_API_KEY": KEY, **dict.fromkeys(switches, "1")}
@@ -57,6 +63,7 @@ class Claude(Client):
 class Codex(Client):
     harness = "codex"
     model = "gpt-5.5"
+    tells_results = False
     ready = "? for shortcuts"
     asks = "Would you like to run"
     dialogs = (("Hooks need review", ("2", "Enter")), ("Use existing model", ("Down", "Enter")))
@@ -145,8 +152,38 @@ class Gemini(Client):
         return "run_shell_command", {"command": command}
 
 
+class Copilot(Client):
+    harness = "copilot"
+    wakes = False
+    has_call_ids = False
+    ready = "? help"
+    asks = "Do you want to run"
+    mcp_tool = "diffwalker-list_recent_diffs"
+
+    def configure(self):
+        write_settings(
+            self.home / ".copilot/config.json", {"trusted_folders": [str(self.workspace)], "banner": "never"}
+        )
+        provider = {"BASE_URL": self.url, "TYPE": "anthropic", "API_KEY": KEY}
+        switches = {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false", "COPILOT_MODEL": "claude-sonnet-4.5"}
+        return switches | {f"COPILOT_PROVIDER_{name}": value for name, value in provider.items()}
+
+    def interactive(self):
+        return [self.program, "--allow-tool=write", "--allow-tool=shell(sh allowed.sh)"]
+
+    def headless(self, prompt):
+        return [self.program, "--allow-all-tools", "-p", prompt]
+
+    def create(self, name, line):
+        return "create", {"path": str(self.workspace / name), "file_text": f"{line}\n"}
+
+    def shell(self, command):
+        return "bash", {"command": command, "description": "Run it"}
+
+
 class OpenCode1(Client):
     harness = "opencode"
+    mcp_tool = "diffwalker_list_recent_diffs"
     sees_its_stop = False
     ready = "Ask anything"
     asks = "Permission required"
@@ -181,6 +218,7 @@ class OpenCode1(Client):
 
 class OpenCode2(OpenCode1):
     packages = "opencode2"
+    mcp_tool = None
 
     def create(self, name, line):
         return "write", {"path": name, "content": f"{line}\n"}
@@ -193,6 +231,7 @@ CLIENTS = {
     "claude": Claude,
     "codex": Codex,
     "codex-scripting": CodexScripting,
+    "copilot": Copilot,
     "gemini": Gemini,
     "opencode1": OpenCode1,
     "opencode2": OpenCode2,

@@ -4,13 +4,23 @@ import re
 
 import pytest
 
+from diffwalker.story.agents import agents_in
 from tools.real_clients.clients import CLIENTS
 from tools.real_clients.stage import Stage
 
 
+def only(names):
+    return pytest.mark.parametrize("client", list(names))
+
+
 @pytest.fixture(params=CLIENTS)
-def stage(request, repo, tmp_path, monkeypatch):
-    stage = Stage(repo, CLIENTS[request.param], tmp_path, monkeypatch)
+def client(request):
+    return request.param
+
+
+@pytest.fixture
+def stage(client, repo, tmp_path, monkeypatch):
+    stage = Stage(repo, CLIENTS[client], tmp_path, monkeypatch)
     yield stage
     stage.close()
 
@@ -54,6 +64,93 @@ def test_edit_is_credited_and_notes_arrive_with_nobody_at_the_terminal(stage):
     }
     assert stage.repo.git("status", "--porcelain").split() == [b"??", b"by_shell.py", b"??", b"made.py"]
 
+    turns = stage.repo.json("turns")
+    (command,) = turns[0]["commands"]
+    assert "please make a file" in turns[0]["prompt"] and turns[0]["files"] == ["by_shell.py", "made.py"]
+    assert command["command"] == "sh allowed.sh" and command["output"].strip() == "2 tests failed"
+    assert (command["ok"], command["exit_code"]) == ((False, 3) if stage.client.tells_results else (None, None))
+    assert [turn["prompt"] for turn in turns[1:]] in ([], ["Your note"]) and turns[-1]["answer"].endswith("Done.")
+
+
+def test_passing_command_and_a_killed_client(stage):
+    _, request = begin_a_turn(stage)
+    stage.repo.edit("allowed.sh", "echo all good\n")
+
+    request.call(*stage.client.shell("sh allowed.sh"))
+    stage.next_request().say("They pass.")
+    stage.wait(lambda: stage.state() == "idle")
+
+    (turn,) = stage.repo.json("turns")
+    assert (turn["prompt"], turn["answer"]) == ("please make a file", "They pass.")
+    assert [each["ok"] for each in turn["commands"]] == [True if stage.client.tells_results else None]
+    (agent,) = agents_in(stage.repo.path, 0)
+    assert agent.state == "done" and agent.pane == "%0"
+    stage.kill_client()
+    stage.wait(lambda: stage.state() == "ended")
+
+
+@only(name for name, client in CLIENTS.items() if client.mcp_tool)
+def test_client_calls_an_mcp_tool(stage):
+    stage.repo.run("setup", stage.client.harness, "--mcp", "--user")
+    stage.repo.edit("by_operator.py", "mine\n")
+    stage.start(*stage.client.headless("what changed?"))
+
+    stage.next_request().call(stage.client.mcp_tool, {"limit": 1})
+    request = stage.next_request()
+
+    assert '"path": "by_operator.py"' in request.text
+    request.say("Done.")
+    stage.see("exit code 0")
+
+
+@only(["copilot"])
+@pytest.mark.parametrize("own_hooks", [False, True])
+def test_copilot_runs_the_hooks_of_claude_code(stage, own_hooks):
+    stage.repo.run("setup", "claude")
+    if not own_hooks:
+        stage.repo.run("setup", "copilot", "--remove")
+    stage.start(*stage.client.headless("please make a file"))
+    edit, request = make_an_edit(stage)
+
+    stage.annotate(edit, "after-a-tool")
+    request.call(*stage.client.shell("sh allowed.sh"))
+    request = stage.next_request()
+
+    assert request.text.count("after-a-tool") == 1
+    request.say("Done.")
+    stage.see("exit code 0")
+    assert [(turn["agent"], len(turn["commands"])) for turn in stage.repo.json("turns")] == [(edit["agent"], 1)]
+
+
+@only(["claude"])
+def test_background_command_is_credited_and_starts_no_turn(stage):
+    edit, request = begin_a_turn(stage)
+    stage.repo.edit("allowed.sh", "until [ -e ../go ]; do sleep 0.1; done; echo made > by_shell.py; exit 3\n")
+
+    request.call("Bash", {"command": "sh allowed.sh", "run_in_background": True})
+    stage.next_request().say("It is running.")
+    stage.wait(lambda: stage.state() == "idle")
+    stage.repo.write("../go", "")
+    stage.next_request().say("It failed.")
+    stage.wait(lambda: stage.state() == "idle")
+
+    assert stage.change("by_shell.py", "inferred")["agent"] == edit["agent"]
+    (turn,) = stage.repo.json("turns")
+    assert turn["answer"] == "It failed." and [each["exit_code"] for each in turn["commands"]] == [3]
+
+
+@only(["opencode1"])
+def test_question_is_waiting_until_it_is_answered(stage):
+    _, request = begin_a_turn(stage)
+    options = [{"label": colour, "description": colour} for colour in ("Red", "Green")]
+
+    request.call("question", {"questions": [{"question": "Which colour?", "header": "Colour", "options": options}]})
+    stage.wait(lambda: [agent.waiting_for for agent in agents_in(stage.repo.path, 0)] == ["a question"])
+    stage.answer("Type your own answer", "Enter")
+
+    stage.next_request()
+    assert stage.state() == "working"
+
 
 def test_notes_wait_at_a_permission_prompt_extend_a_turn_and_wake_an_idle_agent(stage):
     edit, request = begin_a_turn(stage)
@@ -65,6 +162,8 @@ def test_notes_wait_at_a_permission_prompt_extend_a_turn_and_wake_an_idle_agent(
     assert stage.repo.edit("by_operator.py", "mine\n")["attributed_to"] is None
     assert stage.client.asks in stage.screen() and stage.unread() == 1
     stage.answer(stage.client.asks, "Enter")
+    stage.wait(lambda: stage.state() == "working")  # Before the command has ended.
+    stage.repo.write("../go", "")
     request = stage.next_request()
     assert "at-the-permission-prompt" in request.text
     assert stage.change("allowed_by_operator.py", "inferred")["agent"] == edit["agent"]

@@ -34,8 +34,8 @@ class Stage:
         # The hooks must work for an agent that cannot find diffwalker by name.
         folders = os.environ["PATH"].split(":")
         self._path = ":".join(folder for folder in folders if not os.path.exists(f"{folder}/diffwalker"))
-        repo.write("allowed.sh", "echo made > by_shell.py; exit 3\n")
-        repo.write("ask.sh", "echo made > allowed_by_operator.py\n")
+        repo.write("allowed.sh", "echo made > by_shell.py; echo 2 tests failed; exit 3\n")
+        repo.write("ask.sh", "until [ -e ../go ]; do sleep 0.1; done; echo made > allowed_by_operator.py\n")
         repo.commit()
         repo.run("setup", self.client.harness)
         repo.watch()
@@ -50,13 +50,21 @@ class Stage:
                     process.kill()
         self.model.shutdown()
 
+    def kill_client(self):
+        """With no chance to say so. The writer shares the client's home, and stays."""
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                environment = process.environ()
+                if environment.get("HOME") == str(self.client.home) and "TMUX_PANE" in environment:
+                    process.kill()
+
     def start(self, *command):
         """The pane stays after the command, and shows its exit code."""
         script = 'PATH=$0 "$@"; echo "exit code $?"; exec cat'
         self._tmux("-f", os.devnull, "new", "-d", "-x120", "-y50", "sh", "-c", script, self._path, *command)
 
     def start_interactive(self):
-        self.start(self.client.program)
+        self.start(*self.client.interactive())
         for question, keys in self.client.dialogs:
             self.answer(question, *keys)
         self.see(self.client.ready)

@@ -4,7 +4,9 @@ import time
 
 from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
+from diffwalker.history.turn_feed import TurnHeading, turn_of
 from diffwalker.model.changes import Change, Side
+from diffwalker.model.story import StoryEntry
 from diffwalker.review.action import ANYWHERE, LISTS, Section
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import LinePosition
@@ -35,6 +37,8 @@ async def move(review: ReviewController, rows: int) -> None:
             review.fit()
             await review.diffs.extend()
         state.diff.move(rows)
+    elif state.in_diff and isinstance(state.item, TurnHeading | StoryEntry):
+        await scroll(review, rows)
     else:
         await review.move(rows)
 
@@ -43,7 +47,7 @@ async def move(review: ReviewController, rows: int) -> None:
 @MOVE.action("newer", ["d", "right"], "Newer change, or next file", of_the_list=True, older=False)
 async def step(review: ReviewController, older: bool) -> None:
     if review.state.in_feed:
-        await review.move(1 if older else -1)
+        await review.move(review.state.feed.rows_to_change(older))
     elif review.state.tree.step_to_file(-1 if older else 1):
         review.state.show_selection()
 
@@ -63,6 +67,9 @@ async def scroll(review: ReviewController, rows: int) -> None:
     await review.diffs.extend()
     if review.state.diff:
         review.state.diff.scroll(rows)
+    else:
+        review.state.summary_top = max(review.state.summary_top + rows, 0)
+        review.fit()
 
 
 @MOVE.action("top", ["g", "home"], "To the top", LISTS, of_the_list=True, direction=-1)
@@ -70,7 +77,8 @@ async def scroll(review: ReviewController, rows: int) -> None:
 async def to_end(review: ReviewController, direction: int) -> None:
     state = review.state
     diff = state.diff if state.in_diff else None
-    if state.overlay is None and diff is None and state.in_feed:
+    is_in_story = state.in_diff and isinstance(state.item, TurnHeading | StoryEntry)
+    if state.overlay is None and diff is None and state.in_feed and not is_in_story:
         await review.feed.select_end(newest=direction < 0)
         state.show_selection()
     elif state.overlay is None and diff and diff.continuous and (files := state.tree.outline.in_order):
@@ -110,7 +118,7 @@ async def jump_to_hunk(review: ReviewController, direction: int) -> None:
         state.diff.jump_to_edit(direction)
 
 
-@MOVE.action("fold", ["o"], "Open or close a group or folder; show a folded file")
+@MOVE.action("fold", ["o"], "Open or close a turn, group or folder; show a folded file")
 async def fold(review: ReviewController) -> None:
     state, item = review.state, review.state.item
     if state.diff_request and state.file and state.file.loaded.collapsed:
@@ -123,6 +131,8 @@ async def fold(review: ReviewController) -> None:
         state.tree.toggle()
     elif isinstance(group, Group):
         await review.feed.toggle(group)
+    elif isinstance(item, Change | TurnHeading | StoryEntry) and turn_of(item) in state.feed.story.turns:
+        await review.feed.toggle_turn(state.feed.story.turns[turn_of(item) or 0])
     elif isinstance(item, Baseline) and not item.is_open:
         files = await review.session.timeline.tree_at(0)
         state.feed.show_baseline([BaselineFile(*entry) for entry in files.items()])

@@ -2,7 +2,6 @@
 
 from diffwalker.errors import WalkError
 from diffwalker.history.filters import Filter
-from diffwalker.model.changes import agent_name
 from diffwalker.model.notes import NOBODY_LISTENING, Draft, Note, check_body
 from diffwalker.review.action import EDITOR, LISTS, Section
 from diffwalker.review.actions.moving import fold
@@ -197,7 +196,7 @@ async def _send(review: ReviewController, draft: Draft) -> None:
         await review.reload_notes()
         known = await review.session.notes.recipients(draft.target, draft.reply_to)
         recipient = draft.addressed_to or known.default
-        saved = f"Note saved for {agent_name(recipient) if recipient else 'the first agent to look'}."
+        saved = f"Note saved for {review.state.name_of(recipient) if recipient else 'the first agent to look'}."
         if known.problem:
             saved = f"Note saved, but it cannot be delivered yet. {known.problem}"
         review.say(saved if known.listening or known.problem else f"Note saved. {NOBODY_LISTENING}")

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from diffwalker.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import DiffCache
-from diffwalker.history.feed import Group
 from diffwalker.model.changes import Side, same_state
 from diffwalker.review.action import LISTS, Section
 from diffwalker.review.controller import ReviewController
@@ -132,7 +131,7 @@ async def _target_of(review: ReviewController, deltas: list[Delta]) -> Target:
     deltas = [delta for delta in deltas if delta.last.seq]
     if not deltas:
         raise WalkError("There is nothing to undo here.", "Select a change first.")
-    if len(deltas) == 1 and not isinstance(review.state.item, Group):
+    if len(deltas) == 1 and review.state.file:
         return _file_target(review, deltas[0])
     behind = await review.session.timeline.changes_behind(deltas, review.state.scope.turn)
     return Target.of_changes(seq for seqs in behind.values() for seq, is_behind in seqs.items() if is_behind)

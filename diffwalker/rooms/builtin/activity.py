@@ -97,6 +97,11 @@ class Activity:
         query = "UPDATE member_details SET waiting_for = ? WHERE workspace = ? AND agent_id = ?"
         self._room.execute(query, (storable(what), *self._who))
 
+    def set_command_word(self, digest: str) -> None:
+        """Keep what the process of the agent's latest command will be known by."""
+        query = "UPDATE member_details SET command_word = ? WHERE workspace = ? AND agent_id = ?"
+        self._room.execute(query, (digest, *self._who))
+
     def state(self) -> str | None:
         rows = self._room.execute("SELECT state FROM members WHERE workspace = ? AND agent_id = ?", self._who)
         return next((state for (state,) in rows.fetchall()), None)

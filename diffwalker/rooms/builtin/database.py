@@ -20,7 +20,7 @@ _ADDED_TABLES = {
     "without_prompts": "workspace TEXT PRIMARY KEY",
     "member_details": """workspace TEXT NOT NULL, agent_id TEXT NOT NULL, state TEXT NOT NULL,
         state_since REAL NOT NULL, waiting_for TEXT, process TEXT, hook_file TEXT, pane TEXT, tmux_socket TEXT,
-        PRIMARY KEY (workspace, agent_id)""",
+        command_word TEXT, PRIMARY KEY (workspace, agent_id)""",
 }
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise, starmap
 from pathlib import Path
 
 from diffwalker.history.feed import Group
-from diffwalker.model.changes import agent_name
+from diffwalker.history.turn_feed import TurnHeading
 from diffwalker.model.notes import Note
 from diffwalker.model.status import SessionStatus
 from diffwalker.review.feed_list import Baseline
@@ -17,6 +17,7 @@ from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
 from diffwalker.tui.views.flags import flag_count
 from diffwalker.tui.views.lists import counts_line
+from diffwalker.tui.views.story import agent_fact, last_test_fact
 
 _OVERLAY_NAMES: dict[type, str] = {Help: "help", NoteList: "notes", Preview: "preview", Palette: "actions"}
 _STOPS = {
@@ -74,7 +75,7 @@ def list_title(state: ReviewState) -> Line:
     elif state.scope.until == 0:
         line.append(("warning", " at the baseline"))
     if turn := state.turn:
-        line.append(("dim", f" turn {turn.number} {agent_name(turn.agent or '')} {turn.title}"))
+        line.append(("dim", f" turn {turn.number} {state.name_of(turn.agent or '')} {turn.title}"))
     return line
 
 
@@ -133,7 +134,9 @@ def status_bar(state: ReviewState, message: str, now: float, cells: int) -> list
 
 def _facts(state: ReviewState, status: SessionStatus, now: float) -> Line:
     """The facts of the status bar, the most important first: a narrow bar drops them from the end."""
-    facts: Line = [("accent", "attached")] if status.attached else []
+    waiting = [agent for agent in state.agents if agent.state == "waiting"]
+    facts: Line = [fact for agent in waiting for fact in agent_fact(agent, now)]
+    facts += [("accent", "attached")] if status.attached else []
     facts += flag_count(state)
     if undelivered := sum(note.undelivered for note in state.sent_notes):
         facts.append(("warning", f"{undelivered} undelivered"))
@@ -147,11 +150,16 @@ def _facts(state: ReviewState, status: SessionStatus, now: float) -> Line:
         facts.append(("warning", "archive, read-only"))
     else:
         owner, health = status.room.owner, status.writer.health
-        facts.append(("text", f"owner {agent_name(owner)}") if owner else ("dim", "no owner"))
+        if status.room.kind == "talking-stick":
+            facts.append(("text", f"owner {state.name_of(owner)}") if owner else ("dim", "no owner"))
         if health.behind_since:
             facts.append(("warning", f"lag {max(now - health.behind_since, 0):.0f} s, {count(health.backlog, 'file')}"))
-        else:
-            facts.append(("dim", "lag 0") if status.writer.alive else ("warning", "not recording"))
+        elif not status.writer.alive:
+            facts.append(("warning", "not recording"))
+    facts += [last_test_fact(state.last_test)] if state.last_test else []
+    facts += [fact for agent in state.agents if agent not in waiting for fact in agent_fact(agent, now)]
+    if status.writer and status.writer.alive and not status.writer.health.behind_since:
+        facts.append(("dim", "lag 0"))
     if status.info.skipped:
         facts.append(("warning", f"{status.info.skipped:,} skipped"))
     facts.append(("dim", byte_size(status.store_bytes)))
@@ -219,7 +227,7 @@ def _pane_hints(state: ReviewState) -> Iterator[tuple[str, str]]:
         yield from [("resolve", "resolve"), ("reply", "reply"), ("since_note", "since note")]
     if any(note.is_open for note in state.sent_notes):
         yield "next_thread", "thread"
-    if isinstance(item, Group | Baseline) or (isinstance(item, Node) and item.is_folder):
+    if isinstance(item, Group | TurnHeading | Baseline) or (isinstance(item, Node) and item.is_folder):
         yield "fold", "close" if item.is_open else "open"
     if not isinstance(item, Baseline):
         yield "annotate", "note"

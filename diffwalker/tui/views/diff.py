@@ -100,6 +100,8 @@ class DiffView:
             parts.append("version {} of {}".format(*file.version_number))
         if state.is_reviewed(file.delta):
             parts.append("reviewed")
+        if state.in_feed and (command := state.feed.story.commands.get(change.attribution.tool_call_id or "")):
+            parts.append(f"$ {command.headline}")
         return " · ".join(parts)
 
     def _remarks(self, file: FileDiff, change: Change | None) -> list[str]:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 from diffwalker.diffs.measure import Counts
 from diffwalker.history.changeset import LETTERS, Delta
 from diffwalker.history.feed import Group
+from diffwalker.history.turn_feed import TurnHeading, turn_of
 from diffwalker.history.wording import bodiless_summary, titled
-from diffwalker.model.changes import Change, ChangeKind, comparable
+from diffwalker.model.changes import Attribution, Change, ChangeKind, comparable
 from diffwalker.model.notes import Draft, Note
+from diffwalker.model.story import StoryEntry
 from diffwalker.review.controller import FRESH_SECONDS, RECENT_SECONDS
-from diffwalker.review.feed_list import Baseline, BaselineFile
+from diffwalker.review.feed_list import Baseline, BaselineFile, Item
 from diffwalker.review.file_tree import Node
 from diffwalker.review.state import ReviewState
 from diffwalker.text import count
@@ -18,8 +20,11 @@ from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, Piece, line_width, safe, spread, tail, width
 from diffwalker.tui.views.flags import flag_label
 from diffwalker.tui.views.notes import badge, most_pressing
+from diffwalker.tui.views.story import result_mark, short
 
 _LEAST_NAME_CELLS = 24
+_COMMAND_CELLS = 24
+_GUIDE: Piece = ("rule", "│ ")
 _KIND_ROLES = {"added": "added", "modified": "warning", "deleted": "removed", "renamed": "accent"}
 
 
@@ -99,7 +104,8 @@ class ListView:
         name = entry.name if entry.keep_start else tail(entry.name, room - line_width(aside + size))
         lines = [spread([pointer, ("text", " "), *entry.lead, (entry.role, name)], aside + size, self._cells, ground)]
         if below:
-            origin = [edge, ("text", " " * (1 + line_width(entry.lead))), *entry.origin]
+            guide = entry.lead[:1] if entry.lead[:1] == [_GUIDE] else []
+            origin = [edge, ("text", " "), *guide, ("text", " " * line_width(entry.lead[len(guide) :])), *entry.origin]
             labels = _labels(entry.labels, room - line_width(entry.origin) - 1)
             lines.append(spread(origin, [*labels, ("text", " ")] if labels else [], self._cells, ground))
         return lines
@@ -109,7 +115,21 @@ class ListView:
         return badge(note, self._state) if note else []
 
     def _entry(self, row: int) -> Entry:
-        item = self._state.listing[row]
+        """A row of a turn is indented under its heading. Under another turn's, it names its own."""
+        state = self._state
+        item = state.listing[row]
+        entry = self._entry_for(item)
+        if state.in_feed and state.feed.is_under_heading(row):
+            return entry._replace(lead=[_GUIDE, *entry.lead])
+        if isinstance(item, Change | Group | StoryEntry) and turn_of(item) in state.feed.story.turns:
+            return entry._replace(origin=[*entry.origin, ("dim", f", turn {turn_of(item)}")])
+        return entry
+
+    def _entry_for(self, item: Item | Node) -> Entry:
+        if isinstance(item, TurnHeading):
+            return self._turn(item)
+        if isinstance(item, StoryEntry):
+            return self._story_entry(item)
         if isinstance(item, Node):
             return self._node(item)
         if isinstance(item, Group):
@@ -142,6 +162,7 @@ class ListView:
         labels = flag_label(self._state.flags.of_change(change.seq), self._state)
         labels += [("warning", words) for words, applies in remarks.items() if applies]
         labels += self._note_label(self._state.notes_by_seq.get(change.seq, ()))
+        labels += self._command_label(change.attribution)
         indent = "  " if self._state.feed.group_of(change.seq) else ""
         lead: Line = [("text", indent), kind_mark(change.kind), _tick(self._state.is_reviewed(Delta.of(change)))]
         return Entry(lead, titled(change.path, change.rename_from), role, size, origin, fresh, labels)
@@ -154,10 +175,34 @@ class ListView:
         labels = flag_label(flags, self._state)
         labels += [("warning", "↻ recovered")] if batch.source == "reconcile" else []
         labels += self._note_label(note for note in self._state.notes if group.first <= note.target.seq <= group.last)
+        labels += self._command_label(group.author)
         lead: Line = [("accent", "▾ " if group.is_open else "▸ ")]
         return Entry(
             lead, group.title or files, role, counts_line(group.counts), origin, fresh, labels, keep_start=True
         )
+
+    def _command_label(self, attribution: Attribution) -> Line:
+        command = self._state.feed.story.commands.get(attribution.tool_call_id or "")
+        return [("dim", f"$ {short(command.headline, _COMMAND_CELLS)}")] if command else []
+
+    def _turn(self, turn: TurnHeading) -> Entry:
+        files = count(turn.files, "file") if turn.files else "no files"
+        origin: Line = [("dim", f"turn {turn.number} · "), ("accent", turn.agent_name), ("dim", f" · {files}")]
+        size = counts_line(turn.counts) if turn.files else []
+        lead: Line = [("accent", "▾ " if turn.is_open else "▸ ")]
+        return Entry(lead, turn.title or f"Turn {turn.number}", "text!", size, origin, keep_start=True)
+
+    def _story_entry(self, entry: StoryEntry) -> Entry:
+        author = f" by {self._state.name_of(entry.agent)}" if entry.agent else ""
+        origin: Line = [("dim", clock_time(entry.ended_at or entry.at) + author)]
+        if entry.kind == "command":
+            role, mark = result_mark(entry)
+            size: Line = [(role, f"{mark} exit {entry.exit_code}" if entry.exit_code else mark)]
+            return Entry([("dim", "$ ")], entry.headline, "text", size, origin, keep_start=True)
+        if entry.kind == "commit":
+            return Entry([("accent", "● ")], entry.text, "text", [("dim", entry.output[:7])], origin, keep_start=True)
+        where = "outside" if entry.text.startswith("/") else "ignored"
+        return Entry([("warning", "! ")], entry.text, "text", [("warning", where)], origin)
 
     def _node(self, node: Node) -> Entry:
         indent: Piece = ("text", "  " * min(node.depth, self._cells // 8))

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from diffwalker.model.changes import agent_name
 from diffwalker.model.notes import Draft, Note
 from diffwalker.review.state import ReviewState
 from diffwalker.times import clock_time
@@ -53,9 +52,9 @@ def status_line(note: Note | Draft, state: ReviewState) -> Line:
     if isinstance(note, Draft):
         return [*line, ("dim", " · not sent")]
     if note.from_agent:
-        line.append(("accent", f" · from {agent_name(note.author)}"))
+        line.append(("accent", f" · from {state.name_of(note.author)}"))
     elif note.delivered_to and stage in ("sent", "noted", "read"):
-        line.append((line[0][0], f" {'by' if stage == 'read' else 'to'} {agent_name(note.delivered_to)}"))
+        line.append((line[0][0], f" {'by' if stage == 'read' else 'to'} {state.name_of(note.delivered_to)}"))
     position = state.positions.get(note.id)
     if position and position.code != "unchanged":
         line += [("dim", " · "), ("accent", f"code {position.code}")]
@@ -74,17 +73,17 @@ def inset(note: Note | Draft, state: ReviewState, indent: str, cells: int) -> li
     if isinstance(note, Note) and not note.is_open:
         opening = note.body.strip()[:cells].partition("\n")[0]
         return [fit([("dim", indent + "┃ "), *heading, ("dim", f" · {opening}")], cells)]
-    lines = (heading, *thread(note, cells - len(indent) - 3, _INSET_ROWS))
+    lines = (heading, *thread(note, state, cells - len(indent) - 3, _INSET_ROWS))
     return [fit([("note", indent + "┃ "), *line], cells) for line in lines]
 
 
-def thread(note: Note | Draft, cells: int, most_rows: int) -> list[Line]:
+def thread(note: Note | Draft, state: ReviewState, cells: int, most_rows: int) -> list[Line]:
     """The operator's words and each reply, cut to `most_rows` apiece."""
     lines = _paragraph(note.body, cells, most_rows)
     if isinstance(note, Note) and note.undelivered and note.error:
         lines += _paragraph(note.error, cells, most_rows, "warning")
     for reply in note.replies if isinstance(note, Note) else ():
-        author = "you" if reply.from_operator else agent_name(reply.author)
+        author = "you" if reply.from_operator else state.name_of(reply.author)
         lines.append([("accent", f"↩ {author}"), ("dim", f" · {clock_time(reply.at)}")])
         lines += _paragraph(reply.body, cells, most_rows)
         if reply.error:

@@ -264,7 +264,10 @@ class _NoteListView(OverlayView):
         return [spread(left, right, columns, "selected" if selected else "")]
 
     def _detail_lines(self, columns: int) -> list[Line]:
-        words = [fit([("text", " "), *line], columns) for line in notes.thread(self._selected, columns - 2, 10_000)]
+        words = [
+            fit([("text", " "), *line], columns)
+            for line in notes.thread(self._selected, self._state, columns - 2, 10_000)
+        ]
         return _quotation(self._selected.target, columns, 6) + words
 
 

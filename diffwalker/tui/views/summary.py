@@ -1,10 +1,12 @@
-"""What the diff pane shows when the selection is not a file: a group, a folder, the baseline, or nothing."""
+"""What the diff pane shows when the selection is not a file: a turn, a group, a folder, the baseline, or nothing."""
 
 from itertools import islice
 
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
+from diffwalker.history.turn_feed import TurnHeading
 from diffwalker.history.wording import titled
+from diffwalker.model.story import StoryEntry
 from diffwalker.review.feed_list import Baseline, BaselineFile
 from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
@@ -13,6 +15,7 @@ from diffwalker.text import count
 from diffwalker.tui.cells import Line, fit, spread, tail, wrapped
 from diffwalker.tui.views.lists import baseline_words, counts_line, kind_mark
 from diffwalker.tui.views.notes import inset
+from diffwalker.tui.views.story import story_lines
 
 _NOTHING = {
     "turn": "This turn left no file changed.",
@@ -22,6 +25,8 @@ _NOTHING = {
 
 
 def summary_lines(state: ReviewState, keymap: Keymap, columns: int, height: int) -> list[Line]:
+    if isinstance(state.item, TurnHeading | StoryEntry):
+        return story_lines(state.item, state, columns)
     item, (heading, hint) = state.item, _words(state, keymap, columns)
     deltas: list[Delta] = []
     wide = [note for note in reversed(state.notes) if note.target.is_wide]

@@ -1,0 +1,20 @@
+"""The story on a real terminal."""
+
+from tests.agents.players import Agent
+
+
+def test_turn_agents_and_test_result_are_shown_and_the_operator_is_called(walk, repo):
+    screen = walk(size=(100, 45), notify="bell,title,terminal").sees("FOLLOW", without=["no owner"])
+    claude = Agent("claude", repo)
+    claude.send("UserPromptSubmit", prompt="Fix it\x1b]2;evil\a\n" + "\n".join(f"step {n}" for n in range(60)))
+    claude.runs("uv run pytest", 1, "3 failed")
+    claude.writes("a.py", "fixed\n")
+    screen.sees("▾ Fix it", "│ M a.py", "✗ exit 1", "✗ pytest, 1 file since", "claude working")
+
+    claude.answers("Three tests still fail.")
+    screen.sees("claude done").press("g").sees("Turn 1 · claude", "┃ step 1", without=["still fail"])
+    screen.press("tab", "G").sees("Three tests still fail.", "│ 3 failed")
+    screen.quit()
+
+    assert b"\a\x1b]9;claude has finished\a\x1b[22;0t\x1b]2;claude has finished\x1b\\" in screen.raw
+    assert b"\x1b[23;0t" in screen.raw and b"\x1b]2;evil" not in screen.raw
