@@ -1,6 +1,7 @@
 """A full disk, a damaged store, and a reset that is cut short."""
 
 import os
+import random
 import resource
 import shutil
 import sqlite3
@@ -21,6 +22,10 @@ from tests.session.launched import BRIEFLY, contents, execute
 from tests.support.waiting import wait_for
 
 
+def _text_that_packs_to(size):
+    return random.Random(size).randbytes(size).hex("\n", 30)
+
+
 def _check_stop_for_space(workspace, writer):
     assert writer.wait() == 1 and "disk is full" in writer.err and "walk --resume" in writer.err
     status = workspace.status()
@@ -35,7 +40,7 @@ def test_a_body_that_does_not_fit_stops_the_writer_at_the_last_good_batch(repo):
     writer = repo.watch()
     repo.edit("a.py", "fits\n")
     psutil.Process(writer.pid).rlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
-    repo.write("b.py", "too large\n" * 200_000)
+    repo.write("b.py", _text_that_packs_to(1_500_000))
     _check_stop_for_space(repo, writer)
 
 
@@ -51,23 +56,26 @@ def test_a_writer_gives_its_reason_even_when_the_registry_has_no_room(repo, sabo
 def test_a_store_that_has_filled_its_disk_can_be_reset(repo, tmp_path):
     (small := tmp_path / "small").mkdir()
     mounting = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
-    mount = f"mount -t tmpfs -o size=3m none {small}"
+    mount = f"mount -t tmpfs -o size=20m none {small}"
     if not shutil.which("unshare") or subprocess.run([*mounting, mount], capture_output=True).returncode:
         pytest.skip("This needs a small filesystem, and none can be mounted here.")
+    repo.write("big.py", _text_that_packs_to(3_800_000))
+    (tmp_path / "next.py").write_text(_text_that_packs_to(1_200_000))
     script = f"""{mount}
-        yes first | head -c 1500000 > big.py
         diffwalker watch start --store {small}/store
-        yes second | head -c 1500000 > big.py
+        cat /dev/zero > {small}/filler 2> /dev/null || truncate -s -1M {small}/filler
+        cp {tmp_path}/next.py big.py
         diffwalker watch start --resume || echo stopped
         diffwalker watch start"""
     done = subprocess.run([*mounting, script], cwd=repo.path, env=os.environ | BRIEFLY, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "disk is full" in done.stderr and "Cleared the previous session" in done.stdout.partition("stopped\n")[2]
+    assert "cannot be taken back" in done.stdout
 
 
 def test_a_store_past_its_limit_stops_the_writer_and_loses_nothing(repo):
-    writer = repo.watch(max_store_bytes=1000)
-    repo.write("a.py", "x" * 2000)
+    writer = repo.watch(max_store_bytes=1_500_000)
+    repo.write("a.py", _text_that_packs_to(1_500_000))
     assert writer.wait() == 1 and "`max_store_bytes`" in writer.err
     repo.start("--resume")
     assert heads(repo) == on_disk(repo) and len(repo.changes()) == 1
