@@ -15,6 +15,7 @@ from diffwalker.recorder.attribution import Attributor, Sighting, by_room
 from diffwalker.recorder.batcher import Dirty, Moment
 from diffwalker.recorder.bodies import BatchBodies
 from diffwalker.recorder.head_moves import GitActivity, LateMoves, git_activity
+from diffwalker.recorder.heads import Heads
 from diffwalker.recorder.rows import counted_rows, plain_rows, remeasured_rows, renamed_rows
 from diffwalker.recorder.threads import in_thread, start_thread
 from diffwalker.store.journal import Journal
@@ -90,7 +91,7 @@ class BatchWriter:
         self._on_write = on_write
         self.late_moves = LateMoves(root)
         self._root_descriptor: int | None = None
-        self.heads: dict[str, Head] = {}  # As last read, which may be ahead of the journal.
+        self.heads = Heads()  # As last read, which may be ahead of the journal.
         self._waiting: dict[str, FileState] = {}  # Each path's latest state that is not journaled yet.
         self.files = 0
         self._skipped = 0
@@ -122,7 +123,7 @@ class BatchWriter:
         return len(self._waiting)
 
     def follows(self, path: str) -> bool:
-        return path in self.heads and not self.heads[path].ignored
+        return self.heads.is_followed(path)
 
     def version(self, path: str) -> Version | None:
         head = self.heads.get(path)
@@ -140,20 +141,20 @@ class BatchWriter:
 
     async def resume(self) -> None:
         await self._journal_writer.note_resumed()
-        self.heads = await self._journal.heads()
-        self.files, self._skipped = self._totals_after((None, head) for head in self.heads.values())
+        async for path, head in self._journal.each_head():
+            self.heads[path] = head
+            self.files, self._skipped = self._totals_after([(None, head)])
         if observed := await self._journal.last_observed():
             self.swept = self._observed = Moment(*observed)
         self.has_unmeasured.set()
 
-    async def write_baseline(self, heads: dict[str, Head], store_bodies: Callable[[], object]) -> None:
+    async def write_baseline(self, heads: Heads, store_bodies: Callable[[], object]) -> None:
         """Journal the first heads. Their rows are prepared while `store_bodies` runs, and committed after it."""
-        for path, head in heads.items():
-            if head.version is None:
-                _log_skipped(path)
-        self.heads = heads
-        self.files, self._skipped = self._totals_after((None, head) for head in heads.values())
         stored = start_thread(store_bodies)
+        skipped = await in_thread(heads.skipped)
+        for path in skipped:
+            _log_skipped(path)
+        self.heads, self.files, self._skipped = heads, len(heads), len(skipped)
         await in_thread(self.check_workspace)
         git_head = await in_thread(head_commit, self._root)
         progress = self._progress(heads, self.files, self._skipped)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from diffwalker.model.changes import Head
 from diffwalker.recorder.batcher import looks_unfinished
+from diffwalker.recorder.heads import Heads
 from diffwalker.recorder.threads import in_thread
 from diffwalker.store.blob_writer import Staging
 from diffwalker.workspace.classify import Classifier
@@ -67,12 +68,10 @@ class Scanner:
 
         return await in_thread(read)
 
-    async def read_baseline(
-        self, source: EventSource, staging: Staging, report: Callable[[int, int], None]
-    ) -> dict[str, Head]:
+    async def read_baseline(self, source: EventSource, staging: Staging, report: Callable[[int, int], None]) -> Heads:
         """Every file's first head. Folders are watched before they are read, so a later edit raises an event."""
         paths = await in_thread(self._discovery.walk, [""], source.watch)
-        heads: dict[str, Head] = {}
+        heads = Heads()
         recent: dict[str, Snapshot] = {}
 
         def read(some: Collection[str]) -> None:
@@ -161,7 +160,7 @@ class Scanner:
 
         return await in_thread(ask) if paths else []
 
-    async def sweep(self, folders: Collection[str], heads: Mapping[str, Head], source: EventSource) -> Findings:
+    async def sweep(self, folders: Collection[str], heads: Heads, source: EventSource) -> Findings:
         """Compare folders with the heads by stat alone, and bring their watches up to date."""
         return await in_thread(self._sweep, folders, heads, source)
 
@@ -171,17 +170,15 @@ class Scanner:
         except OSError:
             return None
 
-    def _sweep(self, folders: Collection[str], heads: Mapping[str, Head], source: EventSource) -> Findings:
+    def _sweep(self, folders: Collection[str], heads: Heads, source: EventSource) -> Findings:
         discovery, generation = self._discovery, self._discovery.generation
         listed = discovery.walk(folders, source.watch)
-        # The loop may be changing the heads; copying their keys is one atomic step.
-        unlisted, suspects = within(list(heads), folders), []
+        unlisted, suspects = within(heads, folders), []
         stamp, prefix = FileReader(self._root, self._classifier).stamp, self._root + "/"
         for path in listed:
             unlisted.discard(path)
-            head = heads.get(path)
             try:
-                if head is None or head.ignored or head.stamp != stamp(os.lstat(prefix + path)):
+                if path not in heads or not heads.has_stamp(path, stamp(os.lstat(prefix + path))):
                     suspects.append(path)
             except OSError:
                 suspects.append(path)

@@ -35,9 +35,6 @@ _AFTER = itemgetter("after_version_id", "after_mode", "class", "after_body", "af
 # Format 1 stored the room as a list, in this order.
 _FORMAT_1_ROOM_FIELDS = ("kind", "room_id", "owner", "turn_id", "event_seq", "shared")
 
-_SHARED_NUMBERS_BELOW = 65_536  # Modes, and the sizes of most source files.
-_numbers: dict[int, int] = {}
-
 
 class Journal:
     """A session's changes, path heads and bodies, for reading."""
@@ -99,11 +96,12 @@ class Journal:
         )
 
     async def heads(self) -> dict[str, Head]:
-        rows = self._by_path("path_heads", "exists_now")
-        return {
-            decode_name(row["path"]): Head(decode_version(*_VERSION(row)), row["stamp"], bool(row["ignored"]))
-            async for row in rows
-        }
+        return {path: head async for path, head in self.each_head()}
+
+    async def each_head(self) -> AsyncIterator[tuple[str, Head]]:
+        """The files that exist, in order of path."""
+        async for row in self._by_path("path_heads", "exists_now"):
+            yield decode_name(row["path"]), Head(decode_version(*_VERSION(row)), row["stamp"], bool(row["ignored"]))
 
     async def ignored_paths(self) -> set[str]:
         rows = await self.connection.rows("SELECT path FROM path_heads WHERE ignored = 1")
@@ -150,9 +148,7 @@ def decode_version(
     if version_id is None:
         return None
     sha256, _, size = version_id.partition(":")
-    if permissions is not None:
-        permissions = _number(permissions)
-    return Version(sha256, _number(int(size)), _number(mode), _word(file_class), _word(body), permissions)
+    return Version(sha256, int(size), mode, _word(file_class), _word(body), permissions)
 
 
 class _ChangeDecoder:
@@ -216,7 +212,3 @@ def _optional_name(value: str | bytes | None) -> str | None:
 
 def _word(text: Any) -> Any:
     return sys.intern(text)
-
-
-def _number(number: int) -> int:
-    return _numbers.setdefault(number, number) if number < _SHARED_NUMBERS_BELOW else number

@@ -18,6 +18,7 @@ from diffwalker.times import now_iso, to_iso
 log = logging.getLogger(__name__)
 
 _ATTEMPT_SECONDS = 1.0  # How long one attempt waits for another process's lock.
+_HEADS_PER_STEP = 2000  # The records of a whole baseline at once would take much memory.
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM file_changes WHERE revision IS NOT NULL)"
 
 
@@ -138,8 +139,23 @@ class JournalWriter:
 
 
 def _write_progress(database: sqlite3.Connection, progress: Progress) -> None:
+    paths = sorted(progress.heads)
+    for start in range(0, len(paths), _HEADS_PER_STEP):
+        _write_heads(database, {path: progress.heads[path] for path in paths[start : start + _HEADS_PER_STEP]})
+    database.execute(
+        "UPDATE watch_session SET files = ?, skipped = ?, observed_until = ?, observed_room = ?",
+        (
+            progress.files,
+            progress.skipped,
+            to_iso(progress.observed_until),
+            json.dumps(progress.observed_room._asdict()),
+        ),
+    )
+
+
+def _write_heads(database: sqlite3.Connection, heads: Mapping[str, Head | None]) -> None:
     now = now_iso()
-    versions = {head.version for head in progress.heads.values() if head and head.version}
+    versions = {head.version for head in heads.values() if head and head.version}
     # The total counts only bodies that the journal did not have yet.
     sizes = {version.id: version.size for version in versions if version.stored}
     ((known_bytes,),) = database.execute(
@@ -159,19 +175,9 @@ def _write_progress(database: sqlite3.Connection, progress: Progress) -> None:
         """INSERT OR REPLACE INTO path_heads
                (path, exists_now, updated_at, class, version_id, mode, body, permissions, stamp, ignored)
            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        (_head_row(path, progress.heads[path], now) for path in sorted(progress.heads)),
+        (_head_row(path, head, now) for path, head in heads.items()),
     )
-    database.execute(
-        """UPDATE watch_session SET files = ?, skipped = ?, blob_bytes = blob_bytes + ?, observed_until = ?,
-           observed_room = ?""",
-        (
-            progress.files,
-            progress.skipped,
-            sum(sizes.values()) - known_bytes,
-            to_iso(progress.observed_until),
-            json.dumps(progress.observed_room._asdict()),
-        ),
-    )
+    database.execute("UPDATE watch_session SET blob_bytes = blob_bytes + ?", (sum(sizes.values()) - known_bytes,))
 
 
 def _head_row(path: str, head: Head | None, now: str) -> tuple[Any, ...]:

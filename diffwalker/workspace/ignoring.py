@@ -121,7 +121,7 @@ class GitRules:
         self._root = root
         self._folder = folder
         self.checkout = checkout
-        self._tracked: set[str] = set()
+        self._tracked: dict[str, None] = {}  # As a set it would be five times the size.
         self._index_mark: tuple[int, int] | None = None
         self.trouble: str | None = None
 
@@ -139,7 +139,7 @@ class GitRules:
                 log.warning("Cannot ask git what %s ignores: %s", self.checkout.root, error.cause)
             self.trouble = f"{error.cause.splitlines()[0]} (tracked files in ignored folders may be missed)"
             excludes = _content(self.checkout.common_dir / "info" / "exclude")
-            return PlainRules(self._root, self._folder, excludes).rejected(entries) - self._tracked
+            return PlainRules(self._root, self._folder, excludes).rejected(entries) - self._tracked.keys()
         self.trouble = None
         return rejected
 
@@ -155,7 +155,7 @@ class GitRules:
 
     def _untracked(self, entries: list[str]) -> list[str]:
         if (mark := self._current_index_mark()) != self._index_mark:
-            self._tracked, self._index_mark = self._list("--cached"), mark
+            self._tracked, self._index_mark = dict.fromkeys(self._list("--cached")), mark
         tracked = self._tracked
         # A submodule is tracked under its bare name.
         return [entry for entry in entries if entry not in tracked and entry.removesuffix("/") not in tracked]
