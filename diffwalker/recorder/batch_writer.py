@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from diffwalker.errors import WalkError
@@ -44,7 +45,7 @@ class WorkspaceGoneError(WalkError):
 
 @dataclass(slots=True, eq=False)
 class FileState:
-    """A new head of one path, on its way to the journal. `BatchWriter` fills in the last three fields."""
+    """A new head of one path, on its way to the journal. `BatchWriter` fills in the last four fields."""
 
     path: str
     after: Head | None
@@ -55,6 +56,7 @@ class FileState:
     bodies: BatchBodies | None = None
     before: Head | None = None
     previous: "FileState | None" = None  # The path's state before this one, if that was still waiting too.
+    number: int = 0  # States are numbered in the order they were added.
     journaled: bool = False
 
     @property
@@ -93,6 +95,7 @@ class BatchWriter:
         self._root_descriptor: int | None = None
         self.heads = Heads()  # As last read, which may be ahead of the journal.
         self._waiting: dict[str, FileState] = {}  # Each path's latest state that is not journaled yet.
+        self._numbers = count()
         self.files = 0
         self._skipped = 0
         self.swept = attributor.now()  # Whatever differed from the heads before this has been found.
@@ -169,6 +172,7 @@ class BatchWriter:
         """Make a state its path's head. The caller must `record` it."""
         path = state.path
         state.before, state.previous = self.heads.get(path), self._waiting.get(path)
+        state.number = next(self._numbers)
         self._waiting[path] = state
         if state.after is None:
             self.heads.pop(path, None)
@@ -183,7 +187,8 @@ class BatchWriter:
 
         An earlier state of one of the paths is not waited for: it is taken out of its own batch and written first.
         """
-        latest = {state.path: state for state in states if not state.journaled}
+        in_order = sorted(states, key=lambda state: state.number)
+        latest = {state.path: state for state in in_order if not state.journaled}
         if not latest:
             return
         earlier = [state.previous for state in latest.values() if state.previous and not state.previous.journaled]
