@@ -44,6 +44,7 @@ FLAGS = {
     "context clear": "--expect-revision --json",
     "context auto": "--json",
     "doctor": "--json",
+    "report": "--html --to --json",
     "web": "--port --room --store --json",
 }
 CHANGE = """seq batch at path kind rename_from class added removed before after source attribution agent tool_call_id

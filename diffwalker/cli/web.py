@@ -1,5 +1,6 @@
 """The `web` command."""
 
+import logging
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -43,7 +44,7 @@ async def _serve(launch: "Launch", port: int | None, as_json: bool) -> None:
     from diffwalker.web.server import serving
 
     settings = load_settings()
-    with closing(launch.handle(settings)) as handle, handle.events.notices_to(warn):
+    with closing(launch.handle(settings)) as handle, handle.events.notices_to(_warn_if_heard):
         async with serving(settings, port) as server:
             live = LiveWorkspace(handle, await start_session(handle, launch.options), headless=False)
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -64,6 +65,13 @@ async def _serve(launch: "Launch", port: int | None, as_json: bool) -> None:
             await live.run(server.show, announce)
             if not is_announced and live.last_stop and live.last_stop.error:
                 raise live.last_stop.error
+
+
+def _warn_if_heard(text: str) -> None:
+    try:
+        warn(text)
+    except OSError as error:  # Recording does not depend on anybody listening.
+        logging.getLogger(__name__).info("Could not print `%s`: %s", text, error)
 
 
 def _announce(server: "WebServer", as_json: bool) -> None:

@@ -133,16 +133,17 @@ def lines_with_secrets(markdown: str) -> list[int]:
     return [number for number, line in enumerate(markdown.split("\n"), 1) if holds_secret(line)]
 
 
-async def save_report(markdown: str, path: Path) -> None:
+async def save_report(text: str, path: Path) -> None:
     """Write a report to a file that is new, empty or an earlier report. Any other is left alone."""
+    first_line = text.partition("\n")[0].encode() + b"\n"  # It is the same in every report of one format.
 
     def write() -> None:
         if path.is_file():
             with open(path, "rb") as file:
-                start = file.read(len(_TITLE))
-            if start and start != _TITLE.encode():
+                start = file.read(len(first_line))
+            if start and start != first_line:
                 raise WalkError(f"{path} exists, and is not a report.", "Name another file, or remove that one.")
-        path.write_text(markdown, encoding="utf-8")
+        path.write_text(text, encoding="utf-8")
 
     await asyncio.to_thread(write)
 

@@ -16,6 +16,8 @@ from diffwalker.model.notes import Draft, Note, Placement
 from diffwalker.web.findings import Finding
 from diffwalker.web.rows import Layout, Line, LineKey, View, highlighted, lay_out
 
+SIDES: tuple[Side, Side] = ("before", "after")
+
 _IMAGE_TYPES = {
     ".avif": "image/avif",
     ".bmp": "image/bmp",

@@ -13,6 +13,7 @@ from diffwalker.history.feed import Group
 from diffwalker.history.timeline import END, Span
 from diffwalker.model.changes import Change, Turn
 from diffwalker.model.notes import Draft, Mark, Note
+from diffwalker.model.story import TurnStory
 from diffwalker.review.file_tree import tree_order
 from diffwalker.review.state import VIEWS, ReviewState, Scope
 from diffwalker.web.address import Address
@@ -45,14 +46,14 @@ class Listing:
     """The part of a scope that one page holds. `before` and `after` are the changes from which to read on."""
 
     scope: Scope
-    entries: list[Section | Group | Turn] = field(default_factory=list)
+    entries: list[Section | Group | TurnStory] = field(default_factory=list)
     opens_at: Section | None = None
     before: int | None = None
     after: int | None = None
     end: int = 1  # The change by which to open at the very end.
     newest: Delta | None = None
     found: Found | None = None
-    turn: Turn | None = None
+    story: TurnStory | None = None
     turns_beside: tuple[Turn | None, Turn | None] = (None, None)
     size: int = 0  # This and what follows are of the whole scope.
     reviewed: int = 0
@@ -115,12 +116,16 @@ async def _list_feed(served: Served, address: Address, listing: Listing, patienc
     listing.size = await timeline.count(address.wanted, 0, END)
     deltas = [Delta.of(item) for item in items if isinstance(item, Change)]
     sections = {section.delta.last.seq: section for section in await sections_of(served, deltas, Scope(), patience)}
+    stories: dict[int, TurnStory | None] = {}
     turn = None
     for item in items:
         last = item if isinstance(item, Change) else await timeline.change(item.last)
-        if last.attribution.turn and last.attribution.turn != turn:
-            listing.entries.append(last.attribution.turn)
-        turn = last.attribution.turn
+        turn, newer_turn = last.attribution.turn.number if last.attribution.turn else None, turn
+        if turn is not None and turn != newer_turn:
+            if turn not in stories:
+                stories[turn] = await served.session.story.turn(turn)
+            if story := stories[turn]:
+                listing.entries.append(story)
         listing.entries.append(sections[item.seq] if isinstance(item, Change) else item)
     listing.opens_at = sections.get(at)
 
@@ -141,7 +146,7 @@ async def _list_files(served: Served, address: Address, listing: Listing, patien
         wanted = deltas[min(place, len(deltas) - 1)]
         listing.opens_at = next(section for section in sections if section.delta is wanted)
     if (turn := listing.scope.turn) is not None:
-        listing.turn = await timeline.turn(turn)
+        listing.story = await served.session.story.turn(turn)
         listing.turns_beside = (
             await timeline.turn_beside(turn, later=False),
             await timeline.turn_beside(turn, later=True),

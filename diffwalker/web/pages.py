@@ -11,14 +11,13 @@ from diffwalker.errors import UsageError, WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import DiffCache
 from diffwalker.history.search import pattern_for
-from diffwalker.model.changes import Side
 from diffwalker.model.notes import Draft, Mark, Note
 from diffwalker.review.diff_cursor import FileDiff, Layout
 from diffwalker.review.state import VIEWS, Scope
 from diffwalker.session.undo import plan_undo
 from diffwalker.undo.target import Target, parse_lines, parse_seqs
 from diffwalker.web.address import Address, number
-from diffwalker.web.diff import DrawnDiff, draw, image_of
+from diffwalker.web.diff import SIDES, DrawnDiff, draw, image_of
 from diffwalker.web.findings import Finding
 from diffwalker.web.keys import key_table
 from diffwalker.web.listing import Listing, Section, list_scope, scope_of, sections_of
@@ -26,7 +25,6 @@ from diffwalker.web.rendering import render
 from diffwalker.web.rows import ROWS_AT_ONCE, LineKey, View
 from diffwalker.web.site import Served, Site, flag_key
 
-_SIDES: tuple[Side, Side] = ("before", "after")
 _FINDINGS_SECONDS = 0.25
 _FLAG_REPORT_SECONDS = 1.0
 _DIFFS_IN_PAGE = 3  # The browser asks for the others as they come into view.
@@ -61,6 +59,8 @@ class Visit:
             "revision": self._revision,
             "views": VIEWS,
             "keys": key_table(self._keymap),
+            "agents": await self.session.story.agents(),
+            "last_test": await self.session.story.last_test(),
             "flag_count": len(findings.index.open),
         }
         notes = await self.notes()
@@ -93,7 +93,7 @@ class Visit:
         finding = self.served.findings.of(delta, scope.view == "changes")
         pattern = pattern_for(address.search) if address.search else None
         drawn = await draw(delta, loaded, view, finding, await session.notes.placed(delta, notes), pattern, needed)
-        drawn.images = {side: f"/image/{key}/{side}" for side in _SIDES if image_of(delta, side)}
+        drawn.images = {side: f"/image/{key}/{side}" for side in SIDES if image_of(delta, side)}
         if marked := (await session.marks.all()).get(delta.path, Mark()).parts:
             drawn.reviewed = await asyncio.to_thread(_reviewed_lines, drawn, marked)
         if address.blame and (history := await session.line_history(delta.last.path, delta.last.seq)):
@@ -168,6 +168,10 @@ async def flags(visit: Visit) -> Response:
     return await visit.page("flags.html", findings=findings, flag_key=flag_key, most=_MOST_FLAGS)
 
 
+async def board(visit: Visit) -> Response:
+    return await visit.page("board.html", rows=await visit.served.board())
+
+
 async def undo(visit: Visit) -> Response:
     """What an undo would do, and the command that does it."""
     plan = await plan_undo(visit.session, await _undo_target(visit))
@@ -191,7 +195,7 @@ async def diff(visit: Visit) -> Response:
 
 async def image(visit: Visit) -> Response:
     names = visit.request.path_params
-    found = image_of(visit.served.shown(names["key"]).delta, names["side"]) if names["side"] in _SIDES else None
+    found = image_of(visit.served.shown(names["key"]).delta, names["side"]) if names["side"] in SIDES else None
     if found is None:
         raise UsageError("There is no such image.")
     version, media_type = found
@@ -214,7 +218,7 @@ async def _undo_target(visit: Visit) -> Target:
 
 
 def _needed_lines(address: Address) -> list[LineKey]:
-    return [(side, line - 1) for side, line in zip(_SIDES, (address.old_line, address.line), strict=True) if line]
+    return [(side, line - 1) for side, line in zip(SIDES, (address.old_line, address.line), strict=True) if line]
 
 
 def _reviewed_lines(drawn: DrawnDiff, marked: frozenset[str]) -> set[LineKey]:

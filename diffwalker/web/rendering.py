@@ -1,5 +1,6 @@
 """The templates and the static files. Whatever a template prints is escaped, and its hidden characters are shown."""
 
+import shlex
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
@@ -40,6 +41,7 @@ def environment(censor: Callable[[str], str] = str) -> jinja2.Environment:
         "grouped": "{:,}".format,
         "home": _from_home,
         "one_line": visible,
+        "shell_word": shlex.quote,
     }
     made.tests["a"] = lambda value, name: type(value).__name__ == name
     made.globals |= {"LETTERS": LETTERS, "wording": wording}

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import logging
+import time
 from collections import OrderedDict
 from collections.abc import Awaitable
 from contextlib import suppress
@@ -17,6 +18,7 @@ from diffwalker.model.status import SessionStatus
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import Scope
 from diffwalker.session import events
+from diffwalker.session.board import BoardRow, board_rows
 from diffwalker.session.session import Session
 from diffwalker.tasks import CoalescingTask
 from diffwalker.web.findings import Findings
@@ -25,6 +27,7 @@ from diffwalker.web.matches import Matches
 log = logging.getLogger(__name__)
 
 _MOST_SHOWN = 20_000
+_BOARD_SECONDS = 2.0
 _OPENING_SECONDS = 5.0
 # Pages share the loop and its threads with the recorder, so only a few are worked on at once.
 _PAGES_AT_ONCE = 3
@@ -75,6 +78,9 @@ class Served:
         self.new_drafts: dict[str, Draft] = {}  # Opened in an editor. The store has a draft only once it has text.
         self._news = news
         self._shown: OrderedDict[str, Shown] = OrderedDict()
+        self._board: list[BoardRow] = []
+        self._board_at = float("-inf")
+        self._board_lock = asyncio.Lock()
         self._reading_status = CoalescingTask(self._read_status)
 
     def remember(self, delta: Delta, scope: Scope) -> str:
@@ -90,6 +96,13 @@ class Served:
         if key not in self._shown:
             raise OutOfDateError("That diff is out of date.", "Reload the page.")
         return self._shown[key]
+
+    async def board(self) -> list[BoardRow]:
+        """A look at the board opens every workspace's session, so one look serves for a while."""
+        async with self._board_lock:
+            if time.monotonic() > self._board_at + _BOARD_SECONDS:
+                self._board, self._board_at = await board_rows(self.session.handle), time.monotonic()
+        return self._board
 
     async def run(self) -> None:
         """Turn the session's events into news, until cancelled."""

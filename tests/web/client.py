@@ -59,6 +59,10 @@ class Client:
         assert response.status == 200, response.text
         return json.loads(response.text)
 
+    @property
+    def session(self):
+        return json.loads(self.get("/news"))["session"]
+
     def words(self, path):
         """A page as it reads, without its markup."""
         return " ".join(unescape(re.sub(r"<[^>]*>", "", self.get(path))).split())

@@ -8,7 +8,7 @@ import sys
 import time
 import traceback
 
-from tools.benchmarks import board, bursts, keys, resting, saving, stalls, starting, storage, undoing
+from tools.benchmarks import board, bursts, keys, resting, saving, stalls, starting, storage, undoing, web
 from tools.benchmarks.bench import CACHE, open_bench
 from tools.benchmarks.machine import describe_machine
 from tools.benchmarks.table import Failure, markdown
@@ -24,6 +24,7 @@ MEASURES = {
         *(storage.edits, storage.appends),
         *(undoing.blame, undoing.undo),
         board.board,
+        *(web.web_save, web.web_changeset, web.web_stalled),
     )
 }
 # `idle` reports memory too; `memory` is for when two minutes are too long to wait.

@@ -2,9 +2,27 @@
 
 import * as editor from "./editor.js";
 import { goLive, isFollowing, refresh, setFollowing } from "./live.js";
-import { addressWith, choose, currentStop, doc, firstInView, isInView, rememberPlace, scrollToStop, stops } from "./place.js";
+import {
+  addressWith,
+  choose,
+  currentStop,
+  doc,
+  firstInView,
+  isInView,
+  rememberPlace,
+  scrollToStop,
+  stops,
+} from "./place.js";
 import { isClosed, isWhole, reload, sections, setClosed, showLatest } from "./sections.js";
-import { beginsEdit, clearSelection, fileLines, moveCursor, selected, selectedSection, toggleExtending } from "./selection.js";
+import {
+  beginsEdit,
+  clearSelection,
+  fileLines,
+  moveCursor,
+  selected,
+  selectedSection,
+  toggleExtending,
+} from "./selection.js";
 import { Refusal, post, say } from "./server.js";
 
 const USUAL_CONTEXT = 3;
@@ -15,7 +33,8 @@ const click = (id) => document.getElementById(id)?.click();
 
 /** The thread of a button, or else the one with the focus, or else the first in view. */
 function threadOf(button) {
-  const thread = (button ?? document.activeElement).closest("[data-note]") ?? firstInView(doc.querySelectorAll(".note:not(.draft)"));
+  const thread =
+    (button ?? document.activeElement).closest("[data-note]") ?? firstInView(doc.querySelectorAll(".note:not(.draft)"));
   if (!thread) throw new Refusal("There is no thread in view.");
   return thread;
 }
@@ -169,12 +188,20 @@ export const ACTIONS = {
 
   side_by_side: () => toggle("split"),
   whitespace: () => toggle("ignore_whitespace"),
-  blame: () => (document.getElementById("blame") ? toggle("blame") : location.assign(`/file/${sectionOf().dataset.seq}?blame=1`)),
+  blame: () =>
+    document.getElementById("blame") ? toggle("blame") : location.assign(`/file/${sectionOf().dataset.seq}?blame=1`),
   zoom: () => document.body.classList.toggle("list-switched"),
   more_context: () => changeContext(1),
   less_context: () => changeContext(-1),
-  whole_file: () => reload(sectionOf(), (options) => (options.has("whole") ? options.delete("whole") : options.set("whole", 1))),
-  open_gap: (button) => reload(sectionOf(button), (options) => button.dataset.lines.trim().split(" ").forEach((lines) => options.append("open", lines))),
+  whole_file: () =>
+    reload(sectionOf(), (options) => (options.has("whole") ? options.delete("whole") : options.set("whole", 1))),
+  open_gap: (button) =>
+    reload(sectionOf(button), (options) =>
+      button.dataset.lines
+        .trim()
+        .split(" ")
+        .forEach((lines) => options.append("open", lines)),
+    ),
   more_rows: (button) => reload(sectionOf(button), (options) => options.set("rows", button.dataset.rows)),
   expand: (button) => reload(sectionOf(button), (options) => options.set("expanded", 1)),
   show_latest: (button) => showLatest(sectionOf(button)),
@@ -197,7 +224,8 @@ export const ACTIONS = {
   annotate_all: () => (clearSelection(), annotate(everything())),
   explain: () => post("explain", subject()),
   undo: () => post("ask-to-undo", subject()),
-  restore: () => previewUndo(sectionOf(), { lines: fileLines("after", ".added"), old_lines: fileLines("before", ".removed") }),
+  restore: () =>
+    previewUndo(sectionOf(), { lines: fileLines("after", ".added"), old_lines: fileLines("before", ".removed") }),
   restore_file: (button) => previewUndo(sectionOf(button)),
   reply: (button) => editor.openEditor({ reply_to: noteOf(button) }),
   edit_draft: (button) => editor.openEditor({ id: noteOf(button) }),

@@ -36,7 +36,10 @@ function show(opened) {
   text.value = draft.body;
   text.placeholder = draft.id ? "" : "A summary, if you like";
   const choices = new Set([...(draft.recipients ?? []), ...(draft.to ? [draft.to] : [])]);
-  recipient.replaceChildren(new Option(`To ${draft.usual_recipient}`, ""), ...[...choices].map((id) => new Option(id, id)));
+  recipient.replaceChildren(
+    new Option(`To ${draft.usual_recipient}`, ""),
+    ...[...choices].map((id) => new Option(id, id)),
+  );
   recipient.value = draft.to ?? "";
   recipient.hidden = button("keep").hidden = !draft.id;
   button("suggest").hidden = !draft.can_suggest;
@@ -144,12 +147,15 @@ export async function send() {
   return true;
 }
 
-export async function suggest() {
-  const { text: block } = await post("suggest", { id: draft.id });
-  const gap = text.value && !text.value.endsWith("\n") ? "\n" : "";
-  text.value += gap + block;
+export function addText(added) {
+  text.value += added;
   text.focus();
   edited();
+}
+
+export async function suggest() {
+  const { text: block } = await post("suggest", { id: draft.id });
+  addText(text.value && !text.value.endsWith("\n") ? `\n${block}` : block);
 }
 
 export function startEditor() {

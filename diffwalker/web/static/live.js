@@ -1,8 +1,18 @@
 // Keeping the page up with the session: asking for news, fetching the page again, and following the newest change.
 
-import { addressWith, choose, doc, isInView, keepingPlace, markInList, rememberPlace, scrollToStop, stops } from "./place.js";
+import {
+  addressWith,
+  choose,
+  doc,
+  isInView,
+  keepingPlace,
+  markInList,
+  rememberPlace,
+  scrollToStop,
+  stops,
+} from "./place.js";
 import { update, watchSections } from "./sections.js";
-import { Refusal, get } from "./server.js";
+import { Refusal, attempt, get } from "./server.js";
 
 const RETRY_MS = 1000;
 const NEWS_TIMEOUT_MS = 30000;
@@ -77,6 +87,7 @@ export function refresh() {
 }
 
 function apply(page) {
+  if (page.body.dataset.session !== document.body.dataset.session) return startOver();
   const lastSeq = doc.dataset.lastSeq;
   revision = page.body.dataset.revision;
   document.title = page.title;
@@ -127,13 +138,32 @@ function startOver() {
 
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
+const visibilityChange = () =>
+  new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+
+/** The server answers when it has news. A browser has only six connections to it, so a hidden tab holds none. */
+async function askForNews(after) {
+  for (;;) {
+    while (document.hidden) await visibilityChange();
+    const asking = new AbortController();
+    const timer = setTimeout(() => asking.abort(), NEWS_TIMEOUT_MS);
+    document.addEventListener("visibilitychange", () => asking.abort("hidden"), { signal: asking.signal });
+    try {
+      return JSON.parse(await get(`/news?after=${after}`, { signal: asking.signal }));
+    } catch (error) {
+      if (asking.signal.reason !== "hidden") throw error;
+    } finally {
+      clearTimeout(timer);
+      asking.abort();
+    }
+  }
+}
+
 async function keepUp() {
   for (;;) {
-    // A browser has only six connections to one server, so a hidden tab holds none.
-    while (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
     try {
       const after = trouble.hidden ? revision : 0;
-      const news = JSON.parse(await get(`/news?after=${after}`, { signal: AbortSignal.timeout(NEWS_TIMEOUT_MS) }));
+      const news = await askForNews(after);
       if (news.session !== document.body.dataset.session) return startOver();
       const startedAt = performance.now();
       if (String(news.revision) !== String(after)) await refresh();
@@ -144,7 +174,9 @@ async function keepUp() {
       await pause(performance.now() - startedAt); // The server is left at least half of its time.
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      keepingPlace(() => Object.assign(trouble, { hidden: false, textContent: TROUBLE[error.status] ?? error.message }));
+      keepingPlace(() =>
+        Object.assign(trouble, { hidden: false, textContent: TROUBLE[error.status] ?? error.message }),
+      );
       await pause(RETRY_MS);
     }
   }
@@ -156,4 +188,5 @@ export function startLive() {
   sessionStorage.removeItem("diffwalker-was-reset");
   setFollowing(!new URLSearchParams(location.search).has("at"));
   keepUp();
+  if (doc.dataset.pollMs) setInterval(() => document.hidden || attempt(refresh), Number(doc.dataset.pollMs));
 }

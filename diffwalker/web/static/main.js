@@ -1,7 +1,7 @@
 // Starting a page, and turning keys, clicks and scrolling into actions.
 
 import { ACTIONS, goToStop, showVersion, toggle } from "./actions.js";
-import { hideOwnDraft, isEditing, startEditor } from "./editor.js";
+import { addText, hideOwnDraft, isEditing, startEditor } from "./editor.js";
 import { isFollowing, refresh, setFollowing, startLive } from "./live.js";
 import { addressWith, doc, isNear, markInList, measureBars, rememberPlace, scrollToStop, stops } from "./place.js";
 import { load, watchSections } from "./sections.js";
@@ -10,18 +10,39 @@ import { attempt, post, takeWriteKey } from "./server.js";
 
 const SETTLE_MS = 120;
 // Keys as the help names them.
-const KEY_LABELS = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", Escape: "esc", Backspace: "bksp", " ": "space" };
+const KEY_LABELS = {
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+  ArrowLeft: "←",
+  ArrowRight: "→",
+  Escape: "esc",
+  Backspace: "bksp",
+  " ": "space",
+};
 const KEEP_FOLLOWING = new Set(["live", "hold", "help", "zoom", "dismiss"]);
+const OPEN_EDITOR = new Set(["annotate", "annotate_file", "annotate_all", "reply", "edit_draft", "send_review"]);
+const FOCUS_FIELD = new Set(["filter", "search"]);
 
-const keys = new Map([...document.querySelectorAll("kbd[data-runs]")].map((kbd) => [kbd.textContent, kbd.dataset.runs]));
+const keys = new Map(
+  [...document.querySelectorAll("kbd[data-runs]")].map((kbd) => [kbd.textContent, kbd.dataset.runs]),
+);
 const slider = document.getElementById("slider");
 
 let actions = Promise.resolve();
+let typedAhead = null; // What is typed while the editor opens is text for it, and must not run actions.
 
 /** Actions run in the order asked, so that keys typed ahead apply to what the earlier ones led to. */
 function run(name, button) {
   if (!KEEP_FOLLOWING.has(name)) setFollowing(false);
+  if (FOCUS_FIELD.has(name)) return ACTIONS[name]();
   actions = actions.then(() => attempt(() => ACTIONS[name](button))).catch(reportError);
+  if (OPEN_EDITOR.has(name)) {
+    typedAhead ??= "";
+    actions = actions.then(() => {
+      if (typedAhead && isEditing()) addText(typedAhead);
+      typedAhead = null;
+    });
+  }
 }
 
 function labelOf(event) {
@@ -35,6 +56,11 @@ function labelOf(event) {
 function onKey(event) {
   if (event.isComposing || document.querySelector("dialog[open]")) return;
   const label = labelOf(event);
+  if (typedAhead !== null && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    if (event.key.length === 1) typedAhead += event.key;
+    return;
+  }
   let name = label === "^enter" ? "send" : keys.get(label);
   if (event.target.closest("#editor")) {
     if (label !== "esc" && name !== "send") return;
@@ -62,7 +88,8 @@ function onClick(event) {
   event.preventDefault();
   const { action, post: posted, switch: switched } = control.dataset;
   if (action) run(action, control);
-  else if (posted) attempt(() => post(posted, { id: control.dataset.id ?? control.closest("[data-note]")?.dataset.note }));
+  else if (posted)
+    attempt(() => post(posted, { id: control.dataset.id ?? control.closest("[data-note]")?.dataset.note }));
   else if (switched) toggle(switched);
   else goToEntry(control);
 }
@@ -78,7 +105,8 @@ function goToEntry(entry) {
 /** Go to what the address names: a line, or a file at the height that it was left at. */
 async function openAtAddress() {
   const query = new URLSearchParams(location.search);
-  const stop = document.getElementById(doc.dataset.opensAt) ?? stops().find((each) => each.dataset.seq === query.get("at"));
+  const stop =
+    document.getElementById(doc.dataset.opensAt) ?? stops().find((each) => each.dataset.seq === query.get("at"));
   if (!stop) return;
   const offset = history.state?.offset;
   if (doc.dataset.view) scrollToStop(stop);

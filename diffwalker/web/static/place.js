@@ -44,7 +44,8 @@ export function keepingPlace(change) {
   const section = children.find((child) => child.matches("section"));
   const line = section && firstInView(section.querySelectorAll(".line"));
   // Each of these finds one thing that is in view, also after it has been replaced by its like.
-  const finders = children.filter((child) => child.id && !child.matches("#summary, .more"))
+  const finders = children
+    .filter((child) => child.id && !child.matches("#summary, .more"))
     .map((child) => () => document.getElementById(child.id));
   if (line) {
     const { side } = line.dataset;

@@ -8,7 +8,8 @@ const bar = document.getElementById("selection");
 let selection = null; // { section, key, anchor, head }, of which the last two are selectors of lines.
 let isExtending = false;
 
-const selectorOf = ({ dataset }) => `.line[data-side="${dataset.side}"][data-${dataset.side}="${dataset[dataset.side]}"]`;
+const selectorOf = ({ dataset }) =>
+  `.line[data-side="${dataset.side}"][data-${dataset.side}="${dataset[dataset.side]}"]`;
 const head = () => selection?.section.querySelector(selection.head);
 
 /** The lines of a section in reading order. Side by side, that is down the column of the line given. */
@@ -37,7 +38,9 @@ export function selected() {
 
 /** The selected lines of one side as the file numbers them, such as `4-6`, or null. */
 export function fileLines(side, only = ".line") {
-  const cells = selectedLines().filter((line) => line.matches(only)).map((line) => line.querySelector(`.n.${side}`));
+  const cells = selectedLines()
+    .filter((line) => line.matches(only))
+    .map((line) => line.querySelector(`.n.${side}`));
   const numbers = cells.map((cell) => cell?.textContent).filter(Boolean);
   if (!numbers.length) return null;
   return numbers[0] === numbers.at(-1) ? numbers[0] : `${numbers[0]}-${numbers.at(-1)}`;
@@ -86,13 +89,16 @@ export async function moveCursor(step, isStop = () => true) {
   const from = selected() && isInView(head() ?? doc, 40) ? head() : null;
   const open = sections().filter((section) => !isClosed(section));
   const start = from?.closest("section") ?? currentStop();
-  const isOnward = (section) => section === start || Boolean(start.compareDocumentPosition(section) & Node.DOCUMENT_POSITION_FOLLOWING) === step > 0;
+  const isOnward = (section) =>
+    section === start ||
+    Boolean(start.compareDocumentPosition(section) & Node.DOCUMENT_POSITION_FOLLOWING) === step > 0;
   const onward = isExtending && from ? [start] : open.filter(isOnward);
   for (const section of step > 0 ? onward : onward.reverse()) {
     await load(section);
     const all = isExtending || !section.querySelector(".split") ? linesOf(section, from) : rowsOf(section, from);
     let lines = step > 0 ? all : all.reverse();
-    if (section === start && from) lines = lines.slice(lines.findIndex((line) => selectorOf(line) === selection.head) + 1);
+    if (section === start && from)
+      lines = lines.slice(lines.findIndex((line) => selectorOf(line) === selection.head) + 1);
     else if (section === start) lines = lines.slice(Math.max(lines.indexOf(firstInView(lines)), 0));
     const line = lines.find(isStop);
     if (line) {
@@ -106,7 +112,9 @@ export async function moveCursor(step, isStop = () => true) {
 
 /** Side by side, the lines that a cursor visits: the new side, and the removed lines of the old. */
 function rowsOf(section, from) {
-  return [...section.querySelectorAll(".line")].filter((line) => line === from || line.matches('[data-side="after"], .removed'));
+  return [...section.querySelectorAll(".line")].filter(
+    (line) => line === from || line.matches('[data-side="after"], .removed'),
+  );
 }
 
 /** Whether a line is the first of a run of changed ones. */

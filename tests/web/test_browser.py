@@ -1,0 +1,284 @@
+"""The pages in headless Chromium. They are all in one file, so that they share one browser."""
+
+import base64
+import re
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.agents.players import Agent
+from tests.support.waiting import PATIENCE_SECONDS, wait_for
+from tests.web.client import serve
+from tools.browser import find_browser, launch
+
+pytestmark = [
+    pytest.mark.skipif(not find_browser(), reason="the browser tests need Chromium or Chrome on PATH"),
+    pytest.mark.xdist_group("browser"),
+]
+
+HOSTILE = "\"'><img src=x onerror=\"document.title='ran'\"></textarea><script>document.title='ran'</script>{{7*7}}"
+PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
+PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True, "color_scheme": "dark"}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For this module only: while Playwright runs, no other test in the process could start an event loop."""
+    expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+    with sync_playwright() as playwright:
+        yield launch(playwright)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address. The test fails if a script fails, or if a page asks for anything from elsewhere."""
+    contexts, faults = [], []
+
+    def open_page(url, **options):
+        contexts.append(browser.new_context(**options))
+        page, origin = contexts[-1].new_page(), url.rpartition("/")[0]
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: "Security Policy" in message.text and faults.append(message.text))
+        page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))
+        return go(page, url)
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+def go(page, url):
+    page.goto(url)
+    return ready(page) if url.startswith("http") else page
+
+
+def ready(page):
+    page.wait_for_selector("body[data-ready]", state="attached")
+    return page
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def leave_by(page, key):
+    with page.expect_navigation(wait_until="load"):
+        press(page, key)
+    ready(page)
+
+
+def line(page, text, kind=""):
+    return page.locator(f".line{kind}", has_text=text).first
+
+
+def numbered(word, lines):
+    return "".join(f"{word}_{number} = {number}\n" for number in range(lines))
+
+
+def test_the_feed_follows_until_it_is_read_and_then_holds_still(repo, visit):
+    page = visit(serve(repo).url)
+    assert page.url.endswith("/") and page.evaluate("document.cookie") == ""
+    expect(page.get_by_text("No changes yet")).to_be_visible()
+    repo.edit("long.py", numbered("first", 120))
+    repo.edit("a.py", "one\ntwo = 2\nthree\n")
+    expect(line(page, "two = 2", ".added")).to_be_in_viewport()
+
+    page.mouse.move(700, 400)
+    page.mouse.wheel(0, 900)
+    expect(page).to_have_url(re.compile("at=1"))
+    top = line(page, "first_50 ").bounding_box()["y"]
+    repo.edit("b.py", numbered("second", 30))
+    expect(page.locator("#mode")).to_have_text("1 new · Follow")
+    expect(line(page, "second_1 ")).to_be_attached()
+    assert line(page, "first_50 ").bounding_box()["y"] == pytest.approx(top, abs=1)
+
+    press(page, "Escape")
+    expect(line(page, "second_1 ")).to_be_in_viewport()
+    page.go_back()
+    expect(line(page, "first_50 ")).to_be_in_viewport()
+    ready(page.reload() and page)
+    assert line(page, "first_50 ").bounding_box()["y"] == pytest.approx(top, abs=1)
+
+
+def test_a_review_by_keyboard_alone_shows_in_the_terminal_and_back(repo, terminal, visit):
+    pane = terminal(repo, "--web", quiet_window_ms=20).sees("baseline captured")
+    page = visit(re.search(rb"http://\S+", pane.raw)[0].decode())
+    repo.edit("a.py", "one\n2\n2.5\nthree\n")
+    expect(line(page, "2.5")).to_be_visible()
+    press(page, "]", "j", "m", "j", "Enter")
+    page.keyboard.type("Why digits?")  # Before the editor is there, these letters must not be taken for keys.
+    expect(page.locator("#editor-title")).to_have_text("Note on a.py:2-3")
+    expect(page.locator("#editor-text")).to_have_value("Why digits?")
+    ready(page.reload() and page)
+    expect(page.locator("#editor-text")).to_have_value("Why digits?")
+    press(page, "Escape")
+    pane.sees("draft", "Why digits?")
+
+    expect(page.locator("#editor")).to_be_hidden()
+    page.locator("#send-review").press("Enter")
+    expect(page.locator("#editor-text")).to_be_focused()
+    page.keyboard.type("One thing")
+    press(page, "Control+Enter")
+    expect(page.locator(".note:not(.draft)")).to_contain_text("Why digits?")
+    (note,) = repo.json("annotations")
+    assert (note["line_start"], note["line_end"], note["summary"]) == (2, 3, "One thing")
+
+    repo.run("reply", note["id"], "They are shorter.", "--agent", "codex:1")
+    expect(page.locator(".note")).to_contain_text("They are shorter.")
+    press(page, "T", "c")
+    expect(page.locator("#editor-title")).to_contain_text("Reply")
+    page.keyboard.type("Fair enough")
+    press(page, "Control+s")
+    pane.sees("Fair enough")
+    expect(page.locator(".note")).to_contain_text("Fair enough")
+    press(page, "X")
+    expect(page.locator(".note.resolved")).to_be_visible()
+
+    pane.press("M")
+    expect(page.locator(".tick")).to_have_attribute("aria-pressed", "true")
+    press(page, "r")
+    pane.sees(without="✓ a.py")
+    expect(page.locator(".tick")).to_have_attribute("aria-pressed", "false")
+
+
+def test_only_what_was_on_the_page_is_marked(repo, visit):
+    web = serve(repo)
+    repo.edit("a.py", "seen\n")
+    page = visit(web.url.replace("/?", "/unreviewed?"))
+    press(page, "j")
+    expect(page.locator(".line.selected")).to_be_visible()
+    repo.edit("a.py", "seen\nunseen\n")
+    expect(page.get_by_text("Changed again")).to_be_visible()
+    expect(line(page, "unseen")).to_have_count(0)
+    press(page, "r")
+    expect(page.locator(".line.added")).to_have_text(["2unseen"])
+    page.locator(".tick").click()
+    expect(page.get_by_text("Everything is reviewed")).to_be_visible()
+
+
+def test_reading_context_layout_search_versions_blame_and_undo(repo, visit):
+    text = numbered("value", 100)
+    repo.write("long.py", text)
+    web = serve(repo)
+    repo.edit("long.py", text := text.replace("value_50 = 50", "value_50 = 51"))
+    repo.edit("long.py", text := text.replace("value_90 = 90", "value_90 = needle"))
+    repo.edit("b.py", "other\n")
+    page = visit(web.url.replace("/?", "/session?"))
+    expect(line(page, "value_50", ".added").locator(".word.number")).to_have_text("51")
+    expect(line(page, "value_10 ")).to_have_count(0)
+    page.locator(".gap").first.click()
+    expect(line(page, "value_10 ")).to_be_attached()
+
+    page.locator("#document").focus()
+    leave_by(page, "v")
+    expect(page.locator(".lines.split").first).to_be_visible()
+    press(page, "/")
+    expect(page.locator("#search")).to_be_focused()
+    page.keyboard.type("needle")
+    leave_by(page, "Enter")
+    expect(page.locator("#summary")).to_contain_text("1 matching line in 1 file")
+    press(page, "n")
+    expect(page.locator(".line.selected .match")).to_have_text("needle")
+
+    leave_by(page, "U")
+    expect(page.locator("#command")).to_have_text("diffwalker undo 1-2 --path long.py --lines 91")
+    expect(line(page, "needle", ".removed")).to_be_visible()
+    assert (repo.path / "long.py").read_text() == text
+
+    go(page, f"{web.origin}/file/2")
+    page.locator("#slider").fill("1")
+    expect(line(page, "value_50 = 51", ".added")).to_be_visible()
+    press(page, ".")
+    expect(page).to_have_url(re.compile("/file/2$"))
+    leave_by(page, "B")
+    expect(line(page, "value_50 ").locator(".blame")).to_contain_text("#1")
+
+
+def test_a_phone_selects_by_touch_and_never_scrolls_sideways(repo, visit):
+    web = serve(repo)
+    repo.edit(f"{'deep/' * 12}{'n' * 60}.py", f"first\nsecond = '{'x' * 300}'\nthird\n")
+    page = visit(web.url, **PHONE)
+    line(page, "first").tap()
+    line(page, "second").tap()
+    page.locator("#selection").get_by_text("Note", exact=True).tap()
+    page.locator("#editor-text").fill("Too long")
+    expect(page.get_by_text("Send", exact=True)).to_be_in_viewport(ratio=1)
+    page.get_by_text("Send", exact=True).tap()
+    expect(page.locator(".note:not(.draft)")).to_contain_text("Too long")
+    assert [(note["line_start"], note["line_end"]) for note in repo.json("annotations")] == [(1, 2)]
+    for path in ("/session", "/notes", "/file/1", "/undo?changes=1", "/board"):
+        assert go(page, web.origin + path).evaluate("document.documentElement.scrollWidth") == 390, path
+
+
+def test_hostile_names_content_prompts_and_replies_stay_text(repo, visit, tmp_path):
+    web, agent, name = serve(repo), Agent("claude", repo), HOSTILE.replace("/", "") + "\udcff\u202e.html"
+    agent.send("UserPromptSubmit", prompt=HOSTILE)
+    agent.send("PreToolUse", **(call := agent.shell(f"echo {HOSTILE}")))
+    repo.write(name, HOSTILE + "\x1b[31m\n")
+    repo.changes(at_least=1)
+    repo.edit("x.svg", '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9" onload="alert(1)"/>')
+    repo.edit("x.gif", PIXEL)
+    agent.send("PostToolUse", **call)
+    agent.send("Stop", last_assistant_message=HOSTILE)
+    key = next(key for path, key in web.keys("/session").items() if path.endswith(".html"))
+    note = web.note(key, HOSTILE, side="after", first=1, last=1)
+    repo.run("reply", note, HOSTILE, "--agent", agent.id)
+    repo.run("report", "--html", "--to", tmp_path / "report.html")
+
+    page = visit(web.url)
+    expect(page.locator(".images img")).to_have_count(2)
+    wait_for(lambda: page.evaluate("[...document.images].map((image) => image.naturalWidth).join()") == "1,9")
+    paths = ("/changes", "/turn", "/notes", "/file/1?blame=1", "/undo?turn=1", "/board", f"/session?search={HOSTILE}")
+    for path in (*paths, None):
+        shown = go(page, web.origin + path) if path else visit((tmp_path / "report.html").as_uri())
+        expect(shown.locator("main")).to_contain_text(HOSTILE)
+        assert shown.title() != "ran"
+        assert shown.locator("body script, [onerror], body svg").count() == 0
+    expect(shown.locator("main")).to_contain_text("<0xFF><U+202E>.html")
+    expect(shown.locator(".line")).to_contain_text(["␛[31m"])
+
+
+def test_a_stop_a_lost_connection_and_a_reset_show_and_pass(repo, visit):
+    web = serve(repo)
+    repo.edit("a.py", "before the reset\n")
+    page = visit(web.url)
+    repo.run("watch", "stop")
+    page.get_by_text("Record again").click()
+    expect(page.locator("#banner p")).to_have_count(0)
+
+    line(page, "before the reset").locator(".n.after").click()
+    expect(page.locator("#editor-text")).to_be_focused()
+    web.process.terminate()
+    web.process.wait()
+    expect(page.locator("#trouble")).to_contain_text("connection is lost")
+    page.keyboard.type("Written offline")
+    again = serve(repo, "--port", web.port)
+    expect(page.locator("#trouble")).to_contain_text("was restarted")
+    go(page.context.new_page(), again.url).close()
+    expect(page.locator("#trouble")).to_be_hidden()
+
+    repo.run("watch", "reset")
+    expect(page.locator("#reset")).to_be_visible()
+    expect(line(page, "before the reset")).to_have_count(0)
+    wait_for(repo.writer_pid)
+    repo.edit("b.py", "after the reset\n")
+    line(page, "after the reset").locator(".n.after").click()
+    expect(page.locator("#editor-title")).to_have_text("Note on b.py:1")
+    expect(page.locator("#editor-text")).to_have_value("Written offline")
+
+
+def test_a_long_changeset_scrolls_from_end_to_end(repo, visit):
+    web = serve(repo)
+    for number in range(200):
+        repo.write(f"many/{number:03}.txt", f"file {number}\n")
+    repo.changes(at_least=200)
+    web.do("mark-all", url="/session", last_seq=200, reviewed=True, session=web.session)
+    page = visit(web.url.replace("/?", "/session?"))
+    assert page.locator("section").count() < 200
+    last = page.locator('section[aria-label="many/199.txt"]')
+    page.mouse.move(700, 400)
+    wait_for(lambda: page.mouse.wheel(0, 3000) or last.count())
+    leave_by(page, "g")
+    expect(page.locator("section").first).to_have_attribute("aria-label", "many/000.txt")
