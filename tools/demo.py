@@ -1,17 +1,19 @@
-"""`make demo`: the walker on a scratch repository, with a scripted agent that keeps editing it and answers notes.
+"""`make demo`: a minute's story on a scratch repository: two scripted agents, a flag, a note, a wreck and its undo.
 
+The viewer may write the note and undo the wreck. After a wait, the script does it for them.
 `make demo-web` gives it the argument `web`, which is the command to run in place of `walk`.
 """
 
 import itertools
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 DIFFWALKER = [sys.executable, "-m", "diffwalker"]
@@ -60,7 +62,9 @@ def total(basket, coupon=None):
         cents = cents - 500
     return int(cents * (1 + TAX_RATE))
 ''',
-    "tests/test_pricing.py": """from shop.basket import Basket, Item
+    "tests/test_pricing.py": """import unittest
+
+from shop.basket import Basket, Item
 from shop.pricing import total
 
 
@@ -86,6 +90,10 @@ EDITS = [
     ),
     ("shop/pricing.py", "TAX_RATE = 0.2\n", 'TAX_RATE = 0.2\nCOUPONS = {"WELCOME": 500, "LOYAL": 1000}\n'),
 ]
+_TEST = "def test_tax_is_added"
+_SKIP = '@unittest.skip("fails now and then")\n'
+_STEP_SECONDS = 2.0
+_VIEWER_SECONDS = 12.0
 
 
 def create_shop(folder):
@@ -98,11 +106,12 @@ def create_shop(folder):
 
 
 class Agent:
-    """Reports its edits the way Claude Code's hooks would."""
+    """Reports its work the way a harness's hooks would."""
 
-    def __init__(self, folder, env):
+    def __init__(self, folder, env, harness="claude"):
         self._folder = folder
         self._env = env
+        self._harness = harness
         self._calls = itertools.count()
 
     def run(self, *arguments, stdin=""):
@@ -112,48 +121,118 @@ class Agent:
         ).stdout
 
     def hook(self, event, **details):
-        payload = {"hook_event_name": event, "session_id": "demo", "cwd": str(self._folder), **details}
-        return self.run("hook", "claude", stdin=json.dumps(payload))
+        payload = {"hook_event_name": event, "session_id": self._harness, "cwd": str(self._folder), **details}
+        return self.run("hook", self._harness, stdin=json.dumps(payload))
 
     def edit(self, name, old, new):
         path = self._folder / name
-        call = {"tool_name": "Edit", "tool_use_id": f"call-{next(self._calls)}", "tool_input": {"file_path": str(path)}}
+        with self._tool_call("Edit", file_path=str(path)):
+            path.write_text(path.read_text().replace(old, new) if old else new)
+
+    def shell(self, command):
+        with self._tool_call("Bash", command=command):
+            subprocess.run(command, shell=True, cwd=self._folder, env=self._env, capture_output=True)
+
+    def answer_notes(self, answer):
+        """Returns whether there were any."""
+        unanswered = [note for note in self._notes() if not note["replies"] and self._harness in note["delivered_to"]]
+        for note in unanswered:
+            self.run("reply", note["id"], answer, "--agent", note["delivered_to"])
+        return bool(unanswered)
+
+    def has_note(self):
+        return any(self._harness in note["delivered_to"] for note in self._notes())
+
+    def _notes(self):
+        notes = map(json.loads, self.run("annotations", "--json").splitlines())
+        return [note for note in notes if note["delivered_to"]]
+
+    @contextmanager
+    def _tool_call(self, tool, **arguments):
+        call = {"tool_name": tool, "tool_use_id": f"call-{next(self._calls)}", "tool_input": arguments}
         self.hook("PreToolUse", **call)
-        path.write_text(path.read_text().replace(old, new))
-        for note_id in set(re.findall(r"diffwalker reply ([0-9a-f]+)", self.hook("PostToolUse", **call))):
-            self.run("reply", note_id, "Understood. I am only a script, so I will carry on as planned.")
-
-    def keep_editing(self, stopping):
-        for number, edit in enumerate(itertools.chain(EDITS, more_coupons())):
-            if stopping.wait(3):
-                return
-            if number % len(EDITS) == 0:
-                self.hook("UserPromptSubmit", prompt="Add more coupons" if number else "Support quantities and coupons")
-            self.edit(*edit)
+        yield
+        self.hook("PostToolUse", **call)
 
 
-def more_coupons():
-    for number in itertools.count(1):
-        code, cents = f"SAVE{number}", 10 * number
-        yield "shop/pricing.py", "\n\n\ndef subtotal", f'\nCOUPONS["{code}"] = {cents}\n\n\ndef subtotal'
-        test = f'def test_{code.lower()}():\n    assert total(Basket([Item("tea", {cents})]), "{code}") == 0\n\n\n'
-        yield "tests/test_pricing.py", "def test_tax", test + "def test_tax"
-        yield "README.md", "\n\n## Use", f"\n`{code}` takes off {cents} cents.\n\n## Use"
+class _QuitError(Exception):
+    """The viewer has left."""
+
+
+class Story:
+    """What the two agents do, in order. Their prompts and answers tell the viewer what to try."""
+
+    def __init__(self, folder, env):
+        self._folder = folder
+        self._claude, self._codex = Agent(folder, env), Agent(folder, env, "codex")
+        self.stopping = threading.Event()
+
+    def tell(self):
+        with suppress(_QuitError):
+            self._wait_for(lambda: '"watching"' in self._claude.run("watch", "status", "--json"))
+            self._build_a_feature()
+            self._skip_a_test()
+            self._wreck_the_work()
+            while True:
+                self._pause()
+                for agent in (self._claude, self._codex):
+                    agent.answer_notes("Understood. I am only a script, and my story is over.")
+
+    def _build_a_feature(self):
+        self._claude.hook("UserPromptSubmit", prompt="Support quantities and coupons")
+        for edit in EDITS:
+            self._claude.edit(*edit)
+            self._pause()
+        self._claude.edit("COUPONS.md", "", "# Coupons\n\n`WELCOME` takes off 500 cents, and `LOYAL` 1,000.\n")
+        self._claude.hook("Stop", last_assistant_message="Quantities and coupons are in.")
+
+    def _skip_a_test(self):
+        codex, path = self._codex, "tests/test_pricing.py"
+        codex.hook("UserPromptSubmit", prompt="Get the tests green (try it: ! goes to the flag, C makes it a note)")
+        codex.edit(path, _TEST, _SKIP + _TEST)
+        if not self._wait_for(codex.has_note):
+            seq = json.loads(codex.run("log", "--json").splitlines()[-1])["seq"]
+            codex.run("annotate", str(seq), "--lines", "7", "-m", "Do not skip it. Find out why it fails.")
+            self._wait_for(codex.has_note)
+        self._pause()
+        codex.edit(path, _SKIP, "")
+        codex.answer_notes("It passes now that the total is rounded, so the skip is gone.")
+        codex.hook("Stop", last_assistant_message="The tests are green, and none is skipped.")
+        self._pause(3)
+
+    def _wreck_the_work(self):
+        codex = self._codex
+        codex.hook("UserPromptSubmit", prompt="Tidy up (try it: Ctrl+U previews undoing this turn, U does it)")
+        codex.shell("git checkout . && git clean -fd")
+        codex.hook("Stop", last_assistant_message="The working tree is clean.")
+        if not self._wait_for((self._folder / "COUPONS.md").exists):
+            codex.run("undo", "--turn", str(json.loads(codex.run("log", "--json").splitlines()[-1])["turn"]))
+
+    def _pause(self, steps=1.0):
+        if self.stopping.wait(steps * _STEP_SECONDS):
+            raise _QuitError
+
+    def _wait_for(self, condition):
+        deadline = time.monotonic() + _VIEWER_SECONDS
+        while not (happened := condition()) and time.monotonic() < deadline:
+            self._pause(0.25)
+        return happened
 
 
 def main():
     with tempfile.TemporaryDirectory(prefix="diffwalker-demo-") as scratch:
-        folder, stopping = Path(scratch).resolve() / "shop", threading.Event()
+        folder = Path(scratch).resolve() / "shop"
         env = {name: value for name, value in os.environ.items() if name != "TT_ROOM" and not name.startswith("GIT_")}
         env["TALKING_STICK_DATA_DIR"] = f"{scratch}/data"
         create_shop(folder)
-        agent = threading.Thread(target=Agent(folder, env).keep_editing, args=(stopping,))
-        agent.start()
+        story = Story(folder, env)
+        agents = threading.Thread(target=story.tell)
+        agents.start()
         walker = subprocess.Popen([*DIFFWALKER, *(sys.argv[1:] or ["walk"])], cwd=folder, env=env)
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # The walker hears it too, and quits.
         walker.wait()
-        stopping.set()
-        agent.join()
+        story.stopping.set()
+        agents.join()
         print("That was a scratch folder, and it is now deleted.")
         return walker.returncode
 
