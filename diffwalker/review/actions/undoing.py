@@ -146,7 +146,7 @@ async def _preview(review: ReviewController, plan: "Plan") -> None:
     files = []
     for step in steps[:_PREVIEWED_FILES]:
         files.append(FileDiff(step.delta, await diffs.load(step.delta), Layout(), titled=True))
-        files[-1].caption = step.words if step.words != step.path else step.action
+        files[-1].caption = step.words if step.words != step.path else ""
     warnings = [*plan.warnings, *(f"Left alone: {step.words}." for step in plan.blocked)]
     if not review.session.is_writer:
         warnings.insert(0, "Only the pane that records can undo. The command is copied, to run in a shell.")

@@ -54,6 +54,7 @@ class Entry(NamedTuple):
     origin: Line
     fresh: bool = False
     labels: Sequence[Piece] = ()  # Each a sign, a space and a word.
+    command: Sequence[Piece] = ()  # A last label, which is left out where it would crowd out the rest.
     keep_start: bool = False  # A name that is too long loses its end, rather than its start as a path does.
 
 
@@ -98,7 +99,10 @@ class ListView:
         size: Line = [("text", " "), *entry.size, ("text", " ")]
         room = self._cells - 2 - line_width(entry.lead)
         name_cells = min(width(safe(entry.name)), _LEAST_NAME_CELLS)
-        aside = [] if below else _labels(entry.labels, room - name_cells - line_width(size))
+        labels = [*entry.labels, *entry.command]
+        if line_width([*labels, *entry.origin]) + len(labels) + (1 if below else name_cells + 10) > room:
+            labels = [*entry.labels]
+        aside = [] if below else _labels(labels, room - name_cells - line_width(size))
         if entry.origin and not below and line_width(aside + entry.origin) + name_cells + 10 <= room:
             aside += [("text", " "), *entry.origin, ("text", " " * (9 - line_width(size)))]
         name = entry.name if entry.keep_start else tail(entry.name, room - line_width(aside + size))
@@ -106,7 +110,7 @@ class ListView:
         if below:
             guide = entry.lead[:1] if entry.lead[:1] == [_GUIDE] else []
             origin = [edge, ("text", " "), *guide, ("text", " " * line_width(entry.lead[len(guide) :])), *entry.origin]
-            labels = _labels(entry.labels, room - line_width(entry.origin) - 1)
+            labels = _labels(labels, room - line_width(entry.origin) - 1)
             lines.append(spread(origin, [*labels, ("text", " ")] if labels else [], self._cells, ground))
         return lines
 
@@ -162,10 +166,10 @@ class ListView:
         labels = flag_label(self._state.flags.of_change(change.seq), self._state)
         labels += [("warning", words) for words, applies in remarks.items() if applies]
         labels += self._note_label(self._state.notes_by_seq.get(change.seq, ()))
-        labels += self._command_label(change.attribution)
+        command = self._command_label(change.attribution)
         indent = "  " if self._state.feed.group_of(change.seq) else ""
         lead: Line = [("text", indent), kind_mark(change.kind), _tick(self._state.is_reviewed(Delta.of(change)))]
-        return Entry(lead, titled(change.path, change.rename_from), role, size, origin, fresh, labels)
+        return Entry(lead, titled(change.path, change.rename_from), role, size, origin, fresh, labels, command)
 
     def _group(self, group: Group) -> Entry:
         batch, files = group.last_batch, count(group.changes, "file")
@@ -175,10 +179,10 @@ class ListView:
         labels = flag_label(flags, self._state)
         labels += [("warning", "↻ recovered")] if batch.source == "reconcile" else []
         labels += self._note_label(note for note in self._state.notes if group.first <= note.target.seq <= group.last)
-        labels += self._command_label(group.author)
+        command = self._command_label(group.author)
         lead: Line = [("accent", "▾ " if group.is_open else "▸ ")]
         return Entry(
-            lead, group.title or files, role, counts_line(group.counts), origin, fresh, labels, keep_start=True
+            lead, group.title or files, role, counts_line(group.counts), origin, fresh, labels, command, keep_start=True
         )
 
     def _command_label(self, attribution: Attribution) -> Line:
