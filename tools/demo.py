@@ -126,11 +126,13 @@ class Agent:
 
     def edit(self, name, old, new):
         path = self._folder / name
-        with self._tool_call("Edit", file_path=str(path)):
+        patch = f"*** Begin Patch\n*** Update File: {name}\n*** End Patch"
+        is_codex = self._harness == "codex"
+        with self._call("apply_patch", command=patch) if is_codex else self._call("Edit", file_path=str(path)):
             path.write_text(path.read_text().replace(old, new) if old else new)
 
     def shell(self, command):
-        with self._tool_call("Bash", command=command):
+        with self._call("Bash", command=command):
             subprocess.run(command, shell=True, cwd=self._folder, env=self._env, capture_output=True)
 
     def answer_notes(self, answer):
@@ -148,7 +150,7 @@ class Agent:
         return [note for note in notes if note["delivered_to"]]
 
     @contextmanager
-    def _tool_call(self, tool, **arguments):
+    def _call(self, tool, **arguments):
         call = {"tool_name": tool, "tool_use_id": f"call-{next(self._calls)}", "tool_input": arguments}
         self.hook("PreToolUse", **call)
         yield
