@@ -4,8 +4,6 @@ A database's format is its `user_version`: the number of scripts below that have
 format, append a script. Never edit one.
 """
 
-import os
-
 ARCHIVE_VERSION = 2
 
 JOURNAL: tuple[str, ...] = (
@@ -151,21 +149,56 @@ JOURNAL: tuple[str, ...] = (
     CREATE INDEX idx_annotations_change ON annotations(change_seq);
     CREATE INDEX idx_annotations_pending ON annotations(delivery_status) WHERE delivery_status = 'pending';
     """,
+    # Format 2: permissions, gaps, joined sessions, paging, threads, and what agents were asked and ran.
+    """
+    ALTER TABLE path_heads ADD COLUMN permissions INTEGER;
+    ALTER TABLE baseline_files ADD COLUMN permissions INTEGER;
+    ALTER TABLE file_changes ADD COLUMN before_permissions INTEGER;
+    ALTER TABLE file_changes ADD COLUMN after_permissions INTEGER;
+    ALTER TABLE file_changes ADD COLUMN coarse INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE change_batches ADD COLUMN after_gap INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE joined_sessions (session_id TEXT PRIMARY KEY) WITHOUT ROWID;
+    ALTER TABLE annotations ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE reviewed_marks ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE reviewed_marks ADD COLUMN parts TEXT NOT NULL DEFAULT '';
+    CREATE INDEX idx_annotations_revision ON annotations(revision);
+    CREATE INDEX idx_reviewed_marks_revision ON reviewed_marks(revision);
+    CREATE INDEX idx_file_changes_renamed ON file_changes(rename_from) WHERE rename_from IS NOT NULL;
+    CREATE INDEX idx_file_changes_turn ON file_changes(turn) WHERE turn IS NOT NULL;
+    ALTER TABLE annotations ADD COLUMN reply_to TEXT;
+    ALTER TABLE annotations ADD COLUMN review_id TEXT;
+    ALTER TABLE annotations ADD COLUMN review_summary TEXT;
+    ALTER TABLE annotations ADD COLUMN resolved_at TEXT;
+    ALTER TABLE drafts ADD COLUMN reply_to TEXT;
+    CREATE INDEX idx_annotations_failed ON annotations(delivery_status) WHERE delivery_status = 'failed';
+    CREATE INDEX idx_annotation_replies_note ON annotation_replies(annotation_id);
+    CREATE TABLE story_entries (
+        entry_id INTEGER PRIMARY KEY,
+        entry_key TEXT NOT NULL UNIQUE,
+        entry_kind TEXT NOT NULL,
+        happened_at TEXT NOT NULL,
+        text TEXT NOT NULL,
+        agent TEXT,
+        turn INTEGER REFERENCES turns,
+        tool_call_id TEXT,
+        ended_at TEXT,
+        ok INTEGER,
+        exit_code INTEGER,
+        output TEXT NOT NULL DEFAULT '',
+        is_test INTEGER NOT NULL DEFAULT 0,
+        revision INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE TABLE agents (agent TEXT PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID;
+    ALTER TABLE watch_session ADD COLUMN reflog_bytes INTEGER;
+    CREATE INDEX idx_story_entries_time ON story_entries(happened_at);
+    CREATE INDEX idx_story_entries_turn ON story_entries(turn, entry_kind);
+    CREATE INDEX idx_story_entries_call ON story_entries(tool_call_id);
+    CREATE INDEX idx_story_entries_revision ON story_entries(revision);
+    CREATE INDEX idx_story_entries_tests ON story_entries(ended_at) WHERE is_test;
+    CREATE INDEX idx_story_entries_writes ON story_entries(happened_at) WHERE entry_kind = 'write';
+    CREATE INDEX idx_file_changes_call ON file_changes(tool_call_id) WHERE tool_call_id IS NOT NULL;
+    """,
 )
-
-_PENDING = os.path.join(os.path.dirname(__file__), "pending")
-
-
-def _pending() -> str:
-    scripts = []
-    for name in sorted(os.listdir(_PENDING)):
-        with open(os.path.join(_PENDING, name)) as file:
-            scripts.append(file.read())
-    return "".join(scripts)
-
-
-if os.path.isdir(_PENDING):
-    JOURNAL += (_pending(),)
 
 REGISTRY = (
     """

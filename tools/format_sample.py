@@ -37,8 +37,14 @@ def live_a_little(shop):
     hook("PreToolUse", **call)
     shop.edit("a.py", "one\nTWO\nthree\n")
     (note,) = shop.json("annotate", 1, "--lines", "2", "-m", "Why so loud?")
+    (settled,) = shop.json("annotate", 1, "--lines", "3", "-m", "Leave this line.")
     hook("PostToolUse", **call)
     shop.run("reply", note["id"], "You asked.")
+    shop.run("resolve", settled["id"])
+    command = {"tool_name": "Bash", "tool_use_id": "call-2", "tool_input": {"command": "pytest -q"}}
+    hook("PreToolUse", **command)
+    hook("PostToolUse", **command, tool_response={"stdout": "1 passed", "stderr": ""})
+    hook("Stop", last_assistant_message="It shouts now.")
     hook("SessionEnd")
     for number, script in enumerate(
         ["mv b.py c.py", "rm gone.md", r"printf '\0' > logo.png", "ln -s a.py link", r"echo x > $'\xff.py'"], 2
@@ -46,7 +52,7 @@ def live_a_little(shop):
         shop.shell(script)
         shop.changes(number)
     shop.run("annotate", 2, "-m", "Nobody has read this one.")
-    screen.sees("#6").press("r", "G", "w", "enter").type("Half a thought").sees("Half a thought", "↩")
+    screen.sees("#6").press("r", "G", "w", "enter").type("Half a thought").sees("Half a thought")
     wait_for(lambda: shop.rows("SELECT 1 FROM drafts WHERE body = 'Half a thought'"))
     screen.press("ctrl c").ended()
     screen.close()
@@ -64,7 +70,7 @@ def main():
         with Workspace(ORIGIN / "shop") as shop:
             live_a_little(shop)
             shop.run("watch", "archive", "--to", destination / "archive.tar.gz")
-            said = {command: shop.json(command) for command in ("log", "annotations", "diff")}
+            said = {command: shop.json(command) for command in ("log", "annotations", "diff", "turns")}
             (destination / "said.json").write_text(json.dumps(said, indent=1) + "\n")
         for database in (ORIGIN / "data").rglob("*.sqlite"):
             with closing(sqlite3.connect(database)) as connection:

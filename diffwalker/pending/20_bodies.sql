@@ -1,1 +1,0 @@
-CREATE TABLE joined_sessions (session_id TEXT PRIMARY KEY) WITHOUT ROWID;
