@@ -120,7 +120,7 @@ class HookEvent:
         self.hook_file = hook_file
         self.kind = kind
         self.name = text(payload, "hook_event_name")
-        self.session = text(payload, "session_id")
+        self.session = _session_of(payload)
         self.agent = agent_id(harness, self.session)
         self.cwd = cwd
         self.prompt = text(payload, "prompt")
@@ -140,7 +140,7 @@ def parse(hook_file: str, payload: object) -> HookEvent | None:
     harness = _harness_at_work(hook_file, payload)
     name = text(payload, "hook_event_name")
     cwd = text(payload, "cwd")
-    if harness not in WRITING_TOOLS or name not in _KINDS or not 0 < len(text(payload, "session_id")) <= _LONGEST_ID:
+    if harness not in WRITING_TOOLS or name not in _KINDS or not 0 < len(_session_of(payload)) <= _LONGEST_ID:
         return None
     if not (os.path.isabs(cwd) and _is_path(cwd)):
         return None
@@ -160,8 +160,12 @@ def _harness_at_work(hook_file: str, payload: object) -> str:
     if field(payload, "cursor_version") or field(payload, "conversation_id"):
         return "cursor"
     # A Claude Code that Copilot started inherits that variable, but names its own session in another.
-    is_claude = os.environ.get("CLAUDE_CODE_SESSION_ID") == text(payload, "session_id")
+    is_claude = os.environ.get("CLAUDE_CODE_SESSION_ID") == _session_of(payload)
     return "copilot" if os.environ.get("COPILOT_CLI") and not is_claude else "claude"
+
+
+def _session_of(payload: object) -> str:
+    return text(payload, "session_id") or text(payload, "sessionId")  # Copilot's notifications use the second.
 
 
 def _named_files(arguments: object) -> list[str]:

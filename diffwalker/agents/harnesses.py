@@ -39,7 +39,7 @@ _EVENTS = {
     " Stop StopFailure SessionEnd",
     "codex": "SessionStart UserPromptSubmit PreToolUse PermissionRequest PostToolUse Stop Interrupt SessionEnd",
     "gemini": "SessionStart BeforeAgent BeforeTool Notification AfterTool AfterAgent SessionEnd",
-    "copilot": "SessionStart UserPromptSubmit PreToolUse Notification PostToolUse PostToolUseFailure Stop SessionEnd",
+    "copilot": "SessionStart UserPromptSubmit PreToolUse notification PostToolUse PostToolUseFailure Stop SessionEnd",
 }
 
 

@@ -17,6 +17,7 @@ from diffwalker.history.feed import FeedPage, Group
 from diffwalker.history.filters import Filter
 from diffwalker.history.timeline import END
 from diffwalker.model.changes import Change
+from diffwalker.review.alerts import Alerting, Alerts
 from diffwalker.review.visit import Visit
 from diffwalker.session import events
 from diffwalker.session.board import BoardRow
@@ -122,7 +123,7 @@ class BoardState:
         return next((row for row in self.rows if row.workspace == workspace), BoardRow(workspace, workspace.name))
 
 
-class BoardFrontend(Protocol):
+class BoardFrontend(Alerting, Protocol):
     """What the board's controller needs from whatever shows it."""
 
     def invalidate(self) -> None: ...
@@ -150,6 +151,7 @@ class BoardController:
         self._reach = _FEED_REACH
         self._pages: dict[Path, tuple[tuple[int, int], FeedPage]] = {}
         self._previewed: object = None
+        self._alerts = Alerts(frontend)
 
     @asynccontextmanager
     async def shown(self) -> AsyncIterator[None]:
@@ -159,6 +161,7 @@ class BoardController:
                 loaders = (self.previewing, self.reading_feed, self._highlighting)
                 tasks = [group.create_task(loader.run(self.guard)) for loader in loaders]
                 tasks.append(group.create_task(self._keep_time()))
+                self._alerts = Alerts(self.frontend)  # What happened while a review was shown is no news.
                 self._read_rows()
                 self.reading_feed.request()
                 self.changed()
@@ -219,6 +222,7 @@ class BoardController:
     def _read_rows(self) -> None:
         state = self.state
         state.rows, state.home, state.warning = self.board.rows, self.board.home, self.board.limit_words
+        self._alerts.update([agent for row in state.rows for agent in row.agents])
         entries = (OverlapEntry(row.workspace, overlap) for row in state.rows for overlap in row.overlaps)
         state.overlaps = sorted(
             (entry for entry in entries if entry.workspace < entry.overlap.other),

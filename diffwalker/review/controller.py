@@ -13,7 +13,7 @@ from diffwalker.history.filters import Filter
 from diffwalker.history.turn_feed import TurnHeading
 from diffwalker.model.changes import Change
 from diffwalker.model.notes import Draft, Mark, Note
-from diffwalker.review.agent_loader import AgentLoader
+from diffwalker.review.alerts import Alerts
 from diffwalker.review.autosave import Autosave
 from diffwalker.review.diff_cursor import DiffRequest, LinePosition
 from diffwalker.review.feed_list import Baseline
@@ -52,7 +52,6 @@ class ReviewController:
         self.tree = TreeLoader(self.state, session, self.changed)
         self.flags = FlagLoader(self.state, session, self._found_flags)
         self.diffs = DiffLoader(self.state, session, self.flags, frontend.invalidate)
-        self.agents = AgentLoader(self.state, session, frontend, self.changed)
         self.autosave = Autosave(self.state, session)
         self.replaced_marks: list[dict[str, Mark]] = []  # What each marking replaced, for taking it back.
         self.is_away = False  # Another program has the operator's attention.
@@ -62,6 +61,8 @@ class ReviewController:
         self._reading_marks = CoalescingTask(self._read_marks)
         self._reading_room = CoalescingTask(self._read_wait_reasons)
         self._reading_positions = CoalescingTask(self._read_positions)
+        self._reading_agents = CoalescingTask(self._read_agents)
+        self._alerts = Alerts(frontend)
         self._reading_status = CoalescingTask(self._read_status)
         self._group = asyncio.TaskGroup()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -83,7 +84,7 @@ class ReviewController:
                     *others,
                     self._reading_summary,
                     self._reading_room,
-                    self.agents.reading,
+                    self._reading_agents,
                     self._reading_positions,
                     self.tree.reading_ahead,
                     self.flags.reporting,
@@ -92,7 +93,7 @@ class ReviewController:
                     self.start(task.run(self.guard))
                 self.start(self._follow(happenings))
                 self.start(self._keep_time())
-                self.agents.reading.request()
+                self._reading_agents.request()
                 for reader in readers:
                     reader.request()
                 for reader in readers:
@@ -297,7 +298,7 @@ class ReviewController:
                     self._reading_marks.request()
                 case events.RoomChanged():
                     self._reading_room.request()
-                    self.agents.reading.request()
+                    self._reading_agents.request()
                 case events.HeadMoved():
                     self.tree.counting.request()
                 case events.StatusChanged():
@@ -369,6 +370,13 @@ class ReviewController:
         if reasons != self.state.wait_reasons:
             self.state.wait_reasons = reasons
             self.frontend.invalidate()
+
+    async def _read_agents(self) -> None:
+        agents = await self.session.story.agents()
+        self._alerts.update(agents)
+        if agents != self.state.agents:
+            self.state.agents = agents
+            self.changed()
 
     async def _read_status(self) -> None:
         status = await self.session.status()

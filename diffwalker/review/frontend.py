@@ -2,6 +2,8 @@
 
 from typing import Protocol
 
+from diffwalker.review.alerts import Alerting
+
 
 class Viewport(Protocol):
     """How much of the list and the diff there is room for, as the state stands now."""
@@ -24,7 +26,7 @@ class Viewport(Protocol):
         """The lines that a row of the diff takes, with its wrapping and its notes."""
 
 
-class Frontend(Protocol):
+class Frontend(Alerting, Protocol):
     def viewport(self) -> Viewport: ...
 
     def invalidate(self) -> None:
@@ -32,12 +34,6 @@ class Frontend(Protocol):
 
     def notify(self, text: str) -> None:
         """Show a message for a while. An empty one takes the last away."""
-
-    def alert(self, text: str) -> None:
-        """Call the operator, who may be looking elsewhere, in the ways that the settings ask for."""
-
-    def set_title(self, text: str) -> None:
-        """Say in the window's title who needs the operator. An empty text brings the title back that it had."""
 
     def copy(self, text: str) -> None: ...
 

@@ -102,10 +102,11 @@ class StoryRecorder:
             try:
                 while news := await asyncio.to_thread(self._read_news):
                     await self._journal_news(news)
-                self._has_failed = False
-            except _FAILURES as error:
+                    self._has_failed = False
+            except Exception as error:  # Even a bug here must not stop the recording of files.
                 if not self._has_failed:
-                    log.warning("Prompts, commands and commits cannot be journaled for now: %s", error)
+                    is_bug = not isinstance(error, _FAILURES)
+                    log.warning("Prompts, commands and commits cannot be journaled for now: %s", error, exc_info=is_bug)
                 self._has_failed = True
 
     async def _begin(self) -> None:
@@ -134,7 +135,6 @@ class StoryRecorder:
         has_process_news = any(map(has_ended, self._processes)) or self._approvals.look()
         if not (self._room_commits.changed() or self._has_failed or has_process_news):
             return _News([], [], commits, reflog_bytes) if reflog_bytes != self._reflog_bytes else None
-        self._has_failed = False
         workspace = str(self._workspace)
         with closing(open_room(_LOCK_SECONDS)) as room:
             end_dead_agents(room, workspace, time.time())

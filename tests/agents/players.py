@@ -59,7 +59,8 @@ class Agent:
             event = _GEMINI_NAMES.get(event, event)
             fields = {"notification_type": "ToolPermission"} | fields
         if self.harness == "copilot" and event == "PermissionRequest":
-            event, fields = "Notification", {"notification_type": "permission_prompt"}
+            fields = {"notification_type": "permission_prompt", "sessionId": self.session, "cwd": str(self.folder.path)}
+            return json.dumps({"hook_event_name": "Notification"} | fields).encode()
         if self.harness == "opencode" and event == "Stop":
             event = "Idle"
         common = {"hook_event_name": event, "session_id": self.session, "cwd": str(self.folder.path)}

@@ -37,6 +37,7 @@ def measure(rounds=100, python=sys.executable):
                 "no session": _timed(hook, _payload("PostToolUse", scratch, "elsewhere", number)),
                 "before a tool": _timed(hook, _payload("PreToolUse", workspace, "here", number)),
                 "after a tool": _timed(hook, _payload("PostToolUse", workspace, "here", number)),
+                "after a command": _timed(hook, _command_payload(workspace, number)),
             }
             mailbox = Mailbox(room, workspace)
             mailbox.post(Message(f"note{number}", None, "Why this? " * 50, {}, 0), "session", False, time.time())
@@ -56,6 +57,13 @@ def _payload(event, cwd, session, number):
     return json.dumps({"hook_event_name": event, "session_id": session, "cwd": cwd, **call}).encode()
 
 
+def _command_payload(cwd, number):
+    """Its output has something to mask."""
+    call = {"tool_name": "Bash", "tool_use_id": f"command{number}", "tool_input": {"command": "pytest -q"}}
+    call["tool_response"] = {"stdout": "a line of output\n" * 300 + "DB_PASSWORD=not-a-real-one\n", "stderr": ""}
+    return json.dumps({"hook_event_name": "PostToolUse", "session_id": "here", "cwd": cwd, **call}).encode()
+
+
 def _timed(command, stdin):
     wall, cpu = time.perf_counter(), _children_cpu()
     done = subprocess.run(command, input=stdin, capture_output=True, check=True)
@@ -73,7 +81,7 @@ def main():
     ratios = []
     for case, median in medians.items():
         wall, cpu = (median[clock] / medians["python"][clock] for clock in ("wall", "cpu"))
-        print(f"{case:14} wall {median['wall']:5.1f} ms ({wall:.2f}x)   CPU {median['cpu']:5.1f} ms ({cpu:.2f}x)")
+        print(f"{case:15} wall {median['wall']:5.1f} ms ({wall:.2f}x)   CPU {median['cpu']:5.1f} ms ({cpu:.2f}x)")
         ratios += [wall, cpu]
     sys.exit(f"A hook may cost at most {BUDGET}x." if max(ratios) > BUDGET else 0)
 

@@ -156,7 +156,7 @@ class Copilot(Client):
     harness = "copilot"
     wakes = False
     has_call_ids = False
-    ready = "? help"
+    ready = "Run /init"
     asks = "Do you want to run"
     mcp_tool = "diffwalker-list_recent_diffs"
 
