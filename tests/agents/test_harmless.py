@@ -89,7 +89,7 @@ def test_hook_imports_next_to_nothing(room, claude):
     ours = """agents agents.activity agents.answer agents.events agents.hook agents.outcomes agents.payload cli
               cli.entry database errors masking paths process rooms rooms.builtin rooms.builtin.activity
               rooms.builtin.database rooms.builtin.mailbox rooms.builtin.reports schema splitting"""
-    assert extra - {"_sha2", "_sha256", "gc"} == {
+    assert extra - {"_sha2", "_sha256", "errno", "gc"} == {
         "__future__",
         "diffwalker",
         *(f"diffwalker.{name}" for name in ours.split()),

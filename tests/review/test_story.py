@@ -42,7 +42,8 @@ def test_feed_is_told_by_prompt_and_follows_the_newest_change(review, repo):
     turn = ["▾ Fix it", "command sed -i s/a/b/ b.py", "b.py", "command pytest", "a.py"]
     shows(review, ["commit Mine", *turn, "▾ Only a question", "baseline"])
     state = review.state
-    review.until(lambda: state.change and state.change.path == "b.py" and state.last_test.files_since == 1)
+    review.until(lambda: state.change and state.change.path == "b.py")
+    review.until(lambda: state.last_test and state.last_test.files_since == 1)
     assert state.feed.story.commands[state.change.attribution.tool_call_id].text.startswith("sed")
     assert state.last_test.command.ok is False and state.modes.mode == "follow"
     assert review.do("older").state.change.path == "a.py"

@@ -20,6 +20,7 @@ class Client:
     has_call_ids = True  # Whether its hooks know a call by the id that the model gave it.
     dialogs = ()
     sees_its_stop = True  # Whether a note can extend the turn of a one-shot run.
+    hears_at_a_prompt = True
     tells_results = True  # Whether its hooks say how a command ended.
     mcp_tool = None  # Its name for one of our tools, if the scenarios have it call one.
 
@@ -156,6 +157,7 @@ class Copilot(Client):
     harness = "copilot"
     wakes = False
     has_call_ids = False
+    hears_at_a_prompt = False
     ready = "Run /init"
     asks = "Do you want to run"
     mcp_tool = "diffwalker-list_recent_diffs"
@@ -169,7 +171,7 @@ class Copilot(Client):
         return switches | {f"COPILOT_PROVIDER_{name}": value for name, value in provider.items()}
 
     def interactive(self):
-        return [self.program, "--allow-tool=write", "--allow-tool=shell(sh allowed.sh)"]
+        return [self.program, "--allow-tool=write", "--allow-tool=shell(sh)"]
 
     def headless(self, prompt):
         return [self.program, "--allow-all-tools", "-p", prompt]
@@ -178,7 +180,8 @@ class Copilot(Client):
         return "create", {"path": str(self.workspace / name), "file_text": f"{line}\n"}
 
     def shell(self, command):
-        return "bash", {"command": command, "description": "Run it"}
+        """Its rules allow a program, whatever the arguments, so the script that has to ask runs under another."""
+        return "bash", {"command": command.replace("sh ask.sh", "bash ask.sh"), "description": "Run it"}
 
 
 class OpenCode1(Client):

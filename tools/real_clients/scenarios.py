@@ -181,6 +181,10 @@ def test_notes_wait_at_a_permission_prompt_extend_a_turn_and_wake_an_idle_agent(
         assert stage.unread() == 1
         stage.submit()
     request = stage.next_request()
+    if not stage.client.hears_at_a_prompt:
+        assert stage.unread() == 1
+        request.say("Done.")
+        request = stage.next_request()
     assert "while-idle" in request.text
     assert ("half a draft" in request.text) != stage.client.wakes
     request.say("Done.")
