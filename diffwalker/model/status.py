@@ -21,7 +21,6 @@ class SessionInfo(NamedTuple):
     baseline_files: int | None  # None until the baseline is captured.
     files: int
     skipped: int
-    blob_bytes: int
     changes: int
 
 

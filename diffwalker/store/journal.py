@@ -53,8 +53,7 @@ class Journal:
 
     async def info(self) -> SessionInfo:
         ((session_id, workspace, started_at, *counts),) = await self.connection.rows(
-            """SELECT session_id, canonical_path, started_at, baseline_files, files, skipped, blob_bytes, changes
-               FROM watch_session"""
+            "SELECT session_id, canonical_path, started_at, baseline_files, files, skipped, changes FROM watch_session"
         )
         return SessionInfo(session_id, restored(workspace), from_iso(started_at), *counts)
 

@@ -156,13 +156,6 @@ def _write_progress(database: sqlite3.Connection, progress: Progress) -> None:
 def _write_heads(database: sqlite3.Connection, heads: Mapping[str, Head | None]) -> None:
     now = now_iso()
     versions = {head.version for head in heads.values() if head and head.version}
-    # The total counts only bodies that the journal did not have yet.
-    sizes = {version.id: version.size for version in versions if version.stored}
-    ((known_bytes,),) = database.execute(
-        """SELECT coalesce(sum(size_bytes), 0) FROM file_versions
-           WHERE blob_path NOT NULL AND version_id IN (SELECT value FROM json_each(?))""",
-        (json.dumps(list(sizes)),),
-    )
     database.executemany(
         """INSERT INTO file_versions (version_id, sha256, size_bytes, blob_path, first_seen_at) VALUES (?, ?, ?, ?, ?)
            ON CONFLICT (version_id) DO UPDATE SET blob_path = coalesce(excluded.blob_path, blob_path)""",
@@ -177,7 +170,6 @@ def _write_heads(database: sqlite3.Connection, heads: Mapping[str, Head | None])
            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (_head_row(path, head, now) for path, head in heads.items()),
     )
-    database.execute("UPDATE watch_session SET blob_bytes = blob_bytes + ?", (sum(sizes.values()) - known_bytes,))
 
 
 def _head_row(path: str, head: Head | None, now: str) -> tuple[Any, ...]:
