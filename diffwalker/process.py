@@ -98,7 +98,7 @@ def _pid_namespace() -> str:
 
 
 def favour_responsiveness() -> None:
-    """Tune the interpreter for quick keys and little memory. Call it before the heavy imports, which then also run faster."""
+    """Tune the interpreter for quick keys and little memory. Call it first: the heavy imports then run faster."""
     # Our records have no cycles, and going over them all with the default thresholds would hold up keys.
     gc.set_threshold(50_000, 20, 1000)
     # The loop gives the interpreter up at each system call, and waits this long for it while a thread computes.

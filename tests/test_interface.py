@@ -31,11 +31,17 @@ FLAGS = {
     "watch undo-reset": "--room --store",
     "forget": "--room --store --json",
     "flags": "--all --json",
-    "annotate": "--lines --side --to -m --message --json",
-    "annotations": "--retry --to --json",
+    "turns": "--json",
+    "send": "-m --message --json",
+    "withdraw": "--json",
+    "resolve": "--json",
+    "reopen": "--json",
+    "mcp": "--agent",
+    "annotate": "--draft --lines --side --to -m --message --json",
+    "annotations": "--drafts --retry --to --json",
     "inbox": "--agent --wait --json",
-    "reply": "--agent --json",
-    "setup": "--print --remove --user",
+    "reply": "--operator --draft --agent --json",
+    "setup": "--print --remove --user --mcp",
     "hook": "--wait",
     "context": "--json",
     "context show": "--json",
@@ -60,7 +66,7 @@ JSON_KEYS = {
     "watch status": """state pid session_id store files changes room workspace context context_label skipped store_bytes
         polling suspended stop_reason problem""",
     "annotate 1 -m Why?": NOTE,
-    "annotations": NOTE,
+    "annotations": NOTE + " thread code current_path current_line",
     "inbox": NOTE,
     "context": """branch worktree state workspace feature node revision confirmed_at detached_at choice
         candidates detail""",
@@ -71,14 +77,16 @@ SETTINGS = """max_blob_bytes max_render_bytes max_track_bytes max_store_bytes ma
     source_extensions_extra source_filenames source_filenames_extra quiet_window_ms batch_hard_cap_ms unsettled_cap_ms
     reconcile_interval_ms poll recent_owner_window_ms idle_watcher_grace_ms keep_archives follow_settle_delay_ms
     follow_idle_timeout_ms follow_eager theme explain_text undo_text tws keys
-    detect_text keep_binary_bytes reset_grace_ms base flags"""
+    detect_text keep_binary_bytes reset_grace_ms base flags keep_prompts test_commands notify notify_command
+    max_workspaces web_host web_public_url"""
 KEY_COMMANDS = """up down older newer page_up page_down top bottom pane previous_hunk next_hunk fold live hold back
     earlier later rewind restore changes turn session unreviewed previous_turn next_turn workspace reviewed filter
     search next_match previous_match side_by_side wrap scroll_left scroll_right more_context less_context whole_file
     edit copy mark side annotate explain undo notes retry copy_note send recipient discard record redraw help quit
     annotate_all zoom whitespace reviewed_hunk reviewed_row reviewed_all unmark send_review suggest next_thread
     since_note reply resolve withdraw restore_all redo blame blame_jump undo_reset
-    board next_need board_open board_note board_workspaces board_feed board_overlaps board_pane"""
+    board next_need board_open board_note board_workspaces board_feed board_overlaps board_pane
+    next_flag note_flag dismiss_flag palette"""
 
 
 def commands(command=None, name=""):
@@ -114,6 +122,8 @@ def test_json_keys_stay(repo):
     repo.edit("a.py", "new\n")
     for command, keys in JSON_KEYS.items():
         assert set(keys.split()) - repo.json(*command.split())[0].keys() == set(), command
+    repo.edit("b.py", "import os  # noqa\n")
+    assert repo.json("flags")[0].keys() >= {"kind", "path", "line", "seq", "detail", "present", "agent", "dismissed"}
     assert repo.json("watch", "status")[0]["room"].keys() >= {"kind", "id", "owner"}
 
 
