@@ -18,9 +18,9 @@ from diffwalker.errors import WalkError
 from diffwalker.git import GitError, workspace_git
 from diffwalker.locks import FileLock
 from diffwalker.paths import settings_path
+from diffwalker.polling import next_poll
 from diffwalker.store.directory import workspace_key
 from diffwalker.store.registry import Registry
-from diffwalker.tasks import next_tick
 from diffwalker.workspace.checkout import Checkout, HeadPoller
 
 __all__ = ["Context", "ContextTracker", "read_context"]
@@ -112,7 +112,7 @@ class ContextTracker:
                 await asyncio.sleep(REGISTRY_RETRY_SECONDS)
             except Exception:  # This shares a task group with recording, which nothing here may end.
                 log.exception("Refreshing the context failed")
-            await next_tick(HEAD_CHECK_SECONDS)
+            await next_poll(HEAD_CHECK_SECONDS)
 
     async def current(self) -> Context:
         """The saved context, refreshed first only if TWS was never asked about this branch."""

@@ -15,6 +15,7 @@ from diffwalker.model.status import WriterStatus
 from diffwalker.model.story import AgentStatus, LastTest
 from diffwalker.session import control
 from diffwalker.session.failures import EXPECTED, explained
+from diffwalker.session.locate import handle_of
 from diffwalker.session.overlap import Overlap, OverlapFinder
 from diffwalker.session.session import NoSessionError, Session, open_session
 from diffwalker.session.workspace import WorkspaceHandle, usual_store
@@ -158,8 +159,9 @@ class Roll:
 
     def recorded(self) -> list[Path]:
         """The workspaces of any repository that have a writer."""
-        leased = [found.workspace for found in self._here.registry.all() if found.lease]
-        return [path for path in leased if self._handle(path, self._here.registry).lease.is_taken()]
+        registry, settings = self._here.registry, self._here.settings
+        leased = [found for found in registry.all() if found.lease]
+        return [found.workspace for found in leased if handle_of(found, registry, settings).lease.is_taken()]
 
     def removed(self) -> list[Path]:
         """This repository's worktrees that are gone, and whose sessions remain."""
@@ -168,9 +170,7 @@ class Roll:
 
     def handle(self, workspace: Path) -> WorkspaceHandle:
         """A handle for the caller to close, with the room and the store that the workspace's session has."""
-        return self._handle(workspace, Registry())
-
-    def _handle(self, workspace: Path, registry: Registry) -> WorkspaceHandle:
+        registry = Registry()
         found = registry.find(workspace)
         folder, room = (found.room_folder, found.named_room) if found else (workspace, None)
         return WorkspaceHandle(workspace, folder, usual_store(registry, workspace), room, registry, self._here.settings)

@@ -10,13 +10,14 @@ from diffwalker.errors import WalkError
 from diffwalker.history.filters import Filter
 from diffwalker.model.changes import Change
 from diffwalker.model.status import WriterStatus
+from diffwalker.polling import next_poll
 from diffwalker.session.events import ChangesAdded, Event, Reset, StatusChanged
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.session import NoSessionError, Session, open_session
 from diffwalker.session.start import Started, StartOptions, start_holding_lock
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.session.writer import Stop, Writer
-from diffwalker.tasks import next_tick, until_tick, wait_event
+from diffwalker.tasks import next_tick
 
 log = logging.getLogger(__name__)
 
@@ -133,7 +134,7 @@ class LiveWorkspace:
             if vacant and (self._asked_to_record or (abandoned and time.monotonic() - occupied_at > _BANNER_SECONDS)):
                 self._asked_to_record = False
                 return True
-            await wait_event(self._wakeup, until_tick(_LOOK_SECONDS))
+            await next_poll(_LOOK_SECONDS, self._wakeup)
         return False
 
     async def _look(self) -> bool:

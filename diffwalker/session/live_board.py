@@ -2,15 +2,20 @@
 
 import asyncio
 import logging
+import resource
+import sqlite3
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from diffwalker.errors import WalkError
+from diffwalker.polling import PACE, Pace
 from diffwalker.session import events
+from diffwalker.session.activity import ActivityPoller
 from diffwalker.session.board import BoardRow, Roll, RowReader, in_order, is_worth_listing, place_fields, writer_fields
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.live import LiveWorkspace, Work
@@ -26,9 +31,13 @@ from diffwalker.workspace.worktrees import starting_commit
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 1.0
-_RECORDED_EVERY = 3  # Looks at the worktrees for each look at the other workspaces.
+_LOOK_SECONDS = 0.5
+_WORKTREES_EVERY = 2  # Looks for activity, for each look for new worktrees,
+_RECORDED_EVERY = 10  # and for each look for other workspaces.
 _STARTS_AT_ONCE = 2  # More baselines side by side end no sooner, and take more memory and more of the loop's time.
+_DATABASE_BYTES = 12 * 1024 * 1024
+_THREADS_EACH = 2
+_DESCRIPTORS_EACH = 64
 _REST_SECONDS = 0.3
 _REST_PER_WORK = 4  # Counting and comparing take a fifth of the time at most, however busy the agents are.
 
@@ -44,6 +53,7 @@ class Member:
         self.feed_revision = 0  # Advances whenever the session gains or revises a change.
         self.is_past = False  # It was removed before the board opened.
         self.retry = asyncio.Event()
+        self.pace = Pace(may_sleep=True)
 
 
 class LiveBoard:
@@ -56,6 +66,7 @@ class LiveBoard:
         self.here = here
         self.members: dict[Path, Member] = {}
         self.home: Path | None = None
+        self.shown: Path | None = None  # The workspace that is being reviewed, which never sleeps.
         self.left_out = 0  # Workspaces past `max_workspaces`.
         self.events = events.Events()  # A StatusChanged whenever a row has changed, and a ChangesAdded for any feed.
         self._own = own
@@ -133,24 +144,36 @@ class LiveBoard:
         """Keep the rows up to date, and take in workspaces as they appear, until `leave`."""
         roll = await asyncio.to_thread(Roll, self.here)
         self.home = roll.home
-        async with self._group:
+        _fit_process(self.here.settings.max_workspaces)
+        async with AsyncExitStack() as stack, self._group:
+            activity = stack.enter_context(closing(ActivityPoller(self.here.registry)))
             comparing = self._group.create_task(self._comparing.run(_logging_failure))
             looks = 0
             while not self._leaving:
                 self._wakeup.clear()
-                await _logging_failure(self._look(roll, looks))
+                await _logging_failure(self._look(roll, activity, looks))
                 looks += 1
                 await wait_event(self._wakeup, until_tick(_LOOK_SECONDS))
             comparing.cancel()
 
-    async def _look(self, roll: Roll, looks: int) -> None:
-        def find() -> tuple[list[Path], list[Path], list[Path]]:
-            recorded = roll.recorded() if looks % _RECORDED_EVERY == 0 or self.left_out else []
-            return roll.worktrees(), recorded, [] if looks else roll.removed()
+    async def _look(self, roll: Roll, activity: ActivityPoller, looks: int) -> None:
+        """Wake the workspaces in which something has happened, and now and then look for new ones."""
+        handles = [member.live.handle for member in self.members.values() if member.live]
 
-        worktrees, recorded, removed = await asyncio.to_thread(find)
-        if self._leaving:
-            return
+        def find() -> tuple[set[Path], tuple[list[Path], list[Path], list[Path]] | None]:
+            if looks % _WORKTREES_EVERY:
+                return activity.active(handles), None
+            recorded = roll.recorded() if looks % _RECORDED_EVERY == 0 or self.left_out else []
+            return activity.active(handles), (roll.worktrees(), recorded, [] if looks else roll.removed())
+
+        active, found = await asyncio.to_thread(find)
+        for workspace, member in self.members.items():
+            if workspace in active or workspace == self.shown or member.row.state in ("starting", "baseline"):
+                member.pace.wake()
+        if found and not self._leaving:
+            await self._take_in(roll, *found)
+
+    async def _take_in(self, roll: Roll, worktrees: list[Path], recorded: list[Path], removed: list[Path]) -> None:
         for workspace in worktrees:
             member = self.members.get(workspace)
             if member and member.row.state == "removed" and await asyncio.to_thread(workspace.is_dir):
@@ -159,7 +182,7 @@ class LiveBoard:
         new = [path for path in dict.fromkeys(worktrees + recorded + removed) if path not in self.members]
         present = sum(member.row.state != "removed" for member in self.members.values())
         room = max(self.here.settings.max_workspaces - present, 0)
-        for workspace in new[:room]:
+        for workspace in [] if self._leaving else new[:room]:
             member = self.members[workspace] = Member(workspace, workspace in worktrees or workspace in removed)
             member.is_past = workspace not in worktrees and workspace in removed
             member.row = member.row._replace(repository=self.home if member.is_ours else None)
@@ -171,6 +194,7 @@ class LiveBoard:
 
     async def _keep(self, member: Member, roll: Roll) -> None:
         """Run one workspace until we leave. After a failure, wait to be asked to try again."""
+        PACE.set(member.pace)
         while not self._leaving:
             try:
                 await self._run_member(member, roll)
@@ -314,6 +338,22 @@ async def _options(handle: WorkspaceHandle) -> StartOptions:
     except EXPECTED as error:  # Starting meets the same trouble, if it matters, and has the words for it.
         log.info("Cannot tell where %s began: %s", handle.workspace, error)
         return StartOptions(resume=True)
+
+
+def _fit_process(workspaces: int) -> None:
+    """Adjust the limits of a process that were meant for one workspace."""
+    # Each of the many connections has a cache, and this limit is on all of them together.
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(f"PRAGMA soft_heap_limit = {_DATABASE_BYTES}")
+    # Asyncio's own pool has as few as five threads, and long work in one workspace must not hold up the others.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS_EACH * (workspaces + 2), "board"))
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _DESCRIPTORS_EACH * (workspaces + 2)
+    if allowed != resource.RLIM_INFINITY and allowed < wanted:
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if most == resource.RLIM_INFINITY else min(wanted, most), most))
+        except (OSError, ValueError) as error:
+            log.warning("The limit on open files stays at %d: %s", allowed, error)
 
 
 async def _with_rest(work: Callable[[], Awaitable[None]]) -> None:

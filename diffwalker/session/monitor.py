@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
 from diffwalker.database import CommitWatcher
+from diffwalker.polling import Pace, current_pace
 from diffwalker.rooms.builtin.database import room_path
 from diffwalker.rooms.stick.database import database_path
 from diffwalker.session.events import (
@@ -32,7 +33,6 @@ from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.counters import Counters, read_counters
 from diffwalker.store.directory import Store
 from diffwalker.store.registry import registry_path
-from diffwalker.tasks import until_tick
 from diffwalker.workspace.checkout import HeadPoller
 
 log = logging.getLogger(__name__)
@@ -60,16 +60,18 @@ class Monitor:
 
     async def run(self) -> None:
         """Publish events until cancelled. The first look reports everything as changed."""
-        thread = threading.Thread(target=self._poll, args=[asyncio.get_running_loop()], name="monitor", daemon=True)
+        loop, pace = asyncio.get_running_loop(), current_pace()
+        thread = threading.Thread(target=self._poll, args=[loop, pace], name="monitor", daemon=True)
         thread.start()
         try:
-            await asyncio.Event().wait()
+            with pace.waking(self.wake):
+                await asyncio.Event().wait()
         finally:
             self._stopping = True
             self._wakeup.set()
             await asyncio.to_thread(thread.join)
 
-    def _poll(self, loop: asyncio.AbstractEventLoop) -> None:
+    def _poll(self, loop: asyncio.AbstractEventLoop, pace: Pace) -> None:
         with ExitStack() as stack:
             journal = stack.enter_context(closing(CommitWatcher(str(self._store.journal))))
             surroundings = self._surroundings(self._handle, stack) if self._handle else None
@@ -79,12 +81,12 @@ class Monitor:
                 events = self._journal_events(journal)
                 # A writer wakes us for its own changes, so it need not look often.
                 is_writer = self._handle is not None and self._handle.lease.held
-                if surroundings and (is_writer or looks % _SURROUNDINGS_EVERY == 0):
+                if surroundings and (is_writer or pace.is_asleep or looks % _SURROUNDINGS_EVERY == 0):
                     events += next(surroundings)
                 if events:
                     loop.call_soon_threadsafe(self._publish, events)
                 looks += 1
-                self._wakeup.wait(until_tick(_JOURNAL_SECONDS * (_SURROUNDINGS_EVERY if is_writer else 1)))
+                self._wakeup.wait(pace.pause(_JOURNAL_SECONDS * (_SURROUNDINGS_EVERY if is_writer else 1)))
 
     def _publish(self, events: list[Event]) -> None:
         if not self._stopping:

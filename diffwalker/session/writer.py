@@ -14,6 +14,7 @@ from diffwalker.config import load_settings
 from diffwalker.database import CommitWatcher
 from diffwalker.errors import WalkError
 from diffwalker.model.status import Health, StopReason
+from diffwalker.polling import next_poll
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
 from diffwalker.recorder.recorder import Recorder
 from diffwalker.session.applying import finish_interrupted
@@ -25,7 +26,6 @@ from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store import directory, retired
 from diffwalker.store.registry import Request, registry_path
 from diffwalker.story.recorder import StoryRecorder
-from diffwalker.tasks import until_tick, wait_event
 
 log = logging.getLogger(__name__)
 
@@ -147,7 +147,7 @@ class Writer:
                 if stop := self._reason_to_leave():
                     return stop
                 resting = self.ready.is_set() and time.time() - self._last_edit_at > _BUSY_SECONDS
-                await wait_event(self._wakeup, until_tick(_RESTING_TICK_SECONDS if resting else _TICK_SECONDS))
+                await next_poll(_RESTING_TICK_SECONDS if resting else _TICK_SECONDS, self._wakeup)
         return self._stop
 
     def _check_store(self, journal: os.stat_result) -> None:

@@ -16,6 +16,7 @@ from diffwalker.errors import WalkError
 from diffwalker.masking import masked_start
 from diffwalker.model.changes import Turn
 from diffwalker.model.story import AgentStatus, EntryKind, StoryEntry, distinct_names, newly_stopped
+from diffwalker.polling import next_poll
 from diffwalker.process import has_ended
 from diffwalker.rooms.builtin import reports
 from diffwalker.rooms.builtin.activity import end_dead_agents, living_processes
@@ -30,7 +31,6 @@ from diffwalker.story.alerts import run_notify_command
 from diffwalker.story.approvals import Approvals
 from diffwalker.story.commits import Commit, Reflog
 from diffwalker.story.testing import is_test
-from diffwalker.tasks import next_tick
 from diffwalker.times import from_iso, to_iso
 from diffwalker.workspace.discovery import Discovery
 
@@ -94,7 +94,7 @@ class StoryRecorder:
                 for agent in stopped:
                     command = self._settings.notify_command or ""
                     notifications.create_task(run_notify_command(command, agent, self._workspace))
-                await next_tick(_POLL_SECONDS)
+                await next_poll(_POLL_SECONDS)
 
     async def catch_up(self) -> None:
         """Journal all that has been reported or committed up to now."""

@@ -90,6 +90,8 @@ class Navigator:
     async def _show_screens(self) -> None:
         while not self._leaving.is_set():
             self.is_switching = False
+            if self._board:
+                self._board.board.shown = self._visit.workspace if self._visit else None
             if self._visit is None:
                 await self._app.run_board_screen(self._started_board())
                 continue
