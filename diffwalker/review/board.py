@@ -17,6 +17,7 @@ from diffwalker.history.feed import FeedPage, Group
 from diffwalker.history.filters import Filter
 from diffwalker.history.timeline import END
 from diffwalker.model.changes import Change
+from diffwalker.model.story import AgentStatus, newly_stopped
 from diffwalker.review.alerts import Alerting, Alerts
 from diffwalker.review.visit import Visit
 from diffwalker.session import events
@@ -152,6 +153,13 @@ class BoardController:
         self._pages: dict[Path, tuple[tuple[int, int], FeedPage]] = {}
         self._previewed: object = None
         self._alerts = Alerts(frontend)
+        self._agents: dict[Path, tuple[AgentStatus, ...]] = {}
+        self._opened_at = time.time()
+
+    async def run(self) -> None:
+        """Run the board, whichever screen is shown."""
+        with self.board.events.listening(self._tell_of_others):
+            await self.board.run()
 
     @asynccontextmanager
     async def shown(self) -> AsyncIterator[None]:
@@ -211,6 +219,20 @@ class BoardController:
         state, selected = self.state, self.state.selected
         top = min(state.top, selected, max(len(state.entries) - room, 0))
         state.top = max(top, selected - room + 1)
+
+    def _tell_of_others(self, event: events.Event) -> None:
+        """While one workspace is reviewed, call the operator for an agent that waits or finishes in another."""
+        if not isinstance(event, events.StatusChanged):
+            return
+        rows, news = self.board.rows, []
+        for row in rows:
+            if self.board.shown not in (None, row.workspace):
+                stopped = newly_stopped(self._agents.get(row.workspace, ()), row.agents)
+                news += [f"{row.name}: {agent.news}" for agent in stopped if agent.since > self._opened_at]
+        self._agents = {row.workspace: row.agents for row in rows}
+        if news:
+            self.frontend.alert("; ".join(news))
+            self.frontend.notify("; ".join(news))
 
     def _hear(self, event: events.Event) -> None:
         if isinstance(event, events.StatusChanged):

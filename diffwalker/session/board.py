@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
@@ -156,6 +157,11 @@ class Roll:
         """This repository's, beginning with the one that we were started in."""
         others = worktrees_of(self._common_dir) if self._common_dir else []
         return list(dict.fromkeys([self._here.workspace, *others]))
+
+    def records(self) -> int:
+        """How many linked worktrees git has a record of. It is far cheaper than listing them."""
+        folder = self._common_dir and self._common_dir / "worktrees"
+        return len(os.listdir(folder)) if folder and folder.is_dir() else 0
 
     def recorded(self) -> list[Path]:
         """The workspaces of any repository that have a writer."""

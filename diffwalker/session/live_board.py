@@ -2,21 +2,22 @@
 
 import asyncio
 import logging
-import resource
-import sqlite3
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from diffwalker.config import Settings
 from diffwalker.errors import WalkError
 from diffwalker.polling import PACE, Pace
+from diffwalker.process import release_memory
 from diffwalker.session import events
 from diffwalker.session.activity import ActivityPoller
 from diffwalker.session.board import BoardRow, Roll, RowReader, in_order, is_worth_listing, place_fields, writer_fields
+from diffwalker.session.capacity import make_room_for
 from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.live import LiveWorkspace, Work
 from diffwalker.session.overlap import OverlapFinder
@@ -32,12 +33,9 @@ from diffwalker.workspace.worktrees import starting_commit
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.5
-_WORKTREES_EVERY = 2  # Looks for activity, for each look for new worktrees,
-_RECORDED_EVERY = 10  # and for each look for other workspaces.
+_LIST_EVERY = 10  # Looks for activity, for each listing of the workspaces.
 _STARTS_AT_ONCE = 2  # More baselines side by side end no sooner, and take more memory and more of the loop's time.
-_DATABASE_BYTES = 12 * 1024 * 1024
-_THREADS_EACH = 2
-_DESCRIPTORS_EACH = 64
+_SWEEP_INTERVALS = 4
 _REST_SECONDS = 0.3
 _REST_PER_WORK = 4  # Counting and comparing take a fifth of the time at most, however busy the agents are.
 
@@ -70,6 +68,9 @@ class LiveBoard:
         self.left_out = 0  # Workspaces past `max_workspaces`.
         self.events = events.Events()  # A StatusChanged whenever a row has changed, and a ChangesAdded for any feed.
         self._own = own
+        self._is_busy = False
+        self._records = 0
+        self._list_until = 0
         self._works = works
         self._group = asyncio.TaskGroup()
         self._starts = asyncio.Semaphore(_STARTS_AT_ONCE)
@@ -144,7 +145,7 @@ class LiveBoard:
         """Keep the rows up to date, and take in workspaces as they appear, until `leave`."""
         roll = await asyncio.to_thread(Roll, self.here)
         self.home = roll.home
-        _fit_process(self.here.settings.max_workspaces)
+        make_room_for(self.here.settings.max_workspaces)
         async with AsyncExitStack() as stack, self._group:
             activity = stack.enter_context(closing(ActivityPoller(self.here.registry)))
             comparing = self._group.create_task(self._comparing.run(_logging_failure))
@@ -161,15 +162,20 @@ class LiveBoard:
         handles = [member.live.handle for member in self.members.values() if member.live]
 
         def find() -> tuple[set[Path], tuple[list[Path], list[Path], list[Path]] | None]:
-            if looks % _WORKTREES_EVERY:
+            earlier, self._records = self._records, roll.records()
+            if earlier != self._records:
+                self._list_until = looks + _LIST_EVERY  # Git records a worktree before it has filled it.
+            if looks % _LIST_EVERY and looks > self._list_until:
                 return activity.active(handles), None
-            recorded = roll.recorded() if looks % _RECORDED_EVERY == 0 or self.left_out else []
-            return activity.active(handles), (roll.worktrees(), recorded, [] if looks else roll.removed())
+            return activity.active(handles), (roll.worktrees(), roll.recorded(), [] if looks else roll.removed())
 
         active, found = await asyncio.to_thread(find)
         for workspace, member in self.members.items():
             if workspace in active or workspace == self.shown or member.row.state in ("starting", "baseline"):
                 member.pace.wake()
+        was_busy, self._is_busy = self._is_busy, not all(member.pace.is_asleep for member in self.members.values())
+        if was_busy and not self._is_busy:
+            await asyncio.to_thread(release_memory)
         if found and not self._leaving:
             await self._take_in(roll, *found)
 
@@ -216,6 +222,7 @@ class LiveBoard:
             handle = live.handle if live else await asyncio.to_thread(roll.handle, member.row.workspace)
             if live is None:
                 stack.enter_context(closing(handle))
+                handle.settings = _with_fewer_sweeps(handle.settings)
                 stack.enter_context(handle.events.notices_to(partial(log.info, "%s: %s", handle.workspace)))
             self._update(member, await asyncio.to_thread(place_fields, handle))
             if live:
@@ -340,20 +347,11 @@ async def _options(handle: WorkspaceHandle) -> StartOptions:
         return StartOptions(resume=True)
 
 
-def _fit_process(workspaces: int) -> None:
-    """Adjust the limits of a process that were meant for one workspace."""
-    # Each of the many connections has a cache, and this limit is on all of them together.
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(f"PRAGMA soft_heap_limit = {_DATABASE_BYTES}")
-    # Asyncio's own pool has as few as five threads, and long work in one workspace must not hold up the others.
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS_EACH * (workspaces + 2), "board"))
-    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _DESCRIPTORS_EACH * (workspaces + 2)
-    if allowed != resource.RLIM_INFINITY and allowed < wanted:
-        try:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if most == resource.RLIM_INFINITY else min(wanted, most), most))
-        except (OSError, ValueError) as error:
-            log.warning("The limit on open files stays at %d: %s", allowed, error)
+def _with_fewer_sweeps(settings: Settings) -> Settings:
+    """Sweeps for lost events are most of what an idle workspace costs. An interval that the operator set stands."""
+    if settings.reconcile_interval_ms != Settings().reconcile_interval_ms:
+        return settings
+    return replace(settings, reconcile_interval_ms=_SWEEP_INTERVALS * settings.reconcile_interval_ms)
 
 
 async def _with_rest(work: Callable[[], Awaitable[None]]) -> None:

@@ -81,7 +81,7 @@ class Navigator:
 
             board = LiveBoard(self._here, self._own, [] if self._own else self._works)
             self._board = BoardController(board, self._app, self._suggested)
-            self._group.create_task(board.run())
+            self._group.create_task(self._board.run())
             if self._looking_around:
                 self._looking_around.cancel()
             self._app.show_standing("")

@@ -12,49 +12,58 @@ def rows(workspace):
     return {row["name"]: row for row in workspace.json("board")}
 
 
-def test_one_process_records_every_worktree_and_resets_none(repo, worktree, tmp_path):
+def test_one_process_records_the_worktrees_that_have_no_writer_and_resets_none(repo, worktree):
     kept, busy = worktree("kept"), worktree("busy")
-    earlier = kept.watch()
-    kept.edit("ten.txt", TEN_LINES.replace("line 1", "kept"))
-    kept.run("watch", "stop")
+    earlier, own_writer = kept.watch(), busy.watch()
+    kept.edit("a.py", "kept\n")
+    earlier.terminate()
     earlier.wait()
-    own_writer = busy.watch()
     board = repo.watch("--all")
     wait_for(lambda: kept.writer_pid() == board.pid)
     assert busy.writer_pid() == own_writer.pid
-    assert [row["path"] for row in kept.changes()] == ["ten.txt"]
-
-    nested = worktree("nested", folder=".claude/worktrees")
-    nested.write("ten.txt", TEN_LINES.replace("line 1", "at once"))
-    nested.commit()
-    nested.write("a.py", "and more\n")
-    assert [row["path"] for row in nested.changes(2)] == ["ten.txt", "a.py"]
-    wait_for(lambda: nested.writer_pid() == board.pid)
-    repo.edit("b.py", "the only change here\n")
-    assert [row["path"] for row in repo.changes()] == ["b.py"]
-
-    Agent("claude", nested).send("PermissionRequest", tool_name="Bash", tool_input={"command": "make"})
-    with Workspace(tmp_path / "unrelated") as unrelated:
-        unrelated.watch()
-        listed = rows(repo)
-    assert list(listed) == ["nested", "main", "busy", "kept", "unrelated"]
-    first = listed["nested"]
-    assert first.keys() >= FIXED_KEYS
-    assert (first["needs_you"], first["unreviewed"], first["overlaps"]) == (True, 2, ["ten.txt"])
-    assert [(agent["name"], agent["state"]) for agent in first["agents"]] == [("claude", "waiting")]
-    assert "conflicts with kept: ten.txt" in repo.run("board").out
-
-    repo.git("worktree", "remove", "--force", str(kept.path))
-    wait_for(lambda: kept.writer_pid() is None)
-    assert (rows(repo)["kept"]["state"], rows(repo)["kept"]["unreviewed"]) == ("removed", 1)
+    assert [(row["path"], row["source"]) for row in kept.changes()] == [("a.py", "fs_watch")]
     assert "Stopped recording 3 worktrees" in repo.run("watch", "stop", "--all").out
     assert board.wait() == 0
+
+
+def test_a_new_worktree_is_recorded_from_its_first_edit_and_outlasts_its_folder(repo, worktree):
+    repo.watch("--all")
+    nested = worktree("nested", folder=".claude/worktrees")
+    nested.write("b.py", "at once\n")
+    nested.commit()
+    nested.write("a.py", "and more\n")
+    assert [row["path"] for row in nested.changes(2)] == ["b.py", "a.py"]
+    wait_for(nested.writer_pid)
+    repo.git("worktree", "remove", "--force", str(nested.path))
+    wait_for(lambda: nested.writer_pid() is None)
+    row = rows(repo)["nested"]
+    assert (row["state"], row["unreviewed"]) == ("removed", 2)
+    assert repo.changes() == []
+
+
+def test_board_lists_those_in_need_first_and_other_projects_last(repo, worktree, tmp_path):
+    nested, other = worktree("nested", folder=".claude/worktrees"), worktree("other")
+    for each in (nested, other):
+        each.write("ten.txt", TEN_LINES.replace("line 1", each.path.name))
+    with Workspace(tmp_path / "unrelated") as unrelated:
+        unrelated.spawn("watch", "start")
+        repo.spawn("watch", "start", "--all")
+        wait_for(lambda: all(each.writer_pid() for each in (repo, nested, other, unrelated)))
+        Agent("claude", nested).send("PermissionRequest", tool_name="Bash", tool_input={"command": "make"})
+        listed = rows(repo)
+    assert list(listed) == ["nested", "main", "other", "unrelated"]
+    first = listed["nested"]
+    assert first.keys() >= FIXED_KEYS
+    assert (first["needs_you"], first["unreviewed"], first["overlaps"]) == (True, 1, ["ten.txt"])
+    assert [(agent["name"], agent["state"]) for agent in first["agents"]] == [("claude", "waiting")]
+    assert listed["main"]["agents"] == []
+    assert "conflicts with other: ten.txt" in repo.run("board").out
 
 
 def test_a_broken_workspace_and_the_limit_cost_only_their_rows(repo, worktree):
     broken, sound, extra = worktree("a-broken"), worktree("b-sound"), worktree("c-extra")
     writer = broken.watch()
-    broken.run("watch", "stop")
+    writer.terminate()
     writer.wait()
     broken.store.journal.write_bytes(b"not a database" * 100)
     told = repo.run("watch", "start", "--all", "--background", env={"TALKING_STICK_WATCH_MAX_WORKSPACES": "3"}).out

@@ -33,16 +33,25 @@ def test_rows_sort_by_need_under_a_selection_that_stays(repo, worktree, terminal
     pane.type("\x0e").sees("from the docs", without="from the api")
     pane.press("3").sees("conflict ten.txt api and docs", "from the docs", "from the api")
 
-    pane.press("1", "enter").sees("FOLLOW", "from the docs")
+
+def test_a_review_and_the_board_each_keep_their_place(repo, worktree, terminal):
+    docs = worktree("docs")
+    docs.write("ten.txt", "from the docs\n")
+    pane = terminal(repo, "--all", size=(80, 24)).sees("1 unreviewed", without=("starting", "baseline"))
+    pane.press("j", "enter").sees("FOLLOW", "Uncommitted work")
+    docs.edit("b.py", "from the docs\n")
+    pane.sees("b.py")
     docs.edit("a.py", "fresh words\n")
-    pane.sees("fresh words").press("j").sees("REVIEW", "from the docs")
+    pane.sees("fresh words").press("j").sees("REVIEW", "from the docs", without="fresh words")
+    ask_permission(Agent("codex", repo))
+    pane.sees("main: codex")
     pane.press("0").sees("BOARD", "fresh words")
     assert selected(pane).split()[1] == "docs"
     pane.press("enter").sees("REVIEW", "from the docs")
 
     pane.press("0").sees("BOARD")
     repo.git("worktree", "remove", "--force", str(docs.path))
-    pane.sees("removed", without="conflicts with").press("enter").sees("Not recording", "from the docs")
+    pane.sees("removed").press("enter").sees("Not recording", "from the docs")
     pane.quit()
     assert pane.is_restored
 
