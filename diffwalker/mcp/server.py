@@ -1,5 +1,6 @@
 """`diffwalker mcp`: the tools of `tools.py`, served over standard input and output."""
 
+import asyncio
 import functools
 import json
 from collections.abc import Awaitable, Callable
@@ -8,6 +9,8 @@ from typing import Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.runner import serve_loop
+from mcp.server.stdio import stdio_server
 from mcp.types import ToolAnnotations
 
 from diffwalker.mcp.tools import Result, Tools
@@ -32,7 +35,17 @@ def serve(agent: str | None) -> None:
         server.add_tool(_as_text(tool), annotations=reading, structured_output=False)
     for tool in (tools.read_notes, tools.reply, tools.explain_line):
         server.add_tool(_as_text(tool), annotations=noting, structured_output=False)
-    server.run()
+    asyncio.run(_serve_with_handshake(server))
+
+
+async def _serve_with_handshake(server: MCPServer[None]) -> None:
+    """Serve only the protocol versions that begin with `initialize`, which every harness speaks.
+
+    `MCPServer.run` keeps to the kind of the first request. Copilot CLI first asks for the newer kind, gives up on that
+    if we are slow to start, and would then have its `initialize` refused.
+    """
+    async with stdio_server() as (reading, writing), writing:
+        await serve_loop(server._lowlevel_server, reading, writing, lifespan_state=None)
 
 
 def _as_text(tool: Callable[..., Awaitable[Result]]) -> Callable[..., Awaitable[str]]:

@@ -98,7 +98,7 @@ def test_client_calls_an_mcp_tool(stage):
     stage.next_request().call(stage.client.mcp_tool, {"limit": 1})
     request = stage.next_request()
 
-    assert '"path": "by_operator.py"' in request.text
+    assert re.search(r'"path": ?"by_operator.py"', request.text)
     request.say("Done.")
     stage.see("exit code 0")
 
