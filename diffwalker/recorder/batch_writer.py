@@ -30,6 +30,9 @@ _ROWS_PER_BATCH = 1000  # More are journaled as several batches, between which o
 _EVENT_DELAY_SECONDS = 0.25  # The longest that an event is taken to follow its write.
 _EVENT_SLACK_SECONDS = 0.05  # The usual.
 _RENAME_WAIT_SECONDS = 0.3  # How long a state waits for the one before it, which may be half of a rename.
+_MANY_DELETIONS = 100
+_REMOVAL_PAUSE_SECONDS = 1.5  # Longer than a batch stays open.
+_MOST_REMOVAL_PAUSES = 10
 _NO_BATCH = Batch(0, 0, 0, "fs_watch")
 
 
@@ -93,6 +96,7 @@ class BatchWriter:
         self._on_write = on_write
         self.late_moves = LateMoves(root)
         self._root_descriptor: int | None = None
+        self._is_linked_worktree = False
         self.heads = Heads()  # As last read, which may be ahead of the journal.
         self._waiting: dict[str, FileState] = {}  # Each path's latest state that is not journaled yet.
         self._numbers = count()
@@ -115,6 +119,7 @@ class BatchWriter:
             if self._root_descriptor is None:
                 # Held open, the folder's inode cannot be given to a new folder of the same name.
                 self._root_descriptor = os.open(self._root, os.O_RDONLY | os.O_DIRECTORY)
+                self._is_linked_worktree = (self._root / ".git").is_file()
             is_same = os.path.samestat(os.stat(self._root), os.fstat(self._root_descriptor))
         except (FileNotFoundError, NotADirectoryError) as error:
             raise WorkspaceGoneError(self._root) from error
@@ -201,6 +206,8 @@ class BatchWriter:
             await bodies.store(
                 state.after for state in latest.values() if state.bodies is bodies and not state.journaled
             )
+        if self._is_linked_worktree and _deletions(latest.values()) >= _MANY_DELETIONS:
+            await self._wait_for_deletions_to_end()
         await self._record_in_parts(latest)
 
     async def measure_late(self) -> None:
@@ -214,6 +221,14 @@ class BatchWriter:
             except (GitError, asyncio.CancelledError):
                 self.has_unmeasured.set()
                 raise
+
+    async def _wait_for_deletions_to_end(self) -> None:
+        """`git worktree remove` can take seconds, and its deletions would hide the work that is to be reviewed."""
+        for _ in range(_MOST_REMOVAL_PAUSES):
+            before = _deletions(self._waiting.values())
+            await asyncio.sleep(_REMOVAL_PAUSE_SECONDS)
+            if _deletions(self._waiting.values()) <= before:
+                return
 
     async def _record_in_parts(self, states: Mapping[str, FileState]) -> None:
         blobs = self._journal.blobs
@@ -331,6 +346,10 @@ def _plain_rows(states: Iterable[FileState]) -> list[Change]:
         if state.unsettled:
             unsettled.add(state.path)
     return plain_rows(_NO_BATCH, old, new, unsettled)
+
+
+def _deletions(states: Iterable[FileState]) -> int:
+    return sum(state.after is None for state in states)
 
 
 def _paths_of(row: Change) -> tuple[str, ...]:

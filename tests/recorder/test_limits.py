@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from diffwalker.errors import WalkError
+from diffwalker.recorder import batch_writer
 from diffwalker.store.blob_writer import Staging
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.journal import Journal
@@ -13,7 +14,7 @@ from diffwalker.workspace.discovery import Discovery
 from tests.recorder.marks import linux_only
 from tests.recorder.running import ask_journal
 from tests.support import bodies
-from tests.support.workspace import setting_variables
+from tests.support.workspace import Workspace, setting_variables
 
 
 def assert_whole(workspace):
@@ -94,6 +95,36 @@ def test_a_vanished_workspace_is_not_journaled_as_deletions(repo, watch, remove)
     assert "was deleted or moved" in running.ending().cause
     assert [row["kind"] for row in repo.changes()] == ["modified"]
     assert_whole(repo)
+
+
+@pytest.fixture
+def worktree(repo):
+    for number in range(150):
+        repo.write(f"many/{number}.py", f"{number}\n")
+    repo.commit()
+    repo.git("worktree", "add", "-q", "../linked")
+    return Workspace(repo.path.with_name("linked"))
+
+
+@linux_only
+def test_a_worktree_that_is_removed_slowly_is_not_journaled_as_deletions(worktree, watch, monkeypatch):
+    monkeypatch.setattr(batch_writer, "_REMOVAL_PAUSE_SECONDS", 3600)
+    running = watch(worktree)
+    with running.paused():
+        shutil.rmtree(worktree.path / "many")
+    running.until(lambda: running.recorder._batch_writer.backlog == 150)
+    worktree.edit("later.py", "This batch overtakes the deletions.\n")
+    with running.paused():
+        shutil.rmtree(worktree.path)
+    assert "was deleted or moved" in running.ending().cause
+    assert [row["path"] for row in worktree.changes()] == ["later.py"]
+
+
+@linux_only
+def test_many_deletions_in_a_worktree_that_stays_are_recorded(worktree, watch):
+    watch(worktree)
+    shutil.rmtree(worktree.path / "many")
+    assert {row["kind"] for row in worktree.changes(150)} == {"deleted"}
 
 
 def test_a_writer_whose_workspace_is_moved_says_so_and_exits(repo):
