@@ -175,6 +175,7 @@ class ReviewState:
         self.sent_notes: list[Note] = []
         self.drafts: list[Draft] = []
         self.notes: list[Note | Draft] = []  # Both of those, newest first.
+        self.being_sent: list[Draft] = []  # Sent by the operator, and not yet among `sent_notes`.
         self.notes_by_path: dict[str, list[Note | Draft]] = {}
         self.notes_by_seq: dict[int, list[Note | Draft]] = {}
         self.positions: dict[str, Position] = {}  # Where each note's code is now, by its id.

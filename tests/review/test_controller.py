@@ -1,8 +1,10 @@
 """The controller, with a real recorder and no terminal."""
 
+import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -105,7 +107,7 @@ def test_a_bug_in_an_action_is_reported_and_recording_goes_on(review, monkeypatc
 
 def test_a_long_feed_is_walked_a_page_at_a_time_without_skipping_a_row(repo, start_review):
     review = start_review(quiet_window_ms=200)
-    repo.shell("mkdir gen; for n in $(seq 400); do echo $n > gen/f$n.py; done")
+    repo.shell("mkdir ../gen; for n in $(seq 400); do echo $n > ../gen/f$n.py; done; mv ../gen .")
     review.until(lambda: review.state.feed.changes == 400 and isinstance(review.state.item, Group))
     review.do("hold", "fold")
 
@@ -168,3 +170,12 @@ def test_a_forgotten_file_leaves_the_screen_at_once(repo, review, view):
     repo.run("forget", "keys.py")
     review.until(lambda: review.state.file and review.state.file.delta.after.body == "forgotten")
     assert review.shown == []
+
+
+def test_a_ready_made_note_is_not_sent_twice_while_the_store_is_slow(repo, review):
+    review.edit("a.py", "one\n")
+    with closing(sqlite3.connect(repo.store.journal)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert "sent that already" in review.do("undo", "undo").said
+    review.until(lambda: review.state.sent_notes and not review.state.being_sent)
+    assert len(repo.notes()) == 1

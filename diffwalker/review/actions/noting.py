@@ -58,7 +58,8 @@ async def annotate(review: ReviewController, whole_batch: bool = False) -> None:
 @NOTES.action("undo", ["u"], "Ask the agent to undo this", irreversible=True, setting="undo_text")
 async def send_ready_made(review: ReviewController, setting: str) -> None:
     draft = review.session.notes.new_draft(await note_target(review), getattr(review.session.settings, setting))
-    unread = [note for note in review.state.sent_notes if note.read_at is None]
+    unread: list[Note | Draft] = [note for note in review.state.sent_notes if note.read_at is None]
+    unread += review.state.being_sent
     if any((note.target, note.body) == (draft.target, draft.body) for note in unread):
         review.say("You have sent that already, and it is not known to have been read.")
     else:
@@ -192,8 +193,11 @@ async def _send(review: ReviewController, draft: Draft) -> None:
     state = review.state
 
     async def save() -> None:
-        await review.autosave.add_note(draft)
-        await review.reload_notes()
+        try:
+            await review.autosave.add_note(draft)
+            await review.reload_notes()
+        finally:
+            state.being_sent.remove(draft)
         known = await review.session.notes.recipients(draft.target, draft.reply_to)
         recipient = draft.addressed_to or known.default
         saved = f"Note saved for {review.state.name_of(recipient) if recipient else 'the first agent to look'}."
@@ -201,6 +205,7 @@ async def _send(review: ReviewController, draft: Draft) -> None:
             saved = f"Note saved, but it cannot be delivered yet. {known.problem}"
         review.say(saved if known.listening or known.problem else f"Note saved. {NOBODY_LISTENING}")
 
+    state.being_sent.append(draft)
     if state.diff:
         state.diff.unmark()
         if draft.target.line_start is None and not state.in_diff:
