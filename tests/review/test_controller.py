@@ -178,4 +178,4 @@ def test_a_ready_made_note_is_not_sent_twice_while_the_store_is_slow(repo, revie
         other.execute("BEGIN IMMEDIATE")
         assert "sent that already" in review.do("undo", "undo").said
     review.until(lambda: review.state.sent_notes and not review.state.being_sent)
-    assert len(repo.notes()) == 1
+    assert len(repo.json("annotations")) == 1
