@@ -25,7 +25,7 @@ from diffwalker.model.status import SessionInfo, SessionStatus
 from diffwalker.notes.message import format_note
 from diffwalker.review.diff_cursor import DiffCursor, FileDiff, Layout
 from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.review.state import Help, NoteEditor, NoteList, Prompt, ReviewState
+from diffwalker.review.state import Help, NoteEditor, NoteList, Palette, Prompt, ReviewState
 from diffwalker.tui import theme
 from diffwalker.tui.canvas import Painter
 from diffwalker.tui.cells import width
@@ -51,7 +51,7 @@ def test_text_stays_text(old, new, name, words, cells, rows, variant):
     target = target_for(delta, document)
     note = Note("0a1b", target, words, "human:x", 0, None, 0, replies=(Reply("r", name, words, 0),), error=words)
     state = ReviewState(Settings())
-    state.status = SessionStatus(name, words, SessionInfo("s", name, 0, 1, 1, 0, 0, 1), 0)
+    state.status = SessionStatus(name, words, SessionInfo("s", name, 0, 1, 1, 0, 1), 0)
     state.feed.show(FeedPage([change], [], False, False, 1))
     state.feed.select(1)
     state.set_notes([note], [])
@@ -62,7 +62,7 @@ def test_text_stays_text(old, new, name, words, cells, rows, variant):
     for row in file.rows:
         file.loaded.words.find(row)
     editor = NoteEditor(Draft("d", target, words, name))
-    state.overlay = [None, editor, Prompt("search", words), Help(), NoteList()][variant % 5]
+    state.overlay = [None, editor, Prompt("search", words), Help(), NoteList(), Palette(words[:1])][variant % 6]
     urwid.set_encoding("utf-8")
     screen = ReviewScreen(SimpleNamespace(state=state, keymap=Keymap({})), Painter())
 
@@ -89,7 +89,7 @@ def test_every_style_exists_at_every_depth(depth):
 def test_random_keys_and_clicks_never_end_the_pane(repo, walk):
     chance = random.Random(7)
     keys = [key for section in SECTIONS for action in section.actions for key in action.keys if len(key) == 1]
-    keys = [key for key in keys if key not in "qeU"] + ["enter", "tab", "esc", "ctrl s", "backspace", "page down"] * 3
+    keys = [key for key in keys if key not in "qeU0:"] + ["enter", "tab", "esc", "ctrl s", "backspace", "page down"] * 3
     screen = walk(quiet_window_ms=20)
     scripts = ["seq 40 > a.py", "mkdir d; for n in $(seq 25); do echo $n > d/$n.py; done", "mv a.py c.py; : > e.py"]
     scripts += ["printf '\\0' > x.bin; ln -s b.py l", "seq 5 60 > c.py; rm b.py", "rm -r d"]

@@ -30,7 +30,7 @@ def test_leaving_restores_the_terminal_and_records_the_open_batch(repo, walk, en
     assert [row["path"] for row in repo.changes()] == ["a.py"]
 
 
-@pytest.mark.parametrize("victim", ["overlays._help_lines", "ReviewController.set_overlay"])
+@pytest.mark.parametrize("victim", ["overlays.help_lines", "ReviewController.set_overlay"])
 def test_a_bug_in_a_frame_or_an_action_is_reported_and_recording_goes_on(repo, walk, victim):
     screen = walk(program=(sys.executable, "-c", WITH_A_BUG.format(victim))).press("?")
     screen.sees("bug in diffwalker", "ZeroDivisionError")
