@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from diffwalker.database import Transaction
-from diffwalker.model.changes import NOBODY
+from diffwalker.model.changes import NOBODY, Attribution
 from diffwalker.model.status import RoomState
 from diffwalker.recorder.attribution import Sighting, by_call, by_room, earliest_news, lone_shell_call, naming_call
 from diffwalker.rooms.builtin.activity import EDIT, SHELL, WORKING, Activity, ToolCall
@@ -80,8 +80,8 @@ def test_after_a_long_gap_no_call_explains_a_recovered_change():
 
 def test_a_named_edit_outranks_the_stick_and_a_shell_call_is_a_guess():
     owner = by_room(room("codex:1", 7), room("codex:1", 7))
-    assert by_call(call(0, 1), "codex:1", owner) == ("hook", "codex:1", "call", owner.turn)
-    assert by_call(call(0, 1), "claude:2", owner) == ("hook", "claude:2", "call", None)
+    assert by_call(call(0, 1), "codex:1", owner) == Attribution("hook", "codex:1", "call", owner.turn)
+    assert by_call(call(0, 1), "claude:2", owner) == Attribution("hook", "claude:2", "call", None)
     assert by_call(call(0, 1, SHELL), "codex:1", owner) == owner
     guess = by_call(call(0, 1, SHELL, turn_id=4, turn_title="Fix it"), "codex:1", NOBODY)
     assert (guess.label, guess.turn.title) == ("probably codex", "Fix it")
