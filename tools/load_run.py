@@ -1,4 +1,4 @@
-"""Four processes edit files under three panes, whose memory, open files and threads must stay level.
+"""Four processes edit files under three panes and a board, whose memory, open files and threads must stay level.
 
 The panes get random keys and clicks, undo included, and now and then nobody reads the writer's terminal.
 """
@@ -34,7 +34,7 @@ _FILES_EACH, _LINES, _PAUSE_SECONDS = 25, 1000, 0.4
 _STALL_EVERY, _STALL_SECONDS, _STATES_PER_STALL = 12, 6.0, 12
 _INPUTS_PER_SAMPLE = 20
 # These would end the pane, hand it to another program, or leave its session.
-_LEFT_OUT = ("quit", "edit", "undo_reset", "board", "needs_you")
+_LEFT_OUT = ("quit", "edit", "undo_reset", "board", "next_need", "palette")
 _NAMED_KEYS = {"enter": b"\r", "tab": b"\t", "esc": b"\x1b", "ctrl s": b"\x13", "ctrl u": b"\x15", "ctrl y": b"\x19"}
 _KEYS = [
     _NAMED_KEYS.get(key) or key.encode()
@@ -54,10 +54,10 @@ class Use(NamedTuple):
 class Pane:
     """`walk` on a terminal that keeps only the end of what it is sent."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *options):
         self._terminal, inside = pty.openpty()
         termios.tcsetwinsize(inside, (45, 160))
-        self.process = psutil.Popen(["walk"], cwd=folder, stdin=inside, stdout=inside, stderr=inside)
+        self.process = psutil.Popen(["walk", *options], cwd=folder, stdin=inside, stdout=inside, stderr=inside)
         os.close(inside)
         self.tail = b""
         self.reading = threading.Lock()  # Held to stall the terminal.
@@ -91,12 +91,14 @@ def endure(workspace, seconds, seed):
             panes.append(Pane(workspace.path))
             running.callback(_end, panes[-1].process)
             wait_for(lambda: panes[-1].tail and workspace.writer_pid() == panes[0].process.pid)
+        board = Pane(workspace.path, "--all")
+        running.callback(_end, board.process)
         with ExitStack() as editing:
             for number in range(EDITORS):
                 command = [sys.executable, "-m", __name__, workspace.path / f"editor{number}", str(choice.random())]
                 editing.callback(_end, subprocess.Popen(command, cwd=Path(__file__).parents[1]))
             workspace.changes(at_least=1)
-            print("  minute  changes  " + "  ".join(f"pane {n}: MB files threads" for n in range(1, PANES + 1)))
+            print("  minute  changes  " + "  ".join(f"pane {n}: MB files threads" for n in range(1, PANES + 2)))
             started = time.monotonic()
             for number in range(1, SAMPLES + 1):
                 choice.choice(panes).give_random_input(choice)
@@ -104,7 +106,7 @@ def endure(workspace, seconds, seed):
                     _record_while_stalled(workspace, panes[0], f"stall{number}.py")
                 time.sleep(max(0, started + seconds * number / SAMPLES - time.monotonic()))
                 (session,) = workspace.rows("SELECT changes FROM watch_session")
-                samples.append((session["changes"], [pane.use() for pane in panes]))
+                samples.append((session["changes"], [pane.use() for pane in (*panes, board)]))
                 if number % (SAMPLES // 10) == 0:
                     notes.append(f"Note {number}")
                     workspace.run("annotate", session["changes"], "-m", notes[-1])
@@ -166,7 +168,7 @@ def _check_level(samples):
     tenth = len(samples) // 10
     early, late = samples[2 * tenth : 3 * tenth], samples[-tenth:]
     changes = median(count for count, _ in late) - median(count for count, _ in early)
-    for pane in range(PANES):
+    for pane in range(PANES + 1):  # The last is the board.
         before, after = ([uses[pane] for _, uses in stretch] for stretch in (early, late))
         grown = median(use.memory for use in after) - median(use.memory for use in before)
         print(

@@ -1,4 +1,4 @@
-"""`make soak`: hundreds of kills, a kill and a failure at every write, and then ten busy minutes under three panes."""
+"""`make soak`: hundreds of kills, a kill and a failure at every write, and then ten busy minutes under four panes."""
 
 import argparse
 import os
@@ -8,9 +8,11 @@ import tempfile
 import time
 from contextlib import closing, contextmanager
 from functools import partial
-from itertools import cycle
+from itertools import count, cycle
 from pathlib import Path
 
+from tests.formats.test_released_formats import unpack
+from tests.formats.test_upgrading import FIRST, is_whole
 from tests.session.crashes import PHASES, Ordeal
 from tests.session.faults import DISK_FULL, IO_ERROR, KILL, Saboteur
 from tests.session.launched import LaunchedWorkspace
@@ -50,7 +52,7 @@ def _kill(launcher, saboteur, kills, seed):
                     if _trial(ordeal, phase, KILL, **moment):
                         done[phase] += 1
                         break
-        print("  kills:", ", ".join(f"{phase} {count}" for phase, count in done.items()), flush=True)
+        print("  kills:", ", ".join(f"{phase} {kills}" for phase, kills in done.items()), flush=True)
 
 
 def _strike_each_write(launcher, saboteur, name, phases, seed):
@@ -66,6 +68,21 @@ def _strike_each_write(launcher, saboteur, name, phases, seed):
         print(f"  {phase}: {writes} writes tried, {ordeal.struck[phase]} struck", flush=True)
 
 
+def _kill_upgrades(launcher, saboteur):
+    """Kill the upgrade of the first release's store at each of its writes, on a fresh copy each time."""
+    for at in count(1) if saboteur.available else ():
+        with (
+            _throwaway_workspace(launcher) as scratch,
+            LaunchedWorkspace(unpack(FIRST, scratch.path.parent).path, launcher) as shop,
+        ):
+            with saboteur.striking(shop.store.path, KILL, at):
+                code = shop.run("log", expect=None).returncode
+            assert is_whole(shop), f"Killed at write {at}."
+        if code == 0:
+            print(f"  killed at each of {at - 1} writes", flush=True)
+            return
+
+
 def _trial(ordeal, phase, fault, **moment):
     try:
         return ordeal.trial(phase, fault, **moment)[0]
@@ -76,7 +93,7 @@ def _trial(ordeal, phase, fault, **moment):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("kills", *_FAULTS, "endurance"))
+    parser.add_argument("--only", choices=("kills", *_FAULTS, "upgrade", "endurance"))
     parser.add_argument("--phases", nargs="+", choices=PHASES, default=PHASES, help="Where to strike each write.")
     parser.add_argument("--kills", type=int, default=500)
     parser.add_argument("--minutes", type=float, default=10)
@@ -96,6 +113,7 @@ def main():
                     name: partial(_strike_each_write, launcher, saboteur, name, options.phases, options.seed)
                     for name in _FAULTS
                 },
+                "upgrade": lambda: _kill_upgrades(launcher, saboteur),
                 "endurance": endurance,
             }
             for name in [options.only] if options.only else parts:

@@ -18,7 +18,7 @@ from tests.session.launched import BRIEFLY, version_id
 from tests.support.waiting import wait_for
 from tests.support.workspace import query
 
-PHASES = ("baseline", "batch", "archive", "reset", "delivery")
+PHASES = ("baseline", "batch", "archive", "reset", "delivery", "undo")
 _FILES = 8
 
 
@@ -66,7 +66,7 @@ class Ordeal:
     """Each phase is a context manager that sets the stage, and gives a function that acts while faults are armed."""
 
     def __init__(self, workspace, saboteur, seed):
-        self._desk = workspace
+        self._workspace = workspace
         self._saboteur = saboteur
         self._random = random.Random(seed)
         self._archives = workspace.path.parent / "archives"
@@ -84,7 +84,7 @@ class Ordeal:
 
     def trial(self, phase, fault, at=NEVER, kill_after=None):
         """Fail the write numbered `at`, or kill from outside after some seconds. Returns whether that struck."""
-        workspace = self._desk
+        workspace = self._workspace
         self._settle()
         with getattr(self, f"_{phase}")() as act:
             session, changes = workspace.session_id(), workspace.changes()
@@ -103,7 +103,7 @@ class Ordeal:
             assert code != 1 or len(victim.err.splitlines()) >= 2, f"No cause and remedy in {victim.err!r}"
             struck = code == -9 if fault == KILL else bool(plan.struck)
             check_store(workspace)
-            if phase in ("batch", "archive", "delivery"):
+            if phase in ("batch", "archive", "delivery", "undo"):
                 assert workspace.session_id() == session
             if workspace.session_id() == session:
                 _check_kept(changes, workspace.changes())
@@ -116,12 +116,12 @@ class Ordeal:
 
     def _settle(self):
         """Have a session with something to lose."""
-        if not self._desk.changes():
+        if not self._workspace.changes():
             self._edit()
-            self._desk.start("--resume")
+            self._workspace.start("--resume")
 
     def _recover(self, old_session):
-        workspace = self._desk
+        workspace = self._workspace
         workspace.start("--resume")
         check_store(workspace)
         assert heads(workspace) == on_disk(workspace)
@@ -134,17 +134,19 @@ class Ordeal:
     def _edit(self):
         names = [f"src/{number}.py" for number in self._random.sample(range(_FILES), 4)]
         for name in names[:3]:
-            self._desk.write(name, "".join(f"x = {self._random.random()}\n" for _ in range(20)))
-        (self._desk.path / names[3]).unlink(missing_ok=True)
+            self._workspace.write(name, "".join(f"x = {self._random.random()}\n" for _ in range(20)))
+        (self._workspace.path / names[3]).unlink(missing_ok=True)
 
     def _annotations(self):
-        return {row["annotation_id"]: row["delivery_status"] for row in self._desk.rows("SELECT * FROM annotations")}
+        return {
+            row["annotation_id"]: row["delivery_status"] for row in self._workspace.rows("SELECT * FROM annotations")
+        }
 
     def _in_room(self):
         return {row["note_id"] for row in query(room_path(), "SELECT note_id FROM notes")}
 
     def _run(self, *arguments):
-        self._victim = self._desk.spawn(*arguments, env=BRIEFLY)
+        self._victim = self._workspace.spawn(*arguments, env=BRIEFLY)
         return self._victim.wait()
 
     def _check_archives(self, required):
@@ -164,7 +166,7 @@ class Ordeal:
 
     @contextmanager
     def _batch(self):
-        workspace = self._desk
+        workspace = self._workspace
         writer = self._victim = workspace.watch("--resume")
 
         def act():
@@ -177,22 +179,22 @@ class Ordeal:
 
     @contextmanager
     def _archive(self):
-        self._confirmed.add(self._desk.note("To be archived."))
+        self._confirmed.add(self._workspace.note("To be archived."))
         codes = []
         yield lambda: codes.append(self._run("watch", "archive", "--to", self._archives / "kept.tar.gz"))
         self._check_archives(required=codes == [0])
 
     @contextmanager
     def _reset(self):
-        self._confirmed.add(self._desk.note("To be delivered first."))
-        session = self._desk.session_id()
+        self._confirmed.add(self._workspace.note("To be delivered first."))
+        session = self._workspace.session_id()
         yield lambda: self._run("watch", "start", "--archive", self._archives / "kept.tar.gz")
-        self._check_archives(required=self._desk.session_id() != session)
+        self._check_archives(required=self._workspace.session_id() != session)
 
     @contextmanager
     def _delivery(self):
-        self._confirmed.add(self._desk.note("Saved earlier."))
-        seq, known = self._desk.changes()[-1]["change_seq"], self._annotations().keys()
+        self._confirmed.add(self._workspace.note("Saved earlier."))
+        seq, known = self._workspace.changes()[-1]["change_seq"], self._annotations().keys()
 
         def act():
             if self._run("annotate", seq, "-m", "Saved now.") == 0:
@@ -200,3 +202,14 @@ class Ordeal:
                 self._confirmed.add(saved)
 
         yield act
+
+    @contextmanager
+    def _undo(self):
+        workspace = self._workspace
+        seq, earlier = workspace.changes()[-1]["change_seq"], on_disk(workspace)
+        self._edit()
+        workspace.start("--resume")
+        later = on_disk(workspace)
+        yield lambda: self._run("undo", "--since", seq)
+        workspace.start("--resume")
+        assert on_disk(workspace) in (earlier, later), "An undo was left half done."
