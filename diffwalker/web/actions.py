@@ -50,14 +50,24 @@ class Fields:
 async def mark(served: Served, fields: Fields) -> _Result:
     """Mark or unmark one diff, as it was shown."""
     delta, scope = served.shown(fields.required("key", str))
-    await served.session.marks.set_reviewed([delta], fields.required("reviewed", bool), scope.turn)
+    served.replaced_marks = await served.session.marks.set_reviewed(
+        [delta], fields.required("reviewed", bool), scope.turn
+    )
     return {}
 
 
 async def mark_all(served: Served, fields: Fields) -> _Result:
     deltas, scope = await _listed(served, fields)
-    await served.session.marks.set_reviewed(deltas, fields.required("reviewed", bool), scope.turn)
-    return {}
+    served.replaced_marks = await served.session.marks.set_reviewed(deltas, True, scope.turn)
+    return {"message": f"Marked {count(len(deltas), 'change' if scope.view == 'changes' else 'file')} reviewed."}
+
+
+async def take_back_mark(served: Served, _: Fields) -> _Result:
+    marks, served.replaced_marks = served.replaced_marks, {}
+    if not marks:
+        raise WalkError("There is no mark to take back.")
+    await served.session.marks.set(marks)
+    return {"message": f"Took back the mark on {count(len(marks), 'file')}."}
 
 
 async def open_draft(served: Served, fields: Fields) -> _Result:
@@ -159,6 +169,7 @@ async def record(served: Served, _: Fields) -> _Result:
 ACTIONS: dict[str, Callable[[Served, Fields], Awaitable[_Result]]] = {
     "/do/mark": mark,
     "/do/mark-all": mark_all,
+    "/do/take-back-mark": take_back_mark,
     "/do/open-draft": open_draft,
     "/do/save-draft": save_draft,
     "/do/send-draft": send_draft,

@@ -13,7 +13,7 @@ from diffwalker.config import Settings
 from diffwalker.errors import WalkError
 from diffwalker.flags.flag import Flag
 from diffwalker.history.changeset import Delta
-from diffwalker.model.notes import Draft
+from diffwalker.model.notes import Draft, Mark
 from diffwalker.model.status import SessionStatus
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import Scope
@@ -76,6 +76,7 @@ class Served:
         self.findings = Findings(session, news.announce)
         self.matches = Matches(session)
         self.new_drafts: dict[str, Draft] = {}  # Opened in an editor. The store has a draft only once it has text.
+        self.replaced_marks: dict[str, Mark] = {}  # By the last marking, to take it back.
         self._news = news
         self._shown: OrderedDict[str, Shown] = OrderedDict()
         self._board: list[BoardRow] = []

@@ -274,7 +274,7 @@ def test_a_long_changeset_scrolls_from_end_to_end(repo, visit):
     for number in range(200):
         repo.write(f"many/{number:03}.txt", f"file {number}\n")
     repo.changes(at_least=200)
-    web.do("mark-all", url="/session", last_seq=200, reviewed=True, session=web.session)
+    web.do("mark-all", url="/session", last_seq=200, session=web.session)
     page = visit(web.url.replace("/?", "/session?"))
     assert page.locator("section").count() < 200
     last = page.locator('section[aria-label="many/199.txt"]')

@@ -66,13 +66,15 @@ def test_the_story_flags_folds_and_the_board(repo):
     assert "Dismissed 1" in web.words("/flags") and "Test skipped" not in web.words("/turn")
 
 
-def test_marking_all_leaves_out_what_came_after_the_page(repo):
+def test_an_attached_server_marks_only_what_was_listed_and_takes_over_from_a_dead_writer(repo):
     writer = repo.watch(quiet_window_ms=20)
     repo.edit("a.py", "seen\n")
     web = serve(repo)
     repo.edit("b.py", "unseen\n")
-    web.do("mark-all", url="/session", last_seq=1, reviewed=True, session=web.session)
+    web.do("mark-all", url="/session", last_seq=1, session=web.session)
     assert list(web.keys("/unreviewed")) == ["b.py"]
+    web.do("take-back-mark")
+    assert list(web.keys("/unreviewed")) == ["a.py", "b.py"]
     assert repo.writer_pid() == writer.pid
     writer.kill()
     wait_for(lambda: repo.writer_pid() == web.process.pid)

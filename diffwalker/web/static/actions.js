@@ -103,8 +103,11 @@ async function markReviewed(button) {
   else if (wasScrolledInto && section.isConnected) scrollToStop(section);
 }
 
-async function markAll(reviewed) {
-  await post("mark-all", { ...everything(), reviewed });
+async function markAll() {
+  await post("mark-all", everything());
+  const takeBack = Object.assign(document.createElement("button"), { textContent: "Take back" });
+  takeBack.dataset.action = "unmark";
+  document.getElementById("message").append(takeBack);
 }
 
 function previewUndo(section, lines = {}) {
@@ -204,6 +207,7 @@ export const ACTIONS = {
     ),
   more_rows: (button) => reload(sectionOf(button), (options) => options.set("rows", button.dataset.rows)),
   expand: (button) => reload(sectionOf(button), (options) => options.set("expanded", 1)),
+  show_tools: (button) => sectionOf(button).classList.toggle("with-tools"),
   show_latest: (button) => showLatest(sectionOf(button)),
   fold(button) {
     if (!button && currentStop()?.matches(".group")) return currentStop().querySelector("a").click();
@@ -214,8 +218,8 @@ export const ACTIONS = {
   },
 
   reviewed: markReviewed,
-  mark_all: () => markAll(true),
-  unmark_all: () => markAll(false),
+  mark_all: markAll,
+  unmark: () => post("take-back-mark"),
 
   mark: async () => say((await toggleExtending()) ? "Move to the other end of the range." : ""),
   clear: clearSelection,
