@@ -48,7 +48,9 @@ def build_app(site: Site) -> Starlette:
 
     def reading(page: Callable[[pages.Visit], Awaitable[Response]]) -> _Endpoint:
         async def answer(request: Request, served: Served) -> Response:
-            async with site.capacity:
+            async with site.paced():
+                if await request.is_disconnected():  # The reader has gone on while this waited.
+                    return Response(status_code=400)
                 return await page(pages.Visit(request, site, served))
 
         return _endpoint(site, answer)

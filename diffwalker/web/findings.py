@@ -49,6 +49,7 @@ class Findings:
         self._is_report_stale = True
         self._triaged: deque[Sequence[Delta]] = deque(maxlen=_GROUPS_KEPT)
         self._to_triage: list[Sequence[Delta]] = []
+        self._is_awaited = False
         self._repeats: dict[Delta, str | None] = {}
         self._to_count: Sequence[Delta] = ()
         self._stats = Stats()
@@ -67,8 +68,9 @@ class Findings:
             self._is_report_stale = False
             self.reporting.request()
 
-    def ask_for_triage(self, groups: Sequence[Sequence[Delta]]) -> None:
+    def ask_for_triage(self, groups: Sequence[Sequence[Delta]], is_awaited: bool) -> None:
         """A group is the diffs that belong together: those of a batch, or of a changeset."""
+        self._is_awaited = is_awaited
         self._to_triage = [group for group in groups if group not in self._triaged]
         if self._to_triage:
             self.triaging.request()
@@ -108,7 +110,7 @@ class Findings:
             self._announce()
 
     async def _triage(self) -> None:
-        if self._triaged:
+        if not self._is_awaited:
             await asyncio.sleep(_PAUSE_SECONDS)
         flags, has_news = await self._flags(), False
         while flags and self._to_triage:

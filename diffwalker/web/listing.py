@@ -89,7 +89,7 @@ async def changes_of(served: Served, address: Address) -> AsyncIterator[list[Del
 
 
 async def list_scope(served: Served, address: Address, patience: float) -> Listing:
-    """It waits at most `patience` seconds for flags, folds and counts."""
+    """It waits at most `patience` seconds for folds and counts."""
     listing = Listing(await scope_of(served, address))
     if listing.scope.view == "changes":
         await _list_feed(served, address, listing, patience)
@@ -166,9 +166,9 @@ async def sections_of(served: Served, deltas: Sequence[Delta], scope: Scope, pat
     for delta in deltas:
         groups[delta.last.batch.id if in_feed else 0].append(delta)
     await findings.catch_up()
-    findings.ask_for_triage(list(groups.values()))
+    findings.ask_for_triage(list(groups.values()), is_awaited=patience > 0)
     if patience:
-        await asyncio.gather(*(task.finished(patience) for task in findings.tasks))
+        await asyncio.gather(findings.triaging.finished(patience), findings.counting.finished(patience))
     state = await _state(served, scope)
     everything: list[Note | Draft] = [*await notes.all(), *await notes.drafts()]
     positions, waits = await notes.positions(everything), await notes.wait_reasons(await notes.all())

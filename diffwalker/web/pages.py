@@ -25,7 +25,7 @@ from diffwalker.web.rendering import render
 from diffwalker.web.rows import ROWS_AT_ONCE, LineKey, View
 from diffwalker.web.site import Served, Site, flag_key
 
-_FINDINGS_SECONDS = 0.25
+_FINDINGS_SECONDS = 0.15
 _FLAG_REPORT_SECONDS = 1.0
 _DIFFS_IN_PAGE = 3  # The browser asks for the others as they come into view.
 _MOST_OPENED = 200

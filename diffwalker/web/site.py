@@ -5,8 +5,8 @@ import hashlib
 import logging
 import time
 from collections import OrderedDict
-from collections.abc import Awaitable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 from diffwalker.config import Settings
@@ -29,8 +29,9 @@ log = logging.getLogger(__name__)
 _MOST_SHOWN = 20_000
 _BOARD_SECONDS = 2.0
 _OPENING_SECONDS = 5.0
-# Pages share the loop and its threads with the recorder, so only a few are worked on at once.
 _PAGES_AT_ONCE = 3
+_FLOOD_REQUESTS = 12  # More than two browsers would ask for at once.
+_FLOOD_PAUSE_SECONDS = 0.5
 
 
 class OutOfDateError(WalkError):
@@ -132,9 +133,10 @@ class Site:
     def __init__(self, settings: Settings) -> None:
         self.keymap = Keymap(settings.keys)
         self.news = News()
-        self.capacity = asyncio.Semaphore(_PAGES_AT_ONCE)
         self.current: Served | None = None
         self._opened = asyncio.Event()
+        self._capacity = asyncio.Semaphore(_PAGES_AT_ONCE)
+        self._requests = 0
 
     async def show(self, session: Session) -> None:
         """Serve a session until cancelled."""
@@ -155,6 +157,18 @@ class Site:
         if self.current is None:
             raise NotOpenError
         return self.current
+
+    @asynccontextmanager
+    async def paced(self) -> AsyncIterator[None]:
+        """Pages share this process with the recorder. So few are worked on at once, and a flood of them waits."""
+        self._requests += 1
+        try:
+            async with self._capacity:
+                if self._requests > _FLOOD_REQUESTS:
+                    await asyncio.sleep(_FLOOD_PAUSE_SECONDS)
+                yield
+        finally:
+            self._requests -= 1
 
     def close(self) -> None:
         """End the requests that are waiting."""

@@ -143,6 +143,25 @@ def test_a_review_by_keyboard_alone_shows_in_the_terminal_and_back(repo, termina
     expect(page.locator(".tick")).to_have_attribute("aria-pressed", "false")
 
 
+def test_a_turn_that_is_being_read_stays_when_the_next_begins(repo, visit):
+    web, agent = serve(repo), Agent("claude", repo)
+
+    def work(prompt, name):
+        agent.send("UserPromptSubmit", prompt=prompt)
+        agent.send("PreToolUse", **agent.edit(name))
+        repo.edit(name, f"{prompt}\n")
+
+    work("First task", "a.py")
+    page = visit(web.url.replace("/?", "/turn?"))
+    press(page, "j")
+    expect(page).to_have_url(re.compile("turn=1"))
+    work("Second task", "b.py")
+    expect(page.locator("#next-turn")).to_be_visible()
+    expect(page.locator(".asked")).to_have_text("First task")
+    page.locator("#mode").click()
+    expect(page.locator(".asked")).to_have_text("Second task")
+
+
 def test_only_what_was_on_the_page_is_marked(repo, visit):
     web = serve(repo)
     repo.edit("a.py", "seen\n")
@@ -208,6 +227,9 @@ def test_a_phone_selects_by_touch_and_never_scrolls_sideways(repo, visit):
     page.get_by_text("Send", exact=True).tap()
     expect(page.locator(".note:not(.draft)")).to_contain_text("Too long")
     assert [(note["line_start"], note["line_end"]) for note in repo.json("annotations")] == [(1, 2)]
+    page.get_by_role("button", name="List").tap()
+    page.locator("#list .entry").tap()
+    expect(page.locator("#list")).to_be_hidden()
     for path in ("/session", "/notes", "/file/1", "/undo?changes=1", "/board"):
         assert go(page, web.origin + path).evaluate("document.documentElement.scrollWidth") == 390, path
 

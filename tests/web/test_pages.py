@@ -1,5 +1,6 @@
 """What pages hold and what their actions do, read with a plain client."""
 
+import json
 import re
 
 import pytest
@@ -94,3 +95,58 @@ def test_threads_follow_their_code_and_an_unread_note_can_be_withdrawn(repo):
     assert re.search("wrong.*right", web.words(f"/notes/{note}").partition("Since this note")[2])
     web.do("withdraw", id=note)
     assert "No notes yet" in web.words("/notes")
+
+
+def test_every_kind_of_change_has_its_pages_and_its_place_in_the_report(repo, tmp_path):
+    def notebook(source):
+        return json.dumps(
+            {"nbformat": 4, "cells": [{"cell_type": "code", "source": [source], "outputs": []}]}, indent=1
+        )
+
+    function = "".join(f"    result_{number} = compute(argument, {number})\n" for number in range(8))
+    files = {
+        "moved_from.py": f"def work():\n{function}",
+        "crlf.txt": "a\nb\n",
+        "run.sh": "ls\n",
+        "n.ipynb": notebook("1"),
+    }
+    for name, content in files.items():
+        repo.write(name, content)
+    web = serve(repo, max_render_bytes=20_000)
+    repo.write("moved_from.py", "pass\n")
+    repo.write("moved_to.py", f"import os\n\n\ndef work():\n{function}\n\n{'print(os.name)' * 60}\n")
+    repo.write("crlf.txt", "a\r\nb")
+    repo.write("n.ipynb", notebook("2"))
+    repo.write("empty.txt", "")
+    repo.write("wide.txt", "café\n".encode("utf-16"))
+    repo.write("data.bin", b"\0\1\2")
+    repo.write("large.txt", "a line\n" * 4000)
+    repo.shell("chmod +x run.sh; mv a.py renamed.py; rm b.py; ln -s /etc/hostname link.png")
+    wait_for(lambda: len(web.keys("/session")) == 12, lambda: web.keys("/session"))
+    web.sees(
+        "/session?at=" + str(next(row["change_seq"] for row in repo.changes() if "_to" in row["path"])), "moved from"
+    )
+    keys = web.keys("/session")
+    expected = {
+        "b.py": "alpha",
+        "crlf.txt": "LF → CRLF",
+        "data.bin": "Binary file",
+        "empty.txt": "The file is empty",
+        "large.txt": "Show it",
+        "wide.txt": "café",
+        "link.png": "symlink",
+        "n.ipynb": "notebook cells",
+        "renamed.py": "3 lines",
+        "run.sh": "made executable",
+    }
+    for path, words in expected.items():
+        for layout in ("", "split=1&ignore_whitespace=1&context=0"):
+            assert words in web.words(f"/diff/{keys[path]}?{layout}"), (path, layout)
+        web.note(keys[path], "About all of it")
+    assert "3,000 more lines" in web.words(f"/diff/{keys['large.txt']}?expanded=1")
+    assert "<img" not in web.get(f"/diff/{keys['link.png']}")
+    for row in repo.changes():
+        assert row["path"] in web.words(f"/file/{row['change_seq']}?blame=1")
+        assert "diffwalker undo" in web.words(f"/undo?changes={row['change_seq']}")
+    repo.run("report", "--html", "--to", tmp_path / "report.html")
+    assert [path for path in keys if path not in (tmp_path / "report.html").read_text()] == []

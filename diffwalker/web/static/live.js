@@ -35,6 +35,10 @@ export const isFollowing = () => following;
 
 export function setFollowing(wanted) {
   following = wanted && Boolean(doc.dataset.view);
+  // With no number in its address, the page would go on to the next turn while this one is being read.
+  if (!following && doc.dataset.turn && !new URLSearchParams(location.search).has("turn")) {
+    history.replaceState(history.state, "", addressWith({ turn: doc.dataset.turn }));
+  }
   showMode();
 }
 
@@ -50,7 +54,11 @@ function showMode() {
 export async function goLive() {
   if (!doc.dataset.view || following) return;
   rememberPlace(false);
-  history.pushState(null, "", addressWith({ at: null, line: null, old_line: null }));
+  history.pushState(
+    null,
+    "",
+    addressWith({ at: null, line: null, old_line: null, turn: null, since: null, until: null }),
+  );
   choose(null);
   setFollowing(true);
   await refresh();
@@ -186,7 +194,8 @@ export function startLive() {
   for (const child of document.querySelectorAll("[data-region] > :not(section)")) sources.set(child, child.outerHTML);
   document.getElementById("reset").hidden = !sessionStorage.getItem("diffwalker-was-reset");
   sessionStorage.removeItem("diffwalker-was-reset");
-  setFollowing(!new URLSearchParams(location.search).has("at"));
+  const query = new URLSearchParams(location.search);
+  setFollowing(!["at", "turn", "until", "search"].some((name) => query.has(name)));
   keepUp();
   if (doc.dataset.pollMs) setInterval(() => document.hidden || attempt(refresh), Number(doc.dataset.pollMs));
 }
