@@ -60,7 +60,7 @@ def search(bench):
 
 
 def changeset_keys(bench):
-    """`j` and Page Down scroll through a 5,000-file changeset. A key's result is a frame that ends differently."""
+    """`j` and Page Down scroll through a 5,000-file changeset. A key's result is a frame whose panes differ."""
     repository = bench.repository()
     with empty_session(bench, repository).writer("--resume") as pane:
         write_burst(repository, CHANGESET_FILES, "in_the_changeset")
@@ -69,7 +69,7 @@ def changeset_keys(bench):
             pane.press(key)
         wait_until_idle(pane.process)
         keys = islice(cycle(_SCROLLING), bench.choose(100, 40))
-        milliseconds = [_key_to_frame(pane, key, lambda text: text.splitlines()[-8:-2]) for key in keys]
+        milliseconds = [_key_to_frame(pane, key, lambda text: text.splitlines()[1:-2]) for key in keys]
     yield from _rows("a 5,000-file changeset", milliseconds, 30)
 
 

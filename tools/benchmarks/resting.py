@@ -66,5 +66,5 @@ def _memory_rows(panes, when):
     theirs = resident_megabytes(panes[LAZYGIT].process) if LAZYGIT in panes else (None, None)
     for name in ("writer", "attached"):
         now, peak = resident_megabytes(panes[name].process)
-        yield Row(f"Memory {when}, {name} pane", now, "MB", theirs[0], LAZYGIT, at_most=90)
+        yield Row(f"Memory {when}, {name} pane", now, "MB", theirs[0], LAZYGIT, at_most=60)
         yield Row(f"Peak memory {when}, {name} pane", peak, "MB", theirs[1], LAZYGIT)

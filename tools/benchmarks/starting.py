@@ -60,7 +60,7 @@ def baseline(bench):
             with bench.new_session(repository).walk() as pane:
                 captured_at = pane.shows(f"baseline captured: {files:,} files", patience=BASELINE_PATIENCE_SECONDS)
             ours.append(captured_at - pane.launched_at)
-        medians[files], times = median(ours), None if files == SMALL else 1
+        medians[files], times = median(ours), None if files == SMALL else 0.75
         yield Row(f"Launch to baseline captured, {files:,} files", median(ours), "s", median(git), _GIT, times=times)
     for files in bench.sizes[1:]:
         each, smallest = (medians[size] / size * 1e6 for size in (files, SMALL))
