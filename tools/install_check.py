@@ -1,5 +1,6 @@
 """`make test-install`: the package as a user gets it, run outside the checkout. It needs the package index."""
 
+import json
 import os
 import re
 import shutil
@@ -9,6 +10,8 @@ import tomllib
 from pathlib import Path
 
 import pytest
+
+from tests.web.client import Client
 
 PROJECT = Path(__file__).parent.parent
 PYTHONS = [shutil.which(name) or name for name in os.environ.get("PYTHONS", "").split()] or [sys.executable]
@@ -58,6 +61,10 @@ def test_each_executable_does_the_main_job(python, source, install, sources, rep
         screen.sees(f"+ print({number})").press("x").sees("noted").quit()
     assert "a.py" in repo.run("inbox", program=str(programs / "diffwalker")).out
     assert "hook" in repo.run("setup", "opencode", "--print", program=str(programs / "diffwalker")).out
+    server = repo.spawn("web", "--json", program=str(programs / "diffwalker"))
+    browser = Client(json.loads(server.stdout.readline())["url"])
+    browser.sees("/session", "print(2)")
+    assert browser.get("/static/main.js") and browser.get("/static/page.css")
 
 
 @pytest.mark.parametrize("as_link", [False, True])
