@@ -15,7 +15,7 @@ from tests.support.tmux import Tmux
 from tests.support.waiting import wait_for
 from tools.demo import DIFFWALKER, EDITS, Agent, create_shop
 
-SIZE = (116, 27)
+SIZE = (132, 25)
 CELL = (8.4, 18)
 PAPERS = {"dark": ("#0d1117", "#d8dee9"), "light": ("#ffffff", "#24292f")}
 BASIC = {"black": "#000000", "red": "#cd3131", "green": "#0dbc79", "brown": "#b58900", "blue": "#2472c8"}
@@ -79,7 +79,7 @@ def main(destination):
             agent.hook("UserPromptSubmit", prompt="Go on")
             agent.run("reply", note["id"], "Right. Adding the table next to TAX_RATE.")
             agent.edit(*EDITS[5])
-            tmux.sees(pane, "↩ claude replied", "1 new")
+            tmux.sees(pane, "↩ claude ·", "1 new", "version 2 of 3")
             Path(destination).write_text(as_svg(tmux.text(pane, colours=True), SIZE))
             tmux.press(pane, "q")
             wait_for(lambda: "stopped" in agent.run("watch", "status"))
