@@ -204,12 +204,12 @@ class Timeline:
         seq = min(seq, last_seq)
         while True:
             older, newer = [await self._batches(seq, last_seq, wanted, later, batches) for later in (False, True)]
-            stretches = fold([*reversed(older), *newer], opened)
             # A group can take in many batches, and leave too few entries on a side that has more.
-            sides = ((older, [s for s in stretches if s.last < seq]), (newer, [s for s in stretches if s.first > seq]))
-            if all(len(read) < batches or sum(s.entries for s in side) >= reach // 2 for read, side in sides):
+            sides = (older[::-1], newer)
+            if all(len(side) < batches or sum(s.entries for s in fold(side)) >= reach // 2 for side in sides):
                 break
             batches *= 4
+        stretches = fold([*reversed(older), *newer], opened)
         below, more_below = await self._entries(stretches[::-1], wanted, reach, range(seq + 1), newest_first=True)
         above, more_above = await self._entries(stretches, wanted, reach, range(seq + 1, END), newest_first=False)
         has_newer, has_older = more_above or len(newer) == batches, more_below or len(older) == batches

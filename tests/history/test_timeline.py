@@ -10,6 +10,7 @@ import pytest
 
 from diffwalker import schema
 from diffwalker.database import connect
+from diffwalker.history import timeline as timeline_module
 from diffwalker.history.changeset import net
 from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
@@ -181,3 +182,15 @@ def test_small_pages_agree_with_reading_everything(ask, seed):
         assert await timeline.tree_at() == story.files
 
     ask(story, check)
+
+
+def test_a_page_of_a_long_feed_reads_only_the_batches_near_it(ask, monkeypatch):
+    story, read = Story(), []
+    for number in range(1, 1001):
+        story.write("a.py", str(number), batch=Batch(number, 10 * number, 10 * number, "fs_watch"))
+    summary = timeline_module._summary
+    monkeypatch.setattr(timeline_module, "_summary", lambda *row: read.append(row) or summary(*row))
+
+    page = ask(story, lambda timeline: timeline.feed_around(500, 80, Filter(), frozenset()))
+
+    assert outline(page.entries) == list(range(580, 420, -1)) and len(read) == 160
