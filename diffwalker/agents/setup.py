@@ -13,9 +13,9 @@ from typing import Self
 from diffwalker.agents import hook_settings, mcp_settings
 from diffwalker.agents.events import HARNESSES
 from diffwalker.agents.harnesses import OWN_FILE_MARKS, PROJECT_FILES, hooks_for, own_file_for, user_file
+from diffwalker.checkout import Checkout
 from diffwalker.errors import UsageError, WalkError
 from diffwalker.git import workspace_git
-from diffwalker.workspace.checkout import Checkout
 
 
 class UnreadableSettingsError(WalkError):

@@ -33,7 +33,7 @@ def setup(
     """
     from diffwalker.agents.harnesses import APPROVALS
     from diffwalker.agents.setup import HookFile, McpFile, require_mcp_library, worktrees_without_hooks
-    from diffwalker.workspace.checkout import workspace_root
+    from diffwalker.checkout import workspace_root
 
     workspace = None if user else workspace_root(Path.cwd())
     if harness is None and (preview or remove):

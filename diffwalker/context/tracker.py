@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from diffwalker.checkout import Checkout, HeadPoller
 from diffwalker.config import Settings, suggestion
 from diffwalker.context import table, tws
 from diffwalker.context.records import Association, Choice, Context, Failure, Survey
@@ -21,7 +22,6 @@ from diffwalker.paths import settings_path
 from diffwalker.polling import next_poll
 from diffwalker.store.directory import workspace_key
 from diffwalker.store.registry import Registry
-from diffwalker.workspace.checkout import Checkout, HeadPoller
 
 __all__ = ["Context", "ContextTracker", "read_context"]
 

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from diffwalker.checkout import Checkout
 from diffwalker.diffs.measure import BodyReader, Counts, line_counts
 from diffwalker.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.model.changes import Version, comparable
-from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.commits import committed_files, is_object
 
 log = logging.getLogger(__name__)

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from diffwalker.checkout import HeadPoller
 from diffwalker.database import CommitWatcher
 from diffwalker.rooms.builtin.database import room_path
 from diffwalker.rooms.stick.database import database_path
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.registry import Registry, registry_path
-from diffwalker.workspace.checkout import HeadPoller
 
 # All that the registry says, but for the heartbeats.
 _REGISTRY_NEWS = """SELECT holder_id || health FROM watcher_leases UNION ALL SELECT request_id FROM writer_requests

@@ -13,6 +13,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+from diffwalker.checkout import Checkout
 from diffwalker.config import Settings
 from diffwalker.context.tracker import read_context
 from diffwalker.errors import CorruptStoreError, WalkError
@@ -31,7 +32,6 @@ from diffwalker.store.journal import Journal
 from diffwalker.store.marks import MarkStore
 from diffwalker.store.notes import NoteStore
 from diffwalker.times import file_stamp, now_iso
-from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
 
 log = logging.getLogger(__name__)

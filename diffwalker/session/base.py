@@ -7,6 +7,7 @@ import time
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
 
+from diffwalker.checkout import Checkout
 from diffwalker.errors import WalkError
 from diffwalker.git import GitError
 from diffwalker.model.changes import Attribution, Batch, Head, Turn
@@ -20,7 +21,6 @@ from diffwalker.store.blobs import Blobs
 from diffwalker.store.journal_writer import JournalWriter, NewBatch, Progress
 from diffwalker.text import count
 from diffwalker.workspace.base import Branch, commit_id, count_commits, read_branch, uncommitted_paths, usual_base
-from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.discovery import Discovery
 

@@ -8,13 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from diffwalker.checkout import Checkout
 from diffwalker.model.changes import SYMLINK, Head, Version
 from diffwalker.store.blob_writer import Staging
 from diffwalker.text import is_binary
 from diffwalker.undo.merge import ConflictError, merge_texts, merge_values
 from diffwalker.workspace import base
 from diffwalker.workspace.base import Branch, Commit, Entry
-from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.ignoring import parent_of
 from diffwalker.workspace.reading import FileReader

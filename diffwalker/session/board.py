@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from diffwalker.checkout import Checkout
 from diffwalker.context.tracker import read_context
 from diffwalker.database import open_existing
 from diffwalker.history.stats import FileStats
@@ -24,7 +25,6 @@ from diffwalker.store.directory import Store
 from diffwalker.store.registry import Registry
 from diffwalker.times import to_iso
 from diffwalker.workspace.base import commit_id
-from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.worktrees import worktrees_of
 
 log = logging.getLogger(__name__)

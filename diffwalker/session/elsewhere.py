@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from diffwalker.checkout import Checkout
 from diffwalker.session.failures import EXPECTED
 from diffwalker.story.agents import agents_in
 from diffwalker.tasks import next_tick
-from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.worktrees import last_edited_at, worktrees_of
 
 log = logging.getLogger(__name__)

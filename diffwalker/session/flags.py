@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
+from diffwalker.checkout import Checkout
 from diffwalker.diffs.document import Document
 from diffwalker.flags.background import in_background
 from diffwalker.flags.find import find_flags
@@ -25,7 +26,6 @@ from diffwalker.history.timeline import END
 from diffwalker.model.changes import Attribution, Change
 from diffwalker.model.notes import Mark
 from diffwalker.session.session import Session
-from diffwalker.workspace.checkout import Checkout
 
 _PAGE_ROWS = 200
 

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from diffwalker.checkout import Checkout
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
 from diffwalker.polling import PACE, Pace
@@ -27,7 +28,6 @@ from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.session.writer import Stop
 from diffwalker.tasks import CoalescingTask, until_tick, wait_event
 from diffwalker.text import count
-from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.worktrees import starting_commit
 
 log = logging.getLogger(__name__)

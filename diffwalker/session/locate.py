@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+from diffwalker.checkout import Checkout
 from diffwalker.config import Settings
 from diffwalker.errors import UsageError, WalkError
 from diffwalker.paths import require_writable_data
@@ -14,7 +15,6 @@ from diffwalker.session.start import StartOptions
 from diffwalker.session.workspace import WorkspaceHandle, usual_store
 from diffwalker.store.directory import Store, read_manifest
 from diffwalker.store.registry import Registration, Registry
-from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.ignoring import is_ignored_folder
 from diffwalker.workspace.spelling import as_on_disk
 

@@ -12,6 +12,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
+from diffwalker.checkout import HeadPoller
 from diffwalker.database import CommitWatcher
 from diffwalker.polling import Pace, current_pace
 from diffwalker.rooms.builtin.database import room_path
@@ -33,7 +34,6 @@ from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.counters import Counters, read_counters
 from diffwalker.store.directory import Store
 from diffwalker.store.registry import registry_path
-from diffwalker.workspace.checkout import HeadPoller
 
 log = logging.getLogger(__name__)
 

@@ -7,13 +7,13 @@ from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
+from diffwalker.checkout import Checkout
 from diffwalker.diffs.compare import compare_files
 from diffwalker.diffs.document import Document
 from diffwalker.errors import WalkError
 from diffwalker.text import is_binary
 from diffwalker.undo.merge import ConflictError, merge_texts
 from diffwalker.workspace import base as git
-from diffwalker.workspace.checkout import Checkout
 
 log = logging.getLogger(__name__)
 

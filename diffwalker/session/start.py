@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from diffwalker.checkout import Checkout
 from diffwalker.errors import CorruptStoreError, WalkError
 from diffwalker.model.status import StopReason, WriterStatus
 from diffwalker.rooms.builtin.database import begin_session, open_room
@@ -19,7 +20,6 @@ from diffwalker.session.undo_reset import finish_interrupted_undo, revert_reset,
 from diffwalker.session.workspace import WorkspaceHandle, usual_store
 from diffwalker.store import directory
 from diffwalker.store.registry import Registration
-from diffwalker.workspace.checkout import Checkout
 
 log = logging.getLogger(__name__)
 

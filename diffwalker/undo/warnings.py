@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
+from diffwalker.checkout import Checkout
 from diffwalker.git import GitError, workspace_git
 from diffwalker.model.changes import Change
 from diffwalker.text import count
 from diffwalker.undo.plan import Step
-from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.survey import Survey
 
 _MOST_NAMED = 5

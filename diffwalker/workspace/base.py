@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from diffwalker.checkout import Checkout
 from diffwalker.errors import WalkError
 from diffwalker.git import workspace_git
-from diffwalker.workspace.checkout import Checkout
 
 MOST_COMMITS = 1000
 

@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from diffwalker.checkout import Checkout
 from diffwalker.git import GitError, workspace_git
-from diffwalker.workspace.checkout import Checkout
 
 log = logging.getLogger(__name__)
 

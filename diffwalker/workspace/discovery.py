@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from pathlib import Path
 
+from diffwalker.checkout import Checkout
 from diffwalker.errors import WalkError
 from diffwalker.paths import data_dir, watch_path
-from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
 from diffwalker.workspace.ignoring import GitRules, OtherWorktree, PlainRules, Rules, parent_of
 from diffwalker.workspace.reading import RealFolders

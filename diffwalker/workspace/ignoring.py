@@ -12,8 +12,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from diffwalker.checkout import Checkout
 from diffwalker.git import GitError, workspace_git
-from diffwalker.workspace.checkout import Checkout
 from diffwalker.workspace.classify import is_scratch
 
 log = logging.getLogger(__name__)

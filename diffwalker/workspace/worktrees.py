@@ -4,8 +4,8 @@ import logging
 import os
 from pathlib import Path
 
+from diffwalker.checkout import Checkout
 from diffwalker.workspace.base import MOST_COMMITS, commit_id, count_commits, merge_base, uncommitted_paths
-from diffwalker.workspace.checkout import Checkout
 
 log = logging.getLogger(__name__)
 

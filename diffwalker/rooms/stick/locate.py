@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from itertools import takewhile
 from pathlib import Path
 
-from diffwalker.git_folders import GitFolders
+from diffwalker.checkout import Checkout
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ _DECLARATION = Path(".talking-stick", "room.toml")
 _PROJECT_MARKERS = ("CLAUDE.md", "AGENTS.md", "package.json", "pyproject.toml", "Cargo.toml", "go.mod")
 
 
-class Repository(GitFolders):
+class Repository(Checkout):
     """A checkout, as Talking Stick's rules see it."""
 
     def shares(self, room_path: Path, schema: int) -> bool:

@@ -2,12 +2,40 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple, Self
 
-from diffwalker.git_folders import GitFolders
 
+class Checkout(NamedTuple):
+    """A git work tree: its top level, its git folder, and the git folder that its repository's worktrees share."""
 
-class Checkout(GitFolders):
-    """A git work tree, with what we read and write in its git folders."""
+    root: Path
+    git_dir: Path
+    common_dir: Path
+
+    @classmethod
+    def at(cls, folder: Path) -> Self | None:
+        """The checkout whose top level is exactly `folder`."""
+        git_dir = folder / ".git"
+        pointer = _first_line(git_dir).removeprefix("gitdir: ")
+        if pointer:
+            git_dir = Path(os.path.realpath(folder / pointer))
+        if not os.path.lexists(git_dir / "HEAD"):
+            return None
+        return cls(folder, git_dir, Path(os.path.realpath(git_dir / _first_line(git_dir / "commondir"))))
+
+    @classmethod
+    def around(cls, folder: Path) -> Self | None:
+        """The innermost checkout that holds `folder`."""
+        return next(filter(None, map(cls.at, (folder, *folder.parents))), None)
+
+    @property
+    def is_linked(self) -> bool:
+        return self.common_dir != Path(os.path.realpath(self.git_dir))
+
+    @property
+    def main_root(self) -> Path:
+        """The top level of the main checkout, which differs from `root` in a linked worktree."""
+        return self.common_dir.parent if self.common_dir.name == ".git" else self.root
 
     def head_mark(self) -> tuple[int, ...]:
         """A value that changes whenever HEAD moves. Cheap enough to poll."""
@@ -61,6 +89,13 @@ def workspace_root(folder: Path) -> Path:
     """The git top level of a real path, or the path itself outside git."""
     checkout = Checkout.around(folder)
     return checkout.root if checkout else folder
+
+
+def _first_line(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes().partition(b"\n")[0].strip()) if path.is_file() else ""
+    except OSError:  # To git, too, a pointer that cannot be read leads to no repository.
+        return ""
 
 
 def _escaped(character: str) -> str:
