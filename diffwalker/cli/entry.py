@@ -54,9 +54,9 @@ def _dispatch(program: str, arguments: list[str]) -> None:
 
 def _run(command: Callable[[], None]) -> NoReturn:
     from diffwalker.cli.output import warn
+    from diffwalker.failures import explained
     from diffwalker.git import forget_inherited_repository
     from diffwalker.process import favour_responsiveness
-    from diffwalker.session.failures import explained
 
     forget_inherited_repository()
     favour_responsiveness()

@@ -13,8 +13,8 @@ from mcp.server.runner import serve_loop
 from mcp.server.stdio import stdio_server
 from mcp.types import ToolAnnotations
 
+from diffwalker.failures import explained
 from diffwalker.mcp.tools import Result, Tools
-from diffwalker.session.failures import explained
 
 _INSTRUCTIONS = (
     "diffwalker records every edit in this workspace, and the operator reviews them there. These tools read that "

@@ -4,9 +4,9 @@ import asyncio
 import logging
 from typing import Any
 
+from diffwalker.failures import EXPECTED
 from diffwalker.model.notes import Draft
 from diffwalker.review.state import Bookmark, NoteEditor, ReviewState
-from diffwalker.session.failures import EXPECTED
 from diffwalker.session.session import Session
 from diffwalker.tasks import CoalescingTask
 

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from diffwalker.diffs.document import Document
 from diffwalker.diffs.words import Words
+from diffwalker.failures import explained
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.history.feed import FeedPage, Group
@@ -22,7 +23,6 @@ from diffwalker.review.alerts import Alerting, Alerts
 from diffwalker.review.visit import Visit
 from diffwalker.session import events
 from diffwalker.session.board import BoardRow
-from diffwalker.session.failures import explained
 from diffwalker.session.live_board import LiveBoard
 from diffwalker.session.overlap import Overlap, both_sides
 from diffwalker.session.session import Session

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from diffwalker.errors import CorruptStoreError
+from diffwalker.failures import explained
 from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
 from diffwalker.history.turn_feed import TurnHeading
@@ -22,7 +23,6 @@ from diffwalker.review.frontend import Frontend, Viewport
 from diffwalker.review.loaders import DiffLoader, FeedLoader, TreeLoader
 from diffwalker.review.state import Bookmark, NoteEditor, Overlay, Palette, Prompt, ReviewState, Scope
 from diffwalker.session import events
-from diffwalker.session.failures import explained
 from diffwalker.session.session import Session
 from diffwalker.tasks import CoalescingTask, wait_event
 from diffwalker.text import count

@@ -17,12 +17,12 @@ from diffwalker.checkout import Checkout
 from diffwalker.config import Settings
 from diffwalker.context.tracker import read_context
 from diffwalker.errors import CorruptStoreError, WalkError
+from diffwalker.failures import explained
 from diffwalker.git import GitError
 from diffwalker.notes.threads import Threads
 from diffwalker.paths import private_dir
 from diffwalker.recorder.projection import Projection
 from diffwalker.session.credentials import credential_like, holds_credential, warning_about
-from diffwalker.session.failures import explained
 from diffwalker.session.session import ArchiveOrigin, NoSessionError, Session
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store import archive

@@ -11,12 +11,12 @@ from typing import Any, Literal, NamedTuple
 from diffwalker.checkout import Checkout
 from diffwalker.context.tracker import read_context
 from diffwalker.database import open_existing
+from diffwalker.failures import EXPECTED, explained
 from diffwalker.history.stats import FileStats
 from diffwalker.history.timeline import Span
 from diffwalker.model.status import WriterStatus
 from diffwalker.model.story import AgentStatus, LastTest
 from diffwalker.session import control
-from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.locate import handle_of
 from diffwalker.session.overlap import Overlap, OverlapFinder
 from diffwalker.session.session import NoSessionError, Session, open_session

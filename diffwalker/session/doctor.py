@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 from diffwalker.agents.setup import installed, worktrees_without_hooks
 from diffwalker.config import Settings, load_settings
 from diffwalker.errors import WalkError
+from diffwalker.failures import EXPECTED, explained
 from diffwalker.git import GitError, workspace_git
 from diffwalker.paths import settings_path
 from diffwalker.programs import run_program
@@ -21,7 +22,6 @@ from diffwalker.real_tt import find_real_tt, is_ours, replaced_tt
 from diffwalker.recorder.projection import Projection
 from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.current import CurrentRoom
-from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.locate import existing_handle
 from diffwalker.session.session import open_session
 from diffwalker.session.workspace import WorkspaceHandle

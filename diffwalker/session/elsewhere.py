@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.checkout import Checkout
-from diffwalker.session.failures import EXPECTED
+from diffwalker.failures import EXPECTED
 from diffwalker.story.agents import agents_in
 from diffwalker.tasks import next_tick
 from diffwalker.workspace.worktrees import last_edited_at, worktrees_of

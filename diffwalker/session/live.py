@@ -7,12 +7,12 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 
 from diffwalker.errors import WalkError
+from diffwalker.failures import EXPECTED, explained
 from diffwalker.history.filters import Filter
 from diffwalker.model.changes import Change
 from diffwalker.model.status import WriterStatus
 from diffwalker.polling import next_poll
 from diffwalker.session.events import ChangesAdded, Event, Reset, StatusChanged
-from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.session import NoSessionError, Session, open_session
 from diffwalker.session.start import Started, StartOptions, start_holding_lock
 from diffwalker.session.workspace import WorkspaceHandle

@@ -13,13 +13,13 @@ from typing import Any
 from diffwalker.checkout import Checkout
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
+from diffwalker.failures import EXPECTED, explained
 from diffwalker.polling import PACE, Pace
 from diffwalker.process import release_memory
 from diffwalker.session import events
 from diffwalker.session.activity import ActivityPoller
 from diffwalker.session.board import BoardRow, Roll, RowReader, in_order, is_worth_listing, place_fields, writer_fields
 from diffwalker.session.capacity import make_room_for
-from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.live import LiveWorkspace, Work
 from diffwalker.session.overlap import OverlapFinder
 from diffwalker.session.session import Session, session_id_at

@@ -13,6 +13,7 @@ from diffwalker.context.tracker import read_context
 from diffwalker.diffs.edits import readable
 from diffwalker.diffs.patch import patches
 from diffwalker.errors import StoreResetError, WalkError
+from diffwalker.failures import EXPECTED
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import DiffCache
 from diffwalker.history.filters import Filter
@@ -23,7 +24,6 @@ from diffwalker.history.timeline import END, Span, Timeline
 from diffwalker.model.changes import Version, comparable
 from diffwalker.model.status import SessionStatus, WriterStatus
 from diffwalker.session.events import Event, Events
-from diffwalker.session.failures import EXPECTED
 from diffwalker.session.marks import Marks
 from diffwalker.session.monitor import Monitor
 from diffwalker.session.notes import Notes

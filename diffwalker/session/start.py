@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 
 from diffwalker.checkout import Checkout
 from diffwalker.errors import CorruptStoreError, WalkError
+from diffwalker.failures import EXPECTED, explained
 from diffwalker.model.status import StopReason, WriterStatus
 from diffwalker.rooms.builtin.database import begin_session, open_room
 from diffwalker.session.archive import check_destination, write_archive
 from diffwalker.session.base import find_branch, journal_branch, refusal_to_attach
-from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.reset import reset
 from diffwalker.session.session import session_id_at
 from diffwalker.session.undo_reset import finish_interrupted_undo, revert_reset, undo_reset

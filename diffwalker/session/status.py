@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import Any
 
 from diffwalker.context.tracker import read_context
-from diffwalker.session.failures import EXPECTED, explained
+from diffwalker.failures import EXPECTED, explained
 from diffwalker.session.locate import handle_of
 from diffwalker.session.session import NoSessionError, open_session
 from diffwalker.session.workspace import WorkspaceHandle

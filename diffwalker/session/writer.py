@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 from diffwalker.config import load_settings
 from diffwalker.database import CommitWatcher
 from diffwalker.errors import WalkError
+from diffwalker.failures import EXPECTED, explained
 from diffwalker.model.status import Health, StopReason
 from diffwalker.polling import next_poll
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
 from diffwalker.recorder.recorder import Recorder
 from diffwalker.session.applying import finish_interrupted
-from diffwalker.session.failures import EXPECTED, explained
 from diffwalker.session.forget import erase
 from diffwalker.session.start import StartOptions, after_failed_start, prepare_store
 from diffwalker.session.undo_reset import cleared_stores, remove_old_stores

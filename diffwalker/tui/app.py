@@ -11,13 +11,13 @@ import urwid
 
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
+from diffwalker.failures import EXPECTED
 from diffwalker.model.notes import Draft
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import NoteEditor, ReviewState
 from diffwalker.review.visit import Visit
 from diffwalker.session.events import Event, Notice
-from diffwalker.session.failures import EXPECTED
 from diffwalker.session.live import LiveWorkspace, Work
 from diffwalker.session.rescue import rescue_notes
 from diffwalker.session.session import Session

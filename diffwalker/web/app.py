@@ -12,9 +12,9 @@ from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, R
 from starlette.routing import Route
 
 from diffwalker.errors import UsageError, WalkError
+from diffwalker.failures import explained
 from diffwalker.model.notes import MAX_NOTE_BYTES
 from diffwalker.review.state import VIEWS
-from diffwalker.session.failures import explained
 from diffwalker.web import actions, pages
 from diffwalker.web.address import number
 from diffwalker.web.rendering import render, static_files
