@@ -7,8 +7,7 @@ import os
 import re
 import sys
 
-from diffwalker.agents.outcomes import final_answer, outcome_of
-from diffwalker.agents.payload import field, text
+from diffwalker.agents.payload import field, final_answer, outcome_of, text
 from diffwalker.rooms.builtin.activity import EDIT, SHELL
 
 START = "start"

@@ -11,7 +11,7 @@ import sqlite3
 import time
 
 from diffwalker.agents import answer, events
-from diffwalker.agents.activity import record, record_state
+from diffwalker.agents.recording import record, record_state
 from diffwalker.database import Transaction
 from diffwalker.rooms.builtin.activity import IDLE, WORKING, end_dead_agents
 from diffwalker.rooms.builtin.database import open_room, room_path

@@ -13,7 +13,7 @@ import time
 from datetime import datetime
 
 from diffwalker.agents import events
-from diffwalker.agents.activity import record_interruption, record_state
+from diffwalker.agents.recording import record_interruption, record_state
 from diffwalker.database import Transaction
 from diffwalker.rooms.builtin.activity import ENDED, IDLE, WORKING, Activity, appoint_waiter, memberships, waiter_of
 from diffwalker.rooms.builtin.database import workspaces_around

@@ -4,14 +4,15 @@ import asyncio
 import shutil
 import sqlite3
 from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
 from diffwalker.paths import private_dir
-from diffwalker.rooms.builtin.operator import post_notice
-from diffwalker.session.operator import in_room, operator_edit
+from diffwalker.rooms.builtin.operator import in_room, operator_edit, post_notice
 from diffwalker.session.rescue import rescue_path
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.blobs import flush
@@ -78,6 +79,17 @@ async def finish_interrupted(handle: WorkspaceHandle) -> None:
 
     for line in await asyncio.to_thread(finish):
         handle.notify(line)
+
+
+@asynccontextmanager
+async def as_operator(workspace: Path, paths: list[str]) -> AsyncIterator[None]:
+    """Have what a block writes to these files recorded as the operator's. This is `operator_edit` for the loop."""
+    stack = ExitStack()
+    await asyncio.to_thread(stack.enter_context, operator_edit(workspace, paths))
+    try:
+        yield
+    finally:
+        await asyncio.to_thread(stack.close)
 
 
 def _carry_out(handle: WorkspaceHandle, session_id: str, plan: Plan, recipients: dict[str, str]) -> Outcome:

@@ -1,15 +1,16 @@
-"""Archiving a session, and opening an archive for review."""
+"""Archiving a session, with a warning of the credentials in it, and opening an archive for review."""
 
 import asyncio
+import itertools
 import logging
 import os
+import re
 import shutil
 import sqlite3
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +23,16 @@ from diffwalker.git import GitError
 from diffwalker.notes.threads import Threads
 from diffwalker.paths import private_dir
 from diffwalker.recorder.projection import Projection
-from diffwalker.session.credentials import credential_like, holds_credential, warning_about
 from diffwalker.session.session import ArchiveOrigin, NoSessionError, Session
 from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store import archive
 from diffwalker.store.blobs import BODIES_PATH, UNREADABLE, Blobs, flush
 from diffwalker.store.directory import Store, check_journal, check_ownership, reporting_damage, workspace_key
+from diffwalker.store.forgetting import stored_versions
 from diffwalker.store.journal import Journal
 from diffwalker.store.marks import MarkStore
 from diffwalker.store.notes import NoteStore
+from diffwalker.text import count
 from diffwalker.times import file_stamp, now_iso
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
 
@@ -38,6 +40,21 @@ log = logging.getLogger(__name__)
 
 _SUFFIXES = (".tar.gz", ".tgz")
 _PROGRESS_SECONDS = 0.5
+_NAMED_PATHS = 50
+_SEARCHED_BYTES = 1024 * 1024
+_CREDENTIAL_NAMES = re.compile(
+    r"""(^|/)(
+        \.env(\.[^/]*)? | [^/]*\.env | \.envrc | \.dev\.vars
+        | [^/]*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|ovpn|tfvars|tfstate(\.backup)?)
+        | id_(rsa|dsa|ecdsa|ed25519)(_[^/.]*)?
+        | [._]netrc | \.(npmrc|pypirc|pgpass|htpasswd|git-credentials|s3cfg) | kubeconfig
+        | \.docker/config\.json | \.kube/config
+        | \.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|cfg|conf|txt|xml|properties))?
+        | (service[-_]?account|client[-_]secret)[^/]*\.json
+    )$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_TEMPLATE_NAMES = re.compile(r"[._-](example|sample|template|dist)([._-][^/]*)?$", re.IGNORECASE)
 
 
 def check_destination(handle: WorkspaceHandle, wanted: Path) -> None:
@@ -150,13 +167,13 @@ class _Archiving:
             for done, sha256 in enumerate(digests):
                 self._progress("Checking the stored versions", done, len(digests))
                 try:
-                    if holds_credential(blobs.read_by_hash(sha256)):
+                    if _holds_credential(blobs.read_by_hash(sha256)):
                         with_secrets.add(sha256)
                 except WalkError as error:
                     log.warning("The archive will be a raw copy: %s", error)
                     damaged = True
-            if suspects := credential_like(snapshot, with_secrets):
-                self._notify(warning_about(suspects))
+            if suspects := _credential_like(snapshot, with_secrets):
+                self._notify(_credentials_warning(suspects))
             if damaged:
                 return False
             snapshot.blobs.mkdir()
@@ -180,6 +197,32 @@ class _Archiving:
 
     def _notify(self, text: str, progress: bool = False) -> None:
         self._loop.call_soon_threadsafe(self._handle.notify, text, progress)
+
+
+def has_credential_name(path: str) -> bool:
+    return bool(_CREDENTIAL_NAMES.search(path)) and not _TEMPLATE_NAMES.search(path)
+
+
+def _holds_credential(body: bytes) -> bool:
+    """Whether a body has a private key or a provider's token in it. Very large ones are not searched."""
+    from diffwalker.flags.secrets import holds_secret  # Every writer imports this module, and few ever archive.
+
+    return len(body) <= _SEARCHED_BYTES and holds_secret(body.decode(errors="replace"))
+
+
+def _credential_like(store: Store, with_secrets: Collection[str]) -> list[str]:
+    """The paths with a stored body, now or earlier, that have such a name or one of these hashes. Blocking."""
+    found = {path for path, sha256 in stored_versions(store) if sha256 in with_secrets or has_credential_name(path)}
+    return sorted(found)
+
+
+def _credentials_warning(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - _NAMED_PATHS:,} more" if len(paths) > _NAMED_PATHS else ""
+    return (
+        f"Warning: the archive includes {count(len(paths), 'file')} that may hold credentials: "
+        f"{', '.join(paths[:_NAMED_PATHS])}{more}. "
+        "Before you share one, run `diffwalker forget PATH` and archive again."
+    )
 
 
 @contextmanager
@@ -209,8 +252,10 @@ def _partial_folder(handle: WorkspaceHandle, folder: Path) -> Iterator[Path]:
 
 def _put_in_place(handle: WorkspaceHandle, partial: Path, wanted: Path) -> Path:
     suffix = next((suffix for suffix in _SUFFIXES if wanted.name.endswith(suffix)), wanted.suffix)
-    numbered = (wanted.with_name(f"{wanted.name.removesuffix(suffix)}-{number}{suffix}") for number in count(1))
-    names = chain([wanted], numbered)
+    numbered = (
+        wanted.with_name(f"{wanted.name.removesuffix(suffix)}-{number}{suffix}") for number in itertools.count(1)
+    )
+    names = itertools.chain([wanted], numbered)
     while True:
         if os.path.lexists(path := next(names)):
             continue

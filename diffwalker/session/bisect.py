@@ -10,8 +10,9 @@ import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from diffwalker.errors import UsageError, WalkError
 from diffwalker.model.changes import Change
@@ -19,7 +20,6 @@ from diffwalker.paths import data_dir
 from diffwalker.session.export import export
 from diffwalker.session.session import Session
 from diffwalker.text import count, decode
-from diffwalker.undo.bisection import Bisection, Verdict
 from diffwalker.undo.warnings import some_of
 from diffwalker.workspace.survey import folders_of
 
@@ -31,6 +31,7 @@ _BUILT_NAMES = frozenset(
     dist out target""".split()  # noqa: SIM905
 )
 _BUILT_SUFFIXES = (".class", ".o", ".pyc", ".tsbuildinfo")
+Verdict = Literal["good", "bad", "skip"]
 
 
 class Command(NamedTuple):
@@ -54,6 +55,29 @@ class _Run(NamedTuple):
     verdict: Verdict
     ending: str
     output: str
+
+
+class Bisection:
+    """`changes` are those after a good state, up to and with a bad one. Ask for `next_seq`, and `tell` its verdict."""
+
+    def __init__(self, changes: Sequence[Change]) -> None:
+        self.suspects = list(changes)  # The last is always known to be bad.
+        self._skipped: set[int] = set()
+        self._batch_ends = {list(batch)[-1].seq for _, batch in groupby(changes, key=lambda change: change.batch.id)}
+
+    def next_seq(self) -> int | None:
+        """The change after which to try next, or None when no try can narrow the suspects."""
+        untried = [change.seq for change in self.suspects[:-1] if change.seq not in self._skipped]
+        choices = [seq for seq in untried if seq in self._batch_ends] or untried
+        return choices[len(choices) // 2] if choices else None
+
+    def tell(self, seq: int, verdict: Verdict) -> None:
+        if verdict == "skip":
+            self._skipped.add(seq)
+        elif verdict == "good":
+            self.suspects = [change for change in self.suspects if change.seq > seq]
+        else:
+            self.suspects = [change for change in self.suspects if change.seq <= seq]
 
 
 async def bisect(

@@ -1,9 +1,13 @@
 """A board that stays open: it records its repository's worktrees, follows the other workspaces, and keeps its rows."""
 
 import asyncio
+import ctypes
 import logging
+import resource
+import sqlite3
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -17,10 +21,9 @@ from diffwalker.failures import EXPECTED, explained
 from diffwalker.polling import PACE, Pace
 from diffwalker.process import release_memory
 from diffwalker.session import events
-from diffwalker.session.activity import ActivityPoller
 from diffwalker.session.board import BoardRow, Roll, RowReader, in_order, is_worth_listing, place_fields, writer_fields
-from diffwalker.session.capacity import make_room_for
 from diffwalker.session.live import LiveWorkspace, Work
+from diffwalker.session.monitor import ActivityPoller
 from diffwalker.session.overlap import OverlapFinder
 from diffwalker.session.session import Session, session_id_at
 from diffwalker.session.start import Started, StartOptions, start_session
@@ -38,6 +41,10 @@ _STARTS_AT_ONCE = 2  # More baselines side by side end no sooner, and take more 
 _SWEEP_INTERVALS = 4
 _REST_SECONDS = 0.3
 _REST_PER_WORK = 4  # Counting and comparing take a fifth of the time at most, however busy the agents are.
+_THREADS_EACH = 2
+_DESCRIPTORS_EACH = 64
+_DATABASE_BYTES = 12 * 1024 * 1024
+_M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
 class Member:
@@ -145,7 +152,7 @@ class LiveBoard:
         """Keep the rows up to date, and take in workspaces as they appear, until `leave`."""
         roll = await asyncio.to_thread(Roll, self.here)
         self.home = roll.home
-        make_room_for(self.here.settings.max_workspaces)
+        _fit_process_for(self.here.settings.max_workspaces)
         async with AsyncExitStack() as stack, self._group:
             activity = stack.enter_context(closing(ActivityPoller(self.here.registry)))
             comparing = self._group.create_task(self._comparing.run(_logging_failure))
@@ -368,3 +375,27 @@ async def _logging_failure(work: Awaitable[None]) -> None:
         log.warning("Part of the board could not be read: %s", error)
     except Exception:
         log.exception("A bug in the board")
+
+
+def _fit_process_for(workspaces: int) -> None:
+    """Give this process the threads and open files that so many workspaces need, and bound their memory."""
+    # Asyncio's own pool has as few as five threads, and long work in one workspace must not hold up the others.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS_EACH * (workspaces + 2), "board"))
+    _allow_open_files(_DESCRIPTORS_EACH * (workspaces + 2))
+    # Each of the many connections has a cache, and this limit is on all of them together.
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(f"PRAGMA soft_heap_limit = {_DATABASE_BYTES}")
+    # Glibc would give the many threads heaps of their own, each with its own unused space.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
+
+
+def _allow_open_files(wanted: int) -> None:
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if most != resource.RLIM_INFINITY:
+        wanted = min(wanted, most)
+    if allowed != resource.RLIM_INFINITY and allowed < wanted:
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+        except (OSError, ValueError) as error:
+            log.warning("The limit on open files stays at %d: %s", allowed, error)

@@ -11,11 +11,11 @@ from pathlib import Path
 from diffwalker.errors import StoreResetError, WalkError
 from diffwalker.model.changes import Change, agent_name, same_state
 from diffwalker.rooms.builtin.activity import ASKING, WORKING
+from diffwalker.rooms.builtin.operator import in_room
 from diffwalker.rooms.builtin.room import members_of
 from diffwalker.rooms.room import Member
 from diffwalker.session.applying import Outcome, carry_out, finish_interrupted
 from diffwalker.session.control import UnresponsiveError, ask_writer, writing_briefly
-from diffwalker.session.operator import in_room
 from diffwalker.session.session import Session
 from diffwalker.session.start import StartOptions
 from diffwalker.session.workspace import WorkspaceHandle

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import os
+import shlex
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import NamedTuple, Self, cast
@@ -18,6 +19,7 @@ from diffwalker.model.changes import Turn
 from diffwalker.model.story import AgentStatus, EntryKind, StoryEntry, distinct_names, newly_stopped
 from diffwalker.polling import next_poll
 from diffwalker.process import has_ended
+from diffwalker.programs import run_program
 from diffwalker.rooms.builtin import reports
 from diffwalker.rooms.builtin.activity import end_dead_agents, living_processes
 from diffwalker.rooms.builtin.database import open_room, room_path
@@ -27,10 +29,10 @@ from diffwalker.store.connection import Connection
 from diffwalker.store.directory import Store
 from diffwalker.store.story import NewEntry, entries_where, read_names, write_entries, write_names
 from diffwalker.story.agents import agents_in
-from diffwalker.story.alerts import run_notify_command
 from diffwalker.story.approvals import Approvals
 from diffwalker.story.commits import Commit, Reflog
 from diffwalker.story.testing import is_test
+from diffwalker.text import visible
 from diffwalker.times import from_iso, to_iso
 from diffwalker.workspace.discovery import Discovery
 
@@ -41,6 +43,7 @@ _LOCK_SECONDS = 1.0
 _REPORTS_AT_ONCE = 200
 _LONGEST_SUBJECT = 200
 _FAILURES = (sqlite3.Error, OSError, WalkError)
+_NOTIFY_SECONDS = 30.0
 
 
 class _News(NamedTuple):
@@ -93,7 +96,7 @@ class StoryRecorder:
                 stopped, self._stopped = self._stopped, []
                 for agent in stopped:
                     command = self._settings.notify_command or ""
-                    notifications.create_task(run_notify_command(command, agent, self._workspace))
+                    notifications.create_task(_run_notify_command(command, agent, self._workspace))
                 await next_poll(_POLL_SECONDS)
 
     async def catch_up(self) -> None:
@@ -224,3 +227,22 @@ class StoryRecorder:
         in_turns = await self._journal.rows("SELECT DISTINCT agent FROM turns WHERE agent NOT LIKE 'human:%'")
         await write_names(self._journal, distinct_names([*known, *present, *(restored(row[0]) for row in in_turns)]))
         self._on_write()
+
+
+async def _run_notify_command(command: str, agent: AgentStatus, workspace: Path) -> None:
+    """Run the operator's command with the news as its last argument. No shell reads any of it."""
+    variables = {
+        "DIFFWALKER_AGENT": visible(agent.name),
+        "DIFFWALKER_STATE": agent.state,
+        "DIFFWALKER_PROMPT": visible(agent.prompt),
+        "DIFFWALKER_WORKSPACE": str(workspace),
+    }
+    try:
+        program, *arguments = shlex.split(command)
+        words: Sequence[str] = [os.path.expanduser(program), *arguments, visible(f"{agent.news} in {workspace.name}")]
+        finished = await run_program(words, _NOTIFY_SECONDS, folder=Path.home(), environment=os.environ | variables)
+    except (OSError, ValueError) as error:
+        log.warning("notify_command could not be run: %r", error)
+    else:
+        if finished.status:
+            log.warning("notify_command exited with %s", finished.status)

@@ -86,7 +86,7 @@ def test_hook_imports_next_to_nothing(room, claude):
     extra = imported("from diffwalker.cli.entry import diffwalker; diffwalker()") - imported("import os, json, sqlite3")
 
     assert room.readers() == [claude.id]
-    ours = """agents agents.activity agents.answer agents.events agents.hook agents.outcomes agents.payload cli
+    ours = """agents agents.answer agents.events agents.hook agents.payload agents.recording cli
               cli.entry database errors masking paths process rooms rooms.builtin rooms.builtin.activity
               rooms.builtin.database rooms.builtin.mailbox rooms.builtin.reports schema splitting"""
     assert extra - {"_sha2", "_sha256", "errno", "gc"} == {

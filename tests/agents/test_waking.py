@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from diffwalker.agents.activity import record_interruption
 from diffwalker.agents.answer import WAKE_PROMPT
+from diffwalker.agents.recording import record_interruption
 from diffwalker.agents.waiter import Transcript
 from diffwalker.notes.wake import wake_command
 from diffwalker.rooms.builtin.database import open_room

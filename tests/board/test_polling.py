@@ -6,8 +6,8 @@ from contextlib import closing
 from diffwalker import polling
 from diffwalker.config import Settings
 from diffwalker.polling import PACE, Pace, next_poll
-from diffwalker.session.activity import ActivityPoller
 from diffwalker.session.locate import handle_to_start
+from diffwalker.session.monitor import ActivityPoller
 from tests.agents.players import Agent
 from tests.support.waiting import wait_for
 

@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from diffwalker.session.credentials import has_credential_name
+from diffwalker.session.archive import has_credential_name
 from diffwalker.session.forget import matching
 from tests.session.crashes import check_store
 from tests.support import bodies

@@ -1,16 +1,49 @@
 """What the built-in room is told when the operator writes files through diffwalker. Blocking."""
 
+import logging
 import sqlite3
 import time
 import uuid
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TypeVar
 
 from diffwalker.database import Transaction, storable
+from diffwalker.errors import WalkError
 from diffwalker.rooms.builtin.activity import EDIT, Activity
+from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.builtin.mailbox import NOTICE, Mailbox, Message
 from diffwalker.rooms.room import operator_id
 
+_Result = TypeVar("_Result")
 
-def begin_operator_edit(room: sqlite3.Connection, workspace: str, paths: list[str], title: str | None) -> str:
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def operator_edit(workspace: Path, paths: list[str], title: str | None = None) -> Iterator[None]:
+    """Have what a block writes to these files recorded as the operator's, and with a `title` as a turn of that name."""
+    call_id = in_room(lambda room: _begin_edit(room, str(workspace), paths, title))
+    try:
+        yield
+    finally:
+        if call_id:
+            in_room(lambda room: _end_edit(room, str(workspace), paths, call_id))
+
+
+def in_room(work: Callable[[sqlite3.Connection], _Result]) -> _Result | None:
+    """None if the room cannot be used, which is not worth failing an edit for. Blocking."""
+    try:
+        with closing(open_room(timeout=1)) as room:
+            room.execute("PRAGMA synchronous = NORMAL")
+            return work(room)
+    except (sqlite3.Error, OSError, WalkError) as error:
+        log.warning("The built-in room cannot be used: %s", error)
+        return None
+
+
+def _begin_edit(room: sqlite3.Connection, workspace: str, paths: list[str], title: str | None) -> str:
     """Open a tool call that names these files, so that the operator is credited with their changes. Returns its id.
 
     With a `title` the call is a turn of its own. The operator does not become a member, who could be sent notes.
@@ -29,7 +62,7 @@ def begin_operator_edit(room: sqlite3.Connection, workspace: str, paths: list[st
     return call_id
 
 
-def end_operator_edit(room: sqlite3.Connection, workspace: str, paths: list[str], call_id: str) -> None:
+def _end_edit(room: sqlite3.Connection, workspace: str, paths: list[str], call_id: str) -> None:
     Activity(room, workspace, operator_id(), time.time()).end_call(call_id, EDIT, paths)
 
 

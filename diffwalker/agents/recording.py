@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sqlite3
 
-from diffwalker.agents import answer, events, outcomes
+from diffwalker.agents import answer, events, payload
 from diffwalker.agents.events import HookEvent
 from diffwalker.database import Transaction
 from diffwalker.masking import masked_end, masked_start
@@ -123,8 +123,8 @@ class _Recording:
             self._report(Report(reports.ANSWER, masked_start(event.answer.strip(), _LONGEST_ANSWER)))
         if event.kind != events.PROMPT:
             return
-        if outcomes.is_notification(event.prompt):
-            for call_id, outcome in outcomes.ended_in_background(event.prompt).items():
+        if payload.is_notification(event.prompt):
+            for call_id, outcome in payload.ended_in_background(event.prompt).items():
                 if self._activity.end_background_call(call_id):
                     self._report(Report(reports.COMMAND, "", call_id, True, outcome.ok, outcome.exit_code))
             if not answer.is_ours(event.prompt):
@@ -156,7 +156,7 @@ class _Recording:
             call_id = activity.end_call(call.id, call.kind, paths, call.pairing, call.seconds)
             self._report_command(call, call_id, self._event.outcome)
 
-    def _report_command(self, call: events.Call, call_id: str, outcome: outcomes.Outcome | None) -> None:
+    def _report_command(self, call: events.Call, call_id: str, outcome: payload.Outcome | None) -> None:
         if not call.command.strip():
             return
         command = masked_start(call.command.strip(), _LONGEST_COMMAND)
