@@ -7,11 +7,11 @@ from diffwalker.diffs.edits import Edit
 from diffwalker.flags import added_rules, secrets
 from diffwalker.flags.flag import Flag
 from diffwalker.flags.matching import ChangedFile, Difference, Match, name_in
-from diffwalker.flags.rule import Rule
+from diffwalker.flags.rule import Rules
 from diffwalker.flags.source import Source, tokens
 
-SECRET_RULES = (*secrets.TOKENS, *secrets.HIDDEN)
-RULES = (*added_rules.SKIPS, *added_rules.TEST, *added_rules.SUPPRESSION, *added_rules.GUARD, *added_rules.STUB)
+SECRET_RULES = Rules(*secrets.TOKENS, *secrets.HIDDEN)
+RULES = Rules(*added_rules.SKIPS, *added_rules.TEST, *added_rules.SUPPRESSION, *added_rules.GUARD, *added_rules.STUB)
 
 _CONTEXT_LINES = 6  # A pattern of several lines may have only one of them changed.
 _MOVED_LIKENESS = 0.8
@@ -47,16 +47,14 @@ def addition_flags(file: ChangedFile, own: Difference, everywhere: Difference) -
             yield file.flag(match, match.rule.reason.format(match.name))
 
 
-def _find(file: ChangedFile, rules: tuple[Rule, ...]) -> Difference:
+def _find(file: ChangedFile, rules: Rules) -> Difference:
     sides = []
     for source in (file.old, file.new):
-        stretches = file.around_edits(source, _CONTEXT_LINES)
         matches = []
-        for rule in rules:
-            for line, found in file.find(rule, source, stretches):
-                lines = range(source.line_at(found.start()), source.line_at(found.end() - 1) + 1)
-                key = tokens(found[0] if rule.kind == "secret" else _with_target(source, lines))
-                matches.append(Match(rule, source, line, lines, name_in(found), (rule.reason, key)))
+        for rule, line, found in file.find(rules, source, _CONTEXT_LINES, 0):
+            lines = range(source.line_at(found.start()), source.line_at(found.end() - 1) + 1)
+            key = tokens(found[0] if rule.kind == "secret" else _with_target(source, lines))
+            matches.append(Match(rule, source, line, lines, name_in(found), (rule.reason, key)))
         sides.append(matches)
     return file.difference(*sides)
 

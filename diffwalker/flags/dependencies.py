@@ -4,7 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 from typing import Any
 
 from diffwalker.flags.flag import Flag
@@ -23,6 +23,10 @@ _CREDENTIALS = re.compile(r"(?<=//)[^/]*@|[?#].*")
 _TOML_SECTIONS = ("dependency-groups", "requires", "crates-io")
 _TOML_SECTIONS_WITHIN = (("uv", "sources"), ("", "packages"), ("", "dev-packages"))
 _SOURCE_KEYS = ("git", "url", "path", "registry", "index", "source", "package")
+
+
+def is_manifest(path: str) -> bool:
+    return bool(_MANIFEST.match(f"/{path}"))
 
 
 def find_dependencies(file: ChangedFile) -> Difference:
@@ -53,9 +57,9 @@ def dependency_flags(file: ChangedFile, own: Difference, _: Difference) -> Itera
 
 
 def _reader(path: str) -> Callable[[Source], Dependencies] | None:
-    return next(
-        (read for names, read in _READERS if any(fnmatchcase(f"/{path}", f"*/{n}") for n in names.split())), None
-    )
+    if not is_manifest(path):
+        return None
+    return next(read for names, read in _READERS if any(fnmatchcase(f"/{path}", f"*/{n}") for n in names.split()))
 
 
 def _matches(read: Callable[[Source], Dependencies], source: Source) -> list[Match] | None:
@@ -206,3 +210,4 @@ _READERS: tuple[tuple[str, Callable[[Source], Dependencies]], ...] = (
     ("*.csproj *.fsproj *.props [nN]u[gG]et.[cC]onfig", _nuget),
     ("Gemfile *.gemspec", _gems),
 )
+_MANIFEST = re.compile("|".join(translate(f"*/{name}") for names, _ in _READERS for name in names.split()))

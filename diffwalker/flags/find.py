@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from diffwalker.flags import additions, dependencies, removals
+from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import FileDiff, Flag
 from diffwalker.flags.folding import fold_kind
 from diffwalker.flags.matching import BUDGET_SECONDS, ChangedFile, Difference, Match, cancel
@@ -49,7 +50,10 @@ def find_flags(
 
     Each file gets so many `seconds` of processor time.
     """
-    flags: dict[ChangedFile, list[Flag]] = {ChangedFile(diff, seconds): [] for diff in diffs}
+    flags: dict[ChangedFile, list[Flag]] = {}
+    for diff in diffs:
+        give_way()
+        flags[ChangedFile(diff, seconds, whole=dependencies.is_manifest(diff.path))] = []
     edited = [file for file in flags if file.edits]
     written_by_hand = [file for file in edited if fold_kind(file.diff) is None]
     for search in _SEARCHES + tuple(_user_search(pattern) for pattern in settings.patterns):
@@ -60,8 +64,9 @@ def find_flags(
                 differences[file] = search.find(file)
         everywhere = _without_moves(list(differences.values()))
         for file, difference in differences.items():
-            with file.on_the_clock():
-                flags[file].extend(search.judge(file, difference, everywhere))
+            if difference.lost or difference.gained:
+                with file.on_the_clock():
+                    flags[file].extend(search.judge(file, difference, everywhere))
     result: list[Flag] = []
     for file, found in flags.items():
         found += filter(None, [reach_flag(file.diff), removals.renamed_tests_flag(file.diff)])

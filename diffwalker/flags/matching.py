@@ -4,15 +4,16 @@ import re
 import time
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
 from diffwalker.diffs.edits import Edit
 from diffwalker.flags.background import give_way
+from diffwalker.flags.excerpt import excerpt
 from diffwalker.flags.flag import FileDiff, Flag, subject
-from diffwalker.flags.rule import Rule
+from diffwalker.flags.rule import Rule, Rules
 from diffwalker.flags.source import Source, language_of, tokens
 from diffwalker.model.changes import Side
 
@@ -20,6 +21,9 @@ BUDGET_SECONDS = 0.5
 
 _WORD = re.compile(r"[A-Za-z][a-z]+|[A-Z]+(?![a-z])|\w")
 _LONGEST_QUOTE = 80
+# Below these, a search takes less time than a look at the clock.
+_QUICK_CHARACTERS = 1000
+_QUICK_STRETCHES = 10
 
 
 @dataclass(eq=False)
@@ -57,16 +61,19 @@ class Difference:
 
 
 class ChangedFile:
-    """The two sides of one changed file, and the time that is left for it."""
+    """The two sides of one changed file, and the time that is left for it.
 
-    def __init__(self, diff: FileDiff, seconds: float = BUDGET_SECONDS) -> None:
+    Unless it is to be read `whole`, lines far from any edit are left out. Only a flag has the file's own line numbers.
+    """
+
+    def __init__(self, diff: FileDiff, seconds: float = BUDGET_SECONDS, whole: bool = False) -> None:
         self.diff = diff
         self.path = diff.path
-        self.edits = diff.document.edits
-        old, new = diff.document.old, diff.document.new
-        self.language = language_of(diff.path, (new or old or [""])[0])
-        self.old = Source(diff.path, old, self.language)
-        self.new = Source(diff.path, new, self.language)
+        self.language = language_of(diff.path, (diff.document.new or diff.document.old or [""])[0])
+        self._document = diff.document._replace(file_lines=None) if whole else excerpt(diff.document, self.language)
+        self.edits = self._document.edits
+        self.old = Source(diff.path, self._document.old, self.language)
+        self.new = Source(diff.path, self._document.new, self.language)
         self._seconds_left = seconds
         self._since = 0.0
         self.ran_out = False
@@ -86,21 +93,23 @@ class ChangedFile:
         if time.thread_time() - self._since > self._seconds_left:
             raise TimeoutError
 
-    def find(self, rule: Rule, source: Source, stretches: Iterable[range]) -> Iterator[tuple[int, re.Match[str]]]:
-        """Each match in those lines, with the line that a flag would point to."""
-        if not rule.reads(source):
-            return
-        for lines in stretches:
-            self.check_time()
-            start, end = source.starts[lines.start], source.starts[min(lines.stop, len(source.lines))]
-            for found in rule.regex.finditer(source.view(rule.view), start, end):
-                self.check_time()
-                line = source.line_at(found.start("name") if found.groupdict().get("name") else found.start())
-                if rule.holds_at(source, line):
-                    yield line, found
+    def find(
+        self, rules: Rules, source: Source, margin: int, one_line_margin: int
+    ) -> Iterator[tuple[Rule, int, re.Match[str]]]:
+        """Each match within so many lines of an edit, with the line that a flag would point to."""
+        wide, narrow = self._around_edits(source, margin), self._around_edits(source, one_line_margin)
+        for rule in rules.reading(source):
+            for start, end in wide if rule.spans_lines else narrow:
+                if end - start > _QUICK_CHARACTERS or len(narrow) > _QUICK_STRETCHES:
+                    self.check_time()
+                for found in rule.regex.finditer(source.view(rule.view), start, end):
+                    self.check_time()
+                    line = source.line_at(found.start("name") if found.groupdict().get("name") else found.start())
+                    if rule.holds_at(source, line):
+                        yield rule, line, found
 
-    def around_edits(self, source: Source, margin: int) -> list[range]:
-        """The stretches of one side that lie within so many lines of an edit."""
+    def _around_edits(self, source: Source, margin: int) -> list[tuple[int, int]]:
+        """The offsets of the stretches of one side that lie within so many lines of an edit."""
         stretches: list[range] = []
         for edit in self.edits:
             span = self.span(source, edit)
@@ -108,7 +117,8 @@ class ChangedFile:
             if stretches and start <= stretches[-1].stop:
                 start = stretches.pop().start
             stretches.append(range(start, span.stop + margin))
-        return stretches
+        last = len(source.lines)
+        return [(source.starts[lines.start], source.starts[min(lines.stop, last)]) for lines in stretches if lines]
 
     def difference(self, old: list[Match], new: list[Match]) -> Difference:
         """Of several equal matches, it is the one that did not stay in its place that came or went."""
@@ -119,7 +129,7 @@ class ChangedFile:
 
     def new_line(self, match: Match) -> int:
         """Where it stands on the new side, or stood."""
-        return match.line if match.source is self.new else self.diff.document.across("before", match.line)
+        return match.line if match.source is self.new else self._document.across("before", match.line)
 
     def edits_at(self, source: Source, lines: range) -> list[Edit]:
         """The edits that change those lines, or that add or remove lines among or right beside them."""
@@ -138,7 +148,7 @@ class ChangedFile:
 
     def successor(self, lines: range) -> range:
         """The new lines that stand where some old ones did."""
-        across = self.diff.document.across
+        across = self._document.across
         start, stop = across("before", lines.start), across("before", lines.stop - 1) + 1
         for edit in self.edits_at(self.old, lines):
             start, stop = min(start, edit.new_start), max(stop, edit.new_end)
@@ -156,7 +166,7 @@ class ChangedFile:
     def flag(self, match: Match, detail: str, about: Hashable = None) -> Flag:
         side: Side = "before" if match.source is self.old else "after"
         subjects = subject(match.rule.kind, repr(about or match.key))
-        return Flag(match.rule.kind, self.path, side, match.line + 1, detail, subjects)
+        return Flag(match.rule.kind, self.path, side, self._document.file_line(side, match.line) + 1, detail, subjects)
 
 
 def cancel(differences: Sequence[Difference], key: Callable[[Match], Hashable]) -> None:

@@ -10,11 +10,11 @@ from diffwalker.flags import removed_rules as rules
 from diffwalker.flags.assertions import is_weaker
 from diffwalker.flags.flag import FileDiff, Flag, subject
 from diffwalker.flags.matching import ChangedFile, Difference, Match, name_in, shortened, words_of
-from diffwalker.flags.rule import Rule
+from diffwalker.flags.rule import Rule, Rules
 from diffwalker.flags.secrets import redacted
 from diffwalker.flags.source import LONGEST_STATEMENT, Source, language_of, tokens
 
-RULES = (*rules.TESTS, *rules.ASSERTIONS, *rules.BRANCHES, *rules.GUARDS, *rules.CI_STEPS, *rules.CI_COMMANDS)
+RULES = Rules(*rules.TESTS, *rules.ASSERTIONS, *rules.BRANCHES, *rules.GUARDS, *rules.CI_STEPS, *rules.CI_COMMANDS)
 
 _LONGEST_GUARD = 12
 _REWRITTEN_LIKENESS = 0.6
@@ -69,22 +69,20 @@ def renamed_tests_flag(diff: FileDiff) -> Flag | None:
 
 
 def _matches(file: ChangedFile, source: Source, margin: int) -> Iterator[Match]:
-    stretches = file.around_edits(source, margin)
-    for rule in RULES:
-        for line, found in file.find(rule, source, stretches):
-            name = name_in(found).strip("`")
-            lines = source.statement(line)
+    for rule, line, found in file.find(RULES, source, margin, margin):
+        name = name_in(found).strip("`")
+        lines = source.statement(line)
+        key = tokens(source.part("uncommented", lines))
+        if rule in rules.TESTS or rule in rules.CI_COMMANDS:
+            lines, key = source.block(line), tokens(name)
+        elif rule in rules.CI_STEPS:
+            lines = source.block(line)
             key = tokens(source.part("uncommented", lines))
-            if rule in rules.TESTS or rule in rules.CI_COMMANDS:
-                lines, key = source.block(line), tokens(name)
-            elif rule in rules.CI_STEPS:
-                lines = source.block(line)
-                key = tokens(source.part("uncommented", lines))
-            elif rule in rules.BRANCHES:
-                lines = range(line, max(lines.stop, source.block(line).stop))
-                if len(lines) > _LONGEST_GUARD or not _exits(source, line):
-                    continue
-            yield Match(rule, source, line, lines, name, (rule.reason, key))
+        elif rule in rules.BRANCHES:
+            lines = range(line, max(lines.stop, source.block(line).stop))
+            if len(lines) > _LONGEST_GUARD or not _exits(source, line):
+                continue
+        yield Match(rule, source, line, lines, name, (rule.reason, key))
 
 
 def _exits(source: Source, line: int) -> bool:

@@ -1,6 +1,7 @@
 """A rule: a pattern, the flag that it raises, and examples. The tests run every example."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -32,12 +33,34 @@ class Rule:
     def regex(self) -> re.Pattern[str]:
         return re.compile(self.pattern, re.MULTILINE)
 
+    @cached_property
+    def spans_lines(self) -> bool:
+        """Whether a match may take in more than one line."""
+        return bool(re.search(r"\\[sn]", re.sub(r"\[\^[^\]]*\]", "", self.pattern)))
+
     def reads(self, source: Source) -> bool:
         if self.where == "outside tests" and source.is_test_file:
             return False
-        if self.where == "tests" and not source.is_test(len(source.lines) - 1):
+        if self.where == "tests" and not source.has_tests:
             return False
         return not self.languages or source.language in self.languages.split()
 
     def holds_at(self, source: Source, line: int) -> bool:
         return self.where == "anywhere" or source.is_test(line) == (self.where == "tests")
+
+
+class Rules:
+    """Rules that are searched for together. It remembers which of them read each sort of file."""
+
+    def __init__(self, *rules: Rule) -> None:
+        self._rules = rules
+        self._by_sort: dict[tuple[str, bool, bool], list[Rule]] = {}
+
+    def __iter__(self) -> Iterator[Rule]:
+        return iter(self._rules)
+
+    def reading(self, source: Source) -> list[Rule]:
+        sort = source.language, source.is_test_file, source.has_tests
+        if sort not in self._by_sort:
+            self._by_sort[sort] = [rule for rule in self._rules if rule.reads(source)]
+        return self._by_sort[sort]

@@ -4,10 +4,7 @@ import re
 from bisect import bisect_right
 from functools import cache, cached_property
 from itertools import accumulate
-from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
-
-from diffwalker.text import without_ending
 
 # `code` has neither comments nor the contents of strings. `uncommented` keeps the strings.
 View = Literal["text", "code", "uncommented", "comments"]
@@ -64,6 +61,7 @@ _COMMENTS_AND_STRINGS = {
     "ci": (_SPACED_HASH, _DOUBLE),
 }
 
+INLINE_TESTS = re.compile(r"#\[cfg\(test\)\]\s*mod \w+ \{|#\[test\]")
 _TOKEN = re.compile(r"""\w+|[^\s\w(){},;\\'"`]""")
 _CONTROL = re.compile(
     r"(\} *)?(async +)?(if|unless|else|elif|elsif|for|foreach|while|until|loop|do|try|catch|except|finally|begin|rescue"
@@ -73,14 +71,15 @@ _LINE_TAIL = re.compile(rf"^(.{{{LONGEST_LINE}}})(.+)", re.MULTILINE)
 
 
 def language_of(path: str, first_line: str = "") -> str:
-    name = PurePosixPath(path)
+    name = path.rpartition("/")[2]
+    stem, _, extension = name.rpartition(".")
     if _CI_FILE.search(path):
         return "ci"
-    if known := _NAMES.get(name.name) or _LANGUAGES.get(name.suffix[1:].lower()):
+    if known := _NAMES.get(name) or (stem and _LANGUAGES.get(extension.lower())):
         return known
     if first_line.startswith("#!"):
         return next((language for word, language in _INTERPRETERS.items() if word in first_line[:100]), "other")
-    return "config" if name.name.startswith(".") else "other"
+    return "config" if name.startswith(".") else "other"
 
 
 def tokens(text: str) -> tuple[str, ...]:
@@ -101,10 +100,11 @@ class Source:
     def __init__(self, path: str, lines: list[str], language: str) -> None:
         self.path = path
         self.language = language
-        self.lines = list(map(without_ending, lines))
+        self.lines = [line.rstrip("\r\n") for line in lines]
         self.text = "\n".join([*self.lines, ""])
-        self.starts = [0, *accumulate(len(line) + 1 for line in self.lines)]
+        self.starts = [0, *accumulate([len(line) + 1 for line in self.lines])]
         self.is_test_file = bool(_TEST_FILE.search(path))
+        self.has_tests = self.is_test(len(self.lines) - 1)
 
     def view(self, view: View) -> str:
         return self.text if view == "text" else str(getattr(self._views, view))
@@ -163,7 +163,7 @@ class Source:
     @cached_property
     def _inline_tests(self) -> int:
         """Where the tests begin that Rust keeps at the foot of a source file."""
-        found = re.search(r"#\[cfg\(test\)\]\s*mod \w+ \{|#\[test\]", self.text) if self.language == "rust" else None
+        found = INLINE_TESTS.search(self.text) if self.language == "rust" else None
         return self.line_at(found.start()) if found else len(self.lines)
 
     @cached_property
@@ -192,7 +192,7 @@ class Source:
         code, uncommented, comments = [], [], []
         continued: set[int] = set()
         position = 0
-        for found in _lexer(self.language).finditer(self.text):
+        for found in lexer(self.language).finditer(self.text):
             between, token, blank = self.text[position : found.start()], found[0], _blank(found[0])
             position = found.end()
             if found.lastindex:
@@ -215,7 +215,8 @@ class Source:
 
 
 @cache
-def _lexer(language: str) -> re.Pattern[str]:
+def lexer(language: str) -> re.Pattern[str]:
+    """Finds the comments and the strings."""
     return re.compile("|".join(_COMMENTS_AND_STRINGS.get(language, [r"\A(?!)"])))
 
 

@@ -10,6 +10,7 @@ from diffwalker.diffs.document import Document
 from diffwalker.errors import WalkError
 from diffwalker.flags.find import find_flags
 from diffwalker.flags.flag import FileDiff
+from diffwalker.flags.matching import ChangedFile
 from diffwalker.flags.reach import unrecorded_write_flag
 from diffwalker.flags.settings import parse_flag_settings
 from tools.flag_corpus import cases
@@ -175,3 +176,26 @@ def test_a_bad_setting_is_named(settings, message):
         parse_flag_settings(tomllib.loads(settings))
     assert message in str(refusal.value)
     assert refusal.value.remedy
+
+
+@pytest.mark.parametrize("filler", ["x = 1\n", 'x = """\nassert a\n\ndef f():\n"""\n'])
+def test_flags_far_apart_in_a_long_file_point_to_their_lines(filler):
+    gap = "".join(f" {line}\n" for line in filler.splitlines()) * 1000
+    text = f"--- test_a.py\n{gap}+import a  # noqa\n{gap} def test_a():\n     run(1, 2)\n-    assert f()\n{gap}"
+    lines = gap.count("\n")
+    assert [flag[1:3] for flag in said(text)] == [("after", lines + 1), ("before", 2 * lines + 3)]
+
+
+def test_an_edit_far_inside_a_string_is_not_read_as_code():
+    assert flags_of('--- a.py\n text = """\n' + " words\n" * 2000 + '+import a  # noqa\n """\n') == []
+
+
+def test_rust_tests_are_known_far_below_where_they_begin():
+    head = "--- src/a.rs\n #[cfg(test)]\n mod tests {\n" + "     use a::b;\n" * 2000
+    text = head + "     fn adds() {\n         let a = add(1, 2);\n-        assert_eq!(a, 3);\n     }\n }\n"
+    assert [flag.kind for flag in flags_of(text)] == ["test"]
+
+
+def test_only_the_lines_near_an_edit_are_searched():
+    (diff,) = diffs_of("--- a.py\n" + " x = 1\n" * 20_000 + "+y = 2\n" + " x = 1\n" * 20_000)
+    assert len(ChangedFile(diff).new.lines) < 1000
