@@ -7,7 +7,7 @@ import os
 import re
 import sys
 
-from diffwalker.agents.payload import field, final_answer, outcome_of, text
+from diffwalker.agents.payload import field, final_answer, result_of, text
 from diffwalker.rooms.builtin.activity import EDIT, SHELL
 
 START = "start"
@@ -127,7 +127,7 @@ class HookEvent:
         self.from_subagent = bool(text(payload, "agent_id"))
         call_kind = WRITING_TOOLS[harness].get(text(payload, "tool_name"))
         self.call = Call(call_kind, payload, cwd) if call_kind and kind in (BEFORE_TOOL, AFTER_TOOL, REFUSED) else None
-        self.outcome = outcome_of(harness, payload) if call_kind == SHELL and kind == AFTER_TOOL else None
+        self.result = result_of(harness, payload) if call_kind == SHELL and kind == AFTER_TOOL else None
         self.answer = final_answer(harness, payload, self.transcript) if kind in (STOP, HALT) else ""
         tool = text(payload, "tool_name")[:40]
         is_question = tool in _QUESTION_TOOLS or text(payload, "notification_type") == "elicitation_dialog"

@@ -23,7 +23,7 @@ def text(record: object, key: str) -> str:
     return value if isinstance(value, str) else ""
 
 
-class Outcome:
+class CommandResult:
     """The end of a command. `ok` is None where the harness does not say."""
 
     def __init__(self, output: str, exit_code: int | None = None, ok: bool | None = None) -> None:
@@ -34,7 +34,7 @@ class Outcome:
         self.ok = ok if exit_code is None else exit_code == 0
 
 
-def outcome_of(harness: str, payload: object) -> Outcome:
+def result_of(harness: str, payload: object) -> CommandResult:
     response = field(payload, "tool_response")
     if harness == "claude":
         return _from_claude(payload)
@@ -43,8 +43,8 @@ def outcome_of(harness: str, payload: object) -> Outcome:
     if harness == "copilot":
         return _from_copilot(text(field(payload, "tool_result"), "text_result_for_llm") or text(payload, "error"))
     if harness == "opencode":
-        return Outcome(text(response, "output"), _exit_code(str(field(response, "exit"))))
-    return Outcome(text(payload, "tool_response"))
+        return CommandResult(text(response, "output"), _exit_code(str(field(response, "exit"))))
+    return CommandResult(text(payload, "tool_response"))
 
 
 def is_notification(prompt: str) -> bool:
@@ -52,7 +52,7 @@ def is_notification(prompt: str) -> bool:
     return prompt.lstrip().startswith(_NOTIFICATION)
 
 
-def ended_in_background(prompt: str) -> dict[str, Outcome]:
+def ended_in_background(prompt: str) -> dict[str, CommandResult]:
     """By the id of its tool call, each background task whose end a notification tells."""
     ended = {}
     for notification in prompt.split(_NOTIFICATION)[1:]:
@@ -60,7 +60,7 @@ def ended_in_background(prompt: str) -> dict[str, Outcome]:
         code = _element(notification, "exit-code") or summary.rpartition("exit code ")[2].rstrip(").")
         if status:
             ok = {"completed": True, "failed": False}.get(status)
-            ended[_element(notification, "tool-use-id")] = Outcome("", _exit_code(code), ok)
+            ended[_element(notification, "tool-use-id")] = CommandResult("", _exit_code(code), ok)
     return ended
 
 
@@ -70,18 +70,18 @@ def final_answer(harness: str, payload: object, transcript: str) -> str:
     return text(payload, "last_assistant_message") or text(payload, "prompt_response")
 
 
-def _from_claude(payload: object) -> Outcome:
+def _from_claude(payload: object) -> CommandResult:
     response, error = field(payload, "tool_response"), text(payload, "error")
     if field(payload, "is_interrupt") is True or field(response, "interrupted") is True:
-        return Outcome(error or text(response, "stdout"))
+        return CommandResult(error or text(response, "stdout"))
     if text(payload, "hook_event_name") != "PostToolUseFailure":
-        return Outcome("\n".join(filter(None, (text(response, "stdout"), text(response, "stderr")))), ok=True)
+        return CommandResult("\n".join(filter(None, (text(response, "stdout"), text(response, "stderr")))), ok=True)
     first, _, rest = error.partition("\n")
     code = _exit_code(first.removeprefix("Exit code "))
-    return Outcome(error if code is None else rest, code, ok=False)
+    return CommandResult(error if code is None else rest, code, ok=False)
 
 
-def _from_gemini(response: object) -> Outcome:
+def _from_gemini(response: object) -> CommandResult:
     """The result ends in labelled lines, of which `Exit Code` is there only if it is not 0."""
     content, output = text(response, "llmContent"), text(response, "returnDisplay")
     labels = {}
@@ -91,15 +91,15 @@ def _from_gemini(response: object) -> Outcome:
             break
         labels[label] = value
     if field(response, "error"):
-        return Outcome(output, _exit_code(labels.get("Exit Code", "")), ok=False)
+        return CommandResult(output, _exit_code(labels.get("Exit Code", "")), ok=False)
     has_run = "Output: " in content[:100] and not {"Signal", "Exit Code"}.intersection(labels)
-    return Outcome(output, _exit_code(labels.get("Exit Code", "")), ok=True if has_run else None)
+    return CommandResult(output, _exit_code(labels.get("Exit Code", "")), ok=True if has_run else None)
 
 
-def _from_copilot(result: str) -> Outcome:
+def _from_copilot(result: str) -> CommandResult:
     output, _, last = result.rstrip().rpartition("\n")
     code = _exit_code(last.rpartition("exit code ")[2].removesuffix(">")) if "exit code " in last else None
-    return Outcome(result if code is None else output, code)
+    return CommandResult(result if code is None else output, code)
 
 
 def _last_message_in(transcript: str) -> str:

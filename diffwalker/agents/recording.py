@@ -124,9 +124,9 @@ class _Recording:
         if event.kind != events.PROMPT:
             return
         if payload.is_notification(event.prompt):
-            for call_id, outcome in payload.ended_in_background(event.prompt).items():
+            for call_id, result in payload.ended_in_background(event.prompt).items():
                 if self._activity.end_background_call(call_id):
-                    self._report(Report(reports.COMMAND, "", call_id, True, outcome.ok, outcome.exit_code))
+                    self._report(Report(reports.COMMAND, "", call_id, True, result.ok, result.exit_code))
             if not answer.is_ours(event.prompt):
                 return
         prompt = _OUR_PROMPT if answer.is_ours(event.prompt) else masked_start(event.prompt.strip(), _LONGEST_PROMPT)
@@ -147,24 +147,24 @@ class _Recording:
                 activity.set_command_word(events.digest(max(words, key=len)))
         elif kind == events.REFUSED or call.came_to_nothing:
             activity.drop_call(call.id, call.pairing)
-            if call.id and self._event.outcome:
-                self._report_command(call, call.id, self._event.outcome)
+            if call.id and self._event.result:
+                self._report_command(call, call.id, self._event.result)
         elif call.in_background and call.id:
             activity.move_to_background(call.id)
             self._report_command(call, call.id, None)
         else:
             call_id = activity.end_call(call.id, call.kind, paths, call.pairing, call.seconds)
-            self._report_command(call, call_id, self._event.outcome)
+            self._report_command(call, call_id, self._event.result)
 
-    def _report_command(self, call: events.Call, call_id: str, outcome: payload.Outcome | None) -> None:
+    def _report_command(self, call: events.Call, call_id: str, result: payload.CommandResult | None) -> None:
         if not call.command.strip():
             return
         command = masked_start(call.command.strip(), _LONGEST_COMMAND)
-        if outcome is None:
+        if result is None:
             self._report(Report(reports.COMMAND, command, call_id))
         else:
-            output = masked_end(outcome.output, _LONGEST_OUTPUT)
-            self._report(Report(reports.COMMAND, command, call_id, True, outcome.ok, outcome.exit_code, output))
+            output = masked_end(result.output, _LONGEST_OUTPUT)
+            self._report(Report(reports.COMMAND, command, call_id, True, result.ok, result.exit_code, output))
 
     def _report(self, report: Report) -> None:
         if self._keeps_prompts or report.kind == reports.WRITE:

@@ -86,7 +86,7 @@ def _should_wake(room: sqlite3.Connection, event: events.HookEvent) -> bool:
             for note in mailbox.waiting(event.agent, now):
                 # A session that has had no prompt yet should not start on a note that was meant for nobody.
                 if event.kind != events.START or note.recipient == event.agent:
-                    due |= mailbox.use_up_wake(note.id)
+                    due |= mailbox.claim_wake(note.id)
     return due
 
 

@@ -14,9 +14,9 @@ from diffwalker.history.stats import Stats
 from diffwalker.history.timeline import Span
 from diffwalker.history.wording import bodiless_summary, flags, size_of_change, titled, why_no_body
 from diffwalker.model.changes import Change, Side, comparable
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.live import follow_changes
 from diffwalker.session.session import Session
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.text import count, decode, visible
 from diffwalker.times import clock_time, to_iso
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, TypeVar
 from diffwalker.cli.output import say
 
 if TYPE_CHECKING:
+    from diffwalker.session.handle import WorkspaceHandle
     from diffwalker.session.session import Session
-    from diffwalker.session.workspace import WorkspaceHandle
 
 Result = TypeVar("Result")
 

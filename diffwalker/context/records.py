@@ -46,7 +46,7 @@ class Anchor(NamedTuple):
     place: str
 
 
-class Survey(NamedTuple):
+class TwsAnswer(NamedTuple):
     """What TWS said about one checkout on one branch.
 
     `doubts` gives, for each feature whose answer is incomplete, the reason. A node of such a feature is unconfirmed.
@@ -60,7 +60,7 @@ class Survey(NamedTuple):
     anchor: Anchor | None
 
 
-class Failure(NamedTuple):
+class TwsFailure(NamedTuple):
     """Why TWS gave no answer that we can use."""
 
     reason: str

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from diffwalker.context.records import Anchor, Association, Choice, Failure, Survey
+from diffwalker.context.records import Anchor, Association, Choice, TwsAnswer, TwsFailure
 
 _NOT_ASKED = "TWS has not been asked about this branch yet."
 
@@ -41,9 +41,11 @@ def is_same_checkout(one: Anchor | None, other: Anchor) -> bool:
     return one is not None and one.place == other.place and bool(one.markers.items() & other.markers.items())
 
 
-def after_survey(saved: Saved, answer: Survey | Failure, choice: Choice | None, moved_from: Saved | None) -> Saved:
+def after_survey(
+    saved: Saved, answer: TwsAnswer | TwsFailure, choice: Choice | None, moved_from: Saved | None
+) -> Saved:
     """Take in an answer, with the `choice` just made, if any, and the record that this checkout had before a move."""
-    anchor = answer.anchor if isinstance(answer, Survey) else None
+    anchor = answer.anchor if isinstance(answer, TwsAnswer) else None
     standing = Saved(saved.branch) if _was_replaced(saved.anchor, anchor) else saved
     if standing.choice is None and moved_from is not None:
         standing = on_branch(moved_from, saved.branch)
@@ -76,10 +78,10 @@ def _still_known(last: Association, choice: Choice) -> Association:
     return Association(workspace=last.workspace, feature=choice.feature)
 
 
-def _associate(choice: Choice, answer: Survey | Failure, last: Association) -> Association:
+def _associate(choice: Choice, answer: TwsAnswer | TwsFailure, last: Association) -> Association:
     if choice.mode == "clear":
         return Association("cleared")
-    if isinstance(answer, Failure):
+    if isinstance(answer, TwsFailure):
         return last._replace(state="degraded", detail=answer.reason)
     chosen = choice.feature
     last = last._replace(workspace=answer.workspace)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from diffwalker.checkout import Checkout, HeadPoller
 from diffwalker.config import Settings, suggestion
 from diffwalker.context import table, tws
-from diffwalker.context.records import Association, Choice, Context, Failure, Survey
+from diffwalker.context.records import Association, Choice, Context, TwsAnswer, TwsFailure
 from diffwalker.context.rules import Saved, after_survey
 from diffwalker.errors import WalkError
 from diffwalker.git import GitError, workspace_git
@@ -178,7 +178,11 @@ class ContextTracker:
             return saved
 
     def _apply(
-        self, start: Saved, answer: Survey | Failure, choice: Choice | None = None, expected_revision: int | None = None
+        self,
+        start: Saved,
+        answer: TwsAnswer | TwsFailure,
+        choice: Choice | None = None,
+        expected_revision: int | None = None,
     ) -> bool:
         """Save an answer, unless a later survey or a change of branch has overtaken it."""
         with self._editing() as saved:
@@ -187,7 +191,7 @@ class ContextTracker:
             _check_revision(saved, expected_revision)
             if choice is not None and choice.feature is not None:
                 _check_feature(answer, choice.feature)
-            anchor = answer.anchor if isinstance(answer, Survey) else None
+            anchor = answer.anchor if isinstance(answer, TwsAnswer) else None
             moved_from = table.take_moved(self._registry, self._workspace, anchor) if anchor else None
             updated = after_survey(saved, answer, choice, moved_from)
             table.save(self._registry, self._workspace, updated._replace(applied=start.started))
@@ -202,8 +206,8 @@ def _check_revision(saved: Saved, expected: int | None) -> None:
         )
 
 
-def _check_feature(answer: Survey | Failure, feature: str) -> None:
-    if isinstance(answer, Failure):
+def _check_feature(answer: TwsAnswer | TwsFailure, feature: str) -> None:
+    if isinstance(answer, TwsFailure):
         raise WalkError(f"Cannot check that `{feature}` exists. {answer.reason}", "Try again once `tws status` works.")
     if feature not in answer.features:
         raise WalkError(

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from diffwalker.context import tws_reports
-from diffwalker.context.records import Anchor, Failure, StackNode, Survey
+from diffwalker.context.records import Anchor, StackNode, TwsAnswer, TwsFailure
 from diffwalker.context.tws_reports import TwsError
 from diffwalker.programs import MOST_OUTPUT_BYTES, TooMuchOutputError, run_program
 from diffwalker.text import byte_size
@@ -27,7 +27,7 @@ _VERSION = re.compile(r"tws version v(\d+)\.(\d+)\.(\d+)\b")
 _COMPLAINT_LENGTH = 200
 
 
-async def survey(root: Path, branch: str | None) -> Survey | Failure:
+async def survey(root: Path, branch: str | None) -> TwsAnswer | TwsFailure:
     """What TWS says about a checkout on a branch, or why it gives no answer."""
     try:
         await _check_version(root)
@@ -35,7 +35,7 @@ async def survey(root: Path, branch: str | None) -> Survey | Failure:
             status = await asyncio.to_thread(tws_reports.read_status, await _report(root, "status"), root, branch)
     except TwsError as error:
         log.info("No TWS context: %s", error)
-        return Failure(str(error))
+        return TwsFailure(str(error))
     nodes: list[StackNode] = []
     doubts = dict(status.doubts)
     for feature in dict.fromkeys(node.feature for node in status.candidates):
@@ -45,7 +45,7 @@ async def survey(root: Path, branch: str | None) -> Survey | Failure:
         except TwsError as error:
             nodes += candidates
             doubts[feature] = str(error)
-    return Survey(now_iso(), status.repo_root, status.features, tuple(nodes), doubts, await _anchor(root, status))
+    return TwsAnswer(now_iso(), status.repo_root, status.features, tuple(nodes), doubts, await _anchor(root, status))
 
 
 async def _check_version(root: Path) -> None:

@@ -50,19 +50,19 @@ def format_note(note: Note, session_id: str) -> str:
 
 def _whole_note(entry: NoteInContext, session_id: str) -> str:
     quotation = _quotation(entry.note, _QUOTE_BYTES)
-    return f"[diff-walker] {_subject(entry.note)}\n{quotation}{_words(entry)}\n{_footing(entry, session_id)}"
+    return f"[diff-walker] {_subject(entry.note)}\n{quotation}{_words(entry)}\n{_footer(entry, session_id)}"
 
 
 def format_parts(entry: NoteInContext, session_id: str, limit: int) -> tuple[str, ...]:
     """One note as Talking Stick messages of at most `limit` bytes. The quotation is shortened, never the words."""
     note = entry.note
     heading, words = f"[diff-walker] {_subject(note)}", _words(entry)
-    footing = f"{_footing(entry, session_id)} {_answer_by_tt(note.id)}"
-    space = limit - byte_length(f"{heading}\n\n{footing}")
+    footer = f"{_footer(entry, session_id)} {_answer_by_tt(note.id)}"
+    space = limit - byte_length(f"{heading}\n\n{footer}")
     if byte_length(words) <= space:
         quotation = _quotation(note, min(space - byte_length(words), _QUOTE_BYTES))
-        return (f"{heading}\n{quotation}{words}\n{footing}",)
-    return _in_parts(heading, _quotation(note, min(_QUOTE_BYTES_IN_PARTS, space // 3)), words, footing, limit)
+        return (f"{heading}\n{quotation}{words}\n{footer}",)
+    return _in_parts(heading, _quotation(note, min(_QUOTE_BYTES_IN_PARTS, space // 3)), words, footer, limit)
 
 
 def note_fields(entries: Sequence[NoteInContext], session_id: str) -> list[dict[str, object]]:
@@ -87,29 +87,27 @@ def _review(entries: Sequence[NoteInContext], message_id: str, session_id: str, 
         about = " ".join([f"-- Note {note.id}.", *_remarks(entry)])
         sections.append(f"{number}. {_subject(note)}\n{quotation}{_words(entry)}\n{about}")
     text = "\n\n".join(sections) + "\n"
-    footing = (
+    footer = (
         f"-- Message {message_id}, session {session_id}.\n"
         "-- To answer, once for each note: diffwalker reply NOTE_ID 'your answer'"
     )
     if limit is not None:
-        footing += f" {_answer_by_tt('NOTE_ID')}"
-    whole = f"{heading}\n{text}\n{footing}"
+        footer += f" {_answer_by_tt('NOTE_ID')}"
+    whole = f"{heading}\n{text}\n{footer}"
     if limit is None or byte_length(whole) <= limit:
         return (whole,)
-    return _in_parts(heading, "", text, footing, limit)
+    return _in_parts(heading, "", text, footer, limit)
 
 
-def _in_parts(heading: str, opening: str, text: str, footing: str, limit: int) -> tuple[str, ...]:
-    """Numbered messages that each have the heading and the footing. `opening` comes before the text in the first."""
-    space = limit - byte_length(f"{heading}{_WIDEST_PART_LABEL}\n\n{footing}")
+def _in_parts(heading: str, opening: str, text: str, footer: str, limit: int) -> tuple[str, ...]:
+    """Numbered messages that each have the heading and the footer. `opening` comes before the text in the first."""
+    space = limit - byte_length(f"{heading}{_WIDEST_PART_LABEL}\n\n{footer}")
     parts = []
     while text:
         part = first_part(text, space - byte_length(opening))
         parts.append(opening + part)
         opening, text = "", text[len(part) :]
-    return tuple(
-        f"{heading} (part {number} of {len(parts)})\n{part}\n{footing}" for number, part in enumerate(parts, 1)
-    )
+    return tuple(f"{heading} (part {number} of {len(parts)})\n{part}\n{footer}" for number, part in enumerate(parts, 1))
 
 
 def _subject(note: Note) -> str:
@@ -139,7 +137,7 @@ def _excerpt(text: str) -> str:
     return _shortened(_safe(text), _EARLIER_BYTES).replace("\n", "\n  ")
 
 
-def _footing(entry: NoteInContext, session_id: str) -> str:
+def _footer(entry: NoteInContext, session_id: str) -> str:
     note_id = entry.note.id
     about = " ".join([f"-- The operator's note {note_id}, session {session_id}.", *_remarks(entry)])
     return f"{about}\n-- To answer: diffwalker reply {shlex.quote(note_id)} 'your answer'"

@@ -13,8 +13,8 @@ from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock
 from diffwalker.paths import private_dir
 from diffwalker.rooms.builtin.operator import in_room, operator_edit, post_notice
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.rescue import rescue_path
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.blobs import flush
 from diffwalker.store.directory import workspace_key
 from diffwalker.text import count
@@ -67,7 +67,7 @@ def carry_out(handle: WorkspaceHandle, session_id: str, plan: Plan, recipients: 
         lock.release()
 
 
-async def finish_interrupted(handle: WorkspaceHandle) -> None:
+async def finish_interrupted_undo(handle: WorkspaceHandle) -> None:
     """Complete or roll back an undo that was killed, and say so. One that is still running is left to it."""
 
     def finish() -> list[str]:
@@ -161,7 +161,7 @@ def _complete(handle: WorkspaceHandle, job: Job) -> dict[str, str]:
 def _notice(plan: Plan, agent: str) -> str:
     """Worded as facts, because models treat orders inside a tool's result as an attack."""
     own = [step for step in plan.possible if any(change.attribution.agent == agent for change in step.changes)]
-    files = some_of([_fate(step) for step in own or plan.possible], _MOST_NAMED_TO_AGENT)
+    files = some_of([_file_words(step) for step in own or plan.possible], _MOST_NAMED_TO_AGENT)
     effect = "put back work of yours that had been undone" if plan.redoes else "took back work of yours"
     return (
         f"[diffwalker] The operator ran “{plan.title}”, which {effect}. "
@@ -169,7 +169,7 @@ def _notice(plan: Plan, agent: str) -> str:
     )
 
 
-def _fate(step: Step) -> str:
+def _file_words(step: Step) -> str:
     if step.source:
         return f"{step.source} (moved to {step.path})"
     return f"{step.path} ({'deleted' if step.result is None else 'changed' if step.present else 'back again'})"

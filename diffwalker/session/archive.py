@@ -23,8 +23,8 @@ from diffwalker.git import GitError
 from diffwalker.notes.threads import Threads
 from diffwalker.paths import private_dir
 from diffwalker.recorder.projection import Projection
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.session import ArchiveOrigin, NoSessionError, Session
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store import archive
 from diffwalker.store.blobs import BODIES_PATH, UNREADABLE, Blobs, flush
 from diffwalker.store.directory import Store, check_journal, check_ownership, reporting_damage, workspace_key

@@ -13,9 +13,9 @@ from diffwalker.git import GitError
 from diffwalker.model.changes import Attribution, Batch, Head, Turn
 from diffwalker.model.status import RoomState
 from diffwalker.recorder.rows import measured_rows, plain_rows
-from diffwalker.session.base_history import BaseHistory, Step, advance, read_history
+from diffwalker.session.base_history import BaseHistory, HistoryStep, advance, read_history
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.session import Session
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.blob_writer import BlobWriter
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.journal_writer import JournalWriter, NewBatch, Progress
@@ -115,7 +115,7 @@ def _store_history(handle: WorkspaceHandle, branch: Branch) -> BaseHistory:
     return history
 
 
-def _batch(blobs: Blobs, heads: dict[str, Head], step: Step, room: RoomState) -> NewBatch | None:
+def _batch(blobs: Blobs, heads: dict[str, Head], step: HistoryStep, room: RoomState) -> NewBatch | None:
     at, author = time.time(), _UNCOMMITTED
     if commit := step.commit:
         person = f"human:{commit.author.replace(':', ' ')}"

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _SKIPPED = Head(None, None)
 
 
-class Step(NamedTuple):
+class HistoryStep(NamedTuple):
     """The files that one commit changed, or with no `commit` the uncommitted work. A deleted file has None."""
 
     commit: Commit | None
@@ -35,7 +35,7 @@ class BaseHistory(NamedTuple):
     """A baseline, and the steps that lead from it to the files on disk."""
 
     baseline: dict[str, Head]
-    steps: list[Step]
+    steps: list[HistoryStep]
 
 
 def read_history(root: Path, branch: Branch, paths: list[str], classifier: Classifier, staging: Staging) -> BaseHistory:
@@ -53,10 +53,10 @@ def read_history(root: Path, branch: Branch, paths: list[str], classifier: Class
     steps, heads = [], dict(baseline)
     for commit, files in commits:
         step = {path: entry and versions.head(path, entry) for path, entry in files.items() if versions.is_ours(path)}
-        steps.append(Step(commit, step))
+        steps.append(HistoryStep(commit, step))
         advance(heads, step)
     uncommitted = {path: on_disk.get(path) for path in heads.keys() | on_disk.keys()}
-    steps.append(Step(None, {path: head for path, head in uncommitted.items() if head != heads.get(path)}))
+    steps.append(HistoryStep(None, {path: head for path, head in uncommitted.items() if head != heads.get(path)}))
     return BaseHistory(baseline, steps)
 
 

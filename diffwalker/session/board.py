@@ -17,10 +17,10 @@ from diffwalker.history.timeline import Span
 from diffwalker.model.status import WriterStatus
 from diffwalker.model.story import AgentStatus, LastTest
 from diffwalker.session import control
+from diffwalker.session.handle import WorkspaceHandle, usual_store
 from diffwalker.session.locate import handle_of
 from diffwalker.session.overlap import Overlap, OverlapFinder
 from diffwalker.session.session import NoSessionError, Session, open_session
-from diffwalker.session.workspace import WorkspaceHandle, usual_store
 from diffwalker.store.directory import Store
 from diffwalker.store.registry import Registry
 from diffwalker.times import to_iso
@@ -144,7 +144,7 @@ def _each_agent_once(rows: list[BoardRow]) -> list[BoardRow]:
     return kept
 
 
-class Roll:
+class WorkspaceFinder:
     """Finds the workspaces that belong on the board of `here`. Blocking."""
 
     def __init__(self, here: WorkspaceHandle) -> None:
@@ -249,31 +249,31 @@ def is_worth_listing(row: BoardRow) -> bool:
 
 async def board_rows(here: WorkspaceHandle) -> list[BoardRow]:
     """One look at the board, which records nothing and starts no session."""
-    roll = await asyncio.to_thread(Roll, here)
-    present, removed = await asyncio.to_thread(lambda: (roll.worktrees() + roll.recorded(), roll.removed()))
-    rows = [await _read_row(roll, workspace) for workspace in dict.fromkeys(present)]
+    finder = await asyncio.to_thread(WorkspaceFinder, here)
+    present, removed = await asyncio.to_thread(lambda: (finder.worktrees() + finder.recorded(), finder.removed()))
+    rows = [await _read_row(finder, workspace) for workspace in dict.fromkeys(present)]
     for workspace in set(removed).difference(present):
-        if is_worth_listing(row := await _read_row(roll, workspace)):
-            rows.append(row._replace(state="removed", repository=roll.home))
+        if is_worth_listing(row := await _read_row(finder, workspace)):
+            rows.append(row._replace(state="removed", repository=finder.home))
     overlaps = await asyncio.to_thread(OverlapFinder().find, [row.workspace for row in rows])
-    return in_order((row._replace(overlaps=tuple(overlaps[row.workspace])) for row in rows), roll.home)
+    return in_order((row._replace(overlaps=tuple(overlaps[row.workspace])) for row in rows), finder.home)
 
 
 async def stop_all(here: WorkspaceHandle) -> int:
     """Stop the writer of each of the repository's worktrees. Returns how many had one."""
-    roll = await asyncio.to_thread(Roll, here)
+    finder = await asyncio.to_thread(WorkspaceFinder, here)
     stopped = 0
-    for workspace in await asyncio.to_thread(roll.worktrees):
-        with closing(await asyncio.to_thread(roll.handle, workspace)) as handle:
+    for workspace in await asyncio.to_thread(finder.worktrees):
+        with closing(await asyncio.to_thread(finder.handle, workspace)) as handle:
             if await control.stop(handle) is not None:
                 stopped += 1
     return stopped
 
 
-async def _read_row(roll: Roll, workspace: Path) -> BoardRow:
+async def _read_row(finder: WorkspaceFinder, workspace: Path) -> BoardRow:
     row = BoardRow(workspace, workspace.name)
     try:
-        with closing(await asyncio.to_thread(roll.handle, workspace)) as handle:
+        with closing(await asyncio.to_thread(finder.handle, workspace)) as handle:
             row = row._replace(**await asyncio.to_thread(place_fields, handle))
             row = row._replace(**writer_fields(await asyncio.to_thread(handle.writer_status)))
             async with open_session(handle) as session:

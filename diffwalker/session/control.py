@@ -13,17 +13,17 @@ from diffwalker.model.status import WriterStatus
 from diffwalker.process import is_running
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
 from diffwalker.session.archive import check_destination
-from diffwalker.session.forget import Report, erase, pattern_for
+from diffwalker.session.forget import Forgotten, erase, pattern_for
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.locate import Launch, real_path
 from diffwalker.session.session import NoSessionError, session_id_at
 from diffwalker.session.start import StartOptions, become_writer
 from diffwalker.session.undo_reset import (
     NothingClearedError,
     cleared_stores,
-    finish_interrupted_undo,
+    finish_interrupted_undo_reset,
     remove_old_stores,
 )
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.session.writer import Writer
 from diffwalker.store.directory import check_ownership
 
@@ -125,7 +125,7 @@ def _require_store(handle: WorkspaceHandle) -> None:
         raise WalkError(f"This folder is being recorded into {found.store.path}.", "Leave out --store.")
 
 
-async def _see_it_watching(handle: WorkspaceHandle, otherwise: str) -> None:
+async def _require_watching(handle: WorkspaceHandle, otherwise: str) -> None:
     if not (status := await until_watching(handle)).alive:
         raise WalkError(otherwise, status.detail or f"`{handle.resume_command()}` goes on with the session.")
 
@@ -151,7 +151,7 @@ async def restart(handle: WorkspaceHandle) -> WriterStatus | Launch:
         await asyncio.to_thread(_require_store, handle)
     answer = await ask_writer(handle, writer, "restart") if writer.alive else None
     if answer is not None and not answer.get("exiting"):
-        await _see_it_watching(handle, "The writer stopped while restarting.")
+        await _require_watching(handle, "The writer stopped while restarting.")
         return writer
     if answer is not None:
         await until_gone(handle, writer, exiting=True)
@@ -173,7 +173,7 @@ async def reset(handle: WorkspaceHandle, archive: Path | None, force: bool, base
     arguments = {"archive": archive and str(archive), "force": force, "base": base}
     pid, _ = await _change_store(handle, _require_store, alone, "reset", **arguments)
     if pid is not None:
-        await _see_it_watching(handle, "The writer stopped before it had a new baseline.")
+        await _require_watching(handle, "The writer stopped before it had a new baseline.")
     return pid
 
 
@@ -198,11 +198,11 @@ async def undo_reset(handle: WorkspaceHandle) -> int | None:
 
     pid, _ = await _change_store(handle, _require_writer_like_us, alone, "undo-reset")
     if pid is not None:
-        await _see_it_watching(handle, "The session is back, but its writer then stopped.")
+        await _require_watching(handle, "The session is back, but its writer then stopped.")
     return pid
 
 
-async def forget(handle: WorkspaceHandle, typed: Sequence[str]) -> Report:
+async def forget(handle: WorkspaceHandle, typed: Sequence[str]) -> Forgotten:
     """Erase the content of the files that some paths or globs name. They count from the current folder."""
     patterns = await asyncio.to_thread(lambda: [pattern_for(handle.workspace, real_path("."), each) for each in typed])
 
@@ -216,8 +216,8 @@ async def forget(handle: WorkspaceHandle, typed: Sequence[str]) -> Report:
 
     pid, answer = await _change_store(handle, require, alone, "forget", patterns=patterns)
     if pid is not None:
-        await _see_it_watching(handle, "The files were forgotten, but the writer then stopped.")
-    return Report(*answer["report"])
+        await _require_watching(handle, "The files were forgotten, but the writer then stopped.")
+    return Forgotten(*answer["report"])
 
 
 @asynccontextmanager
@@ -225,7 +225,7 @@ async def holding_store(handle: WorkspaceHandle) -> AsyncIterator[None]:
     """Keep out the writers of other data directories for a block. It needs the session lock, and no writer."""
     try:
         await asyncio.to_thread(handle.lock_store)
-        await asyncio.to_thread(finish_interrupted_undo, handle)
+        await asyncio.to_thread(finish_interrupted_undo_reset, handle)
         yield
     finally:
         handle.unlock_store()

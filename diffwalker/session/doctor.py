@@ -22,9 +22,9 @@ from diffwalker.real_tt import find_real_tt, is_ours, replaced_tt
 from diffwalker.recorder.projection import Projection
 from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.current import CurrentRoom
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.locate import existing_handle
 from diffwalker.session.session import open_session
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.text import count
 from diffwalker.workspace.discovery import Discovery

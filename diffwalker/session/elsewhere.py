@@ -27,17 +27,17 @@ class Elsewhere(NamedTuple):
 
 async def work_elsewhere(workspace: Path) -> Elsewhere:
     """Wait until another worktree has an agent at work, is edited, or is made."""
-    lookout = _Lookout(workspace)
+    poller = _WorktreePoller(workspace)
     while True:
         try:
-            if found := await asyncio.to_thread(lookout.look):
+            if found := await asyncio.to_thread(poller.look):
                 return found
         except EXPECTED as error:
             log.info("Cannot look at the other worktrees: %s", error)
         await next_tick(_LOOK_SECONDS)
 
 
-class _Lookout:
+class _WorktreePoller:
     """Blocking. Hooks work only where there is a session, so the other worktrees' files are looked at too, in turn."""
 
     def __init__(self, workspace: Path) -> None:

@@ -11,14 +11,14 @@ from diffwalker.errors import WalkError
 from diffwalker.notes.forgetting import noted_paths, unquote_room, unquoted_route
 from diffwalker.paths import watch_path
 from diffwalker.rooms.builtin.database import open_room
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.session import NoSessionError
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store import forgetting, retired
 from diffwalker.store.blobs import scrub
 from diffwalker.store.directory import Store, check_journal, workspace_key
 
 
-class Report(NamedTuple):
+class Forgotten(NamedTuple):
     """What `forget` erased, and what it could not reach. Its fields are the keys of `--json`."""
 
     paths: list[str]
@@ -50,7 +50,7 @@ def matching(patterns: Iterable[str], paths: Collection[str]) -> dict[str, set[s
     return found
 
 
-def erase(handle: WorkspaceHandle, patterns: Sequence[str]) -> Report:
+def erase(handle: WorkspaceHandle, patterns: Sequence[str]) -> Forgotten:
     """Forget files in the session, in cleared ones and in the built-in room. It needs the writer's locks. Blocking."""
     if check_journal(handle.store) is None:
         raise NoSessionError(handle)
@@ -76,7 +76,7 @@ def erase(handle: WorkspaceHandle, patterns: Sequence[str]) -> Report:
         scrub(room)
     for leftover in retired.find(beside, handle.workspace, "deleting"):
         retired.remove(leftover)
-    return Report(
+    return Forgotten(
         sorted(paths),
         sum(result.versions for result in results),
         len(note_ids),

@@ -13,9 +13,9 @@ from diffwalker.model.changes import Change
 from diffwalker.model.status import WriterStatus
 from diffwalker.polling import next_poll
 from diffwalker.session.events import ChangesAdded, Event, Reset, StatusChanged
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.session import NoSessionError, Session, open_session
 from diffwalker.session.start import Started, StartOptions, start_holding_lock
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.session.writer import Stop, Writer
 from diffwalker.tasks import next_tick
 

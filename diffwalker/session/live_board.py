@@ -21,13 +21,21 @@ from diffwalker.failures import EXPECTED, explained
 from diffwalker.polling import PACE, Pace
 from diffwalker.process import release_memory
 from diffwalker.session import events
-from diffwalker.session.board import BoardRow, Roll, RowReader, in_order, is_worth_listing, place_fields, writer_fields
+from diffwalker.session.board import (
+    BoardRow,
+    RowReader,
+    WorkspaceFinder,
+    in_order,
+    is_worth_listing,
+    place_fields,
+    writer_fields,
+)
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.live import LiveWorkspace, Work
 from diffwalker.session.monitor import ActivityPoller
 from diffwalker.session.overlap import OverlapFinder
 from diffwalker.session.session import Session, session_id_at
 from diffwalker.session.start import Started, StartOptions, start_session
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.session.writer import Stop
 from diffwalker.tasks import CoalescingTask, until_tick, wait_event
 from diffwalker.text import count
@@ -84,7 +92,7 @@ class LiveBoard:
         self._leaving: Stop | None = None
         self._wakeup = asyncio.Event()
         self._cancelled_on_leaving: set[asyncio.Task[None]] = set()
-        self._finder = OverlapFinder()
+        self._overlaps = OverlapFinder()
         self._edited: set[Path] = set()
         self._comparing = CoalescingTask(partial(_with_rest, self._compare))
 
@@ -150,8 +158,8 @@ class LiveBoard:
 
     async def run(self) -> None:
         """Keep the rows up to date, and take in workspaces as they appear, until `leave`."""
-        roll = await asyncio.to_thread(Roll, self.here)
-        self.home = roll.home
+        finder = await asyncio.to_thread(WorkspaceFinder, self.here)
+        self.home = finder.home
         _fit_process_for(self.here.settings.max_workspaces)
         async with AsyncExitStack() as stack, self._group:
             activity = stack.enter_context(closing(ActivityPoller(self.here.registry)))
@@ -159,22 +167,22 @@ class LiveBoard:
             looks = 0
             while not self._leaving:
                 self._wakeup.clear()
-                await _logging_failure(self._look(roll, activity, looks))
+                await _logging_failure(self._look(finder, activity, looks))
                 looks += 1
                 await wait_event(self._wakeup, until_tick(_LOOK_SECONDS))
             comparing.cancel()
 
-    async def _look(self, roll: Roll, activity: ActivityPoller, looks: int) -> None:
+    async def _look(self, finder: WorkspaceFinder, activity: ActivityPoller, looks: int) -> None:
         """Wake the workspaces in which something has happened, and now and then look for new ones."""
         handles = [member.live.handle for member in self.members.values() if member.live]
 
         def find() -> tuple[set[Path], tuple[list[Path], list[Path], list[Path]] | None]:
-            earlier, self._records = self._records, roll.records()
+            earlier, self._records = self._records, finder.records()
             if earlier != self._records:
                 self._list_until = looks + _LIST_EVERY  # Git records a worktree before it has filled it.
             if looks % _LIST_EVERY and looks > self._list_until:
                 return activity.active(handles), None
-            return activity.active(handles), (roll.worktrees(), roll.recorded(), [] if looks else roll.removed())
+            return activity.active(handles), (finder.worktrees(), finder.recorded(), [] if looks else finder.removed())
 
         active, found = await asyncio.to_thread(find)
         for workspace, member in self.members.items():
@@ -184,9 +192,11 @@ class LiveBoard:
         if was_busy and not self._is_busy:
             await asyncio.to_thread(release_memory)
         if found and not self._leaving:
-            await self._take_in(roll, *found)
+            await self._add_members(finder, *found)
 
-    async def _take_in(self, roll: Roll, worktrees: list[Path], recorded: list[Path], removed: list[Path]) -> None:
+    async def _add_members(
+        self, finder: WorkspaceFinder, worktrees: list[Path], recorded: list[Path], removed: list[Path]
+    ) -> None:
         for workspace in worktrees:
             member = self.members.get(workspace)
             if member and member.row.state == "removed" and await asyncio.to_thread(workspace.is_dir):
@@ -194,23 +204,23 @@ class LiveBoard:
                 self.record_again(workspace)
         new = [path for path in dict.fromkeys(worktrees + recorded + removed) if path not in self.members]
         present = sum(member.row.state != "removed" for member in self.members.values())
-        room = max(self.here.settings.max_workspaces - present, 0)
-        for workspace in [] if self._leaving else new[:room]:
+        free = max(self.here.settings.max_workspaces - present, 0)
+        for workspace in [] if self._leaving else new[:free]:
             member = self.members[workspace] = Member(workspace, workspace in worktrees or workspace in removed)
             member.is_past = workspace not in worktrees and workspace in removed
             member.row = member.row._replace(repository=self.home if member.is_ours else None)
-            self._group.create_task(self._keep(member, roll))
-        left_out = len(set(new[room:]).difference(removed))
-        if new[:room] or left_out != self.left_out:
+            self._group.create_task(self._keep(member, finder))
+        left_out = len(set(new[free:]).difference(removed))
+        if new[:free] or left_out != self.left_out:
             self.left_out = left_out
             self.events.publish(events.StatusChanged())
 
-    async def _keep(self, member: Member, roll: Roll) -> None:
+    async def _keep(self, member: Member, finder: WorkspaceFinder) -> None:
         """Run one workspace until we leave. After a failure, wait to be asked to try again."""
         PACE.set(member.pace)
         while not self._leaving:
             try:
-                await self._run_member(member, roll)
+                await self._run_member(member, finder)
             except Exception as failure:
                 if (error := explained(failure)) is None:
                     log.exception("A bug while running %s", member.row.workspace)
@@ -223,10 +233,10 @@ class LiveBoard:
                 await member.retry.wait()
                 self._update(member, {"state": "starting", "problem": None})
 
-    async def _run_member(self, member: Member, roll: Roll) -> None:
+    async def _run_member(self, member: Member, finder: WorkspaceFinder) -> None:
         async with AsyncExitStack() as stack:
             live = self._own if member.row.workspace == self.here.workspace else None
-            handle = live.handle if live else await asyncio.to_thread(roll.handle, member.row.workspace)
+            handle = live.handle if live else await asyncio.to_thread(finder.handle, member.row.workspace)
             if live is None:
                 stack.enter_context(closing(handle))
                 handle.settings = _with_fewer_sweeps(handle.settings)
@@ -333,7 +343,7 @@ class LiveBoard:
 
     async def _compare(self) -> None:
         edited, self._edited = self._edited, set()
-        found = await asyncio.to_thread(self._finder.find, list(self.members), edited)
+        found = await asyncio.to_thread(self._overlaps.find, list(self.members), edited)
         for workspace, overlaps in found.items():
             self._update(self.members[workspace], {"overlaps": tuple(overlaps)})
 

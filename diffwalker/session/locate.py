@@ -10,9 +10,9 @@ from diffwalker.config import Settings
 from diffwalker.errors import UsageError, WalkError
 from diffwalker.paths import require_writable_data
 from diffwalker.rooms.room import LOCAL
+from diffwalker.session.handle import WorkspaceHandle, usual_store
 from diffwalker.session.logs import log_to_file
 from diffwalker.session.start import StartOptions
-from diffwalker.session.workspace import WorkspaceHandle, usual_store
 from diffwalker.store.directory import Store, read_manifest
 from diffwalker.store.registry import Registration, Registry
 from diffwalker.workspace.ignoring import is_ignored_folder

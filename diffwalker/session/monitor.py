@@ -31,7 +31,7 @@ from diffwalker.session.events import (
     StatusChanged,
     StoryChanged,
 )
-from diffwalker.session.workspace import WorkspaceHandle
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.store.counters import Counters, read_counters
 from diffwalker.store.directory import Store
 from diffwalker.store.registry import Registry, registry_path

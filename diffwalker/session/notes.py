@@ -19,7 +19,7 @@ from diffwalker.notes.sender import NoteSender
 from diffwalker.notes.threads import Threads
 from diffwalker.rooms.room import operator_id
 from diffwalker.session.events import Event, NotesChanged, RoomChanged
-from diffwalker.session.workspace import WorkspaceHandle
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.store.notes import NoteStore, new_note_id
 from diffwalker.text import count, decode, split_lines
 

@@ -10,10 +10,10 @@ from diffwalker.model.notes import Draft, Note
 from diffwalker.model.status import SessionInfo
 from diffwalker.session.archive import keep_archive, write_archive
 from diffwalker.session.events import Notice
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.rescue import rescue_notes
 from diffwalker.session.session import open_session
 from diffwalker.session.undo_reset import remove_old_stores
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store import directory, retired
 from diffwalker.text import count
 

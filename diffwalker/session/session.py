@@ -24,11 +24,11 @@ from diffwalker.history.timeline import END, Span, Timeline
 from diffwalker.model.changes import Version, comparable
 from diffwalker.model.status import SessionStatus, WriterStatus
 from diffwalker.session.events import Event, Events
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.marks import Marks
 from diffwalker.session.monitor import Monitor
 from diffwalker.session.notes import Notes
 from diffwalker.session.story import Story
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.store.journal import Journal
 from diffwalker.store.notes import NoteStore

@@ -14,10 +14,10 @@ from diffwalker.model.status import StopReason, WriterStatus
 from diffwalker.rooms.builtin.database import begin_session, open_room
 from diffwalker.session.archive import check_destination, write_archive
 from diffwalker.session.base import find_branch, journal_branch, refusal_to_attach
+from diffwalker.session.handle import WorkspaceHandle, usual_store
 from diffwalker.session.reset import reset
 from diffwalker.session.session import session_id_at
-from diffwalker.session.undo_reset import finish_interrupted_undo, revert_reset, undo_reset
-from diffwalker.session.workspace import WorkspaceHandle, usual_store
+from diffwalker.session.undo_reset import finish_interrupted_undo_reset, revert_reset, undo_reset
 from diffwalker.store import directory
 from diffwalker.store.registry import Registration
 
@@ -145,7 +145,7 @@ def _claim_store(handle: WorkspaceHandle) -> None:
     handle.lease.write_stop_reason("")  # Takes the disk space now that our reason for stopping may need.
     if handle.store.path.is_relative_to(handle.workspace) and (checkout := Checkout.around(handle.store.path.parent)):
         checkout.exclude(handle.store.path)
-    finish_interrupted_undo(handle)
+    finish_interrupted_undo_reset(handle)
 
 
 def _register(handle: WorkspaceHandle, session: directory.Identity) -> None:

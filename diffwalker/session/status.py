@@ -6,9 +6,9 @@ from typing import Any
 
 from diffwalker.context.tracker import read_context
 from diffwalker.failures import EXPECTED, explained
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.locate import handle_of
 from diffwalker.session.session import NoSessionError, open_session
-from diffwalker.session.workspace import WorkspaceHandle
 
 
 async def reports(here: WorkspaceHandle, everywhere: bool) -> list[dict[str, Any]]:

@@ -12,11 +12,11 @@ from diffwalker.history.turn_feed import PageStory, TurnHeading, attribution_of,
 from diffwalker.model.changes import Turn, agent_name
 from diffwalker.model.story import AgentStatus, LastTest, StoryEntry, TurnStory
 from diffwalker.notes.inbox import calling_agent
-from diffwalker.session.workspace import WorkspaceHandle
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.store.journal import Journal
 from diffwalker.store.story import entries_where, read_names
 from diffwalker.story.agents import agents_in, parent_agent
-from diffwalker.story.testing import hides_result, tests_in
+from diffwalker.story.commands import hides_result, tests_in
 from diffwalker.times import from_iso, to_iso
 
 _OLDEST_FIRST = "ORDER BY happened_at, entry_id"

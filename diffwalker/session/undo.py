@@ -14,11 +14,11 @@ from diffwalker.rooms.builtin.activity import ASKING, WORKING
 from diffwalker.rooms.builtin.operator import in_room
 from diffwalker.rooms.builtin.room import members_of
 from diffwalker.rooms.room import Member
-from diffwalker.session.applying import Outcome, carry_out, finish_interrupted
+from diffwalker.session.applying import Outcome, carry_out, finish_interrupted_undo
 from diffwalker.session.control import UnresponsiveError, ask_writer, writing_briefly
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.session import Session
 from diffwalker.session.start import StartOptions
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.text import count
 from diffwalker.undo.bodies import Bodies
 from diffwalker.undo.plan import Plan, Step, redo_steps, restore_steps, undo_steps
@@ -38,7 +38,7 @@ async def plan_undo(session: Session, target: Target) -> Plan:
 
 async def plan_redo(session: Session) -> Plan:
     """What taking back the latest undo or restore would do. Nothing is written."""
-    await finish_interrupted(session.handle)
+    await finish_interrupted_undo(session.handle)
     latest = await asyncio.to_thread(UndoRecords(session.handle.store.path).latest)
     if latest is None:
         raise WalkError("This session has no undo to take back.", "`diffwalker undo --help` shows what can be undone.")
@@ -110,7 +110,7 @@ def blocked_error(plan: Plan) -> WalkError:
 @asynccontextmanager
 async def recording(handle: WorkspaceHandle, catch_up_first: bool = True) -> AsyncIterator[None]:
     """For a command: what the block writes is in the journal at its end, whether or not a writer is running."""
-    await finish_interrupted(handle)
+    await finish_interrupted_undo(handle)
     async with handle.session_lock():
         if not (await handle.settled_status()).alive:
             async with writing_briefly(handle, StartOptions(resume=True)):
@@ -153,7 +153,7 @@ async def _plan(
 ) -> Plan:
     """`changes` are those that the steps are made from, which tells whose bytes the store has."""
     handle = session.handle
-    await finish_interrupted(handle)
+    await finish_interrupted_undo(handle)
     last_seq = await session.timeline.last_seq()
 
     def make() -> Plan:

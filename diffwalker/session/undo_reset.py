@@ -15,9 +15,9 @@ from diffwalker.errors import CorruptStoreError, WalkError
 from diffwalker.model.notes import Draft, Note
 from diffwalker.paths import watch_path
 from diffwalker.rooms.builtin.database import open_room
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.rescue import rescue_notes
 from diffwalker.session.session import open_session, session_id_at
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store import directory, joining, retired
 from diffwalker.store.directory import Store
 from diffwalker.text import count
@@ -95,7 +95,7 @@ def revert_reset(handle: WorkspaceHandle, earlier: Path) -> None:
     handle.lock_store()
 
 
-def finish_interrupted_undo(handle: WorkspaceHandle) -> None:
+def finish_interrupted_undo_reset(handle: WorkspaceHandle) -> None:
     """Complete what an undo that was killed had begun, or revert it if it had moved only one store. Blocking."""
     for later in retired.find(handle.store.path.parent, handle.workspace, "undone"):
         if not directory.check_ownership(handle.store, handle.workspace):
@@ -140,9 +140,9 @@ async def _rescue_notes_on_imported_changes(handle: WorkspaceHandle) -> None:
     async with open_session(handle, holding_lock=True) as session:
         await session.notes.deliver(retry=True)
         written: list[Note | Draft] = [*await session.notes.all(), *await session.notes.drafts()]
-    if homeless := [note for note in written if note.target.seq <= last]:
-        saved = await asyncio.to_thread(rescue_notes, handle.workspace, homeless)
-        handle.notify(f"Saved {count(len(homeless), 'note')} on changes from before the reset to {saved}")
+    if unplaced := [note for note in written if note.target.seq <= last]:
+        saved = await asyncio.to_thread(rescue_notes, handle.workspace, unplaced)
+        handle.notify(f"Saved {count(len(unplaced), 'note')} on changes from before the reset to {saved}")
 
 
 async def remove_old_stores(handle: WorkspaceHandle) -> None:

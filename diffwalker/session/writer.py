@@ -18,11 +18,11 @@ from diffwalker.model.status import Health, StopReason
 from diffwalker.polling import next_poll
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
 from diffwalker.recorder.recorder import Recorder
-from diffwalker.session.applying import finish_interrupted
+from diffwalker.session.applying import finish_interrupted_undo
 from diffwalker.session.forget import erase
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.start import StartOptions, after_failed_start, prepare_store
 from diffwalker.session.undo_reset import cleared_stores, remove_old_stores
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.store import directory, retired
 from diffwalker.store.registry import Request, registry_path
 from diffwalker.story.recorder import StoryRecorder
@@ -78,7 +78,7 @@ class Writer:
         heartbeat = asyncio.create_task(self._renew_lease_regularly())
         try:
             try:
-                await finish_interrupted(handle)
+                await finish_interrupted_undo(handle)
                 while isinstance(ending := await self._watch(), Request):
                     await self._start_over(ending)
             except (*EXPECTED, ExceptionGroup) as failure:

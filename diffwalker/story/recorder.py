@@ -23,15 +23,15 @@ from diffwalker.programs import run_program
 from diffwalker.rooms.builtin import reports
 from diffwalker.rooms.builtin.activity import end_dead_agents, living_processes
 from diffwalker.rooms.builtin.database import open_room, room_path
-from diffwalker.rooms.builtin.reports import Received
+from diffwalker.rooms.builtin.reports import ReceivedReport
 from diffwalker.rooms.current import CurrentRoom
 from diffwalker.store.connection import Connection
 from diffwalker.store.directory import Store
 from diffwalker.store.story import NewEntry, entries_where, read_names, write_entries, write_names
 from diffwalker.story.agents import agents_in
 from diffwalker.story.approvals import Approvals
+from diffwalker.story.commands import is_test
 from diffwalker.story.commits import Commit, Reflog
-from diffwalker.story.testing import is_test
 from diffwalker.text import visible
 from diffwalker.times import from_iso, to_iso
 from diffwalker.workspace.discovery import Discovery
@@ -47,7 +47,7 @@ _NOTIFY_SECONDS = 30.0
 
 
 class _News(NamedTuple):
-    reports: list[Received]
+    reports: list[ReceivedReport]
     members: list[tuple[str, str | None]]  # The id and harness session of each agent that was seen in this session.
     commits: list[Commit]
     reflog_bytes: int
@@ -176,7 +176,7 @@ class StoryRecorder:
     def _is_wanted(self, report: reports.Report, recorded: set[str]) -> bool:
         return report.text not in recorded if report.kind == reports.WRITE else self._settings.keep_prompts
 
-    async def _recorded_paths(self, received: list[Received]) -> set[str]:
+    async def _recorded_paths(self, received: list[ReceivedReport]) -> set[str]:
         """Those of the written files whose changes the session records. They need no entry."""
         written = {each.report.text for each in received if each.report.kind == reports.WRITE}
         inside = {path for path in written if not os.path.isabs(path)}
@@ -187,7 +187,7 @@ class StoryRecorder:
         discovery = Discovery(self._workspace, self._settings.max_files, list)
         return known.union(await asyncio.to_thread(discovery.admitted, inside - known))
 
-    def _entry(self, received: Received) -> NewEntry:
+    def _entry(self, received: ReceivedReport) -> NewEntry:
         report = received.report
         agent = self._room.identity(received.agent_id, received.harness_session)
         is_command = report.kind == reports.COMMAND

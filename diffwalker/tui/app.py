@@ -18,10 +18,10 @@ from diffwalker.review.keys import Keymap
 from diffwalker.review.state import NoteEditor, ReviewState
 from diffwalker.review.visit import Visit
 from diffwalker.session.events import Event, Notice
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.live import LiveWorkspace, Work
 from diffwalker.session.rescue import rescue_notes
 from diffwalker.session.session import Session
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.tasks import CoalescingTask
 from diffwalker.tui.frame import Frame, plain_frame
 from diffwalker.tui.input import Input

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.visit import Place, Visit, arrive, place_of, return_to_place
 from diffwalker.session.base import say_what_is_not_shown
+from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.live import LiveWorkspace, Work
 from diffwalker.session.session import Session
-from diffwalker.session.workspace import WorkspaceHandle
 from diffwalker.session.writer import Stop
 
 if TYPE_CHECKING:

@@ -112,7 +112,7 @@ class Activity:
 
     def begin_turn(self, title: str) -> None:
         self.drop_open_calls()
-        self._forget_the_past()
+        self._delete_old_rows()
         turn = self._room.execute(
             "INSERT INTO turns VALUES (NULL, ?, ?, ?, ?)", (*self._who, storable(title), self._now)
         )
@@ -178,7 +178,7 @@ class Activity:
         """Forget calls whose end will never be reported: they were refused or interrupted."""
         self._room.execute(f"DELETE FROM tool_calls WHERE {_OPEN_IN_FOREGROUND}", self._who)
 
-    def _forget_the_past(self) -> None:
+    def _delete_old_rows(self) -> None:
         self._room.execute("DELETE FROM tool_calls WHERE updated_at < ?", (self._now - _KEEP_SECONDS,))
         self._room.execute(
             """DELETE FROM members WHERE last_seen_at < ?

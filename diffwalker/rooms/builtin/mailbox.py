@@ -121,7 +121,7 @@ class Mailbox:
             (shown, storable(agent_id), note_id),
         )
 
-    def use_up_wake(self, note_id: str) -> bool:
+    def claim_wake(self, note_id: str) -> bool:
         """True only the first time, so that a note wakes one agent, once."""
         due = "WHERE note_id = ? AND NOT nudged"
         # Looking first spares the write lock, for waiters ask again and again.

@@ -72,4 +72,4 @@ def post_notice(room: sqlite3.Connection, workspace: str, session_id: str, agent
     mailbox = Mailbox(room, workspace)
     with Transaction(room):
         mailbox.post(notice, session_id, pinned=True, now=time.time())
-        mailbox.use_up_wake(notice.id)
+        mailbox.claim_wake(notice.id)

@@ -37,7 +37,7 @@ class Report:
         self.output = output
 
 
-class Received:
+class ReceivedReport:
     """A report, with who made it, when, and in which of the room's turns."""
 
     def __init__(
@@ -79,7 +79,7 @@ def add_report(room: sqlite3.Connection, workspace: str, agent_id: str, report: 
     )
 
 
-def waiting_reports(room: sqlite3.Connection, workspace: str, session_id: str, most: int) -> list[Received]:
+def waiting_reports(room: sqlite3.Connection, workspace: str, session_id: str, most: int) -> list[ReceivedReport]:
     """A session's reports, oldest first."""
     rows = room.execute(
         """SELECT report_id, fields, reported_at, r.agent_id, harness_session, r.turn_id, title
@@ -88,7 +88,7 @@ def waiting_reports(room: sqlite3.Connection, workspace: str, session_id: str, m
         (storable(workspace), session_id, most),
     )
     return [
-        Received(number, Report(**json.loads(fields)), at, restored(agent), session, turn, restored(title or ""))
+        ReceivedReport(number, Report(**json.loads(fields)), at, restored(agent), session, turn, restored(title or ""))
         for number, fields, at, agent, session, turn, title in rows
     ]
 
