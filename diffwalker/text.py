@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 from typing import AnyStr, NamedTuple
 
 SNIFF_BYTES = 8192
@@ -133,6 +134,12 @@ def visible(text: str, keep: str = "") -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    """Such as `a, b and 3 more`."""
+    named = ", ".join(names[:most])
+    return f"{named} and {len(names) - most:,} more" if len(names) > most else named
 
 
 def byte_size(size: float) -> str:

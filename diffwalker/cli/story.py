@@ -28,7 +28,7 @@ def turns(
     Example: diffwalker turns
     """
 
-    from diffwalker.session.undo import catch_up_if_recording
+    from diffwalker.session.control import catch_up_if_recording
 
     async def show(session: "Session") -> None:
         await catch_up_if_recording(session, "The latest events may be missing.")

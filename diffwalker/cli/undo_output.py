@@ -11,12 +11,12 @@ from diffwalker.model.changes import NOBODY, Change
 from diffwalker.session.applying import Outcome
 from diffwalker.session.bisect import Command, bisect
 from diffwalker.session.blame import blame, trace
+from diffwalker.session.control import catch_up, catch_up_if_recording, recording
 from diffwalker.session.export import export
 from diffwalker.session.session import Session
-from diffwalker.session.undo import apply_plan, blocked_error, catch_up, catch_up_if_recording, plan_restore, recording
-from diffwalker.text import count, visible
+from diffwalker.session.undo import apply_plan, blocked_error, plan_restore
+from diffwalker.text import count, some_of, visible
 from diffwalker.undo.plan import Plan, Step
-from diffwalker.undo.warnings import some_of
 
 _PROMPT_WIDTH = 28
 _BEHIND = "The latest edits may not be in the journal."

@@ -17,10 +17,10 @@ from diffwalker.history.wording import why_no_body
 from diffwalker.model.changes import Change, comparable
 from diffwalker.model.notes import Note
 from diffwalker.session.blame import blame
+from diffwalker.session.control import catch_up_if_recording
 from diffwalker.session.inbox import Received, answer_note, read_inbox
 from diffwalker.session.locate import existing_handle
 from diffwalker.session.session import Session, open_session
-from diffwalker.session.undo import catch_up_if_recording
 from diffwalker.times import to_iso
 
 Result = dict[str, Any]

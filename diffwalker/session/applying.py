@@ -17,10 +17,9 @@ from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.rescue import rescue_path
 from diffwalker.store.blobs import flush
 from diffwalker.store.directory import workspace_key
-from diffwalker.text import count
+from diffwalker.text import count, some_of
 from diffwalker.undo.plan import Plan, Step, needs_body
 from diffwalker.undo.record import UndoRecord, UndoRecords, transitions_of
-from diffwalker.undo.warnings import some_of
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.writing import FileEdit, Job
 

@@ -19,8 +19,7 @@ from diffwalker.model.changes import Change
 from diffwalker.paths import data_dir
 from diffwalker.session.export import export
 from diffwalker.session.session import Session
-from diffwalker.text import count, decode
-from diffwalker.undo.warnings import some_of
+from diffwalker.text import count, decode, some_of
 from diffwalker.workspace.survey import folders_of
 
 _SKIP = 125  # The exit code with which a command says that it cannot judge, as for `git bisect run`.

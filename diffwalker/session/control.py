@@ -12,11 +12,12 @@ from diffwalker.errors import WalkError
 from diffwalker.model.status import WriterStatus
 from diffwalker.process import is_running
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
+from diffwalker.session.applying import finish_interrupted_undo
 from diffwalker.session.archive import check_destination
 from diffwalker.session.forget import Forgotten, erase, pattern_for
 from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.locate import Launch, real_path
-from diffwalker.session.session import NoSessionError, session_id_at
+from diffwalker.session.session import NoSessionError, Session, session_id_at
 from diffwalker.session.start import StartOptions, become_writer
 from diffwalker.session.undo_reset import (
     NothingClearedError,
@@ -114,6 +115,43 @@ async def writing_briefly(handle: WorkspaceHandle, options: StartOptions) -> Asy
         stop = await running
     if stop.error:
         raise stop.error
+
+
+@asynccontextmanager
+async def recording(handle: WorkspaceHandle, catch_up_first: bool = True) -> AsyncIterator[None]:
+    """For a command: what the block writes is in the journal at its end, whether or not a writer is running."""
+    await finish_interrupted_undo(handle)
+    async with handle.session_lock():
+        if not (await handle.settled_status()).alive:
+            async with writing_briefly(handle, StartOptions(resume=True)):
+                yield
+            return
+    if catch_up_first:
+        await catch_up(handle, "The latest edits may not be in the journal.")
+    yield
+    await catch_up(handle, "That is not in the journal yet.")
+
+
+async def catch_up(handle: WorkspaceHandle, otherwise: str) -> None:
+    """Have the workspace's present state recorded. If the writer does not answer, say `otherwise`."""
+    try:
+        while True:
+            async with handle.session_lock():
+                writer = await handle.settled_status()
+                if not writer.alive:
+                    async with writing_briefly(handle, StartOptions(resume=True)):
+                        return
+            if await ask_writer(handle, writer, "sync") is not None:
+                return
+    except UnresponsiveError as error:
+        handle.notify(f"{otherwise} {error}")
+
+
+async def catch_up_if_recording(session: Session, otherwise: str) -> None:
+    """The same for a command that only reads, and so starts no writer."""
+    writer = (await session.status()).writer
+    if writer and writer.alive:
+        await catch_up(session.handle, otherwise)
 
 
 def _require_store(handle: WorkspaceHandle) -> None:

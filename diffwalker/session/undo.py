@@ -3,8 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -15,16 +14,14 @@ from diffwalker.rooms.builtin.operator import in_room
 from diffwalker.rooms.builtin.room import members_of
 from diffwalker.rooms.room import Member
 from diffwalker.session.applying import Outcome, carry_out, finish_interrupted_undo
-from diffwalker.session.control import UnresponsiveError, ask_writer, writing_briefly
 from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.session import Session
-from diffwalker.session.start import StartOptions
-from diffwalker.text import count
+from diffwalker.text import count, some_of
 from diffwalker.undo.bodies import Bodies
 from diffwalker.undo.plan import Plan, Step, redo_steps, restore_steps, undo_steps
 from diffwalker.undo.record import UndoRecords
 from diffwalker.undo.target import Target
-from diffwalker.undo.warnings import broken_links, folders_left_behind, head_moved, some_of, uncovered_files
+from diffwalker.undo.warnings import broken_links, folders_left_behind, head_moved, uncovered_files
 from diffwalker.workspace.classify import Classifier
 from diffwalker.workspace.survey import Survey
 
@@ -105,43 +102,6 @@ def blocked_error(plan: Plan) -> WalkError:
     if plan.blocked[0].reason and "since" in plan.blocked[0].reason:
         return WalkError(cause, "Undo the later change first, or drop it with `diffwalker restore`.")
     return WalkError(cause, "Move what is in the way, and try again.")
-
-
-@asynccontextmanager
-async def recording(handle: WorkspaceHandle, catch_up_first: bool = True) -> AsyncIterator[None]:
-    """For a command: what the block writes is in the journal at its end, whether or not a writer is running."""
-    await finish_interrupted_undo(handle)
-    async with handle.session_lock():
-        if not (await handle.settled_status()).alive:
-            async with writing_briefly(handle, StartOptions(resume=True)):
-                yield
-            return
-    if catch_up_first:
-        await catch_up(handle, "The latest edits may not be in the journal.")
-    yield
-    await catch_up(handle, "That is not in the journal yet.")
-
-
-async def catch_up(handle: WorkspaceHandle, otherwise: str) -> None:
-    """Have the workspace's present state recorded. If the writer does not answer, say `otherwise`."""
-    try:
-        while True:
-            async with handle.session_lock():
-                writer = await handle.settled_status()
-                if not writer.alive:
-                    async with writing_briefly(handle, StartOptions(resume=True)):
-                        return
-            if await ask_writer(handle, writer, "sync") is not None:
-                return
-    except UnresponsiveError as error:
-        handle.notify(f"{otherwise} {error}")
-
-
-async def catch_up_if_recording(session: Session, otherwise: str) -> None:
-    """The same for a command that only reads, and so starts no writer."""
-    writer = (await session.status()).writer
-    if writer and writer.alive:
-        await catch_up(session.handle, otherwise)
 
 
 async def _plan(

@@ -9,18 +9,11 @@ from pathlib import Path
 from diffwalker.checkout import Checkout
 from diffwalker.git import GitError, workspace_git
 from diffwalker.model.changes import Change
-from diffwalker.text import count
+from diffwalker.text import count, some_of
 from diffwalker.undo.plan import Step
 from diffwalker.workspace.survey import Survey
 
-_MOST_NAMED = 5
 _HEARD_LATE_SECONDS = 2.0
-
-
-def some_of(names: Sequence[str], most: int = _MOST_NAMED) -> str:
-    """Such as `a, b and 3 more`."""
-    named = ", ".join(names[:most])
-    return f"{named} and {len(names) - most:,} more" if len(names) > most else named
 
 
 def head_moved(root: Path, since: float) -> Iterator[str]:
