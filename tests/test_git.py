@@ -40,6 +40,7 @@ def test_a_caller_can_end_git_by_its_process_group(tmp_path):
         shadow_git(tmp_path, "-c", "alias.hang=!sleep 600", "hang", unhurried=True, on_start=end)
 
 
-def test_importing_the_screen_loads_neither_gitpython_nor_chardet():
-    script = "import sys, diffwalker.cli.pane, diffwalker.tui.app; print({'git', 'chardet'} & sys.modules.keys())"
+def test_importing_the_screen_loads_no_slow_library_that_it_may_never_need():
+    slow = {"git", "chardet", "pathspec", "importlib.metadata"}
+    script = f"import sys, diffwalker.cli.pane, diffwalker.tui.app; print({slow} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -4,11 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
-from typing import Literal, NamedTuple
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from diffwalker.flags.flag import FileDiff
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 FoldKind = Literal["lock", "generated", "minified", "vendored"]
 
@@ -74,6 +75,8 @@ class Attributes:
     def _read_line(self, folder: str, words: list[str]) -> None:
         for word in words[1:]:
             if found := re.fullmatch(r"(-?)(?:linguist|gitlab)-(generated|vendored)(?:=(\w+))?", word):
+                from pathspec import GitIgnoreSpec  # Slow to load, and most projects have no such line.
+
                 try:
                     paths = GitIgnoreSpec.from_lines(words[:1])
                 except ValueError:  # Git, too, passes over a pattern that makes no sense.

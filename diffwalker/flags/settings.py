@@ -4,13 +4,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pathspec import GitIgnoreSpec
-
 from diffwalker.config import suggestion
 from diffwalker.errors import WalkError
 from diffwalker.flags.flag import KINDS, Kind
 
 if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
     from regex import Pattern
 
 _EXAMPLE = "[[flags.patterns]], then pattern = 'console\\.log' and reason = \"Debug output\"."
@@ -20,14 +19,14 @@ class UserPattern(NamedTuple):
     regex: "Pattern[str]"  # Not `re`, which cannot be stopped once a pattern has begun to backtrack.
     reason: str
     kind: Kind
-    paths: GitIgnoreSpec | None
+    paths: "GitIgnoreSpec | None"
     on_removed_lines: bool
 
 
 @dataclass(frozen=True)
 class FlagSettings:
     off: frozenset[Kind] = frozenset()
-    exempt: Mapping[Kind, GitIgnoreSpec] = field(default_factory=dict)
+    exempt: Mapping[Kind, "GitIgnoreSpec"] = field(default_factory=dict)
     patterns: tuple[UserPattern, ...] = ()
 
     def allows(self, kind: Kind, path: str) -> bool:
@@ -98,7 +97,9 @@ def _texts(value: object, where: str) -> list[str]:
     return texts
 
 
-def _paths(value: object, where: str) -> GitIgnoreSpec:
+def _paths(value: object, where: str) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec  # Slow to load, and most people name no paths.
+
     try:
         return GitIgnoreSpec.from_lines(_texts(value, where))
     except ValueError as error:

@@ -4,7 +4,6 @@ import asyncio
 import uuid
 from collections import Counter
 from collections.abc import Sequence
-from importlib.metadata import version
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -58,6 +57,8 @@ def agent_trace(path: str, lines: Sequence[BlamedLine], revision: str | None) ->
 
     Line numbers are read at `revision`, so give one only if that commit holds these very lines.
     """
+    from importlib.metadata import version  # Slow to load, and every pane imports this module.
+
     conversations: dict[tuple[str | None, int | None], dict[str, Any]] = {}
     details = []
     end = 0
