@@ -7,7 +7,7 @@ from typing import AnyStr, NamedTuple
 
 SNIFF_BYTES = 8192
 
-_EVIDENCE_BYTES = 64 * 1024
+_EVIDENCE_BYTES = 2048
 # UTF-32 comes first because its little-endian mark begins with UTF-16's.
 _WIDE_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
@@ -32,11 +32,12 @@ def encoding_of(*bodies: bytes) -> str:
     """The one codec in which to show these bodies, which have been through `narrowed`.
 
     chardet is shown only the lines that are not ASCII, since a few words among much code would count for nothing.
-    Without such lines the choice makes no difference.
+    Without such lines the choice makes no difference. One stray byte makes chardet rule out UTF-8, so it sees only
+    the first of those lines, in the first body that has any.
     """
-    lines = (line for body in bodies if not body.isascii() for line in body.splitlines(keepends=True))
+    body = next((body for body in bodies if not body.isascii()), b"")
     evidence = bytearray()
-    for line in lines:
+    for line in body.splitlines(keepends=True):
         if not line.isascii():
             evidence += line
         if len(evidence) > _EVIDENCE_BYTES:

@@ -38,10 +38,14 @@ def test_invisible_changes_are_named(new, remarks):
     assert Document.compare(b"a b\n  c\n", new).remarks == remarks
 
 
-def test_a_stray_byte_changes_only_its_own_line_and_garbles_no_other():
-    old = "".join(f"déjà vu {number}\n" for number in range(200)).encode()
-    document = Document.compare(old, old + b"caf\xe9\n")
-    assert (document.counts, document.new[199:], document.remarks) == ((1, 0), ["déjà vu 199\n", "caf\\xe9\n"], ())
+@pytest.mark.parametrize(("length", "place"), [(200, 200), (200, 0), (200, 100), (3, 1)])
+def test_a_stray_byte_changes_only_its_own_line_and_garbles_no_other(length, place):
+    lines = [f"déjà vu {number}\n" for number in range(length)]
+    above, below = lines[:place], lines[place:]
+    document = Document.compare(
+        "".join(lines).encode(), "".join(above).encode() + b"caf\xe9\n" + "".join(below).encode()
+    )
+    assert (document.counts, document.new, document.remarks) == ((1, 0), [*above, "caf\\xe9\n", *below], ())
 
 
 @pytest.mark.parametrize(
