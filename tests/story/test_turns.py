@@ -8,6 +8,7 @@ import pytest
 
 from diffwalker.paths import data_dir
 from tests.agents.players import HARNESSES, Agent
+from tests.support.waiting import wait_for
 
 TOKEN = "ghp_" + "q7Zr2LmX9vKd4TbW8nHs3JcY6pFg5RaEq7Zr"
 
@@ -39,6 +40,7 @@ def test_a_turn_has_its_prompt_commands_files_and_answer(watched, harness):
 def test_turns_for_people_with_the_last_test_and_what_changed_since(watched, claude):
     claude.send("UserPromptSubmit", prompt="Why?\x1b[2J")
     claude.answers("Because.")
+    assert len(watched.json("turns")) == 1  # A turn gets its number when it is journaled, which this waits for.
     claude.send("UserPromptSubmit", prompt="Test it")
     claude.writes("a.py", "before the test\n")
     claude.runs("cd . && python -m pytest", meanwhile=lambda: watched.edit("snapshot.txt", "by the test\n"))
@@ -98,6 +100,8 @@ def test_writes_that_are_not_recorded_leave_an_entry_without_content(watched, cl
 
 def test_commits_are_entries_and_belong_to_the_turn_that_made_them(watched, claude):
     watched.git("commit", "-qm", "By the operator", "--allow-empty")
+    # Git logs whole seconds, so two commits that are read together cannot be told apart within one.
+    wait_for(lambda: watched.rows("SELECT 1 FROM story_entries WHERE entry_kind = 'commit'"))
     claude.send("UserPromptSubmit", prompt="Commit it")
     claude.runs("git commit -m x", meanwhile=lambda: watched.git("commit", "-qm", "By the agent", "--allow-empty"))
     watched.git("checkout", "-qb", "no-commit")
