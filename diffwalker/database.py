@@ -127,22 +127,16 @@ class Transaction:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
-    def begin(self) -> None:
-        self._connection.execute("BEGIN IMMEDIATE")
-
-    def end(self, commit: bool) -> None:
-        try:
-            if commit:
-                self._connection.commit()
-        finally:
-            self._connection.rollback()
-
     def __enter__(self) -> sqlite3.Connection:
-        self.begin()
+        self._connection.execute("BEGIN IMMEDIATE")
         return self._connection
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self.end(commit=error_type is None)
+        try:
+            if error_type is None:
+                self._connection.commit()
+        finally:
+            self._connection.rollback()
 
 
 class CommitWatcher:

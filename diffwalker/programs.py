@@ -15,6 +15,8 @@ from tempfile import TemporaryFile
 from threading import Event
 from typing import NamedTuple
 
+from diffwalker.tasks import run_to_end
+
 MOST_OUTPUT_BYTES = 4_000_000
 
 _CHECK_SECONDS = 0.01
@@ -52,12 +54,7 @@ async def run_program(
     thread = ThreadPoolExecutor(1)
     running = asyncio.get_running_loop().run_in_executor(thread, work)
     thread.shutdown(wait=False)
-    try:
-        return await asyncio.shield(running)
-    except asyncio.CancelledError:
-        stop.set()
-        await asyncio.gather(running, return_exceptions=True)
-        raise
+    return await run_to_end(running, stop.set)
 
 
 def _run(

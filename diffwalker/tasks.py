@@ -1,9 +1,12 @@
-"""Helpers for asyncio tasks: waiting cheaply, and doing often-requested work once."""
+"""Helpers for asyncio tasks: waiting cheaply, letting a thread finish, and doing often-requested work once."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import TypeVar
+
+_Result = TypeVar("_Result")
 
 
 def until_tick(period: float) -> float:
@@ -15,14 +18,28 @@ async def next_tick(period: float) -> None:
     await asyncio.sleep(until_tick(period))
 
 
-async def wait_event(alarm: asyncio.Event, seconds: float | None) -> None:
+async def wait_event(event: asyncio.Event, seconds: float | None) -> None:
     """Wait until the event is set, and set it ourselves after so long. Far cheaper than a timeout, which cancels."""
-    timer = None if seconds is None else asyncio.get_running_loop().call_later(seconds, alarm.set)
+    timer = None if seconds is None else asyncio.get_running_loop().call_later(seconds, event.set)
     try:
-        await alarm.wait()
+        await event.wait()
     finally:
         if timer:
             timer.cancel()
+
+
+async def run_to_end(work: Awaitable[_Result], on_cancel: Callable[[], None] = lambda: None) -> _Result:
+    """Await work that runs in a thread. If cancelled, call `on_cancel` and wait for the work before giving way.
+
+    Cancelling does not stop a thread, so without this the caller would free locks that the work still relies on.
+    """
+    running = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        on_cancel()
+        await asyncio.gather(running, return_exceptions=True)
+        raise
 
 
 class CoalescingTask:

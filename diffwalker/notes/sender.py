@@ -200,7 +200,7 @@ class NoteSender:
     async def _deliver_due(self) -> float | None:
         """Returns the seconds until the next attempt, if anything is still pending."""
         pending = await self._store.pending()
-        if not pending or await asyncio.to_thread(lambda: self._store.was_reset):
+        if not pending or await asyncio.to_thread(self._store.was_reset):
             return None
         if any(not seconds_until_due(note, time.time()) for note in pending):
             try:

@@ -32,6 +32,7 @@ from diffwalker.store.forgetting import stored_versions
 from diffwalker.store.journal import Journal
 from diffwalker.store.marks import MarkStore
 from diffwalker.store.notes import NoteStore
+from diffwalker.tasks import run_to_end
 from diffwalker.text import count
 from diffwalker.times import file_stamp, now_iso
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
@@ -77,13 +78,7 @@ async def write_archive(handle: WorkspaceHandle, wanted: Path) -> Path:
     Call this holding the session lock, which keeps a reset from taking the store away meanwhile.
     """
     job = _Archiving(handle, asyncio.get_running_loop())
-    writing = asyncio.ensure_future(asyncio.to_thread(job.run, wanted))
-    try:
-        return await asyncio.shield(writing)
-    except asyncio.CancelledError:
-        job.cancel()
-        await asyncio.gather(writing, return_exceptions=True)  # It has files to remove, and needs the lock till then.
-        raise
+    return await run_to_end(asyncio.to_thread(job.run, wanted), job.cancel)
 
 
 async def keep_archive(handle: WorkspaceHandle) -> None:

@@ -9,7 +9,7 @@ import logging
 import os
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -48,12 +48,14 @@ _REGISTRY_NEWS = """SELECT holder_id || health FROM watcher_leases UNION ALL SEL
 class Monitor:
     """The poller of one session. An archive has no `handle`, and only its journal is watched."""
 
-    def __init__(self, store: Store, handle: WorkspaceHandle | None, events: Events) -> None:
+    def __init__(
+        self, store: Store, was_reset: Callable[[], bool], handle: WorkspaceHandle | None, events: Events
+    ) -> None:
         self._store = store
         self._handle = handle
         self._events = events
         self._room = handle.room if handle else None
-        self._inode = store.journal.stat().st_ino
+        self._was_reset = was_reset
         self._counters: Counters | None = None
         self._wakeup = threading.Event()
         self._stopping = False
@@ -98,7 +100,7 @@ class Monitor:
                 self._events.publish(event)
 
     def _journal_events(self, journal: CommitWatcher) -> list[Event]:
-        if not journal.changed() or self._is_replaced():
+        if not journal.changed() or self._was_reset():
             return []
         try:
             old, new = self._counters, read_counters(self._store)
@@ -141,16 +143,10 @@ class Monitor:
                 events.append(StatusChanged())
             # With no store in its place, the connections that we hold are all that is left of the session.
             moved = handle.store != self._store or handle.room is not self._room
-            if moved or (self._is_replaced() and self._store.manifest.exists()):
+            if moved or (self._was_reset() and os.path.exists(self._store.manifest)):
                 events.append(Reset())
             last_head, last_room = head_mark, room
             yield events
-
-    def _is_replaced(self) -> bool:
-        try:
-            return os.stat(self._store.journal).st_ino != self._inode
-        except OSError:
-            return True
 
 
 class ActivityPoller:

@@ -88,7 +88,7 @@ class Session:
         self._origin = origin
         self._recording = recording
         self._events = handle.events if handle else Events()
-        self._monitor = Monitor(journal.store, handle, self._events)
+        self._monitor = Monitor(journal.store, note_store.was_reset, handle, self._events)
         self.notes = Notes(session_id, note_store, self.timeline, self.lines, self._bodies.read, handle, self.wake)
 
     @cached_property
@@ -116,7 +116,7 @@ class Session:
 
     async def was_reset(self) -> bool:
         """Whether the store that this session was opened on has been taken away."""
-        return await asyncio.to_thread(lambda: self.note_store.was_reset)
+        return await asyncio.to_thread(self.note_store.was_reset)
 
     async def run(self, send_notes: bool = True) -> None:
         """Publish events, and deliver notes in the background, until cancelled."""

@@ -3,8 +3,7 @@
 import asyncio
 import logging
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, cast
 
@@ -67,19 +66,6 @@ class Connection:
 
         async with self._lock:
             return await self._database.call(run)
-
-    @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[aiosqlite.Connection]:
-        """A `Transaction` whose statements are awaited one by one."""
-        async with self._lock:
-            commit = False
-            try:
-                await self._database.call(lambda database: Transaction(database).begin())
-                yield self._database
-                commit = True
-            finally:
-                # Cancelling an await does not cancel its SQL, and the next commit would save what it left.
-                await asyncio.shield(self._database.call(lambda database: Transaction(database).end(commit)))
 
     async def close(self) -> None:
         try:

@@ -1,6 +1,7 @@
 """The operator's progress through a review, as the journal keeps it: reviewed marks, and the position on screen."""
 
 import json
+import sqlite3
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,17 +38,21 @@ class MarkStore:
         return self._revision
 
     async def set(self, marks: Mapping[str, Mark]) -> None:
-        async with self._notes.writing() as database:
-            ((latest,),) = await database.execute_fetchall("SELECT coalesce(max(revision), 0) FROM reviewed_marks")
-            await database.executemany(
+        def statements(database: sqlite3.Connection) -> None:
+            ((latest,),) = database.execute("SELECT coalesce(max(revision), 0) FROM reviewed_marks").fetchall()
+            database.executemany(
                 "INSERT OR REPLACE INTO reviewed_marks (path, change_seq, parts, revision) VALUES (?, ?, ?, ?)",
                 [(storable(path), mark.seq, " ".join(sorted(mark.parts)), latest + 1) for path, mark in marks.items()],
             )
+
+        await self._notes.write(statements)
 
     async def position(self) -> dict[str, Any]:
         rows = await self._connection.rows("SELECT position FROM review_position")
         return json.loads(rows[0][0]) if rows else {}
 
     async def save_position(self, position: Mapping[str, Any]) -> None:
-        async with self._notes.writing() as database:
-            await database.execute("INSERT OR REPLACE INTO review_position VALUES (1, ?)", (json.dumps(position),))
+        def statements(database: sqlite3.Connection) -> None:
+            database.execute("INSERT OR REPLACE INTO review_position VALUES (1, ?)", (json.dumps(position),))
+
+        await self._notes.write(statements)

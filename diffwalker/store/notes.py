@@ -3,15 +3,14 @@
 Any pane or command writes these, on a connection of its own. The tables call a note an annotation.
 """
 
+import asyncio
 import json
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any, Self
-
-import aiosqlite
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from typing import Any, Self, TypeVar
 
 from diffwalker.database import restored, storable
 from diffwalker.errors import StoreResetError, WalkError
@@ -19,7 +18,10 @@ from diffwalker.locks import FileLock
 from diffwalker.model.notes import DeliveryStatus, Draft, Note, Reply, Response, Target, check_body
 from diffwalker.store.connection import Connection
 from diffwalker.store.directory import Store
+from diffwalker.tasks import run_to_end
 from diffwalker.times import from_iso, now_iso, to_iso
+
+_Result = TypeVar("_Result")
 
 # Every write to a note or its replies gives it this revision, so that readers can ask for what has changed.
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM annotations)"
@@ -36,66 +38,80 @@ def new_note_id() -> str:
 class NoteStore:
     """Reads and writes the notes of one session."""
 
-    def __init__(self, connection: Connection, store: Store, gate: str | None) -> None:
+    def __init__(self, connection: Connection, store: Store, inode: int, session_lock_name: str | None) -> None:
         self.connection = connection
         self._store = store
-        self._gate = gate
-        self._inode = store.journal.stat().st_ino
+        self._inode = inode
+        self._session_lock_name = session_lock_name
 
     @classmethod
-    async def open(cls, store: Store, gate: str | None) -> Self:
-        """`gate` names the lock that a reset holds; None is for its holder, and for stores that are never reset."""
-        return cls(await Connection.open(store.journal, "rw"), store, gate)
+    async def open(cls, store: Store, session_lock_name: str | None) -> Self:
+        """Give no `session_lock_name` if the caller holds that lock, or if the store is never reset."""
+        inode = (await asyncio.to_thread(store.journal.stat)).st_ino
+        return cls(await Connection.open(store.journal, "rw"), store, inode, session_lock_name)
 
     async def close(self) -> None:
         await self.connection.close()
 
-    @property
     def was_reset(self) -> bool:
-        """A connection to a store that was renamed away still commits happily, into nowhere."""
+        """Whether the journal that we opened has been moved away or replaced. Blocking."""
         try:
             return os.stat(self._store.journal).st_ino != self._inode
         except OSError:
             return True
 
-    @asynccontextmanager
-    async def writing(self, gated: bool = False) -> AsyncIterator[aiosqlite.Connection]:
-        """A transaction. The operator's words are `gated`: they cannot slip in between a reset's check and its wipe."""
-        async with AsyncExitStack() as stack:
-            if gated and self._gate is not None:
-                await stack.enter_async_context(FileLock(self._gate).holding())
-            if self.was_reset:
+    async def write(
+        self, statements: Callable[[sqlite3.Connection], _Result], holding_session_lock: bool = False
+    ) -> _Result:
+        """Run a function as one transaction, unless the session was reset.
+
+        Notes and drafts are written `holding_session_lock`. A reset holds it too, so none is saved after the reset
+        has looked for them and before it clears the store.
+        """
+
+        def checked(database: sqlite3.Connection) -> _Result:
+            if self.was_reset():  # SQLite would commit to the file that was moved away, where nobody looks.
                 raise StoreResetError
-            yield await stack.enter_async_context(self.connection.transaction())
+            return statements(database)
+
+        async with AsyncExitStack() as stack:
+            if holding_session_lock and self._session_lock_name is not None:
+                await stack.enter_async_context(FileLock(self._session_lock_name).holding())
+            return await run_to_end(self.connection.write(checked))
 
     async def add(self, draft: Draft, author: str) -> str:
         """Make a draft a pending note, durably, and return its id. Doing so twice makes one note."""
         check_body(draft.body)
-        async with self.writing(gated=True) as database:
-            return await _insert_note(database, draft, author)
+        return await self.write(lambda database: _insert_note(database, draft, author), holding_session_lock=True)
 
     async def add_delivered(self, draft: Draft, author: str, recipient: str) -> str:
         """Add a note that goes through no room, because its recipient reads the journal. Returns its id."""
         check_body(draft.body)
-        async with self.writing(gated=True) as database:
-            note_id = await _insert_note(database, draft, author)
-            await _update(database, [note_id], "delivery_status = 'sent', delivered_to = ?", recipient)
+
+        def statements(database: sqlite3.Connection) -> str:
+            note_id = _insert_note(database, draft, author)
+            _update(database, [note_id], "delivery_status = 'sent', delivered_to = ?", recipient)
             return note_id
+
+        return await self.write(statements, holding_session_lock=True)
 
     async def add_review(self, author: str, summary: str) -> list[str]:
         """Make all the drafts pending notes of one review, in one transaction. Returns their ids."""
         if summary:
             check_body(summary, "summary")
         review = new_note_id()
-        async with self.writing(gated=True) as database:
-            drafts = [_draft(row) for row in await database.execute_fetchall(_SELECT_DRAFTS)]
+
+        def statements(database: sqlite3.Connection) -> list[str]:
+            drafts = [_draft(row) for row in database.execute(_SELECT_DRAFTS).fetchall()]
             written = [draft for draft in drafts if draft.body.strip()]
             if not written:
                 raise WalkError("There are no drafts to send.", "Write some with `diffwalker annotate --draft`.")
             for draft in written:
                 check_body(draft.body, f"draft on {draft.target.place}")
-            await database.execute("DELETE FROM drafts")
-            return [await _insert_note(database, draft, author, review, summary) for draft in written]
+            database.execute("DELETE FROM drafts")
+            return [_insert_note(database, draft, author, review, summary) for draft in written]
+
+        return await self.write(statements, holding_session_lock=True)
 
     async def changed_since(self, revision: int) -> tuple[int, list[Note]]:
         """The latest revision, and the notes written after an earlier one, oldest first. -1 asks for them all."""
@@ -128,9 +144,12 @@ class NoteStore:
 
     async def record_routes(self, routes: Mapping[str, str]) -> None:
         """Save where some notes are about to be sent, by their ids."""
-        async with self.writing() as database:
+
+        def statements(database: sqlite3.Connection) -> None:
             for note_id, route in routes.items():
-                await _update(database, [note_id], "route = ?", route)
+                _update(database, [note_id], "route = ?", route)
+
+        await self.write(statements)
 
     async def record_delivery(
         self,
@@ -145,57 +164,62 @@ class NoteStore:
         changes = """delivery_status = ?, delivered_to = coalesce(delivered_to, ?), message_event_seq = ?, note_id = ?,
             delivery_attempted_at = ?, attempts = attempts + 1, delivery_error = CASE WHEN read_at IS NULL THEN ? END"""
         status = "sent" if recipient else "noted"
-        async with self.writing() as database:
-            await _update(database, note_ids, changes, status, recipient, event_seq, id_in_room, now_iso(), warning)
+        await self._update_notes(note_ids, changes, status, recipient, event_seq, id_in_room, now_iso(), warning)
 
     async def record_failure(self, note_ids: Sequence[str], error: str, final: bool) -> None:
         """Count an attempt that failed. After a `final` one, only the operator asks for another."""
         changes = "delivery_status = ?, delivery_error = ?, delivery_attempted_at = ?, attempts = attempts + 1"
-        async with self.writing() as database:
-            await _update(database, note_ids, changes, "failed" if final else "pending", error, now_iso())
+        await self._update_notes(note_ids, changes, "failed" if final else "pending", error, now_iso())
 
     async def revive_failed(self, addressed_to: str | None = None) -> None:
         """Make failed notes pending again, for another recipient if one is given."""
-        async with self.writing() as database:
-            await database.execute(
+
+        def statements(database: sqlite3.Connection) -> None:
+            database.execute(
                 f"""UPDATE annotations SET delivery_status = 'pending', attempts = 0, revision = {_NEXT_REVISION},
                     addressed_to = coalesce(?, addressed_to) WHERE delivery_status = 'failed'""",
                 (addressed_to and storable(addressed_to),),
             )
 
+        await self.write(statements)
+
     async def readdress(self, note_ids: Sequence[str], addressed_to: str) -> None:
         """Make delivered notes pending again, for another recipient. Their routes stay."""
         changes = "delivery_status = 'pending', attempts = 0, delivered_to = NULL, addressed_to = ?"
-        async with self.writing() as database:
-            await _update(database, note_ids, changes, addressed_to)
+        await self._update_notes(note_ids, changes, addressed_to)
 
     async def record_responses(self, responses: Mapping[str, Response]) -> None:
         """Save read marks and replies by note id. The first read mark stands, and a reply is stored only once."""
         changes = """delivered_to = CASE WHEN read_at IS NULL THEN coalesce(?, delivered_to) ELSE delivered_to END,
             read_at = coalesce(read_at, ?), delivery_error = NULL"""
-        async with self.writing() as database:
+
+        def statements(database: sqlite3.Connection) -> None:
             for note_id, (read_at, read_by, replies) in responses.items():
-                await _update(database, [note_id], changes, read_by, read_at and to_iso(read_at))
-                await database.executemany(
+                _update(database, [note_id], changes, read_by, read_at and to_iso(read_at))
+                database.executemany(
                     """INSERT OR IGNORE INTO annotation_replies (reply_id, annotation_id, author, body, created_at)
                        VALUES (?, ?, ?, ?, ?)""",
                     [(r.id, note_id, storable(r.author), storable(r.body), to_iso(r.at)) for r in replies],
                 )
 
+        await self.write(statements)
+
     async def record_withdrawal(self, note_id: str) -> None:
         """The row stays, so that other processes learn of it as they do of any change."""
-        async with self.writing() as database:
-            await _update(database, [note_id], "delivery_status = 'withdrawn'")
+        await self._update_notes([note_id], "delivery_status = 'withdrawn'")
 
     async def set_resolved(self, note_id: str, resolved: bool) -> None:
-        async with self.writing() as database:
-            await _update(database, [note_id], "resolved_at = ?", now_iso() if resolved else None)
+        await self._update_notes([note_id], "resolved_at = ?", now_iso() if resolved else None)
+
+    async def _update_notes(self, note_ids: Sequence[str], changes: str, *values: object) -> None:
+        await self.write(lambda database: _update(database, note_ids, changes, *values))
 
     async def save_draft(self, draft: Draft) -> None:
         """Save a draft, or remove it if it is empty or has been sent as it is."""
-        async with self.writing(gated=True) as database:
-            await database.execute("DELETE FROM drafts WHERE draft_id = ?", (draft.id,))
-            if draft.body and await _sent_body(database, draft.id) != draft.body:
+
+        def statements(database: sqlite3.Connection) -> None:
+            database.execute("DELETE FROM drafts WHERE draft_id = ?", (draft.id,))
+            if draft.body and _sent_body(database, draft.id) != draft.body:
                 row = {
                     "draft_id": draft.id,
                     "target": json.dumps(draft.target._asdict()),
@@ -204,24 +228,26 @@ class NoteStore:
                     "reply_to": draft.reply_to,
                     "updated_at": now_iso(),
                 }
-                await _insert(database, "drafts", row)
+                _insert(database, "drafts", row)
+
+        await self.write(statements, holding_session_lock=True)
 
     async def drafts(self) -> list[Draft]:
         """The one edited longest ago comes first."""
         return [_draft(row) for row in await self.connection.rows(_SELECT_DRAFTS)]
 
 
-async def _insert_note(
-    database: aiosqlite.Connection, draft: Draft, author: str, review: str | None = None, summary: str = ""
+def _insert_note(
+    database: sqlite3.Connection, draft: Draft, author: str, review: str | None = None, summary: str = ""
 ) -> str:
-    await database.execute("DELETE FROM drafts WHERE draft_id = ?", (draft.id,))
-    sent_body = await _sent_body(database, draft.id)
+    database.execute("DELETE FROM drafts WHERE draft_id = ?", (draft.id,))
+    sent_body = _sent_body(database, draft.id)
     if sent_body == draft.body:
         return draft.id
     # Another process may have sent the draft while it was still being edited here. The later words are a new note.
     note_id = draft.id if sent_body is None else new_note_id()
     # A reply to a note that has been withdrawn begins a thread of its own.
-    reply_to = draft.reply_to if draft.reply_to and await _sent_body(database, draft.reply_to, live=True) else None
+    reply_to = draft.reply_to if draft.reply_to and _sent_body(database, draft.reply_to, live=True) else None
     target = draft.target
     row = {
         "annotation_id": note_id,
@@ -243,28 +269,28 @@ async def _insert_note(
         "review_id": review,
         "review_summary": summary,
     }
-    await _insert(database, "annotations", row)
+    _insert(database, "annotations", row)
     # This gives the new note its revision, and reopens the thread that it answers.
-    await _update(database, [note_id, reply_to] if reply_to else [note_id], "resolved_at = NULL")
+    _update(database, [note_id, reply_to] if reply_to else [note_id], "resolved_at = NULL")
     return note_id
 
 
-async def _sent_body(database: aiosqlite.Connection, note_id: str, live: bool = False) -> str | None:
+def _sent_body(database: sqlite3.Connection, note_id: str, live: bool = False) -> str | None:
     """The text of the note with this id, if there is one. With `live`, a withdrawn note does not count."""
     query = "SELECT body, delivery_status FROM annotations WHERE annotation_id = ?"
-    for body, status in await database.execute_fetchall(query, (note_id,)):
+    for body, status in database.execute(query, (note_id,)).fetchall():
         if not (live and status == "withdrawn"):
             return restored(body)
     return None
 
 
-async def _insert(database: aiosqlite.Connection, table: str, row: Mapping[str, object]) -> None:
+def _insert(database: sqlite3.Connection, table: str, row: Mapping[str, object]) -> None:
     places = ", ".join("?" * len(row))
-    await database.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({places})", _storable(row.values()))
+    database.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({places})", _storable(row.values()))
 
 
-async def _update(database: aiosqlite.Connection, note_ids: Sequence[str], changes: str, *values: object) -> None:
-    await database.executemany(
+def _update(database: sqlite3.Connection, note_ids: Sequence[str], changes: str, *values: object) -> None:
+    database.executemany(
         f"UPDATE annotations SET {changes}, revision = {_NEXT_REVISION} WHERE annotation_id = ?",
         [_storable([*values, note_id]) for note_id in note_ids],
     )

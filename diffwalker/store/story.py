@@ -1,9 +1,8 @@
 """The journal's story entries and agent names, as rows."""
 
+import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
-
-import aiosqlite
 
 from diffwalker.database import restored, storable
 from diffwalker.model.changes import Turn
@@ -54,29 +53,34 @@ async def read_names(connection: Connection) -> dict[str, str]:
 
 
 async def write_names(connection: Connection, names: Mapping[str, str]) -> None:
-    async with connection.transaction() as database:
+    def statements(database: sqlite3.Connection) -> None:
         rows = [(storable(agent), storable(name)) for agent, name in names.items()]
-        await database.executemany("INSERT OR REPLACE INTO agents (agent, name) VALUES (?, ?)", rows)
+        database.executemany("INSERT OR REPLACE INTO agents (agent, name) VALUES (?, ?)", rows)
+
+    await connection.write(statements)
 
 
 async def write_entries(connection: Connection, entries: Iterable[NewEntry], reflog_bytes: int) -> None:
     """Journal entries, and how far git's log has been read. One whose key is known adds its end to that entry."""
-    async with connection.transaction() as database:
+
+    def statements(database: sqlite3.Connection) -> None:
         for new in entries:
-            await _write_entry(database, new)
-        await database.execute_fetchall("UPDATE watch_session SET reflog_bytes = ?", (reflog_bytes,))
+            _write_entry(database, new)
+        database.execute("UPDATE watch_session SET reflog_bytes = ?", (reflog_bytes,))
+
+    await connection.write(statements)
 
 
-async def _number_of(database: aiosqlite.Connection, turn: Turn) -> int:
-    await database.execute_fetchall(
+def _number_of(database: sqlite3.Connection, turn: Turn) -> int:
+    database.execute(
         "INSERT OR IGNORE INTO turns (turn_key, agent, title) VALUES (?, ?, ?)",
         (turn.key, turn.agent and storable(turn.agent), storable(turn.title)),
     )
-    ((number,),) = await database.execute_fetchall("SELECT turn FROM turns WHERE turn_key = ?", (turn.key,))
+    ((number,),) = database.execute("SELECT turn FROM turns WHERE turn_key = ?", (turn.key,)).fetchall()
     return int(number)
 
 
-async def _write_entry(database: aiosqlite.Connection, new: NewEntry) -> None:
+def _write_entry(database: sqlite3.Connection, new: NewEntry) -> None:
     entry = new.entry
     row = {
         "entry_key": storable(entry.key),
@@ -84,7 +88,7 @@ async def _write_entry(database: aiosqlite.Connection, new: NewEntry) -> None:
         "happened_at": to_iso(entry.at),
         "text": storable(entry.text),
         "agent": entry.agent and storable(entry.agent),
-        "turn": await _number_of(database, new.turn) if new.turn else entry.turn,
+        "turn": _number_of(database, new.turn) if new.turn else entry.turn,
         "tool_call_id": entry.call_id and storable(entry.call_id),
         "ended_at": entry.ended_at and to_iso(entry.ended_at),
         "ok": entry.ok,
@@ -94,10 +98,10 @@ async def _write_entry(database: aiosqlite.Connection, new: NewEntry) -> None:
     }
     # The end of a background command does not repeat its text, and is of no use without its start.
     if not entry.text and entry.kind == "command":
-        known = await database.execute_fetchall("SELECT 1 FROM story_entries WHERE entry_key = ?", (row["entry_key"],))
+        known = database.execute("SELECT 1 FROM story_entries WHERE entry_key = ?", (row["entry_key"],)).fetchall()
         if not known:
             return
-    await database.execute_fetchall(
+    database.execute(
         f"""INSERT INTO story_entries ({", ".join(row)}, revision)
             VALUES ({", ".join("?" * len(row))}, {_NEXT_REVISION})
             ON CONFLICT (entry_key) DO UPDATE SET ended_at = excluded.ended_at, ok = excluded.ok,
