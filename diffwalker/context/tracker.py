@@ -142,7 +142,7 @@ class ContextTracker:
     async def _survey_after(self, number: int) -> None:
         """Return once a survey later than `number` is in. Refreshes that queue up here share one."""
         async with self._survey_lock, AsyncExitStack() as held:
-            lock = await asyncio.to_thread(FileLock, f"context-{workspace_key(self._workspace)}")
+            lock = FileLock(f"context-{workspace_key(self._workspace)}")
             try:
                 await held.enter_async_context(lock.holding(QUEUE_SECONDS))
             except TimeoutError:

@@ -365,7 +365,7 @@ class NoteSender:
     @asynccontextmanager
     async def _locked(self, wait: float) -> AsyncIterator[int]:
         """Hold the workspace's delivery lock, and yield its descriptor."""
-        lock = await asyncio.to_thread(FileLock, f"delivery-{workspace_key(self._workspace)}")
+        lock = FileLock(f"delivery-{workspace_key(self._workspace)}")
         try:
             await lock.acquire(wait)
         except TimeoutError:

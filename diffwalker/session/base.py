@@ -55,7 +55,7 @@ def refusal_to_attach(revision: str, pid: int | None) -> WalkError:
 
 async def journal_branch(handle: WorkspaceHandle, branch: Branch) -> None:
     """Fill a store that was just created. The recorder then takes it up as it would a resumed session."""
-    observed = time.time(), await asyncio.to_thread(handle.room.sample)
+    observed = time.time(), await handle.sample_room()
     history = await asyncio.to_thread(_store_history, handle, branch)
     async with AsyncExitStack() as stack:
         blobs = stack.enter_context(closing(Blobs(handle.store.blobs)))

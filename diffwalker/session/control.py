@@ -49,7 +49,7 @@ async def _until(handle: WorkspaceHandle, reached: Callable[[WriterStatus], bool
         if await asyncio.to_thread(reached, status):
             return status
         # With the session locked, the lapsed lease may be that of a killed writer whose successor is still archiving.
-        if not status.silent or handle.session_is_locked:
+        if not status.silent or await asyncio.to_thread(handle.session_is_locked):
             heard_at = time.monotonic()
         elif time.monotonic() - heard_at > _WAKING_SECONDS:
             raise UnresponsiveError(status.pid)

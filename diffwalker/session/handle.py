@@ -16,7 +16,7 @@ from diffwalker.config import Settings
 from diffwalker.context.tracker import ContextTracker
 from diffwalker.errors import WalkError
 from diffwalker.locks import FileLock, FolderLock
-from diffwalker.model.status import StopReason, WriterStatus
+from diffwalker.model.status import RoomState, StopReason, WriterStatus
 from diffwalker.rooms.current import CurrentRoom
 from diffwalker.session.events import Events, Notice
 from diffwalker.store import retired
@@ -66,7 +66,11 @@ class WorkspaceHandle:
 
     @cached_property
     def room(self) -> CurrentRoom:
+        """The workspace's room. The first use blocks, so on the loop call `sample_room` first."""
         return CurrentRoom(self.workspace, self.folder, self.named_room)
+
+    async def sample_room(self) -> RoomState:
+        return await asyncio.to_thread(lambda: self.room.sample())
 
     @cached_property
     def lease(self) -> FileLock:
@@ -111,8 +115,8 @@ class WorkspaceHandle:
     def session_lock_name(self) -> str:
         return f"gate-{workspace_key(self.workspace)}"
 
-    @property
     def session_is_locked(self) -> bool:
+        """Whether any process holds the session lock. Blocking."""
         return FileLock(self.session_lock_name).is_taken()
 
     def context_tracker(self) -> ContextTracker:

@@ -140,7 +140,7 @@ class LiveWorkspace:
     async def _look(self) -> bool:
         """Bring `status` up to date. Returns whether nobody is the writer, or about to be."""
         handle = self.handle
-        status, is_locked = await asyncio.to_thread(lambda: (handle.writer_status(), handle.session_is_locked))
+        status, is_locked = await asyncio.to_thread(lambda: (handle.writer_status(), handle.session_is_locked()))
         if not status.alive:
             if stop := self._stopped_by:
                 status = status._replace(reason=stop.reason, detail=stop.detail)

@@ -142,7 +142,7 @@ class Session:
         handle = self.handle
         writer = self._recording.status if self._recording else await asyncio.to_thread(handle.writer_status)
         label = (await asyncio.to_thread(read_context, handle.registry, handle.workspace, handle.settings)).label
-        room = await asyncio.to_thread(handle.room.sample)
+        room = await handle.sample_room()
         return SessionStatus(
             str(handle.workspace), label, info, size, writer, room, writer.alive and not self.is_writer
         )
@@ -221,6 +221,7 @@ async def _open(
     session_id = await asyncio.to_thread(session_id_at, handle)
     if session_id is None:
         raise NoSessionError(handle)
+    await handle.sample_room()
     async with AsyncExitStack() as stack:
         note_store = await NoteStore.open(handle.store, lock_name)
         stack.push_async_callback(note_store.close)

@@ -18,13 +18,14 @@ async def reports(here: WorkspaceHandle, everywhere: bool) -> list[dict[str, Any
     found = []
     for registered in await asyncio.to_thread(here.registry.all):
         handle = handle_of(registered, here.registry, here.settings)
+        await handle.sample_room()
         with closing(handle.room):
             found.append(await _report(handle, tolerant=True))
     return found
 
 
 async def _report(handle: WorkspaceHandle, tolerant: bool) -> dict[str, Any]:
-    writer, room = await asyncio.to_thread(handle.writer_status), await asyncio.to_thread(handle.room.sample)
+    writer, room = await asyncio.to_thread(handle.writer_status), await handle.sample_room()
     context = await asyncio.to_thread(read_context, handle.registry, handle.workspace, handle.settings)
     report: dict[str, Any] = {
         "state": "none",

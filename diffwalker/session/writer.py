@@ -196,7 +196,7 @@ class Writer:
             # A headless writer is restarted as a new process, by whoever asked.
             await self._answer(request, {"exiting": self._headless})
             return Stop("stopped")
-        if request.action in _CHANGING_THE_STORE and not self._handle.reset_lock.is_taken():
+        if request.action in _CHANGING_THE_STORE and not await asyncio.to_thread(self._handle.reset_lock.is_taken):
             await asyncio.to_thread(self._handle.registry.withdraw, request.id)
         elif request.action in ("restart", *_CHANGING_THE_STORE):
             return request

@@ -43,6 +43,7 @@ class NoteStore:
         self._store = store
         self._inode = inode
         self._session_lock_name = session_lock_name
+        self._queue = asyncio.Lock()  # An OS lock goes to any waiter, and an older draft must not overwrite a newer.
 
     @classmethod
     async def open(cls, store: Store, session_lock_name: str | None) -> Self:
@@ -76,6 +77,7 @@ class NoteStore:
 
         async with AsyncExitStack() as stack:
             if holding_session_lock and self._session_lock_name is not None:
+                await stack.enter_async_context(self._queue)
                 await stack.enter_async_context(FileLock(self._session_lock_name).holding())
             return await run_to_end(self.connection.write(checked))
 

@@ -125,7 +125,7 @@ class StickRoom:
     @asynccontextmanager
     async def _locked(self) -> AsyncIterator[list[int]]:
         """Hold the room's lock. Workspaces in a room share our name there, so one's leave would cut a send short."""
-        lock = await asyncio.to_thread(FileLock, f"room-{hashlib.sha256(self._id.encode()).hexdigest()[:32]}")
+        lock = FileLock(f"room-{hashlib.sha256(self._id.encode()).hexdigest()[:32]}")
         async with AsyncExitStack() as stack:
             try:
                 await stack.enter_async_context(lock.holding(self._seconds))
