@@ -8,6 +8,10 @@ from typer.main import get_command
 from diffwalker.cli.app import app
 from diffwalker.config import Settings
 from diffwalker.review.keys import SECTIONS
+from diffwalker.web.address import Address
+from diffwalker.web.app import build_app
+from diffwalker.web.site import Site
+from tests.support.mcp import talk
 
 FLAGS = {
     "walk": "--room --store --resume --archive --force --base --all --eager --split --web --port --open --version",
@@ -87,6 +91,19 @@ KEY_COMMANDS = """up down older newer page_up page_down top bottom pane previous
     since_note reply resolve withdraw restore_all redo blame blame_jump undo_reset
     board next_need board_open board_note board_workspaces board_feed board_overlaps board_pane
     next_flag note_flag dismiss_flag palette"""
+WEB_PAGES = "/ /changes /turn /session /unreviewed /file/{seq} /notes /notes/{id} /flags /board /undo"
+WEB_QUERY = "turn since until at line old_line filter search context split ignore_whitespace blame"
+WEB_WRITES = """mark mark-all take-back-mark open-draft save-draft send-draft suggest explain ask-to-undo send-review
+    resolve reopen withdraw retry dismiss-flag record"""
+# The arguments that a tool requires, and those that it also takes. A tool may never come to require more.
+MCP_TOOLS = {
+    "list_recent_diffs": ("", "limit before path by"),
+    "show_change": ("seq", "offset"),
+    "blame": ("path", "line limit"),
+    "read_notes": ("", "offset"),
+    "reply": ("note_id text", ""),
+    "explain_line": ("path line text", "last_line"),
+}
 
 
 def commands(command=None, name=""):
@@ -115,6 +132,25 @@ def test_the_help_lists_every_command_once_under_a_purpose(folder):
 def test_settings_and_key_commands_stay():
     assert set(SETTINGS.split()) <= vars(Settings()).keys()
     assert set(KEY_COMMANDS.split()) <= {action.name for section in SECTIONS for action in section.actions}
+
+
+def test_web_routes_stay():
+    routes = {(method, route.path) for route in build_app(Site(Settings())).routes for method in route.methods}
+    assert {("GET", path) for path in WEB_PAGES.split()} - routes == set()
+    assert {("POST", f"/do/{name}") for name in WEB_WRITES.split()} - routes == set()
+    assert set(WEB_QUERY.split()) <= set(Address._fields)
+
+
+def test_mcp_tools_and_their_arguments_stay(folder):
+    schemas = {}
+
+    async def conversation(_, client):
+        schemas.update({tool.name: tool.input_schema for tool in (await client.list_tools()).tools})
+
+    talk(folder, conversation)
+    for name, (required, optional) in MCP_TOOLS.items():
+        assert set(schemas[name].get("required", ())) <= set(required.split()), name
+        assert schemas[name]["properties"].keys() >= {*required.split(), *optional.split()}, name
 
 
 def test_json_keys_stay(repo):
