@@ -16,7 +16,7 @@ from tests.formats.test_upgrading import FIRST, is_whole
 from tests.session.crashes import PHASES, Ordeal
 from tests.session.faults import DISK_FULL, IO_ERROR, KILL, Saboteur
 from tests.session.launched import LaunchedWorkspace
-from tests.session.launcher import Launcher
+from tests.support.launcher import Launcher
 from tools.load_run import endure
 
 _FAULTS = {"kill-each-write": KILL, "disk-full": DISK_FULL, "io-error": IO_ERROR}

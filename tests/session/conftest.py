@@ -4,7 +4,7 @@ import pytest
 
 from tests.session.faults import Saboteur
 from tests.session.launched import LaunchedWorkspace
-from tests.session.launcher import Launcher
+from tests.support.launcher import Launcher
 
 
 @pytest.fixture(scope="session")
