@@ -2,11 +2,13 @@
 
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.launcher import Launcher
 from tests.support.terminal import Terminal
 from tests.support.workspace import Workspace
 
@@ -44,10 +46,16 @@ def sealed_environment(tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
 
 
+@pytest.fixture(scope="session")
+def launcher():
+    with closing(Launcher()) as launcher:
+        yield launcher
+
+
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, launcher):
     """A workspace outside git that holds `a.py` and `b.py`."""
-    with Workspace(tmp_path / "work") as workspace:
+    with Workspace(tmp_path / "work", launcher) as workspace:
         workspace.write("a.py", "one\ntwo\nthree\n")
         workspace.write("b.py", "alpha\nbeta\n")
         yield workspace

@@ -1,4 +1,4 @@
-"""A workspace whose commands come from a launcher, with what the session tests keep asking of one."""
+"""A workspace whose every command comes from a launcher, writers too, with what the session tests keep asking of one."""
 
 import asyncio
 import hashlib
@@ -43,10 +43,6 @@ def has_ended(pid):
 
 
 class LaunchedWorkspace(Workspace):
-    def __init__(self, path, launcher):
-        super().__init__(path)
-        self.launcher = launcher
-
     def __exit__(self, *_):
         super().__exit__()
         # A background writer is nobody's child, but this test's own registry names it.

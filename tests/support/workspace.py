@@ -32,7 +32,9 @@ def setting_variables(settings):
 
 
 class Workspace:
-    def __init__(self, path):
+    def __init__(self, path, launcher=None):
+        """With a launcher, it runs those commands that need nothing of a process of their own."""
+        self.launcher = launcher
         path.mkdir(parents=True, exist_ok=True)
         self.path = Path(os.path.realpath(path))
         self.store = default_store(self.path)
@@ -64,11 +66,17 @@ class Workspace:
 
     def run(self, *arguments, program="diffwalker", expect=0, stdin=b"", env=None, cwd=None):
         """Run a command to its end. `stdout` is bytes; `out` and `err` are text."""
-        command = [program, *map(str, arguments)]
-        done = subprocess.run(
-            command, cwd=cwd or self.path, input=stdin, capture_output=True, env=os.environ | (env or {})
-        )
-        done.out, done.err = (stream.decode(errors="replace") for stream in (done.stdout, done.stderr))
+        words, cwd = [*map(str, arguments)], cwd or self.path
+        # A hook looks at its parent process, and Python reads some variables only as it starts.
+        if self.launcher and program == "diffwalker" and "hook" not in words and not stdin and not env:
+            done = self.launcher.start(words, cwd, dict(os.environ))
+            self.processes.append(done)
+            done.wait()
+        else:
+            done = subprocess.run(
+                [program, *words], cwd=cwd, input=stdin, capture_output=True, env=os.environ | (env or {})
+            )
+            done.out, done.err = (stream.decode(errors="replace") for stream in (done.stdout, done.stderr))
         assert "Traceback" not in done.err, done.err
         assert expect is None or done.returncode == expect, f"exit {done.returncode}: {done.err}"
         return done
