@@ -122,7 +122,12 @@ def _record_while_stalled(workspace, writer, name):
             writer.press(b"\x0c")  # A full redraw, to fill the terminal's buffer.
             workspace.write(name, f"state {number}\n")
             time.sleep(_STALL_SECONDS / _STATES_PER_STALL)
-        wait_for(lambda: len(workspace.rows("SELECT 1 FROM file_changes WHERE path = ?", name)) >= _STATES_PER_STALL)
+        batches = """SELECT opened_at, closed_at, source FROM file_changes JOIN change_batches USING (batch_id)
+                     WHERE path = ?"""
+        wait_for(
+            lambda: len(workspace.rows(batches, name)) >= _STATES_PER_STALL,
+            lambda: f"{workspace.rows(batches, name)}\n{log_path(workspace.path).read_text()[-3000:]}",
+        )
     print(f"  all {_STATES_PER_STALL} states were recorded while the writer's terminal was not read")
 
 

@@ -1,4 +1,4 @@
-"""A workspace whose every command comes from a launcher, writers too, with what the session tests keep asking of one."""
+"""A workspace whose writers come from a launcher too, with what the session tests keep asking of one."""
 
 import asyncio
 import hashlib
