@@ -126,11 +126,18 @@ def newly_stopped(before: Iterable[AgentStatus], after: Iterable[AgentStatus]) -
     return found
 
 
-def distinct_names(agent_ids: Iterable[str]) -> dict[str, str]:
+class AgentNames(dict[str, str]):
+    """What to call each agent, by id. One that is not listed has its usual name."""
+
+    def __missing__(self, agent_id: str) -> str:
+        return agent_name(agent_id)
+
+
+def distinct_names(agent_ids: Iterable[str]) -> AgentNames:
     """A name for each agent: `claude` if it is the only one, and otherwise the start of its id, as `claude:1a2b`."""
     ids = set(agent_ids)
     namesakes = Counter(agent_name(agent) for agent in ids)
-    names = {}
+    names = AgentNames()
     for agent in ids:
         name = agent_name(agent)
         if namesakes[name] > 1:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from diffwalker.model.changes import agent_name
 from diffwalker.model.notes import Recipients
+from diffwalker.model.story import distinct_names
 from diffwalker.rooms.builtin.activity import ASKING, ENDED, IDLE, WORKING
 from diffwalker.rooms.room import LOCAL, Member, RefusedError, Roster, Route
 
@@ -62,13 +63,13 @@ class Audience(NamedTuple):
 
     def wait_reason(self, route: Route) -> str:
         """Why a note in the built-in room has not been read yet."""
-        readers = self.readers(route)
+        readers, names = self.readers(route), distinct_names(member.agent_id for member in self._present)
         for state, words in _WAIT_REASONS:
             for reader in readers:
                 if reader.state == state:
-                    return f"{agent_name(reader.agent_id)} {words}"
+                    return f"{names[reader.agent_id]} {words}"
         if route.recipient and (route.pinned or self._local_listens):
-            return f"{agent_name(route.recipient)} is not listening"
+            return f"{names[route.recipient]} is not listening"
         return "an agent is checking its inbox" if self.local.watched else "no agent is listening"
 
     @property

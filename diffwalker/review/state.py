@@ -14,10 +14,10 @@ from diffwalker.history.filters import Filter
 from diffwalker.history.search import Hit
 from diffwalker.history.stats import Stats
 from diffwalker.history.turn_feed import TurnHeading
-from diffwalker.model.changes import Batch, Change, Turn, Version, agent_name
+from diffwalker.model.changes import Batch, Change, Turn, Version
 from diffwalker.model.notes import Draft, Mark, Note, Position, Recipients
 from diffwalker.model.status import Health, SessionStatus
-from diffwalker.model.story import AgentStatus, LastTest, TurnStory
+from diffwalker.model.story import AgentNames, AgentStatus, LastTest, TurnStory
 from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, FileDiff, Layout, LinePosition
 from diffwalker.review.feed_list import BaselineFile, FeedList, Item
 from diffwalker.review.file_tree import FileTree, Node
@@ -157,7 +157,7 @@ class ReviewState:
         self.turn_story: TurnStory | None = None  # That of the turn whose heading was selected last.
         self.summary_top = 0  # How far the pane is scrolled while it shows no diff.
         self.agents: list[AgentStatus] = []
-        self.agent_names: Mapping[str, str] = {}
+        self.agent_names = AgentNames()
         self.last_test: LastTest | None = None
         self.tree = FileTree()
         self.stats = Stats()
@@ -227,7 +227,7 @@ class ReviewState:
         return self.diff.file if self.diff and self.is_diff_current else None
 
     def name_of(self, agent_id: str) -> str:
-        return self.agent_names.get(agent_id) or agent_name(agent_id)
+        return self.agent_names[agent_id]
 
     def set_notes(self, notes: list[Note], drafts: list[Draft]) -> None:
         self.sent_notes, self.drafts = notes, drafts

@@ -12,8 +12,9 @@ from diffwalker.errors import WalkError
 from diffwalker.flags.secrets import holds_secret
 from diffwalker.history.changeset import Delta
 from diffwalker.history.timeline import Span
-from diffwalker.model.changes import Turn, agent_name
+from diffwalker.model.changes import Turn
 from diffwalker.model.notes import Note, Position
+from diffwalker.model.story import AgentNames
 from diffwalker.notes.markdown import code, fenced
 from diffwalker.session.session import Session
 from diffwalker.text import count, visible
@@ -35,6 +36,7 @@ class Report(NamedTuple):
     files: list[ChangedFile]
     threads: list[tuple[Note, Position]]
     drafts: int
+    names: AgentNames
 
     @property
     def markdown(self) -> str:
@@ -71,7 +73,7 @@ class Report(NamedTuple):
         lines = []
         for turn in self.turns:
             if turn.title:
-                who = f", {code(agent_name(turn.agent))}" if turn.agent else ""
+                who = f", {code(self.names[turn.agent])}" if turn.agent else ""
                 lines.append(f"- Turn {turn.number}{who}: {code(turn.title)}")
         if lines:
             yield "## What was asked"
@@ -101,10 +103,10 @@ class Report(NamedTuple):
             if note.has_moved(position):
                 yield f"Now at {code(position.place)}."
             if note.from_agent:
-                yield f"{code(agent_name(note.author))} wrote:"
+                yield f"{code(self.names[note.author])} wrote:"
             yield _block(note.body)
             for reply in note.replies:
-                yield "The operator replied:" if reply.from_operator else f"{code(agent_name(reply.author))} replied:"
+                yield "The operator replied:" if reply.from_operator else f"{code(self.names[reply.author])} replied:"
                 yield _block(reply.body)
 
 
@@ -125,6 +127,7 @@ async def build_report(session: Session) -> Report:
         [ChangedFile(delta, stats.counts(delta)) for delta in deltas],
         [(note, positions[note.id]) for note in notes],
         len(await session.notes.drafts()),
+        await session.story.names(),
     )
 
 

@@ -10,7 +10,7 @@ from diffwalker.history.feed import FeedPage
 from diffwalker.history.timeline import END
 from diffwalker.history.turn_feed import PageStory, TurnHeading, attribution_of, time_of, turn_of
 from diffwalker.model.changes import Turn, agent_name
-from diffwalker.model.story import AgentStatus, LastTest, StoryEntry, TurnStory
+from diffwalker.model.story import AgentNames, AgentStatus, LastTest, StoryEntry, TurnStory
 from diffwalker.notes.inbox import calling_agent
 from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.store.journal import Journal
@@ -51,7 +51,7 @@ class Story:
         workspace = self._handle.workspace
         return await asyncio.to_thread(lambda: parent_agent(workspace) or calling_agent(workspace))
 
-    async def names(self) -> dict[str, str]:
+    async def names(self) -> AgentNames:
         """By id, a name for each agent that no other agent of the session has."""
         return await read_names(self._connection)
 
@@ -158,7 +158,7 @@ class Story:
             if at
         ]
 
-    async def _story_of(self, turn: Turn, names: dict[str, str]) -> TurnStory:
+    async def _story_of(self, turn: Turn, names: AgentNames) -> TurnStory:
         entries = await entries_where(self._connection, f"turn = ? {_OLDEST_FIRST}", (turn.number,))
         files = await self._connection.rows(
             """SELECT path, total(lines_added) added, total(lines_removed) removed, min(observed_at) first_at
@@ -169,7 +169,7 @@ class Story:
         answers = [entry.text for entry in entries if entry.kind == "answer"]
         return TurnStory(
             turn=turn,
-            agent_name=names.get(turn.agent or "") or agent_name(turn.agent or ""),
+            agent_name=names[turn.agent or ""],
             at=min([*(entry.at for entry in entries), *(from_iso(file["first_at"]) for file in files)]),
             prompt=prompts[0] if prompts else turn.title or None,
             answer=answers[-1] if answers else None,

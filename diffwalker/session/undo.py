@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from diffwalker.errors import StoreResetError, WalkError
-from diffwalker.model.changes import Change, agent_name, same_state
+from diffwalker.model.changes import Change, same_state
+from diffwalker.model.story import AgentNames
 from diffwalker.rooms.builtin.activity import ASKING, WORKING
 from diffwalker.rooms.builtin.operator import in_room
 from diffwalker.rooms.builtin.room import members_of
@@ -114,7 +115,7 @@ async def _plan(
     """`changes` are those that the steps are made from, which tells whose bytes the store has."""
     handle = session.handle
     await finish_interrupted_undo(handle)
-    last_seq = await session.timeline.last_seq()
+    last_seq, names = await session.timeline.last_seq(), await session.story.names()
 
     def make() -> Plan:
         disk, bodies = Survey(handle.workspace, Classifier(handle.settings)), Bodies(session.journal.blobs.read)
@@ -128,7 +129,7 @@ async def _plan(
         taken = [change for step in possible for change in step.changes]
         agents = {change.attribution.agent for change in taken}
         told = sorted(agent for agent in agents if agent and not agent.startswith("human:"))
-        warnings = _warnings(handle, possible, taken, disk) if possible else []
+        warnings = _warnings(handle, possible, taken, disk, names) if possible else []
         if spared:
             warnings.append(
                 f"These were not made but only ceased to be ignored, so they stay: {some_of(sorted(spared))}."
@@ -138,10 +139,12 @@ async def _plan(
     return await asyncio.to_thread(make)
 
 
-def _warnings(handle: WorkspaceHandle, steps: Sequence[Step], taken: Sequence[Change], disk: Survey) -> list[str]:
+def _warnings(
+    handle: WorkspaceHandle, steps: Sequence[Step], taken: Sequence[Change], disk: Survey, names: AgentNames
+) -> list[str]:
     working = {each.agent_id for each in _members(handle) if each.active and each.state in (WORKING, ASKING)}
-    names = {agent_name(agent) for agent in (*working, handle.room.sample().owner) if agent and "human:" not in agent}
-    warnings = [f"{name} is working now, and may write to these files again." for name in sorted(names)]
+    at_work = {names[agent] for agent in (*working, handle.room.sample().owner) if agent and "human:" not in agent}
+    warnings = [f"{name} is working now, and may write to these files again." for name in sorted(at_work)]
     warnings += head_moved(handle.workspace, min((change.batch.opened_at for change in taken), default=time.time()))
     return [*warnings, *broken_links(steps, disk), *folders_left_behind(steps, disk)]
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from diffwalker.database import restored, storable
 from diffwalker.model.changes import Turn
-from diffwalker.model.story import StoryEntry
+from diffwalker.model.story import AgentNames, StoryEntry
 from diffwalker.store.connection import Connection
 from diffwalker.times import from_iso, to_iso
 
@@ -48,8 +48,9 @@ async def entries_where(connection: Connection, condition: str, parameters: Sequ
     ]
 
 
-async def read_names(connection: Connection) -> dict[str, str]:
-    return {restored(agent): restored(name) for agent, name in await connection.rows("SELECT agent, name FROM agents")}
+async def read_names(connection: Connection) -> AgentNames:
+    rows = await connection.rows("SELECT agent, name FROM agents")
+    return AgentNames({restored(agent): restored(name) for agent, name in rows})
 
 
 async def write_names(connection: Connection, names: Mapping[str, str]) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from diffwalker.errors import UsageError
 from diffwalker.history.filters import Filter
-from diffwalker.model.changes import Change, agent_name
+from diffwalker.model.changes import Change
 
 _RANGE = re.compile(r"\s*([0-9]{1,18})(?:-([0-9]{1,18}))?\s*")
 
@@ -60,7 +60,7 @@ class Target(NamedTuple):
         elif self.turn is not None:
             words = f"turn {self.turn}"
         elif self.agent is not None:
-            words = f"the work of {agent_name(self.agent)}"
+            words = f"the work of {self.agent}"
         else:
             words = f"everything since change {self.since}" if self.since else "the whole session"
         if self.lines:

@@ -8,7 +8,6 @@ from urllib.parse import parse_qsl, urlsplit
 from diffwalker.errors import UsageError, WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.quoting import target_for, wide_target
-from diffwalker.model.changes import agent_name
 from diffwalker.model.notes import NOBODY_LISTENING, Draft, Target, check_body
 from diffwalker.review.state import Scope
 from diffwalker.text import count, visible
@@ -92,7 +91,7 @@ async def open_draft(served: Served, fields: Fields) -> _Result:
         "title": visible(f"{'Reply' if draft.reply_to else 'Note'} on {target.place}{old}"),
         "body": _well_formed(draft.body),
         "to": draft.addressed_to,
-        "usual_recipient": visible(_named(recipients.default)),
+        "usual_recipient": visible(await _named(served, recipients.default)),
         "recipients": [_well_formed(choice) for choice in recipients.choices],
         "can_suggest": target.lines is not None and target.side == "after",
     }
@@ -242,11 +241,11 @@ async def _send(served: Served, draft: Draft) -> _Result:
     known = await notes.recipients(draft.target, draft.reply_to)
     if not known.listening:
         return {"message": f"Note saved. {NOBODY_LISTENING}"}
-    return {"message": visible(f"Note saved for {_named(draft.addressed_to or known.default)}.")}
+    return {"message": visible(f"Note saved for {await _named(served, draft.addressed_to or known.default)}.")}
 
 
-def _named(recipient: str | None) -> str:
-    return agent_name(recipient) if recipient else "the first agent to look"
+async def _named(served: Served, recipient: str | None) -> str:
+    return (await served.session.story.names())[recipient] if recipient else "the first agent to look"
 
 
 def _well_formed(text: str) -> str:

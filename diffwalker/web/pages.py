@@ -72,7 +72,14 @@ class Visit:
         threads, drafts = await notes.all(), await notes.drafts()
         everything: list[Note | Draft] = [*threads, *drafts]
         positions, waits = await notes.positions(everything), await notes.wait_reasons(threads)
-        return {"threads": threads, "drafts": drafts, "positions": positions, "waits": waits, "is_live": True}
+        return {
+            "threads": threads,
+            "drafts": drafts,
+            "positions": positions,
+            "waits": waits,
+            "names": await self.session.story.names(),
+            "is_live": True,
+        }
 
     async def diffs(self, sections: Sequence[Section]) -> dict[str, DrawnDiff]:
         """The diffs that come with a page, by key. The first is the one that the address may name a line of."""

@@ -11,7 +11,6 @@ from markupsafe import Markup
 
 from diffwalker.history import wording
 from diffwalker.history.changeset import LETTERS
-from diffwalker.model.changes import agent_name
 from diffwalker.text import byte_size, count, visible
 from diffwalker.times import clock_time
 
@@ -34,7 +33,6 @@ def environment(censor: Callable[[str], str] = str) -> jinja2.Environment:
         auto_reload=False,
     )
     made.filters |= {
-        "agent": agent_name,
         "bytes": byte_size,
         "clock": clock_time,
         "counted": count,

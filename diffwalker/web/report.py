@@ -60,6 +60,7 @@ async def html_report(session: Session) -> HtmlReport:
         "positions": {note.id: position for note, position in report.threads},
         "files": shown,
         "waits": {},
+        "names": report.names,
         "is_live": False,
     }
     html = await asyncio.to_thread(lambda: environment(masks.text).get_template("report.html").render(context))

@@ -4,6 +4,7 @@ from markdown_it import MarkdownIt
 
 from diffwalker.model.changes import Turn
 from diffwalker.model.notes import Note, Position, Reply, Target
+from diffwalker.model.story import AgentNames
 from diffwalker.session.report import Report
 
 HOSTILE = "``` `x` <img src=x> [a](http://b) @team\n# Title\n````\n</pre>\x1b[2J"
@@ -32,7 +33,7 @@ def test_prompts_names_notes_and_replies_stay_text():
     target = Target(1, 1, HOSTILE, None, None)
     replies = (Reply("r", HOSTILE, HOSTILE, 0),)
     note = Note("n", target, HOSTILE, "human:operator", 0, None, 0, replies=replies, review="v", summary=HOSTILE)
-    report = Report([Turn("k", HOSTILE, HOSTILE, 1)], [], [(note, Position("changed", "`" + HOSTILE))], 0)
+    report = Report([Turn("k", HOSTILE, HOSTILE, 1)], [], [(note, Position("changed", "`" + HOSTILE))], 0, AgentNames())
     html = MarkdownIt().render(report.markdown)
     assert "What was asked" in html
     assert [html.count(tag) for tag in ("<img", "<a ", "<h1>", "<pre>", "\x1b")] == [0, 0, 1, 3, 0]

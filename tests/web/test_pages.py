@@ -150,3 +150,20 @@ def test_every_kind_of_change_has_its_pages_and_its_place_in_the_report(repo, tm
         assert "diffwalker undo" in web.words(f"/undo?changes={row['change_seq']}")
     repo.run("report", "--html", "--to", tmp_path / "report.html")
     assert [path for path in keys if path not in (tmp_path / "report.html").read_text()] == []
+
+
+def test_two_sessions_of_one_harness_are_told_apart_in_threads_reports_and_warnings(repo, tmp_path):
+    web, first, second = serve(repo), Agent("claude", repo, "first"), Agent("claude", repo, "second")
+    for agent, name in ((first, "a.py"), (second, "b.py")):
+        agent.send("UserPromptSubmit", prompt=f"Change {name}")
+        agent.writes(name, "changed\n")
+    name = second.id[: len("claude:1a2b")]
+    web.sees("/changes", f"by {name}")
+    repo.run("annotate", 2, "-m", "Why?")
+
+    web.sees("/notes", f"to {name}")
+    web.sees("/notes", f"{name} gets it at its next step")
+    web.sees("/undo?changes=2", f"{name} is working now")
+    assert f"- Turn 2, `{name}`" in repo.run("report").out
+    repo.run("report", "--html", "--to", tmp_path / "report.html")
+    assert f"to {name}" in (tmp_path / "report.html").read_text()
