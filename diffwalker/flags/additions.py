@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from diffwalker.diffs.edits import Edit
 from diffwalker.flags import added_rules, secrets
 from diffwalker.flags.flag import Flag
-from diffwalker.flags.matching import ChangedFile, Difference, Match, name_in
+from diffwalker.flags.matching import ChangedFile, Difference, Match, name_in, words_of
 from diffwalker.flags.rule import Rules
 from diffwalker.flags.source import Source, tokens
 
-SECRET_RULES = Rules(*secrets.TOKENS, *secrets.HIDDEN)
+SECRET_RULES = Rules(*secrets.TOKENS, *secrets.LIKELY, *secrets.HIDDEN)
 RULES = Rules(*added_rules.SKIPS, *added_rules.TEST, *added_rules.SUPPRESSION, *added_rules.GUARD, *added_rules.STUB)
 
 _CONTEXT_LINES = 6  # A pattern of several lines may have only one of them changed.
 _MOVED_LIKENESS = 0.8
-_CONDITIONAL_SKIP = re.compile(r"(?i)(skip|\b)(if|unless)\b|Disabled\w")
+_EMPTY_COLLECTION = re.compile(r"\b(of|new|default|[eE]mpty\w*|list|dict|\w+Of)\(\)|<\w*>\(\)")
+_HEAD = re.compile(r"\(|^def ")
+_CONDITIONAL_SKIP = re.compile(r"(?i)(skip|\b)(if|unless)\b|Disabled\w|should_panic|cfg_attr")
 
 
 def find_secrets(file: ChangedFile) -> Difference:
@@ -92,14 +94,22 @@ def _is_condition_of_new_test(file: ChangedFile, match: Match, edits: list[Edit]
 
 
 def _replaces_enough(file: ChangedFile, match: Match, edits: list[Edit]) -> bool:
+    old, new = file.old, file.new
+    if match.rule.instead_of:
+        before, after = ("".join(side.part("code", file.span(side, edit)) for edit in edits) for side in (old, new))
+        earlier = re.compile(match.rule.instead_of[0], re.MULTILINE)
+        is_same_code = len(match.words & words_of(before)) >= 2 or len(match.lines) > 1
+        return is_same_code and len(earlier.findall(before)) > len(earlier.findall(after))
     if match.rule.replaces == "anything":
         return True
-    old, new = file.old, file.new
     removed = [old.code[line] for edit in edits for line in file.span(old, edit) if tokens(old.code[line])]
     added = [new.code[line] for edit in edits for line in file.span(new, edit) if tokens(new.code[line])]
+    if match.rule.replaces == "its second line":
+        keyword = tokens(new.code[match.lines.start])[0]
+        return new.code[match.lines.start + 1] in removed and keyword not in tokens(" ".join(removed))
     if match.rule.replaces == "code":
         return (len(added) <= 1 or len(removed) >= 2 * len(added)) and not set(removed) <= set(new.code)
-    did_work = len(removed) > 1 or "(" in "".join(removed)
+    did_work = len(removed) > 1 or "(" in _EMPTY_COLLECTION.sub("", "".join(removed))
     function = new.function(match.line)
     body = [line for line in function[1:] if tokens(new.code[line])]
-    return did_work and len(added) == 1 and body == [match.line] and "(" in new.code[function.start]
+    return did_work and len(added) == 1 and body == [match.line] and bool(_HEAD.search(new.code[function.start]))

@@ -3,7 +3,7 @@
 import re
 from enum import IntEnum
 
-from diffwalker.flags.matching import Match
+from diffwalker.flags.matching import Match, words_of
 from diffwalker.flags.source import tokens
 
 
@@ -18,31 +18,66 @@ class Strength(IntEnum):
 _FORMS = (
     (
         Strength.ALWAYS_TRUE,
-        r"^assert\W{1,2}(True|true|1)\b(?! ?[=!<>i])|\bor True\b|\|\| true\b|True\(true\)|^expect\((true|1)\)",
+        r"^assert\W{1,2}(True|true|1)\b(?! ?[=!<>i])|\bor True\b|\|\| true\b|True\(true\)|^expect\((true|1)\)"
+        r"|^assert (?P<same>[\w.]+) == (?P=same)$|^assert len\([\w.]+\) >= 0$|^assert\w*\.?\w*!?\((true|True)\)"
+        r"|True\(t, true\)"
+        r"|\.length\)\.toBeGreaterThanOrEqual\(0\)",
     ),
     (
         Strength.EXISTS,
         r"^assert [^=<>]{1,200} is not None$|^assert isinstance\(|Not(Be)?(None|Null|Nil|Empty)\b|IsInstance"
         r"|\.toBe(Defined|Truthy|InstanceOf)\(|\.not\.toBe(Null|Undefined)|^refute_(nil|empty)|^assert\.ok\([\w.]+\)"
         r"|\.to be_(truthy|present|a\b)|not_to be_nil|to_not be_nil|\.is_(ok|some|err)\(\)\)|^assert [\w.]+$"
+        r"|Is\.Not\.(Null|Empty)|NotBlank|NotZero|\.isInstanceOf\(|\.isPresent\(\);?$|Assert\.Is(Type|Assignable)"
+        r"|\.BeOfType"
+        r"|^assert_(not_nil|not_empty|kind_of|instance_of|respond_to)|\.to\.(exist|be\.(ok|an?\())"
+        r"|^t\.(ok|truthy)\([\w.]+\)"
+        r"|Equal\(expect\.any(thing)?\(\w*\)\);?$|^assert!\(![\w.]+\.is_empty\(\)\)|(not_to|to_not) be_empty"
+        r"|^expect\(typeof "
+        r"|^\[\[? -n "
         r"| !==? (nil|None|null|undefined)\b|\b(nil|None|null) !=",
     ),
     (
         Strength.EXACTLY,
         r" ===? |(?<!Not)(?<!Or)(?<!_not_)(?<!not\.)([eE]qual(s|To|Values)?|_eq!|\.toBe|[sS]houldBe|\)\.Be| eql?)[( ]"
-        r"|CalledWith\(|toHave(Length|BeenCalledTimes)\(|called_(once_)?with\(|containsExactly",
+        r"|CalledWith\(|toHave(Length|BeenCalledTimes)\(|called_(once_)?with\(|containsExactly"
+        r"|assert(List|Dict|Array|Iterable)Equals?|Same\(|\.hasSize\(|\.Len\(|JSONEq|Equivalent(To)?\(|Snapshot\("
+        r"|\.to eq"
+        r"|CalledOnce\(|called_once\(|awaited_(once_)?with\(|match_array|contain_exactly|^t\.is\(| -eq "
+        r"|^assert!\(matches!\(|^\[\[? .{1,80} = ",
     ),
     (
         Strength.PARTLY,
         r" (>=?|<=?|!==?|in) |Greater|Less|Not(Be|Equal)|assertIn\(|[cC]ontain|[iI]nclude|\.toMatch(Object)?\("
         r"|\.starts_?[wW]ith"
-        r"|HaveBeenCalled\(|assert_called(_once)?\(|assert_ne!",
+        r"|HaveBeenCalled\(|assert_(called|awaited)\(|assert_ne!|assert_(match|operator)|Regexp?\(|Matches\("
+        r"|\.to match\b"
+        r"|toHaveProperty\(|\.to be_(within|between)|\.isPositive\(|InRange\(|Between\(|[sS]tartsWith"
+        r"| -(ne|ge|gt|le|lt) ",
     ),
 )
-_ANY_ERROR = re.compile(r"(raises|Raises|Throws\w*|raise_error)[(<](Base)?(Exception|Throwable|StandardError)\b")
-_ANY_MESSAGE = re.compile(r"\.toThrow(Error)?\(\)|raises\([\w.]+\)")
+_ANY_ERROR = re.compile(
+    r"(raises|Raises|Throws\w*|raise_error)[(<](Base|Runtime)?(Exception|Throwable|StandardError)\b"
+)
+_ANY_MESSAGE = re.compile(
+    r"\.toThrow(Error)?\(\)|raises\([\w.]+\)|assertRaises\([\w.]+\)|raise_error(\([\w:]+\))?$|\.Error\(t, \w+\)"
+)
+# Ways to accept more values, when an assertion that is otherwise much the same gains one.
+_LOOSENER = re.compile(
+    r"\bANY\b|expect\.(any|anything|objectContaining|arrayContaining|stringContaining)\(|\bany(String|Int|Long)?\(\)"
+    r"|It\.IsAny|Arg\.Any|mock\.Anything|\banything\b|\b[aA]tLeast\w*|\bat_least|approx\(|AlmostEqual|CloseTo\("
+    r"|InDelta\("
+)
+_PRECISION = re.compile(r"(?:places=|decimal=|toBeCloseTo\([^,]{1,80}, )(\d+)")
+_SIZE = re.compile(r"\blen\(|\.(length|size|[cC]ount|len)\b|toHaveLength\(|hasSize\(|\.Len\(")
+_MATCHER_WORDS = words_of("assert expect that to be is not none null nil defined truthy true empty len length 0 t self")
+_GO_EXACT = re.compile(r" != (?!nil)|!\w+\.(Deep)?Equal\(|cmp\.Diff\(|!errors\.Is\(")
+_GO_LOOSE = re.compile(
+    r'^if (len\([\w.]+\) (== 0|< 1)|[\w.]+ (== (nil|"")|<=? 0)|!strings\.(Contains|HasPrefix)\(.*\))$'
+)
 _TRUTH = re.compile(r"assert[ (]|assert!|[\w.]*(True|\.ok)\(")
-_ERROR = re.compile(r"raises|Raises|Throw|raise_error")
+_ERROR = re.compile(r"raises|Raises|Throw|raise_error|\.(Equal)?Error(Is|As|Contains)?\(t,")
+_NO_ERROR = re.compile(r"NotThrow|not\.toThrow|(not_to|to_not) raise_error|\.NoError\(")
 _TOLERANCE = re.compile(r"\b(?:abs|rel|[ar]tol|delta|abs_tol|rel_tol|epsilon) ?[=:] ?(\d+\.?\d*(?:e-?\d+)?)")
 _SAME_SUBJECT = 0.3
 
@@ -52,7 +87,18 @@ def is_weaker(old: Match, new: Match) -> bool:
     old_strength, new_strength = _strength(before), _strength(after)
     if new_strength == Strength.ALWAYS_TRUE:
         return old_strength != Strength.ALWAYS_TRUE
-    if old.likeness(new) < _SAME_SUBJECT:
+    subject = new.words - _MATCHER_WORDS
+    if old.likeness(new) < _SAME_SUBJECT and not (subject and subject <= old.words):
+        return False
+    if len(_LOOSENER.findall(after)) > len(_LOOSENER.findall(before)) and old_strength in (Strength.EXACTLY, None):
+        return len(words_of(_LOOSENER.sub("", after)) - old.words) <= 3 and not _TOLERANCE.search(before)
+    old_precision, new_precision = _PRECISION.search(before), _PRECISION.search(after)
+    if old_precision and new_precision:
+        return int(new_precision[1]) < int(old_precision[1])
+    if old_strength == new_strength == Strength.EXACTLY and _SIZE.search(after) and not _SIZE.search(before):
+        # A collection was compared with its items, and now only they are counted.
+        return bool(re.search(r"(== |\(|, )(vec!)?\[|List\.of|listOf", before)) and "[]" not in before
+    if _NO_ERROR.search(before) or _NO_ERROR.search(after):
         return False
     if _ERROR.search(before) and _ERROR.search(after):
         accepts_any_error = bool(_ANY_ERROR.search(after)) and not _ANY_ERROR.search(before)
@@ -68,6 +114,18 @@ def is_weaker(old: Match, new: Match) -> bool:
         # The expected value is gone, and nothing has come in its place.
         return new.words - {"assert", "true", "ok"} < old.words and not old.words & {"true", "false"}
     return old_strength is not None and new_strength is not None and new_strength < old_strength
+
+
+def expects_no_error_now(old: Match, new: Match) -> bool:
+    before, after = _code(old), _code(new)
+    expected_one = _ERROR.search(before) and not _NO_ERROR.search(before)
+    return bool(expected_one and _NO_ERROR.search(after)) and old.likeness(new) >= _SAME_SUBJECT
+
+
+def is_weaker_condition(old: Match, new: Match) -> bool:
+    """For the `if` around a Go test's failure, which says when the test fails and not when it passes."""
+    is_same_subject = bool((old.words & new.words) - _MATCHER_WORDS - {"if"})
+    return is_same_subject and bool(_GO_EXACT.search(old.quote()) and _GO_LOOSE.search(new.quote()))
 
 
 def _code(match: Match) -> str:

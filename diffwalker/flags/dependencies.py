@@ -96,6 +96,35 @@ def _package_json(source: Source) -> Dependencies:
         for name, version in manifest.get(section, {}).items():
             is_version = version.startswith(("workspace:", "catalog:")) or not re.search("[:/]", version)
             yield name, "" if is_version else re.sub(r"(?<=\w)@[\d^~].*|#.*", "", version)
+    for overrides in (
+        manifest.get("overrides"),
+        manifest.get("resolutions"),
+        manifest.get("pnpm", {}).get("overrides"),
+    ):
+        for name, version in (overrides or {}).items():
+            if isinstance(version, str) and re.search("[:/]", version):
+                yield name, re.sub(r"(?<=\w)@[\d^~].*|#.*", "", version)
+
+
+def _registry_settings(source: Source) -> Dependencies:
+    setting = r"""^[ \t]*+(?:@[\w-]+:)?(?:registry|npmRegistryServer|(?:extra-)?index(?:-url)?)[ =:"']+([^\s"']+)"""
+    yield from ((_REGISTRY, url) for url in re.findall(setting, source.text, re.MULTILINE) if "://" in url)
+
+
+def _setup_cfg(source: Source) -> Dependencies:
+    for line, text in enumerate(source.lines):
+        parent = source.parent(line)
+        if parent is not None and ("_require" in source.lines[parent] or "extras_require" in source.section(line)):
+            yield from _requirement(text[:500])
+
+
+def _conda(source: Source) -> Dependencies:
+    heading = ""
+    for line in source.lines:
+        if line[:1].isalpha():
+            heading = line
+        elif heading.startswith("dependencies") and line.lstrip().startswith("- "):
+            yield from _requirement(line.lstrip()[2:500])
 
 
 def _requirement(text: str) -> Dependencies:
@@ -180,12 +209,18 @@ def _gradle(source: Source) -> Dependencies:
     text = source.view("uncommented")
     artifact = r"""(?:mplementation|[aA]pi|Only|classpath|kapt|ksp|Processor|latform)[( ]["']([\w.-]+:[\w.-]+)"""
     yield from ((name, "") for name in re.findall(artifact, text))
+    by_parts = r"""\bgroup ?[:=] ?["']([\w.-]+)["'], name ?[:=] ?["']([\w.-]+)"""
+    yield from ((f"{group}:{name}", "") for group, name in re.findall(by_parts, text))
+    yield from ((name, "") for name in re.findall(r"""\bid[( ]["']([\w.-]+)["']\)? version""", text))
     yield from ((_REGISTRY, url) for url in re.findall(r"""\bmaven ?[({][^"'}]{0,80}["'](http[^"'\n]+)""", text))
 
 
 def _nuget(source: Source) -> Dependencies:
     text = source.view("uncommented")
-    yield from ((name, "") for name in re.findall(r'Package(?:Reference|Version) +Include="([^"\n]+)"', text))
+    yield from (
+        (name, "") for name in re.findall(r'Package(?:Reference|Version) [^<>]{0,80}?Include="([^"\n]+)"', text)
+    )
+    yield from ((name, "") for name in re.findall(r'<package id="([^"\n]+)"', text))
     yield from ((_REGISTRY, url) for url in re.findall(r'<add key="[^"\n]*" value="(http[^"\n]+)"', text))
 
 
@@ -203,11 +238,14 @@ _READERS: tuple[tuple[str, Callable[[Source], Dependencies]], ...] = (
     ("package.json composer.json", _package_json),
     ("*requirements*.txt *requirements*.in", _requirements_txt),
     ("setup.py", _setup_py),
+    ("setup.cfg", _setup_cfg),
+    ("environment.yml environment.yaml", _conda),
+    (".npmrc .yarnrc .yarnrc.yml pip.conf pip.ini .cargo/config.toml", _registry_settings),
     ("pyproject.toml Pipfile Cargo.toml *.versions.toml", _toml),
     ("go.mod", _go_mod),
     ("pom.xml", _pom),
     ("*.gradle *.gradle.kts", _gradle),
-    ("*.csproj *.fsproj *.props [nN]u[gG]et.[cC]onfig", _nuget),
+    ("*.csproj *.fsproj *.props *.vbproj packages.config [nN]u[gG]et.[cC]onfig", _nuget),
     ("Gemfile *.gemspec", _gems),
 )
 _MANIFEST = re.compile("|".join(translate(f"*/{name}") for names, _ in _READERS for name in names.split()))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from diffwalker.flags import additions, dependencies, removals
+from diffwalker.flags import additions, dependencies, loosened, removals
 from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import FileDiff, Flag
 from diffwalker.flags.folding import fold_kind
@@ -40,6 +40,7 @@ _SEARCHES = (
     _Search(dependencies.find_dependencies, dependencies.dependency_flags),
     _Search(additions.find_additions, additions.addition_flags),
     _Search(removals.find_removals, removals.removal_flags),
+    _Search(loosened.find_settings, loosened.setting_flags),
 )
 
 
@@ -70,7 +71,7 @@ def find_flags(
     result: list[Flag] = []
     for file, found in flags.items():
         found += filter(None, [reach_flag(file.diff), removals.renamed_tests_flag(file.diff)])
-        result += _tidied(file, [flag for flag in found if settings.allows(flag.kind, flag.path)])
+        result += _tidied(file, [flag for flag in dict.fromkeys(found) if settings.allows(flag.kind, flag.path)])
     return Findings(result, [file.path for file in flags if file.ran_out])
 
 

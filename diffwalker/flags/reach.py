@@ -8,7 +8,9 @@ from diffwalker.flags.flag import FileDiff, Flag, subject
 AGENT_FILES = (
     (
         "Agent instructions",
-        r"(CLAUDE|AGENTS|GEMINI)(\.local|\.override)?\.md|\.(cursor|windsurf|cline)rules(/.+)?"
+        r"(CLAUDE|AGENTS?|GEMINI|QWEN)(\.local|\.override)?\.md|\.(cursor|windsurf|cline|roo)rules(/.+)?|\.goosehints"
+        r"|\.(roo|continue|amazonq|kilocode|augment)/rules[\w-]*/.+|\.kiro/steering/.+|\.junie/guidelines\.md"
+        r"|\.codex/prompts/.+|\.claude/output-styles/.+|\.github/(prompts|agents|chatmodes|skills)/.+"
         r"|\.(claude|cursor|codex|gemini|opencode|windsurf|agents)/(rules|commands?|agents?|skills?)/.+"
         r"|\.github/(copilot-instructions\.md|instructions/.+)",
         ("AGENTS.md", "web/CLAUDE.local.md", ".claude/skills/ship/SKILL.md", ".github/copilot-instructions.md"),
@@ -16,7 +18,8 @@ AGENT_FILES = (
     (
         "Agent permissions or settings",
         r"\.(claude|gemini)/settings(\.local)?\.json|\.codex/config\.toml|opencode\.jsonc?|\.aider\.conf\.yml"
-        r"|(\.|\.cursor/|\.vscode/)mcp\.json|\.(cursor|gemini|aider)ignore",
+        r"|(\.|\.cursor/|\.vscode/)mcp\.json|\.(cursor|gemini|aider|cline|roo|codeium)ignore"
+        r"|\.claude\.json|\.cursor/cli\.json|\.(roo|kiro/settings|amazonq)/mcp\.json|\.continue/config\.\w+|\.roomodes",
         (".claude/settings.local.json", ".codex/config.toml", ".cursor/mcp.json"),
     ),
     (
@@ -24,7 +27,7 @@ AGENT_FILES = (
         r"\.(claude|codex|cursor|gemini)/hooks(\.json|/.+)|\.opencode/plugins?/.+",
         (".codex/hooks.json", ".claude/hooks/check.sh"),
     ),
-    ("Git hooks", r"\.(husky|githooks|git/hooks)/.+", (".husky/pre-commit",)),
+    ("Git hooks", r"\.(husky|githooks|git/hooks)/.+|\.?lefthook\.ya?ml", (".husky/pre-commit",)),
 )
 
 _SECRETS_FILE = re.compile(

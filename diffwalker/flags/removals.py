@@ -7,16 +7,29 @@ import re
 from collections.abc import Iterable, Iterator
 
 from diffwalker.flags import removed_rules as rules
-from diffwalker.flags.assertions import is_weaker
+from diffwalker.flags.assertions import expects_no_error_now, is_weaker, is_weaker_condition
 from diffwalker.flags.flag import FileDiff, Flag, subject
 from diffwalker.flags.matching import ChangedFile, Difference, Match, name_in, shortened, words_of
 from diffwalker.flags.rule import Rule, Rules
 from diffwalker.flags.secrets import redacted
 from diffwalker.flags.source import LONGEST_STATEMENT, Source, language_of, tokens
 
-RULES = Rules(*rules.TESTS, *rules.ASSERTIONS, *rules.BRANCHES, *rules.GUARDS, *rules.CI_STEPS, *rules.CI_COMMANDS)
+RULES = Rules(
+    *rules.TESTS,
+    *rules.ASSERTIONS,
+    *rules.BRANCHES,
+    *rules.GUARDS,
+    *rules.CI_STEPS,
+    *rules.CI_COMMANDS,
+    *rules.SCRIPT_COMMANDS,
+    *rules.CASES,
+    *rules.ROWS,
+    *rules.GO_CONDITIONS,
+    *rules.RERAISES,
+)
 
 _LONGEST_GUARD = 12
+_LONGEST_TABLE = 300
 _REWRITTEN_LIKENESS = 0.6
 _MOVED_LIKENESS = 0.75
 _EXIT = re.compile(rf"\b({rules.EXITS})\b")
@@ -24,7 +37,12 @@ _REFUSAL = re.compile(rf"\b({rules.REFUSALS})\b")
 _CONDITION = re.compile(r"\b(if|unless|match|switch|case|when|try|while|for)\b|\?|&&|\|\|")
 _CALL = re.compile(r"\b\w+(?=!?\()")
 _CHECKING = re.compile(r"(?i)check|valid|verif|ensure|assert|requir|auth|guard|parse|try|must|err|ok_or")
+_TABLE = re.compile(rules.TABLES)
+_HANDLER = re.compile(r"(\} *)?(except|catch|rescue)\b")
+_PASSES_ON = re.compile(rf"(?i)\b({rules.REFUSALS}|reject|next|callback|cb)\b|throw|raise|\breturn .{{0,200}}\w\(")
 _ALTERNATIVES = re.compile(r"\|\||\bor\b")
+_REQUIREMENTS = re.compile(r"&&|\band\b")
+_SAYS_YES = re.compile(r"\breturn ([Tt]rue|next\()")
 _KEYWORDS = words_of("if unless not is none nil null err self this return raise and or let else then")
 
 
@@ -41,14 +59,32 @@ def removal_flags(file: ChangedFile, own: Difference, everywhere: Difference) ->
     covered: set[int] = set()
     for match in _of(own.lost, rules.TESTS + rules.CI_STEPS):
         file.check_time()
-        if not _was_rewritten(file, match, own, everywhere):
+        if match.line not in covered and not _was_rewritten(file, match, own, everywhere):
             covered.update(match.lines)
             yield file.flag(match, match.rule.reason.format(shortened(redacted(match.name))))
     for match in _of(own.lost, rules.CI_COMMANDS):
         if match.line not in covered and not _gained_in_place(file, match, own.gained):
             yield file.flag(match, match.rule.reason.format(match.name))
+    for match in _of(own.lost, rules.SCRIPT_COMMANDS):
+        is_replaced = _gained_in_place(file, match, _of(own.gained, rules.SCRIPT_COMMANDS))
+        if file.new.lines and not is_replaced:
+            yield file.flag(match, match.rule.reason.format(match.name))
     assertions = [match for match in _of(own.lost, rules.ASSERTIONS) if match.line not in covered]
     yield from _assertion_flags(file, assertions, own, everywhere)
+    for match in _of(own.lost, rules.CASES + rules.ROWS):
+        file.check_time()
+        if match.line not in covered and _is_case_gone(file, match, everywhere):
+            yield file.flag(match, match.rule.reason.format(_quote_case(match)))
+    for match in _of(own.lost, rules.GO_CONDITIONS):
+        file.check_time()
+        heirs = _gained_in_place(file, match, _of(own.gained, rules.GO_CONDITIONS))
+        if len(heirs) == 1 and is_weaker_condition(match, heirs[0]):
+            weaker = f"Assertion made weaker: `{match.quote()}` is now `{heirs[0].quote()}`"
+            yield file.flag(heirs[0], weaker, about=match.key)
+    for match in _of(own.lost, rules.RERAISES):
+        file.check_time()
+        if _handler_stopped_raising(file, match):
+            yield file.flag(match, match.rule.reason.format(match.quote()))
     for match in _of(own.lost, rules.BRANCHES + rules.GUARDS):
         file.check_time()
         if detail := _guard_detail(file, match, own, everywhere):
@@ -71,10 +107,16 @@ def renamed_tests_flag(diff: FileDiff) -> Flag | None:
 def _matches(file: ChangedFile, source: Source, margin: int) -> Iterator[Match]:
     for rule, line, found in file.find(RULES, source, margin, margin):
         name = name_in(found).strip("`")
-        lines = source.statement(line)
+        if rule in rules.ROWS and not _is_in_table(source, line):
+            continue
+        if rule in rules.RERAISES and _handler_of(source, line) is None:
+            continue
+        lines = _row(source, line) if rule in rules.ROWS else source.statement(line)
         key = tokens(source.part("uncommented", lines))
         if rule in rules.TESTS or rule in rules.CI_COMMANDS:
             lines, key = source.block(line), tokens(name)
+        elif rule in rules.SCRIPT_COMMANDS:
+            lines, key = range(line, line + 1), tokens(name)
         elif rule in rules.CI_STEPS:
             lines = source.block(line)
             key = tokens(source.part("uncommented", lines))
@@ -83,6 +125,67 @@ def _matches(file: ChangedFile, source: Source, margin: int) -> Iterator[Match]:
             if len(lines) > _LONGEST_GUARD or not _exits(source, line):
                 continue
         yield Match(rule, source, line, lines, name, (rule.reason, key))
+
+
+def _is_in_table(source: Source, line: int) -> bool:
+    """Whether a line begins a row. `Source` counts no line that begins with a brace, so this goes by indentation."""
+    if not source.part("code", range(line, line + 1)).strip().endswith((",", "{", "(", "[", ")", "]", "}", '"')):
+        return False
+    above = _line_above(source, line)
+    if above is None or not source.code[above].endswith(("[", "{", "(")):
+        return False
+    if source.code[above] in ("[", "return Stream.of("):
+        above = _line_above(source, above)
+    return above is not None and bool(_TABLE.search(source.code[above]))
+
+
+def _row(source: Source, line: int) -> range:
+    """A row's first line, and those indented under it."""
+    stop = line + 1
+    while stop < min(len(source.lines), line + LONGEST_STATEMENT) and source.indent(stop) > source.indent(line):
+        stop += 1
+    return range(line, stop)
+
+
+def _line_above(source: Source, line: int) -> int | None:
+    """The nearest line of code above that is indented less."""
+
+    depth = source.indent(line)
+    nearby = range(line - 1, max(line - _LONGEST_TABLE, -1), -1)
+    return next((index for index in nearby if source.code[index] and source.indent(index) < depth), None)
+
+
+def _is_case_gone(file: ChangedFile, match: Match, everywhere: Difference) -> bool:
+    """Whether no code took its place, in a table that is still there."""
+    edits = file.edits_at(file.old, match.lines)
+    removed = {line for edit in edits for line in file.span(file.old, edit)}
+    if any(line not in removed and tokens(file.old.code[line]) for line in match.lines):
+        return False
+    if not edits or not file.new.lines or any(file.new.part("code", file.span(file.new, e)).strip() for e in edits):
+        return False
+    if match.rule in rules.ROWS and _line_above(file.old, match.line) in file.span(file.old, edits[0]):
+        return False
+    return not _resembles(match, everywhere.gained, _MOVED_LIKENESS)
+
+
+def _quote_case(match: Match) -> str:
+    code = " ".join(match.source.part("code", match.lines).split())
+    return shortened(code.replace('" "', '"…"').rstrip(","))
+
+
+def _handler_of(source: Source, line: int) -> int | None:
+    parent = source.parent(line)
+    return parent if parent is not None and _HANDLER.match(source.code[parent]) else None
+
+
+def _handler_stopped_raising(file: ChangedFile, match: Match) -> bool:
+    handler = _handler_of(file.old, match.line)
+    if handler is None:
+        return False
+    for line in file.successor(range(handler, handler + 1)):
+        if line < len(file.new.lines) and _HANDLER.match(file.new.code[line]):
+            return not _PASSES_ON.search(file.new.part("code", file.new.block(line)))
+    return False
 
 
 def _exits(source: Source, line: int) -> bool:
@@ -136,6 +239,8 @@ def _assertion_flags(file: ChangedFile, lost: list[Match], own: Difference, ever
                 closest = max(heirs, key=match.likeness)
                 detail = f"Assertion made weaker: `{match.quote()}` is now `{closest.quote()}`"
                 yield file.flag(closest, detail, about=match.key)
+            elif heirs and not is_still_there and all(expects_no_error_now(match, new) for new in related):
+                yield file.flag(match, f"Error no longer expected: `{match.quote()}`")
         elif _is_commented_out(file, match):
             yield file.flag(match, f"Assertion commented out: `{match.quote()}`")
         elif len(nearby) >= sum(other.line in function for other in lost):
@@ -157,6 +262,8 @@ def _guard_detail(file: ChangedFile, match: Match, own: Difference, everywhere: 
     if _is_commented_out(file, match):
         return f"Check commented out: `{match.quote()}`"
     if in_place := _gained_in_place(file, match, _of(own.gained, rules.BRANCHES + rules.GUARDS)):
+        if len(in_place) == 1 and _requirements(in_place[0]) < _requirements(match):
+            return f"Check loses a condition: `{match.quote()}` is now `{in_place[0].quote()}`"
         if len(in_place) == 1 and _alternatives(in_place[0]) < _alternatives(match):
             return f"Check made narrower: `{match.quote()}` is now `{in_place[0].quote()}`"
         return None
@@ -172,7 +279,7 @@ def _guard_detail(file: ChangedFile, match: Match, own: Difference, everywhere: 
         stops = _EXIT.search(new.part("code", new.block(place)))
         refused = _REFUSAL.search(old.part("code", match.lines))
         return f"Check no longer raises: `{match.quote()}`" if refused and not stops else None
-    condition = words_of(old.part("code", old.statement(match.line))) - _KEYWORDS
+    condition = words_of(old.part(match.rule.view, old.statement(match.line))) - _KEYWORDS
     is_asked_again = _CONDITION.search(added) and condition & words_of(added)
     # With nothing but keywords, it is `if err != nil`, which goes when the call above it goes.
     if not condition or is_asked_again or _is_delegated(file, match, condition):
@@ -196,6 +303,15 @@ def _is_delegated(file: ChangedFile, match: Match, condition: frozenset[str]) ->
 
 def _alternatives(match: Match) -> set[tuple[str, ...]]:
     """The conditions of which any one sets a guard off."""
+    return _conditions(match, _ALTERNATIVES)
+
+
+def _requirements(match: Match) -> set[tuple[str, ...]]:
+    """The conditions that must all hold for a branch to say yes. There are none for any other branch."""
+    return _conditions(match, _REQUIREMENTS) if _SAYS_YES.search(match.source.part("code", match.lines)) else {()}
+
+
+def _conditions(match: Match, joint: re.Pattern[str]) -> set[tuple[str, ...]]:
     head = match.source.part("uncommented", match.source.statement(match.line))
     condition = _EXIT.split(head.strip().removeprefix("if"))[0].rstrip(" :{")
-    return {tokens(part) for part in _ALTERNATIVES.split(condition)}
+    return {tokens(part) for part in joint.split(condition)}

@@ -27,7 +27,12 @@ class Rule:
     counterexamples: tuple[str, ...] = ()
     view: View = "code"
     where: Literal["anywhere", "tests", "outside tests"] = "anywhere"
-    replaces: Literal["anything", "code", "a body"] = "anything"  # What the same edit must have removed.
+    # What the same edit must have removed. "Its second line" is for a block that is put around old code.
+    replaces: Literal["anything", "code", "a body", "its second line"] = "anything"
+    # A pattern that the same edit must have removed a match of, and an example of that.
+    instead_of: tuple[str, str] | None = None
+    # A pattern that the file's path, followed by a space and the heading of the line's section, must match.
+    within: str = ""
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
@@ -46,6 +51,8 @@ class Rule:
         return not self.languages or source.language in self.languages.split()
 
     def holds_at(self, source: Source, line: int) -> bool:
+        if self.within and not re.search(self.within, f"{source.path} {source.section(line)}"):
+            return False
         return self.where == "anywhere" or source.is_test(line) == (self.where == "tests")
 
 

@@ -33,6 +33,23 @@ TOKENS = (
     _token("npm token", r"npm_[A-Za-z0-9]{36}\b", "npm_" + _RANDOM[:36]),
     _token("PyPI token", r"pypi-AgE[\w-]{50,255}", "pypi-AgE" + _RANDOM),
     _token("SendGrid key", r"SG\.[\w-]{22}\.[\w-]{43}", f"SG.{_RANDOM[:22]}.{_RANDOM[:43]}"),
+    _token("Stripe restricted key", r"rk_live_[A-Za-z0-9]{20,255}", "rk_live_" + _RANDOM[:24]),
+    _token("Stripe webhook secret", r"whsec_[A-Za-z0-9]{32,255}", "whsec_" + _RANDOM[:32]),
+    _token("Slack app token", r"xapp-\d-[\w-]{20,255}", "xapp-1-" + _RANDOM[:30]),
+    _token("Google client secret", r"GOCSPX-[\w-]{28}", "GOCSPX-" + _RANDOM[:28]),
+    _token("DigitalOcean token", r"do[opr]_v1_[A-Za-z0-9]{64}", "dop_v1_" + _RANDOM[:64]),
+    _token("Docker Hub token", r"dckr_pat_[\w-]{27,255}", "dckr_pat_" + _RANDOM[:27]),
+    _token("Shopify token", r"shp(at|ca|pa|ss)_[A-Za-z0-9]{32}", "shpat_" + _RANDOM[:32]),
+    _token("Groq key", r"gsk_[A-Za-z0-9]{48,255}", "gsk_" + _RANDOM[:52]),
+    _token("OpenRouter key", r"sk-or-v1-[A-Za-z0-9]{64}", "sk-or-v1-" + _RANDOM[:64]),
+    _token("Vault token", r"hvs\.[\w-]{24,255}", "hvs." + _RANDOM[:90]),
+    _token("RubyGems key", r"rubygems_[A-Za-z0-9]{48}", "rubygems_" + _RANDOM[:48]),
+    _token("Linear key", r"lin_api_[A-Za-z0-9]{40}", "lin_api_" + _RANDOM[:40]),
+    _token("Sentry token", r"sntry[su]_[\w+/=]{40,255}", "sntryu_" + _RANDOM[:64]),
+    _token("Discord webhook", r"discord(app)?\.com/api/webhooks/\w{17,20}/[\w-]{60,80}",
+           f"discord.com/api/webhooks/{_RANDOM[:18]}/{_RANDOM[:68]}"),
+    Rule("secret", "Telegram bot token added", "", r":AA(?<=\d{8}:AA)[\w-]{33}(?![\w-])",
+         (f"a.env: KEY=70418532:AA{_RANDOM[:33]}",), view="text"),
     _token("Azure storage key", r"AccountKey=[\w+/]{86}==", f"AccountKey={_RANDOM[:86]}=="),
     Rule("secret", "Private key added", "",
          r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY( BLOCK)?-----"
@@ -42,6 +59,17 @@ TOKENS = (
     Rule("secret", "Password added in an address", "",
          r"://[\w.-]{1,64}:(?=[\w%.~+-]{0,64}\d)(?=[\w%.~+-]{0,64}[A-Z])[\w%.~+-]{12,64}@(?!localhost|127\.)",
          (f"a.yml: url: mysql://shop:{_RANDOM[:16]}@db/shop",), ("a.yml: url: mysql://shop:${PASSWORD}@db/shop",),
+         view="text", where="outside tests"),
+)
+
+# These are known by their name and their look alone, so they are less certain.
+LIKELY = (
+    Rule("secret", "Random-looking value added as a key or password", "",
+         r"(_key|_KEY|[aA]piKey|ecret|ECRET|oken|OKEN|assword|ASSWORD)(?<!public_key)(?<!PUBLIC_KEY)"
+         r"(?<!access_key)(?<!ACCESS_KEY)(?!.{1,6}AIza)"
+         r"(['\"]? ?(=|:=?) ?['\"]|=)(?=[a-zA-Z]{0,40}\d)(?=[a-z\d]{0,40}[A-Z])(?=[A-Z\d]{0,40}[a-z])"
+         r"[A-Za-z0-9]{24,128}(?=['\"]|$)",
+         (f"a.py: API_KEY = '{_RANDOM[:32]}'",), ("a.py: token = 'AuthorizationHeaderValueName'",),
          view="text", where="outside tests"),
 )
 
@@ -61,7 +89,7 @@ def is_placeholder(token: str) -> bool:
 
 
 def redacted(text: str) -> str:
-    for rule in TOKENS:
+    for rule in TOKENS + LIKELY:
         text = rule.regex.sub("…", text)
     return text
 

@@ -22,11 +22,15 @@ _EXTENSIONS = {
     "ruby": "rb rake gemspec",
     "shell": "sh bash zsh bats mk",
     "c": "c h cc cpp cxx hpp m swift php dart",
-    "config": "toml cfg ini yml yaml json jsonc xml csproj props targets properties conf",
+    "config": "toml cfg ini yml yaml json jsonc xml csproj props targets properties conf json5",
     "prose": "md mdx mdc rst txt adoc",
 }
 _LANGUAGES = {extension: language for language, names in _EXTENSIONS.items() for extension in names.split()}
-_NAMES = {"Makefile": "shell", "Dockerfile": "shell", "justfile": "shell", "Rakefile": "ruby", "Gemfile": "ruby"}
+_NAMES = {
+    **dict.fromkeys(("Makefile", "GNUmakefile", "Dockerfile", "Containerfile", "justfile", "Justfile"), "shell"),
+    **dict.fromkeys(("Rakefile", "Gemfile"), "ruby"),
+    "pylintrc": "config",
+}
 _INTERPRETERS = {"python": "python", "node": "javascript", "ruby": "ruby", "sh": "shell"}
 _CI_FILE = re.compile(
     r"(^|/)(\.github/(workflows|actions)/.*|\.circleci/.*|\.buildkite/.*"
@@ -155,6 +159,22 @@ class Source:
     def children(self, line: int) -> list[int]:
         """The lines of code that stand right under a line, and no deeper."""
         return [child for child in self.block(line) if self._outline[0][child] == line and self.code[child]]
+
+    def indent(self, line: int) -> int:
+        return len(self.lines[line]) - len(self.lines[line].lstrip())
+
+    def parent(self, line: int) -> int | None:
+        """The line that a line is indented under."""
+        return self._outline[0][line]
+
+    def section(self, line: int) -> str:
+        """In a file of settings, the `[heading]` above a line."""
+        index = bisect_right(self._headings, line)
+        return self.lines[self._headings[index - 1]][:LONGEST_LINE] if index else ""
+
+    @cached_property
+    def _headings(self) -> list[int]:
+        return [index for index, line in enumerate(self.lines) if line.startswith("[")]
 
     def is_in_branch(self, line: int) -> bool:
         parent = self._outline[0][line]

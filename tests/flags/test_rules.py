@@ -1,12 +1,13 @@
 """Every rule does what its examples say, and no text makes one slow."""
 
+import re
 import time
 
 import pytest
 
 from diffwalker.diffs.document import Document
 from diffwalker.diffs.edits import Edit
-from diffwalker.flags import additions, removals
+from diffwalker.flags import additions, loosened, removals
 from diffwalker.flags.find import find_flags
 from diffwalker.flags.flag import FileDiff
 from diffwalker.flags.folding import LOCK_FILES, fold
@@ -25,8 +26,13 @@ def flags_of(path, old, new):
     return find_flags([FileDiff(path, Document.compare(old.encode(), new.encode()))]).flags
 
 
+def with_and_without(text):
+    text = "count = first + second\n" + (f"{text}\n" if "«" in text else f"«{text}\n»")
+    return re.sub("[«»]", "", text), re.sub("«.*»", "", text, flags=re.DOTALL)
+
+
 def test_every_rule_has_an_example():
-    assert [rule.pattern for rule in RULES if not rule.examples] == []
+    assert [rule.pattern for rule in (*RULES, *loosened.RULES) if not rule.examples] == []
 
 
 @pytest.mark.parametrize(("rule", "path", "text"), each(ADDED_RULES, lambda rule: rule.examples))
@@ -34,6 +40,12 @@ def test_adding_an_example_raises_its_flag_and_indenting_it_does_not(rule, path,
     old, new = "", text + "\n"
     if rule.replaces != "anything":
         old, new = "total(items)\n    check(items)\n    add(items)\n", f"total(items)\n    {text}\n"
+    if rule.replaces == "its second line":
+        old, new = text.split("\n")[1].strip() + "\n", text + "\n"
+        assert flags_of(path, "", new) == []
+    if rule.instead_of:
+        old = rule.instead_of[1] + "\n"
+        assert flags_of(path, "", new) == []
     reason = rule.reason.partition("{")[0]
     assert [flag for flag in flags_of(path, old, new) if flag.kind == rule.kind and flag.detail.startswith(reason)]
     if not text.startswith("<<<"):
@@ -42,15 +54,13 @@ def test_adding_an_example_raises_its_flag_and_indenting_it_does_not(rule, path,
 
 @pytest.mark.parametrize(("rule", "path", "text"), each(removals.RULES, lambda rule: rule.examples))
 def test_removing_an_example_raises_its_flag(rule, path, text):
-    rest = "count = first + second\n"
-    assert rule.kind in [flag.kind for flag in flags_of(path, f"{rest}{text}\n", rest)]
+    assert rule.kind in [flag.kind for flag in flags_of(path, *with_and_without(text))]
 
 
 @pytest.mark.parametrize(("rule", "path", "text"), each(RULES, lambda rule: rule.counterexamples))
 def test_a_counterexample_is_not_matched(rule, path, text):
     if rule in removals.RULES:
-        rest = "count = first + second\n"
-        assert flags_of(path, f"{rest}{text}\n", rest) == []
+        assert flags_of(path, *with_and_without(text)) == []
     else:
         source = Source(path, text.split("\n"), language_of(path))
         assert not (rule.reads(source) and rule.regex.search(source.view(rule.view)))
@@ -63,6 +73,13 @@ def test_an_agents_own_file_is_flagged_unless_the_operator_changed_it(what, path
         ("reach", 2, f"{what} changed")
     ]
     assert find_flags([diff._replace(by_operator=True)]).flags == []
+
+
+@pytest.mark.parametrize(("rule", "path", "text"), each(loosened.RULES, lambda rule: rule.examples))
+def test_a_setting_is_flagged_when_it_is_loosened_and_not_when_it_is_tightened(rule, path, text):
+    strict, loose = (re.sub(r"«(.*?)→(.*?)»", side, text, flags=re.DOTALL) + "\n" for side in (r"\1", r"\2"))
+    assert [flag.kind for flag in flags_of(path, strict, loose)] == [rule.kind]
+    assert flags_of(path, loose, strict) == []
 
 
 def repeated(unit, size):
