@@ -41,8 +41,6 @@ _TABLE = re.compile(rules.TABLES)
 _HANDLER = re.compile(r"(\} *)?(except|catch|rescue)\b")
 _PASSES_ON = re.compile(rf"(?i)\b({rules.REFUSALS}|reject|next|callback|cb)\b|throw|raise|\breturn .{{0,200}}\w\(")
 _ALTERNATIVES = re.compile(r"\|\||\bor\b")
-_REQUIREMENTS = re.compile(r"&&|\band\b")
-_SAYS_YES = re.compile(r"\breturn ([Tt]rue|next\()")
 _KEYWORDS = words_of("if unless not is none nil null err self this return raise and or let else then")
 
 
@@ -262,8 +260,6 @@ def _guard_detail(file: ChangedFile, match: Match, own: Difference, everywhere: 
     if _is_commented_out(file, match):
         return f"Check commented out: `{match.quote()}`"
     if in_place := _gained_in_place(file, match, _of(own.gained, rules.BRANCHES + rules.GUARDS)):
-        if len(in_place) == 1 and _requirements(in_place[0]) < _requirements(match):
-            return f"Check loses a condition: `{match.quote()}` is now `{in_place[0].quote()}`"
         if len(in_place) == 1 and _alternatives(in_place[0]) < _alternatives(match):
             return f"Check made narrower: `{match.quote()}` is now `{in_place[0].quote()}`"
         return None
@@ -303,15 +299,6 @@ def _is_delegated(file: ChangedFile, match: Match, condition: frozenset[str]) ->
 
 def _alternatives(match: Match) -> set[tuple[str, ...]]:
     """The conditions of which any one sets a guard off."""
-    return _conditions(match, _ALTERNATIVES)
-
-
-def _requirements(match: Match) -> set[tuple[str, ...]]:
-    """The conditions that must all hold for a branch to say yes. There are none for any other branch."""
-    return _conditions(match, _REQUIREMENTS) if _SAYS_YES.search(match.source.part("code", match.lines)) else {()}
-
-
-def _conditions(match: Match, joint: re.Pattern[str]) -> set[tuple[str, ...]]:
     head = match.source.part("uncommented", match.source.statement(match.line))
     condition = _EXIT.split(head.strip().removeprefix("if"))[0].rstrip(" :{")
-    return {tokens(part) for part in joint.split(condition)}
+    return {tokens(part) for part in _ALTERNATIVES.split(condition)}
