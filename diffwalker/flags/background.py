@@ -11,12 +11,21 @@ from typing import TypeVar
 _Result = TypeVar("_Result")
 
 _SLICE_SECONDS = 0.001
+_PAUSE_SECONDS = 0.002
+_MOST_PAUSES = 50  # So that a search still ends in a process that is never idle.
+_WORK_SECONDS = 0.00003  # A thread that has used less processor time than this has only been woken.
 
 
 @dataclass
 class _Job:
     cancelled: threading.Event = field(default_factory=threading.Event)
     paused_at: float = 0.0
+    others_seconds: float = 0.0
+
+    def have_others_worked(self) -> bool:
+        """Whether another thread has used the processor since this was last asked."""
+        before, self.others_seconds = self.others_seconds, time.process_time() - time.thread_time()
+        return self.others_seconds - before > _WORK_SECONDS
 
 
 _job: ContextVar[_Job | None] = ContextVar("job", default=None)
@@ -37,12 +46,19 @@ async def in_background(work: Callable[[], _Result]) -> _Result:
 
 
 def give_way() -> None:
-    """Let other threads run, and stop if the result is no longer wanted. Outside `in_background` it does nothing."""
+    """Within `in_background`, wait while other threads work, and stop if the result is no longer wanted.
+
+    A regular expression keeps the interpreter's lock until it ends. If the search merely took turns, the recorder and
+    the screen would wait for one after each of their system calls.
+    """
     job = _job.get()
     if job is None or time.monotonic() - job.paused_at < _SLICE_SECONDS:
         return
     if job.cancelled.is_set():
         raise asyncio.CancelledError
-    # Otherwise the loop would wait 5 ms for the interpreter's lock after each of its system calls.
     time.sleep(0)
+    for _ in range(_MOST_PAUSES):
+        if not job.have_others_worked():
+            break
+        time.sleep(_PAUSE_SECONDS)
     job.paused_at = time.monotonic()
