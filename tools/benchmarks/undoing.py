@@ -10,8 +10,7 @@ from statistics import median
 from unittest import mock
 
 from diffwalker.config import load_settings
-from diffwalker.rooms.builtin.database import open_room
-from diffwalker.rooms.builtin.operator import begin_operator_edit, end_operator_edit
+from diffwalker.rooms.builtin.operator import operator_edit
 from diffwalker.session.blame import blame as blame_file
 from diffwalker.session.locate import existing_handle
 from diffwalker.session.session import open_session
@@ -61,11 +60,9 @@ def undo(bench):
 
     def play_turn(workspace):
         known = len(workspace.changes())
-        with closing(open_room()) as room:
-            call = begin_operator_edit(room, str(workspace.path), names, "A large turn")
+        with operator_edit(workspace.path, names, "A large turn"):
             for number in range(TURN_FILES):
                 repository.save(number, known + 1)
-            end_operator_edit(room, str(workspace.path), names, call)
         turn = workspace.changes(at_least=known + TURN_FILES)[-1]["turn"]
         flush_disk()
         time.sleep(1)  # The writer goes on to measure and to project what it has recorded.
