@@ -13,6 +13,8 @@ MASK = "[masked]"
 _TOKEN_PREFIXES = (
     *("AKIA", "ASIA", "AIza", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "sk-"),
     *("sk_live_", "rk_live_", "hf_", "npm_", "pypi-", "SG.", "eyJ", "AccountKey=", "Bearer ", "slack.com/services/"),
+    *("whsec_", "xapp-", "GOCSPX-", "doo_v1_", "dop_v1_", "dor_v1_", "dckr_pat_", "gsk_", "hvs.", "rubygems_"),
+    *("shpat_", "shpca_", "shppa_", "shpss_", "lin_api_", "sntrys_", "sntryu_", "com/api/webhooks/"),
 )
 # A word such as `npm_config_user_agent` has a token's prefix, but neither a digit nor a long unbroken run.
 _TOKEN_BODY = r"(?=[\w./+=-]{0,64}(?:\d|[A-Za-z]{16}))[\w./+=-]{16,}"
@@ -23,6 +25,7 @@ _PATTERNS = (
     ("PRIVATE KEY", r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----)[\s\S]*?(?=-----END|\Z)"),
     *((prefix, rf"(?<![A-Za-z0-9])(){re.escape(prefix)}{_TOKEN_BODY}") for prefix in _TOKEN_PREFIXES),
     *((name, rf"""({name}[A-Z_]{{0,30}}=["']?)(?![$\[])[^\s"']{{8,}}""") for name in _SECRET_NAMES),
+    (":AA", r"(\d{8}:)AA[\w-]{33}"),  # A Telegram bot's token.
     ("@", r"(://[\w.-]{1,64}:)[^\s/@$]{1,200}(?=@)"),
 )
 
