@@ -23,6 +23,9 @@ const KEEP_FOLLOWING = new Set(["live", "hold", "help", "zoom", "dismiss"]);
 const OPEN_EDITOR = new Set(["annotate", "annotate_file", "annotate_all", "reply", "edit_draft", "send_review"]);
 const FOCUS_FIELD = new Set(["filter", "search"]);
 
+// After Back, the address is ahead of the page, and must not be overwritten with the place that is being left.
+let returnsUnderWay = 0;
+
 const keys = new Map(
   [...document.querySelectorAll("kbd[data-runs]")].map((kbd) => [kbd.textContent, kbd.dataset.runs]),
 );
@@ -126,7 +129,7 @@ function watchScrolling() {
   const settle = () => {
     timer = null;
     markInList();
-    if (isFollowing()) return;
+    if (isFollowing() || returnsUnderWay) return;
     rememberPlace(false);
     // The page holds only the entries around its address, so near either end it is fetched again.
     if ([...doc.querySelectorAll("#before, #after")].some(isNear)) attempt(refresh);
@@ -181,9 +184,14 @@ addEventListener("popstate", () =>
     if (location.hash) return; // The link that skips to the diffs.
     const isAtStart = !new URLSearchParams(location.search).has("at");
     setFollowing(false);
-    await refresh();
-    if (isAtStart) scrollTo(0, 0);
-    else await openAtAddress();
+    returnsUnderWay++;
+    try {
+      await refresh();
+      if (isAtStart) scrollTo(0, 0);
+      else await openAtAddress();
+    } finally {
+      returnsUnderWay--;
+    }
   }),
 );
 
