@@ -95,7 +95,7 @@ def _package_json(source: Source) -> Dependencies:
     for section in sections.split():
         for name, version in manifest.get(section, {}).items():
             is_version = version.startswith(("workspace:", "catalog:")) or not re.search("[:/]", version)
-            yield name, "" if is_version else re.sub(r"(?<=\w)@[\d^~].*|#.*", "", version)
+            yield name, "" if is_version else _npm_source(version)
     for overrides in (
         manifest.get("overrides"),
         manifest.get("resolutions"),
@@ -103,7 +103,12 @@ def _package_json(source: Source) -> Dependencies:
     ):
         for name, version in (overrides or {}).items():
             if isinstance(version, str) and re.search("[:/]", version):
-                yield name, re.sub(r"(?<=\w)@[\d^~].*|#.*", "", version)
+                yield name, _npm_source(version)
+
+
+def _npm_source(version: str) -> str:
+    """Where a package comes from, without the version or commit that is taken from there."""
+    return re.sub(r"(?<=\w)@[\d^~].*|#.*", "", version)
 
 
 def _registry_settings(source: Source) -> Dependencies:
