@@ -93,7 +93,7 @@ def test_random_keys_and_clicks_never_end_the_pane(repo, walk):
     screen = walk(quiet_window_ms=20)
     scripts = ["seq 40 > a.py", "mkdir d; for n in $(seq 25); do echo $n > d/$n.py; done", "mv a.py c.py; : > e.py"]
     scripts += ["printf '\\0' > x.bin; ln -s b.py l", "seq 5 60 > c.py; rm b.py", "rm -r d"]
-    for script in scripts * 2:
+    for number, script in enumerate(scripts * 2):
         known = len(repo.changes())
         repo.shell(f"({script}) || true; echo $RANDOM >> beat.py")
         repo.changes(known + 1)
@@ -101,8 +101,8 @@ def test_random_keys_and_clicks_never_end_the_pane(repo, walk):
             screen.press(chance.choice(keys))
             if chance.random() < 0.2:
                 screen.mouse(chance.choice([0, 32, 64, 65]), (chance.randrange(120), chance.randrange(30)))
+        # The pane must catch up after each round, or a slow machine would still be busy when the last wait ends.
+        screen.press("ctrl l", "esc", "ctrl l", "esc", "ctrl l").type(f"/end {number}\r")
+        screen.sees(f"/end {number} no match")
         screen.resize(chance.choice([40, 99, 120]), chance.choice([6, 15, 30]))
-    screen.resize(120, 30).press("ctrl l", "esc", "ctrl l", "esc", "ctrl l").type("/the end\r").sees(
-        "/the end no match"
-    )
     screen.quit()
