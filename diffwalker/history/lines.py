@@ -23,7 +23,9 @@ _BASELINE = 0  # Stands for the change that wrote a line which was there before 
 _EDGE = 0  # The id of the imaginary line before the first and after the last.
 _BLANK = hash(b"")
 _DISTINCT_BYTES = 30  # Less text than this is often written twice by chance.
-_KEPT_HISTORIES = 32
+# So many histories are kept for later questions, or fewer if they are large.
+_MOST_KEPT, _LEAST_KEPT, _KEPT_BYTES = 32, 3, 4 * 1024 * 1024
+_BYTES_PER_LINE, _BYTES_PER_ERASED_LINE = 100, 400
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +82,9 @@ class _Lines:
         self._below: dict[tuple[int, int], int] = {}
         self._above: dict[tuple[int, int], int] = {}
         self._by_text: dict[tuple[int, int], int] = {}  # The same, by their own hash and that of the next line.
+
+    def estimated_bytes(self) -> int:
+        return _BYTES_PER_LINE * len(self.hashes) + _BYTES_PER_ERASED_LINE * len(self._by_text)
 
     def erase(self, ids: list[int], start: int, end: int) -> None:
         self.erased.update(ids[start:end])
@@ -149,6 +154,10 @@ class LineHistory:
                 raise
             # An attribution may have been sharpened since.
             self._changes = {change.seq: change for change in changes}
+
+    def estimated_bytes(self) -> int:
+        """Roughly the memory that it takes."""
+        return self._lines.estimated_bytes() + len(self._text)
 
     def authors(self, at: int | None = None) -> list[Change | None]:
         """For each line of a version, by default the latest, the change that wrote it; None for a baseline line."""
@@ -309,10 +318,15 @@ class LineHistories:
         with self._lock:
             history = self._kept.pop(changes[0].seq, None) or LineHistory(self._read)
             self._kept[changes[0].seq] = history
-            if len(self._kept) > _KEPT_HISTORIES:
-                self._kept.popitem(last=False)
         history.update(changes)
+        with self._lock:
+            while self._keeps_too_much():
+                self._kept.popitem(last=False)
         return history
+
+    def _keeps_too_much(self) -> bool:
+        is_large = sum(history.estimated_bytes() for history in self._kept.values()) > _KEPT_BYTES
+        return len(self._kept) > (_LEAST_KEPT if is_large else _MOST_KEPT)
 
 
 def _content(version: Version | None) -> str:

@@ -103,6 +103,24 @@ def test_one_more_edit_reads_one_more_body_and_a_sharper_attribution_shows():
     assert story.reads == 1
 
 
+def test_fewer_histories_are_kept_when_they_are_large():
+    story = KeptStory()
+    histories = LineHistories(story.read)
+
+    def reads_for_the_first_of_eight(lines):
+        files = [[story.write(f"{lines}-{n}", "".join(f"{n} {line}\n" for line in range(lines)))] for n in range(8)]
+        for changes in files:
+            histories.of(changes)
+        story.reads = 0
+        histories.of(files[-1])
+        assert story.reads == 0
+        histories.of(files[0])
+        return story.reads
+
+    assert reads_for_the_first_of_eight(lines=100) == 0
+    assert reads_for_the_first_of_eight(lines=10_000) > 0
+
+
 @pytest.mark.parametrize(
     ("ending", "encoding"), [("\r\n", "utf-8"), ("\r", "utf-8"), ("\n", "utf-16"), ("\n", "cp1252")]
 )
