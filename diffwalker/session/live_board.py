@@ -1,7 +1,6 @@
 """A board that stays open: it records its repository's worktrees, follows the other workspaces, and keeps its rows."""
 
 import asyncio
-import ctypes
 import logging
 import resource
 import sqlite3
@@ -52,7 +51,6 @@ _REST_PER_WORK = 4  # Counting and comparing take a fifth of the time at most, h
 _THREADS_EACH = 2
 _DESCRIPTORS_EACH = 64
 _DATABASE_BYTES = 12 * 1024 * 1024
-_M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
 class Member:
@@ -395,9 +393,6 @@ def _fit_process_for(workspaces: int) -> None:
     # Each of the many connections has a cache, and this limit is on all of them together.
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute(f"PRAGMA soft_heap_limit = {_DATABASE_BYTES}")
-    # Glibc would give the many threads heaps of their own, each with its own unused space.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 1)
 
 
 def _allow_open_files(wanted: int) -> None:
