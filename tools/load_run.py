@@ -1,6 +1,7 @@
 """Four processes edit files under three panes and a board, whose memory, open files and threads must stay level.
 
-The panes get random keys and clicks, undo included, and now and then nobody reads the writer's terminal.
+The panes get random keys and clicks. Now and then they read through every file, the writer's pane undoes a change, and
+nobody reads its terminal.
 """
 
 import os
@@ -11,6 +12,7 @@ import sys
 import termios
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from statistics import median
@@ -29,10 +31,11 @@ BYTES_PER_CHANGE, SLACK_BYTES = 1024, 4 * 1024**2
 SLACK_FILES = 2  # SQLite keeps a descriptor for each connection that has ever been open at the same time.
 MOST_LAG_SECONDS = 0.15
 
-# Files this long fill a pane's cache of diffs within two minutes, so that what grows later is a leak.
+# Reading through files this long fills a pane's caches within two minutes, so that what grows later is a leak.
 _FILES_EACH, _LINES, _PAUSE_SECONDS = 25, 1000, 0.4
 _STALL_EVERY, _STALL_SECONDS, _STATES_PER_STALL = 12, 6.0, 12
 _INPUTS_PER_SAMPLE = 20
+_READ_EVERY, _UNDO_EVERY, _UNDO_TRIES = 6, 6, 10
 # These would end the pane, hand it to another program, or leave its session.
 _LEFT_OUT = ("quit", "edit", "undo_reset", "board", "next_need", "palette")
 _NAMED_KEYS = {"enter": b"\r", "tab": b"\t", "esc": b"\x1b", "ctrl s": b"\x13", "ctrl u": b"\x15", "ctrl y": b"\x19"}
@@ -72,6 +75,25 @@ class Pane:
     def press(self, keys):
         os.write(self._terminal, keys)
 
+    def press_slowly(self, *keys):
+        for key in keys:
+            self.press(key)
+            time.sleep(0.2)  # Any sooner, and two presses of Esc could be taken for one other key.
+
+    def follow_the_feed(self):
+        """Leave whatever the random keys have opened, and drop their filter."""
+        self.press_slowly(*[b"\x1b"] * 4, b"f", b"\x15\r", b"1", b"\x1b")
+
+    def read_every_file(self):
+        """Step through the session's files, once with the blame gutter and once without."""
+        self.follow_the_feed()
+        for key in (b"a", b"d"):
+            self.press_slowly(b"3", b"B")
+            for _ in range(EDITORS * _FILES_EACH):
+                self.press(key)
+                time.sleep(0.03)
+        self.follow_the_feed()
+
     def give_random_input(self, choice):
         for _ in range(_INPUTS_PER_SAMPLE):
             click = b"\x1b[<%d;%d;%dM" % (choice.choice([0, 32, 64, 65]), choice.randint(1, 160), choice.randint(1, 45))
@@ -102,6 +124,11 @@ def endure(workspace, seconds, seed):
             started = time.monotonic()
             for number in range(1, SAMPLES + 1):
                 choice.choice(panes).give_random_input(choice)
+                if number % _READ_EVERY == 2:
+                    with ThreadPoolExecutor(PANES) as readers:
+                        list(readers.map(Pane.read_every_file, panes))
+                if number % _UNDO_EVERY == 5:
+                    _undo_the_newest_change(workspace, panes[0])
                 if number % _STALL_EVERY == 0:
                     _record_while_stalled(workspace, panes[0], f"stall{number}.py")
                 time.sleep(max(0, started + seconds * number / SAMPLES - time.monotonic()))
@@ -131,6 +158,22 @@ def _record_while_stalled(workspace, writer, name):
     print(f"  all {_STATES_PER_STALL} states were recorded while the writer's terminal was not read")
 
 
+def _undo_the_newest_change(workspace, writer):
+    """An undo is refused if an editor changes its file first, so it may take some tries."""
+    known = _undos(workspace)
+    for _ in range(_UNDO_TRIES):
+        writer.follow_the_feed()
+        writer.press_slowly(b"U", b"U")
+        with suppress(AssertionError):
+            wait_for(lambda: _undos(workspace) > known, timeout=5)
+            return
+    raise AssertionError(f"No undo went through.\n{writer.tail[-3000:].decode(errors='replace')}")
+
+
+def _undos(workspace):
+    return len(workspace.rows("SELECT 1 FROM turns WHERE agent LIKE 'human:%'"))
+
+
 def _end(process):
     process.kill()
     process.wait()
@@ -138,9 +181,7 @@ def _end(process):
 
 def _check_the_end(workspace, panes, notes):
     for pane in panes:
-        for key in [*[b"\x1b"] * 4, b"1", b"\t", b"\x1b"]:
-            pane.press(key)
-            time.sleep(0.2)  # Any sooner, and two presses of Esc could be taken for one other key.
+        pane.follow_the_feed()
     wait_for(lambda: heads(workspace) == on_disk(workspace))
     lags = sorted(_lag_behind_the_first(workspace, panes, f"last{number:02}.py") for number in range(20))
     print(f"  attached panes lag the first by {1000 * median(lags):.0f} ms (median), {1000 * lags[-1]:.0f} ms at most")
@@ -148,8 +189,7 @@ def _check_the_end(workspace, panes, notes):
     check_store(workspace)
     assert set(notes) <= set(workspace.notes())  # The random keys wrote some more.
     assert "A bug in" not in log_path(workspace.path).read_text(), log_path(workspace.path).read_text()[-3000:]
-    undos = workspace.rows("SELECT 1 FROM turns WHERE agent LIKE 'human:%'")
-    print(f"  the random keys made {len(undos)} undos and {len(workspace.notes()) - len(notes)} notes, and met no bug")
+    print(f"  the keys made {_undos(workspace)} undos and {len(workspace.notes()) - len(notes)} notes, and met no bug")
     assert workspace.writer_pid() == panes[0].process.pid
 
 

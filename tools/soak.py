@@ -60,12 +60,15 @@ def _strike_each_write(launcher, saboteur, name, phases, seed):
         print("  skipped: failing a chosen write needs Linux and a C compiler")
         return
     for phase in phases:
-        with _throwaway_workspace(launcher) as workspace:
-            ordeal = Ordeal(workspace, saboteur, seed)
-            writes, _ = ordeal.measure(phase)
-            for at in range(1, writes + 1):
-                _trial(ordeal, phase, _FAULTS[name], at=at)
-        print(f"  {phase}: {writes} writes tried, {ordeal.struck[phase]} struck", flush=True)
+        tried, struck, writes = 0, 0, None
+        while writes is None or tried < writes:
+            with _throwaway_workspace(launcher) as workspace:
+                ordeal = Ordeal(workspace, saboteur, seed)
+                writes, _ = ordeal.measure(phase)
+                for _ in range(min(_TRIALS_PER_WORKSPACE, writes - tried)):
+                    tried += 1
+                    struck += _trial(ordeal, phase, _FAULTS[name], at=tried)
+        print(f"  {phase}: {tried} writes tried, {struck} struck", flush=True)
 
 
 def _kill_upgrades(launcher, saboteur):
