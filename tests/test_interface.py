@@ -90,7 +90,7 @@ KEY_COMMANDS = """up down older newer page_up page_down top bottom pane previous
     annotate_all zoom whitespace reviewed_hunk reviewed_row reviewed_all unmark send_review suggest next_thread
     since_note reply resolve withdraw restore_all redo blame blame_jump undo_reset
     board next_need board_open board_note board_workspaces board_feed board_overlaps board_pane
-    next_flag note_flag dismiss_flag palette"""
+    next_flag note_flag dismiss_flag palette web_address"""
 WEB_PAGES = "/ /changes /turn /session /unreviewed /file/{seq} /notes /notes/{id} /flags /board /undo"
 WEB_QUERY = "turn since until at line old_line filter search context split ignore_whitespace blame"
 WEB_WRITES = """mark mark-all take-back-mark open-draft save-draft send-draft suggest explain ask-to-undo send-review

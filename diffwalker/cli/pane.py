@@ -65,7 +65,8 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap, server: "Web
     with closing(launch.handle(settings)) as handle:
         with handle.events.listening(show):
             started = await start_session(handle, launch.options)
-        live, app = LiveWorkspace(handle, started, headless=False), App(settings, keymap)
+        live = LiveWorkspace(handle, started, headless=False)
+        app = App(settings, keymap, server.url if server else None)
         if server:
             say(server.invitation())
             news.append(Notice(f"In a browser: {server.url}"))
@@ -86,7 +87,7 @@ async def _board(launch: Launch, settings: Settings, keymap: Keymap, server: "We
     from diffwalker.tui.app import App
 
     with closing(launch.handle(settings)) as handle:
-        app, news = App(settings, keymap), []
+        app, news = App(settings, keymap, server.url if server else None), []
         if server:
             say(server.invitation())
             news.append(Notice(f"In a browser: {server.url}"))

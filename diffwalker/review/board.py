@@ -20,6 +20,7 @@ from diffwalker.history.timeline import END
 from diffwalker.model.changes import Change
 from diffwalker.model.story import AgentStatus, newly_stopped
 from diffwalker.review.alerts import Alerting, Alerts
+from diffwalker.review.palette import Palette
 from diffwalker.review.visit import Visit
 from diffwalker.session import events
 from diffwalker.session.board import BoardRow
@@ -100,6 +101,7 @@ class BoardState:
     previews: list[Preview] = field(default_factory=list)
     scrolled: int = 0  # Rows of the previews, from where they open.
     shows_help: bool = False
+    palette: Palette | None = None
     home: Path | None = None
     warning: str | None = None
 
@@ -127,7 +129,11 @@ class BoardState:
 class BoardFrontend(Alerting, Protocol):
     """What the board's controller needs from whatever shows it."""
 
+    web_address: str | None
+
     def invalidate(self) -> None: ...
+
+    def copy(self, text: str) -> None: ...
 
     def notify(self, text: str) -> None: ...
 

@@ -21,7 +21,8 @@ from diffwalker.review.feed_list import Baseline
 from diffwalker.review.flag_loader import FlagLoader
 from diffwalker.review.frontend import Frontend, Viewport
 from diffwalker.review.loaders import DiffLoader, FeedLoader, TreeLoader
-from diffwalker.review.state import Bookmark, NoteEditor, Overlay, Palette, Prompt, ReviewState, Scope
+from diffwalker.review.palette import Palette
+from diffwalker.review.state import Bookmark, NoteEditor, Overlay, Prompt, ReviewState, Scope
 from diffwalker.session import events
 from diffwalker.session.session import Session
 from diffwalker.tasks import CoalescingTask, wait_event
@@ -271,8 +272,8 @@ class ReviewController:
         overlay = self.state.overlay
         if isinstance(overlay, Prompt):
             overlay.text = text
-        elif isinstance(overlay, Palette) and text != overlay.text:
-            overlay.text, overlay.selected = text, 0
+        elif isinstance(overlay, Palette):
+            overlay.set_text(text)
         elif isinstance(overlay, NoteEditor) and text != overlay.draft.body:
             overlay.draft = overlay.draft._replace(body=text)
             self.autosave.keep(overlay.draft)

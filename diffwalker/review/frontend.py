@@ -27,6 +27,8 @@ class Viewport(Protocol):
 
 
 class Frontend(Alerting, Protocol):
+    web_address: str | None  # Where this process also serves the review to a browser.
+
     def viewport(self) -> Viewport: ...
 
     def invalidate(self) -> None:

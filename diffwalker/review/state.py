@@ -23,6 +23,7 @@ from diffwalker.review.feed_list import BaselineFile, FeedList, Item
 from diffwalker.review.file_tree import FileTree, Node
 from diffwalker.review.flag_index import FlagIndex
 from diffwalker.review.modes import Modes
+from diffwalker.review.palette import Palette
 
 if TYPE_CHECKING:
     from diffwalker.undo.plan import Plan
@@ -98,14 +99,6 @@ class Prompt:
 
     purpose: Literal["search", "filter", "summary"]
     text: str = ""
-
-
-@dataclass
-class Palette:
-    """The name of an action being typed. `selected` counts among the actions that match."""
-
-    text: str = ""
-    selected: int = 0
 
 
 @dataclass

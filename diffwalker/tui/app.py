@@ -68,8 +68,9 @@ class StatusLine:
 class App:
     """The program behind `walk`. It is the `Frontend` of each review that it runs, and of the board."""
 
-    def __init__(self, settings: Settings, keymap: Keymap) -> None:
+    def __init__(self, settings: Settings, keymap: Keymap, web_address: str | None = None) -> None:
         self.keymap = keymap
+        self.web_address = web_address
         self._ways_to_alert = settings.notify
         self._inputs: asyncio.Queue[Input] = asyncio.Queue()
         self._terminal = Terminal(settings.theme, self._draw, self._inputs.put_nowait)

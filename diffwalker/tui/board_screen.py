@@ -4,12 +4,14 @@ import time
 
 import urwid
 
-from diffwalker.review.actions.board import run_shared, show_list
+from diffwalker.review.actions.board import run_on_board, show_list
 from diffwalker.review.board import BoardController
 from diffwalker.review.keys import Keymap
-from diffwalker.tui.canvas import Painter
-from diffwalker.tui.input import Input, Key, Mouse
+from diffwalker.review.palette import Palette
+from diffwalker.tui.canvas import Painted, Painter
+from diffwalker.tui.input import Input, Key, Mouse, Paste
 from diffwalker.tui.views.board import BoardFrame
+from diffwalker.tui.views.overlays import EDITING_META_KEYS, PALETTE_STEPS, PaletteView
 
 _WHEEL = {4: -1, 5: 1}
 _WHEEL_ROWS = 3
@@ -23,31 +25,59 @@ class BoardScreen:
         self._keymap = keymap
         self._painter = painter
         self._drawn: BoardFrame | None = None
+        self._palette_view: PaletteView | None = None
 
     def draw(self, size: tuple[int, int], message: str) -> urwid.Canvas:
         frame = self._drawn = BoardFrame(self.board.state, self._keymap, message, time.time(), size)
         self.board.fit(frame.list_room)
-        return self._painter.canvas(frame.draw(), size[0])
+        lines, palette = frame.draw(), self.board.state.palette
+        if palette is None or frame.is_too_small:
+            return self._painter.canvas(lines, size[0])
+        view = self._view_of(palette)
+        view.place_in(frame.body_top, frame.body_lines, size[0])
+        return view.over(Painted(self._painter, lambda _: lines)).render(size, focus=True)
 
     async def handle(self, event: Input) -> None:
         self.board.seeks_need = False
         self.board.frontend.notify("")
         if isinstance(event, Key):
             await self.board.guard(self._press(event.name))
+        elif palette := self.board.state.palette:
+            if isinstance(event, Paste):
+                self._view_of(palette).paste(event.text)
+                palette.set_text(self._view_of(palette).text)
         elif isinstance(event, Mouse) and event.action == "press":
             await self.board.guard(self._point(event))
         self.board.changed()
 
+    def _view_of(self, palette: Palette) -> PaletteView:
+        if self._palette_view is None or self._palette_view.overlay is not palette:
+            self._palette_view = PaletteView(palette, self._keymap, self._painter)
+        return self._palette_view
+
     async def _press(self, key: str) -> None:
-        shared = self._keymap.action_for("panes", key)
-        if action := self._keymap.action_for("board", key):
-            self.board.state.shows_help = False
-            await action.run(self.board)
-        elif shared:
-            await run_shared(self.board, shared.name)
-        elif key.startswith("meta "):  # Tmux hands Esc over with the next key, which then looks like Alt and that.
+        palette = self.board.state.palette
+        action = self._keymap.action_for("board", key) or self._keymap.action_for("panes", key)
+        if action is None and key.startswith("meta ") and not (palette and key in EDITING_META_KEYS):
+            # Tmux hands Esc over with the next key, which then looks like Alt and that.
             await self._press("esc")
             await self._press(key.removeprefix("meta "))
+        elif palette:
+            await self._press_in_palette(palette, key)
+        elif action:
+            await run_on_board(self.board, action, self._keymap)
+
+    async def _press_in_palette(self, palette: Palette, key: str) -> None:
+        if key in PALETTE_STEPS:
+            palette.move(PALETTE_STEPS[key])
+        elif key == "enter" and (chosen := palette.chosen):
+            self.board.state.palette = None
+            await run_on_board(self.board, chosen, self._keymap)
+        elif self._keymap.action_for("editor", key) == self._keymap.actions["live"]:
+            self.board.state.palette = None
+        else:
+            self._view_of(palette).press(key)
+            palette.set_text(self._view_of(palette).text)
 
     async def _point(self, mouse: Mouse) -> None:
         board, frame = self.board, self._drawn

@@ -7,16 +7,15 @@ import urwid
 from diffwalker.review.action import Context
 from diffwalker.review.actions import moving
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.state import NoteEditor, Palette, Prompt
+from diffwalker.review.palette import Palette
+from diffwalker.review.state import NoteEditor, Prompt
 from diffwalker.tui.canvas import Painted, Painter
 from diffwalker.tui.frame import Frame, Region
 from diffwalker.tui.input import Input, Key, Mouse, Paste
-from diffwalker.tui.views.overlays import OverlayView, TextOverlay, view_of
+from diffwalker.tui.views.overlays import EDITING_META_KEYS, PALETTE_STEPS, OverlayView, TextOverlay, view_of
 
 _WHEEL = {4: -1, 5: 1}
 _WHEEL_ROWS = 3
-_PALETTE_KEYS = {"up": "up", "ctrl p": "up", "shift tab": "up", "down": "down", "ctrl n": "down", "tab": "down"}
-_EDITING_KEYS = ("meta b", "meta f", "meta d", "meta backspace", "meta z", "meta y")
 
 
 class ReviewScreen:
@@ -73,11 +72,11 @@ class ReviewScreen:
         if isinstance(self._state.overlay, Prompt | Palette) and key == "enter":
             await review.run("send")
             return
-        if isinstance(self._state.overlay, Palette) and key in _PALETTE_KEYS:
-            await review.run(_PALETTE_KEYS[key])
+        if isinstance(self._state.overlay, Palette) and key in PALETTE_STEPS:
+            await review.run("up" if PALETTE_STEPS[key] < 0 else "down")
             return
         action = review.keymap.action_for(self._context, key)
-        if action is None and key.startswith("meta ") and not (self._context == "editor" and key in _EDITING_KEYS):
+        if action is None and key.startswith("meta ") and not (self._context == "editor" and key in EDITING_META_KEYS):
             # Tmux holds Esc back for a moment and hands it over with the next key, which then looks like Alt and that.
             await self._press("esc")
             await self._press(key.removeprefix("meta "), guessed=True)

@@ -1,6 +1,7 @@
 """The board on a terminal."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -32,6 +33,26 @@ def test_rows_sort_by_need_under_a_selection_that_stays(repo, worktree, terminal
     assert selected(pane).split()[1] == "api"
     pane.type("\x0e").sees("from the docs", without="from the api")
     pane.press("3").sees("conflict ten.txt api and docs", "from the docs", "from the api")
+
+
+def test_the_palette_and_the_mouse_work_on_the_board(repo, worktree, terminal):
+    worktree("api").write("ten.txt", "from the api\n")
+    pane = terminal(repo, "--all", size=(80, 24)).sees("2 workspaces", "1 unreviewed", ": actions", without="starting")
+    pane.mouse(0, pane.find(" api")).sees("from the api")
+    pane.mouse(0, pane.find("3:overlaps")).sees("No two worktrees")
+    pane.type(":").sees("Actions", "Go to the agent's tmux pane", "enter run").type("quick").sees("No action matches")
+    pane.press("ctrl u").paste("one feed").sees("board feed").press("enter").sees("[2:feed]", without="Actions")
+    pane.type(":web\r").sees("serves no web view")
+    pane.type(":").sees("Actions").press("esc").sees(without="Actions")
+    pane.type("?").sees("Scroll the diff down").type(":quit\r")
+    assert pane.ended() == 0
+
+
+def test_a_key_shows_the_web_address_again_on_the_board_and_in_a_review(repo, terminal):
+    pane = terminal(repo, "--all", "--web").sees("1 workspace", "no change yet", without=("starting", "baseline"))
+    address = re.search(rb"http://\S+", pane.raw)[0].decode()
+    pane.press("V").sees("(copied)").press("enter").sees("FOLLOW").press("V")
+    wait_for(lambda: pane.copied == [address, address])
 
 
 def test_a_review_and_the_board_each_keep_their_place(repo, worktree, terminal):

@@ -23,6 +23,7 @@ class HeadlessReview:
     diff_lines = 20
     diff_columns = 80
     summary_overflow = 5
+    web_address = None
 
     def __init__(self, workspace, options=None, **settings):
         self.workspace = workspace

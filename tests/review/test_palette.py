@@ -1,19 +1,18 @@
 import pytest
 
 from diffwalker.review.keys import Keymap
-from diffwalker.review.palette import matching
+from diffwalker.review.palette import Palette
 
-ACTIONS = Keymap({}).actions.values()
+ACTIONS = list(Keymap({}).actions.values())
 
 
 def names(typed):
-    return [action.name for action in matching(ACTIONS, typed)]
+    return [action.name for action in Palette(ACTIONS, typed).matches]
 
 
-def test_every_action_of_the_panes_is_found_first_by_its_own_name():
+def test_every_action_is_found_first_by_its_own_name():
     for action in ACTIONS:
-        if "panes" in action.contexts and action.name != "palette":
-            assert names(action.name)[0] == action.name
+        assert names(action.name)[0] == action.name
 
 
 @pytest.mark.parametrize(("typed", "name"), [("SIDE by", "side_by_side"), ("editor", "edit"), ("undo", "restore")])
@@ -21,8 +20,11 @@ def test_words_of_the_help_find_an_action_in_any_case_and_order(typed, name):
     assert name in names(typed)
 
 
-def test_what_only_works_in_the_note_editor_is_not_offered():
-    assert "recipient" not in names("") and names("no such thing") == []
+def test_what_only_works_in_the_note_editor_is_not_offered(review):
+    review.do("palette")
+    offered = {action.name for action in review.state.overlay.matches}
+    assert offered == {action.name for action in ACTIONS if "panes" in action.contexts} - {"palette"}
+    assert "recipient" not in offered and names("no such thing") == []
 
 
 def test_the_chosen_action_runs_on_the_selected_change(review):

@@ -25,7 +25,8 @@ from diffwalker.model.status import SessionInfo, SessionStatus
 from diffwalker.notes.message import format_note
 from diffwalker.review.diff_cursor import DiffCursor, FileDiff, Layout
 from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.review.state import Help, NoteEditor, NoteList, Palette, Prompt, ReviewState
+from diffwalker.review.palette import Palette
+from diffwalker.review.state import Help, NoteEditor, NoteList, Prompt, ReviewState
 from diffwalker.tui import theme
 from diffwalker.tui.canvas import Painter
 from diffwalker.tui.cells import width
@@ -62,7 +63,8 @@ def test_text_stays_text(old, new, name, words, cells, rows, variant):
     for row in file.rows:
         file.loaded.words.find(row)
     editor = NoteEditor(Draft("d", target, words, name))
-    state.overlay = [None, editor, Prompt("search", words), Help(), NoteList(), Palette(words[:1])][variant % 6]
+    palette = Palette(list(Keymap({}).actions.values()), words[:1])
+    state.overlay = [None, editor, Prompt("search", words), Help(), NoteList(), palette][variant % 6]
     urwid.set_encoding("utf-8")
     screen = ReviewScreen(SimpleNamespace(state=state, keymap=Keymap({})), Painter())
 

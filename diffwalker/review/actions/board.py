@@ -6,18 +6,38 @@ import re
 from typing import TYPE_CHECKING
 
 from diffwalker.errors import WalkError
-from diffwalker.review.action import Context, Section
+from diffwalker.review.action import Action, Context, Section
 from diffwalker.review.controller import ReviewController
+from diffwalker.review.palette import Palette
 from diffwalker.review.visit import Visit
 
 if TYPE_CHECKING:  # A plain `walk` starts sooner without the board's modules.
     from diffwalker.review.board import BoardController, View
+    from diffwalker.review.keys import Keymap
 
 BOARD = Section("Board")
 
 _ON_BOARD: tuple[Context, ...] = ("board",)
 _FAR = 10**9
 _PAGE_ROWS = 10
+# The actions of a review that also work on the board, with the same keys, and what each does there.
+_SHARED = {
+    "next_need": "The next workspace that needs you",
+    "board": "Back to the review of the selected workspace",
+    "up": "Up",
+    "down": "Down",
+    "top": "To the top",
+    "bottom": "To the bottom",
+    "page_up": "Scroll the diff up",
+    "page_down": "Scroll the diff down",
+    "live": "Follow the feed live; back to the workspaces",
+    "record": "Record a stopped or broken workspace again",
+    "web_address": "Show and copy the address of the web view",
+    "redraw": "Redraw the screen",
+    "palette": "Find any action by name",
+    "help": "This help",
+    "quit": "Quit; every session is kept",
+}
 
 
 @BOARD.action("board", ["0"], "The board of all worktrees, and back", passive=True, then_next=False)
@@ -92,7 +112,28 @@ async def go_to_pane(board: "BoardController") -> None:
         raise WalkError(f"tmux could not go to pane {agent.pane}: {complaint.decode(errors='replace').strip()}.")
 
 
-async def run_shared(board: "BoardController", name: str) -> None:
+def board_actions(keymap: "Keymap") -> list[Action]:
+    """Every action that works on the board, with its help worded for the board."""
+    own = [action for action in BOARD.actions if action.contexts == _ON_BOARD]
+    helps = {action.name: action.help.removeprefix("On the board: ") for action in own} | _SHARED
+    return [keymap.actions[name]._replace(help=help[0].upper() + help[1:]) for name, help in helps.items()]
+
+
+async def run_on_board(board: "BoardController", action: Action, keymap: "Keymap") -> None:
+    """Carry out one of the board's own actions, or one that it shares with a review."""
+    if action.contexts == _ON_BOARD:
+        board.state.shows_help = False
+        await action.run(board)
+    elif action.name == "palette":
+        board.state.shows_help = False
+        board.state.palette = Palette([each for each in board_actions(keymap) if each.name != "palette"])
+    elif action.name in ("web_address", "redraw"):
+        await action.run(board)
+    else:
+        await _run_shared(board, action.name)
+
+
+async def _run_shared(board: "BoardController", name: str) -> None:
     """Do on the board what one of a review's actions does there, so that its keys are the same in both."""
     state, entry = board.state, board.state.entry
     steps = {"up": -1, "down": 1, "top": -_FAR, "bottom": _FAR, "newer": -1, "older": 1}
@@ -103,8 +144,6 @@ async def run_shared(board: "BoardController", name: str) -> None:
             state.shows_help = False
         case "quit":
             board.frontend.quit()
-        case "redraw":
-            board.frontend.repaint()
         case "live" if state.view == "feed" and not state.is_following:
             board.select(0)
         case "live":

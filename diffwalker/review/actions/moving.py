@@ -12,8 +12,8 @@ from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import LinePosition
 from diffwalker.review.feed_list import Baseline, BaselineFile
 from diffwalker.review.file_tree import Node
-from diffwalker.review.palette import matching
-from diffwalker.review.state import NoteEditor, NoteList, Palette, Scope
+from diffwalker.review.palette import Palette
+from diffwalker.review.state import NoteEditor, NoteList, Scope
 
 MOVE = Section("Move")
 TIME = Section("Time")
@@ -28,8 +28,7 @@ async def move(review: ReviewController, rows: int) -> None:
     if isinstance(state.overlay, NoteList):
         state.overlay.selected = max(0, min(state.overlay.selected + rows, len(state.notes) - 1))
     elif isinstance(state.overlay, Palette):
-        found = matching(review.keymap.actions.values(), state.overlay.text)
-        state.overlay.selected = max(0, min(state.overlay.selected + rows, len(found) - 1))
+        state.overlay.move(rows)
     elif state.overlay:
         return
     elif state.in_diff and state.diff:

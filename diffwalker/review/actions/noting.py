@@ -9,8 +9,8 @@ from diffwalker.review.actions.searching import begin_search
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import LinePosition
 from diffwalker.review.feed_list import Baseline
-from diffwalker.review.palette import matching
-from diffwalker.review.state import NoteEditor, NoteList, Palette, Prompt
+from diffwalker.review.palette import Palette
+from diffwalker.review.state import NoteEditor, NoteList, Prompt
 from diffwalker.review.targets import note_target
 from diffwalker.text import count
 
@@ -124,9 +124,9 @@ async def send(review: ReviewController) -> None:
         review.set_overlay(None)
         await _send(review, overlay.draft)
     elif isinstance(overlay, Palette):
-        if found := matching(review.keymap.actions.values(), overlay.text):
+        if action := overlay.chosen:
             review.set_overlay(None)
-            await review.run(found[overlay.selected].name)
+            await review.run(action.name)
     elif isinstance(overlay, Prompt):
         review.set_overlay(None)
         if overlay.purpose == "search":

@@ -4,15 +4,20 @@ import asyncio
 import os
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from diffwalker.errors import WalkError
 from diffwalker.review.action import ANYWHERE, LISTS, Section
 from diffwalker.review.actions.viewing import READ
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.state import Help, Palette
+from diffwalker.review.palette import Palette
+from diffwalker.review.state import Help
 from diffwalker.review.targets import selected_file, selected_lines
 from diffwalker.session.applying import as_operator
 from diffwalker.text import count, visible, without_ending
+
+if TYPE_CHECKING:
+    from diffwalker.review.board import BoardController
 
 SESSION = Section("Session")
 
@@ -93,14 +98,26 @@ async def undo_reset(review: ReviewController) -> None:
     await review.start_and_wait_briefly(control.undo_reset(review.session.handle))
 
 
+@SESSION.action("web_address", ["V"], "Show and copy the address of the web view", passive=True)
+async def show_web_address(review: "ReviewController | BoardController") -> None:
+    address = review.frontend.web_address
+    if address is None:
+        raise WalkError(
+            "This pane serves no web view.", "Start it with `walk --web`, or run `diffwalker web` beside it."
+        )
+    review.frontend.copy(address)
+    review.frontend.notify(f"In a browser (copied): {address}")
+
+
 @SESSION.action("redraw", ["ctrl l"], "Redraw the screen", ANYWHERE, passive=True)
-async def redraw(review: ReviewController) -> None:
+async def redraw(review: "ReviewController | BoardController") -> None:
     review.frontend.repaint()
 
 
 @SESSION.action("palette", [":", "ctrl p"], "Find any action by name", LISTS, of_the_list=True)
 async def open_palette(review: ReviewController) -> None:
-    review.set_overlay(Palette())
+    actions = review.keymap.actions.values()
+    review.set_overlay(Palette([each for each in actions if "panes" in each.contexts and each.name != "palette"]))
 
 
 @SESSION.action("help", ["?"], "This help", LISTS, of_the_list=True)

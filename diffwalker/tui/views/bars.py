@@ -1,6 +1,6 @@
 """The rows around the panes: header, banner, status bar and key hints."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise, starmap
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from diffwalker.model.status import SessionStatus
 from diffwalker.review.feed_list import Baseline
 from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
-from diffwalker.review.state import VIEWS, Help, NoteEditor, NoteList, Palette, Preview, ReviewState, View
+from diffwalker.review.palette import Palette
+from diffwalker.review.state import VIEWS, Help, NoteEditor, NoteList, Preview, ReviewState, View
 from diffwalker.text import byte_size, count
 from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
@@ -19,6 +20,9 @@ from diffwalker.tui.views.flags import flag_count
 from diffwalker.tui.views.lists import counts_line
 from diffwalker.tui.views.story import agent_fact, last_test_fact
 
+Hint = tuple[str, str]  # The names of some actions, and a word for them.
+
+_CLOSING_HINTS = (("palette", "actions"), ("help", "help"))
 _OVERLAY_NAMES: dict[type, str] = {Help: "help", NoteList: "notes", Preview: "preview", Palette: "actions"}
 _STOPS = {
     "killed": "The writer is gone. Taking over…",
@@ -168,11 +172,25 @@ def _facts(state: ReviewState, status: SessionStatus, now: float) -> Line:
 
 def hints(state: ReviewState, keymap: Keymap, cells: int) -> Line:
     """The keys that matter here, for as long as they fit."""
-    closing = [] if state.overlay else _hint(keymap, "palette", "actions") + _hint(keymap, "help", "help")
+    if isinstance(state.overlay, Palette):
+        return palette_hints(keymap, cells)
+    if state.overlay:
+        return hint_line(_overlay_hints(state), keymap, cells, closing_hints=())
+    return hint_line(_pane_hints(state), keymap, cells)
+
+
+def palette_hints(keymap: Keymap, cells: int) -> Line:
+    own: Line = [("text!", " ↑/↓"), ("dim", " choose "), ("text!", " enter"), ("dim", " run ")]
+    return fit(own + _hint(keymap, "live", "close"), cells)
+
+
+def hint_line(
+    wanted: Iterable[Hint], keymap: Keymap, cells: int, closing_hints: Iterable[Hint] = _CLOSING_HINTS
+) -> Line:
+    """As many of the wanted hints as fit before the closing ones."""
+    closing = [piece for actions, word in closing_hints for piece in _hint(keymap, actions, word)]
     line: Line = []
-    if isinstance(state.overlay, Palette):  # These two keys are the palette's own, and cannot be remapped.
-        line = [("text!", " ↑/↓"), ("dim", " choose "), ("text!", " enter"), ("dim", " run ")]
-    for actions, word in _overlay_hints(state) if state.overlay else _pane_hints(state):
+    for actions, word in wanted:
         hint = _hint(keymap, actions, word)
         if line_width(line + hint + closing) > cells:
             break
@@ -184,14 +202,11 @@ def _hint(keymap: Keymap, actions: str, word: str) -> Line:
     return [("text!", " " + "/".join(map(keymap.label, actions.split()))), ("dim", f" {word} ")]
 
 
-def _overlay_hints(state: ReviewState) -> list[tuple[str, str]]:
-    """Each hint is the names of its actions, and a word for them."""
+def _overlay_hints(state: ReviewState) -> list[Hint]:
     match state.overlay:
         case NoteEditor():
             sending = [("send", "send now"), ("live", "keep as draft"), ("suggest", "suggest")]
             return [*sending, ("recipient", "recipient"), ("discard", "discard")]
-        case Palette():
-            return [("live", "close")]
         case NoteList():
             threads = [("reply", "reply"), ("resolve", "resolve"), ("since_note", "since"), ("withdraw", "withdraw")]
             sending = [("send_review", "send drafts"), ("retry", "retry"), ("copy_note", "copy")]
@@ -205,7 +220,7 @@ def _overlay_hints(state: ReviewState) -> list[tuple[str, str]]:
     return [("up down", "scroll"), ("live", "close")]
 
 
-def _pane_hints(state: ReviewState) -> Iterator[tuple[str, str]]:
+def _pane_hints(state: ReviewState) -> Iterator[Hint]:
     item = state.item
     yield "up down", "move"
     if state.modes.mode != "follow":

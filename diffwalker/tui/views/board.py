@@ -5,15 +5,16 @@ from pathlib import Path
 from diffwalker.diffs.words import Emphasis
 from diffwalker.history.wording import titled
 from diffwalker.model.changes import Side
-from diffwalker.review.actions.board import BOARD
 from diffwalker.review.board import CONTEXT_LINES, BoardState, Preview, View
 from diffwalker.review.keys import Keymap
 from diffwalker.text import count
 from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, line_width, rule, sized, spread, tail, wrapped
 from diffwalker.tui.frame import plain_frame
+from diffwalker.tui.views.bars import hint_line, palette_hints
 from diffwalker.tui.views.board_rows import EntryView, short_path
 from diffwalker.tui.views.code import Code
+from diffwalker.tui.views.keys import board_help_lines
 from diffwalker.tui.views.lists import counts_line, kind_mark
 
 _TWO_COLUMNS_FROM = 160  # The list and the diff each need 80.
@@ -25,13 +26,6 @@ _NOTHING = {
     "feed": "No workspace has a change yet.",
     "overlaps": "No two worktrees have changed the same file.",
 }
-_SHARED_HELP = {
-    "up down": "Move",
-    "page_up page_down": "Scroll the diff",
-    "live": "Follow the feed live; back to the workspaces",
-    "record": "Record a stopped or broken workspace again",
-    "quit": "Quit; every session is kept",
-}
 
 
 class BoardFrame:
@@ -41,24 +35,26 @@ class BoardFrame:
         self._state = state
         self._keymap = keymap
         self._columns, self._lines = columns, lines = size
+        self.is_too_small = columns < _SMALLEST[0] or lines < _SMALLEST[1]
         self._tabs: dict[View, range] = {}
         self._above = [self._header(), *self._banner()][: max(lines // 3, 1)]
         self._below = [*self._status_bar(message), self._hints()][-max(lines // 3, 2) :]
-        self._body = max(lines - len(self._above) - len(self._below), 0)
+        self.body_top = len(self._above)
+        self.body_lines = max(lines - len(self._above) - len(self._below), 0)
         is_beside = columns >= _TWO_COLUMNS_FROM
         self._list_columns = columns // 2 if is_beside else columns
         self._entries = EntryView(state, now, self._list_columns)
-        self._list_lines = self._body
+        self._list_lines = self.body_lines
         if not is_beside:
             # The feed's share is fixed, so that the diff below it stays still as entries arrive.
-            wanted = self._body if state.view == "feed" else max(self._entries.total_height, 2)
-            self._list_lines = min(wanted, self._body * (7 if state.view == "workspaces" else 4) // 10)
+            wanted = self.body_lines if state.view == "feed" else max(self._entries.total_height, 2)
+            self._list_lines = min(wanted, self.body_lines * (7 if state.view == "workspaces" else 4) // 10)
         self.list_room = self._entries.room_in(self._list_lines)
         self._drawn: list[int | None] = []
 
     def entry_at(self, column: int, line: int) -> int | None:
         """The index of the entry under a cell of the frame as it was drawn."""
-        line -= len(self._above)
+        line -= self.body_top
         return self._drawn[line] if column < self._list_columns and 0 <= line < len(self._drawn) else None
 
     def tab_at(self, column: int) -> View | None:
@@ -66,10 +62,10 @@ class BoardFrame:
 
     def draw(self) -> list[Line]:
         columns = self._columns
-        if columns < _SMALLEST[0] or self._lines < _SMALLEST[1]:
+        if self.is_too_small:
             return plain_frame(f"{sum(row.needs_you for row in self._state.rows)} need you", columns, self._lines)
-        body = self._help() if self._state.shows_help else self._panes()
-        return self._above + sized(body, columns, self._body) + self._below
+        body = board_help_lines(self._keymap, columns) if self._state.shows_help else self._panes()
+        return self._above + sized(body, columns, self.body_lines) + self._below
 
     def _panes(self) -> list[Line]:
         listed = self._entries.lines(self._list_lines)
@@ -77,8 +73,8 @@ class BoardFrame:
         lines = [line for line, _ in listed] or [fit([("dim", "  " + _NOTHING[self._state.view])], self._list_columns)]
         left = sized(lines, self._list_columns, self._list_lines)
         if self._list_columns == self._columns:
-            return left + self._previews(self._columns, self._body - self._list_lines)
-        right = self._previews(self._columns - self._list_columns - 1, self._body)
+            return left + self._previews(self._columns, self.body_lines - self._list_lines)
+        right = self._previews(self._columns - self._list_columns - 1, self.body_lines)
         return [[*one, ("rule", "│"), *other] for one, other in zip(left, right, strict=True)]
 
     def _previews(self, columns: int, height: int) -> list[Line]:
@@ -166,24 +162,10 @@ class BoardFrame:
         return [*above, spread(left, facts, columns, "bar")]
 
     def _hints(self) -> Line:
+        if self._state.palette:
+            return palette_hints(self._keymap, self._columns)
         hints = [("up down", "move"), ("board_open", "review"), ("next_need", "who needs me"), ("board_pane", "tmux")]
         if not self._state.is_following and self._state.view == "feed":
             hints.insert(1, ("live", "live"))
         hints += [("board_note", "note"), ("quit", "quit"), ("page_up page_down", "scroll")]
-        closing = self._hint("help", "help")
-        line: Line = []
-        for hint in (self._hint(actions, word) for actions, word in hints):
-            if line_width(line + hint + closing) <= self._columns:
-                line += hint
-        return fit(line + closing, self._columns)
-
-    def _hint(self, actions: str, word: str) -> Line:
-        return [("text!", " " + "/".join(map(self._keymap.label, actions.split()))), ("dim", f" {word} ")]
-
-    def _help(self) -> list[Line]:
-        own = {action.name: action.help.removeprefix("On the board: ") for action in BOARD.actions}
-        lines = []
-        for actions, words in (own | _SHARED_HELP).items():
-            keys = "/".join(map(self._keymap.label, actions.split()))
-            lines.append(fit([("text!", f"  {keys:<12}"), ("text", words[0].upper() + words[1:])], self._columns))
-        return [fit([], self._columns), *lines]
+        return hint_line(hints, self._keymap, self._columns)

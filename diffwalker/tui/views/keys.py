@@ -1,8 +1,8 @@
 """Lists of actions with their keys: the help, and the command palette."""
 
+from diffwalker.review.actions.board import board_actions
 from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.review.palette import matching
-from diffwalker.review.state import Palette
+from diffwalker.review.palette import Palette
 from diffwalker.tui.cells import Line, fit, spread
 
 _HELP_COLUMN_CELLS = 70
@@ -26,11 +26,16 @@ def help_lines(keymap: Keymap, columns: int) -> list[Line]:
     return [fit(line, columns) for line in (_heading("Start here"), *first, [])] + _sections(keymap, columns)
 
 
+def board_help_lines(keymap: Keymap, columns: int) -> list[Line]:
+    rows = [_key_row(" ".join(keymap.labels(action.name)), action.help) for action in board_actions(keymap)]
+    return [fit(line, columns) for line in ([], *rows)]
+
+
 def palette_lines(palette: Palette, keymap: Keymap, height: int, columns: int) -> list[Line]:
     """The matching actions around the selected one."""
-    found = matching(keymap.actions.values(), palette.text)
+    found = palette.matches
     if not found:
-        return [fit([("dim", " No action matches. Try one word, such as undo, note or search.")], columns)]
+        return [fit([("dim", " No action matches. Try one word, such as note or next.")], columns)]
     top = max(palette.selected - height + 1, 0)
     lines = []
     for index, action in enumerate(found[top : top + height], top):

@@ -11,7 +11,8 @@ from urwid.command_map import Command
 from diffwalker.model.notes import Draft, Note, Target
 from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, FileDiff
 from diffwalker.review.keys import Keymap
-from diffwalker.review.state import Help, NoteEditor, NoteList, Overlay, Palette, Preview, Prompt, ReviewState
+from diffwalker.review.palette import Palette
+from diffwalker.review.state import Help, NoteEditor, NoteList, Overlay, Preview, Prompt, ReviewState
 from diffwalker.text import UNSAFE, mark_for
 from diffwalker.tui.canvas import Painted, Painter
 from diffwalker.tui.cells import Line, fit, rule, spread, tail, wrapped
@@ -19,6 +20,10 @@ from diffwalker.tui.frame import Frame
 from diffwalker.tui.views import notes
 from diffwalker.tui.views.diff import DiffView
 from diffwalker.tui.views.keys import help_lines, palette_lines
+
+# The palette's own keys for moving, which cannot be remapped, and the rows that each moves by.
+PALETTE_STEPS = {"up": -1, "ctrl p": -1, "shift tab": -1, "down": 1, "ctrl n": 1, "tab": 1}
+EDITING_META_KEYS = ("meta b", "meta f", "meta d", "meta backspace", "meta z", "meta y")
 
 _PALETTE_ROWS = 12
 _QUOTE_ROLES = {"+": "added", "-": "removed"}
@@ -152,7 +157,7 @@ class _PromptView(TextOverlay):
         return urwid.Filler(self._box)
 
 
-class _PaletteView(TextOverlay):
+class PaletteView(TextOverlay):
     """A line to type in, above the actions that match it."""
 
     def __init__(self, palette: Palette, keymap: Keymap, painter: Painter) -> None:
@@ -162,9 +167,13 @@ class _PaletteView(TextOverlay):
         self._painter = painter
 
     def place(self, frame: Frame) -> None:
-        self._columns, self._lines = frame.columns, min(_PALETTE_ROWS + 2, frame.body_lines)
-        self._top = frame.body_top + frame.body_lines - self._lines
+        self.place_in(frame.body_top, frame.body_lines, frame.columns)
         frame.cover(self._lines)
+
+    def place_in(self, top: int, lines: int, columns: int) -> None:
+        """Take the bottom of the lines between a screen's bars."""
+        self._columns, self._lines = columns, min(_PALETTE_ROWS + 2, lines)
+        self._top = top + lines - self._lines
 
     def _widget(self) -> urwid.Widget:
         if self._lines < 3:
@@ -278,7 +287,7 @@ def view_of(overlay: Overlay, state: ReviewState, keymap: Keymap, painter: Paint
         case Prompt():
             return _PromptView(overlay, painter)
         case Palette():
-            return _PaletteView(overlay, keymap, painter)
+            return PaletteView(overlay, keymap, painter)
         case Help():
             return _ScrollingView(overlay, "Keys", [partial(help_lines, keymap)], painter)
         case Preview():
