@@ -24,17 +24,21 @@ class Reflog:
 
     def __init__(self, workspace: Path) -> None:
         self._workspace = workspace
+        self._path: Path | None = None
 
     def size(self) -> int:
-        path = self._path()
-        return path.stat().st_size if path and path.is_file() else 0
+        # This is polled, and finding the checkout costs far more than a look at a known file.
+        if self._path is None or not self._path.is_file():
+            checkout = Checkout.at(self._workspace)
+            self._path = checkout.git_dir / "logs" / "HEAD" if checkout else None
+        return self._path.stat().st_size if self._path and self._path.is_file() else 0
 
     def commits_after(self, offset: int) -> tuple[list[Commit], int]:
         """The commits that were logged after so many bytes, and where the log now ends."""
-        path, size = self._path(), self.size()
-        if path is None or size <= offset:  # `git gc` shortens it.
+        size = self.size()
+        if self._path is None or size <= offset:  # `git gc` shortens it.
             return [], size
-        with path.open("rb") as file:
+        with self._path.open("rb") as file:
             written_at = os.fstat(file.fileno()).st_mtime
             file.seek(offset)
             lines, ending, _ = file.read().rpartition(b"\n")
@@ -44,7 +48,3 @@ class Reflog:
             at = written_at if found.end() == len(lines) else min(int(found[2]) + 1, written_at)
             commits.append(Commit(found[1].decode(), found[3].decode(errors="replace"), at))
         return commits, offset + len(lines + ending)
-
-    def _path(self) -> Path | None:
-        checkout = Checkout.at(self._workspace)
-        return checkout.git_dir / "logs" / "HEAD" if checkout else None
