@@ -9,7 +9,7 @@ import signal
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from hashlib import sha256
 from itertools import chain, pairwise
@@ -31,6 +31,7 @@ BRANCH = "refs/heads/main"
 
 _GATHER_SECONDS = 1.0
 _LONGEST_GATHER_SECONDS = 30.0
+_BURST_FILES = 100
 _REST_PER_WORK = 4  # A file of many megabytes that changes all the time must not keep git busy all the time.
 _RETRY_SECONDS = 10.0
 _LONGEST_RETRY_SECONDS = 600.0  # With a body lost every rebuild fails, and each reads the whole baseline.
@@ -284,8 +285,9 @@ async def catch_up(projection: Projection, journal: Journal, verify: bool = Fals
 class Projector:
     """The writer's task that keeps the projection up to date."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, backlog: Callable[[], int]) -> None:
         self._journal = journal
+        self._backlog = backlog
         self._projection = Projection(journal.store.projection, journal.blobs)
         self._behind = asyncio.Event()
 
@@ -302,10 +304,17 @@ class Projector:
             while True:
                 await self._behind.wait()
                 await asyncio.sleep(min(max(_GATHER_SECONDS, _REST_PER_WORK * took), _LONGEST_GATHER_SECONDS))
+                await self._wait_for_a_burst_to_end()
                 self._behind.clear()
                 took = await self._update_until_done(verify=False)
         finally:
             await asyncio.to_thread(self._projection.abandon)
+
+    async def _wait_for_a_burst_to_end(self) -> None:
+        """Feeding git shares the interpreter with the recorder, and would slow it."""
+        give_up_at = time.monotonic() + _LONGEST_GATHER_SECONDS
+        while self._backlog() > _BURST_FILES and time.monotonic() < give_up_at:
+            await asyncio.sleep(_GATHER_SECONDS)
 
     async def _update_until_done(self, verify: bool) -> float:
         """Returns how long the attempt that worked took. The first failure is answered at once, by a rebuild."""

@@ -68,7 +68,7 @@ class Recorder:
         self._scanner = Scanner(root, Classifier(settings), discovery)
         self._events = FileEvents(root, settings, discovery, attributor)
         self._capture = Capture(self._events, self._scanner, discovery, attributor, blob_writer, self._batch_writer)
-        self._projector = Projector(journal)
+        self._projector = Projector(journal, lambda: self._capture.backlog)
         self._progress: tuple[int, int] | None = (0, 0)
         self._was_polling = False
         self._wrote_at = time.monotonic()
