@@ -27,6 +27,8 @@ class Action(NamedTuple):
     passive: bool  # It leaves follow mode alone. Any other action takes control of the selection.
     of_the_list: bool  # With the list in focus it never looks at the diff, and so need not wait for it.
     irreversible: bool  # It reaches an agent or the workspace, so a key that we had to guess does not run it.
+    title: str  # What the palette calls it. The name is for `[keys]`, and has to stay as it was released.
+    synonyms: str  # Other words that find it in the palette.
 
 
 class Section:
@@ -45,6 +47,8 @@ class Section:
         passive: bool = False,
         of_the_list: bool = False,
         irreversible: bool = False,
+        title: str = "",
+        synonyms: str = "",
         **arguments: Any,
     ) -> Callable[[_Function], _Function]:
         """Declare an action. The function gets the controller, and then `arguments`."""
@@ -52,7 +56,7 @@ class Section:
 
         def declare(function: _Function) -> _Function:
             run = partial(function, **arguments)
-            traits = (contexts, passive, of_the_list, irreversible)
+            traits = (contexts, passive, of_the_list, irreversible, title or name.replace("_", " "), synonyms)
             self.actions.append(Action(name, tuple(keys), help, run, self.title, number, *traits))
             self.actions.sort(key=lambda action: action.number)
             return function

@@ -16,16 +16,12 @@ class Palette:
 
     @property
     def matches(self) -> list[Action]:
-        """Those whose name, help or section holds every typed word. A match in the name comes first."""
+        """The actions that hold every typed word, best first. With nothing typed, moving comes last."""
         words = self.text.casefold().replace("_", " ").split()
-        found = []
-        for action in self.actions:
-            name, help = action.name.replace("_", " "), action.help.casefold()
-            texts = (name, f"{name} {help}", f"{name} {help} {action.section.casefold()}")
-            misses = [not all(word in text for word in words) for text in texts]
-            if not all(misses):
-                found.append((name.split() != words, misses, action))
-        return [action for *_, action in sorted(found, key=lambda each: each[:2])]
+        if not words:
+            return sorted(self.actions, key=lambda action: action.section == "Move")
+        ranks = {action.name: rank for action in self.actions if (rank := _rank(action, words)) is not None}
+        return sorted((action for action in self.actions if action.name in ranks), key=lambda each: ranks[each.name])
 
     @property
     def chosen(self) -> Action | None:
@@ -38,3 +34,15 @@ class Palette:
 
     def move(self, rows: int) -> None:
         self.selected = max(0, min(self.selected + rows, len(self.matches) - 1))
+
+
+def _rank(action: Action, words: list[str]) -> int | None:
+    """How far from its title the words had to be looked for, or None if one is nowhere in an action."""
+    if words == action.title.split():
+        return 0
+    text = ""
+    for rank, more in enumerate((action.title, action.name, action.synonyms, action.help, action.section), 1):
+        text += " " + more.casefold()
+        if all(word in text for word in words):
+            return rank
+    return None

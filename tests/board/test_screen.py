@@ -41,7 +41,9 @@ def test_the_palette_and_the_mouse_work_on_the_board(repo, worktree, terminal):
     pane.mouse(0, pane.find(" api")).sees("from the api")
     pane.mouse(0, pane.find("3:overlaps")).sees("No two worktrees")
     pane.type(":").sees("Actions", "Go to the agent's tmux pane", "enter run").type("quick").sees("No action matches")
-    pane.press("ctrl u").paste("one feed").sees("board feed").press("enter").sees("[2:feed]", without="Actions")
+    pane.press("ctrl u").paste("one feed").sees("One feed of them all").press("enter").sees(
+        "[2:feed]", without="Actions"
+    )
     pane.type(":web\r").sees("serves no web view")
     pane.type(":").sees("Actions").press("esc").sees(without="Actions")
     pane.type("?").sees("Scroll the diff down").type(":quit\r")

@@ -10,9 +10,14 @@ def names(typed):
     return [action.name for action in Palette(ACTIONS, typed).matches]
 
 
-def test_every_action_is_found_first_by_its_own_name():
+def test_every_action_is_found_first_by_its_title_and_also_by_its_name():
     for action in ACTIONS:
-        assert names(action.name)[0] == action.name
+        assert names(action.title)[0] == action.name and action.name in names(action.name)
+
+
+@pytest.mark.parametrize(("typed", "name"), [("undo", "restore"), ("revert", "restore"), ("comment", "annotate")])
+def test_the_everyday_word_finds_the_action_that_the_footer_means(typed, name):
+    assert names(typed)[0] == name
 
 
 @pytest.mark.parametrize(("typed", "name"), [("SIDE by", "side_by_side"), ("editor", "edit"), ("undo", "restore")])

@@ -116,7 +116,8 @@ def board_actions(keymap: "Keymap") -> list[Action]:
     """Every action that works on the board, with its help worded for the board."""
     own = [action for action in BOARD.actions if action.contexts == _ON_BOARD]
     helps = {action.name: action.help.removeprefix("On the board: ") for action in own} | _SHARED
-    return [keymap.actions[name]._replace(help=help[0].upper() + help[1:]) for name, help in helps.items()]
+    actions = [keymap.actions[name]._replace(help=help[0].upper() + help[1:]) for name, help in helps.items()]
+    return [action._replace(title=action.title.removeprefix("board ")) for action in actions]
 
 
 async def run_on_board(board: "BoardController", action: Action, keymap: "Keymap") -> None:

@@ -15,7 +15,7 @@ REVIEW = Section("Review")
 _MOST_TAKEN_BACK = 100
 
 
-@REVIEW.action("reviewed", ["r"], "Mark what you have seen as reviewed and go on, or unmark")
+@REVIEW.action("reviewed", ["r"], "Mark what you have seen as reviewed and go on, or unmark", synonyms="approve accept")
 async def mark_seen(review: ReviewController) -> None:
     state, file = review.state, review.state.file
     if state.diff is None or file is None or state.is_reviewed(file.delta):

@@ -22,7 +22,15 @@ UNDO = Section("Undo")
 _PREVIEWED_FILES = 30
 
 
-@UNDO.action("restore", ["U"], "Preview undoing these lines, hunk or row; again to undo", LISTS, irreversible=True)
+@UNDO.action(
+    "restore",
+    ["U"],
+    "Preview undoing these lines, hunk or row; again to undo",
+    LISTS,
+    irreversible=True,
+    title="undo",
+    synonyms="revert",
+)
 async def undo_selection(review: ReviewController) -> None:
     overlay = review.state.overlay
     if isinstance(overlay, Preview) and overlay.plan:
@@ -32,7 +40,14 @@ async def undo_selection(review: ReviewController) -> None:
         await preview_undo(review, target or await _target_of(review, await files_of_row(review)))
 
 
-@UNDO.action("restore_all", ["ctrl u"], "Preview undoing this row's turn or batch, or the changeset", of_the_list=True)
+@UNDO.action(
+    "restore_all",
+    ["ctrl u"],
+    "Preview undoing this row's turn or batch, or the changeset",
+    of_the_list=True,
+    title="undo all",
+    synonyms="revert",
+)
 async def undo_everything_here(review: ReviewController) -> None:
     state, scope = review.state, review.state.scope
     change = await review.session.timeline.find(state.seq) if state.in_feed else None
@@ -100,7 +115,7 @@ def _lost_work_target(review: ReviewController) -> Target | None:
 
 
 def _lines_target(review: ReviewController) -> Target | None:
-    """The marked lines, or else the hunk under the cursor if the diff has the focus."""
+    """The selected lines, or else the hunk under the cursor if the diff has the focus."""
     state, file, diff = review.state, review.state.file, review.state.diff
     document = file.loaded.document if file else None
     if file is None or diff is None or document is None or not file.edits or not (diff.marked or state.in_diff):

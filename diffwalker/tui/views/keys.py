@@ -28,7 +28,7 @@ def help_lines(keymap: Keymap, columns: int) -> list[Line]:
 
 def board_help_lines(keymap: Keymap, columns: int) -> list[Line]:
     rows = [_key_row(" ".join(keymap.labels(action.name)), action.help) for action in board_actions(keymap)]
-    return [fit(line, columns) for line in ([], *rows)]
+    return [fit(line, columns) for line in (_heading("Board"), *rows)]
 
 
 def palette_lines(palette: Palette, keymap: Keymap, height: int, columns: int) -> list[Line]:
@@ -40,10 +40,9 @@ def palette_lines(palette: Palette, keymap: Keymap, height: int, columns: int) -
     lines = []
     for index, action in enumerate(found[top : top + height], top):
         is_selected = index == palette.selected
-        name = action.name.replace("_", " ")
         left: Line = [
             ("accent!", "▌" if is_selected else " "),
-            ("text!", f"{name:{_NAME_CELLS}} "),
+            ("text!", f"{action.title:{_NAME_CELLS}} "),
             ("text", action.help),
         ]
         keys: Line = [("accent", f" {' '.join(keymap.labels(action.name))} ")]
