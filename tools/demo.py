@@ -230,7 +230,7 @@ def main():
         story = Story(folder, env)
         agents = threading.Thread(target=story.tell)
         agents.start()
-        walker = subprocess.Popen([*DIFFWALKER, *(sys.argv[1:] or ["walk"])], cwd=folder, env=env)
+        walker = subprocess.Popen([*DIFFWALKER, *(sys.argv[1:] or ["walk", "--eager"])], cwd=folder, env=env)
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # The walker hears it too, and quits.
         walker.wait()
         story.stopping.set()

@@ -355,7 +355,7 @@ class ReviewController:
     async def _read_positions(self) -> None:
         positions = await self.session.notes.positions(self.state.sent_notes)
         if positions != self.state.positions:
-            self.state.positions = positions
+            self.state.set_positions(positions)
             self.frontend.invalidate()
 
     async def _read_marks(self) -> None:

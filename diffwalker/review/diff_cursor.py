@@ -1,4 +1,4 @@
-"""The diff pane's contents, and where the operator is in them: the scroll position, cursor and marked lines. Pure."""
+"""The diff pane's contents, and where the operator is in them: the scroll position, cursor and selected lines. Pure."""
 
 import hashlib
 from bisect import bisect_right
@@ -337,7 +337,7 @@ class DiffCursor:
         self._mark = None
 
     def selection(self) -> Selection | None:
-        """The marked lines of the cursor's file, or its line. Their side is the new one, unless all were removed."""
+        """The selected lines of the cursor's file, or its line. Their side is the new one, unless all were removed."""
         span = self.marked
         if not span or self.locate(span.start)[0] is not self.file:
             span = range(self.cursor, self.cursor + 1)

@@ -99,6 +99,7 @@ class Prompt:
 
     purpose: Literal["search", "filter", "summary"]
     text: str = ""
+    about: str = ""  # For a summary: what is to be sent.
 
 
 @dataclass
@@ -141,6 +142,7 @@ class ReviewState:
         )
         self.status: SessionStatus | None = None
         self.polls_by_choice = settings.poll
+        self.is_from_board = False
         self.scope = Scope()
         self.filter = Filter()
         self.turn: Turn | None = None  # The scope's.
@@ -225,12 +227,22 @@ class ReviewState:
     def set_notes(self, notes: list[Note], drafts: list[Draft]) -> None:
         self.sent_notes, self.drafts = notes, drafts
         self.notes = [*reversed(drafts), *reversed(notes)]
-        self.notes_by_path, self.notes_by_seq = {}, {}
-        for note in reversed(self.notes):
-            self.notes_by_path.setdefault(note.target.path, []).append(note)
-            self.notes_by_seq.setdefault(note.target.seq, []).append(note)
+        self._index_notes()
         if isinstance(self.overlay, NoteList):
             self.overlay.selected = max(0, min(self.overlay.selected, len(self.notes) - 1))
+
+    def set_positions(self, positions: dict[str, Position]) -> None:
+        self.positions = positions
+        self._index_notes()
+
+    def _index_notes(self) -> None:
+        """A note on a file that has been renamed since is found under both names."""
+        self.notes_by_path, self.notes_by_seq = {}, {}
+        for note in reversed(self.notes):
+            position = self.positions.get(note.id)
+            for path in {note.target.path, (position and position.path) or note.target.path}:
+                self.notes_by_path.setdefault(path, []).append(note)
+            self.notes_by_seq.setdefault(note.target.seq, []).append(note)
 
     def is_reviewed(self, delta: Delta) -> bool:
         mark, seq = self.marks.get(delta.path, Mark()), delta.last.seq

@@ -19,7 +19,7 @@ def selected_file(review: ReviewController) -> FileDiff:
 
 
 def selected_lines(review: ReviewController) -> Selection | None:
-    """The marked lines, or else the cursor's line if the diff has the focus."""
+    """The selected lines, or else the cursor's line if the diff has the focus."""
     state = review.state
     if state.file and state.diff and (state.diff.marked or state.in_diff):
         return state.diff.selection()

@@ -108,6 +108,7 @@ class Navigator:
 
         async def begin(review: ReviewController) -> None:
             nonlocal has_arrived
+            review.state.is_from_board = self._board is not None
             if has_arrived:
                 return
             has_arrived, status = True, review.state.status

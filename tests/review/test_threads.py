@@ -57,3 +57,22 @@ def test_a_suggestion_starts_from_the_lines_and_an_unread_note_can_be_withdrawn(
     assert review.state.overlay.draft.body.startswith("Lower case:\n```suggestion\nTWO\n```")
     review.do("send").until(lambda: [note.status for note in review.state.sent_notes] == ["noted"])
     assert review.do("withdraw").state.notes == [] and repo.json("inbox") == []
+
+
+def test_withdrawing_means_the_note_just_sent_and_not_an_older_one_on_its_line(repo, review):
+    review.edit("a.py", "new\n")
+    review.do("pane", "annotate", "'First", "send").until(lambda: review.state.sent_notes)
+    review.until(lambda: not review.state.sent_notes[0].undelivered)
+    repo.run("inbox")
+    review.until(lambda: review.state.sent_notes[0].read_at)
+    assert "c replies to it" in review.do("next_thread", "withdraw").said
+    review.do("explain").until(lambda: len(review.state.file.notes) == 2 and not review.state.being_sent)
+    review.do("resolve").until(lambda: any("may still get this note" in said for said in review.messages))
+    assert [note.body for note in review.do("withdraw").state.sent_notes] == ["First"]
+
+
+def test_a_renamed_file_keeps_its_notes_on_its_row(repo, review):
+    review.edit("a.py", with_edits(1))
+    review.do("annotate", "'Why?", "send").until(lambda: review.state.sent_notes)
+    repo.shell("mv a.py moved.py")
+    review.until(lambda: [note.body for note in review.state.notes_by_path.get("moved.py", ())] == ["Why?"])

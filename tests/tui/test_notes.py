@@ -75,7 +75,7 @@ def test_the_list_of_notes_jumps_to_each_and_reopens_drafts(repo, walk):
     repo.edit("b.py", "second\n")
     screen.sees("+ second").press("enter").type("Later").press("esc").sees("Draft kept", "✎ draft")
     screen.press("@").sees("Notes", "b.py  Later", "a.py  For Bob").press("s", "enter").sees("#1 no owner", "┃ For Bob")
-    screen.press("@", "enter").sees("Note on b.py", "Later").press("ctrl x").sees("draft discarded", without="✎")
+    screen.press("@", "enter").sees("Note on b.py", "Later").press("ctrl x").sees("Draft discarded", without="✎")
 
 
 def test_an_attached_pane_annotates_while_no_writer_runs(repo, terminal):

@@ -144,7 +144,7 @@ async def fold(review: ReviewController) -> None:
 
 @TIME.action("live", ["esc"], "Close or clear; then follow live", ANYWHERE, passive=True)
 async def escape(review: ReviewController) -> None:
-    """Undo one thing at a time, from the top: an overlay, marked lines, a search, a filter. Then go live."""
+    """Undo one thing at a time, from the top: an overlay, selected lines, a search, a filter. Then go live."""
     state = review.state
     if state.overlay:
         if isinstance(state.overlay, NoteEditor) and state.overlay.draft.body:

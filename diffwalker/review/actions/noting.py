@@ -1,4 +1,4 @@
-"""Actions that mark lines, and write, send and look after notes."""
+"""Actions that select lines, and write, send and look after notes."""
 
 from diffwalker.errors import WalkError
 from diffwalker.history.filters import Filter
@@ -17,14 +17,14 @@ from diffwalker.text import count
 NOTES = Section("Notes")
 
 
-@NOTES.action("mark", ["m"], "Begin or end a range of lines")
+@NOTES.action("mark", ["m"], "Begin or end selecting lines", title="select lines")
 async def mark(review: ReviewController) -> None:
     state = review.state
     if state.diff and state.file and state.file.loaded.document and state.diff.length:
         state.in_diff = True
         state.diff.press_mark()
     else:
-        review.say("There are no lines to mark here.")
+        review.say("There are no lines to select here.")
 
 
 @NOTES.action("side", ["b"], "Point at the old or the new side")
@@ -33,11 +33,15 @@ async def switch_side(review: ReviewController) -> None:
     if diff and (selection := diff.selection()):
         review.state.in_diff = True
         diff.side = "before" if (diff.side or selection.side) == "after" else "after"
-        review.say(f"pointing at the {'old' if diff.side == 'before' else 'new'} side")
+        review.say(f"Pointing at the {'old' if diff.side == 'before' else 'new'} side.")
 
 
-@NOTES.action("annotate", ["enter"], "Write a note; in the list of notes, go to one", LISTS)
-@NOTES.action("annotate_all", ["A"], "Write a note on the whole batch or changeset", whole_batch=True)
+@NOTES.action(
+    "annotate", ["enter"], "Write a note; in the list of notes, go to one", LISTS, title="note", synonyms="comment"
+)
+@NOTES.action(
+    "annotate_all", ["A"], "Write a note on the whole batch or changeset", title="note on all", whole_batch=True
+)
 async def annotate(review: ReviewController, whole_batch: bool = False) -> None:
     state, overlay = review.state, review.state.overlay
     if overlay:
@@ -54,8 +58,10 @@ async def annotate(review: ReviewController, whole_batch: bool = False) -> None:
         review.edit_note(kept[-1] if kept and kept[-1].body else fresh)
 
 
-@NOTES.action("explain", ["x"], "Ask the agent to explain this", irreversible=True, setting="explain_text")
-@NOTES.action("undo", ["u"], "Ask the agent to undo this", irreversible=True, setting="undo_text")
+@NOTES.action(
+    "explain", ["x"], "Ask the agent to explain this", irreversible=True, title="ask why", setting="explain_text"
+)
+@NOTES.action("undo", ["u"], "Ask the agent to undo this", irreversible=True, title="ask to undo", setting="undo_text")
 async def send_ready_made(review: ReviewController, setting: str) -> None:
     draft = review.session.notes.new_draft(await note_target(review), getattr(review.session.settings, setting))
     unread: list[Note | Draft] = [note for note in review.state.sent_notes if note.read_at is None]
@@ -69,10 +75,11 @@ async def send_ready_made(review: ReviewController, setting: str) -> None:
 @NOTES.action("send_review", ["P"], "Send all drafts as one review", LISTS, of_the_list=True)
 async def ask_summary(review: ReviewController) -> None:
     drafts = {draft.id: draft for draft in review.state.drafts} | review.autosave.unsaved
-    if not any(draft.body.strip() for draft in drafts.values()):
+    written = sum(bool(draft.body.strip()) for draft in drafts.values())
+    if not written:
         keys = review.keymap.label("annotate"), review.keymap.label("live")
         raise WalkError("There is no draft to send.", f"Write a note with {keys[0]}, and keep it with {keys[1]}.")
-    review.set_overlay(Prompt("summary"))
+    review.set_overlay(Prompt("summary", about=count(written, "draft")))
 
 
 @NOTES.action("notes", ["@"], "List notes, drafts and replies", LISTS, of_the_list=True)
@@ -163,7 +170,7 @@ async def discard(review: ReviewController) -> None:
     if isinstance(review.state.overlay, NoteEditor):
         review.set_text("")
         review.set_overlay(None)
-        review.say("draft discarded")
+        review.say("Draft discarded.")
 
 
 async def go_to_note(review: ReviewController, note: Note | Draft) -> None:
@@ -200,12 +207,15 @@ async def _send(review: ReviewController, draft: Draft) -> None:
             state.being_sent.remove(draft)
         known = await review.session.notes.recipients(draft.target, draft.reply_to)
         recipient = draft.addressed_to or known.default
-        saved = f"Note saved for {review.state.name_of(recipient) if recipient else 'the first agent to look'}."
         if known.problem:
-            saved = f"Note saved, but it cannot be delivered yet. {known.problem}"
-        review.say(saved if known.listening or known.problem else f"Note saved. {NOBODY_LISTENING}")
+            review.say(f"Note saved, but it cannot be delivered yet. {known.problem}")
+        elif not known.listening:
+            review.say(f"Note saved. {NOBODY_LISTENING}")
+        else:
+            review.say(f"Sent to {state.name_of(recipient) if recipient else 'the first agent to look'}.")
 
     state.being_sent.append(draft)
+    state.thread_id = draft.reply_to or draft.id  # Where a line has several notes, the next key means this one.
     if state.diff:
         state.diff.unmark()
         if draft.target.line_start is None and not state.in_diff:

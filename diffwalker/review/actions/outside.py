@@ -69,7 +69,7 @@ async def _line_today(review: ReviewController) -> tuple[str, int]:
     return versions[-1].path, followed.lines.start
 
 
-@READ.action("copy", ["y"], "Copy the marked lines, the line or the path")
+@READ.action("copy", ["y"], "Copy the selected lines, the line or the path")
 async def copy(review: ReviewController) -> None:
     file, chosen = selected_file(review), selected_lines(review)
     if chosen and file.loaded.document:

@@ -71,9 +71,13 @@ async def resolve(review: ReviewController) -> None:
     await (notes.resolve if note.is_open else notes.reopen)(note.id)
     await review.reload_notes()
     left = sum(each.is_open for each in review.state.sent_notes)
-    review.say(
-        "Reopened." if not note.is_open else f"Resolved; {left} left." if left else "Resolved. No thread is open."
-    )
+    if not note.is_open:
+        review.say("Reopened.")
+        return
+    words = f"Resolved; {left} left." if left else "Resolved. No thread is open."
+    if note.read_at is None and not (note.replies or note.from_agent):
+        words += f" The agent may still get this note; {review.keymap.label('withdraw')} withdraws it."
+    review.say(words)
 
 
 @THREADS.action("withdraw", ["delete"], "Withdraw this note or draft, if it is unread", LISTS, irreversible=True)
@@ -81,6 +85,12 @@ async def withdraw(review: ReviewController) -> None:
     note = _note(review)
     # In a thread, what can still be taken back is the operator's last reply.
     last = note.replies[-1] if isinstance(note, Note) and note.replies and note.replies[-1].from_operator else note
+    if isinstance(last, Note) and last.read_at is not None:
+        keys = review.keymap.label("reply"), review.keymap.label("resolve")
+        raise WalkError(
+            "That note has been read, so it cannot be withdrawn.",
+            f"{keys[0]} replies to it, and {keys[1]} resolves it.",
+        )
     await review.session.notes.withdraw(last.id)
     await review.reload_notes()
     review.say(f"Withdrew the note on {note.target.place}.")

@@ -22,7 +22,7 @@ async def show_view(review: ReviewController, view: View) -> None:
     if view == "turn":
         turn = (change and change.attribution.turn) or await timeline.last_turn()
         if turn is None:
-            review.say("No turns yet. They come from Talking Stick, or from hooks: `diffwalker setup --help`.")
+            review.say("No turns yet. One begins when you prompt an agent that has hooks (`diffwalker setup`).")
             return
     await review.set_scope(Scope(view, turn and turn.number, whole_workspace=state.scope.whole_workspace))
     if view == "unreviewed" and state.tree.outline.in_order:

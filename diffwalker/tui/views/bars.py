@@ -22,6 +22,10 @@ from diffwalker.tui.views.story import agent_fact, last_test_fact
 
 Hint = tuple[str, str]  # The names of some actions, and a word for them.
 
+_NOT_IN_ARCHIVES = {
+    *("annotate", "explain", "note_flag", "dismiss_flag", "send_review", "reply", "resolve"),
+    *("restore", "board"),
+}
 _CLOSING_HINTS = (("palette", "actions"), ("help", "help"))
 _OVERLAY_NAMES: dict[type, str] = {Help: "help", NoteList: "notes", Preview: "preview", Palette: "actions"}
 _STOPS = {
@@ -207,6 +211,8 @@ def _overlay_hints(state: ReviewState) -> list[Hint]:
         case NoteEditor():
             sending = [("send", "send now"), ("live", "keep as draft"), ("suggest", "suggest")]
             return [*sending, ("recipient", "recipient"), ("discard", "discard")]
+        case NoteList() if not state.notes:
+            return [("live", "close")]
         case NoteList():
             threads = [("reply", "reply"), ("resolve", "resolve"), ("since_note", "since"), ("withdraw", "withdraw")]
             sending = [("send_review", "send drafts"), ("retry", "retry"), ("copy_note", "copy")]
@@ -221,8 +227,35 @@ def _overlay_hints(state: ReviewState) -> list[Hint]:
 
 
 def _pane_hints(state: ReviewState) -> Iterator[Hint]:
+    """The most useful come first, since a narrow pane drops the last."""
+    hints = _hints_for_nothing(state) if state.item is None else _hints_for_item(state)
+    is_archive = state.status is not None and state.status.writer is None
+    return (hint for hint in hints if not (is_archive and hint[0] in _NOT_IN_ARCHIVES))
+
+
+def _hints_for_nothing(state: ReviewState) -> Iterator[Hint]:
+    if state.filter:
+        yield "live", "clear the filter"
+    if not state.in_feed:
+        yield "changes", "all changes"
+    if state.flags.open:
+        yield "next_flag", "flag"
+    if state.drafts:
+        yield "send_review", "send drafts"
+    if any(note.is_open for note in state.sent_notes):
+        yield "next_thread", "thread"
+    if state.scope.view == "turn":
+        yield "previous_turn next_turn", "turn"
+    yield from [("board", "board"), ("quit", "quit")]
+
+
+def _hints_for_item(state: ReviewState) -> Iterator[Hint]:
     item = state.item
     yield "up down", "move"
+    if state.scope.view == "unreviewed":
+        yield "reviewed", "reviewed"
+    if state.is_from_board:
+        yield "board", "board"
     if state.modes.mode != "follow":
         yield "live", "live"
     elif state.modes.has_anchor:
@@ -246,8 +279,8 @@ def _pane_hints(state: ReviewState) -> Iterator[Hint]:
         yield "fold", "close" if item.is_open else "open"
     if not isinstance(item, Baseline):
         yield "annotate", "note"
-    yield ("mark", "mark") if state.in_diff else ("pane", "diff")
-    if not state.in_feed:
+    yield ("mark", "select") if state.in_diff else ("pane", "diff")
+    if state.scope.view in ("turn", "session"):
         yield "reviewed", "reviewed"
     if not isinstance(item, Baseline) and all(flag.kind != "lost-work" for flag in flags):
         yield "restore", "undo"
@@ -258,4 +291,6 @@ def _pane_hints(state: ReviewState) -> Iterator[Hint]:
         yield from [("pane", "list"), ("previous_hunk next_hunk", "hunk")]
     yield "earlier later", "version" if state.in_feed else "rewind"
     yield from [("hold", "hold"), ("search", "search"), ("explain", "ask why"), ("notes", "notes")]
-    yield from [("board", "board"), ("quit", "quit")]
+    if not state.is_from_board:
+        yield "board", "board"
+    yield "quit", "quit"

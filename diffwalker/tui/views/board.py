@@ -164,6 +164,8 @@ class BoardFrame:
     def _hints(self) -> Line:
         if self._state.palette:
             return palette_hints(self._keymap, self._columns)
+        if self._state.shows_help:
+            return hint_line([("live", "close")], self._keymap, self._columns, closing_hints=())
         hints = [("up down", "move"), ("board_open", "review"), ("next_need", "who needs me"), ("board_pane", "tmux")]
         if not self._state.is_following and self._state.view == "feed":
             hints.insert(1, ("live", "live"))

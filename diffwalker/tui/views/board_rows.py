@@ -118,7 +118,7 @@ class EntryView:
         if row.flags:
             facts.append(("warning", f"⚑ {row.flags}" if brief else f"⚑ {count(row.flags, 'flag')}"))
         if row.open_notes:
-            threads = f"✎ {row.open_notes}" if brief else f"✎ {row.open_notes} open"
+            threads = f"✎ {row.open_notes}" if brief else f"✎ {count(row.open_notes, 'open thread')}"
             facts.append(("note", f"{threads}, {row.answered} replied" if row.answered else threads))
         return [(role, "  " + words) for role, words in facts]
 

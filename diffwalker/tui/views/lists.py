@@ -100,7 +100,7 @@ class ListView:
         room = self._cells - 2 - line_width(entry.lead)
         name_cells = min(width(safe(entry.name)), _LEAST_NAME_CELLS)
         labels = [*entry.labels, *entry.command]
-        if line_width([*labels, *entry.origin]) + len(labels) + (1 if below else name_cells + 10) > room:
+        if line_width([*labels, *entry.origin]) + len(labels) + (1 if below else width(safe(entry.name)) + 10) > room:
             labels = [*entry.labels]
         aside = [] if below else _labels(labels, room - name_cells - line_width(size))
         if entry.origin and not below and line_width(aside + entry.origin) + name_cells + 10 <= room:
@@ -223,7 +223,7 @@ class ListView:
         if (triage := self._state.flags.triage_of(delta)) and triage.fold:
             labels.append(("dim", f"≈ {triage.fold.kind}"))
         if delta.path in self._state.stats.committed:
-            labels.append(("dim", "= committed"))
+            labels.append(("dim", "= committed" if delta.after else "= not in HEAD"))
         name = node.name
         if delta.rename_from:
             was_folder, _, was_name = delta.rename_from.rpartition("/")

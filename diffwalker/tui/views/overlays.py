@@ -30,7 +30,7 @@ _QUOTE_ROLES = {"+": "added", "-": "removed"}
 _PREVIEW_ROWS = 200
 _UNDO_STEPS = 200
 _SMALL_BODY_LINES = 14
-_PROMPTS = {"search": " /", "filter": " filter (paths, !not, @agent): ", "summary": " summary, or just Enter: "}
+_PROMPTS = {"search": " /", "filter": " filter (paths, !not, @agent): ", "summary": " send {} · summary, if any: "}
 _LIST_KEYS = {
     "up": "up",
     "down": "down",
@@ -147,7 +147,7 @@ class _NoteEditorView(TextOverlay):
 
 class _PromptView(TextOverlay):
     def __init__(self, prompt: Prompt, painter: Painter) -> None:
-        caption = (painter.attribute("accent!"), _PROMPTS[prompt.purpose])
+        caption = (painter.attribute("accent!"), _PROMPTS[prompt.purpose].format(prompt.about))
         super().__init__(prompt, _TextBox(painter.utf8, caption=caption, edit_text=prompt.text, wrap="clip"), 0)
 
     def place(self, frame: Frame) -> None:
@@ -217,8 +217,9 @@ class _ScrollingView(OverlayView):
 class _NoteListView(OverlayView):
     """The notes in the upper half, and all of the selected one below them."""
 
-    def __init__(self, overlay: NoteList, state: ReviewState, painter: Painter) -> None:
+    def __init__(self, overlay: NoteList, state: ReviewState, keymap: Keymap, painter: Painter) -> None:
         super().__init__(overlay)
+        self._keymap = keymap
         self._note_list = overlay
         self._state = state
         self._painter = painter
@@ -241,7 +242,8 @@ class _NoteListView(OverlayView):
         state, painter = self._state, self._painter
         title = Painted(painter, lambda columns: [rule([("text!", " Notes ")], columns)])
         if not state.notes:
-            nothing = Painted(painter, lambda columns: [fit([("dim", " There are no notes yet.")], columns)])
+            words = f" There are no notes yet. On a change, {self._keymap.label('annotate')} writes one."
+            nothing = Painted(painter, lambda columns: [fit([("dim", words)], columns)])
             return urwid.ListBox([title, nothing])
         if len(self._rows) != len(state.notes):
             self._rows[:] = [Painted(painter, partial(self._row, index), True) for index in range(len(state.notes))]
@@ -295,7 +297,7 @@ def view_of(overlay: Overlay, state: ReviewState, keymap: Keymap, painter: Paint
             blocks = [partial(_preview_heading, overlay), *files, partial(_preview_rest, overlay)]
             return _ScrollingView(overlay, overlay.title, [*blocks], painter)
         case NoteList():
-            return _NoteListView(overlay, state, painter)
+            return _NoteListView(overlay, state, keymap, painter)
 
 
 def _about(editor: NoteEditor, columns: int) -> Line:

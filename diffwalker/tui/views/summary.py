@@ -69,7 +69,18 @@ def _words(state: ReviewState, keymap: Keymap, columns: int) -> tuple[str, str]:
     if isinstance(item, Node | BaselineFile) and state.diff_request is None:
         return item.path, "Skipped: it is larger than max_track_bytes, or unreadable."
     if item is None and state.scope.view == "unreviewed":
-        threads = sum(note.is_open for note in state.sent_notes)
-        still_open = f"{count(threads, 'thread')} still open; {keymap.label('next_thread')} goes to the next."
-        return _NOTHING["unreviewed"], still_open if threads else "No open threads."
+        return _NOTHING["unreviewed"], _what_is_left(state, keymap)
     return "", _NOTHING.get(state.scope.view, "") if item is None else ""
+
+
+def _what_is_left(state: ReviewState, keymap: Keymap) -> str:
+    """What still wants the operator once every file is reviewed."""
+    threads, flags = sum(note.is_open for note in state.sent_notes), len(state.flags.open)
+    left = []
+    if state.drafts:
+        left.append(f"{count(len(state.drafts), 'draft')} not sent; {keymap.label('send_review')} sends them.")
+    if threads:
+        left.append(f"{count(threads, 'thread')} still open; {keymap.label('next_thread')} goes to the next.")
+    if flags:
+        left.append(f"{count(flags, 'flag')} still open; {keymap.label('next_flag')} goes to the next.")
+    return " ".join(left) or "No open threads. `diffwalker report` writes this session up."
