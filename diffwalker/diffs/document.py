@@ -82,14 +82,14 @@ class Document(NamedTuple):
     def changed_lines(self) -> Iterator[tuple[Side, int]]:
         """Every removed and added line, in the order of a unified diff."""
         for edit in self.edits:
-            yield from (("before", index) for index in range(edit.old_start, edit.old_end))
-            yield from (("after", index) for index in range(edit.new_start, edit.new_end))
+            yield from (("before", index) for index in edit.old_lines)
+            yield from (("after", index) for index in edit.new_lines)
 
     def heading(self, row: Row) -> str:
         """For a `hunk` row, the function or section that its first edit is in."""
         assert row.old is not None and row.new is not None
         edit = self.edit_at("before", row.old)
-        if edit and edit.old_start == edit.old_end:
+        if edit and not edit.old_lines:
             return heading(self.path, self.new, row.new)
         return heading(self.path, self.old, row.old)
 
@@ -104,12 +104,11 @@ class Document(NamedTuple):
             old, new = hunk.old_start, hunk.new_start
             for edit in hunk.edits:
                 rows += [Row("same", old + step, new + step) for step in range(edit.old_start - old)]
-                removed, added = range(edit.old_start, edit.old_end), range(edit.new_start, edit.new_end)
                 if side_by_side:
-                    rows += [Row("changed", *pair) for pair in zip_longest(removed, added)]
+                    rows += [Row("changed", *pair) for pair in zip_longest(edit.old_lines, edit.new_lines)]
                 else:
-                    rows += [Row("changed", index, None) for index in removed]
-                    rows += [Row("changed", None, index) for index in added]
+                    rows += [Row("changed", index, None) for index in edit.old_lines]
+                    rows += [Row("changed", None, index) for index in edit.new_lines]
                 old, new = edit.old_end, edit.new_end
             rows += [Row("same", old + step, new + step) for step in range(hunk.old_end - old)]
         return rows
@@ -123,10 +122,10 @@ class Document(NamedTuple):
         """Where a line stands on the other side. One that is not there maps into what took its place."""
         if (edit := self.edit_at(side, index)) is None:
             return index
-        start, end, other_start, other_end = edit if side == "before" else (*edit[2:], *edit[:2])
-        if index >= end:
-            return other_end + index - end
-        return max(other_start, min(other_start + index - start, other_end - 1))
+        here, there = (edit.old_lines, edit.new_lines) if side == "before" else (edit.new_lines, edit.old_lines)
+        if index >= here.stop:
+            return there.stop + index - here.stop
+        return max(there.start, min(there.start + index - here.start, there.stop - 1))
 
 
 def ending_name(line: str) -> str:
@@ -144,8 +143,8 @@ def _remarks(old: list[str], new: list[str], edits: list[Edit]) -> Iterator[str]
         return
 
     def all_alike(essence: Callable[[str], object]) -> bool:
-        gone = (old[index] for edit in edits for index in range(edit.old_start, edit.old_end))
-        come = (new[index] for edit in edits for index in range(edit.new_start, edit.new_end))
+        gone = (old[index] for edit in edits for index in edit.old_lines)
+        come = (new[index] for edit in edits for index in edit.new_lines)
         return all(essence(one) == essence(other) for one, other in zip(gone, come, strict=True))
 
     if all_alike(without_ending):

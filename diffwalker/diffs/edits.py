@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import AnyStr, NamedTuple
 
 from diffwalker.git import GitError, GitTimeoutError, shadow_git
+from diffwalker.model.changes import Side
 from diffwalker.text import narrowed
 
 log = logging.getLogger(__name__)
@@ -33,12 +34,23 @@ _too_hard: deque[bytes] = deque(maxlen=64)
 
 
 class Edit(NamedTuple):
-    """These old lines gave way to those new ones. Lines count from 0, and ends are exclusive."""
+    """A run of old lines and the new lines that replace it. Lines count from 0, and ends are exclusive."""
 
     old_start: int
     old_end: int
     new_start: int
     new_end: int
+
+    @property
+    def old_lines(self) -> range:
+        return range(self.old_start, self.old_end)
+
+    @property
+    def new_lines(self) -> range:
+        return range(self.new_start, self.new_end)
+
+    def lines(self, side: Side) -> range:
+        return self.old_lines if side == "before" else self.new_lines
 
 
 class Comparison(NamedTuple):

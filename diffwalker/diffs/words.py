@@ -111,9 +111,9 @@ class Words:
         old, new = self._document.old[pair[0]], self._document.new[pair[1]]
         old_spans, new_spans = changed_spans(without_ending(old), without_ending(new))
         edit = self._document.edit_at(side, index)
-        if edit and edit.old_end - edit.old_start != edit.new_end - edit.new_start:
-            old_spans = _not_reflowed(old, old_spans, self._document.new, range(edit.new_start, edit.new_end))
-            new_spans = _not_reflowed(new, new_spans, self._document.old, range(edit.old_start, edit.old_end))
+        if edit and len(edit.old_lines) != len(edit.new_lines):
+            old_spans = _not_reflowed(old, old_spans, self._document.new, edit.new_lines)
+            new_spans = _not_reflowed(new, new_spans, self._document.old, edit.old_lines)
         ending_differs = ending_name(old) != ending_name(new)
         self._found["before", pair[0]] = Emphasis(tuple(old_spans), ending_differs)
         self._found["after", pair[1]] = Emphasis(tuple(new_spans), ending_differs)
@@ -121,9 +121,9 @@ class Words:
     def _pair(self, side: Side, index: int) -> tuple[int, int] | None:
         edit = self._document.edit_at(side, index)
         assert edit is not None
-        removed, added = edit.old_end - edit.old_start, edit.new_end - edit.new_start
+        removed, added = len(edit.old_lines), len(edit.new_lines)
         if removed == added or min(removed, added) > _MOST_CANDIDATES:
-            step = index - (edit.old_start if side == "before" else edit.new_start)
+            step = index - edit.lines(side).start
             return (edit.old_start + step, edit.new_start + step) if step < min(removed, added) else None
         if edit not in self._partners:
             self._partners[edit] = self._align(edit)
@@ -131,8 +131,8 @@ class Words:
 
     def _align(self, edit: Edit) -> dict[int, int]:
         """Each old line, in order, takes the most similar new line after the last one taken."""
-        old = range(edit.old_start, min(edit.old_end, edit.old_start + 4 * _MOST_CANDIDATES))
-        new = range(edit.new_start, min(edit.new_end, edit.new_start + 4 * _MOST_CANDIDATES))
+        old = edit.old_lines[: 4 * _MOST_CANDIDATES]
+        new = edit.new_lines[: 4 * _MOST_CANDIDATES]
         new_words = {index: _words_of(self._document.new[index]) for index in new} if old else {}
         partners, first_free = {}, new.start
         for old_index in old if new else ():

@@ -79,8 +79,8 @@ def excerpt(document: Document, language: str) -> Document:
         new_lines += [line + shift for line in kept]
         if edit:
             old_start, new_start = len(old_lines), len(new_lines)
-            old_lines += range(edit.old_start, edit.old_end)
-            new_lines += range(edit.new_start, edit.new_end)
+            old_lines += edit.old_lines
+            new_lines += edit.new_lines
             moved_edits.append(Edit(old_start, len(old_lines), new_start, len(new_lines)))
     return document._replace(
         old=[old[line] for line in old_lines],

@@ -124,7 +124,7 @@ def _losses(
     # An old line that comes back over a newer one is no rewriting of it, however alike they are.
     fresh = set() if is_revert else set(history.written_by([change.seq], change.seq))
     new_words = {
-        edit: words_of("".join(document.new[line] for line in range(edit.new_start, edit.new_end) if line in fresh))
+        edit: words_of("".join(document.new[line] for line in edit.new_lines if line in fresh))
         for edit in document.edits
     }
     by_author: dict[Change | None, list[int]] = {}

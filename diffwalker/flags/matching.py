@@ -144,7 +144,7 @@ class ChangedFile:
         return found
 
     def span(self, source: Source, edit: Edit) -> range:
-        return range(edit.old_start, edit.old_end) if source is self.old else range(edit.new_start, edit.new_end)
+        return edit.old_lines if source is self.old else edit.new_lines
 
     def successor(self, lines: range) -> range:
         """The new lines that stand where some old ones did."""

@@ -37,13 +37,7 @@ class _Lines:
     def __init__(self, diff: FileDiff, side: Side) -> None:
         self.path = diff.path
         self.text = [line.strip() for line in diff.document.lines(side)]
-        self.free = {
-            line: edit
-            for edit in diff.document.edits
-            for line in (
-                range(edit.old_start, edit.old_end) if side == "before" else range(edit.new_start, edit.new_end)
-            )
-        }
+        self.free = {line: edit for edit in diff.document.edits for line in edit.lines(side)}
 
     def is_telling(self, line: int) -> bool:
         return sum(map(str.isalnum, self.text[line][:200])) >= _TELLING_LETTERS

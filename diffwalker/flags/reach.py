@@ -48,7 +48,7 @@ def reach_flag(diff: FileDiff) -> Flag | None:
     first = diff.document.edits[0]
     # The first keeps it present while the file differs. The second lets it be dismissed for this content only.
     subjects = subject("reach", diff.path) | subject("reach", *map(str.rstrip, diff.document.new))
-    if first.new_end > first.new_start:
+    if first.new_lines:
         verb = "changed" if diff.document.old else "added"
         return Flag("reach", diff.path, "after", first.new_start + 1, f"{what} {verb}", subjects)
     verb = "changed" if diff.document.new else "removed"

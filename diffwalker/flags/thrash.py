@@ -23,14 +23,15 @@ class Swap(NamedTuple):
 
 
 def swaps_of(document: Document) -> list[Swap]:
+    if len(document.edits) > _MOST_EDITS:
+        return []
     swaps = []
-    for edit in document.edits if len(document.edits) <= _MOST_EDITS else []:
+    for edit in document.edits:
         removed = hash(tokens("".join(document.old[edit.old_start : edit.old_end])))
         added = hash(tokens("".join(document.new[edit.new_start : edit.new_end])))
-        if removed != added and edit.new_end > edit.new_start:
-            swaps.append(Swap(removed, added, "after", edit.new_start + 1))
-        elif removed != added:
-            swaps.append(Swap(removed, added, "before", edit.old_start + 1))
+        if removed != added:
+            side: Side = "after" if edit.new_lines else "before"
+            swaps.append(Swap(removed, added, side, edit.lines(side).start + 1))
     return swaps
 
 

@@ -8,7 +8,7 @@ import operator
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise, takewhile
+from itertools import pairwise, takewhile, zip_longest
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
@@ -133,13 +133,9 @@ def _merge_by_edits(base: bytes, present: bytes, wanted: bytes) -> list[bytes]:
 
 def _by_line(edit: Edit) -> list[Edit]:
     """An edit that keeps the number of lines is one edit for each line."""
-    length = edit.old_end - edit.old_start
-    if length != edit.new_end - edit.new_start:
+    if len(edit.old_lines) != len(edit.new_lines):
         return [edit]
-    return [
-        Edit(edit.old_start + step, edit.old_start + step + 1, edit.new_start + step, edit.new_start + step + 1)
-        for step in range(length)
-    ]
+    return [Edit(old, old + 1, new, new + 1) for old, new in zip(edit.old_lines, edit.new_lines, strict=True)]
 
 
 def _clash_at(line: int) -> ConflictError:
@@ -161,11 +157,10 @@ def revert_lines(before: bytes, after: bytes, new: range | None, old: range | No
     done = 0
     for edit in edits:
         lines += later.lines[done : edit.new_start]
-        for step in range(max(edit.old_end - edit.old_start, edit.new_end - edit.new_start)):
-            old_line, new_line = edit.old_start + step, edit.new_start + step
-            if old_line < edit.old_end and old_line in returning:
+        for old_line, new_line in zip_longest(edit.old_lines, edit.new_lines):
+            if old_line is not None and old_line in returning:
                 lines.append(earlier.lines[old_line])
-            if new_line < edit.new_end and new_line not in dropped:
+            if new_line is not None and new_line not in dropped:
                 lines.append(later.lines[new_line])
         done = edit.new_end
     lines += later.lines[done:]
@@ -177,16 +172,16 @@ def _replaced_by(new: range, edits: Sequence[Edit]) -> set[int]:
     old: set[int] = set()
     touched = False
     for edit in edits:
-        if edit.new_start == edit.new_end and new.start < edit.new_start < new.stop:
-            old.update(range(edit.old_start, edit.old_end))
+        if not edit.new_lines and new.start < edit.new_start < new.stop:
+            old.update(edit.old_lines)
         for line in range(max(edit.new_start, new.start), min(edit.new_end, new.stop)):
             touched = True
             partner = edit.old_start + line - edit.new_start
             old.update(range(partner, edit.old_end if line == edit.new_end - 1 else min(partner + 1, edit.old_end)))
     if not (old or touched):  # Removed lines have no number of their own, so a neighbour's names them.
         for edit in edits:
-            if edit.new_start == edit.new_end and edit.new_start in (new.start, new.stop):
-                old.update(range(edit.old_start, edit.old_end))
+            if not edit.new_lines and edit.new_start in (new.start, new.stop):
+                old.update(edit.old_lines)
     return old
 
 
