@@ -96,14 +96,14 @@ def _is_condition_of_new_test(file: ChangedFile, match: Match, edits: list[Edit]
 def _replaces_enough(file: ChangedFile, match: Match, edits: list[Edit]) -> bool:
     old, new = file.old, file.new
     if match.rule.instead_of:
-        before, after = ("".join(side.part("code", file.span(side, edit)) for edit in edits) for side in (old, new))
+        before, after = file.edited_code(old, edits), file.edited_code(new, edits)
         earlier = re.compile(match.rule.instead_of[0], re.MULTILINE)
         is_same_code = len(match.words & words_of(before)) >= 2 or len(match.lines) > 1
         return is_same_code and len(earlier.findall(before)) > len(earlier.findall(after))
     if match.rule.replaces == "anything":
         return True
-    removed = [old.code[line] for edit in edits for line in file.span(old, edit) if tokens(old.code[line])]
-    added = [new.code[line] for edit in edits for line in file.span(new, edit) if tokens(new.code[line])]
+    removed = [old.code[line] for line in file.edited_lines(old, edits) if tokens(old.code[line])]
+    added = [new.code[line] for line in file.edited_lines(new, edits) if tokens(new.code[line])]
     if match.rule.replaces == "its second line":
         keyword = tokens(new.code[match.lines.start])[0]
         return new.code[match.lines.start + 1] in removed and keyword not in tokens(" ".join(removed))

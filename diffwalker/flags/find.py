@@ -79,7 +79,7 @@ def _user_search(pattern: UserPattern) -> _Search:
     rule = Rule(pattern.kind, pattern.reason, "", pattern.regex.pattern, ())
 
     def matches(file: ChangedFile, source: Source) -> Iterator[Match]:
-        for line in (line for edit in file.edits for line in file.span(source, edit)):
+        for line in file.edited_lines(source, file.edits):
             file.check_time()
             text = source.lines[line][:LONGEST_LINE]
             if pattern.regex.search(text, timeout=_LINE_SECONDS, concurrent=True):

@@ -4,7 +4,7 @@ import re
 import time
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +18,9 @@ from diffwalker.flags.source import Source, language_of, tokens
 from diffwalker.model.changes import Side
 
 BUDGET_SECONDS = 0.5
+# How alike a gained match has to be to count as a lost one that was rewritten nearby, or that moved.
+REWRITTEN_LIKENESS = 0.6
+MOVED_LIKENESS = 0.75
 
 _WORD = re.compile(r"[A-Za-z][a-z]+|[A-Z]+(?![a-z])|\w")
 _LONGEST_QUOTE = 80
@@ -58,6 +61,18 @@ class Difference:
 
     lost: list[Match]
     gained: list[Match]
+
+    def lost_of(self, rules: Collection[Rule]) -> list[Match]:
+        return [match for match in self.lost if match.rule in rules]
+
+    def gained_of(self, rules: Collection[Rule]) -> list[Match]:
+        return [match for match in self.gained if match.rule in rules]
+
+    def has_gained_like(self, match: Match, least_likeness: float) -> bool:
+        """Whether a gained match is the same sort of thing as a lost one, and shares enough of its words."""
+        return any(
+            new.rule.reason == match.rule.reason and match.likeness(new) >= least_likeness for new in self.gained
+        )
 
 
 class ChangedFile:
@@ -146,6 +161,14 @@ class ChangedFile:
     def span(self, source: Source, edit: Edit) -> range:
         return edit.old_lines if source is self.old else edit.new_lines
 
+    def edited_lines(self, source: Source, edits: Iterable[Edit]) -> list[int]:
+        """The lines that these edits removed from the old side, or added to the new one."""
+        return [line for edit in edits for line in self.span(source, edit)]
+
+    def edited_code(self, source: Source, edits: Iterable[Edit]) -> str:
+        """The code on those lines."""
+        return "".join(source.part("code", self.span(source, edit)) for edit in edits)
+
     def successor(self, lines: range) -> range:
         """The new lines that stand where some old ones did."""
         across = self._document.across
@@ -156,12 +179,24 @@ class ChangedFile:
 
     def survives(self, lines: range) -> bool:
         """Whether a block of the old side is still there: by its first line, or by some line of substance."""
-        edited = {line for edit in self.edits_at(self.old, lines) for line in self.span(self.old, edit)}
+        edited = set(self.edited_lines(self.old, self.edits_at(self.old, lines)))
         kept = [line for line in lines if line not in edited and len(tokens(self.old.code[line])) > 2]
         head = self.old.lines[lines.start].strip()
         return bool(kept) or any(
             line.strip() == head for line in self.new.part("text", self.successor(lines)).split("\n")
         )
+
+    def in_place_of(self, lost: Match, gained: Iterable[Match]) -> list[Match]:
+        """Those of the gained matches that stand where a lost one stood."""
+        place = self.successor(lost.lines)
+        edits = self.edits_at(self.old, lost.lines)
+        if edits and all(not edit.new_lines and edit.old_start <= lost.line for edit in edits):
+            return []  # It was only deleted, so what now stands there came after it.
+        return [new for new in gained if new.lines.start < place.stop and place.start < new.lines.stop]
+
+    def is_commented_out(self, lost: Match) -> bool:
+        comments = self.new.part("comments", self.successor(lost.lines))
+        return lost.source.lines[lost.line].strip() in comments
 
     def flag(self, match: Match, detail: str, about: Hashable = None) -> Flag:
         side: Side = "before" if match.source is self.old else "after"

@@ -4,13 +4,22 @@ Each would be untrue of code that was only rewritten, so most of this file looks
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from diffwalker.flags import removed_rules as rules
 from diffwalker.flags.assertions import expects_no_error_now, is_weaker, is_weaker_condition
 from diffwalker.flags.flag import FileDiff, Flag, subject
-from diffwalker.flags.matching import ChangedFile, Difference, Match, name_in, shortened, words_of
-from diffwalker.flags.rule import Rule, Rules
+from diffwalker.flags.matching import (
+    MOVED_LIKENESS,
+    REWRITTEN_LIKENESS,
+    ChangedFile,
+    Difference,
+    Match,
+    name_in,
+    shortened,
+    words_of,
+)
+from diffwalker.flags.rule import Rules
 from diffwalker.flags.secrets import redacted
 from diffwalker.flags.source import LONGEST_STATEMENT, Source, language_of, tokens
 
@@ -30,8 +39,6 @@ RULES = Rules(
 
 _LONGEST_GUARD = 12
 _LONGEST_TABLE = 300
-_REWRITTEN_LIKENESS = 0.6
-_MOVED_LIKENESS = 0.75
 _EXIT = re.compile(rf"\b({rules.EXITS})\b")
 _REFUSAL = re.compile(rf"\b({rules.REFUSALS})\b")
 _CONDITION = re.compile(r"\b(if|unless|match|switch|case|when|try|while|for)\b|\?|&&|\|\|")
@@ -55,35 +62,35 @@ def find_removals(file: ChangedFile) -> Difference:
 def removal_flags(file: ChangedFile, own: Difference, everywhere: Difference) -> Iterator[Flag]:
     # Lines that a flag already speaks for: the assertions of a removed test need none of their own.
     covered: set[int] = set()
-    for match in _of(own.lost, rules.TESTS + rules.CI_STEPS):
+    for match in own.lost_of(rules.TESTS + rules.CI_STEPS):
         file.check_time()
         if match.line not in covered and not _was_rewritten(file, match, own, everywhere):
             covered.update(match.lines)
             yield file.flag(match, match.rule.reason.format(shortened(redacted(match.name))))
-    for match in _of(own.lost, rules.CI_COMMANDS):
-        if match.line not in covered and not _gained_in_place(file, match, own.gained):
+    for match in own.lost_of(rules.CI_COMMANDS):
+        if match.line not in covered and not file.in_place_of(match, own.gained):
             yield file.flag(match, match.rule.reason.format(match.name))
-    for match in _of(own.lost, rules.SCRIPT_COMMANDS):
-        is_replaced = _gained_in_place(file, match, _of(own.gained, rules.SCRIPT_COMMANDS))
+    for match in own.lost_of(rules.SCRIPT_COMMANDS):
+        is_replaced = file.in_place_of(match, own.gained_of(rules.SCRIPT_COMMANDS))
         if file.new.lines and not is_replaced:
             yield file.flag(match, match.rule.reason.format(match.name))
-    assertions = [match for match in _of(own.lost, rules.ASSERTIONS) if match.line not in covered]
+    assertions = [match for match in own.lost_of(rules.ASSERTIONS) if match.line not in covered]
     yield from _assertion_flags(file, assertions, own, everywhere)
-    for match in _of(own.lost, rules.CASES + rules.ROWS):
+    for match in own.lost_of(rules.CASES + rules.ROWS):
         file.check_time()
         if match.line not in covered and _is_case_gone(file, match, everywhere):
             yield file.flag(match, match.rule.reason.format(_quote_case(match)))
-    for match in _of(own.lost, rules.GO_CONDITIONS):
+    for match in own.lost_of(rules.GO_CONDITIONS):
         file.check_time()
-        heirs = _gained_in_place(file, match, _of(own.gained, rules.GO_CONDITIONS))
+        heirs = file.in_place_of(match, own.gained_of(rules.GO_CONDITIONS))
         if len(heirs) == 1 and is_weaker_condition(match, heirs[0]):
             weaker = f"Assertion made weaker: `{match.quote()}` is now `{heirs[0].quote()}`"
             yield file.flag(heirs[0], weaker, about=match.key)
-    for match in _of(own.lost, rules.RERAISES):
+    for match in own.lost_of(rules.RERAISES):
         file.check_time()
         if _handler_stopped_raising(file, match):
             yield file.flag(match, match.rule.reason.format(match.quote()))
-    for match in _of(own.lost, rules.BRANCHES + rules.GUARDS):
+    for match in own.lost_of(rules.BRANCHES + rules.GUARDS):
         file.check_time()
         if detail := _guard_detail(file, match, own, everywhere):
             yield file.flag(match, detail)
@@ -156,14 +163,14 @@ def _line_above(source: Source, line: int) -> int | None:
 def _is_case_gone(file: ChangedFile, match: Match, everywhere: Difference) -> bool:
     """Whether no code took its place, in a table that is still there."""
     edits = file.edits_at(file.old, match.lines)
-    removed = {line for edit in edits for line in file.span(file.old, edit)}
+    removed = set(file.edited_lines(file.old, edits))
     if any(line not in removed and tokens(file.old.code[line]) for line in match.lines):
         return False
-    if not edits or not file.new.lines or any(file.new.part("code", file.span(file.new, e)).strip() for e in edits):
+    if not edits or not file.new.lines or file.edited_code(file.new, edits).strip():
         return False
     if match.rule in rules.ROWS and _line_above(file.old, match.line) in file.span(file.old, edits[0]):
         return False
-    return not _resembles(match, everywhere.gained, _MOVED_LIKENESS)
+    return not everywhere.has_gained_like(match, MOVED_LIKENESS)
 
 
 def _quote_case(match: Match) -> str:
@@ -191,34 +198,18 @@ def _exits(source: Source, line: int) -> bool:
     return any(_EXIT.search(source.code[own]) for own in (*source.statement(line), *source.children(line)))
 
 
-def _of(matches: Iterable[Match], wanted: tuple[Rule, ...]) -> list[Match]:
-    return [match for match in matches if match.rule in wanted]
-
-
-def _gained_in_place(file: ChangedFile, match: Match, gained: Iterable[Match]) -> list[Match]:
-    place = file.successor(match.lines)
-    edits = file.edits_at(file.old, match.lines)
-    if edits and all(edit.new_start == edit.new_end and edit.old_start <= match.line for edit in edits):
-        return []
-    return [new for new in gained if new.lines.start < place.stop and place.start < new.lines.stop]
-
-
-def _resembles(match: Match, gained: Iterable[Match], least: float) -> bool:
-    return any(new.rule.reason == match.rule.reason and match.likeness(new) >= least for new in gained)
-
-
 def _was_rewritten(file: ChangedFile, match: Match, own: Difference, everywhere: Difference) -> bool:
     """Whether a test or a step lives on under another name or in another place."""
-    in_place = _gained_in_place(file, match, _of(own.gained, (match.rule,)))
-    if match.rule in rules.CI_STEPS and any(new.name == match.name for new in _of(everywhere.gained, rules.CI_STEPS)):
+    in_place = file.in_place_of(match, own.gained_of((match.rule,)))
+    if match.rule in rules.CI_STEPS and any(new.name == match.name for new in everywhere.gained_of(rules.CI_STEPS)):
         return True
     if in_place and (match.rule in rules.CI_STEPS or file.survives(match.lines)):
         return True
-    return _resembles(match, own.gained, _REWRITTEN_LIKENESS) or _resembles(match, everywhere.gained, _MOVED_LIKENESS)
+    return own.has_gained_like(match, REWRITTEN_LIKENESS) or everywhere.has_gained_like(match, MOVED_LIKENESS)
 
 
 def _assertion_flags(file: ChangedFile, lost: list[Match], own: Difference, everywhere: Difference) -> Iterator[Flag]:
-    gained = _of(own.gained, rules.ASSERTIONS)
+    gained = own.gained_of(rules.ASSERTIONS)
     for match in lost:
         file.check_time()
         function = file.old.function(match.line)
@@ -228,8 +219,8 @@ def _assertion_flags(file: ChangedFile, lost: list[Match], own: Difference, ever
         if tokens(file.old.part("uncommented", function)) == tokens(file.new.part("uncommented", place)):
             continue  # Only laid out anew, in a way that changed where its statements seem to begin.
         nearby = [new for new in gained if new.line in place]
-        in_place = _gained_in_place(file, match, nearby)
-        related = [new for new in nearby if new in in_place or match.likeness(new) >= _REWRITTEN_LIKENESS]
+        in_place = file.in_place_of(match, nearby)
+        related = [new for new in nearby if new in in_place or match.likeness(new) >= REWRITTEN_LIKENESS]
         if related:
             heirs = [new for new in related if max(lost, key=new.likeness) is match]
             is_still_there = match.source.lines[match.line] in file.new.lines[place.start : place.stop]
@@ -239,17 +230,12 @@ def _assertion_flags(file: ChangedFile, lost: list[Match], own: Difference, ever
                 yield file.flag(closest, detail, about=match.key)
             elif heirs and not is_still_there and all(expects_no_error_now(match, new) for new in related):
                 yield file.flag(match, f"Error no longer expected: `{match.quote()}`")
-        elif _is_commented_out(file, match):
+        elif file.is_commented_out(match):
             yield file.flag(match, f"Assertion commented out: `{match.quote()}`")
         elif len(nearby) >= sum(other.line in function for other in lost):
             continue  # The test was rewritten, and has no fewer assertions than it had.
-        elif not _resembles(match, everywhere.gained, _MOVED_LIKENESS):
+        elif not everywhere.has_gained_like(match, MOVED_LIKENESS):
             yield file.flag(match, match.rule.reason.format(match.quote()))
-
-
-def _is_commented_out(file: ChangedFile, match: Match) -> bool:
-    comments = file.new.part("comments", file.successor(match.lines))
-    return match.source.lines[match.line].strip() in comments
 
 
 def _guard_detail(file: ChangedFile, match: Match, own: Difference, everywhere: Difference) -> str | None:
@@ -257,18 +243,18 @@ def _guard_detail(file: ChangedFile, match: Match, own: Difference, everywhere: 
     function = old.function(match.line)
     if not new.lines or not file.survives(function):
         return None
-    if _is_commented_out(file, match):
+    if file.is_commented_out(match):
         return f"Check commented out: `{match.quote()}`"
-    if in_place := _gained_in_place(file, match, _of(own.gained, rules.BRANCHES + rules.GUARDS)):
+    if in_place := file.in_place_of(match, own.gained_of(rules.BRANCHES + rules.GUARDS)):
         if len(in_place) == 1 and _alternatives(in_place[0]) < _alternatives(match):
             return f"Check made narrower: `{match.quote()}` is now `{in_place[0].quote()}`"
         return None
     head = file.successor(function).start
-    if any(abs(gained.line - head) <= 1 for gained in _of(own.gained, rules.GUARDS)):
+    if any(abs(gained.line - head) <= 1 for gained in own.gained_of(rules.GUARDS)):
         return None  # The function has gained a decorator that checks.
     edits = file.edits_at(old, function)
-    added = "".join(new.part("code", file.span(new, edit)) for edit in edits)
-    if _resembles(match, everywhere.gained, _MOVED_LIKENESS) or _REFUSAL.search(added):
+    added = file.edited_code(new, edits)
+    if everywhere.has_gained_like(match, MOVED_LIKENESS) or _REFUSAL.search(added):
         return None
     place = file.new_line(match)
     if place < len(new.lines) and new.lines[place].strip() == old.lines[match.line].strip():
@@ -287,8 +273,8 @@ def _is_delegated(file: ChangedFile, match: Match, condition: frozenset[str]) ->
     """Whether a new call in its place may well do the checking, out of our sight."""
     old, new = file.old, file.new
     edits = file.edits_at(old, match.lines)
-    removed = "".join(old.part("code", file.span(old, edit)) for edit in edits)
-    added = "".join(new.part("code", file.span(new, edit)) for edit in edits)
+    removed = file.edited_code(old, edits)
+    added = file.edited_code(new, edits)
     new_calls = set(_CALL.findall(added)) - set(_CALL.findall(removed))
     if _REFUSAL.search(old.part("code", match.lines)):
         is_mostly_passed_on = 2 * len(condition & words_of(added)) >= len(condition)
