@@ -1,9 +1,12 @@
-"""Whether one assertion is weaker than another. Only forms that we know are compared."""
+"""Flags for assertions that were removed or made weaker. Only forms that we know are compared."""
 
 import re
+from collections.abc import Collection, Iterator
 from enum import IntEnum
 
-from diffwalker.flags.matching import Match, words_of
+from diffwalker.flags import removed_rules as rules
+from diffwalker.flags.flag import Flag
+from diffwalker.flags.matching import MOVED_LIKENESS, REWRITTEN_LIKENESS, ChangedFile, Difference, Match, words_of
 from diffwalker.flags.source import tokens
 
 
@@ -82,7 +85,54 @@ _TOLERANCE = re.compile(r"\b(?:abs|rel|[ar]tol|delta|abs_tol|rel_tol|epsilon) ?[
 _SAME_SUBJECT = 0.3
 
 
-def is_weaker(old: Match, new: Match) -> bool:
+def assertion_flags(
+    file: ChangedFile, own: Difference, everywhere: Difference, covered: Collection[int]
+) -> Iterator[Flag]:
+    """Flags for the lost assertions, except on the old lines that another flag has `covered`."""
+    lost = [match for match in own.lost_of(rules.ASSERTIONS) if match.line not in covered]
+    gained = own.gained_of(rules.ASSERTIONS)
+    for match in lost:
+        file.check_time()
+        function = file.old.function(match.line)
+        if not file.new.lines or not file.survives(function):
+            continue
+        place = file.successor(function)
+        if tokens(file.old.part("uncommented", function)) == tokens(file.new.part("uncommented", place)):
+            continue  # Only laid out anew, in a way that changed where its statements seem to begin.
+        nearby = [new for new in gained if new.line in place]
+        in_place = file.in_place_of(match, nearby)
+        related = [new for new in nearby if new in in_place or match.likeness(new) >= REWRITTEN_LIKENESS]
+        if related:
+            heirs = [new for new in related if max(lost, key=new.likeness) is match]
+            is_still_there = match.source.lines[match.line] in file.new.lines[place.start : place.stop]
+            if (
+                heirs
+                and not (is_still_there and len(match.lines) == 1)
+                and all(_is_weaker(match, new) for new in heirs)
+            ):
+                closest = max(heirs, key=match.likeness)
+                detail = f"Assertion made weaker: `{match.quote()}` is now `{closest.quote()}`"
+                yield file.flag(closest, detail, about=match.key)
+            elif heirs and not is_still_there and all(_expects_no_error_now(match, new) for new in related):
+                yield file.flag(match, f"Error no longer expected: `{match.quote()}`")
+        elif file.is_commented_out(match):
+            yield file.flag(match, f"Assertion commented out: `{match.quote()}`")
+        elif len(nearby) >= sum(other.line in function for other in lost):
+            continue  # The test was rewritten, and has no fewer assertions than it had.
+        elif not everywhere.has_gained_like(match, MOVED_LIKENESS):
+            yield file.flag(match, match.rule.reason.format(match.quote()))
+
+
+def go_condition_flags(file: ChangedFile, own: Difference) -> Iterator[Flag]:
+    for match in own.lost_of(rules.GO_CONDITIONS):
+        file.check_time()
+        heirs = file.in_place_of(match, own.gained_of(rules.GO_CONDITIONS))
+        if len(heirs) == 1 and _is_weaker_condition(match, heirs[0]):
+            weaker = f"Assertion made weaker: `{match.quote()}` is now `{heirs[0].quote()}`"
+            yield file.flag(heirs[0], weaker, about=match.key)
+
+
+def _is_weaker(old: Match, new: Match) -> bool:
     before, after = _code(old), _code(new)
     old_strength, new_strength = _strength(before), _strength(after)
     if new_strength == Strength.ALWAYS_TRUE:
@@ -116,13 +166,13 @@ def is_weaker(old: Match, new: Match) -> bool:
     return old_strength is not None and new_strength is not None and new_strength < old_strength
 
 
-def expects_no_error_now(old: Match, new: Match) -> bool:
+def _expects_no_error_now(old: Match, new: Match) -> bool:
     before, after = _code(old), _code(new)
     expected_one = _ERROR.search(before) and not _NO_ERROR.search(before)
     return bool(expected_one and _NO_ERROR.search(after)) and old.likeness(new) >= _SAME_SUBJECT
 
 
-def is_weaker_condition(old: Match, new: Match) -> bool:
+def _is_weaker_condition(old: Match, new: Match) -> bool:
     """For the `if` around a Go test's failure, which says when the test fails and not when it passes."""
     is_same_subject = bool((old.words & new.words) - _MATCHER_WORDS - {"if"})
     return is_same_subject and bool(_GO_EXACT.search(old.quote()) and _GO_LOOSE.search(new.quote()))

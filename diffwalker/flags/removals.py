@@ -1,13 +1,13 @@
-"""Flags for what was removed or weakened: tests, assertions, guards and CI steps.
+"""The search for what was removed or weakened, and the flags for whole tests and CI steps.
 
-Each would be untrue of code that was only rewritten, so most of this file looks for what took its place.
+Such a flag would be untrue of code that was only rewritten, so we first look for what took its place. The same holds
+in `assertions.py`, `cases.py` and `guards.py`, which judge the rest of what this search finds.
 """
 
-import re
 from collections.abc import Iterator
 
+from diffwalker.flags import assertions, cases, guards
 from diffwalker.flags import removed_rules as rules
-from diffwalker.flags.assertions import expects_no_error_now, is_weaker, is_weaker_condition
 from diffwalker.flags.flag import FileDiff, Flag, subject
 from diffwalker.flags.matching import (
     MOVED_LIKENESS,
@@ -17,7 +17,6 @@ from diffwalker.flags.matching import (
     Match,
     name_in,
     shortened,
-    words_of,
 )
 from diffwalker.flags.rule import Rules
 from diffwalker.flags.secrets import redacted
@@ -36,19 +35,6 @@ RULES = Rules(
     *rules.GO_CONDITIONS,
     *rules.RERAISES,
 )
-
-_LONGEST_GUARD = 12
-_LONGEST_TABLE = 300
-_EXIT = re.compile(rf"\b({rules.EXITS})\b")
-_REFUSAL = re.compile(rf"\b({rules.REFUSALS})\b")
-_CONDITION = re.compile(r"\b(if|unless|match|switch|case|when|try|while|for)\b|\?|&&|\|\|")
-_CALL = re.compile(r"\b\w+(?=!?\()")
-_CHECKING = re.compile(r"(?i)check|valid|verif|ensure|assert|requir|auth|guard|parse|try|must|err|ok_or")
-_TABLE = re.compile(rules.TABLES)
-_HANDLER = re.compile(r"(\} *)?(except|catch|rescue)\b")
-_PASSES_ON = re.compile(rf"(?i)\b({rules.REFUSALS}|reject|next|callback|cb)\b|throw|raise|\breturn .{{0,200}}\w\(")
-_ALTERNATIVES = re.compile(r"\|\||\bor\b")
-_KEYWORDS = words_of("if unless not is none nil null err self this return raise and or let else then")
 
 
 def find_removals(file: ChangedFile) -> Difference:
@@ -74,26 +60,11 @@ def removal_flags(file: ChangedFile, own: Difference, everywhere: Difference) ->
         is_replaced = file.in_place_of(match, own.gained_of(rules.SCRIPT_COMMANDS))
         if file.new.lines and not is_replaced:
             yield file.flag(match, match.rule.reason.format(match.name))
-    assertions = [match for match in own.lost_of(rules.ASSERTIONS) if match.line not in covered]
-    yield from _assertion_flags(file, assertions, own, everywhere)
-    for match in own.lost_of(rules.CASES + rules.ROWS):
-        file.check_time()
-        if match.line not in covered and _is_case_gone(file, match, everywhere):
-            yield file.flag(match, match.rule.reason.format(_quote_case(match)))
-    for match in own.lost_of(rules.GO_CONDITIONS):
-        file.check_time()
-        heirs = file.in_place_of(match, own.gained_of(rules.GO_CONDITIONS))
-        if len(heirs) == 1 and is_weaker_condition(match, heirs[0]):
-            weaker = f"Assertion made weaker: `{match.quote()}` is now `{heirs[0].quote()}`"
-            yield file.flag(heirs[0], weaker, about=match.key)
-    for match in own.lost_of(rules.RERAISES):
-        file.check_time()
-        if _handler_stopped_raising(file, match):
-            yield file.flag(match, match.rule.reason.format(match.quote()))
-    for match in own.lost_of(rules.BRANCHES + rules.GUARDS):
-        file.check_time()
-        if detail := _guard_detail(file, match, own, everywhere):
-            yield file.flag(match, detail)
+    yield from assertions.assertion_flags(file, own, everywhere, covered)
+    yield from cases.case_flags(file, own, everywhere, covered)
+    yield from assertions.go_condition_flags(file, own)
+    yield from guards.handler_flags(file, own)
+    yield from guards.guard_flags(file, own, everywhere)
 
 
 def renamed_tests_flag(diff: FileDiff) -> Flag | None:
@@ -112,11 +83,11 @@ def renamed_tests_flag(diff: FileDiff) -> Flag | None:
 def _matches(file: ChangedFile, source: Source, margin: int) -> Iterator[Match]:
     for rule, line, found in file.find(RULES, source, margin, margin):
         name = name_in(found).strip("`")
-        if rule in rules.ROWS and not _is_in_table(source, line):
+        if rule in rules.ROWS and not cases.is_in_table(source, line):
             continue
-        if rule in rules.RERAISES and _handler_of(source, line) is None:
+        if rule in rules.RERAISES and guards.handler_of(source, line) is None:
             continue
-        lines = _row(source, line) if rule in rules.ROWS else source.statement(line)
+        lines = cases.row_lines(source, line) if rule in rules.ROWS else source.statement(line)
         key = tokens(source.part("uncommented", lines))
         if rule in rules.TESTS or rule in rules.CI_COMMANDS:
             lines, key = source.block(line), tokens(name)
@@ -127,75 +98,9 @@ def _matches(file: ChangedFile, source: Source, margin: int) -> Iterator[Match]:
             key = tokens(source.part("uncommented", lines))
         elif rule in rules.BRANCHES:
             lines = range(line, max(lines.stop, source.block(line).stop))
-            if len(lines) > _LONGEST_GUARD or not _exits(source, line):
+            if not guards.is_guard(source, lines):
                 continue
         yield Match(rule, source, line, lines, name, (rule.reason, key))
-
-
-def _is_in_table(source: Source, line: int) -> bool:
-    """Whether a line begins a row. `Source` counts no line that begins with a brace, so this goes by indentation."""
-    if not source.part("code", range(line, line + 1)).strip().endswith((",", "{", "(", "[", ")", "]", "}", '"')):
-        return False
-    above = _line_above(source, line)
-    if above is None or not source.code[above].endswith(("[", "{", "(")):
-        return False
-    if source.code[above] in ("[", "return Stream.of("):
-        above = _line_above(source, above)
-    return above is not None and bool(_TABLE.search(source.code[above]))
-
-
-def _row(source: Source, line: int) -> range:
-    """A row's first line, and those indented under it."""
-    stop = line + 1
-    while stop < min(len(source.lines), line + LONGEST_STATEMENT) and source.indent(stop) > source.indent(line):
-        stop += 1
-    return range(line, stop)
-
-
-def _line_above(source: Source, line: int) -> int | None:
-    """The nearest line of code above that is indented less."""
-
-    depth = source.indent(line)
-    nearby = range(line - 1, max(line - _LONGEST_TABLE, -1), -1)
-    return next((index for index in nearby if source.code[index] and source.indent(index) < depth), None)
-
-
-def _is_case_gone(file: ChangedFile, match: Match, everywhere: Difference) -> bool:
-    """Whether no code took its place, in a table that is still there."""
-    edits = file.edits_at(file.old, match.lines)
-    removed = set(file.edited_lines(file.old, edits))
-    if any(line not in removed and tokens(file.old.code[line]) for line in match.lines):
-        return False
-    if not edits or not file.new.lines or file.edited_code(file.new, edits).strip():
-        return False
-    if match.rule in rules.ROWS and _line_above(file.old, match.line) in file.span(file.old, edits[0]):
-        return False
-    return not everywhere.has_gained_like(match, MOVED_LIKENESS)
-
-
-def _quote_case(match: Match) -> str:
-    code = " ".join(match.source.part("code", match.lines).split())
-    return shortened(code.replace('" "', '"…"').rstrip(","))
-
-
-def _handler_of(source: Source, line: int) -> int | None:
-    parent = source.parent(line)
-    return parent if parent is not None and _HANDLER.match(source.code[parent]) else None
-
-
-def _handler_stopped_raising(file: ChangedFile, match: Match) -> bool:
-    handler = _handler_of(file.old, match.line)
-    if handler is None:
-        return False
-    for line in file.successor(range(handler, handler + 1)):
-        if line < len(file.new.lines) and _HANDLER.match(file.new.code[line]):
-            return not _PASSES_ON.search(file.new.part("code", file.new.block(line)))
-    return False
-
-
-def _exits(source: Source, line: int) -> bool:
-    """Whether a branch itself raises or returns, rather than something further inside it."""
-    return any(_EXIT.search(source.code[own]) for own in (*source.statement(line), *source.children(line)))
 
 
 def _was_rewritten(file: ChangedFile, match: Match, own: Difference, everywhere: Difference) -> bool:
@@ -206,85 +111,3 @@ def _was_rewritten(file: ChangedFile, match: Match, own: Difference, everywhere:
     if in_place and (match.rule in rules.CI_STEPS or file.survives(match.lines)):
         return True
     return own.has_gained_like(match, REWRITTEN_LIKENESS) or everywhere.has_gained_like(match, MOVED_LIKENESS)
-
-
-def _assertion_flags(file: ChangedFile, lost: list[Match], own: Difference, everywhere: Difference) -> Iterator[Flag]:
-    gained = own.gained_of(rules.ASSERTIONS)
-    for match in lost:
-        file.check_time()
-        function = file.old.function(match.line)
-        if not file.new.lines or not file.survives(function):
-            continue
-        place = file.successor(function)
-        if tokens(file.old.part("uncommented", function)) == tokens(file.new.part("uncommented", place)):
-            continue  # Only laid out anew, in a way that changed where its statements seem to begin.
-        nearby = [new for new in gained if new.line in place]
-        in_place = file.in_place_of(match, nearby)
-        related = [new for new in nearby if new in in_place or match.likeness(new) >= REWRITTEN_LIKENESS]
-        if related:
-            heirs = [new for new in related if max(lost, key=new.likeness) is match]
-            is_still_there = match.source.lines[match.line] in file.new.lines[place.start : place.stop]
-            if heirs and not (is_still_there and len(match.lines) == 1) and all(is_weaker(match, new) for new in heirs):
-                closest = max(heirs, key=match.likeness)
-                detail = f"Assertion made weaker: `{match.quote()}` is now `{closest.quote()}`"
-                yield file.flag(closest, detail, about=match.key)
-            elif heirs and not is_still_there and all(expects_no_error_now(match, new) for new in related):
-                yield file.flag(match, f"Error no longer expected: `{match.quote()}`")
-        elif file.is_commented_out(match):
-            yield file.flag(match, f"Assertion commented out: `{match.quote()}`")
-        elif len(nearby) >= sum(other.line in function for other in lost):
-            continue  # The test was rewritten, and has no fewer assertions than it had.
-        elif not everywhere.has_gained_like(match, MOVED_LIKENESS):
-            yield file.flag(match, match.rule.reason.format(match.quote()))
-
-
-def _guard_detail(file: ChangedFile, match: Match, own: Difference, everywhere: Difference) -> str | None:
-    old, new = file.old, file.new
-    function = old.function(match.line)
-    if not new.lines or not file.survives(function):
-        return None
-    if file.is_commented_out(match):
-        return f"Check commented out: `{match.quote()}`"
-    if in_place := file.in_place_of(match, own.gained_of(rules.BRANCHES + rules.GUARDS)):
-        if len(in_place) == 1 and _alternatives(in_place[0]) < _alternatives(match):
-            return f"Check made narrower: `{match.quote()}` is now `{in_place[0].quote()}`"
-        return None
-    head = file.successor(function).start
-    if any(abs(gained.line - head) <= 1 for gained in own.gained_of(rules.GUARDS)):
-        return None  # The function has gained a decorator that checks.
-    edits = file.edits_at(old, function)
-    added = file.edited_code(new, edits)
-    if everywhere.has_gained_like(match, MOVED_LIKENESS) or _REFUSAL.search(added):
-        return None
-    place = file.new_line(match)
-    if place < len(new.lines) and new.lines[place].strip() == old.lines[match.line].strip():
-        stops = _EXIT.search(new.part("code", new.block(place)))
-        refused = _REFUSAL.search(old.part("code", match.lines))
-        return f"Check no longer raises: `{match.quote()}`" if refused and not stops else None
-    condition = words_of(old.part(match.rule.view, old.statement(match.line))) - _KEYWORDS
-    is_asked_again = _CONDITION.search(added) and condition & words_of(added)
-    # With nothing but keywords, it is `if err != nil`, which goes when the call above it goes.
-    if not condition or is_asked_again or _is_delegated(file, match, condition):
-        return None
-    return match.rule.reason.format(match.quote())
-
-
-def _is_delegated(file: ChangedFile, match: Match, condition: frozenset[str]) -> bool:
-    """Whether a new call in its place may well do the checking, out of our sight."""
-    old, new = file.old, file.new
-    edits = file.edits_at(old, match.lines)
-    removed = file.edited_code(old, edits)
-    added = file.edited_code(new, edits)
-    new_calls = set(_CALL.findall(added)) - set(_CALL.findall(removed))
-    if _REFUSAL.search(old.part("code", match.lines)):
-        is_mostly_passed_on = 2 * len(condition & words_of(added)) >= len(condition)
-        return any(is_mostly_passed_on or _CHECKING.search(call) for call in new_calls)
-    # There are many more ways to do without an early return.
-    return bool(new_calls or _CONDITION.search(added))
-
-
-def _alternatives(match: Match) -> set[tuple[str, ...]]:
-    """The conditions of which any one sets a guard off."""
-    head = match.source.part("uncommented", match.source.statement(match.line))
-    condition = _EXIT.split(head.strip().removeprefix("if"))[0].rstrip(" :{")
-    return {tokens(part) for part in _ALTERNATIVES.split(condition)}
