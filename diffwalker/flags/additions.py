@@ -16,7 +16,7 @@ RULES = Rules(*added_rules.SKIPS, *added_rules.TEST, *added_rules.SUPPRESSION, *
 _CONTEXT_LINES = 6  # A pattern of several lines may have only one of them changed.
 _MOVED_LIKENESS = 0.8
 _EMPTY_COLLECTION = re.compile(r"\b(of|new|default|[eE]mpty\w*|list|dict|\w+Of)\(\)|<\w*>\(\)")
-_HEAD = re.compile(r"\(|^def ")
+_FUNCTION_HEAD = re.compile(r"\(|^def ")
 _CONDITIONAL_SKIP = re.compile(r"(?i)(skip|\b)(if|unless)\b|Disabled\w|should_panic|cfg_attr")
 
 
@@ -62,7 +62,7 @@ def _find(file: ChangedFile, rules: Rules) -> Difference:
 
 
 def _with_target(source: Source, lines: range) -> str:
-    """An annotation, or a comment on a line of its own, is about the line below it."""
+    """The text of some lines. For an annotation or a whole-line comment, also the line below, which it is about."""
     if source.lines[lines.start].lstrip().startswith(("@", "#", "[", "/")):
         lines = range(lines.start, source.statement(lines.start).stop + 1)
     return source.part("uncommented", lines)
@@ -83,7 +83,7 @@ def _was_elsewhere(match: Match, lost: list[Match]) -> bool:
 
 
 def _is_condition_of_new_test(file: ChangedFile, match: Match, edits: list[Edit]) -> bool:
-    """A new test that needs, say, Linux takes nothing away."""
+    """Whether a skip is conditional and its test is new. A new test that needs, say, Linux takes nothing away."""
     new = file.new
     if new.code[match.line].startswith(("@", "#", "[")):
         test, is_conditional = new.statement(match.line).stop, bool(_CONDITIONAL_SKIP.search(match.name))
@@ -94,22 +94,35 @@ def _is_condition_of_new_test(file: ChangedFile, match: Match, edits: list[Edit]
 
 
 def _replaces_enough(file: ChangedFile, match: Match, edits: list[Edit]) -> bool:
-    old, new = file.old, file.new
+    """Whether the edits removed what the rule's `instead_of` or `replaces` asks for."""
     if match.rule.instead_of:
-        before, after = file.edited_code(old, edits), file.edited_code(new, edits)
-        earlier = re.compile(match.rule.instead_of[0], re.MULTILINE)
-        is_same_code = len(match.words & words_of(before)) >= 2 or len(match.lines) > 1
-        return is_same_code and len(earlier.findall(before)) > len(earlier.findall(after))
+        return _replaces_pattern(file, match, edits, match.rule.instead_of[0])
     if match.rule.replaces == "anything":
         return True
+    old, new = file.old, file.new
     removed = [old.code[line] for line in file.edited_lines(old, edits) if tokens(old.code[line])]
     added = [new.code[line] for line in file.edited_lines(new, edits) if tokens(new.code[line])]
     if match.rule.replaces == "its second line":
         keyword = tokens(new.code[match.lines.start])[0]
         return new.code[match.lines.start + 1] in removed and keyword not in tokens(" ".join(removed))
     if match.rule.replaces == "code":
-        return (len(added) <= 1 or len(removed) >= 2 * len(added)) and not set(removed) <= set(new.code)
+        is_much_shorter = len(added) <= 1 or len(removed) >= 2 * len(added)
+        is_still_in_file = set(removed) <= set(new.code)
+        return is_much_shorter and not is_still_in_file
     did_work = len(removed) > 1 or "(" in _EMPTY_COLLECTION.sub("", "".join(removed))
-    function = new.function(match.line)
-    body = [line for line in function[1:] if tokens(new.code[line])]
-    return did_work and len(added) == 1 and body == [match.line] and bool(_HEAD.search(new.code[function.start]))
+    return did_work and len(added) == 1 and _is_whole_body(new, match.line)
+
+
+def _replaces_pattern(file: ChangedFile, match: Match, edits: list[Edit], pattern: str) -> bool:
+    """Whether the edits rewrote much the same code, and left fewer matches of a pattern in it."""
+    before, after = file.edited_code(file.old, edits), file.edited_code(file.new, edits)
+    is_same_code = len(match.words & words_of(before)) >= 2 or len(match.lines) > 1
+    regex = re.compile(pattern, re.MULTILINE)
+    return is_same_code and len(regex.findall(before)) > len(regex.findall(after))
+
+
+def _is_whole_body(source: Source, line: int) -> bool:
+    """Whether a line is the only code in a function."""
+    function = source.function(line)
+    body = [each for each in function[1:] if tokens(source.code[each])]
+    return body == [line] and bool(_FUNCTION_HEAD.search(source.code[function.start]))

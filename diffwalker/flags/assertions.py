@@ -6,11 +6,21 @@ from enum import IntEnum
 
 from diffwalker.flags import removed_rules as rules
 from diffwalker.flags.flag import Flag
-from diffwalker.flags.matching import MOVED_LIKENESS, REWRITTEN_LIKENESS, ChangedFile, Difference, Match, words_of
+from diffwalker.flags.matching import (
+    MOVED_LIKENESS,
+    REWRITTEN_LIKENESS,
+    ChangedFile,
+    Difference,
+    Match,
+    on_one_line,
+    words_of,
+)
 from diffwalker.flags.source import tokens
 
 
 class Strength(IntEnum):
+    """How much an assertion says about a value."""
+
     ALWAYS_TRUE = 0
     EXISTS = 1
     PARTLY = 2
@@ -93,43 +103,54 @@ def assertion_flags(
     gained = own.gained_of(rules.ASSERTIONS)
     for match in lost:
         file.check_time()
-        function = file.old.function(match.line)
-        if not file.new.lines or not file.survives(function):
-            continue
-        place = file.successor(function)
-        if tokens(file.old.part("uncommented", function)) == tokens(file.new.part("uncommented", place)):
-            continue  # Only laid out anew, in a way that changed where its statements seem to begin.
-        nearby = [new for new in gained if new.line in place]
-        in_place = file.in_place_of(match, nearby)
-        related = [new for new in nearby if new in in_place or match.likeness(new) >= REWRITTEN_LIKENESS]
-        if related:
-            heirs = [new for new in related if max(lost, key=new.likeness) is match]
-            is_still_there = match.source.lines[match.line] in file.new.lines[place.start : place.stop]
-            if (
-                heirs
-                and not (is_still_there and len(match.lines) == 1)
-                and all(_is_weaker(match, new) for new in heirs)
-            ):
-                closest = max(heirs, key=match.likeness)
-                detail = f"Assertion made weaker: `{match.quote()}` is now `{closest.quote()}`"
-                yield file.flag(closest, detail, about=match.key)
-            elif heirs and not is_still_there and all(_expects_no_error_now(match, new) for new in related):
-                yield file.flag(match, f"Error no longer expected: `{match.quote()}`")
-        elif file.is_commented_out(match):
-            yield file.flag(match, f"Assertion commented out: `{match.quote()}`")
-        elif len(nearby) >= sum(other.line in function for other in lost):
-            continue  # The test was rewritten, and has no fewer assertions than it had.
-        elif not everywhere.has_gained_like(match, MOVED_LIKENESS):
-            yield file.flag(match, match.rule.reason.format(match.quote()))
+        if flag := _flag_for(file, match, lost, gained, everywhere):
+            yield flag
 
 
 def go_condition_flags(file: ChangedFile, own: Difference) -> Iterator[Flag]:
+    """Flags for Go's assertions, which are an `if` around a call that fails the test."""
     for match in own.lost_of(rules.GO_CONDITIONS):
         file.check_time()
-        heirs = file.in_place_of(match, own.gained_of(rules.GO_CONDITIONS))
-        if len(heirs) == 1 and _is_weaker_condition(match, heirs[0]):
-            weaker = f"Assertion made weaker: `{match.quote()}` is now `{heirs[0].quote()}`"
-            yield file.flag(heirs[0], weaker, about=match.key)
+        replacements = file.in_place_of(match, own.gained_of(rules.GO_CONDITIONS))
+        if len(replacements) == 1 and _is_weaker_condition(match, replacements[0]):
+            yield _weaker_flag(file, match, replacements[0])
+
+
+def _flag_for(
+    file: ChangedFile, match: Match, lost: list[Match], gained: list[Match], everywhere: Difference
+) -> Flag | None:
+    """The flag for one of the `lost` assertions, if its test is still there and checks less than it did."""
+    function = file.old.function(match.line)
+    if not file.new.lines or not file.survives(function):
+        return None
+    place = file.successor(function)
+    if tokens(file.old.part("uncommented", function)) == tokens(file.new.part("uncommented", place)):
+        return None  # Only laid out anew, in a way that changed where its statements seem to begin.
+    nearby = [new for new in gained if new.line in place]
+    in_place = file.in_place_of(match, nearby)
+    related = [new for new in nearby if new in in_place or match.likeness(new) >= REWRITTEN_LIKENESS]
+    if related:
+        # A new assertion replaces the lost one that it is most like.
+        replacements = [new for new in related if max(lost, key=new.likeness) is match]
+        first_line_stays = match.source.lines[match.line] in file.new.lines[place.start : place.stop]
+        if not replacements or (first_line_stays and len(match.lines) == 1):
+            return None
+        if all(_is_weaker(match, new) for new in replacements):
+            return _weaker_flag(file, match, max(replacements, key=match.likeness))
+        if not first_line_stays and all(_expects_no_error_now(match, new) for new in related):
+            return file.flag(match, f"Error no longer expected: `{match.quote()}`")
+        return None
+    if file.is_commented_out(match):
+        return file.flag(match, f"Assertion commented out: `{match.quote()}`")
+    if len(nearby) >= sum(other.line in function for other in lost):
+        return None  # The test was rewritten, and has no fewer assertions than it had.
+    if everywhere.has_gained_like(match, MOVED_LIKENESS):
+        return None
+    return file.flag(match, match.rule.reason.format(match.quote()))
+
+
+def _weaker_flag(file: ChangedFile, old: Match, new: Match) -> Flag:
+    return file.flag(new, f"Assertion made weaker: `{old.quote()}` is now `{new.quote()}`", about=old.key)
 
 
 def _is_weaker(old: Match, new: Match) -> bool:
@@ -156,14 +177,19 @@ def _is_weaker(old: Match, new: Match) -> bool:
     old_tolerance, new_tolerance = _TOLERANCE.search(before), _TOLERANCE.search(after)
     if old_tolerance and new_tolerance:
         return float(new_tolerance[1]) > float(old_tolerance[1])
-    if tokens(after) in (tokens(before.rpartition(joint)[0]) for joint in (" and ", " && ")):
-        return True
-    if tokens(before) in (tokens(after.rpartition(joint)[0]) for joint in (" or ", " || ")):
+    lost_a_condition = _is_without_last_part(after, before, (" and ", " && "))
+    gained_an_alternative = _is_without_last_part(before, after, (" or ", " || "))
+    if lost_a_condition or gained_an_alternative:
         return True
     if old_strength == Strength.EXACTLY and new_strength is None and _TRUTH.match(after):
         # The expected value is gone, and nothing has come in its place.
         return new.words - {"assert", "true", "ok"} < old.words and not old.words & {"true", "false"}
     return old_strength is not None and new_strength is not None and new_strength < old_strength
+
+
+def _is_without_last_part(shorter: str, longer: str, operators: tuple[str, ...]) -> bool:
+    """Whether `shorter` is `longer` up to the last of one of these operators."""
+    return any(tokens(shorter) == tokens(longer.rpartition(operator)[0]) for operator in operators)
 
 
 def _expects_no_error_now(old: Match, new: Match) -> bool:
@@ -173,14 +199,13 @@ def _expects_no_error_now(old: Match, new: Match) -> bool:
 
 
 def _is_weaker_condition(old: Match, new: Match) -> bool:
-    """For the `if` around a Go test's failure, which says when the test fails and not when it passes."""
+    """`_is_weaker` for Go's conditions, which say when the test fails and not when it passes."""
     is_same_subject = bool((old.words & new.words) - _MATCHER_WORDS - {"if"})
     return is_same_subject and bool(_GO_EXACT.search(old.quote()) and _GO_LOOSE.search(new.quote()))
 
 
 def _code(match: Match) -> str:
-    code = " ".join(match.source.part("code", match.lines).split())[:1000]
-    return code.replace("( ", "(").replace(" )", ")").replace(" .", ".")
+    return on_one_line(match.source.part("code", match.lines))[:1000]
 
 
 def _strength(code: str) -> Strength | None:

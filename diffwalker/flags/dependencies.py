@@ -36,17 +36,18 @@ def find_dependencies(file: ChangedFile) -> Difference:
     old, new = _matches(read, file.old), _matches(read, file.new)
     if new is None:
         return Difference([], [])
-    if old is None:
+    if old is None:  # Only its text can tell which dependencies it had.
         return Difference([], [match for match in new if match.name not in file.old.text])
     return file.difference(old, new)
 
 
 def dependency_flags(file: ChangedFile, own: Difference, _: Difference) -> Iterator[Flag]:
     read = _reader(file.path)
-    known = {match.name for match in _matches(read, file.old) or []} if read and own.gained else set()
+    if read is None or not own.gained:
+        return
+    known = {match.name for match in _matches(read, file.old) or []}
     for match in own.gained:
-        assert isinstance(match.key, tuple)
-        name, origin = shortened(redacted(match.name)), shortened(redacted(_CREDENTIALS.sub("", match.key[1])))
+        name, origin = shortened(redacted(match.name)), shortened(redacted(_CREDENTIALS.sub("", match.value)))
         if name == _REGISTRY:
             detail = f"Package registry added: {origin}"
         elif match.name in known:
@@ -63,7 +64,7 @@ def _reader(path: str) -> Callable[[Source], Dependencies] | None:
 
 
 def _matches(read: Callable[[Source], Dependencies], source: Source) -> list[Match] | None:
-    """None for a manifest that makes no sense, as one may that is half written."""
+    """A match for each dependency. None if the manifest cannot be read, as when it is half written."""
     try:
         found = dict.fromkeys(read(source)) if source.lines else {}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
@@ -71,7 +72,7 @@ def _matches(read: Callable[[Source], Dependencies], source: Source) -> list[Mat
     matches = []
     for name, origin in found:
         line = _line_of(source, name, origin)
-        matches.append(Match(_RULE, source, line, range(line, line + 1), name, (_normal(name), origin)))
+        matches.append(Match(_RULE, source, line, range(line, line + 1), name, (_normal(name), origin), origin))
     return matches
 
 
@@ -80,6 +81,7 @@ def _normal(name: str) -> str:
 
 
 def _line_of(source: Source, name: str, origin: str) -> int:
+    """The line that most likely declares a dependency. The parsers do not tell."""
     if origin and origin in source.text:
         return source.line_at(source.text.index(origin))
     word = re.escape(name.rpartition(":")[2])

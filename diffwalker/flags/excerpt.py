@@ -23,7 +23,7 @@ class _Text:
         self._token = (0, 0)
 
     def is_inside_token(self, line: int) -> bool:
-        """Ask for lines in their order."""
+        """Whether a line begins inside a string or a comment. Ask about lines from the top down."""
         offset = self.starts[line]
         if self._token[1] <= offset:
             give_way()
@@ -33,7 +33,10 @@ class _Text:
 
 
 def excerpt(document: Document, language: str) -> Document:
-    """Its `file_lines` give each line's place in `document`. They are None if nothing was left out."""
+    """A document without the lines that are far from every edit.
+
+    Its `file_lines` give each line's place in `document`. They are None if nothing was left out.
+    """
     edits, old, new = document.edits, document.old, document.new
     # The unchanged lines before each edit and after the last, and how much further down they are on the new side.
     starts = [(0, 0), *((edit.old_end, edit.new_end - edit.old_end) for edit in edits)]

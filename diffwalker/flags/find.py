@@ -18,16 +18,23 @@ from diffwalker.flags.source import LONGEST_LINE, Source, tokens
 from diffwalker.text import visible
 
 _LINE_SECONDS = 0.1  # For one of the user's patterns on one line.
+_MOST_ALIKE = 3  # Flags of one sort that are listed for one edit. A deleted file can have hundreds.
 _DEFAULTS = FlagSettings()
 
 
 class Findings(NamedTuple):
+    """The result of a search of some files."""
+
     flags: list[Flag]  # In the order of the files, and of the lines in each.
     unfinished: list[str]  # The paths that ran out of time, and may have more flags.
 
 
 class _Search(NamedTuple):
-    """`find` reads one file. `judge` is given what is left of its result, and of all results, once moves are out."""
+    """One search for flags, in two steps.
+
+    `find` gives the matches that one file lost and gained. Those that only moved between files are then taken out.
+    `judge` turns the rest into flags: it is given the file's own difference, and the sum of all files' differences.
+    """
 
     find: Callable[[ChangedFile], Difference]
     judge: Callable[[ChangedFile, Difference, Difference], Iterable[Flag]]
@@ -47,9 +54,9 @@ _SEARCHES = (
 def find_flags(
     diffs: Sequence[FileDiff], settings: FlagSettings = _DEFAULTS, seconds: float = BUDGET_SECONDS
 ) -> Findings:
-    """Give it a whole batch or changeset, so that code moved between its files raises nothing.
+    """The flags of some changed files, each of which gets so many `seconds` of processor time.
 
-    Each file gets so many `seconds` of processor time.
+    Give it a whole batch or changeset, so that code moved between its files raises nothing.
     """
     flags: dict[ChangedFile, list[Flag]] = {}
     for diff in diffs:
@@ -106,18 +113,24 @@ def _without_moves(differences: list[Difference]) -> Difference:
 
 
 def _tidied(file: ChangedFile, flags: list[Flag]) -> Iterator[Flag]:
-    """In the order of the diff and safe to show. Many of one sort in one edit, as in a deleted file, become one."""
+    """A file's flags in the order of the diff, and safe to show. Many of one sort in one edit become one."""
 
-    def place(flag: Flag) -> tuple[int, bool, str]:
+    def edit_and_side(flag: Flag) -> tuple[int, bool]:
         edit = file.diff.document.edit_at(flag.side, (flag.line or 1) - 1)
-        return edit.old_start if edit else -1, flag.side == "after", re.sub("`.*`", "", flag.detail)
+        return edit.old_start if edit else -1, flag.side == "after"
 
-    tidied = []
-    for (start, is_after, _), group in groupby(sorted(flags, key=place), key=place):
+    def group_key(flag: Flag) -> tuple[tuple[int, bool], str]:
+        return edit_and_side(flag), re.sub("`.*`", "", flag.detail)
+
+    merged = []
+    for _, group in groupby(sorted(flags, key=group_key), key=group_key):
         alike = list(group)
-        if len(alike) > 3:
-            subjects = frozenset().union(*(flag.subjects for flag in alike))
-            alike = [alike[0]._replace(detail=f"{alike[0].detail}, and {len(alike) - 1:,} more", subjects=subjects)]
-        tidied += [((start, is_after, flag.line), flag) for flag in alike]
-    for _, flag in sorted(tidied, key=lambda entry: entry[0]):
+        merged += alike if len(alike) <= _MOST_ALIKE else [_as_one(alike)]
+    for flag in sorted(merged, key=lambda flag: (edit_and_side(flag), flag.line or 0)):
         yield flag._replace(detail=visible(redacted(flag.detail)))
+
+
+def _as_one(flags: list[Flag]) -> Flag:
+    first = flags[0]
+    subjects = frozenset().union(*(flag.subjects for flag in flags))
+    return first._replace(detail=f"{first.detail}, and {len(flags) - 1:,} more", subjects=subjects)

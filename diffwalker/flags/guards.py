@@ -39,6 +39,7 @@ def is_guard(source: Source, branch: range) -> bool:
 
 
 def _guard_detail(file: ChangedFile, match: Match, own: Difference, everywhere: Difference) -> str | None:
+    """What a flag should say about a lost guard. None if its function is gone, or may still make the check."""
     old, new = file.old, file.new
     function = old.function(match.line)
     if not new.lines or not file.survives(function):
@@ -58,6 +59,7 @@ def _guard_detail(file: ChangedFile, match: Match, own: Difference, everywhere: 
         return None
     place = file.new_line(match)
     if place < len(new.lines) and new.lines[place].strip() == old.lines[match.line].strip():
+        # The condition is as it was, so only what the branch does has changed.
         stops = _EXIT.search(new.part("code", new.block(place)))
         refused = _REFUSAL.search(old.part("code", match.lines))
         return f"Check no longer raises: `{match.quote()}`" if refused and not stops else None
@@ -70,7 +72,7 @@ def _guard_detail(file: ChangedFile, match: Match, own: Difference, everywhere: 
 
 
 def _is_delegated(file: ChangedFile, match: Match, condition: frozenset[str]) -> bool:
-    """Whether a new call in its place may well do the checking, out of our sight."""
+    """Whether a new call in its place may well do the checking, in code that we do not see."""
     old, new = file.old, file.new
     edits = file.edits_at(old, match.lines)
     removed = file.edited_code(old, edits)
@@ -84,7 +86,7 @@ def _is_delegated(file: ChangedFile, match: Match, condition: frozenset[str]) ->
 
 
 def _alternatives(match: Match) -> set[tuple[str, ...]]:
-    """The conditions of which any one sets a guard off."""
+    """The conditions of a guard that are joined by `or`."""
     head = match.source.part("uncommented", match.source.statement(match.line))
     condition = _EXIT.split(head.strip().removeprefix("if"))[0].rstrip(" :{")
     return {tokens(part) for part in _ALTERNATIVES.split(condition)}
@@ -98,6 +100,7 @@ def handler_flags(file: ChangedFile, own: Difference) -> Iterator[Flag]:
 
 
 def handler_of(source: Source, line: int) -> int | None:
+    """The `except`, `catch` or `rescue` that a line stands right under."""
     parent = source.parent(line)
     return parent if parent is not None and _HANDLER.match(source.code[parent]) else None
 

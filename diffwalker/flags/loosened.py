@@ -75,46 +75,47 @@ def find_settings(file: ChangedFile) -> Difference:
 def setting_flags(file: ChangedFile, own: Difference, _: Difference) -> Iterator[Flag]:
     for match in own.gained:
         file.check_time()
-        name, entry = _parts(match)
+        name, entry = _name_and_value(match)
         if match.rule in IGNORED and not _NOT_SOURCE.search(entry):
             yield file.flag(match, match.rule.reason.format(name=name, entry=entry))
         elif match.rule in MINIMUMS:
-            earlier = [_parts(old)[1] for old in own.lost if old.rule is match.rule and old.name == match.name]
+            earlier = [_name_and_value(old)[1] for old in own.lost if old.rule is match.rule and old.name == match.name]
             if len(earlier) == 1 and float(entry) < float(earlier[0]):
                 yield file.flag(match, match.rule.reason.format(name=name, old=earlier[0], new=entry))
     # A list that also gained an entry may have had one renamed, or replaced by a wider one.
-    if file.new.lines and not any(match.rule in ENABLED for match in own.gained):
-        for match in own.lost:
-            if match.rule in ENABLED:
-                name, entry = _parts(match)
-                yield file.flag(match, match.rule.reason.format(name=name, entry=entry))
+    if file.new.lines and not own.gained_of(ENABLED):
+        for match in own.lost_of(ENABLED):
+            name, entry = _name_and_value(match)
+            yield file.flag(match, match.rule.reason.format(name=name, entry=entry))
 
 
-def _parts(match: Match) -> tuple[str, str]:
-    assert isinstance(match.key, tuple)
-    return shortened(redacted(match.name)), shortened(redacted(match.key[1]))
+def _name_and_value(match: Match) -> tuple[str, str]:
+    """The name and the value of a setting, safe to show."""
+    return shortened(redacted(match.name)), shortened(redacted(match.value))
 
 
 def _matches(file: ChangedFile, source: Source) -> Iterator[Match]:
     for rule, line, found in file.find(RULES, source, LONGEST_STATEMENT, LONGEST_STATEMENT):
         name = name_in(found)
         if rule in MINIMUMS:
-            yield Match(rule, source, line, range(line, line + 1), name, (name, found["value"]))
+            yield Match(rule, source, line, range(line, line + 1), name, (name, found["value"]), found["value"])
             continue
         text = source.view(rule.view)
-        stop = source.starts[_end_of_list(source, line) if found[0] else -1]
+        # A rule that matches no name is for a file that is one list, such as `.eslintignore`.
+        stop = source.starts[_end_of_list(source, line)] if found[0] else len(text)
         if end := _LIST_END.search(text, found.end(), stop):
             stop = end.start()
         for entry in _ENTRY.finditer(text, found.end(), stop):
             file.check_time()
             at = source.line_at(entry.start())
             if entry[0] not in _NO_ENTRIES:
-                yield Match(rule, source, at, range(at, at + 1), name, (name, entry[0]))
+                yield Match(rule, source, at, range(at, at + 1), name, (name, entry[0]), entry[0])
 
 
 def _end_of_list(source: Source, line: int) -> int:
-    """YAML may have a list's items at the indentation of its name."""
+    """The line after a list that begins on `line`."""
     stop = source.block(line).stop
+    # YAML may have a list's items at the indentation of its name.
     indent = source.lines[line][: source.indent(line)]
     while stop < len(source.lines) and source.lines[stop].startswith(f"{indent}- "):
         stop += 1

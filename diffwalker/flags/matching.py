@@ -39,6 +39,7 @@ class Match:
     lines: range  # All of the statement, test or step.
     name: str
     key: Hashable
+    value: str = ""  # A dependency's source, an entry of a list of settings, or a limit.
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -50,9 +51,8 @@ class Match:
 
     def quote(self) -> str:
         """Its first statement on one line. The contents of strings are left out, since they may be secret."""
-        code = " ".join(self.source.part("code", self.source.statement(self.line)).split())
-        code = code.replace('" "', '"…"').replace("( ", "(").replace(" )", ")").replace(" .", ".").rstrip(" {:;")
-        return shortened(code)
+        code = on_one_line(self.source.part("code", self.source.statement(self.line)))
+        return shortened(code.replace('" "', '"…"').rstrip(" {:;"))
 
 
 @dataclass
@@ -111,7 +111,10 @@ class ChangedFile:
     def find(
         self, rules: Rules, source: Source, margin: int, one_line_margin: int
     ) -> Iterator[tuple[Rule, int, re.Match[str]]]:
-        """Each match within so many lines of an edit, with the line that a flag would point to."""
+        """Each match near an edit, with the line that a flag would point to.
+
+        The margins say how many lines are near: for a pattern that can span lines, and for one that cannot.
+        """
         wide, narrow = self._around_edits(source, margin), self._around_edits(source, one_line_margin)
         for rule in rules.reading(source):
             for start, end in wide if rule.spans_lines else narrow:
@@ -136,14 +139,14 @@ class ChangedFile:
         return [(source.starts[lines.start], source.starts[min(lines.stop, last)]) for lines in stretches if lines]
 
     def difference(self, old: list[Match], new: list[Match]) -> Difference:
-        """Of several equal matches, it is the one that did not stay in its place that came or went."""
+        """The matches that came or went. Equal ones that stand at the same place are paired first."""
         difference = Difference(old, new)
         cancel([difference], lambda match: (match.key, self.new_line(match)))
         cancel([difference], lambda match: match.key)
         return difference
 
     def new_line(self, match: Match) -> int:
-        """Where it stands on the new side, or stood."""
+        """The line of a match on the new side. For a lost match, the line that took its place."""
         return match.line if match.source is self.new else self._document.across("before", match.line)
 
     def edits_at(self, source: Source, lines: range) -> list[Edit]:
@@ -159,6 +162,7 @@ class ChangedFile:
         return found
 
     def span(self, source: Source, edit: Edit) -> range:
+        """An edit's lines on one side."""
         return edit.old_lines if source is self.old else edit.new_lines
 
     def edited_lines(self, source: Source, edits: Iterable[Edit]) -> list[int]:
@@ -178,13 +182,13 @@ class ChangedFile:
         return range(start, stop)
 
     def survives(self, lines: range) -> bool:
-        """Whether a block of the old side is still there: by its first line, or by some line of substance."""
+        """Whether a block of the old side is still there: its first line, or any other line with some code."""
         edited = set(self.edited_lines(self.old, self.edits_at(self.old, lines)))
         kept = [line for line in lines if line not in edited and len(tokens(self.old.code[line])) > 2]
-        head = self.old.lines[lines.start].strip()
-        return bool(kept) or any(
-            line.strip() == head for line in self.new.part("text", self.successor(lines)).split("\n")
-        )
+        if kept:
+            return True
+        new_lines = self.new.part("text", self.successor(lines)).split("\n")
+        return self.old.lines[lines.start].strip() in map(str.strip, new_lines)
 
     def in_place_of(self, lost: Match, gained: Iterable[Match]) -> list[Match]:
         """Those of the gained matches that stand where a lost one stood."""
@@ -199,6 +203,7 @@ class ChangedFile:
         return lost.source.lines[lost.line].strip() in comments
 
     def flag(self, match: Match, detail: str, about: Hashable = None) -> Flag:
+        """A flag at a match. Its subject is the match's key, unless it is `about` another match's."""
         side: Side = "before" if match.source is self.old else "after"
         subjects = subject(match.rule.kind, repr(about or match.key))
         return Flag(match.rule.kind, self.path, side, self._document.file_line(side, match.line) + 1, detail, subjects)
@@ -227,6 +232,11 @@ def name_in(found: re.Match[str]) -> str:
 def words_of(text: str) -> frozenset[str]:
     """Names are split into their words, so that a renamed one is still much alike."""
     return frozenset(word.lower() for word in _WORD.findall(text.replace("_", " ")))
+
+
+def on_one_line(code: str) -> str:
+    """A wrapped statement as one line, with no spaces left at its brackets and dots."""
+    return " ".join(code.split()).replace("( ", "(").replace(" )", ")").replace(" .", ".")
 
 
 def shortened(text: str) -> str:

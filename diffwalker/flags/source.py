@@ -98,8 +98,18 @@ class _Views(NamedTuple):
     continued: set[int]  # The lines that begin inside a string.
 
 
+class _Outline(NamedTuple):
+    """How the lines of a file nest. Each list has an entry for each line."""
+
+    parents: list[int | None]  # The line that it is indented under.
+    ends: list[int]  # The last line that is indented under it, or else itself.
+
+
 class Source:
-    """Lines count from 0. Every view is as long as the text, with spaces for what it leaves out."""
+    """One version of a file, with views of its text and its blocks. Lines count from 0.
+
+    Every view is as long as the text, with spaces for what it leaves out.
+    """
 
     def __init__(self, path: str, lines: list[str], language: str) -> None:
         self.path = path
@@ -146,39 +156,38 @@ class Source:
 
     def block(self, line: int) -> range:
         """A line, and those indented under it."""
-        return range(line, self._outline[1][line] + 1)
+        return range(line, self._outline.ends[line] + 1)
 
     def function(self, line: int) -> range:
         """The innermost block around a line that is no branch or loop. At the top level, the whole file."""
-        parents = self._outline[0]
-        parent = parents[line]
+        parent = self.parent(line)
         while parent is not None and _CONTROL.match(self.code[parent]):
-            parent = parents[parent]
+            parent = self.parent(parent)
         return range(len(self.lines)) if parent is None else self.block(parent)
 
     def children(self, line: int) -> list[int]:
         """The lines of code that stand right under a line, and no deeper."""
-        return [child for child in self.block(line) if self._outline[0][child] == line and self.code[child]]
+        return [child for child in self.block(line) if self.parent(child) == line and self.code[child]]
 
     def indent(self, line: int) -> int:
         return len(self.lines[line]) - len(self.lines[line].lstrip())
 
     def parent(self, line: int) -> int | None:
         """The line that a line is indented under."""
-        return self._outline[0][line]
+        return self._outline.parents[line]
 
     def section(self, line: int) -> str:
         """In a file of settings, the `[heading]` above a line."""
         index = bisect_right(self._headings, line)
         return self.lines[self._headings[index - 1]][:LONGEST_LINE] if index else ""
 
+    def is_in_branch(self, line: int) -> bool:
+        parent = self.parent(line)
+        return parent is not None and bool(_CONTROL.match(self.code[parent]))
+
     @cached_property
     def _headings(self) -> list[int]:
         return [index for index, line in enumerate(self.lines) if line.startswith("[")]
-
-    def is_in_branch(self, line: int) -> bool:
-        parent = self._outline[0][line]
-        return parent is not None and bool(_CONTROL.match(self.code[parent]))
 
     @cached_property
     def _inline_tests(self) -> int:
@@ -187,11 +196,10 @@ class Source:
         return self.line_at(found.start()) if found else len(self.lines)
 
     @cached_property
-    def _outline(self) -> tuple[list[int | None], list[int]]:
-        """For each line, the line that it is indented under, and the last line that is indented under it."""
+    def _outline(self) -> _Outline:
         parents: list[int | None] = []
         ends = list(range(len(self.lines)))
-        open_blocks: list[tuple[int, int]] = []
+        open_blocks: list[tuple[int, int]] = []  # The first line of each, and its indentation.
         for index, line in enumerate(self.lines):
             # The end of a wrapped head, a brace on a line of its own and `#if` do not close the block above them.
             counts = self.code[index][:1] not in ("", ")", "]", "{", "#") and index not in self._views.continued
@@ -205,7 +213,7 @@ class Source:
             parent = parents[index]
             if parent is not None and (self.code[index] or self.lines[index].strip()):
                 ends[parent] = max(ends[parent], ends[index])
-        return parents, ends
+        return _Outline(parents, ends)
 
     @cached_property
     def _views(self) -> _Views:
@@ -215,11 +223,12 @@ class Source:
         for found in lexer(self.language).finditer(self.text):
             between, token, blank = self.text[position : found.start()], found[0], _blank(found[0])
             position = found.end()
-            if found.lastindex:
+            if found.lastindex:  # Only the patterns for comments have a group.
                 code += [between, blank]
                 uncommented += [between, blank]
                 comments += [_blank(between), token]
                 continue
+            # In the code, a string is blank between double quotes. One of several lines has only the first quote.
             if len(token) < 2 or "\n" in token:
                 code += [between, '"' + blank[1:]]
                 continued.update(range(self.line_at(found.start()) + 1, self.line_at(position - 1) + 1))
