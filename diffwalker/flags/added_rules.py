@@ -14,10 +14,12 @@ _NOW_CAUGHT = "Old code put inside a handler that drops the error"
 _DISCARDED = "Failure ignored with `{}`"
 _LEFT_OUT = "Tests left out of the run with `{}`"
 
+# A value that stands for nothing, such as `None`, 0 or an empty list.
 _DEFAULT = (
     r"(None|null|nil|undefined|[Tt]rue|[Ff]alse|0(\.0)?[mLf]?|-1|\[\]|\{\}|\" {0,20}\"|default|(list|dict|set)\(\)"
     r"|[\w.<>]{0,40}([eE]mpty\w{0,10}(<\w{1,40}>)?(\(\))?|(List|Map|Set)\.of\(\))|new \w{1,20}<[\w, ]{0,40}>\(\))"
 )
+# A statement that logs or prints.
 _LOG = (
     r"((self\.|this\.|Rails\.)?_?(log|logger|logging|console|Console|Log|LOG|LOGGER|System\.(out|err))\.\w{1,20}"
     r"|print|println|puts|warn|\w{1,20}\.printStackTrace)\b[^\n{}]{0,200}"
@@ -130,12 +132,12 @@ SUPPRESSION = (
          ('A.java: @SuppressWarnings("unchecked")', "A.cs: #pragma warning disable CA1000")),
     Rule("suppression", _SILENCED, "javascript", r"\bas (any|unknown as)\b",
          ("a.ts: (user as any).name",), ("a.ts: // as fast as any",), where="outside tests"),
-    Rule("suppression", "Check switched off with `{}`", "config",
+    Rule("suppression", _SWITCHED_OFF, "config",
          r"\"(strict|strictNullChecks|noImplicitAny|noEmitOnError)\": ?false|\bignore_errors ?= ?[Tt]rue"
          r"|<TreatWarningsAsErrors>false|^strict ?= ?[Ff]alse|<NoWarn>",
          ('tsconfig.json: "noImplicitAny": false', "mypy.ini: ignore_errors = True"),
          view="uncommented", where="outside tests"),
-    Rule("suppression", "Check switched off with `{}`", "javascript config",
+    Rule("suppression", _SWITCHED_OFF, "javascript config",
          r"['\"](@[\w-]{1,40}/|no-|[a-z-]{1,20}/)[\w/-]{1,80}['\"]: \[?['\"]off['\"]"
          r"|\bignore(BuildErrors|DuringBuilds): true",
          ("eslint.config.js: 'no-undef': 'off'", "next.config.js: ignoreBuildErrors: true"),
@@ -230,7 +232,7 @@ SUPPRESSION = (
          r"^\t@?(?P<name>-)(pytest|mypy|ruff|go (test|vet)|cargo (test|clippy)|npm (test|run lint)|golangci-lint)\b",
          ("Makefile: \t-pytest",)),
     Rule("suppression", _SWALLOWED, "python",
-         r"\bexcept( \(?(Base)?Exception\)?( as \w+)?)?:\s{1,200}(pass|\.\.\.|continue|return( None)?)[ \t]*$"
+         rf"{_EXCEPT_ANY}\s{{1,200}}(pass|\.\.\.|continue|return( None)?)[ \t]*$"
          r"|\bsuppress\((Base)?Exception\)",
          ("a.py: except Exception:\n    pass", "a.py: except: pass", "a.py: with suppress(Exception):"),
          ("a.py: except KeyError:\n    pass", "a.py: except Exception:\n    raise")),
@@ -244,7 +246,7 @@ SUPPRESSION = (
     Rule("suppression", _SWALLOWED, "rust", r"\bErr\(_\w{0,20}\) => (\{\s{0,200}\}|\(\))",
          ("a.rs: Err(_) => {}",), where="outside tests"),
     Rule("suppression", _SWALLOWED, "ruby",
-         r"\brescue nil\b|\brescue( StandardError| Exception)?( => \w+)?\s{1,200}(nil\s{1,80})?end\b",
+         rf"\brescue nil\b|{_RESCUE_ANY}(nil\s{{1,80}})?end\b",
          ("a.rb: f rescue nil", "a.rb: rescue => error\nend"), ("a.rb: rescue IOError\nend",), where="outside tests"),
     Rule("suppression", _MAY_FAIL, "ci",
          r"\b(continue-on-error|allow_failure|continueOnError|soft_fail): true",
@@ -295,7 +297,7 @@ GUARD = (
          r"|\binsecure[-_]skip[-_](tls[-_])?verify(: true|=true| |$)|\bTrustServerCertificate=[tT]rue"
          r"|\b(validate_certs|verify_ssl|ssl_verify): (false|no)\b",
          ("a.sh: export GIT_SSL_NO_VERIFY=1",), view="uncommented", where="outside tests"),
-    Rule("guard", "Check switched off with `{}`", CODE + " config",
+    Rule("guard", _SWITCHED_OFF, CODE + " config",
          r"\bStrictHostKeyChecking[= ]no|\bInsecureIgnoreHostKey\(\)|\bAutoAddPolicy\(\)"
          r"|\bverify_(signature|exp|aud)['\"]?(: |=)False|\bignoreExpiration: true"
          r"|\bValidate(Lifetime|Issuer|Audience|IssuerSigningKey) = false|@csrf_exempt\b|\bWTF_CSRF_ENABLED.{0,6}False"

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from diffwalker.flags.flag import FileDiff
+from diffwalker.text import some_of
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -91,16 +92,13 @@ NO_ATTRIBUTES = Attributes({})
 class PackageChanges(NamedTuple):
     """Each entry is a name with its versions, such as `rich 13.7 → 14.0`."""
 
-    came: list[str]
-    went: list[str]
+    added: list[str]
+    removed: list[str]
     changed: list[str]
 
     def summary(self) -> str:
-        parts = []
-        for verb, entries in (("added", self.came), ("removed", self.went), ("changed", self.changed)):
-            if entries:
-                more = f" and {len(entries) - _NAMES_SHOWN:,} more" if len(entries) > _NAMES_SHOWN else ""
-                parts.append(f"{verb} {', '.join(entries[:_NAMES_SHOWN])}{more}")
+        lists = {"added": self.added, "removed": self.removed, "changed": self.changed}
+        parts = [f"{verb} {some_of(entries, _NAMES_SHOWN)}" for verb, entries in lists.items() if entries]
         return "; ".join(parts) or "same packages and versions"
 
 
