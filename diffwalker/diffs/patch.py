@@ -13,7 +13,7 @@ _FILES_AT_ONCE = 500
 _ESCAPES = {0x22: b'\\"', 0x5C: b"\\\\", 0x09: b"\\t", 0x0A: b"\\n"}
 
 
-class Difference(Protocol):
+class FileChange(Protocol):
     """Two states of a file: one change, or the net of several."""
 
     @property
@@ -33,10 +33,10 @@ def quoted(path: str) -> bytes:
     return raw if escaped == raw else b'"%b"' % escaped
 
 
-def patches(differences: Sequence[Difference], read: Callable[[Version | None], bytes]) -> Iterator[bytes]:
-    """One piece for each difference, all of whose bodies must be stored."""
-    for start in range(0, len(differences), _FILES_AT_ONCE):
-        some = differences[start : start + _FILES_AT_ONCE]
+def patches(changes: Sequence[FileChange], read: Callable[[Version | None], bytes]) -> Iterator[bytes]:
+    """One piece for each change, all of whose bodies must be stored."""
+    for start in range(0, len(changes), _FILES_AT_ONCE):
+        some = changes[start : start + _FILES_AT_ONCE]
         comparisons = compare_lines((read(each.before), read(each.after)) for each in some)
         for each, comparison in zip(some, comparisons, strict=True):
             old_path, before, after = each.rename_from or each.path, each.before, each.after

@@ -9,7 +9,7 @@ from diffwalker.flags import additions, dependencies, loosened, removals
 from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import FileDiff, Flag
 from diffwalker.flags.folding import fold_kind
-from diffwalker.flags.matching import BUDGET_SECONDS, ChangedFile, Difference, Match, cancel
+from diffwalker.flags.matching import BUDGET_SECONDS, ChangedFile, Difference, Match, remove_pairs
 from diffwalker.flags.reach import reach_flag
 from diffwalker.flags.rule import Rule
 from diffwalker.flags.secrets import redacted
@@ -67,13 +67,13 @@ def find_flags(
     for search in _SEARCHES + tuple(_user_search(pattern) for pattern in settings.patterns):
         differences = {}
         for file in edited if search.reads_generated_files else written_by_hand:
-            with file.on_the_clock():
+            with file.timed():
                 file.check_time()
                 differences[file] = search.find(file)
         everywhere = _without_moves(list(differences.values()))
         for file, difference in differences.items():
             if difference.lost or difference.gained:
-                with file.on_the_clock():
+                with file.timed():
                     flags[file].extend(search.judge(file, difference, everywhere))
     result: list[Flag] = []
     for file, found in flags.items():
@@ -105,7 +105,7 @@ def _user_search(pattern: UserPattern) -> _Search:
 
 def _without_moves(differences: list[Difference]) -> Difference:
     """Takes what moved between files out of each difference, and returns the sum of what is left."""
-    cancel(differences, lambda match: match.key)
+    remove_pairs(differences, lambda match: match.key)
     return Difference(
         [match for difference in differences for match in difference.lost],
         [match for difference in differences for match in difference.gained],

@@ -67,7 +67,7 @@ class Attributes:
             for line in files[path].splitlines():
                 self._read_line(folder, line.split())
 
-    def say(self, kind: FoldKind, path: str) -> bool | None:
+    def value(self, kind: FoldKind, path: str) -> bool | None:
         for folder, paths, about, value in reversed(self._settings):
             if about == kind and path.startswith(folder) and paths.match_file(path.removeprefix(folder)):
                 return value
@@ -121,7 +121,7 @@ def fold(diff: FileDiff, attributes: Attributes = NO_ATTRIBUTES) -> Fold | None:
 
 def fold_kind(diff: FileDiff, attributes: Attributes = NO_ATTRIBUTES) -> FoldKind | None:
     path = diff.path
-    generated, vendored = attributes.say("generated", path), attributes.say("vendored", path)
+    generated, vendored = attributes.value("generated", path), attributes.value("vendored", path)
     if vendored or (vendored is None and _VENDORED.search(path)):
         return "vendored"
     if generated is False:

@@ -48,16 +48,16 @@ class LostWorkFinder:
 
     def _find_in_file(self, versions: list[Change], batches: dict[int, list[Change]]) -> list[RecordedFlag]:
         found = []
-        credits = 0  # A hook's late event can change who is credited with any version so far.
+        attributions = 0  # A hook's late event can change who is credited with any version so far.
         give_way()
         authors: set[str | None] = set()
         for change in versions:
-            credits = hash((credits, change.attribution, change.batch))
+            attributions = hash((attributions, change.attribution, change.batch))
             if _may_erase(change):
-                if change.seq not in self._losses or self._losses[change.seq][0] != credits:
+                if change.seq not in self._losses or self._losses[change.seq][0] != attributions:
                     has_others = bool(authors - {change.attribution.agent})
                     losses = self._find_losses(change, versions, batches[change.batch.id], has_others)
-                    self._losses[change.seq] = credits, losses
+                    self._losses[change.seq] = attributions, losses
                 for flag, lines in self._losses[change.seq][1]:
                     present = not (self._erased_now(change, versions)).isdisjoint(lines)
                     found.append(RecordedFlag(flag, change.seq, change.attribution, present))

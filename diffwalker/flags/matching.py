@@ -94,7 +94,7 @@ class ChangedFile:
         self.ran_out = False
 
     @contextmanager
-    def on_the_clock(self) -> Iterator[None]:
+    def timed(self) -> Iterator[None]:
         """Counts the time spent inside against this file, and ends early once there is none left."""
         self._since = time.thread_time()
         try:
@@ -141,8 +141,8 @@ class ChangedFile:
     def difference(self, old: list[Match], new: list[Match]) -> Difference:
         """The matches that came or went. Equal ones that stand at the same place are paired first."""
         difference = Difference(old, new)
-        cancel([difference], lambda match: (match.key, self.new_line(match)))
-        cancel([difference], lambda match: match.key)
+        remove_pairs([difference], lambda match: (match.key, self.new_line(match)))
+        remove_pairs([difference], lambda match: match.key)
         return difference
 
     def new_line(self, match: Match) -> int:
@@ -209,7 +209,7 @@ class ChangedFile:
         return Flag(match.rule.kind, self.path, side, self._document.file_line(side, match.line) + 1, detail, subjects)
 
 
-def cancel(differences: Sequence[Difference], key: Callable[[Match], Hashable]) -> None:
+def remove_pairs(differences: Sequence[Difference], key: Callable[[Match], Hashable]) -> None:
     """Takes out each pair of a lost and a gained match that have the same key."""
     waiting: dict[Hashable, list[Match]] = defaultdict(list)
     for difference in differences:

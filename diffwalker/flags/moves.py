@@ -11,7 +11,7 @@ from diffwalker.model.changes import Side
 
 _LEAST_LINES = 3
 _LEAST_LETTERS = 40
-_TELLING_LETTERS = 4  # A line with fewer, such as a brace, is found everywhere and tells nothing.
+_DISTINCTIVE_LETTERS = 4  # A line with fewer, such as a brace, is found everywhere.
 _MOST_CANDIDATES = 8
 _LONGEST_GAP = 3
 # How many lines to pass over on each side when looking for the next pair, fewest first.
@@ -39,12 +39,12 @@ class _Lines:
         self.text = [line.strip() for line in diff.document.lines(side)]
         self.free = {line: edit for edit in diff.document.edits for line in edit.lines(side)}
 
-    def is_telling(self, line: int) -> bool:
-        return sum(map(str.isalnum, self.text[line][:200])) >= _TELLING_LETTERS
+    def is_distinctive(self, line: int) -> bool:
+        return sum(map(str.isalnum, self.text[line][:200])) >= _DISTINCTIVE_LETTERS
 
     def can_move(self, line: int) -> bool:
         """A diff often keeps a blank line or a brace in the middle of what moved."""
-        return line in self.free or (line < len(self.text) and not self.is_telling(line))
+        return line in self.free or (line < len(self.text) and not self.is_distinctive(line))
 
     def take(self, paired: list[int]) -> MoveEnd:
         lines = range(paired[0], paired[-1] + 1)
@@ -59,7 +59,7 @@ def moved_code(diffs: Sequence[FileDiff]) -> list[Move]:
     removed: dict[str, list[tuple[_Lines, int]]] = defaultdict(list)
     for diff in diffs:
         old = _Lines(diff, "before")
-        for line in filter(old.is_telling, old.free):
+        for line in filter(old.is_distinctive, old.free):
             removed[old.text[line]].append((old, line))
     moves = []
     for diff in diffs:
@@ -80,8 +80,8 @@ def _longest_move(origins: list[tuple[_Lines, int]], new: _Lines, line: int) -> 
     if not runs:
         return None
     old, pairs = max(runs, key=lambda run: len(run[1]))
-    telling = [new.text[new_line] for _, new_line in pairs if new.is_telling(new_line)]
-    if len(telling) < _LEAST_LINES or sum(map(str.isalnum, "".join(telling))) < _LEAST_LETTERS:
+    distinctive = [new.text[new_line] for _, new_line in pairs if new.is_distinctive(new_line)]
+    if len(distinctive) < _LEAST_LINES or sum(map(str.isalnum, "".join(distinctive))) < _LEAST_LETTERS:
         return None
     return Move(old.take([pair[0] for pair in pairs]), new.take([pair[1] for pair in pairs]))
 
@@ -101,6 +101,6 @@ def _next_pair(old: _Lines, new: _Lines, old_line: int, new_line: int) -> tuple[
         old_lines, new_lines = range(old_line + 1, old_line + old_gap + 2), range(new_line + 1, new_line + new_gap + 2)
         if all(map(old.can_move, old_lines)) and all(map(new.can_move, new_lines)):
             is_equal = old.text[old_lines[-1]] == new.text[new_lines[-1]]
-            if is_equal and (old_gap == new_gap == 0 or new.is_telling(new_lines[-1])):
+            if is_equal and (old_gap == new_gap == 0 or new.is_distinctive(new_lines[-1])):
                 return old_lines[-1], new_lines[-1]
     return None

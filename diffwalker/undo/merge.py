@@ -56,13 +56,13 @@ class _Stretch(NamedTuple):
     lines: list[bytes]
 
 
-def merge_values(base: _Value, present: _Value, wanted: _Value, clash: str) -> _Value:
+def merge_values(base: _Value, present: _Value, wanted: _Value, conflict: str) -> _Value:
     """The three-way merge of something that has no parts."""
     if present == base:
         return wanted
     if wanted in (base, present):
         return present
-    raise ConflictError(clash)
+    raise ConflictError(conflict)
 
 
 def merge_texts(base: bytes, present: bytes, wanted: bytes, adjacent: bool = False) -> bytes:
@@ -109,7 +109,7 @@ def _merge_by_git(base: bytes, present: bytes, wanted: bytes) -> list[bytes]:
             Path(folder, name).write_bytes(text)
         merged = shadow_git(folder, "merge-file", "--stdout", "--quiet", *files, accept=(0, *_CONFLICT_COUNTS))
     if (marker := merged.find(b"<<<<<<<")) >= 0:
-        raise _clash_at(merged.count(b"\n", 0, marker))
+        raise _conflict_at(merged.count(b"\n", 0, marker))
     return merged.split()
 
 
@@ -124,7 +124,7 @@ def _merge_by_edits(base: bytes, present: bytes, wanted: bytes) -> list[bytes]:
     ordered = sorted(replacements)
     for (start, end, _), (next_start, next_end, _) in pairwise(ordered):
         if next_start < end or (start, end) == (next_start, next_end):
-            raise _clash_at(next_start)
+            raise _conflict_at(next_start)
     merged = base.split()
     for start, end, replacement in reversed(ordered):
         merged[start:end] = replacement
@@ -138,7 +138,7 @@ def _by_line(edit: Edit) -> list[Edit]:
     return [Edit(old, old + 1, new, new + 1) for old, new in zip(edit.old_lines, edit.new_lines, strict=True)]
 
 
-def _clash_at(line: int) -> ConflictError:
+def _conflict_at(line: int) -> ConflictError:
     return ConflictError(f"was edited since, near line {line + 1}")
 
 

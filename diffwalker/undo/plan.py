@@ -141,8 +141,8 @@ def restore_steps(change: Change, after: bool, later: Sequence[Change], disk: Su
     source = now_at if now_at in (old_path, change.path) else path
     changes = later if after else [change, *later]
     try:
-        moving = _look(source, disk, bodies)
-        standing = moving if source == path else _look(path, disk, bodies)
+        moving = _read_file(source, disk, bodies)
+        standing = moving if source == path else _read_file(path, disk, bodies)
         present = moving if moving.version else standing
         wanted = FileState(path, version and with_permissions(version, present.version, None))
         steps = _steps_to(wanted, present, changes or [change], bodies)
@@ -161,7 +161,7 @@ def _reversal_steps(files: Iterable[Reversal], disk: Survey, bodies: Bodies, adj
         try:
             if not all(change.visible for change in file.changes):
                 raise UnavailableError("was too large to be recorded, or unreadable")
-            present = FileState(file.path, None) if file.displaced else _look(file.path, disk, bodies)
+            present = FileState(file.path, None) if file.displaced else _read_file(file.path, disk, bodies)
             steps += _steps_to(reverse(file.runs, present, bodies, adjacent), present, file.changes, bodies)
         except (ConflictError, UnavailableError) as error:
             steps.append(_failed(file, error))
@@ -196,7 +196,7 @@ def _only_lines(file: Reversal, target: Target, bodies: Bodies) -> Reversal:
     return file._replace(runs=[[Transition(after._replace(version=version), after)]])
 
 
-def _look(path: str, disk: Survey, bodies: Bodies) -> FileState:
+def _read_file(path: str, disk: Survey, bodies: Bodies) -> FileState:
     try:
         version, body = disk.read(path)
     except OSError as error:

@@ -108,7 +108,7 @@ class PlainRules:
                 patterns = in_force[folder] = None if is_out else self._patterns(folder) + (patterns or [])
             return patterns is None or ignores(patterns, entry)
 
-        return {entry for entry in entries if _is_scratch(entry) or is_ignored(entry)}
+        return {entry for entry in entries if _has_scratch_name(entry) or is_ignored(entry)}
 
     def _patterns(self, folder: str, defaults: bytes = b"") -> list[Pattern]:
         return parse_patterns(folder, _content(f"{self._root}/{folder}.gitignore")) + parse_patterns(folder, defaults)
@@ -131,8 +131,8 @@ class GitRules:
             unknown = self._untracked(entries) if len(entries) > 100 or self._index_is_known() else entries
             if len(unknown) > _LIST_UNTRACKED_ABOVE:
                 others = self._list("--others", "--exclude-standard")
-                unknown = [entry for entry in unknown if entry not in others or _is_scratch(entry)]
-            ignored = self._check(unknown) | set(filter(_is_scratch, unknown))
+                unknown = [entry for entry in unknown if entry not in others or _has_scratch_name(entry)]
+            ignored = self._check(unknown) | set(filter(_has_scratch_name, unknown))
             rejected = set(self._untracked(list(ignored))) if ignored else ignored
         except GitError as error:
             if self.trouble is None:
@@ -194,7 +194,7 @@ class OtherWorktree(GitRules):
 Rules = PlainRules | GitRules
 
 
-def _is_scratch(entry: str) -> bool:
+def _has_scratch_name(entry: str) -> bool:
     return is_scratch(entry.rpartition("/")[2])
 
 

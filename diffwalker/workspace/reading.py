@@ -90,11 +90,11 @@ class FileReader:
             if stat.S_ISLNK(status.st_mode):
                 target = os.fsencode(os.readlink(full))
                 version = Version(hashlib.sha256(target).hexdigest(), len(target), SYMLINK, "source", "stored")
-                return self._reading(version, status, os.lstat(full)), target
+                return self._snapshot(version, status, os.lstat(full)), target
             if not stat.S_ISREG(status.st_mode):
                 return Snapshot("absent"), None
             if status.st_size > self._classifier.max_track_bytes:
-                return self._reading(None, status, status), None
+                return self._snapshot(None, status, status), None
             return self._read_regular(path, full, status)
         except OSError as error:
             if error.errno in _GONE:
@@ -123,9 +123,9 @@ class FileReader:
         version = Version(digest.hexdigest(), size, mode, file_class, body, stat.S_IMODE(before.st_mode))
         if version.stored and size != len(start):
             return Snapshot("unreadable", torn=True), None  # It changed size while we were reading it.
-        return self._reading(version, before, after), start if version.stored else None
+        return self._snapshot(version, before, after), start if version.stored else None
 
-    def _reading(self, version: Version | None, before: os.stat_result, after: os.stat_result) -> Snapshot:
+    def _snapshot(self, version: Version | None, before: os.stat_result, after: os.stat_result) -> Snapshot:
         stamp = self.stamp(before)
         torn = stamp != self.stamp(after)
         age = time.time() - after.st_ctime
