@@ -13,7 +13,7 @@ from diffwalker.flags.matching import words_of
 from diffwalker.flags.reading import read_diffs
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import LineHistories, LineHistory, ReadBody
-from diffwalker.model.changes import Change, comparable
+from diffwalker.model.changes import Change, comparable, is_person
 from diffwalker.text import count
 
 # The content at a git revision of a path, or None if there is none. Blocking.
@@ -96,7 +96,7 @@ class LostWorkFinder:
 
 def _may_erase(change: Change) -> bool:
     agent = change.attribution.agent
-    is_by_agent = agent is not None and not agent.startswith("human:")
+    is_by_agent = agent is not None and not is_person(agent)
     return is_by_agent and change.before is not None and change.removed != 0 and comparable(change.before, change.after)
 
 

@@ -42,4 +42,4 @@ def is_too_large(delta: Delta) -> bool:
 
 
 def is_by_operator(change: Change) -> bool:
-    return change.attribution.kind == "hook" and str(change.attribution.agent).startswith("human:")
+    return change.attribution.is_operator

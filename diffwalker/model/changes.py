@@ -89,15 +89,25 @@ class Attribution(NamedTuple):
     name: str | None = None  # Only for an agent whose usual name another agent of the session has too.
 
     @property
+    def is_operator(self) -> bool:
+        """Whether the operator made the change through diffwalker, as by an undo."""
+        return self.kind == "hook" and is_person(self.agent)
+
+    @property
     def label(self) -> str:
         if self.agent is None:
             return "during handoff" if self.kind == "multi_owner" else "no owner"
-        name = "you" if self.agent.startswith("human:") and self.kind == "hook" else agent_name(self.agent)
+        name = "you" if self.is_operator else agent_name(self.agent)
         name = self.name or name
         return f"probably {name}" if self.kind == "inferred" else f"by {name}"
 
 
 NOBODY = Attribution("none")
+
+
+def is_person(agent_id: str | None) -> bool:
+    """Whether an id is a person's, such as the operator's, and not a coding agent's."""
+    return agent_id is not None and agent_id.startswith("human:")
 
 
 def agent_name(agent_id: str) -> str:

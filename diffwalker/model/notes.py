@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from diffwalker.errors import WalkError
-from diffwalker.model.changes import Side
+from diffwalker.model.changes import Side, is_person
 from diffwalker.times import to_iso
 
 DeliveryStatus = Literal["pending", "sent", "noted", "failed", "withdrawn"]
@@ -182,7 +182,7 @@ class Note(NamedTuple):
 
     @property
     def from_agent(self) -> bool:
-        return not self.author.startswith("human:")
+        return not is_person(self.author)
 
     @property
     def undelivered(self) -> bool:

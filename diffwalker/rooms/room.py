@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, Protocol, Self
 
 from diffwalker.errors import WalkError
+from diffwalker.model.changes import is_person
 
 LOCAL = "local"  # The built-in room's id.
 
@@ -25,7 +26,7 @@ class Member(NamedTuple):
 
     @property
     def is_person(self) -> bool:
-        return self.agent_id.startswith("human:")
+        return is_person(self.agent_id)
 
 
 class Roster(NamedTuple):

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from diffwalker.locks import FileLock
+from diffwalker.model.changes import is_person
 from diffwalker.model.notes import Reply, Response
 from diffwalker.rooms.room import DeliveryError, Outgoing, Receipt, Roster, RouteGoneError, StalledError
 from diffwalker.rooms.stick.database import StickDatabase, StickMessage, StickRoomRow, reading, sender_id
@@ -74,7 +75,7 @@ class StickRoom:
             missing = route.parts[(await self.receipt(outgoing)).parts :]
             answers = []
             # Only agents can be asked. A person gets a member's message.
-            is_for_agent = route.recipient is not None and not route.recipient.startswith("human:")
+            is_for_agent = route.recipient is not None and not is_person(route.recipient)
             if missing and is_for_agent and await program.has_ask():
                 for part in missing:
                     addressing = ("--to", str(route.recipient), "--request-key", _request_key(outgoing, part))
@@ -229,7 +230,7 @@ def _match_replies(
         if message.in_reply_to and message.in_reply_to in requests:
             asked_about = set(requests[message.in_reply_to].note_ids)
             answered = named & asked_about or asked_about
-        elif message.recipient is None or message.recipient.startswith("human:"):
+        elif message.recipient is None or is_person(message.recipient):
             answered = named
         else:
             continue  # Two agents talking about a note are not answering it.
