@@ -23,8 +23,6 @@ from diffwalker.polling import next_poll
 from diffwalker.store.directory import workspace_key
 from diffwalker.store.registry import Registry
 
-__all__ = ["Context", "ContextTracker", "read_context"]
-
 log = logging.getLogger(__name__)
 
 HEAD_CHECK_SECONDS = 0.5

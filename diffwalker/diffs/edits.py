@@ -132,7 +132,7 @@ class _Span(NamedTuple):
 
 def _differing_span(old: bytes, new: bytes) -> _Span:
     start = old.rfind(b"\n", 0, shared_start(old, new)) + 1
-    tail = shared_start(old[start:][::-1], new[start:][::-1])
+    tail = shared_end(old[start:], new[start:])
     ends = ((old, len(old) - tail), (new, len(new) - tail))
     if not all(end == start or text[end - 1 : end] == b"\n" for text, end in ends):
         # The shared end begins inside a line, which therefore differs.
@@ -166,6 +166,11 @@ def shared_start(one: AnyStr, other: AnyStr) -> int:
         middle = (low + high + 1) // 2
         low, high = (middle, high) if one[low:middle] == other[low:middle] else (low, middle - 1)
     return low
+
+
+def shared_end(one: AnyStr, other: AnyStr) -> int:
+    """The length of the end that two strings have in common."""
+    return shared_start(one[::-1], other[::-1])
 
 
 def likenesses(gone: Iterable[bytes], new: Iterable[bytes], least_percent: int) -> list[Likeness]:

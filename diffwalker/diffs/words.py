@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from diffwalker.budget import OverBudget, within
 from diffwalker.diffs.document import Document, Row, ending_name
-from diffwalker.diffs.edits import Edit, shared_start
+from diffwalker.diffs.edits import Edit, shared_end, shared_start
 from diffwalker.model.changes import Side
 from diffwalker.text import without_ending
 
@@ -36,7 +36,7 @@ class Emphasis(NamedTuple):
 def changed_spans(old: str, new: str) -> tuple[list[Span], list[Span]]:
     """The parts of each line that differ. Empty if the lines have too little in common for the marks to help."""
     start = shared_start(old, new)
-    tail = shared_start(old[start:][::-1], new[start:][::-1])
+    tail = shared_end(old[start:], new[start:])
     for _ in range(_LONGEST_WORD):
         if start > 0 and _splits_word(old, new, start, start):
             start -= 1

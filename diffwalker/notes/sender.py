@@ -65,11 +65,16 @@ class _Round:
 
 
 def seconds_until_due(note: Note, now: float) -> float:
-    """The pause doubles with each failed attempt. A clock that was set back ends it."""
+    """How long a note still waits before its next attempt. A clock that was set back ends the wait."""
     if note.attempted_at is None or not note.attempts:
         return 0.0
-    pause = min(2.0 ** min(note.attempts - 1, 10), _LONGEST_PAUSE_SECONDS)
+    pause = _pause_after(note.attempts)
     return max(pause - abs(now - note.attempted_at), 0.0)
+
+
+def _pause_after(failures: int) -> float:
+    """The seconds to wait after so many failures in a row. They double each time, up to a limit."""
+    return min(2.0 ** min(failures - 1, 10), _LONGEST_PAUSE_SECONDS)
 
 
 class NoteSender:
@@ -211,7 +216,7 @@ class NoteSender:
         return min((seconds_until_due(note, time.time()) for note in pending), default=None)
 
     async def _deliver(self, at_once: bool) -> None:
-        """Send the pending notes that are due. `at_once` is for somebody who waits: it sends them all."""
+        """Send the pending notes that are due. With `at_once`, wait for the lock and send them all."""
         async with self._locked(LOCK_WAIT_SECONDS if at_once else 0) as lock:
             this_round = _Round(lock, TT_SECONDS)
             reviews = defaultdict(list)
@@ -276,7 +281,10 @@ class NoteSender:
             route = Route(room_id, recipient, pinned=pinned, message_id=new_note_id() if len(group) > 1 else None)
             message = await self._write_message(group, route)
             messages.append(message)
-            routes |= dict.fromkeys(message.note_ids, route.to_json()) | {group[0].id: message.route.to_json()}
+            # Only the first note's route holds the message's text.
+            routes[group[0].id] = message.route.to_json()
+            for note in group[1:]:
+                routes[note.id] = route.to_json()
         await self._store.record_routes(routes)
         return messages
 
@@ -393,7 +401,7 @@ async def _repeat(what: str, work: Callable[[], Awaitable[float | None]], asked:
             log.warning("Could not %s, and will try again: %s", what, error)
             failures += 1
             await asyncio.sleep(_SHORTEST_PAUSE_SECONDS)  # The failure itself may have asked for more.
-            pause = min(2.0 ** min(failures - 1, 10), _LONGEST_PAUSE_SECONDS)
+            pause = _pause_after(failures)
         await wait_event(asked, pause)
 
 

@@ -160,10 +160,8 @@ class Activity:
 
     def drop_call(self, call_id: str | None, pairing: str = "") -> None:
         """Forget an open call that wrote nothing."""
-        self._room.execute(
-            "DELETE FROM tool_calls WHERE workspace = ? AND agent_id = ? AND ended_at IS NULL AND pairing = ?",
-            (*self._who, storable(call_id or pairing)),
-        )
+        query = f"DELETE FROM tool_calls WHERE {_OPEN} AND pairing = ?"
+        self._room.execute(query, (*self._who, storable(call_id or pairing)))
 
     def hold_open_calls(self) -> None:
         """At a permission prompt. A refusal is never reported, so these calls count again only if they end."""
