@@ -16,6 +16,7 @@ from diffwalker.agents.harnesses import OWN_FILE_MARKS, PROJECT_FILES, hooks_for
 from diffwalker.checkout import Checkout
 from diffwalker.errors import UsageError, WalkError
 from diffwalker.git import workspace_git
+from diffwalker.workspace.worktrees import worktrees_of
 
 
 class UnreadableSettingsError(WalkError):
@@ -204,7 +205,7 @@ def worktrees_without_hooks(harness: str, workspace: Path) -> int:
     checkout = Checkout.at(workspace)
     if checkout is None or HookFile(harness, None).is_installed():
         return 0
-    others = [root for root in _worktrees(checkout) if root != checkout.root and root.is_dir()]
+    others = [root for root in worktrees_of(checkout.common_dir) if root != checkout.root]
     return sum(not HookFile(harness, root).is_installed() for root in others)
 
 
@@ -216,10 +217,6 @@ def _our_program() -> list[str]:
 
 
 def _another_worktree_has(checkout: Checkout, file: Path) -> bool:
-    """All of a repository's worktrees share one exclude list."""
-    return any(Path(root, file.relative_to(checkout.root)).exists() for root in _worktrees(checkout))
-
-
-def _worktrees(checkout: Checkout) -> list[Path]:
-    listing = os.fsdecode(workspace_git(checkout.root, "worktree", "list", "--porcelain")).splitlines()
-    return [Path(line.removeprefix("worktree ")) for line in listing if line.startswith("worktree ")]
+    """Whether another worktree has the same file, and so still needs its line in the exclude list that they share."""
+    name = file.relative_to(checkout.root)
+    return any((root / name).exists() for root in worktrees_of(checkout.common_dir))

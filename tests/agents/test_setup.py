@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from diffwalker.agents.setup import HookFile, McpFile, installed
+from diffwalker.agents.setup import HookFile, McpFile, installed, worktrees_without_hooks
 from diffwalker.errors import WalkError
 from tests.agents.players import HARNESSES, Agent
 
@@ -202,6 +202,14 @@ def test_setup_and_doctor_point_to_user_where_there_are_worktrees(repo):
     assert "1 other worktree. `diffwalker setup claude --user`" in repo.run("setup", "claude").out
     assert "`diffwalker setup claude --user`" in repo.run("doctor", expect=None).out
     assert "--user" not in repo.run("setup", "codex").out
+
+
+def test_bare_repository_is_not_counted_as_a_worktree_without_hooks(repo):
+    bare, only = repo.path.parent / "bare.git", repo.path.parent / "only"
+    repo.git("clone", "-q", "--bare", ".", str(bare))
+    repo.git("-C", bare, "worktree", "add", "-q", only)
+
+    assert worktrees_without_hooks("claude", only) == 0
 
 
 def test_setup_with_no_argument_offers_what_is_installed(repo, terminal, tmp_path, monkeypatch):
