@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from itertools import takewhile
 
-_RUNNERS = """pytest py.test unittest tox nox jest vitest mocha rspec phpunit pest ctest bats tsc ninja"""
+_RUNNERS = "pytest py.test unittest tox nox jest vitest mocha rspec phpunit pest ctest bats tsc ninja"
 _SUBCOMMANDS = {
     "npm pnpm yarn bun deno": "test t build check",
     "cargo": "test nextest build check",
@@ -21,6 +21,12 @@ _SUBCOMMANDS = {
 # Words that may come before the program that matters.
 _LAUNCHERS = re.compile(r"time|nice|env|timeout|sudo|uvx?|poetry|pdm|pipenv|npx|bunx|bundle|exec|run|python[\d.]*")
 _ARGUMENT_OF_LAUNCHER = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?", re.DOTALL)
+# Redirections with an `&`, which would be taken for an operator.
+_REDIRECTION = re.compile(r"\d*>&\d*-?|&>")
+# Its second group is the rest of its first line. The lines below are data.
+_HERE_DOCUMENT = re.compile(r"""(?ms)<<-?\s*['"]?(\w+)['"]?([^\n]*)\n.*?(^\s*\1$|\Z)""")
+# Its group is quoted or escaped text, in which a `#` begins no comment.
+_QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"(?:\\[\s\S]|[^"\\])*"|\\.)|(?:^|[ \t]+|(?<=[\n;&|(]))#.*""")
 
 
 def is_test(command: str, configured: Sequence[str] = ()) -> bool:
@@ -49,10 +55,12 @@ def hides_result(command: str, configured: Sequence[str] = ()) -> bool:
 
 def _parts(command: str) -> list[tuple[list[str], list[str]]]:
     """The simple commands of a line, each as its words and the operators that follow it."""
-    line = re.sub(r"\d*>&\d*-?|&>", " >", command.replace("\\\n", " "))
-    line = re.sub(r"""(?ms)<<-?\s*['"]?(\w+)['"]?([^\n]*)\n.*?(^\s*\1$|\Z)""", r"\2", line)  # A here-document is data.
+    line = _REDIRECTION.sub(" >", command.replace("\\\n", " "))
+    line = _HERE_DOCUMENT.sub(r"\2", line)
+    line = _QUOTED_OR_COMMENT.sub(r"\1", line)
     lexer = shlex.shlex(line, posix=True, punctuation_chars="&|;()\n")
     lexer.whitespace, lexer.whitespace_split = " \t\r", True
+    lexer.commenters = ""  # It would take a `#` inside a word for a comment, and drop a comment's newline.
     parts: list[tuple[list[str], list[str]]] = []
     try:
         for token in lexer:

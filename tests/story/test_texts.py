@@ -62,6 +62,14 @@ def test_tests_and_builds_are_recognised():
     assert is_test("cd a; ./ci fast -v", ["./ci fast"]) and not is_test("./ci slow", ["./ci fast"])
 
 
+def test_a_comment_ends_with_its_line_and_begins_only_at_a_word():
+    for command in ("cd app  # it's there\npytest", "echo ${#FILES} && pytest", "echo 'a # b' && pytest"):
+        assert is_test(command), command
+    assert not is_test("ls  # then; pytest")
+    assert hides_result("pytest  # all of them\necho done")
+    assert not hides_result("pytest &&  # all of them\n  echo done")
+
+
 def test_a_line_that_can_succeed_after_failed_tests_hides_their_result():
     for command in ("pytest 2>&1 | tail", "pytest || true", "pytest; echo done", "pytest\nls"):
         assert hides_result(command), command
