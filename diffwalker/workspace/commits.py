@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from diffwalker.checkout import Checkout
 from diffwalker.git import GitError, workspace_git
+from diffwalker.workspace.base import files_of
 
 log = logging.getLogger(__name__)
 
@@ -92,12 +93,10 @@ def _was_written_since(path: Path, since: float) -> bool:
 def committed_files(root: Path) -> dict[str, tuple[int, str]] | None:
     """The mode and object id of each file in HEAD; None where there is no HEAD."""
     try:
-        listing = os.fsdecode(workspace_git(root, "ls-tree", "-r", "-z", "HEAD"))
+        return dict(files_of(root, "HEAD"))
     except GitError as error:
         log.info("%s has no HEAD: %s", root, error.cause)
         return None
-    entries = (line.partition("\t") for line in listing.split("\0") if line)
-    return {path: (int(details[:6], 8), details.rpartition(" ")[2]) for details, _, path in entries}
 
 
 def is_object(object_id: str, content: bytes) -> bool:
