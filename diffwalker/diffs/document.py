@@ -24,7 +24,9 @@ class Row(NamedTuple):
     new: int | None
 
     def line(self, side: Side) -> int | None:
-        return None if self.kind == "hunk" else self.old if side == "before" else self.new
+        if self.kind == "hunk":
+            return None
+        return self.old if side == "before" else self.new
 
     def changed_lines(self) -> list[tuple[Side, int]]:
         both: tuple[tuple[Side, int | None], ...] = (("before", self.old), ("after", self.new))
@@ -47,13 +49,13 @@ class Document(NamedTuple):
 
     @classmethod
     def compare(cls, before: bytes, after: bytes) -> Self:
-        """The file's own lines, whatever its type; `compare_file` is for reading. Blocking: it may run git."""
+        """Compare a file's own lines, even a notebook's, unlike `compare_file`. Blocking: it may run git."""
         (comparison,) = compare_lines([(readable(before), readable(after))])
         return cls.of(before, after, *comparison)
 
     @classmethod
     def of(cls, before: bytes, after: bytes, edits: list[Edit], coarse: bool = False) -> Self:
-        """From edits already found. The bytes were compared, and are decoded only now, both sides alike."""
+        """A document from edits already found. The bytes were compared, and are decoded only now, both sides alike."""
         bodies = narrowed(before), narrowed(after)
         codec = encoding_of(*bodies)
         old, new = ([decoded(line, codec) for line in split_byte_lines(body)] for body in bodies)
@@ -94,7 +96,7 @@ class Document(NamedTuple):
         return heading(self.path, self.old, row.old)
 
     def rows(self, context: int | None, side_by_side: bool) -> list[Row]:
-        """With no limit to the context, the whole file and no hunk headers."""
+        """The rows to show, with `context` lines around each edit. With None, the whole file and no `hunk` rows."""
         rows: list[Row] = []
         if context is None and not self.edits:
             return [Row("same", index, index) for index in range(len(self.new))]
@@ -129,7 +131,11 @@ class Document(NamedTuple):
 
 
 def ending_name(line: str) -> str:
-    return "CRLF" if line.endswith("\r\n") else "LF" if line.endswith("\n") else "CR" if line.endswith("\r") else ""
+    if line.endswith("\r\n"):
+        return "CRLF"
+    if line.endswith("\n"):
+        return "LF"
+    return "CR" if line.endswith("\r") else ""
 
 
 def _remarks(old: list[str], new: list[str], edits: list[Edit]) -> Iterator[str]:
@@ -142,10 +148,10 @@ def _remarks(old: list[str], new: list[str], edits: list[Edit]) -> Iterator[str]
     if added != removed:
         return
 
-    def all_alike(essence: Callable[[str], object]) -> bool:
+    def all_alike(compared_part: Callable[[str], object]) -> bool:
         gone = (old[index] for edit in edits for index in edit.old_lines)
         come = (new[index] for edit in edits for index in edit.new_lines)
-        return all(essence(one) == essence(other) for one, other in zip(gone, come, strict=True))
+        return all(compared_part(one) == compared_part(other) for one, other in zip(gone, come, strict=True))
 
     if all_alike(without_ending):
         return

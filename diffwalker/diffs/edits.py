@@ -75,7 +75,8 @@ def readable(body: bytes) -> bytes:
 
 
 def count_lines(text: bytes) -> int:
-    return text.count(b"\n") + (not text.endswith(b"\n") and bool(text))
+    endings = text.count(b"\n")
+    return endings + 1 if text and not text.endswith(b"\n") else endings
 
 
 def added_and_removed(edits: Sequence[Edit]) -> tuple[int, int]:

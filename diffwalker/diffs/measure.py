@@ -50,7 +50,9 @@ def line_counts(blobs: BodyReader, pairs: Sequence[tuple[Version | None, Version
 
     def texts() -> Iterator[tuple[bytes, bytes]]:
         for index, (before, after) in enumerate(pairs):
-            old, new = (_text(blobs, before), _text(blobs, after)) if comparable(before, after) else (None, None)
+            if not comparable(before, after):
+                continue
+            old, new = _text(blobs, before), _text(blobs, after)
             if old is not None and new is not None:
                 compared.append(index)
                 yield old, new
@@ -79,12 +81,10 @@ def exact_moves(gone: Mapping[str, Version], new: Mapping[str, Version]) -> dict
             candidates[_identity(path, gone[path], by_name)].append(path)
         for path, version in new.items():
             # All empty files are alike, so only their names can tie two together.
-            if (
-                path not in moves
-                and (by_name or version.size)
-                and (found := candidates[_identity(path, version, by_name)])
-            ):
-                moves[path] = found.pop()
+            may_pair = by_name or version.size > 0
+            old_paths = candidates[_identity(path, version, by_name)]
+            if may_pair and old_paths and path not in moves:
+                moves[path] = old_paths.pop()
     return moves
 
 

@@ -101,8 +101,15 @@ def _patch(
 
 
 def _label(name: bytes, version: Version | None) -> bytes:
-    return b"/dev/null" if version is None else name + b"\t" if b" " in name else name
+    """A file's name in a `---` or `+++` line. Git ends a name that has a space with a tab."""
+    if version is None:
+        return b"/dev/null"
+    return name + b"\t" if b" " in name else name
 
 
 def _range(start: int, end: int) -> bytes:
-    return b"%d" % end if end - start == 1 else b"%d,%d" % (start + (end > start), end - start)
+    """Lines as a hunk's header gives them: the first, counted from 1, and how many."""
+    length = end - start
+    if length == 0:
+        return b"%d,0" % start  # An empty range names the line before it.
+    return b"%d" % end if length == 1 else b"%d,%d" % (start + 1, length)

@@ -21,6 +21,7 @@ Span = tuple[int, int]
 _TOKEN = re.compile(r"\w+|\s+|.", re.DOTALL)
 _WORD = re.compile(r"\w+")
 _MOST_TOKENS = 200  # Beyond this difflib is too slow, and all between the first and last difference is marked.
+_MOST_CHARACTERS = 20 * _MOST_TOKENS
 _MOST_CANDIDATES = 30
 _LEAST_SHARED = 0.4
 _LONGEST_WORD = 40
@@ -33,44 +34,56 @@ class Emphasis(NamedTuple):
     ending_differs: bool = False
 
 
+_PLAIN = Emphasis()
+
+
 def changed_spans(old: str, new: str) -> tuple[list[Span], list[Span]]:
     """The parts of each line that differ. Empty if the lines have too little in common for the marks to help."""
     start = shared_start(old, new)
     tail = shared_end(old[start:], new[start:])
-    for _ in range(_LONGEST_WORD):
+    for _ in range(_LONGEST_WORD):  # Widen the differing middle to whole words.
         if start > 0 and _splits_word(old, new, start, start):
             start -= 1
         if tail > 0 and _splits_word(old, new, len(old) - tail, len(new) - tail):
             tail -= 1
     old_middle, new_middle = old[start : len(old) - tail], new[start : len(new) - tail]
     spans: tuple[list[Span], list[Span]] = ([(start, len(old) - tail)], [(start, len(new) - tail)])
-    if old_middle and new_middle and len(old_middle) + len(new_middle) < 20 * _MOST_TOKENS:
+    if old_middle and new_middle and len(old_middle) + len(new_middle) < _MOST_CHARACTERS:
         tokens = _TOKEN.findall(old_middle), _TOKEN.findall(new_middle)
         if max(map(len, tokens)) <= _MOST_TOKENS:
             spans = _token_spans(*tokens, start)
     kept = len(old.strip()) - sum(len(old[begin:end].strip()) for begin, end in spans[0])
-    if kept < _LEAST_SHARED * min(len(old.strip()), len(new.strip())) and len(old) < 20 * _MOST_TOKENS:
+    if kept < _LEAST_SHARED * min(len(old.strip()), len(new.strip())) and len(old) < _MOST_CHARACTERS:
         return [], []
     return [span for span in spans[0] if span[0] < span[1]], [span for span in spans[1] if span[0] < span[1]]
 
 
 def _splits_word(old: str, new: str, old_at: int, new_at: int) -> bool:
     return any(
-        at > 0 and at < len(text) and _WORD.fullmatch(text, at - 1, at + 1)
-        for text, at in ((old, old_at), (new, new_at))
+        0 < at < len(text) and _WORD.fullmatch(text, at - 1, at + 1) for text, at in ((old, old_at), (new, new_at))
     )
 
 
 def _token_spans(old: list[str], new: list[str], offset: int) -> tuple[list[Span], list[Span]]:
-    spans: tuple[list[Span], list[Span]] = ([], [])
-    for tag, *bounds in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+    """The spans of the tokens that differ. `offset` is the column at which both lists begin."""
+    old_spans: list[Span] = []
+    new_spans: list[Span] = []
+    for tag, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         if tag != "equal":
-            for found, tokens, (first, last) in zip(spans, (old, new), (bounds[:2], bounds[2:]), strict=True):
-                begin = offset + sum(map(len, tokens[:first]))
-                end = begin + sum(map(len, tokens[first:last]))
-                # One space or comma between two changes reads better as part of them.
-                found.append((found.pop()[0] if found and begin - found[-1][1] <= 1 else begin, end))
-    return spans
+            _add_span(old_spans, offset + _length(old[:old_start]), offset + _length(old[:old_end]))
+            _add_span(new_spans, offset + _length(new[:new_start]), offset + _length(new[:new_end]))
+    return old_spans, new_spans
+
+
+def _length(tokens: list[str]) -> int:
+    return sum(map(len, tokens))
+
+
+def _add_span(spans: list[Span], begin: int, end: int) -> None:
+    # One space or comma between two changes reads better as part of them.
+    if spans and begin - spans[-1][1] <= 1:
+        begin = spans.pop()[0]
+    spans.append((begin, end))
 
 
 class Words:
@@ -119,6 +132,7 @@ class Words:
         self._found["after", pair[1]] = Emphasis(tuple(new_spans), ending_differs)
 
     def _pair(self, side: Side, index: int) -> tuple[int, int] | None:
+        """The old and the new line to compare, of which a changed line is one. None if it has no partner."""
         edit = self._document.edit_at(side, index)
         assert edit is not None
         removed, added = len(edit.old_lines), len(edit.new_lines)
@@ -127,24 +141,27 @@ class Words:
             return (edit.old_start + step, edit.new_start + step) if step < min(removed, added) else None
         if edit not in self._partners:
             self._partners[edit] = self._align(edit)
-        return next((pair for pair in self._partners[edit].items() if pair[side == "after"] == index), None)
+        for old, new in self._partners[edit].items():
+            if index == (old if side == "before" else new):
+                return old, new
+        return None
 
     def _align(self, edit: Edit) -> dict[int, int]:
         """Each old line, in order, takes the most similar new line after the last one taken."""
         old = edit.old_lines[: 4 * _MOST_CANDIDATES]
         new = edit.new_lines[: 4 * _MOST_CANDIDATES]
-        new_words = {index: _words_of(self._document.new[index]) for index in new} if old else {}
+        if not old or not new:
+            return {}
+        new_words = {index: _words_of(self._document.new[index]) for index in new}
         partners, first_free = {}, new.start
-        for old_index in old if new else ():
+        for old_index in old:
             words = _words_of(self._document.old[old_index])
-            scores = ((len(words & new_words[i]) / len(words | new_words[i]), -i) for i in range(first_free, new.stop))
-            score, best = max(scores, default=(0.0, 0))
-            if score >= _LEAST_SHARED:
-                partners[old_index], first_free = -best, 1 - best
+            scores = {index: _shared_part(words, new_words[index]) for index in range(first_free, new.stop)}
+            best = max(scores, key=scores.__getitem__, default=None)
+            if best is not None and scores[best] >= _LEAST_SHARED:
+                partners[old_index] = best
+                first_free = best + 1
         return partners
-
-
-_PLAIN = Emphasis()
 
 
 def _not_reflowed(line: str, spans: list[Span], other_side: list[str], edited: range) -> list[Span]:
@@ -162,3 +179,8 @@ def _not_reflowed(line: str, spans: list[Span], other_side: list[str], edited: r
 
 def _words_of(line: str) -> set[str]:
     return set(_WORD.findall(line[:500])) or {line.strip()[:500]}
+
+
+def _shared_part(one: set[str], other: set[str]) -> float:
+    """From 0 to 1: how many of all their words two lines share."""
+    return len(one & other) / len(one | other)

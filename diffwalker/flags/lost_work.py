@@ -37,6 +37,7 @@ class LostWorkFinder:
         self._read = read
         self._lines = LineHistories(read)
         self._read_committed = read_committed
+        # By a change's number: what the answer depended on, and then the answer.
         self._losses: dict[int, tuple[int, list[_Loss]]] = {}
         self._still_erased: dict[int, tuple[int, set[int]]] = {}
 
@@ -48,8 +49,9 @@ class LostWorkFinder:
 
     def _find_in_file(self, versions: list[Change], batches: dict[int, list[Change]]) -> list[RecordedFlag]:
         found = []
-        attributions = 0  # A hook's late event can change who is credited with any version so far.
         give_way()
+        # A hash of who is credited with each version so far. A hook's late event can change that, and so the losses.
+        attributions = 0
         authors: set[str | None] = set()
         for change in versions:
             attributions = hash((attributions, change.attribution, change.batch))
@@ -59,7 +61,7 @@ class LostWorkFinder:
                     losses = self._find_losses(change, versions, batches[change.batch.id], has_others)
                     self._losses[change.seq] = attributions, losses
                 for flag, lines in self._losses[change.seq][1]:
-                    present = not (self._erased_now(change, versions)).isdisjoint(lines)
+                    present = not self._erased_now(change, versions).isdisjoint(lines)
                     found.append(RecordedFlag(flag, change.seq, change.attribution, present))
             if _is_own_work(change):
                 authors.add(change.attribution.agent)
