@@ -98,7 +98,7 @@ class Call:
         self.command = text(arguments, "command") if kind == SHELL else ""
         self.in_background = kind == SHELL and bool(text(response, "backgroundTaskId"))
         self.id = text(payload, "tool_use_id")[:_LONGEST_ID] or None
-        self.folder = next(iter(_absolute(cwd, [text(arguments, key) for key in _FOLDER_KEYS])), cwd)
+        self.folder = _first_absolute(cwd, [text(arguments, key) for key in _FOLDER_KEYS]) or cwd
         named = [text(field(response, "returnDisplay"), "filePath"), *_named_files(arguments)]
         self.files = _absolute(cwd, named) if kind == EDIT else []
         # Without an id, a call's end is known by its target. The rest of an edit can change at a permission prompt.
@@ -123,7 +123,7 @@ class HookEvent:
         self.agent = agent_id(harness, self.session)
         self.cwd = cwd
         self.prompt = text(payload, "prompt")
-        self.transcript = "".join(_absolute(cwd, [text(payload, "transcript_path")]))
+        self.transcript = _first_absolute(cwd, [text(payload, "transcript_path")])
         self.from_subagent = bool(text(payload, "agent_id"))
         call_kind = WRITING_TOOLS[harness].get(text(payload, "tool_name"))
         self.call = Call(call_kind, payload, cwd) if call_kind and kind in (BEFORE_TOOL, AFTER_TOOL, REFUSED) else None
@@ -178,6 +178,12 @@ def _named_files(arguments: object) -> list[str]:
 
 def _absolute(cwd: str, names: list[str]) -> list[str]:
     return list(dict.fromkeys(os.path.join(cwd, name) for name in names if _is_path(name)))
+
+
+def _first_absolute(cwd: str, names: list[str]) -> str:
+    """The first name that is a path, made absolute. Empty if none is."""
+    paths = _absolute(cwd, names)
+    return paths[0] if paths else ""
 
 
 def _is_path(name: str) -> bool:

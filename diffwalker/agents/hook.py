@@ -79,9 +79,10 @@ def _serve(room: sqlite3.Connection, event: events.HookEvent, output: _Output) -
     for workspace in workspaces:
         end_dead_agents(room, workspace, time.time())
     mailboxes = [Mailbox(room, workspace) for workspace in workspaces]
-    if not mailboxes or not answer.takes_notes(event) or _hand_over(room, mailboxes, event, output):
+    if not mailboxes or not answer.takes_notes(event):
         return
-    if event.kind == events.STOP:
+    gave_notes = _hand_over(room, mailboxes, event, output)
+    if event.kind == events.STOP and not gave_notes:
         record_state(room, event.agent, IDLE, time.time())
         # A note posted since we looked found the agent working, so nobody will wake it for that one.
         if _hand_over(room, mailboxes, event, output):
@@ -89,7 +90,10 @@ def _serve(room: sqlite3.Connection, event: events.HookEvent, output: _Output) -
 
 
 def _hand_over(room: sqlite3.Connection, mailboxes: list[Mailbox], event: events.HookEvent, output: _Output) -> bool:
-    """Claim, write out, mark read. If we fail on the way, the claims lapse with this process."""
+    """Give the agent its waiting notes, and return whether there were any.
+
+    They are claimed, written out and then marked read. If we fail on the way, the claims lapse with this process.
+    """
     notices = event.kind != events.STOP
     mailbox_of = {note: box for box in mailboxes for note in box.claim(event.agent, time.time(), notices=notices)}
     # If marking a note read keeps failing, offering it at every stop would keep the agent going for ever.

@@ -50,9 +50,12 @@ def with_server(harness: str, text: str, program: list[str] | None) -> str:
     servers = _servers(harness, settings)
     if servers.get(NAME) == entry:
         return text
-    others = {name: server for name, server in servers.items() if name != NAME}
-    settings[_section(harness)] = others | {NAME: entry} if entry else others
-    if not settings[_section(harness)]:
+    wanted = {name: server for name, server in servers.items() if name != NAME}
+    if entry:
+        wanted[NAME] = entry
+    if wanted:
+        settings[_section(harness)] = wanted
+    else:
         del settings[_section(harness)]
     return written_like(text, settings)
 
@@ -64,7 +67,9 @@ def _entry(harness: str, command: list[str]) -> dict[str, Any]:
     if harness == "codex":
         # Codex gives a server only the variables that it names, and these two say where the sessions are.
         return entry | {"env_vars": ["TALKING_STICK_DATA_DIR", "XDG_DATA_HOME"]}
-    return entry | {"type": "local", "tools": ["*"]} if harness == "copilot" else entry
+    if harness == "copilot":
+        return entry | {"type": "local", "tools": ["*"]}
+    return entry
 
 
 def _section(harness: str) -> str:
@@ -79,7 +84,7 @@ def _servers(harness: str, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _toml_with(text: str, entry: dict[str, Any] | None) -> str:
-    """The standard library cannot write TOML, so the text is edited, and then read back to see that this worked."""
+    """`with_server` for TOML. The standard library cannot write it, so we edit the text and check the result."""
     before = tomllib.loads(text)
     servers = _servers("codex", before)
     if servers.get(NAME) == entry:
@@ -87,7 +92,9 @@ def _toml_with(text: str, entry: dict[str, Any] | None) -> str:
     edited = _TOML_TABLE.sub("", text)
     if entry:
         lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items()]
-        edited += "\n".join([*([""] if edited else []), f"[mcp_servers.{NAME}]", *lines, ""])
+        if edited:
+            edited += "\n"
+        edited += "\n".join([f"[mcp_servers.{NAME}]", *lines, ""])
     wanted = {name: server for name, server in (servers | {NAME: entry}).items() if server is not None}
     if {"mcp_servers": {}} | tomllib.loads(edited) != before | {"mcp_servers": wanted}:
         raise ValueError("its table `mcp_servers` is written in a form that diffwalker does not edit")

@@ -126,7 +126,7 @@ class _Recording:
         if payload.is_notification(event.prompt):
             for call_id, result in payload.ended_in_background(event.prompt).items():
                 if self._activity.end_background_call(call_id):
-                    self._report(Report(reports.COMMAND, "", call_id, True, result.ok, result.exit_code))
+                    self._report(_ended_command("", call_id, result))
             if not answer.is_ours(event.prompt):
                 return
         prompt = _OUR_PROMPT if answer.is_ours(event.prompt) else masked_start(event.prompt.strip(), _LONGEST_PROMPT)
@@ -163,12 +163,18 @@ class _Recording:
         if result is None:
             self._report(Report(reports.COMMAND, command, call_id))
         else:
-            output = masked_end(result.output, _LONGEST_OUTPUT)
-            self._report(Report(reports.COMMAND, command, call_id, True, result.ok, result.exit_code, output))
+            self._report(_ended_command(command, call_id, result))
 
     def _report(self, report: Report) -> None:
         if self._keeps_prompts or report.kind == reports.WRITE:
             reports.add_report(self._room, self.workspace, self._event.agent, report, self._now)
+
+
+def _ended_command(command: str, call_id: str, result: payload.CommandResult) -> Report:
+    output = masked_end(result.output, _LONGEST_OUTPUT)
+    return Report(
+        reports.COMMAND, command, call_id, ended=True, ok=result.ok, exit_code=result.exit_code, output=output
+    )
 
 
 def _written_by(room: sqlite3.Connection, call: events.Call) -> dict[str, list[str]]:

@@ -182,6 +182,8 @@ def _quotation(note: Note, space: int) -> str:
     if sum(map(byte_length, lines)) <= space:
         return "".join(lines)
     space -= byte_length(_omission(len(lines)))
+    if space < 0:
+        return ""
     kept = []
     for line in lines:
         if byte_length(line) > space:
@@ -190,7 +192,7 @@ def _quotation(note: Note, space: int) -> str:
         space -= byte_length(line)
     if not kept and space > len("> + some words"):
         kept.append(_shortened(lines[0], space - 1) + "\n")
-    return "".join(kept) + _omission(len(lines) - len(kept)) if space >= 0 else ""
+    return "".join(kept) + _omission(len(lines) - len(kept))
 
 
 def _omission(lines: int) -> str:

@@ -41,9 +41,18 @@ def agents_in(workspace: Path, since: float, others: Iterable[str] = ()) -> list
         if state != "gone" and is_dead:
             state, state_since = "gone", seen_at
         if state != "gone" or seen_at >= since:
-            waiting_for = restored(waiting_for) if state == "waiting" else ""
-            texts = (restored(prompt), waiting_for, pane and restored(pane), socket and restored(socket))
-            found.append(AgentStatus(restored(agent), "", state, state_since, *texts, prompted_at))
+            status = AgentStatus(
+                id=restored(agent),
+                name="",  # Names are chosen below, once all the agents are known.
+                state=state,
+                since=state_since,
+                prompt=restored(prompt),
+                waiting_for=restored(waiting_for) if state == "waiting" else "",
+                pane=pane and restored(pane),
+                tmux_socket=socket and restored(socket),
+                prompted_at=prompted_at,
+            )
+            found.append(status)
     names = distinct_names([*others, *(each.id for each in found)])
     return sorted((each._replace(name=names[each.id]) for each in found), key=_urgency)
 

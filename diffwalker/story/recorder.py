@@ -44,6 +44,7 @@ _REPORTS_AT_ONCE = 200
 _LONGEST_SUBJECT = 200
 _FAILURES = (sqlite3.Error, OSError, WalkError)
 _NOTIFY_SECONDS = 30.0
+_LONGEST_COMMIT_SECONDS = 600  # A command that began longer before a commit is not taken to have made it.
 
 
 class _News(NamedTuple):
@@ -154,7 +155,8 @@ class StoryRecorder:
         await self._name_agents({self._room.identity(*member) for member in news.members})
         if self._settings.notify_command:
             agents = await asyncio.to_thread(agents_in, self._workspace, self._started_at)
-            self._stopped += newly_stopped(self._agents, agents) if self._agents is not None else []
+            if self._agents is not None:
+                self._stopped += newly_stopped(self._agents, agents)
             self._agents = agents
         if news.reports:
             recorded = await self._recorded_paths(news.reports)
@@ -184,7 +186,7 @@ class StoryRecorder:
         known = {path for path in inside if await self._journal.rows(query, (storable(path),))}
         if known == inside:
             return known
-        discovery = Discovery(self._workspace, self._settings.max_files, list)
+        discovery = Discovery(self._workspace, self._settings.max_files, own_paths=lambda: [])
         return known.union(await asyncio.to_thread(discovery.admitted, inside - known))
 
     def _entry(self, received: ReceivedReport) -> NewEntry:
@@ -214,7 +216,7 @@ class StoryRecorder:
             self._journal,
             """entry_kind = 'command' AND happened_at BETWEEN ? AND ? AND coalesce(ended_at >= ?, 1)
                AND (text LIKE '%git %commit%' OR text LIKE '%git %cherry-pick%' OR text LIKE '%git %revert%')""",
-            (to_iso(commit.at - 600), to_iso(commit.at + 0.02), to_iso(commit.at - 1)),
+            (to_iso(commit.at - _LONGEST_COMMIT_SECONDS), to_iso(commit.at + 0.02), to_iso(commit.at - 1)),
         )
         if len({command.agent for command in running}) == 1:
             entry = entry._replace(agent=running[-1].agent, turn=running[-1].turn)

@@ -94,12 +94,17 @@ def _merge_far_apart(base: bytes, present: bytes, wanted: bytes) -> list[bytes] 
 
 
 def _changed_stretch(base: list[bytes], side: list[bytes]) -> _Stretch:
-    """Among repeated lines an edit could be in several places, and the stretch covers them all."""
-    head = sum(takewhile(bool, map(operator.eq, base, side)))
-    tail = sum(takewhile(bool, map(operator.eq, reversed(base), reversed(side))))
+    """The stretch from a side's first edit to its last."""
+    head, tail = _equal_lines(base, side), _equal_lines(base[::-1], side[::-1])
+    # Among repeated lines an edit could be in several places, and the stretch has to cover them all.
     shortest = min(len(base), len(side))
     head, tail = min(head, shortest - tail), min(tail, shortest - head)
     return _Stretch(head, len(base) - tail, side[head : len(side) - tail])
+
+
+def _equal_lines(one: list[bytes], other: list[bytes]) -> int:
+    """How many lines the two share at their start."""
+    return len(list(takewhile(bool, map(operator.eq, one, other))))
 
 
 def _merge_by_git(base: bytes, present: bytes, wanted: bytes) -> list[bytes]:
@@ -168,7 +173,10 @@ def revert_lines(before: bytes, after: bytes, new: range | None, old: range | No
 
 
 def _replaced_by(new: range, edits: Sequence[Edit]) -> set[int]:
-    """Old and new lines pair up from the top, as they do side by side. The last new line takes any left over."""
+    """The old lines that some new ones replaced.
+
+    Old and new lines pair up from the top, as they do side by side. An edit's last new line takes any left over.
+    """
     old: set[int] = set()
     touched = False
     for edit in edits:
@@ -186,6 +194,6 @@ def _replaced_by(new: range, edits: Sequence[Edit]) -> set[int]:
 
 
 def _with_endings(lines: list[str]) -> list[str]:
-    """What was a file's last line may have no ending, and must not run into a line that now follows it."""
+    """The lines with an ending on all but the last. What was a file's last line must not run into a new one."""
     ending = next((end for line in lines for end in ("\r\n", "\n", "\r") if line.endswith(end)), "\n")
     return [line if line.endswith(("\n", "\r")) else line + ending for line in lines[:-1]] + lines[-1:]

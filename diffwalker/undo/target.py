@@ -3,7 +3,6 @@
 import re
 import shlex
 from collections.abc import Iterable
-from itertools import groupby
 from typing import NamedTuple, Self
 
 from diffwalker.errors import UsageError
@@ -29,8 +28,12 @@ class Target(NamedTuple):
 
     @classmethod
     def of_changes(cls, seqs: Iterable[int]) -> Self:
-        groups = [list(group) for _, group in groupby(enumerate(sorted(set(seqs))), lambda pair: pair[1] - pair[0])]
-        return cls(tuple(range(group[0][1], group[-1][1] + 1) for group in groups))
+        """The target that is exactly these changes, with consecutive ones joined into ranges."""
+        ranges: list[range] = []
+        for seq in sorted(set(seqs)):
+            start = ranges.pop().start if ranges and ranges[-1].stop == seq else seq
+            ranges.append(range(start, seq + 1))
+        return cls(tuple(ranges))
 
     @property
     def has_lines(self) -> bool:

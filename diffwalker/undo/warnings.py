@@ -13,11 +13,11 @@ from diffwalker.text import count, some_of
 from diffwalker.undo.plan import Step
 from diffwalker.workspace.survey import Survey
 
-_HEARD_LATE_SECONDS = 2.0
+_EVENT_DELAY_SECONDS = 2.0
 
 
 def head_moved(root: Path, since: float) -> Iterator[str]:
-    """Says so if HEAD has gone to another commit after a time, going by its reflog."""
+    """A warning if HEAD has gone to another commit after a time, going by its reflog."""
     checkout = Checkout.around(root)
     if checkout is None or max(checkout.head_mark()) < since * 1e9:
         return
@@ -34,15 +34,15 @@ def head_moved(root: Path, since: float) -> Iterator[str]:
 
 
 def broken_links(steps: Sequence[Step], disk: Survey) -> Iterator[str]:
-    """Replacing or deleting one name of a file parts it from its other names."""
+    """A warning if a file that is replaced or deleted has hard links, which will keep the present content."""
     replaced = [step.source or step.path for step in steps if step.drops_content]
-    parted = [path for path in replaced if (status := disk.status(path)) and status.st_nlink > 1]
-    if parted:
-        yield f"Hard links will be broken, and the other names keep the present content: {some_of(parted)}."
+    linked = [path for path in replaced if (status := disk.status(path)) and status.st_nlink > 1]
+    if linked:
+        yield f"Hard links will be broken, and the other names keep the present content: {some_of(linked)}."
 
 
 def folders_left_behind(steps: Sequence[Step], disk: Survey) -> Iterator[str]:
-    """When a folder moves back, the ignored and the newer files in it do not."""
+    """A warning for each folder that moves back without its ignored and its newer files."""
     leaving = {step.vacates for step in steps}
     moves = {_moved_folder(step.source, step.path) for step in steps if step.source}
     for source, target in sorted(moves):
@@ -64,7 +64,7 @@ def uncovered_files(steps: Sequence[Step], changes: Sequence[Change], disk: Surv
     for step in steps:
         if step.action == "delete" and (status := disk.status(step.path)):
             first = step.changes[0]
-            is_older = status.st_mtime < first.batch.opened_at - _HEARD_LATE_SECONDS
+            is_older = status.st_mtime < first.batch.opened_at - _EVENT_DELAY_SECONDS
             if first.kind == "added" and is_older and rules[0].batch.id <= first.batch.id:
                 uncovered.add(step.path)
     return uncovered
@@ -73,5 +73,8 @@ def uncovered_files(steps: Sequence[Step], changes: Sequence[Change], disk: Surv
 def _moved_folder(source: str, target: str) -> tuple[str, str]:
     """`lib` and `src` for `lib/a/b.py` and `src/a/b.py`. Both are empty if the file's own name changes."""
     old, new = source.split("/"), target.split("/")
-    shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(reversed(old), reversed(new), strict=False))))
-    return ("/".join(old[:-shared]), "/".join(new[:-shared])) if shared else ("", "")
+    if old[-1] != new[-1]:
+        return "", ""
+    while old and new and old[-1] == new[-1]:
+        del old[-1], new[-1]
+    return "/".join(old), "/".join(new)

@@ -104,7 +104,8 @@ class Discovery:
             entries: list[str] = []
             # A level at a time, to ask git seldom, but not so much that a refusal is long in coming.
             while unread and len(entries) <= self._max_files:
-                enter(folder := unread.pop())
+                folder = unread.pop()
+                enter(folder)
                 entries += self._entries(folder)
             read_ahead = self._read_ahead(entries, enter)
             for entry in self._admit_below(entries, read_ahead, ignored):
@@ -125,7 +126,7 @@ class Discovery:
             )
 
     def _read_ahead(self, entries: list[str], enter: Callable[[str], None]) -> set[str]:
-        """Add to `entries` what lies further down a very deep tree, where asking git at each level would crawl.
+        """Add to `entries` what lies further down a very deep tree, where asking git at each level would be slow.
 
         Returns the folders that were read.
         """
@@ -161,6 +162,7 @@ class Discovery:
         return not folder or os.path.realpath(path) == path
 
     def _entries(self, folder: str) -> list[str]:
+        """What a folder holds, without `.git`. It also notes whether the folder is a checkout."""
         entries = []
         try:
             with os.scandir(self._prefix + folder.removesuffix("/")) as found:
@@ -174,19 +176,23 @@ class Discovery:
             log.debug("Cannot list %r: %s", folder, error)
             return []
         if folder and all(folder + mark in entries for mark in _STORE_MARKS):
-            return []
+            return []  # A store of ours.
         checkout = None
         for dot_git in (folder + ".git", folder + ".git/"):
             if dot_git in entries:
                 entries.remove(dot_git)
                 checkout = Checkout.at(self._root / folder)
+        self._set_checkout(folder, checkout)
+        return entries
+
+    def _set_checkout(self, folder: str, checkout: Checkout | None) -> None:
+        known, top = self._checkouts.get(folder), self._checkouts.get("")
         if checkout is None:
             self._checkouts.pop(folder, None)
-        elif (known := self._checkouts.get(folder)) is None or known.checkout != checkout:
-            top = self._checkouts.get("")
-            is_worktree = folder and top and top.checkout.common_dir == checkout.common_dir
-            self._checkouts[folder] = (OtherWorktree if is_worktree else GitRules)(self._root, folder, checkout)
-        return entries
+        elif known is None or known.checkout != checkout:
+            is_other_worktree = folder and top and top.checkout.common_dir == checkout.common_dir
+            rules = OtherWorktree if is_other_worktree else GitRules
+            self._checkouts[folder] = rules(self._root, folder, checkout)
 
     def _admit(self, entries: list[str], ignored: set[str]) -> list[str]:
         if ours := self._ours_among(entries):
@@ -219,6 +225,9 @@ class Discovery:
         return by_rules
 
     def _rules_for(self, folder: str) -> Rules:
-        while (rules := self._checkouts.get(folder)) is None and folder:
+        """The rules of the innermost checkout around a folder."""
+        rules = self._checkouts.get(folder)
+        while rules is None and folder:
             folder = parent_of(folder)
+            rules = self._checkouts.get(folder)
         return rules or self._plain

@@ -32,6 +32,7 @@ __pycache__/
 .jj/
 .DS_Store
 """
+_FEW_ENTRIES = 100
 _LIST_UNTRACKED_ABOVE = 5000  # From here on, having git list its untracked files is quicker than asking about each.
 
 
@@ -104,8 +105,11 @@ class PlainRules:
                 folder = parent_of(folder)
             patterns = in_force[folder]
             for folder in reversed(unknown):
-                is_out = patterns is None or ignores(patterns, folder)
-                patterns = in_force[folder] = None if is_out else self._patterns(folder) + (patterns or [])
+                if patterns is None or ignores(patterns, folder):
+                    patterns = None
+                else:
+                    patterns = self._patterns(folder) + patterns
+                in_force[folder] = patterns
             return patterns is None or ignores(patterns, entry)
 
         return {entry for entry in entries if _has_scratch_name(entry) or is_ignored(entry)}
@@ -127,8 +131,8 @@ class GitRules:
 
     def rejected(self, entries: list[str]) -> set[str]:
         try:
-            # A handful is likely to be new files, for which a large index need not be listed at all.
-            unknown = self._untracked(entries) if len(entries) > 100 or self._index_is_known() else entries
+            # A few entries are likely to be new files, for which a large index need not be listed at all.
+            unknown = self._untracked(entries) if len(entries) > _FEW_ENTRIES or self._index_is_known() else entries
             if len(unknown) > _LIST_UNTRACKED_ABOVE:
                 others = self._list("--others", "--exclude-standard")
                 unknown = [entry for entry in unknown if entry not in others or _has_scratch_name(entry)]

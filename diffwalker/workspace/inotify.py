@@ -68,7 +68,8 @@ class InotifySource(EventSource):
                 return
             if not folder:
                 # Each walk from the root tries every watch again. The trouble is over once a whole one has got them.
-                self._trouble, self._ran_out = _OUT_OF_WATCHES if self._ran_out else None, False
+                self._trouble = _OUT_OF_WATCHES if self._ran_out else None
+                self._ran_out = False
             watch = inotify_add_watch(self._descriptor, os.fsencode(self._prefix + folder.removesuffix("/")), _WANTED)
             if watch >= 0:
                 self._folders[watch] = folder

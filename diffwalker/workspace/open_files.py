@@ -21,7 +21,9 @@ class OpenFiles:
     def for_writing(self, last_change: float) -> set[str]:
         """The open files. A recent look serves again if it came after the `last_change` of the files in question."""
         now = time.time()
-        if not last_change + _CLOCK_SLACK < self._looked_at <= now < self._looked_at + _FRESH_SECONDS:
+        is_recent = 0 <= now - self._looked_at < _FRESH_SECONDS
+        came_after_change = self._looked_at > last_change + _CLOCK_SLACK
+        if not (is_recent and came_after_change):
             self._looked_at, self._found = now, self._look()
         return self._found
 

@@ -12,9 +12,7 @@ log = logging.getLogger(__name__)
 
 def worktrees_of(common_dir: Path) -> list[Path]:
     """The top level of each worktree that exists and is checked out, the main one first. It starts no git."""
-    found = [common_dir.parent] if common_dir.name == ".git" and (common_dir / "HEAD").exists() else []
-    if found and not (common_dir / "index").exists() and _is_bare(common_dir):
-        found = []
+    found = [common_dir.parent] if _has_main_worktree(common_dir) else []
     for record in sorted(common_dir.glob("worktrees/*")):
         try:
             dot_git = Path(os.path.realpath(record / os.fsdecode((record / "gitdir").read_bytes().rstrip(b"\r\n"))))
@@ -56,6 +54,12 @@ def _first_in_reflog(checkout: Checkout) -> str | None:
         log.info("%s has no reflog: %s", checkout.root, error)
         return None
     return fields[1].decode(errors="replace") if len(fields) > 1 else None
+
+
+def _has_main_worktree(common_dir: Path) -> bool:
+    if common_dir.name != ".git" or not (common_dir / "HEAD").exists():
+        return False
+    return (common_dir / "index").exists() or not _is_bare(common_dir)
 
 
 def _is_bare(common_dir: Path) -> bool:

@@ -21,7 +21,10 @@ from diffwalker.workspace.reading import FileReader
 from diffwalker.workspace.survey import Survey, folders_of
 
 # The job's file has one of these suffixes, which says how far it has come.
-_PREPARING, _CLEARING, _PLACING = _STAGES = (".preparing", ".clearing", ".placing")
+_PREPARING = ".preparing"
+_CLEARING = ".clearing"
+_PLACING = ".placing"
+
 # A larger job is not flushed file by file. What it replaces and what it writes can both be had again from the store.
 _MOST_FLUSHED = 16
 _CHANGED = "changed just now"
@@ -68,7 +71,7 @@ class Job:
 
     @classmethod
     def interrupted(cls, root: Path, classifier: Classifier, file: Path) -> Self | None:
-        for stage in _STAGES:
+        for stage in (_PREPARING, _CLEARING, _PLACING):
             try:
                 written = json.loads(file.with_suffix(stage).read_bytes())
             except FileNotFoundError:
@@ -87,7 +90,7 @@ class Job:
 
     @property
     def paths(self) -> list[str]:
-        return sorted({path for operation in self._operations for path in operation[:2] if path})
+        return sorted({path for operation in self._operations for path in (operation.source, operation.path) if path})
 
     def prepare(self, edits: Sequence[FileEdit], survey: Survey) -> None:
         """Do all that can fail for want of space or rights. If this raises, the workspace is as it was."""

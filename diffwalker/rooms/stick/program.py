@@ -51,6 +51,7 @@ class StickProgram:
         return _has_ask[build]
 
     async def run(self, *arguments: str, body: str | None = None) -> dict[str, Any]:
+        """Run `tt` and return the object that it prints. Raises `DeliveryError` if it fails."""
         # Old releases let any flag swallow the next plain word, so the flags without a value go last.
         flags = ["--agent", sender_id(), *([] if body is None else ["--stdin"]), "--json"]
         program = await asyncio.to_thread(_program)
@@ -60,8 +61,12 @@ class StickProgram:
         report = _last_object(complaint)
         code = report.get("error")
         reason = str(report.get("message") or code or complaint.strip().rpartition("\n")[2] or f"exit {status}")
-        kind = RouteGoneError if code in _ROUTE_GONE else RefusedError if code in _REFUSED else DeliveryError
-        raise kind(f"`tt {arguments[0]}` failed: {reason[:300]}")
+        cause = f"`tt {arguments[0]}` failed: {reason[:300]}"
+        if code in _ROUTE_GONE:
+            raise RouteGoneError(cause)
+        if code in _REFUSED:
+            raise RefusedError(cause)
+        raise DeliveryError(cause)
 
     async def _execute(self, program: str, arguments: list[str], stdin: str) -> Finished:
         try:

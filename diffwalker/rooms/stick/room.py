@@ -142,6 +142,7 @@ class StickRoom:
         if row is None or not any(member.active for member in row.members):
             raise RouteGoneError("Nobody is active in the room.")
         program, folder = StickProgram(self._seconds, locks), await self._folder(row)
+        # After a failure `tt` may be hanging, so leaving then gets little time.
         leaver = StickProgram(min(self._seconds, _HASTY_LEAVE_SECONDS), locks)
         try:
             joined = await program.run("join", folder, "--in", self._id)
@@ -229,7 +230,7 @@ def _match_replies(
         named = {by_short_id[found] for found in _SHORT_IDS.findall(message.body) if found in by_short_id}
         if message.in_reply_to and message.in_reply_to in requests:
             asked_about = set(requests[message.in_reply_to].note_ids)
-            answered = named & asked_about or asked_about
+            answered = (named & asked_about) or asked_about
         elif message.recipient is None or is_person(message.recipient):
             answered = named
         else:
