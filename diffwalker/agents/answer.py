@@ -27,7 +27,10 @@ class Excerpt:
 
 
 def takes_notes(event: events.HookEvent) -> bool:
-    """A subagent gets none: it may be unable to edit, and its parent would never hear of them."""
+    """Whether notes can go into the answer to an event.
+
+    A subagent gets none: it may be unable to edit, and its parent would never hear of them.
+    """
     if event.harness == "copilot" and (event.kind == events.PROMPT or event.name == "PostToolUseFailure"):
         return False  # Copilot drops these answers, and a note must not count as read.
     return event.kind in (events.PROMPT, events.AFTER_TOOL, events.STOP) and not event.from_subagent
@@ -52,14 +55,17 @@ def pack(notes: list[Message], agent: str) -> list[Excerpt]:
 
 
 def text_of(excerpts: list[Excerpt]) -> str:
-    """Notices come first, since the opening speaks of the notes alone."""
+    """The text of one answer. Notices come first, since the opening speaks of the notes alone."""
     notices = [excerpt.text for excerpt in excerpts if excerpt.note.id.startswith(NOTICE)]
     notes = [excerpt.text for excerpt in excerpts if not excerpt.note.id.startswith(NOTICE)]
     return "\n\n".join([*notices, _OPENING, *notes] if notes else notices)
 
 
 def as_output(event: events.HookEvent, text: str) -> dict[str, object]:
-    """Only a stop is ever blocked. After a tool, Codex and Gemini would put our text in place of its result."""
+    """The JSON object that carries a text to the model.
+
+    Only a stop is ever blocked. After a tool, Codex and Gemini would put our text in place of its result.
+    """
     if event.kind == events.STOP:
         return {"decision": "block", "reason": text}
     if event.harness == "copilot":

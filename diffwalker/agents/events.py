@@ -135,7 +135,7 @@ class HookEvent:
 
 
 def parse(hook_file: str, payload: object) -> HookEvent | None:
-    """None for anything that is not an event we act on."""
+    """The event in a hook's payload, or None for anything that we do not act on."""
     harness = _harness_at_work(hook_file, payload)
     name = text(payload, "hook_event_name")
     cwd = text(payload, "cwd")
@@ -153,7 +153,7 @@ def parse(hook_file: str, payload: object) -> HookEvent | None:
 
 
 def _harness_at_work(hook_file: str, payload: object) -> str:
-    """Copilot CLI and Cursor also run the hooks in Claude Code's settings."""
+    """The harness that sent a payload. Copilot CLI and Cursor also run the hooks in Claude Code's settings."""
     if hook_file != "claude":
         return hook_file
     if field(payload, "cursor_version") or field(payload, "conversation_id"):

@@ -49,7 +49,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _run(arguments: list[str], output: _Output) -> bool:
-    """Whether to wake the agent."""
+    """Handle the event on standard input, and return whether to wake the agent."""
     if os.isatty(0):
         _write_if_possible(2, "Agents run this command. `diffwalker setup HARNESS` makes yours do so.\n")
         return False

@@ -37,7 +37,7 @@ def with_hooks(text: str, wanted: Hooks) -> str:
 
 
 def _merge(groups: list[Any], wanted: list[dict[str, Any]]) -> list[Any]:
-    """Ours keep their place in the list, because Codex files its approvals by position."""
+    """One event's groups, with `wanted` in place of ours. The place is kept, as Codex approves hooks by position."""
     merged: list[Any] = []
     for group in groups:
         if not _is_ours(group):
@@ -70,7 +70,7 @@ def _parse(text: str) -> dict[str, Any]:
 
 
 def parse_object(text: str) -> dict[str, Any]:
-    """Raises `ValueError` for a text that could not be written back whole."""
+    """The object in a JSON file. Raises `ValueError` for a text that could not be written back whole."""
     text = text.removeprefix("\ufeff")
     settings = json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}
     if not isinstance(settings, dict):
@@ -86,6 +86,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def written_like(original: str, settings: dict[str, Any]) -> str:
+    """Settings as JSON, with the indentation, escapes and line endings of the text that they came from."""
     indent = re.search(r'^[ \t]+(?=")', original, re.MULTILINE)
     escaped = "\\u" in original and original.isascii()
     text = json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=escaped) + "\n"

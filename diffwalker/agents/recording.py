@@ -29,7 +29,7 @@ _LONGEST_OUTPUT = 2000
 
 
 def record(room: sqlite3.Connection, event: HookEvent, now: float) -> list[str]:
-    """Returns those workspaces: the ones around the agent, the ones it writes to, and the ones it has been in."""
+    """Record an event, and return its workspaces: those that the agent is in, writes to or has been in."""
     written = _written_by(room, event.call) if event.call else {}
     workspaces = list(dict.fromkeys([*workspaces_around(room, event.cwd), *written, *memberships(room, event.agent)]))
     if not workspaces:
@@ -57,7 +57,7 @@ def record_state(room: sqlite3.Connection, agent: str, state: str, now: float) -
 
 
 def record_interruption(room: sqlite3.Connection, agent: str, moment: float) -> None:
-    """We learn of one late, and by then the operator may have given the agent its next prompt."""
+    """Mark an interrupted agent as idle. We learn of it late, so the agent may have its next prompt by now."""
     with Transaction(room):
         for workspace in memberships(room, agent):
             activity = Activity(room, workspace, agent, moment)
@@ -79,9 +79,10 @@ class _Recording:
         self._keeps_prompts = reports.keeps_prompts(room, workspace)
 
     def is_repeat(self, process: str | None) -> bool:
-        """Copilot runs its own hook file and Claude Code's. The one that reported its process first is believed.
+        """Whether this event also comes through another hook file, which is the one that we record.
 
-        Only its own file asks for notifications.
+        Copilot runs its own hook file and Claude Code's, and we keep to the one that reported its process first.
+        Permission prompts are never repeats, since only its own file asks for them.
         """
         is_other_file = self._hook_file not in (None, self._event.hook_file)
         is_restarted = bool(process and self._process) and process != self._process
@@ -134,7 +135,7 @@ class _Recording:
         self._report(Report(reports.PROMPT, prompt))
 
     def record_call(self, call: events.Call, paths: list[str] | None) -> None:
-        """`paths` are those that the call names in this workspace, or None if it cannot write here."""
+        """Record a call's start or end. `paths` are those that it names here, or None if it cannot write here."""
         kind, activity = self._event.kind, self._activity
         if kind == events.AFTER_TOOL and call.kind == EDIT and not call.came_to_nothing:
             for file in dict.fromkeys(map(os.path.realpath, call.files)):

@@ -81,7 +81,7 @@ class SettingsFile(ABC):
             ) from error
 
     def install(self) -> bool:
-        """Whether anything had to change."""
+        """Add what is ours to the file, and return whether anything had to change."""
         text = self.preview()
         if text == self._read():
             return False
@@ -96,7 +96,7 @@ class SettingsFile(ABC):
         return True
 
     def remove(self) -> bool:
-        """Whether there was anything of ours."""
+        """Take what is ours out of the file, and return whether there was anything."""
         text = self.preview(remove=True)
         if text == self._read():
             return False
@@ -119,7 +119,7 @@ class SettingsFile(ABC):
             return ""
 
     def _write(self, text: str) -> None:
-        """In one step, because a running harness reloads the file."""
+        """Replace the file in one step, because a running harness reloads it."""
         draft = self._target.with_name(f".{self._target.name}.{os.getpid()}.tmp")
         try:
             self._target.parent.mkdir(parents=True, exist_ok=True)

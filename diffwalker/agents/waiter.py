@@ -54,7 +54,7 @@ def wait_for_note(room: sqlite3.Connection, event: events.HookEvent) -> bool:
 
 
 def _can_be_woken(event: events.HookEvent) -> bool:
-    """`claude -p` does not exit while a waiter lives, so only Claude Code's own terminal screen gets one."""
+    """Whether a harness can have a waiter. `claude -p` cannot, since it does not exit while one lives."""
     if event.harness == "claude":
         return os.environ.get("CLAUDE_CODE_ENTRYPOINT") == "cli"
     return event.harness != "copilot"  # It runs Claude Code's hooks, but would wait for this one to end.
@@ -114,7 +114,10 @@ class Transcript:
 
 
 def _interruption(line: bytes) -> float | None:
-    """A file that the agent read can hold the same words, so they count only as a message of their own."""
+    """The time of the interruption that a line of the transcript records, if it records one.
+
+    A file that the agent read can hold the same words, so they count only as a message of their own.
+    """
     try:
         entry = json.loads(line)
         from_operator = entry["type"] == "user" and not entry.get("isSidechain")

@@ -38,8 +38,9 @@ _TEST_BLOCK = re.compile(r"(describe|context|it|test)(\.\w+)?[ (]\s*[\"'`]")
 
 
 class _Language(NamedTuple):
-    """`definition` is given where the rules for languages with braces do not fit.
+    """How to find definitions in a language.
 
+    `definition` is given where the rules for languages with braces do not fit.
     `skipped` lines open no block: comments, directives, labels and the word that ends a here-document.
     """
 
@@ -132,7 +133,10 @@ def _definition(lines: Sequence[str], index: int, language: _Language) -> str:
 
 
 def _starting_depth(lines: Sequence[str], index: int, language: _Language) -> int:
-    """A line that closes a block is inside it. A label or a directive at the margin says nothing about its depth."""
+    """The indentation at `index`, below which a line above opens a block around it.
+
+    A line that closes a block is inside it. A label or a directive at the margin says nothing about its depth.
+    """
     for line in lines[index : index + 5]:
         text = line[:_MOST_COLUMNS].strip()
         if text.startswith(("{", "}", ")", "]")) or text == "end":
@@ -171,7 +175,7 @@ def _indent(line: str) -> int:
 
 
 def _markdown_heading(lines: Sequence[str], index: int) -> str:
-    """Read from the top, since only so can we know whether a line is in a fenced block."""
+    """The last heading above a line. We read from the top, to know which lines are in fenced blocks."""
     found = previous = ""
     fence = "---" if lines and lines[0].rstrip() == "---" else ""  # Front matter.
     for whole_line in lines[1 if fence else 0 : index]:

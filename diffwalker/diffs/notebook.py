@@ -28,7 +28,7 @@ class _Located(str):
 
 
 def notebook_text(body: bytes) -> NotebookText | None:
-    """None if the body is no notebook that we can read, as in the middle of a merge conflict."""
+    """A notebook as text, or None if we cannot read it, as in the middle of a merge conflict."""
     if not body:
         return NotebookText(b"", [])
     try:
@@ -63,7 +63,10 @@ def _parse(text: str) -> Any:
 
 
 def _cell_lines(cell: Any) -> Iterator[tuple[str, int]]:
-    """Cells are not numbered, or inserting one would change all those after it."""
+    """A cell's lines, each with its line in the file.
+
+    Cells are not numbered, or inserting one would change all those after it.
+    """
     kind = cell["cell_type"]
     yield f"{CELL_MARK} [{' '.join(kind.split())}]", kind.line
     source = cell["source"]

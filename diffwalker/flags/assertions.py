@@ -93,6 +93,7 @@ _ERROR = re.compile(r"raises|Raises|Throw|raise_error|\.(Equal)?Error(Is|As|Cont
 _NO_ERROR = re.compile(r"NotThrow|not\.toThrow|(not_to|to_not) raise_error|\.NoError\(")
 _TOLERANCE = re.compile(r"\b(?:abs|rel|[ar]tol|delta|abs_tol|rel_tol|epsilon) ?[=:] ?(\d+\.?\d*(?:e-?\d+)?)")
 _SAME_SUBJECT = 0.3
+_LONGEST_CODE = 1000
 
 
 def assertion_flags(
@@ -205,7 +206,7 @@ def _is_weaker_condition(old: Match, new: Match) -> bool:
 
 
 def _code(match: Match) -> str:
-    return on_one_line(match.source.part("code", match.lines))[:1000]
+    return on_one_line(match.source.part("code", match.lines))[:_LONGEST_CODE]
 
 
 def _strength(code: str) -> Strength | None:

@@ -44,7 +44,7 @@ class Flag(NamedTuple):
 
 
 class RecordedFlag(NamedTuple):
-    """A flag whose line is one of the change `seq`. A write that is not recorded has no `seq`."""
+    """A flag with the change that raised it, in whose diff its line counts. An unrecorded write has no `seq`."""
 
     flag: Flag
     seq: int | None
@@ -64,5 +64,6 @@ class RecordedFlag(NamedTuple):
 
 
 def subject(*parts: str) -> frozenset[str]:
+    """The `subjects` of a flag that is about one thing, which these parts identify."""
     digest = hashlib.sha256("\0".join(parts).encode(errors="backslashreplace"))
     return frozenset({digest.hexdigest()[:16]})

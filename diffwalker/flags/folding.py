@@ -68,6 +68,7 @@ class Attributes:
                 self._read_line(folder, line.split())
 
     def value(self, kind: FoldKind, path: str) -> bool | None:
+        """Whether a path is marked as of this kind. None if no line names it."""
         for folder, paths, about, value in reversed(self._settings):
             if about == kind and path.startswith(folder) and paths.match_file(path.removeprefix(folder)):
                 return value
@@ -90,7 +91,7 @@ NO_ATTRIBUTES = Attributes({})
 
 
 class PackageChanges(NamedTuple):
-    """Each entry is a name with its versions, such as `rich 13.7 → 14.0`."""
+    """What changed in a lock file. Each entry is a name with its versions, such as `rich 13.7 → 14.0`."""
 
     added: list[str]
     removed: list[str]
@@ -103,6 +104,8 @@ class PackageChanges(NamedTuple):
 
 
 class Fold(NamedTuple):
+    """Why a file is shown as one line, and for a lock file what changed in it."""
+
     kind: FoldKind
     packages: PackageChanges | None = None
 
@@ -111,7 +114,7 @@ class Fold(NamedTuple):
 
 
 def fold(diff: FileDiff, attributes: Attributes = NO_ATTRIBUTES) -> Fold | None:
-    """None for a file that should be read. The caller must not fold one that has a flag."""
+    """How a file is folded, or None if it should be read. The caller must not fold one that has a flag."""
     kind = fold_kind(diff, attributes)
     if kind is None:
         return None

@@ -24,14 +24,14 @@ _MOST_FILES_MOVED_TO = 50
 
 
 class _Loss(NamedTuple):
-    """`lines` count from 0, on the before side of the change that erased them."""
+    """One author's erased lines. They count from 0, on the before side of the change that erased them."""
 
     flag: Flag
     lines: list[int]
 
 
 class LostWorkFinder:
-    """Keeps its answers, each with what it depended on."""
+    """Finds the lost work in a session's changes. It keeps its answers, so a second search costs little."""
 
     def __init__(self, read: ReadBody, read_committed: ReadCommitted) -> None:
         self._read = read
@@ -42,7 +42,7 @@ class LostWorkFinder:
         self._still_erased: dict[int, tuple[int, set[int]]] = {}
 
     def find(self, changes: list[Change], files: list[list[Change]]) -> list[RecordedFlag]:
-        """`files` has the same changes, as the versions of each file. Both are oldest first."""
+        """The flags for `changes`. `files` has the same changes, by file. Both are oldest first."""
         batches = {batch: list(group) for batch, group in groupby(changes, key=lambda change: change.batch.id)}
         self._losses = {change.seq: self._losses[change.seq] for change in changes if change.seq in self._losses}
         return [found for versions in files for found in self._find_in_file(versions, batches)]
@@ -103,7 +103,10 @@ def _may_erase(change: Change) -> bool:
 
 
 def _is_own_work(change: Change) -> bool:
-    """Not brought in by git, and by one author. One whom we cannot name is most often the operator, in an editor."""
+    """Whether a change has one author, and was not brought in by git.
+
+    An author whom we cannot name counts, and is most often the operator in an editor.
+    """
     return change.batch.source != "git" and not change.batch.head_move and change.attribution.kind != "multi_owner"
 
 
@@ -118,7 +121,7 @@ def _added_lines(document: Document) -> list[str]:
 def _losses(
     change: Change, document: Document, history: LineHistory, safe: Collection[str], is_revert: bool
 ) -> list[_Loss]:
-    """One for each change whose lines were erased.
+    """What a change erased: one loss for each earlier change that wrote those lines.
 
     `safe` has the stripped lines that were committed or that moved to another file. Who wrote the lines from before
     the session is not known, so they count only if the change `is_revert` to the committed file.

@@ -27,6 +27,8 @@ class MoveEnd(NamedTuple):
 
 
 class Move(NamedTuple):
+    """Code that was removed in one place and added in another."""
+
     old: MoveEnd
     new: MoveEnd
 
@@ -43,10 +45,11 @@ class _Lines:
         return sum(map(str.isalnum, self.text[line][:200])) >= _DISTINCTIVE_LETTERS
 
     def can_move(self, line: int) -> bool:
-        """A diff often keeps a blank line or a brace in the middle of what moved."""
+        """Whether a line can be part of a move. A diff often keeps a blank line or a brace inside one."""
         return line in self.free or (line < len(self.text) and not self.is_distinctive(line))
 
     def take(self, paired: list[int]) -> MoveEnd:
+        """One end of a move, from the lines that were paired. Its lines are then no longer free."""
         lines = range(paired[0], paired[-1] + 1)
         changed = frozenset(line for line in lines if line in self.free).difference(paired)
         for line in lines:
@@ -55,7 +58,10 @@ class _Lines:
 
 
 def moved_code(diffs: Sequence[FileDiff]) -> list[Move]:
-    """In the order of where it arrived. No line is in two moves, and code only indented where it stood is in none."""
+    """The moves in some diffs, in the order of their new places.
+
+    No line is in two moves, and code that was only indented where it stood is in none.
+    """
     removed: dict[str, list[tuple[_Lines, int]]] = defaultdict(list)
     for diff in diffs:
         old = _Lines(diff, "before")

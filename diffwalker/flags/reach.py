@@ -37,6 +37,7 @@ _SECRETS_FILE = re.compile(
 
 
 def reach_flag(diff: FileDiff) -> Flag | None:
+    """A flag for one of `AGENT_FILES` that was edited or renamed, unless the operator did it."""
     if diff.by_operator:
         return None
     what = _agent_file(diff.path)
@@ -56,7 +57,7 @@ def reach_flag(diff: FileDiff) -> Flag | None:
 
 
 def unrecorded_write_flag(path: str, write: str) -> Flag | None:
-    """For a file that an agent's tool wrote and we do not record. The path is absolute if it lies outside.
+    """A flag for a file that an agent's tool wrote and we do not record. The path is absolute if it lies outside.
 
     `write` tells this write from others, so that dismissing it does not cover the next.
     """

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def read_diffs(deltas: Sequence[Delta], read: ReadBody) -> list[FileDiff | None]:
-    """None for a file that is binary, too large or not in the store."""
+    """The diff of each delta, or None for a file that is binary, too large or not in the store."""
     bodies = {}
     for index, delta in enumerate(deltas):
         if comparable(delta.before, delta.after) and not is_too_large(delta):

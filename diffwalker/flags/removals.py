@@ -46,7 +46,7 @@ def find_removals(file: ChangedFile) -> Difference:
 
 
 def removal_flags(file: ChangedFile, own: Difference, everywhere: Difference) -> Iterator[Flag]:
-    # Lines that a flag already speaks for: the assertions of a removed test need none of their own.
+    # Old lines that already have a flag: the assertions of a removed test need none of their own.
     covered: set[int] = set()
     for match in own.lost_of(rules.TESTS + rules.CI_STEPS):
         file.check_time()
@@ -68,7 +68,7 @@ def removal_flags(file: ChangedFile, own: Difference, everywhere: Difference) ->
 
 
 def renamed_tests_flag(diff: FileDiff) -> Flag | None:
-    """For tests that were renamed to where no test runner looks, such as `test_a.py.bak`."""
+    """A flag for tests that were renamed to where no test runner looks, such as `test_a.py.bak`."""
 
     def holds_tests(path: str) -> bool:
         source = Source(path, diff.document.new, language_of(path))
@@ -81,6 +81,7 @@ def renamed_tests_flag(diff: FileDiff) -> Flag | None:
 
 
 def _matches(file: ChangedFile, source: Source, margin: int) -> Iterator[Match]:
+    """The matches near the edits. The sort of rule decides which lines a match takes in, and what its key is."""
     for rule, line, found in file.find(RULES, source, margin, margin):
         name = name_in(found).strip("`")
         if rule in rules.ROWS and not cases.is_in_table(source, line):
@@ -104,7 +105,7 @@ def _matches(file: ChangedFile, source: Source, margin: int) -> Iterator[Match]:
 
 
 def _was_rewritten(file: ChangedFile, match: Match, own: Difference, everywhere: Difference) -> bool:
-    """Whether a test or a step lives on under another name or in another place."""
+    """Whether a test or a step is still there, under another name or in another place."""
     in_place = file.in_place_of(match, own.gained_of((match.rule,)))
     if match.rule in rules.CI_STEPS and any(new.name == match.name for new in everywhere.gained_of(rules.CI_STEPS)):
         return True

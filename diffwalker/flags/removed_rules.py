@@ -53,7 +53,7 @@ ASSERTIONS = (
          ('a.bats: [ "$status" -eq 0 ]', "test/a.sh: run || fail 'no'"), where="tests"),
 )
 
-# Only for telling whether they were made weaker: the call inside speaks for one that is removed.
+# Only for telling whether they were made weaker: one that is removed is flagged by the call inside it.
 GO_CONDITIONS = (
     Rule("test", _ASSERTION, "go", r"^\t*+if .{1,300} \{\n\s{0,40}t\.(Error|Fatal)",
          ('a_test.go: if got != want {\n\tt.Fatal("no")\n}',), where="tests"),

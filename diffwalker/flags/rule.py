@@ -14,8 +14,9 @@ CODE = "python javascript go rust java csharp ruby shell c"
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """An example is a file's name, a colon, a space and its text. The pattern must not match `counterexamples`.
+    """A pattern that raises a flag, and where it applies.
 
+    An example is a file's name, a colon, a space and its text. The pattern must not match `counterexamples`.
     So that no text can make a pattern slow, give each repetition that follows another an upper bound.
     """
 
@@ -44,6 +45,7 @@ class Rule:
         return bool(re.search(r"\\[sn]", re.sub(r"\[\^[^\]]*\]", "", self.pattern)))
 
     def reads(self, source: Source) -> bool:
+        """Whether the rule applies to any part of a file."""
         if self.where == "outside tests" and source.is_test_file:
             return False
         if self.where == "tests" and not source.has_tests:
@@ -51,6 +53,7 @@ class Rule:
         return not self.languages or source.language in self.languages.split()
 
     def holds_at(self, source: Source, line: int) -> bool:
+        """Whether the rule applies to a line of a file that it reads."""
         if self.within and not re.search(self.within, f"{source.path} {source.section(line)}"):
             return False
         return self.where == "anywhere" or source.is_test(line) == (self.where == "tests")

@@ -16,6 +16,8 @@ _EXAMPLE = "[[flags.patterns]], then pattern = 'console\\.log' and reason = \"De
 
 
 class UserPattern(NamedTuple):
+    """One entry of `flags.patterns`."""
+
     regex: "Pattern[str]"  # Not `re`, which cannot be stopped once a pattern has begun to backtrack.
     reason: str
     kind: Kind
@@ -25,6 +27,8 @@ class UserPattern(NamedTuple):
 
 @dataclass(frozen=True)
 class FlagSettings:
+    """The `[flags]` table, parsed."""
+
     off: frozenset[Kind] = frozenset()
     exempt: Mapping[Kind, "GitIgnoreSpec"] = field(default_factory=dict)
     patterns: tuple[UserPattern, ...] = ()

@@ -10,7 +10,7 @@ from diffwalker.flags.repeats import repeated_edits
 
 
 class Noise(NamedTuple):
-    """No file with a flag is in `folds` or `repeats`."""
+    """What a reader can pass over. No file with a flag is in `folds` or `repeats`."""
 
     folds: dict[str, Fold]
     repeats: list[list[str]]
@@ -18,6 +18,8 @@ class Noise(NamedTuple):
 
 
 class Triage(NamedTuple):
+    """A changeset's flags and its noise."""
+
     flags: list[Flag]
     unfinished: list[str]  # The paths that were too large or too slow to search to the end.
     noise: Noise

@@ -82,6 +82,8 @@ class Turn(NamedTuple):
 
 
 class Attribution(NamedTuple):
+    """Who is credited with a change, and how we know."""
+
     kind: AttributionKind
     agent: str | None = None
     tool_call_id: str | None = None

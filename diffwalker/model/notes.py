@@ -46,7 +46,7 @@ class Target(NamedTuple):
 
     @property
     def is_wide(self) -> bool:
-        """About many files: `path` is then the folder that holds them all, and `seq` their last change."""
+        """Whether it is about many files. `path` is then the folder that holds them, and `seq` their last change."""
         return self.path.endswith("/")
 
     @property

@@ -15,6 +15,8 @@ class RoomState(NamedTuple):
 
 
 class SessionInfo(NamedTuple):
+    """A session's identity and its totals."""
+
     session_id: str
     workspace: str
     started_at: float
@@ -41,7 +43,7 @@ StopReason = Literal["quit", "stopped", "idle", "room gone", "workspace gone", "
 
 
 class WriterStatus(NamedTuple):
-    """`reason` is why no writer runs, and `killed` if it never got to say."""
+    """Whether a writer runs. If none does, `reason` says why, and is `killed` if the last one never got to say."""
 
     alive: bool
     pid: int | None = None

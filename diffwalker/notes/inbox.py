@@ -90,7 +90,7 @@ def _hinted_harnesses() -> set[str]:
 
 
 def _caller(room: sqlite3.Connection, workspace: Path) -> str | None:
-    """A nested agent inherits its parent's variables, so the member seen last is the one."""
+    """The member that our environment names. A nested agent inherits its parent's, so the one seen last wins."""
     agents, harnesses = _hinted_agents(), _hinted_harnesses()
     for member in members_of(room, workspace, time.time()):
         if member.agent_id in agents or (member.active and member.harness in harnesses):

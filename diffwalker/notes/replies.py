@@ -24,7 +24,10 @@ class ReplyCollector:
         self._stick_activity: dict[str, tuple[int, int]] = {}
 
     async def from_builtin_room(self) -> bool:
-        """Returns whether there was news. `diffwalker reply` writes here, whichever room the note went through."""
+        """Record what is new in the built-in room, and return whether anything was.
+
+        `diffwalker reply` writes there, whichever room the note went through.
+        """
         threads = self._threads
         await threads.refresh()
         if not threads.messages:
@@ -45,7 +48,7 @@ class ReplyCollector:
         return had_news
 
     async def from_talking_stick(self) -> bool:
-        """Returns whether there was news."""
+        """Record what is new in Talking Stick's rooms, and return whether anything was."""
         threads = self._threads
         await threads.refresh()
         had_news = False

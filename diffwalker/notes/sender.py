@@ -203,7 +203,7 @@ class NoteSender:
         return reasons
 
     async def _deliver_due(self) -> float | None:
-        """Returns the seconds until the next attempt, if anything is still pending."""
+        """Send the notes that are due. Returns the seconds until the next attempt, if any is still pending."""
         pending = await self._store.pending()
         if not pending or await asyncio.to_thread(self._store.was_reset):
             return None
@@ -289,7 +289,7 @@ class NoteSender:
         return messages
 
     async def _default_route(self, audience: Audience, target: Target, reply_to: str | None) -> Route:
-        """A reply is for the agent in its thread, and any other note for the author of its lines."""
+        """The route to the agent in a reply's thread, or for any other note to the author of its lines."""
         now = time.time()
         thread = self._threads.threads.get(reply_to or "")
         if thread:

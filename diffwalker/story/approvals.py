@@ -37,7 +37,7 @@ class Approvals:
         self._examined: set[int] = set()  # An agent can wait for hours, so each process is looked at only once.
 
     def look(self) -> bool:
-        """Whether one of them has started."""
+        """Look at the new processes, and return whether one of the waiting commands has started."""
         if not self._asked or not os.path.isdir("/proc"):
             return False
         pids = {int(name) for name in os.listdir("/proc") if name.isdigit()}

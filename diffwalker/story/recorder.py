@@ -134,7 +134,7 @@ class StoryRecorder:
             reports.set_keeps_prompts(room, str(self._workspace), self._settings.keep_prompts)
 
     def _read_news(self) -> _News | None:
-        """None if nothing has happened. Blocking."""
+        """What the room and the reflog have that is new, or None if nothing has happened. Blocking."""
         commits, reflog_bytes = self._reflog.commits_after(self._reflog_bytes)
         has_process_news = any(map(has_ended, self._processes)) or self._approvals.look()
         if not (self._room_commits.changed() or self._has_failed or has_process_news):
@@ -186,7 +186,7 @@ class StoryRecorder:
         known = {path for path in inside if await self._journal.rows(query, (storable(path),))}
         if known == inside:
             return known
-        discovery = Discovery(self._workspace, self._settings.max_files, own_paths=lambda: [])
+        discovery = Discovery(self._workspace, self._settings.max_files, own_paths=list)
         return known.union(await asyncio.to_thread(discovery.admitted, inside - known))
 
     def _entry(self, received: ReceivedReport) -> NewEntry:
@@ -210,7 +210,7 @@ class StoryRecorder:
         return NewEntry(entry, turn, is_command and is_test(report.text, self._settings.test_commands))
 
     async def _commit_entry(self, commit: Commit) -> NewEntry:
-        """A commit belongs to the agent that alone had a git command running when it was made."""
+        """A commit's entry. It is credited to the agent that alone had a git command running when it was made."""
         entry = StoryEntry(commit.id, "commit", commit.at, masked_start(commit.subject, _LONGEST_SUBJECT))
         running = await entries_where(
             self._journal,

@@ -13,7 +13,7 @@ class UnavailableError(Exception):
 
 
 class Bodies:
-    """`read` has the signature of `Blobs.read`, so a diff can be drawn from here. Blocking."""
+    """The bytes of versions, stored or not. `read` is like `Blobs.read`, so a diff can be drawn from here. Blocking."""
 
     def __init__(self, read_stored: ReadBody) -> None:
         self._read_stored = read_stored

@@ -96,7 +96,7 @@ class Plan(NamedTuple):
 
 
 def undo_steps(target: Target, changes: Sequence[Change], disk: Survey, bodies: Bodies) -> list[Step]:
-    """`changes` are all those after `target.starts_after`."""
+    """The steps that undo a target. `changes` are all those after `target.starts_after`."""
     files = reversals(changes, {change.seq for change in changes if target.chooses(change)})
     if target.path:
         files = _narrowed(files, target.path)
@@ -169,7 +169,7 @@ def _reversal_steps(files: Iterable[Reversal], disk: Survey, bodies: Bodies, adj
 
 
 def _narrowed(files: list[Reversal], pattern: str) -> list[Reversal]:
-    """A file is meant under any name that it has had since. A whole path means that file alone."""
+    """The files that a pattern matches, under any name that they have had. A whole path means that file alone."""
 
     def names(file: Reversal) -> set[str]:
         return {file.path, *(state.path for run in file.runs for transition in run for state in transition)}
@@ -219,7 +219,7 @@ def _steps_to(wanted: FileState, present: FileState, changes: Sequence[Change], 
 
 
 def needs_body(present: Version | None, result: Version) -> bool:
-    """A file that only moves or changes its mode is not written, so it needs no stored bytes."""
+    """Whether the result has to be written. A file that only moves or changes its mode needs no stored bytes."""
     return present is None or present.sha256 != result.sha256 or (present.mode == SYMLINK) != (result.mode == SYMLINK)
 
 
@@ -243,7 +243,7 @@ def _with_room(steps: list[Step], disk: Survey) -> list[Step]:
 
 
 def _obstacle(step: Step, disk: Survey, leaving: Collection[str], claimed: set[str]) -> str | None:
-    """`claimed` gathers the paths that steps create, and their folders with a slash."""
+    """Why a step cannot be taken. `claimed` gathers the paths that steps create, and their folders with a slash."""
     if step.present is not None:
         use: Use = "rewrite" if step.result and step.drops_content else "remove"
         reason = disk.obstacle(step.source or step.path, use, leaving)

@@ -15,7 +15,10 @@ _FORMAT = 1
 
 
 class UndoRecord(NamedTuple):
-    """`last_seq` is the journal's last change before the undo. `saved` names copies of replaced bytes, by hash."""
+    """What one undo did.
+
+    `last_seq` is the journal's last change before the undo. `saved` names copies of replaced bytes, by hash.
+    """
 
     title: str
     last_seq: int
@@ -32,6 +35,8 @@ def transitions_of(steps: Iterable[Step]) -> list[Transition]:
 
 
 class UndoRecords:
+    """The numbered files in a store's `undos` folder."""
+
     def __init__(self, store: Path) -> None:
         self._folder = store / "undos"
 

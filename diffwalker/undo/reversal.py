@@ -21,6 +21,8 @@ class FileState(NamedTuple):
 
 
 class Transition(NamedTuple):
+    """One file going from one state to another, by a change or by an undo."""
+
     before: FileState
     after: FileState
 
@@ -48,7 +50,7 @@ def by_file(changes: Iterable[Change]) -> list[list[Change]]:
 
 
 def reversals(changes: Sequence[Change], chosen: Collection[int]) -> list[Reversal]:
-    """One for each file with a chosen change. `changes` are all that were made from the first chosen one on."""
+    """A reversal for each file with a chosen change. `changes` are all from the first chosen one on."""
     latest = {change.path: change for change in changes}
     found = []
     for file in by_file(changes):

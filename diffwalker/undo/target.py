@@ -13,8 +13,9 @@ _RANGE = re.compile(r"\s*([0-9]{1,18})(?:-([0-9]{1,18}))?\s*")
 
 
 class Target(NamedTuple):
-    """One of `seqs`, `turn`, `agent` and `since` chooses changes. `path` narrows them, and lines narrow one file.
+    """What to undo.
 
+    One of `seqs`, `turn`, `agent` and `since` chooses changes. `path` narrows them, and lines narrow one file.
     Lines count from 0 in the diff of the chosen changes: `lines` on its after side, `old_lines` on its before side.
     """
 
@@ -41,7 +42,7 @@ class Target(NamedTuple):
 
     @property
     def starts_after(self) -> int:
-        """No change up to this one is chosen."""
+        """The number of a change that comes before all the chosen ones."""
         return min(seqs.start for seqs in self.seqs) - 1 if self.seqs else self.since or 0
 
     def chooses(self, change: Change) -> bool:
@@ -56,7 +57,7 @@ class Target(NamedTuple):
 
     @property
     def words(self) -> str:
-        """Such as `turn 3 in src/`."""
+        """The target in words, such as `turn 3 in src/`."""
         if self.seqs:
             several = len(self.seqs) > 1 or len(self.seqs[0]) > 1
             words = f"{'changes' if several else 'change'} {_typed(self.seqs)}"

@@ -35,7 +35,7 @@ async def own_deltas(timeline: Timeline, deltas: Sequence[Delta], turn: int, bod
 
 
 def separate(deltas: Sequence[Delta], changes: Sequence[Change], own: Target, bodies: Bodies) -> list[OwnDelta]:
-    """`changes` are everybody's, from the first behind the deltas to the last. Blocking."""
+    """The deltas with only `own`'s lines. `changes` are everybody's, over the time that the deltas span. Blocking."""
     files = {change.seq: file for file in by_file(changes) for change in file}
     found = []
     for delta in deltas:

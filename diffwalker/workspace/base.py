@@ -57,7 +57,7 @@ class Conversion(NamedTuple):
 
 
 def read_branch(root: Path, revision: str) -> Branch:
-    """Raises `WalkError` if there is no telling what HEAD has done since it left `revision`."""
+    """The commits since HEAD left `revision`. Raises `WalkError` if they cannot be told, or are too many."""
     checkout = Checkout.at(root)
     if checkout is None:
         raise WalkError(f"{root} is not a git checkout, so it has no {revision}.", "Leave out --base.")
@@ -167,7 +167,7 @@ def conversions(root: Path, paths: Collection[str]) -> dict[str, Conversion]:
 
 
 def sizes_of(root: Path, object_ids: Collection[str]) -> dict[str, int]:
-    """Raises `WalkError` for an object that a partial clone has not fetched."""
+    """The size of each object. Raises `WalkError` for one that a partial clone has not fetched."""
     asked = "".join(f"{object_id}\n" for object_id in object_ids).encode()
     answers = [line.split() for line in workspace_git(root, "cat-file", "--batch-check", stdin=asked).splitlines()]
     if any(answer[-1] == b"missing" for answer in answers):

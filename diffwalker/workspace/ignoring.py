@@ -105,10 +105,8 @@ class PlainRules:
                 folder = parent_of(folder)
             patterns = in_force[folder]
             for folder in reversed(unknown):
-                if patterns is None or ignores(patterns, folder):
-                    patterns = None
-                else:
-                    patterns = self._patterns(folder) + patterns
+                if patterns is not None:
+                    patterns = None if ignores(patterns, folder) else self._patterns(folder) + patterns
                 in_force[folder] = patterns
             return patterns is None or ignores(patterns, entry)
 

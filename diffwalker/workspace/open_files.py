@@ -10,7 +10,10 @@ _CLOCK_SLACK = 0.02  # File times come from a coarser clock than ours.
 
 
 class OpenFiles:
-    """For files whose opening we could not have seen: in a new folder, at the baseline, or while polling. Blocking."""
+    """Finds the files under a root that are open for writing. Blocking.
+
+    It is for files whose opening we could not have seen: in a new folder, at the baseline, or while polling.
+    """
 
     def __init__(self, root: str) -> None:
         self._prefix = os.path.join(root, "")

@@ -45,7 +45,7 @@ class RealFolders:
         self._known = {"": True}
 
     def includes(self, folder: str) -> bool:
-        """Raises `OSError` for a folder that is not there."""
+        """Whether a folder is one of them. Raises `OSError` if it is not there."""
         unknown = []
         while folder not in self._known:
             unknown.append(folder)

@@ -33,7 +33,10 @@ log = logging.getLogger(__name__)
 
 
 class FileEdit(NamedTuple):
-    """The file at `source`, if any, gives way to `result` at `path`, if any. With no `body`, its bytes stay."""
+    """One file to write, move or delete.
+
+    The file at `source`, if any, is replaced by `result`, if any, at `path`. With no `body`, its bytes stay.
+    """
 
     source: str | None
     path: str
@@ -55,7 +58,10 @@ class _Operation(NamedTuple):
 
 
 class Job:
-    """One at a time for a workspace. `details` are the caller's, kept for whoever completes the job after a kill."""
+    """A set of edits to the operator's files. A workspace has one job at a time.
+
+    `details` are the caller's, kept for whoever completes the job after a kill.
+    """
 
     def __init__(self, root: Path, classifier: Classifier, file: Path, details: dict[str, Any]) -> None:
         self._root = root
@@ -71,6 +77,7 @@ class Job:
 
     @classmethod
     def interrupted(cls, root: Path, classifier: Classifier, file: Path) -> Self | None:
+        """The job that a killed process left behind, if there is one."""
         for stage in (_PREPARING, _CLEARING, _PLACING):
             try:
                 written = json.loads(file.with_suffix(stage).read_bytes())
@@ -115,7 +122,7 @@ class Job:
         self.forget()
 
     def complete(self) -> dict[str, str]:
-        """Returns the files that were left alone, with the reason. Follow with `forget`."""
+        """Carry out a prepared job. Returns the files that were left alone, with the reason. Follow with `forget`."""
         self._reader, self._real_folders = FileReader(str(self._root), self._classifier), {""}
         if self._stage != _PLACING:
             self._advance(_CLEARING)

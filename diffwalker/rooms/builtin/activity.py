@@ -154,7 +154,7 @@ class Activity:
             self._insert_call(call_id, _BACKGROUND, SHELL, [], self._now - _REPORT_SECONDS, None)
 
     def end_background_call(self, call_id: str) -> bool:
-        """Whether there was such a call."""
+        """End a command that ran in the background, and return whether there was such a call."""
         query = f"UPDATE tool_calls SET ended_at = ?, updated_at = ? WHERE {_OPEN} AND call_id = ?"
         return self._room.execute(query, (self._now, self._now, *self._who, storable(call_id))).rowcount > 0
 
@@ -164,11 +164,11 @@ class Activity:
         self._room.execute(query, (*self._who, storable(call_id or pairing)))
 
     def hold_open_calls(self) -> None:
-        """At a permission prompt. A refusal is never reported, so these calls count again only if they end."""
+        """Mark the open calls as waiting for permission. They do not count as running: a refusal is never told."""
         self._room.execute(f"UPDATE tool_calls SET asking = 1 WHERE {_OPEN_IN_FOREGROUND}", self._who)
 
     def release_held_calls(self) -> None:
-        """The operator has answered, so the calls that waited for that run from now on."""
+        """Mark the calls that waited for permission as running from now on."""
         query = f"UPDATE tool_calls SET asking = 0, started_at = ? WHERE {_OPEN} AND asking"
         self._room.execute(query, (self._now - _REPORT_SECONDS, *self._who))
 
@@ -220,7 +220,7 @@ def living_processes(room: sqlite3.Connection, workspace: str) -> dict[str, str]
 
 
 def end_dead_agents(room: sqlite3.Connection, workspace: str, now: float) -> None:
-    """A harness that is killed reports no end, and its notes have to pass to another agent."""
+    """Mark as ended the agents whose process has gone. A killed harness reports no end, and its notes must pass on."""
     if any(map(has_ended, living_processes(room, workspace).values())):
         with Transaction(room):
             for agent, process in living_processes(room, workspace).items():

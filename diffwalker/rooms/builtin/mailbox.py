@@ -26,8 +26,9 @@ _FOR_AGENT = f"""(recipient = :agent OR (
 
 
 class Message:
-    """`message` is the text for the agent; `shown` counts the characters of it that hooks have passed on.
+    """A note, a review or a notice in a mailbox.
 
+    `message` is the text for the agent; `shown` counts the characters of it that hooks have passed on.
     An `abandoned` note was claimed by a process that never finished with it, so it may have been written out already.
     """
 
@@ -49,12 +50,14 @@ class Message:
 
 
 class Mailbox:
+    """The messages for the agents of one workspace."""
+
     def __init__(self, room: sqlite3.Connection, workspace: str) -> None:
         self._room = room
         self._workspace = storable(workspace)
 
     def post(self, note: Message, session_id: str, pinned: bool, now: float) -> None:
-        """Posting an id again changes nothing. A `pinned` note is for its recipient alone, even one that has left."""
+        """Add a message, unless its id is there. A `pinned` one is for its recipient alone, even one that has left."""
         recipient = note.recipient and storable(note.recipient)
         self._room.execute(
             """INSERT OR IGNORE
@@ -115,14 +118,14 @@ class Mailbox:
         )
 
     def mark_shown(self, note_id: str, agent_id: str, shown: int) -> None:
-        """An agent has had the start of a long note, so the rest is for that agent too."""
+        """Record that an agent has had the start of a long note. The rest is then for that agent too."""
         self._room.execute(
             "UPDATE notes SET shown = ?, recipient = ?, nudged = 0, claimed_by = NULL WHERE note_id = ?",
             (shown, storable(agent_id), note_id),
         )
 
     def claim_wake(self, note_id: str) -> bool:
-        """True only the first time, so that a note wakes one agent, once."""
+        """Whether a note may wake an agent. True only the first time, so that it wakes one agent, once."""
         due = "WHERE note_id = ? AND NOT nudged"
         # Looking first spares the write lock, for waiters ask again and again.
         if not self._room.execute(f"SELECT 1 FROM notes {due}", (note_id,)).fetchall():

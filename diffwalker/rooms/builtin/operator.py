@@ -33,7 +33,7 @@ def operator_edit(workspace: Path, paths: list[str], title: str | None = None) -
 
 
 def in_room(work: Callable[[sqlite3.Connection], _Result]) -> _Result | None:
-    """None if the room cannot be used, which is not worth failing an edit for. Blocking."""
+    """Do some work in the room. None if the room cannot be used, which is not worth failing an edit for. Blocking."""
     try:
         with closing(open_room(timeout=1)) as room:
             room.execute("PRAGMA synchronous = NORMAL")

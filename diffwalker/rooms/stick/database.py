@@ -48,6 +48,8 @@ class StickRoomRow(NamedTuple):
 
 
 class StickMessage(NamedTuple):
+    """A message in a room. `recipient` is None if it is for everybody."""
+
     event_seq: int
     event_id: str
     sender: str
