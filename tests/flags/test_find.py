@@ -42,6 +42,13 @@ def test_a_labelled_edit_raises_its_flag_however_its_lines_end(case):
     assert find_flags(diffs).flags == flags
 
 
+def test_a_flag_for_the_whole_file_comes_before_one_on_its_first_line():
+    tests = b"def test_a():\n    assert f()\n"
+    diff = FileDiff("a.py", Document.compare(tests, b"import a  # noqa\n" + tests), rename_from="test_a.py")
+
+    assert [(flag.kind, flag.line) for flag in find_flags([diff]).flags] == [("test", None), ("suppression", 1)]
+
+
 def test_a_flag_points_to_the_line_that_came_or_went():
     text = """--- tests/test_a.py
  def test_a():
