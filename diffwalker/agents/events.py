@@ -98,7 +98,7 @@ class Call:
         self.command = text(arguments, "command") if kind == SHELL else ""
         self.in_background = kind == SHELL and bool(text(response, "backgroundTaskId"))
         self.id = text(payload, "tool_use_id")[:_LONGEST_ID] or None
-        self.folder = next(iter(_absolute(cwd, [text(arguments, key) for key in _FOLDER_KEYS])), cwd)
+        self.folder = _first_absolute(cwd, [text(arguments, key) for key in _FOLDER_KEYS]) or cwd
         named = [text(field(response, "returnDisplay"), "filePath"), *_named_files(arguments)]
         self.files = _absolute(cwd, named) if kind == EDIT else []
         # Without an id, a call's end is known by its target. The rest of an edit can change at a permission prompt.
@@ -123,7 +123,7 @@ class HookEvent:
         self.agent = agent_id(harness, self.session)
         self.cwd = cwd
         self.prompt = text(payload, "prompt")
-        self.transcript = "".join(_absolute(cwd, [text(payload, "transcript_path")]))
+        self.transcript = _first_absolute(cwd, [text(payload, "transcript_path")])
         self.from_subagent = bool(text(payload, "agent_id"))
         call_kind = WRITING_TOOLS[harness].get(text(payload, "tool_name"))
         self.call = Call(call_kind, payload, cwd) if call_kind and kind in (BEFORE_TOOL, AFTER_TOOL, REFUSED) else None
@@ -135,7 +135,7 @@ class HookEvent:
 
 
 def parse(hook_file: str, payload: object) -> HookEvent | None:
-    """None for anything that is not an event we act on."""
+    """The event in a hook's payload, or None for anything that we do not act on."""
     harness = _harness_at_work(hook_file, payload)
     name = text(payload, "hook_event_name")
     cwd = text(payload, "cwd")
@@ -153,7 +153,7 @@ def parse(hook_file: str, payload: object) -> HookEvent | None:
 
 
 def _harness_at_work(hook_file: str, payload: object) -> str:
-    """Copilot CLI and Cursor also run the hooks in Claude Code's settings."""
+    """The harness that sent a payload. Copilot CLI and Cursor also run the hooks in Claude Code's settings."""
     if hook_file != "claude":
         return hook_file
     if field(payload, "cursor_version") or field(payload, "conversation_id"):
@@ -178,6 +178,12 @@ def _named_files(arguments: object) -> list[str]:
 
 def _absolute(cwd: str, names: list[str]) -> list[str]:
     return list(dict.fromkeys(os.path.join(cwd, name) for name in names if _is_path(name)))
+
+
+def _first_absolute(cwd: str, names: list[str]) -> str:
+    """The first name that is a path, made absolute. Empty if none is."""
+    paths = _absolute(cwd, names)
+    return paths[0] if paths else ""
 
 
 def _is_path(name: str) -> bool:

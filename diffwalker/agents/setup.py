@@ -16,6 +16,7 @@ from diffwalker.agents.harnesses import OWN_FILE_MARKS, PROJECT_FILES, hooks_for
 from diffwalker.checkout import Checkout
 from diffwalker.errors import UsageError, WalkError
 from diffwalker.git import workspace_git
+from diffwalker.workspace.worktrees import worktrees_of
 
 
 class UnreadableSettingsError(WalkError):
@@ -80,7 +81,7 @@ class SettingsFile(ABC):
             ) from error
 
     def install(self) -> bool:
-        """Whether anything had to change."""
+        """Add what is ours to the file, and return whether anything had to change."""
         text = self.preview()
         if text == self._read():
             return False
@@ -95,7 +96,7 @@ class SettingsFile(ABC):
         return True
 
     def remove(self) -> bool:
-        """Whether there was anything of ours."""
+        """Take what is ours out of the file, and return whether there was anything."""
         text = self.preview(remove=True)
         if text == self._read():
             return False
@@ -118,7 +119,7 @@ class SettingsFile(ABC):
             return ""
 
     def _write(self, text: str) -> None:
-        """In one step, because a running harness reloads the file."""
+        """Replace the file in one step, because a running harness reloads it."""
         draft = self._target.with_name(f".{self._target.name}.{os.getpid()}.tmp")
         try:
             self._target.parent.mkdir(parents=True, exist_ok=True)
@@ -204,7 +205,7 @@ def worktrees_without_hooks(harness: str, workspace: Path) -> int:
     checkout = Checkout.at(workspace)
     if checkout is None or HookFile(harness, None).is_installed():
         return 0
-    others = [root for root in _worktrees(checkout) if root != checkout.root and root.is_dir()]
+    others = [root for root in worktrees_of(checkout.common_dir) if root != checkout.root]
     return sum(not HookFile(harness, root).is_installed() for root in others)
 
 
@@ -216,10 +217,6 @@ def _our_program() -> list[str]:
 
 
 def _another_worktree_has(checkout: Checkout, file: Path) -> bool:
-    """All of a repository's worktrees share one exclude list."""
-    return any(Path(root, file.relative_to(checkout.root)).exists() for root in _worktrees(checkout))
-
-
-def _worktrees(checkout: Checkout) -> list[Path]:
-    listing = os.fsdecode(workspace_git(checkout.root, "worktree", "list", "--porcelain")).splitlines()
-    return [Path(line.removeprefix("worktree ")) for line in listing if line.startswith("worktree ")]
+    """Whether another worktree has the same file, and so still needs its line in the exclude list that they share."""
+    name = file.relative_to(checkout.root)
+    return any((root / name).exists() for root in worktrees_of(checkout.common_dir))

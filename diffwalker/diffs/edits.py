@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import AnyStr, NamedTuple
 
 from diffwalker.git import GitError, GitTimeoutError, shadow_git
+from diffwalker.model.changes import Side
 from diffwalker.text import narrowed
 
 log = logging.getLogger(__name__)
@@ -33,12 +34,23 @@ _too_hard: deque[bytes] = deque(maxlen=64)
 
 
 class Edit(NamedTuple):
-    """These old lines gave way to those new ones. Lines count from 0, and ends are exclusive."""
+    """A run of old lines and the new lines that replace it. Lines count from 0, and ends are exclusive."""
 
     old_start: int
     old_end: int
     new_start: int
     new_end: int
+
+    @property
+    def old_lines(self) -> range:
+        return range(self.old_start, self.old_end)
+
+    @property
+    def new_lines(self) -> range:
+        return range(self.new_start, self.new_end)
+
+    def lines(self, side: Side) -> range:
+        return self.old_lines if side == "before" else self.new_lines
 
 
 class Comparison(NamedTuple):
@@ -63,7 +75,8 @@ def readable(body: bytes) -> bytes:
 
 
 def count_lines(text: bytes) -> int:
-    return text.count(b"\n") + (not text.endswith(b"\n") and bool(text))
+    endings = text.count(b"\n")
+    return endings + 1 if text and not text.endswith(b"\n") else endings
 
 
 def added_and_removed(edits: Sequence[Edit]) -> tuple[int, int]:
@@ -120,7 +133,7 @@ class _Span(NamedTuple):
 
 def _differing_span(old: bytes, new: bytes) -> _Span:
     start = old.rfind(b"\n", 0, shared_start(old, new)) + 1
-    tail = shared_start(old[start:][::-1], new[start:][::-1])
+    tail = shared_end(old[start:], new[start:])
     ends = ((old, len(old) - tail), (new, len(new) - tail))
     if not all(end == start or text[end - 1 : end] == b"\n" for text, end in ends):
         # The shared end begins inside a line, which therefore differs.
@@ -154,6 +167,11 @@ def shared_start(one: AnyStr, other: AnyStr) -> int:
         middle = (low + high + 1) // 2
         low, high = (middle, high) if one[low:middle] == other[low:middle] else (low, middle - 1)
     return low
+
+
+def shared_end(one: AnyStr, other: AnyStr) -> int:
+    """The length of the end that two strings have in common."""
+    return shared_start(one[::-1], other[::-1])
 
 
 def likenesses(gone: Iterable[bytes], new: Iterable[bytes], least_percent: int) -> list[Likeness]:

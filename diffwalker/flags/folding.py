@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from diffwalker.flags.flag import FileDiff
+from diffwalker.text import some_of
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -66,7 +67,8 @@ class Attributes:
             for line in files[path].splitlines():
                 self._read_line(folder, line.split())
 
-    def say(self, kind: FoldKind, path: str) -> bool | None:
+    def value(self, kind: FoldKind, path: str) -> bool | None:
+        """Whether a path is marked as of this kind. None if no line names it."""
         for folder, paths, about, value in reversed(self._settings):
             if about == kind and path.startswith(folder) and paths.match_file(path.removeprefix(folder)):
                 return value
@@ -89,22 +91,21 @@ NO_ATTRIBUTES = Attributes({})
 
 
 class PackageChanges(NamedTuple):
-    """Each entry is a name with its versions, such as `rich 13.7 → 14.0`."""
+    """What changed in a lock file. Each entry is a name with its versions, such as `rich 13.7 → 14.0`."""
 
-    came: list[str]
-    went: list[str]
+    added: list[str]
+    removed: list[str]
     changed: list[str]
 
     def summary(self) -> str:
-        parts = []
-        for verb, entries in (("added", self.came), ("removed", self.went), ("changed", self.changed)):
-            if entries:
-                more = f" and {len(entries) - _NAMES_SHOWN:,} more" if len(entries) > _NAMES_SHOWN else ""
-                parts.append(f"{verb} {', '.join(entries[:_NAMES_SHOWN])}{more}")
+        lists = {"added": self.added, "removed": self.removed, "changed": self.changed}
+        parts = [f"{verb} {some_of(entries, _NAMES_SHOWN)}" for verb, entries in lists.items() if entries]
         return "; ".join(parts) or "same packages and versions"
 
 
 class Fold(NamedTuple):
+    """Why a file is shown as one line, and for a lock file what changed in it."""
+
     kind: FoldKind
     packages: PackageChanges | None = None
 
@@ -113,7 +114,7 @@ class Fold(NamedTuple):
 
 
 def fold(diff: FileDiff, attributes: Attributes = NO_ATTRIBUTES) -> Fold | None:
-    """None for a file that should be read. The caller must not fold one that has a flag."""
+    """How a file is folded, or None if it should be read. The caller must not fold one that has a flag."""
     kind = fold_kind(diff, attributes)
     if kind is None:
         return None
@@ -123,7 +124,7 @@ def fold(diff: FileDiff, attributes: Attributes = NO_ATTRIBUTES) -> Fold | None:
 
 def fold_kind(diff: FileDiff, attributes: Attributes = NO_ATTRIBUTES) -> FoldKind | None:
     path = diff.path
-    generated, vendored = attributes.say("generated", path), attributes.say("vendored", path)
+    generated, vendored = attributes.value("generated", path), attributes.value("vendored", path)
     if vendored or (vendored is None and _VENDORED.search(path)):
         return "vendored"
     if generated is False:

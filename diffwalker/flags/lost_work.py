@@ -13,7 +13,7 @@ from diffwalker.flags.matching import words_of
 from diffwalker.flags.reading import read_diffs
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import LineHistories, LineHistory, ReadBody
-from diffwalker.model.changes import Change, comparable
+from diffwalker.model.changes import Change, comparable, is_person
 from diffwalker.text import count
 
 # The content at a git revision of a path, or None if there is none. Blocking.
@@ -24,42 +24,44 @@ _MOST_FILES_MOVED_TO = 50
 
 
 class _Loss(NamedTuple):
-    """`lines` count from 0, on the before side of the change that erased them."""
+    """One author's erased lines. They count from 0, on the before side of the change that erased them."""
 
     flag: Flag
     lines: list[int]
 
 
 class LostWorkFinder:
-    """Keeps its answers, each with what it depended on."""
+    """Finds the lost work in a session's changes. It keeps its answers, so a second search costs little."""
 
     def __init__(self, read: ReadBody, read_committed: ReadCommitted) -> None:
         self._read = read
         self._lines = LineHistories(read)
         self._read_committed = read_committed
+        # By a change's number: what the answer depended on, and then the answer.
         self._losses: dict[int, tuple[int, list[_Loss]]] = {}
         self._still_erased: dict[int, tuple[int, set[int]]] = {}
 
     def find(self, changes: list[Change], files: list[list[Change]]) -> list[RecordedFlag]:
-        """`files` has the same changes, as the versions of each file. Both are oldest first."""
+        """The flags for `changes`. `files` has the same changes, by file. Both are oldest first."""
         batches = {batch: list(group) for batch, group in groupby(changes, key=lambda change: change.batch.id)}
         self._losses = {change.seq: self._losses[change.seq] for change in changes if change.seq in self._losses}
         return [found for versions in files for found in self._find_in_file(versions, batches)]
 
     def _find_in_file(self, versions: list[Change], batches: dict[int, list[Change]]) -> list[RecordedFlag]:
         found = []
-        credits = 0  # A hook's late event can change who is credited with any version so far.
         give_way()
+        # A hash of who is credited with each version so far. A hook's late event can change that, and so the losses.
+        attributions = 0
         authors: set[str | None] = set()
         for change in versions:
-            credits = hash((credits, change.attribution, change.batch))
+            attributions = hash((attributions, change.attribution, change.batch))
             if _may_erase(change):
-                if change.seq not in self._losses or self._losses[change.seq][0] != credits:
+                if change.seq not in self._losses or self._losses[change.seq][0] != attributions:
                     has_others = bool(authors - {change.attribution.agent})
                     losses = self._find_losses(change, versions, batches[change.batch.id], has_others)
-                    self._losses[change.seq] = credits, losses
+                    self._losses[change.seq] = attributions, losses
                 for flag, lines in self._losses[change.seq][1]:
-                    present = not (self._erased_now(change, versions)).isdisjoint(lines)
+                    present = not self._erased_now(change, versions).isdisjoint(lines)
                     found.append(RecordedFlag(flag, change.seq, change.attribution, present))
             if _is_own_work(change):
                 authors.add(change.attribution.agent)
@@ -96,12 +98,15 @@ class LostWorkFinder:
 
 def _may_erase(change: Change) -> bool:
     agent = change.attribution.agent
-    is_by_agent = agent is not None and not agent.startswith("human:")
+    is_by_agent = agent is not None and not is_person(agent)
     return is_by_agent and change.before is not None and change.removed != 0 and comparable(change.before, change.after)
 
 
 def _is_own_work(change: Change) -> bool:
-    """Not brought in by git, and by one author. One whom we cannot name is most often the operator, in an editor."""
+    """Whether a change has one author, and was not brought in by git.
+
+    An author whom we cannot name counts, and is most often the operator in an editor.
+    """
     return change.batch.source != "git" and not change.batch.head_move and change.attribution.kind != "multi_owner"
 
 
@@ -116,7 +121,7 @@ def _added_lines(document: Document) -> list[str]:
 def _losses(
     change: Change, document: Document, history: LineHistory, safe: Collection[str], is_revert: bool
 ) -> list[_Loss]:
-    """One for each change whose lines were erased.
+    """What a change erased: one loss for each earlier change that wrote those lines.
 
     `safe` has the stripped lines that were committed or that moved to another file. Who wrote the lines from before
     the session is not known, so they count only if the change `is_revert` to the committed file.
@@ -124,7 +129,7 @@ def _losses(
     # An old line that comes back over a newer one is no rewriting of it, however alike they are.
     fresh = set() if is_revert else set(history.written_by([change.seq], change.seq))
     new_words = {
-        edit: words_of("".join(document.new[line] for line in range(edit.new_start, edit.new_end) if line in fresh))
+        edit: words_of("".join(document.new[line] for line in edit.new_lines if line in fresh))
         for edit in document.edits
     }
     by_author: dict[Change | None, list[int]] = {}

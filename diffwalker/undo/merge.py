@@ -8,7 +8,7 @@ import operator
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise, takewhile
+from itertools import pairwise, takewhile, zip_longest
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
@@ -56,13 +56,13 @@ class _Stretch(NamedTuple):
     lines: list[bytes]
 
 
-def merge_values(base: _Value, present: _Value, wanted: _Value, clash: str) -> _Value:
+def merge_values(base: _Value, present: _Value, wanted: _Value, conflict: str) -> _Value:
     """The three-way merge of something that has no parts."""
     if present == base:
         return wanted
     if wanted in (base, present):
         return present
-    raise ConflictError(clash)
+    raise ConflictError(conflict)
 
 
 def merge_texts(base: bytes, present: bytes, wanted: bytes, adjacent: bool = False) -> bytes:
@@ -94,12 +94,17 @@ def _merge_far_apart(base: bytes, present: bytes, wanted: bytes) -> list[bytes] 
 
 
 def _changed_stretch(base: list[bytes], side: list[bytes]) -> _Stretch:
-    """Among repeated lines an edit could be in several places, and the stretch covers them all."""
-    head = sum(takewhile(bool, map(operator.eq, base, side)))
-    tail = sum(takewhile(bool, map(operator.eq, reversed(base), reversed(side))))
+    """The stretch from a side's first edit to its last."""
+    head, tail = _equal_lines(base, side), _equal_lines(base[::-1], side[::-1])
+    # Among repeated lines an edit could be in several places, and the stretch has to cover them all.
     shortest = min(len(base), len(side))
     head, tail = min(head, shortest - tail), min(tail, shortest - head)
     return _Stretch(head, len(base) - tail, side[head : len(side) - tail])
+
+
+def _equal_lines(one: list[bytes], other: list[bytes]) -> int:
+    """How many lines the two share at their start."""
+    return len(list(takewhile(bool, map(operator.eq, one, other))))
 
 
 def _merge_by_git(base: bytes, present: bytes, wanted: bytes) -> list[bytes]:
@@ -109,7 +114,7 @@ def _merge_by_git(base: bytes, present: bytes, wanted: bytes) -> list[bytes]:
             Path(folder, name).write_bytes(text)
         merged = shadow_git(folder, "merge-file", "--stdout", "--quiet", *files, accept=(0, *_CONFLICT_COUNTS))
     if (marker := merged.find(b"<<<<<<<")) >= 0:
-        raise _clash_at(merged.count(b"\n", 0, marker))
+        raise _conflict_at(merged.count(b"\n", 0, marker))
     return merged.split()
 
 
@@ -124,7 +129,7 @@ def _merge_by_edits(base: bytes, present: bytes, wanted: bytes) -> list[bytes]:
     ordered = sorted(replacements)
     for (start, end, _), (next_start, next_end, _) in pairwise(ordered):
         if next_start < end or (start, end) == (next_start, next_end):
-            raise _clash_at(next_start)
+            raise _conflict_at(next_start)
     merged = base.split()
     for start, end, replacement in reversed(ordered):
         merged[start:end] = replacement
@@ -133,16 +138,12 @@ def _merge_by_edits(base: bytes, present: bytes, wanted: bytes) -> list[bytes]:
 
 def _by_line(edit: Edit) -> list[Edit]:
     """An edit that keeps the number of lines is one edit for each line."""
-    length = edit.old_end - edit.old_start
-    if length != edit.new_end - edit.new_start:
+    if len(edit.old_lines) != len(edit.new_lines):
         return [edit]
-    return [
-        Edit(edit.old_start + step, edit.old_start + step + 1, edit.new_start + step, edit.new_start + step + 1)
-        for step in range(length)
-    ]
+    return [Edit(old, old + 1, new, new + 1) for old, new in zip(edit.old_lines, edit.new_lines, strict=True)]
 
 
-def _clash_at(line: int) -> ConflictError:
+def _conflict_at(line: int) -> ConflictError:
     return ConflictError(f"was edited since, near line {line + 1}")
 
 
@@ -161,11 +162,10 @@ def revert_lines(before: bytes, after: bytes, new: range | None, old: range | No
     done = 0
     for edit in edits:
         lines += later.lines[done : edit.new_start]
-        for step in range(max(edit.old_end - edit.old_start, edit.new_end - edit.new_start)):
-            old_line, new_line = edit.old_start + step, edit.new_start + step
-            if old_line < edit.old_end and old_line in returning:
+        for old_line, new_line in zip_longest(edit.old_lines, edit.new_lines):
+            if old_line is not None and old_line in returning:
                 lines.append(earlier.lines[old_line])
-            if new_line < edit.new_end and new_line not in dropped:
+            if new_line is not None and new_line not in dropped:
                 lines.append(later.lines[new_line])
         done = edit.new_end
     lines += later.lines[done:]
@@ -173,24 +173,27 @@ def revert_lines(before: bytes, after: bytes, new: range | None, old: range | No
 
 
 def _replaced_by(new: range, edits: Sequence[Edit]) -> set[int]:
-    """Old and new lines pair up from the top, as they do side by side. The last new line takes any left over."""
+    """The old lines that some new ones replaced.
+
+    Old and new lines pair up from the top, as they do side by side. An edit's last new line takes any left over.
+    """
     old: set[int] = set()
     touched = False
     for edit in edits:
-        if edit.new_start == edit.new_end and new.start < edit.new_start < new.stop:
-            old.update(range(edit.old_start, edit.old_end))
+        if not edit.new_lines and new.start < edit.new_start < new.stop:
+            old.update(edit.old_lines)
         for line in range(max(edit.new_start, new.start), min(edit.new_end, new.stop)):
             touched = True
             partner = edit.old_start + line - edit.new_start
             old.update(range(partner, edit.old_end if line == edit.new_end - 1 else min(partner + 1, edit.old_end)))
     if not (old or touched):  # Removed lines have no number of their own, so a neighbour's names them.
         for edit in edits:
-            if edit.new_start == edit.new_end and edit.new_start in (new.start, new.stop):
-                old.update(range(edit.old_start, edit.old_end))
+            if not edit.new_lines and edit.new_start in (new.start, new.stop):
+                old.update(edit.old_lines)
     return old
 
 
 def _with_endings(lines: list[str]) -> list[str]:
-    """What was a file's last line may have no ending, and must not run into a line that now follows it."""
+    """The lines with an ending on all but the last. What was a file's last line must not run into a new one."""
     ending = next((end for line in lines for end in ("\r\n", "\n", "\r") if line.endswith(end)), "\n")
     return [line if line.endswith(("\n", "\r")) else line + ending for line in lines[:-1]] + lines[-1:]

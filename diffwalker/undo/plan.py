@@ -96,7 +96,7 @@ class Plan(NamedTuple):
 
 
 def undo_steps(target: Target, changes: Sequence[Change], disk: Survey, bodies: Bodies) -> list[Step]:
-    """`changes` are all those after `target.starts_after`."""
+    """The steps that undo a target. `changes` are all those after `target.starts_after`."""
     files = reversals(changes, {change.seq for change in changes if target.chooses(change)})
     if target.path:
         files = _narrowed(files, target.path)
@@ -141,8 +141,8 @@ def restore_steps(change: Change, after: bool, later: Sequence[Change], disk: Su
     source = now_at if now_at in (old_path, change.path) else path
     changes = later if after else [change, *later]
     try:
-        moving = _look(source, disk, bodies)
-        standing = moving if source == path else _look(path, disk, bodies)
+        moving = _read_file(source, disk, bodies)
+        standing = moving if source == path else _read_file(path, disk, bodies)
         present = moving if moving.version else standing
         wanted = FileState(path, version and with_permissions(version, present.version, None))
         steps = _steps_to(wanted, present, changes or [change], bodies)
@@ -161,7 +161,7 @@ def _reversal_steps(files: Iterable[Reversal], disk: Survey, bodies: Bodies, adj
         try:
             if not all(change.visible for change in file.changes):
                 raise UnavailableError("was too large to be recorded, or unreadable")
-            present = FileState(file.path, None) if file.displaced else _look(file.path, disk, bodies)
+            present = FileState(file.path, None) if file.displaced else _read_file(file.path, disk, bodies)
             steps += _steps_to(reverse(file.runs, present, bodies, adjacent), present, file.changes, bodies)
         except (ConflictError, UnavailableError) as error:
             steps.append(_failed(file, error))
@@ -169,7 +169,7 @@ def _reversal_steps(files: Iterable[Reversal], disk: Survey, bodies: Bodies, adj
 
 
 def _narrowed(files: list[Reversal], pattern: str) -> list[Reversal]:
-    """A file is meant under any name that it has had since. A whole path means that file alone."""
+    """The files that a pattern matches, under any name that they have had. A whole path means that file alone."""
 
     def names(file: Reversal) -> set[str]:
         return {file.path, *(state.path for run in file.runs for transition in run for state in transition)}
@@ -196,7 +196,7 @@ def _only_lines(file: Reversal, target: Target, bodies: Bodies) -> Reversal:
     return file._replace(runs=[[Transition(after._replace(version=version), after)]])
 
 
-def _look(path: str, disk: Survey, bodies: Bodies) -> FileState:
+def _read_file(path: str, disk: Survey, bodies: Bodies) -> FileState:
     try:
         version, body = disk.read(path)
     except OSError as error:
@@ -219,7 +219,7 @@ def _steps_to(wanted: FileState, present: FileState, changes: Sequence[Change], 
 
 
 def needs_body(present: Version | None, result: Version) -> bool:
-    """A file that only moves or changes its mode is not written, so it needs no stored bytes."""
+    """Whether the result has to be written. A file that only moves or changes its mode needs no stored bytes."""
     return present is None or present.sha256 != result.sha256 or (present.mode == SYMLINK) != (result.mode == SYMLINK)
 
 
@@ -243,7 +243,7 @@ def _with_room(steps: list[Step], disk: Survey) -> list[Step]:
 
 
 def _obstacle(step: Step, disk: Survey, leaving: Collection[str], claimed: set[str]) -> str | None:
-    """`claimed` gathers the paths that steps create, and their folders with a slash."""
+    """Why a step cannot be taken. `claimed` gathers the paths that steps create, and their folders with a slash."""
     if step.present is not None:
         use: Use = "rewrite" if step.result and step.drops_content else "remove"
         reason = disk.obstacle(step.source or step.path, use, leaving)

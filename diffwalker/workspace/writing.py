@@ -21,7 +21,10 @@ from diffwalker.workspace.reading import FileReader
 from diffwalker.workspace.survey import Survey, folders_of
 
 # The job's file has one of these suffixes, which says how far it has come.
-_PREPARING, _CLEARING, _PLACING = _STAGES = (".preparing", ".clearing", ".placing")
+_PREPARING = ".preparing"
+_CLEARING = ".clearing"
+_PLACING = ".placing"
+
 # A larger job is not flushed file by file. What it replaces and what it writes can both be had again from the store.
 _MOST_FLUSHED = 16
 _CHANGED = "changed just now"
@@ -30,7 +33,10 @@ log = logging.getLogger(__name__)
 
 
 class FileEdit(NamedTuple):
-    """The file at `source`, if any, gives way to `result` at `path`, if any. With no `body`, its bytes stay."""
+    """One file to write, move or delete.
+
+    The file at `source`, if any, is replaced by `result`, if any, at `path`. With no `body`, its bytes stay.
+    """
 
     source: str | None
     path: str
@@ -52,7 +58,10 @@ class _Operation(NamedTuple):
 
 
 class Job:
-    """One at a time for a workspace. `details` are the caller's, kept for whoever completes the job after a kill."""
+    """A set of edits to the operator's files. A workspace has one job at a time.
+
+    `details` are the caller's, kept for whoever completes the job after a kill.
+    """
 
     def __init__(self, root: Path, classifier: Classifier, file: Path, details: dict[str, Any]) -> None:
         self._root = root
@@ -68,7 +77,8 @@ class Job:
 
     @classmethod
     def interrupted(cls, root: Path, classifier: Classifier, file: Path) -> Self | None:
-        for stage in _STAGES:
+        """The job that a killed process left behind, if there is one."""
+        for stage in (_PREPARING, _CLEARING, _PLACING):
             try:
                 written = json.loads(file.with_suffix(stage).read_bytes())
             except FileNotFoundError:
@@ -87,7 +97,7 @@ class Job:
 
     @property
     def paths(self) -> list[str]:
-        return sorted({path for operation in self._operations for path in operation[:2] if path})
+        return sorted({path for operation in self._operations for path in (operation.source, operation.path) if path})
 
     def prepare(self, edits: Sequence[FileEdit], survey: Survey) -> None:
         """Do all that can fail for want of space or rights. If this raises, the workspace is as it was."""
@@ -112,7 +122,7 @@ class Job:
         self.forget()
 
     def complete(self) -> dict[str, str]:
-        """Returns the files that were left alone, with the reason. Follow with `forget`."""
+        """Carry out a prepared job. Returns the files that were left alone, with the reason. Follow with `forget`."""
         self._reader, self._real_folders = FileReader(str(self._root), self._classifier), {""}
         if self._stage != _PLACING:
             self._advance(_CLEARING)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from diffwalker.locks import FileLock
+from diffwalker.model.changes import is_person
 from diffwalker.model.notes import Reply, Response
 from diffwalker.rooms.room import DeliveryError, Outgoing, Receipt, Roster, RouteGoneError, StalledError
 from diffwalker.rooms.stick.database import StickDatabase, StickMessage, StickRoomRow, reading, sender_id
@@ -74,7 +75,7 @@ class StickRoom:
             missing = route.parts[(await self.receipt(outgoing)).parts :]
             answers = []
             # Only agents can be asked. A person gets a member's message.
-            is_for_agent = route.recipient is not None and not route.recipient.startswith("human:")
+            is_for_agent = route.recipient is not None and not is_person(route.recipient)
             if missing and is_for_agent and await program.has_ask():
                 for part in missing:
                     addressing = ("--to", str(route.recipient), "--request-key", _request_key(outgoing, part))
@@ -141,6 +142,7 @@ class StickRoom:
         if row is None or not any(member.active for member in row.members):
             raise RouteGoneError("Nobody is active in the room.")
         program, folder = StickProgram(self._seconds, locks), await self._folder(row)
+        # After a failure `tt` may be hanging, so leaving then gets little time.
         leaver = StickProgram(min(self._seconds, _HASTY_LEAVE_SECONDS), locks)
         try:
             joined = await program.run("join", folder, "--in", self._id)
@@ -228,8 +230,8 @@ def _match_replies(
         named = {by_short_id[found] for found in _SHORT_IDS.findall(message.body) if found in by_short_id}
         if message.in_reply_to and message.in_reply_to in requests:
             asked_about = set(requests[message.in_reply_to].note_ids)
-            answered = named & asked_about or asked_about
-        elif message.recipient is None or message.recipient.startswith("human:"):
+            answered = (named & asked_about) or asked_about
+        elif message.recipient is None or is_person(message.recipient):
             answered = named
         else:
             continue  # Two agents talking about a note are not answering it.
