@@ -1,4 +1,9 @@
-"""Cutting text to a limit in bytes, as rooms and harnesses set them. Hooks import this, so it imports nothing."""
+"""Cutting text to a limit in characters or bytes. Hooks import this, so it imports nothing."""
+
+
+def shortened(text: str, most: int) -> str:
+    """`text` in at most so many characters, the last of which is `…` if any are left out."""
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def byte_length(text: str) -> int:

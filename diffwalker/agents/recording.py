@@ -14,6 +14,7 @@ from diffwalker.rooms.builtin import reports
 from diffwalker.rooms.builtin.activity import ASKING, EDIT, ENDED, IDLE, SHELL, WORKING, Activity, memberships
 from diffwalker.rooms.builtin.database import workspaces_around
 from diffwalker.rooms.builtin.reports import Report
+from diffwalker.splitting import shortened
 
 # An agent that is about to stop counts as working until we know that no note will keep it going.
 _STATES = {events.START: IDLE, events.PERMISSION: ASKING, events.HALT: IDLE, events.END: ENDED}
@@ -196,4 +197,4 @@ def _written_by(room: sqlite3.Connection, call: events.Call) -> dict[str, list[s
 
 def _title(prompt: str) -> str:
     title = " ".join(prompt[: 20 * _LONGEST_TITLE].split())
-    return title if len(title) <= _LONGEST_TITLE else title[: _LONGEST_TITLE - 1] + "…"
+    return shortened(title, _LONGEST_TITLE)

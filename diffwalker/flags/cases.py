@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from diffwalker.flags import removed_rules as rules
 from diffwalker.flags.flag import Flag
-from diffwalker.flags.matching import MOVED_LIKENESS, ChangedFile, Difference, Match, shortened
+from diffwalker.flags.matching import MOVED_LIKENESS, ChangedFile, Difference, Match, as_quote
 from diffwalker.flags.source import LONGEST_STATEMENT, Source, tokens
 
 _LONGEST_TABLE = 300
@@ -62,4 +62,4 @@ def _is_case_gone(file: ChangedFile, match: Match, everywhere: Difference) -> bo
 
 def _quote_case(match: Match) -> str:
     code = " ".join(match.source.part("code", match.lines).split())
-    return shortened(code.replace('" "', '"…"').rstrip(","))
+    return as_quote(code.replace('" "', '"…"').rstrip(","))

@@ -1,7 +1,7 @@
 """The flags of a session's changes, and whether the workspace still has each. Blocking."""
 
 import threading
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -11,10 +11,10 @@ from diffwalker.flags.find import find_flags
 from diffwalker.flags.flag import KINDS, Flag, RecordedFlag
 from diffwalker.flags.folding import fold_kind
 from diffwalker.flags.lost_work import LostWorkFinder
-from diffwalker.flags.reading import is_by_operator, is_too_large, read_diffs
+from diffwalker.flags.reading import is_too_large, read_diffs
 from diffwalker.flags.settings import FlagSettings
 from diffwalker.flags.thrash import Swap, swaps_of, thrash_flags
-from diffwalker.history.changeset import Delta, net
+from diffwalker.history.changeset import Delta, by_file, net
 from diffwalker.history.lines import ReadBody
 from diffwalker.model.changes import Change, comparable
 
@@ -28,6 +28,8 @@ _Origin = Literal["git", "operator", "other", "no lines"]
 
 
 class FlagReport(NamedTuple):
+    """The flags that some changes raised."""
+
     flags: list[RecordedFlag]  # The most urgent kinds first, and the oldest first within a kind.
     unfinished: list[Change]  # Too large or too slow to search to the end.
     since: int = 0  # The changes up to and with this one were not looked at.
@@ -59,7 +61,7 @@ class FlagHistory:
         """`changes` are the session's latest, or all of them, oldest first."""
         with self._lock:
             self._scan(changes)
-            files = _by_file(changes)
+            files = by_file(changes)
             found = self._rule_flags(changes, files)
             for versions in files:
                 give_way()
@@ -174,24 +176,11 @@ def _origin(change: Change) -> _Origin:
         return "no lines"
     if change.batch.head_move and change.batch.source != "git":
         return "git"
-    return "operator" if is_by_operator(change) else "other"
+    return "operator" if change.attribution.is_operator else "other"
 
 
 def _subjects(flags: Iterable[Flag]) -> Counter[str]:
     return Counter(subject for flag in flags for subject in flag.subjects)
-
-
-def _by_file(changes: Iterable[Change]) -> list[list[Change]]:
-    """The changes of each file, oldest first, followed through renames."""
-    files: dict[str, list[Change]] = defaultdict(list)
-    replaced = []
-    for change in changes:
-        if change.rename_from:
-            if overwritten := files.pop(change.path, None):
-                replaced.append(overwritten)
-            files[change.path] = files.pop(change.rename_from, [])
-        files[change.path].append(change)
-    return [*replaced, *files.values()]
 
 
 def _with_neighbours(
@@ -208,6 +197,6 @@ def _with_neighbours(
             in_time = [
                 each for each in nearby if abs(each.batch.closed_at - batch[0].batch.closed_at) <= _NEARBY_SECONDS
             ]
-            files = _by_file(sorted(batch + in_time))
+            files = by_file(sorted(batch + in_time))
             yield batch, sorted(change for versions in files if members.isdisjoint(versions) for change in versions)
         start = end

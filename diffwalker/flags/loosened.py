@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from diffwalker.flags.flag import Flag
-from diffwalker.flags.matching import ChangedFile, Difference, Match, name_in, shortened
+from diffwalker.flags.matching import ChangedFile, Difference, Match, as_quote, name_in
 from diffwalker.flags.rule import Rule, Rules
 from diffwalker.flags.secrets import redacted
 from diffwalker.flags.source import LONGEST_STATEMENT, Source
@@ -91,7 +91,7 @@ def setting_flags(file: ChangedFile, own: Difference, _: Difference) -> Iterator
 
 def _name_and_value(match: Match) -> tuple[str, str]:
     """The name and the value of a setting, safe to show."""
-    return shortened(redacted(match.name)), shortened(redacted(match.value))
+    return as_quote(redacted(match.name)), as_quote(redacted(match.value))
 
 
 def _matches(file: ChangedFile, source: Source) -> Iterator[Match]:

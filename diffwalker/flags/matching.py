@@ -16,6 +16,7 @@ from diffwalker.flags.flag import FileDiff, Flag, subject
 from diffwalker.flags.rule import Rule, Rules
 from diffwalker.flags.source import Source, language_of, tokens
 from diffwalker.model.changes import Side
+from diffwalker.splitting import shortened
 
 BUDGET_SECONDS = 0.5
 # How alike a gained match has to be to count as a lost one that was rewritten nearby, or that moved.
@@ -52,7 +53,7 @@ class Match:
     def quote(self) -> str:
         """Its first statement on one line. The contents of strings are left out, since they may be secret."""
         code = on_one_line(self.source.part("code", self.source.statement(self.line)))
-        return shortened(code.replace('" "', '"…"').rstrip(" {:;"))
+        return as_quote(code.replace('" "', '"…"').rstrip(" {:;"))
 
 
 @dataclass
@@ -239,5 +240,6 @@ def on_one_line(code: str) -> str:
     return " ".join(code.split()).replace("( ", "(").replace(" )", ")").replace(" .", ".")
 
 
-def shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
+def as_quote(text: str) -> str:
+    """As much of some code as a flag's reason may hold."""
+    return shortened(text, _LONGEST_QUOTE)

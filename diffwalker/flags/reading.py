@@ -10,7 +10,7 @@ from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import FileDiff
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import ReadBody
-from diffwalker.model.changes import Change, comparable
+from diffwalker.model.changes import comparable
 
 _LARGEST_FILE_BYTES = 2 * 1024 * 1024
 
@@ -31,7 +31,7 @@ def read_diffs(deltas: Sequence[Delta], read: ReadBody) -> list[FileDiff | None]
     for (index, (old, new)), comparison in zip(bodies.items(), comparisons, strict=True):
         give_way()
         delta = deltas[index]
-        by_operator = delta.first_seq == delta.last.seq and is_by_operator(delta.last)
+        by_operator = delta.first_seq == delta.last.seq and delta.last.attribution.is_operator
         diffs[index] = FileDiff(delta.path, Document.of(old, new, *comparison), by_operator, delta.rename_from)
     return diffs
 
@@ -39,7 +39,3 @@ def read_diffs(deltas: Sequence[Delta], read: ReadBody) -> list[FileDiff | None]
 def is_too_large(delta: Delta) -> bool:
     sizes = [version.size for version in (delta.before, delta.after) if version and not version.is_binary]
     return max(sizes, default=0) > _LARGEST_FILE_BYTES
-
-
-def is_by_operator(change: Change) -> bool:
-    return change.attribution.is_operator

@@ -15,8 +15,8 @@ from diffwalker.flags.matching import (
     ChangedFile,
     Difference,
     Match,
+    as_quote,
     name_in,
-    shortened,
 )
 from diffwalker.flags.rule import Rules
 from diffwalker.flags.secrets import redacted
@@ -52,7 +52,7 @@ def removal_flags(file: ChangedFile, own: Difference, everywhere: Difference) ->
         file.check_time()
         if match.line not in covered and not _was_rewritten(file, match, own, everywhere):
             covered.update(match.lines)
-            yield file.flag(match, match.rule.reason.format(shortened(redacted(match.name))))
+            yield file.flag(match, match.rule.reason.format(as_quote(redacted(match.name))))
     for match in own.lost_of(rules.CI_COMMANDS):
         if match.line not in covered and not file.in_place_of(match, own.gained):
             yield file.flag(match, match.rule.reason.format(match.name))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import LineHistories
 from diffwalker.history.timeline import Timeline
-from diffwalker.model.changes import NOBODY, Attribution, Change, Side, same_state
+from diffwalker.model.changes import NOBODY, Attribution, Change, Side, is_person, same_state
 from diffwalker.times import now_iso
 
 _TRACE_VERSION = "0.1.0"
@@ -90,4 +90,4 @@ def _credit(attribution: Attribution) -> Attribution:
 def _contributor(agent: str | None) -> str:
     if agent is None:
         return "unknown"
-    return "human" if agent.startswith("human:") else "ai"
+    return "human" if is_person(agent) else "ai"

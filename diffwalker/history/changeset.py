@@ -95,3 +95,16 @@ def summary(deltas: Iterable[Delta]) -> str:
     for delta in deltas:
         totals[delta.kind] += 1
     return " ".join(f"{total}{LETTERS[kind]}" for kind, total in totals.items() if total)
+
+
+def by_file(changes: Iterable[Change]) -> list[list[Change]]:
+    """Changes, oldest first, sorted into one list for each file. A file keeps its list through renames."""
+    files: list[list[Change]] = []
+    by_path: dict[str, list[Change]] = {}
+    for change in changes:
+        file = by_path.pop(change.rename_from or change.path, [])
+        if not file:
+            files.append(file)
+        file.append(change)
+        by_path[change.path] = file
+    return files

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from diffwalker.model.changes import Attribution, Batch, Change
+from diffwalker.model.changes import Attribution, Batch, Change, is_person
 
 FOLD_FROM_CHANGES = 20
 _SAME_BURST_SECONDS = 0.3
@@ -25,7 +25,7 @@ class BatchSummary(NamedTuple):
     @property
     def title(self) -> str | None:
         """The name of the one act behind the batch: a commit, the operator's undo, or a move of HEAD."""
-        by_operator = (self.author.agent or "").startswith("human:")
+        by_operator = is_person(self.author.agent)
         if self.turn_title and (by_operator or self.batch.source == "git"):
             return self.turn_title
         return self.batch.head_move

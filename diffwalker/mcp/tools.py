@@ -21,6 +21,7 @@ from diffwalker.session.control import catch_up_if_recording
 from diffwalker.session.inbox import Received, answer_note, read_inbox
 from diffwalker.session.locate import existing_handle
 from diffwalker.session.session import Session, open_session
+from diffwalker.splitting import shortened
 from diffwalker.times import to_iso
 
 Result = dict[str, Any]
@@ -89,7 +90,8 @@ class Tools:
             blamed = await blame(session, _relative(session, path))
         wanted = enumerate(blamed[line - 1 : line - 1 + limit], line)
         lines = _fitting(
-            {"line": number, "text": _cut(each.text, _LONGEST_LINE), **_origin(each.change)} for number, each in wanted
+            {"line": number, "text": shortened(each.text, _LONGEST_LINE), **_origin(each.change)}
+            for number, each in wanted
         )
         following = line + len(lines)
         return {"lines": lines, "next_line": following if following <= len(blamed) else None}
@@ -207,10 +209,6 @@ def _thread(note: Note) -> Result:
         "seq": note.target.seq,
         "author": note.author,
         "for": note.delivered_to,
-        "body": _cut(note.body, _LONGEST_TEXT),
-        "last_replies": [{"author": reply.author, "body": _cut(reply.body, _LONGEST_TEXT)} for reply in replies],
+        "body": shortened(note.body, _LONGEST_TEXT),
+        "last_replies": [{"author": reply.author, "body": shortened(reply.body, _LONGEST_TEXT)} for reply in replies],
     }
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"

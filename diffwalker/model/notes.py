@@ -12,10 +12,7 @@ CodeState = Literal["unchanged", "changed", "gone"]
 _UNDELIVERED = ("pending", "failed")
 
 MAX_NOTE_BYTES = 64 * 1024
-NOBODY_LISTENING = (
-    "No agent is listening, so the note will wait: run `diffwalker setup claude` (or codex, gemini, opencode) "
-    "to connect one."
-)
+NOBODY_LISTENING = "No agent is listening, so the note will wait: run `diffwalker setup` to connect one."
 
 
 def check_body(body: str, what: str = "note") -> None:

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 from diffwalker.database import CommitWatcher
 from diffwalker.errors import WalkError
-from diffwalker.model.changes import NOBODY, Attribution, Turn
+from diffwalker.model.changes import NOBODY, Attribution, Turn, is_person
 from diffwalker.model.status import RoomState
 from diffwalker.recorder.batcher import Moment
 from diffwalker.rooms.builtin.activity import EDIT, ToolCall, calls_since
@@ -73,7 +73,7 @@ def naming_call(sighting: Sighting, calls: Sequence[ToolCall], spent: Collection
     for call in calls:
         if call.kind != EDIT or call.paths.isdisjoint(sighting.paths):
             continue
-        start, end = _window(call, SHELL_SECONDS if call.agent_id.startswith("human:") else EDIT_SECONDS)
+        start, end = _window(call, SHELL_SECONDS if is_person(call.agent_id) else EDIT_SECONDS)
         fresh = (call.call_id, sighting.paths[0]) not in spent
         if start <= at <= end and (fresh or call.started_at is not None):
             ranked.append(((0, end - start), call))

@@ -54,7 +54,7 @@ def counted_rows(blobs: Blobs, rows: Sequence[Change]) -> tuple[list[Change], bo
 
 
 def measured_rows(blobs: Blobs, rows: Sequence[Change]) -> tuple[list[Change], bool]:
-    """Both of the above."""
+    """The rows with their renames and their quick line counts, and whether those were all."""
     return counted_rows(blobs, renamed_rows(blobs, rows)[0])
 
 

@@ -25,6 +25,7 @@ from diffwalker.review.palette import Palette
 from diffwalker.review.state import Bookmark, NoteEditor, Overlay, Prompt, ReviewState, Scope
 from diffwalker.session import events
 from diffwalker.session.session import Session
+from diffwalker.splitting import shortened
 from diffwalker.tasks import CoalescingTask, wait_event
 from diffwalker.text import count
 
@@ -397,8 +398,7 @@ class ReviewController:
         for note in notes:
             for reply in note.replies:
                 if reply.id not in known and not reply.from_operator:
-                    opening = " ".join(reply.body[: 4 * _REPLY_PREVIEW].split())
-                    opening = opening if len(opening) <= _REPLY_PREVIEW else opening[: _REPLY_PREVIEW - 1] + "…"
+                    opening = shortened(" ".join(reply.body[: 4 * _REPLY_PREVIEW].split()), _REPLY_PREVIEW)
                     self.say(f"↩ {self.state.name_of(reply.author)} replied on {note.target.place}: {opening}")
 
     def _follow_cursor(self) -> None:

@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 
 from diffwalker.diffs.edits import count_lines, readable
 from diffwalker.errors import UsageError, WalkError
-from diffwalker.history.changeset import Delta
+from diffwalker.history.changeset import Delta, by_file
 from diffwalker.history.filters import Filter
 from diffwalker.model.changes import EXECUTABLE, SYMLINK, Change, Version, comparable, same_state
 from diffwalker.text import count
 from diffwalker.undo.bodies import Bodies, UnavailableError
 from diffwalker.undo.merge import ConflictError, revert_lines
-from diffwalker.undo.reversal import FileState, Reversal, Transition, by_file, reversals, reverse, with_permissions
+from diffwalker.undo.reversal import FileState, Reversal, Transition, reversals, reverse, with_permissions
 from diffwalker.undo.target import Target
 from diffwalker.workspace.survey import Survey, Use, folders_of
 

@@ -1,10 +1,11 @@
 """Taking chosen changes out of one file, and keeping the changes made before, between and after them."""
 
 import stat
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from diffwalker.history.changeset import by_file
 from diffwalker.model.changes import SYMLINK, Change, Version, same_state
 from diffwalker.undo.bodies import Bodies
 from diffwalker.undo.merge import ConflictError, merge_texts, merge_values
@@ -34,19 +35,6 @@ class Reversal(NamedTuple):
     runs: list[list[Transition]]
     changes: Sequence[Change]
     displaced: bool = False  # It was deleted, and another file has taken its path since.
-
-
-def by_file(changes: Iterable[Change]) -> list[list[Change]]:
-    """Changes, oldest first, sorted into one list for each file. A file keeps its list through renames."""
-    files: list[list[Change]] = []
-    by_path: dict[str, list[Change]] = {}
-    for change in changes:
-        file = by_path.pop(change.rename_from or change.path, [])
-        if not file:
-            files.append(file)
-        file.append(change)
-        by_path[change.path] = file
-    return files
 
 
 def reversals(changes: Sequence[Change], chosen: Collection[int]) -> list[Reversal]:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from diffwalker.history.changeset import Delta
+from diffwalker.history.changeset import Delta, by_file
 from diffwalker.history.timeline import Timeline
 from diffwalker.model.changes import Change, same_state
 from diffwalker.undo.bodies import Bodies, UnavailableError
 from diffwalker.undo.merge import ConflictError
-from diffwalker.undo.reversal import FileState, Transition, by_file, reverse
+from diffwalker.undo.reversal import FileState, Transition, reverse
 from diffwalker.undo.target import Target
 
 
