@@ -10,8 +10,8 @@ from diffwalker.rooms.builtin.database import forget_workspace, open_room
 from diffwalker.session.control import ask_writer, holding_store
 from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.locate import handle_of
+from diffwalker.session.reset import cleared_stores, stores_to_remove
 from diffwalker.session.session import NoSessionError, open_session, session_id_at
-from diffwalker.session.undo_reset import cleared_stores, stores_to_remove
 from diffwalker.store import retired
 
 

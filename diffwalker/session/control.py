@@ -17,14 +17,14 @@ from diffwalker.session.archive import check_destination
 from diffwalker.session.forget import Forgotten, erase, pattern_for
 from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.locate import Launch, real_path
-from diffwalker.session.session import NoSessionError, Session, session_id_at
-from diffwalker.session.start import StartOptions, become_writer
-from diffwalker.session.undo_reset import (
+from diffwalker.session.reset import (
     NothingClearedError,
     cleared_stores,
     finish_interrupted_undo_reset,
     remove_old_stores,
 )
+from diffwalker.session.session import NoSessionError, Session, session_id_at
+from diffwalker.session.start import StartOptions, become_writer
 from diffwalker.session.writer import Writer
 from diffwalker.store.directory import check_ownership
 

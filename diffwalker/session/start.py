@@ -15,9 +15,8 @@ from diffwalker.rooms.builtin.database import begin_session, open_room
 from diffwalker.session.archive import check_destination, write_archive
 from diffwalker.session.base import find_branch, journal_branch, refusal_to_attach
 from diffwalker.session.handle import WorkspaceHandle, usual_store
-from diffwalker.session.reset import reset
+from diffwalker.session.reset import finish_interrupted_undo_reset, reset, revert_reset, undo_reset
 from diffwalker.session.session import session_id_at
-from diffwalker.session.undo_reset import finish_interrupted_undo_reset, revert_reset, undo_reset
 from diffwalker.store import directory
 from diffwalker.store.registry import Registration
 

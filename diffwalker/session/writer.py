@@ -21,8 +21,8 @@ from diffwalker.recorder.recorder import Recorder
 from diffwalker.session.applying import finish_interrupted_undo
 from diffwalker.session.forget import erase
 from diffwalker.session.handle import WorkspaceHandle
+from diffwalker.session.reset import cleared_stores, remove_old_stores
 from diffwalker.session.start import StartOptions, after_failed_start, prepare_store
-from diffwalker.session.undo_reset import cleared_stores, remove_old_stores
 from diffwalker.store import directory, retired
 from diffwalker.store.registry import Request, registry_path
 from diffwalker.story.recorder import StoryRecorder
