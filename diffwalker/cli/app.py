@@ -6,7 +6,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from diffwalker.cli import board, context, flags, history, notes, setup, story, undo, watch, web
+from diffwalker.cli import board, context, flags, history, notes, setup, turns, undo, watch, web
 from diffwalker.cli.options import ShowVersion
 from diffwalker.cli.walk import walk
 
@@ -54,7 +54,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     walk,
     *history.COMMANDS,
     *flags.COMMANDS,
-    *story.COMMANDS,
+    *turns.COMMANDS,
     *undo.COMMANDS,
     *notes.COMMANDS,
     *web.COMMANDS,

@@ -8,13 +8,13 @@ from diffwalker.cli.output import emit, say, warn
 from diffwalker.errors import WalkError
 from diffwalker.history.blame import BlamedLine
 from diffwalker.model.changes import NOBODY, Change
-from diffwalker.session.applying import Outcome
 from diffwalker.session.bisect import Command, bisect
 from diffwalker.session.blame import blame, trace
 from diffwalker.session.control import catch_up, catch_up_if_recording, recording
 from diffwalker.session.export import export
 from diffwalker.session.session import Session
 from diffwalker.session.undo import apply_plan, blocked_error, plan_restore
+from diffwalker.session.undo_apply import Outcome
 from diffwalker.text import count, some_of, visible
 from diffwalker.undo.plan import Plan, Step
 

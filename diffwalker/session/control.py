@@ -12,7 +12,6 @@ from diffwalker.errors import WalkError
 from diffwalker.model.status import WriterStatus
 from diffwalker.process import is_running
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
-from diffwalker.session.applying import finish_interrupted_undo
 from diffwalker.session.archive import check_destination
 from diffwalker.session.forget import Forgotten, erase, pattern_for
 from diffwalker.session.handle import WorkspaceHandle
@@ -25,6 +24,7 @@ from diffwalker.session.reset import (
 )
 from diffwalker.session.session import NoSessionError, Session, session_id_at
 from diffwalker.session.start import StartOptions, become_writer
+from diffwalker.session.undo_apply import finish_interrupted_undo
 from diffwalker.session.writer import Writer
 from diffwalker.store.directory import check_ownership
 

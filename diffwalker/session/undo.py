@@ -14,9 +14,9 @@ from diffwalker.rooms.builtin.activity import ASKING, WORKING
 from diffwalker.rooms.builtin.operator import in_room
 from diffwalker.rooms.builtin.room import members_of
 from diffwalker.rooms.room import Member
-from diffwalker.session.applying import Outcome, carry_out, finish_interrupted_undo
 from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.session import Session
+from diffwalker.session.undo_apply import Outcome, carry_out, finish_interrupted_undo
 from diffwalker.text import count, some_of
 from diffwalker.undo.bodies import Bodies
 from diffwalker.undo.plan import Plan, Step, redo_steps, restore_steps, undo_steps

@@ -18,11 +18,11 @@ from diffwalker.model.status import Health, StopReason
 from diffwalker.polling import next_poll
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
 from diffwalker.recorder.recorder import Recorder
-from diffwalker.session.applying import finish_interrupted_undo
 from diffwalker.session.forget import erase
 from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.reset import cleared_stores, remove_old_stores
 from diffwalker.session.start import StartOptions, after_failed_start, prepare_store
+from diffwalker.session.undo_apply import finish_interrupted_undo
 from diffwalker.store import directory, retired
 from diffwalker.store.registry import Request, registry_path
 from diffwalker.story.recorder import StoryRecorder

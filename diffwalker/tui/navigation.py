@@ -130,7 +130,7 @@ class Navigator:
         await asyncio.sleep(_FIRST_PAINT_SECONDS)
         if self._is_new:
             await own.on_session(say_what_is_not_shown)
-        from diffwalker.session.elsewhere import work_elsewhere
+        from diffwalker.session.other_worktrees import work_elsewhere
 
         self._suggested, words = await work_elsewhere(self._here.workspace)
         self._app.show_standing(f"{words}: {self._app.keymap.label('board')} opens the board.")

@@ -11,7 +11,7 @@ from diffwalker.review.actions.viewing import READ
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.state import Help, Palette
 from diffwalker.review.targets import selected_file, selected_lines
-from diffwalker.session.applying import as_operator
+from diffwalker.session.undo_apply import as_operator
 from diffwalker.text import count, visible, without_ending
 
 SESSION = Section("Session")
