@@ -1,5 +1,6 @@
-"""The commands that read the journal: `log`, `show` and `diff`."""
+"""The commands that read the journal: `log`, `show`, `diff` and `blame`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -68,4 +69,18 @@ def diff(
     on_session(lambda session: print_net(session, Span(since, until, turn), path, form))
 
 
-COMMANDS = (log, show, diff)
+def blame(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A file in the workspace.")],
+    agent_trace: Annotated[bool, typer.Option("--agent-trace", help="Print an Agent Trace 0.1.0 record.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show the change, the agent and the prompt behind each line of a file.
+
+    Example: diffwalker blame src/app.py
+    """
+    from diffwalker.cli.history_output import print_blame
+
+    on_session(lambda session: print_blame(session, path, agent_trace, as_json), warn)
+
+
+COMMANDS = (log, show, diff, blame)

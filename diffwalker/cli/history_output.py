@@ -1,19 +1,26 @@
-"""Printing changes, patches and file bodies: exact into a pipe, and made safe and readable on a terminal."""
+"""Running the commands of `cli/history.py`, and printing what they find.
+
+Patches and file bodies go into a pipe exactly as they are, and are made safe and readable for a terminal.
+"""
 
 import math
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Literal
 
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.diffs.patch import quoted
 from diffwalker.errors import WalkError
+from diffwalker.history.blame import BlamedLine
 from diffwalker.history.changeset import LETTERS, Delta
 from diffwalker.history.filters import Filter
 from diffwalker.history.stats import Stats
 from diffwalker.history.timeline import Span
 from diffwalker.history.wording import bodiless_summary, flags, size_of_change, titled, why_no_body
-from diffwalker.model.changes import Change, Side, comparable
+from diffwalker.model.changes import NOBODY, Change, Side, comparable
+from diffwalker.session.blame import blame, trace
+from diffwalker.session.control import EDITS_MAY_BE_MISSING, catch_up_if_recording
 from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.live import follow_changes
 from diffwalker.session.session import Session
@@ -23,6 +30,7 @@ from diffwalker.times import clock_time, to_iso
 Form = Literal["patch", "names", "stat", "json"]
 
 _STAT_BAR_WIDTH = 40
+_PROMPT_WIDTH = 28
 
 
 def change_json(change: Change) -> dict[str, object]:
@@ -149,3 +157,59 @@ async def _print_patch(session: Session, deltas: Sequence[Delta]) -> None:
     for delta in deltas:
         if not comparable(delta.before, delta.after):
             warn(visible(f"Not in the patch: {delta.path} ({bodiless_summary(delta)}). {' '.join(why_no_body(delta))}"))
+
+
+async def print_blame(session: Session, file: Path, as_trace: bool, as_json: bool) -> None:
+    path = path_in_workspace(session, file.parent.resolve() / file.name)
+    if path is None:
+        raise WalkError(
+            f"{file} is outside the workspace {session.handle.workspace}.", "Run this in its own workspace."
+        )
+    await catch_up_if_recording(session, EDITS_MAY_BE_MISSING)
+    if as_trace:
+        emit(await trace(session, path))
+        return
+    lines = await blame(session, path)
+    if as_json:
+        for number, line in enumerate(lines, 1):
+            emit({"line": number, **origin_json(line.change), "text": line.text})
+    elif lines:
+        say("\n".join(_blame_rows(lines)))
+
+
+def origin_json(change: Change | None) -> dict[str, object]:
+    """Who made a change, and in which turn. None is the baseline."""
+    attribution = change.attribution if change else NOBODY
+    turn = attribution.turn
+    return {
+        "seq": change.seq if change else None,
+        "agent": attribution.agent,
+        "attribution_kind": attribution.kind,
+        "turn": turn.number if turn else None,
+        "prompt": turn.title if turn and turn.title else None,
+    }
+
+
+def _blame_rows(lines: Sequence[BlamedLine]) -> list[str]:
+    origins = [_origin_cells(line.change) for line in lines]
+    widths = [max(map(len, column)) for column in zip(*origins, strict=True)]
+    rows = []
+    for number, (line, cells) in enumerate(zip(lines, origins, strict=True), 1):
+        origin = "".join(f"{cell:<{width}}  " for cell, width in zip(cells, widths, strict=True) if width)
+        rows.append(f"{origin}{number:>{len(str(len(lines)))}} │ {line.text}")
+    return rows
+
+
+def _origin_cells(change: Change | None) -> tuple[str, str, str, str]:
+    if change is None:
+        return "", "baseline", "", ""
+    turn = change.attribution.turn
+    title = turn.title if turn else ""
+    prompt = title if len(title) <= _PROMPT_WIDTH else title[: _PROMPT_WIDTH - 1] + "…"
+    return f"#{change.seq}", change.attribution.label, f"turn {turn.number}" if turn else "", visible(prompt)
+
+
+def path_in_workspace(session: Session, path: Path) -> str | None:
+    """A real path as the journal names it, if it is in the workspace."""
+    workspace = session.handle.workspace
+    return path.relative_to(workspace).as_posix() if path.is_relative_to(workspace) else None

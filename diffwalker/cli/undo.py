@@ -1,4 +1,4 @@
-"""The commands that take changes back, and those that look into earlier states."""
+"""The commands that go back to earlier states: `undo`, `redo`, `restore`, `export` and `bisect`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -72,20 +72,6 @@ def restore(
     on_session(lambda session: run_restore(session, seq, after, force), say)
 
 
-def blame(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A file in the workspace.")],
-    agent_trace: Annotated[bool, typer.Option("--agent-trace", help="Print an Agent Trace 0.1.0 record.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Show the change, the agent and the prompt behind each line of a file.
-
-    Example: diffwalker blame src/app.py
-    """
-    from diffwalker.cli.undo_output import print_blame
-
-    on_session(lambda session: print_blame(session, path, agent_trace, as_json), warn)
-
-
 def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder outside the workspace.")],
     at: Annotated[
@@ -125,4 +111,4 @@ def bisect(
     on_session(lambda session: run_bisect(session, wanted, good, bad, as_json), warn)
 
 
-COMMANDS = (undo, redo, restore, blame, export, bisect)
+COMMANDS = (undo, redo, restore, export, bisect)

@@ -4,22 +4,17 @@ import os
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
+from diffwalker.cli.history_output import origin_json, path_in_workspace
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.errors import WalkError
-from diffwalker.history.blame import BlamedLine
-from diffwalker.model.changes import NOBODY, Change
 from diffwalker.session.bisect import Command, bisect
-from diffwalker.session.blame import blame, trace
-from diffwalker.session.control import catch_up, catch_up_if_recording, recording
+from diffwalker.session.control import EDITS_MAY_BE_MISSING, catch_up, catch_up_if_recording, recording
 from diffwalker.session.export import export
 from diffwalker.session.session import Session
 from diffwalker.session.undo import apply_plan, blocked_error, plan_restore
 from diffwalker.session.undo_apply import Outcome
 from diffwalker.text import count, some_of, visible
 from diffwalker.undo.plan import Plan, Step
-
-_PROMPT_WIDTH = 28
-_BEHIND = "The latest edits may not be in the journal."
 
 
 async def run_plan(
@@ -82,58 +77,9 @@ def _check_complete(plan: Plan, outcome: Outcome) -> None:
         raise WalkError(f"{count(surprises, 'file')} could not be done after all.", "Run the command again.")
 
 
-async def print_blame(session: Session, file: Path, as_trace: bool, as_json: bool) -> None:
-    path = _inside(session, file.parent.resolve() / file.name)
-    if path is None:
-        raise WalkError(
-            f"{file} is outside the workspace {session.handle.workspace}.", "Run this in its own workspace."
-        )
-    await catch_up_if_recording(session, _BEHIND)
-    if as_trace:
-        emit(await trace(session, path))
-        return
-    lines = await blame(session, path)
-    if as_json:
-        for number, line in enumerate(lines, 1):
-            emit({"line": number, **_origin(line.change), "text": line.text})
-    elif lines:
-        say("\n".join(_blame_rows(lines)))
-
-
-def _origin(change: Change | None) -> dict[str, object]:
-    attribution = change.attribution if change else NOBODY
-    turn = attribution.turn
-    return {
-        "seq": change.seq if change else None,
-        "agent": attribution.agent,
-        "attribution_kind": attribution.kind,
-        "turn": turn.number if turn else None,
-        "prompt": turn.title if turn and turn.title else None,
-    }
-
-
-def _blame_rows(lines: Sequence[BlamedLine]) -> list[str]:
-    origins = [_origin_cells(line.change) for line in lines]
-    widths = [max(map(len, column)) for column in zip(*origins, strict=True)]
-    rows = []
-    for number, (line, cells) in enumerate(zip(lines, origins, strict=True), 1):
-        origin = "".join(f"{cell:<{width}}  " for cell, width in zip(cells, widths, strict=True) if width)
-        rows.append(f"{origin}{number:>{len(str(len(lines)))}} │ {line.text}")
-    return rows
-
-
-def _origin_cells(change: Change | None) -> tuple[str, str, str, str]:
-    if change is None:
-        return "", "baseline", "", ""
-    turn = change.attribution.turn
-    title = turn.title if turn else ""
-    prompt = title if len(title) <= _PROMPT_WIDTH else title[: _PROMPT_WIDTH - 1] + "…"
-    return f"#{change.seq}", change.attribution.label, f"turn {turn.number}" if turn else "", visible(prompt)
-
-
 async def run_export(session: Session, folder: Path, at: int | None, as_json: bool) -> None:
     if at is None:
-        await catch_up_if_recording(session, _BEHIND)
+        await catch_up_if_recording(session, EDITS_MAY_BE_MISSING)
     done = await export(session, folder, at)
     if as_json:
         emit({"folder": os.path.abspath(folder), "seq": done.seq, "files": done.files, "missing": list(done.missing)})
@@ -151,13 +97,13 @@ async def run_export(session: Session, folder: Path, at: int | None, as_json: bo
 
 async def run_bisect(session: Session, command: Command, good: int, bad: int | None, as_json: bool) -> None:
     if bad is None:
-        await catch_up(session.handle, _BEHIND)
-    command = command._replace(folder=_inside(session, Path.cwd()) or "")
+        await catch_up(session.handle, EDITS_MAY_BE_MISSING)
+    command = command._replace(folder=path_in_workspace(session, Path.cwd()) or "")
     suspects, batch, runs = await bisect(session, command, good, bad, warn)
     change, seqs = suspects[-1], [each.seq for each in suspects]
     if as_json:
         details = {"path": change.path, "runs": runs, "suspects": seqs, "batch": [each.seq for each in batch]}
-        emit(_origin(change) | details)
+        emit(origin_json(change) | details)
         return
     turn = change.attribution.turn
     prompt = f" in turn {turn.number}: {turn.title}".removesuffix(": ") if turn else ""
@@ -168,9 +114,3 @@ async def run_bisect(session: Session, command: Command, good: int, bad: int | N
         say(f"It was made together with changes {batch[0].seq}-{batch[-1].seq}, and may only work with those.")
     say(f"That took {count(runs, 'run')}.")
     say(f"`diffwalker show {change.seq}` prints the change, and `diffwalker undo {change.seq}` takes it out.")
-
-
-def _inside(session: Session, path: Path) -> str | None:
-    """A real path as the journal names it, if it is in the workspace."""
-    workspace = session.handle.workspace
-    return path.relative_to(workspace).as_posix() if path.is_relative_to(workspace) else None

@@ -28,6 +28,8 @@ from diffwalker.session.undo_apply import finish_interrupted_undo
 from diffwalker.session.writer import Writer
 from diffwalker.store.directory import check_ownership
 
+EDITS_MAY_BE_MISSING = "The latest edits may not be in the journal."
+
 _LOOK_SECONDS = 0.02
 _WAKING_SECONDS = 2.0  # A lease also lapses while the whole machine sleeps.
 _EXIT_SECONDS = 5.0
@@ -127,7 +129,7 @@ async def recording(handle: WorkspaceHandle, catch_up_first: bool = True) -> Asy
                 yield
             return
     if catch_up_first:
-        await catch_up(handle, "The latest edits may not be in the journal.")
+        await catch_up(handle, EDITS_MAY_BE_MISSING)
     yield
     await catch_up(handle, "That is not in the journal yet.")
 
