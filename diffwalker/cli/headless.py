@@ -1,4 +1,4 @@
-"""`watch start`: the writer with no screen, in the foreground or detached."""
+"""Running with no screen: `watch start`, in the foreground or detached, and `web`."""
 
 import asyncio
 import logging
@@ -8,8 +8,9 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import closing
+from typing import TYPE_CHECKING
 
-from diffwalker.cli.output import say
+from diffwalker.cli.output import emit, say, warn
 from diffwalker.config import load_settings
 from diffwalker.errors import WalkError
 from diffwalker.model.status import Health
@@ -22,6 +23,9 @@ from diffwalker.session.session import Session
 from diffwalker.session.start import start_session
 from diffwalker.session.writer import Stop
 from diffwalker.text import count
+
+if TYPE_CHECKING:
+    from diffwalker.web.server import WebServer
 
 log = logging.getLogger(__name__)
 
@@ -200,3 +204,51 @@ async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
         _tell(
             f"{_REASONS.get(stop.reason if stop else '', 'Stopped.')} `{handle.resume_command()}` reopens the session."
         )
+
+
+def serve_web(launch: Launch, port: int | None, as_json: bool) -> None:
+    """Serve the review to a browser until a signal ends us."""
+    asyncio.run(_serve(launch, port, as_json))
+
+
+async def _serve(launch: Launch, port: int | None, as_json: bool) -> None:
+    from diffwalker.web.server import serving
+
+    settings = load_settings()
+    with closing(launch.handle(settings)) as handle, handle.events.notices_to(_warn_if_heard):
+        async with serving(settings, port) as server:
+            live = LiveWorkspace(handle, await start_session(handle, launch.options), headless=False)
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under `nohup`.
+                    asyncio.get_running_loop().add_signal_handler(number, live.leave, Stop("quit"))
+            is_announced = False
+
+            async def announce(session: Session) -> None:
+                """Wait for the baseline, so that an edit made once the address is out is a change."""
+                nonlocal is_announced
+                with session.events() as events:
+                    while live.status.alive and live.status.health.state != "watching":
+                        await anext(events)
+                if not is_announced:
+                    is_announced = True
+                    _print_address(server, as_json)
+
+            await live.run(server.show, announce)
+            if not is_announced and live.last_stop and live.last_stop.error:
+                raise live.last_stop.error
+
+
+def _warn_if_heard(text: str) -> None:
+    try:
+        warn(text)
+    except OSError as error:  # Recording does not depend on anybody listening.
+        logging.getLogger(__name__).info("Could not print `%s`: %s", text, error)
+
+
+def _print_address(server: "WebServer", as_json: bool) -> None:
+    if not as_json:
+        say(f"{server.invitation()}\nCtrl+C stops serving; the session is kept.")
+        return
+    emit({"url": server.url, "public_url": server.public_url})
+    if server.warning:
+        warn(server.warning)
