@@ -8,9 +8,11 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from diffwalker.cli.output import emit, say, warn
+from diffwalker.cli.output import emit, print_if_possible, say, warn
 from diffwalker.config import load_settings
 from diffwalker.errors import WalkError
 from diffwalker.model.status import Health
@@ -97,10 +99,11 @@ def _detach(pipe: int) -> None:
 
 def _tell(text: str) -> None:
     log.info("%s", text)
-    try:
-        say(text)
-    except OSError as error:  # Recording does not depend on anybody listening.
-        log.info("That could not be printed: %s", error)
+    print_if_possible(text)
+
+
+def _how_it_runs(workspace: Path, in_background: bool) -> str:
+    return f"pid {os.getpid()}, log in {log_path(workspace)}" if in_background else "Ctrl+C stops"
 
 
 def _warnings(health: Health) -> list[str]:
@@ -114,8 +117,9 @@ def _warnings(health: Health) -> list[str]:
 
 def _leave_on_signals(leave: Callable[[Stop], None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under `nohup`.
-            asyncio.get_running_loop().add_signal_handler(number, leave, Stop("quit"))
+        if number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN:
+            continue  # We were started with `nohup`, to outlive the terminal.
+        asyncio.get_running_loop().add_signal_handler(number, leave, Stop("quit"))
 
 
 async def _watch_all(launch: Launch, detach: Callable[[], None] | None) -> None:
@@ -143,7 +147,7 @@ async def _watch_all(launch: Launch, detach: Callable[[], None] | None) -> None:
                     return board.leave(Stop("quit"))
                 if not has_recorded:
                     has_recorded = True
-                    how = f"pid {os.getpid()}, log in {log_path(handle.workspace)}" if detach else "Ctrl+C stops"
+                    how = _how_it_runs(handle.workspace, in_background=detach is not None)
                     _tell(f"Watching {count(board.recorded_here, 'worktree')}, and any that are made ({how}).")
                     if detach:
                         detach()
@@ -179,7 +183,7 @@ async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
             with session.events() as events:
                 while live.status.health.state != "watching":
                     await anext(events)
-            how = f"pid {os.getpid()}, log in {log_path(handle.workspace)}" if detach else "Ctrl+C stops"
+            how = _how_it_runs(handle.workspace, in_background=detach is not None)
             _tell(f"Watching {handle.workspace}: {count((await session.status()).info.files, 'file')} ({how}).")
             if is_new:
                 is_new = False
@@ -201,9 +205,8 @@ async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
         stop = live.last_stop
         if stop and stop.error:
             raise stop.error
-        _tell(
-            f"{_REASONS.get(stop.reason if stop else '', 'Stopped.')} `{handle.resume_command()}` reopens the session."
-        )
+        stopped = _REASONS.get(stop.reason, "Stopped.") if stop else "Stopped."
+        _tell(f"{stopped} `{handle.resume_command()}` reopens the session.")
 
 
 def serve_web(launch: Launch, port: int | None, as_json: bool) -> None:
@@ -215,12 +218,10 @@ async def _serve(launch: Launch, port: int | None, as_json: bool) -> None:
     from diffwalker.web.server import serving
 
     settings = load_settings()
-    with closing(launch.handle(settings)) as handle, handle.events.notices_to(_warn_if_heard):
+    with closing(launch.handle(settings)) as handle, handle.events.notices_to(partial(print_if_possible, show=warn)):
         async with serving(settings, port) as server:
             live = LiveWorkspace(handle, await start_session(handle, launch.options), headless=False)
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under `nohup`.
-                    asyncio.get_running_loop().add_signal_handler(number, live.leave, Stop("quit"))
+            _leave_on_signals(live.leave)
             is_announced = False
 
             async def announce(session: Session) -> None:
@@ -236,13 +237,6 @@ async def _serve(launch: Launch, port: int | None, as_json: bool) -> None:
             await live.run(server.show, announce)
             if not is_announced and live.last_stop and live.last_stop.error:
                 raise live.last_stop.error
-
-
-def _warn_if_heard(text: str) -> None:
-    try:
-        warn(text)
-    except OSError as error:  # Recording does not depend on anybody listening.
-        logging.getLogger(__name__).info("Could not print `%s`: %s", text, error)
 
 
 def _print_address(server: "WebServer", as_json: bool) -> None:

@@ -1,7 +1,6 @@
 """`walk`: putting a session and the screen together."""
 
 import asyncio
-import logging
 import os
 import sys
 from contextlib import closing
@@ -9,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from diffwalker.cli.output import say
+from diffwalker.cli.output import print_if_possible, say
 from diffwalker.config import Settings, load_settings
 from diffwalker.errors import WalkError
 from diffwalker.review.keys import Keymap
@@ -21,8 +20,6 @@ from diffwalker.session.start import start_session
 
 if TYPE_CHECKING:
     from diffwalker.web.server import WebServer
-
-log = logging.getLogger(__name__)
 
 
 def open_pane(launch: Launch, eager: bool = False, archive: Path | None = None, web_port: int | None = None) -> None:
@@ -54,47 +51,49 @@ async def _walk_and_serve(launch: Launch, settings: Settings, keymap: Keymap, po
 async def _walk(launch: Launch, settings: Settings, keymap: Keymap, server: "WebServer | None") -> None:
     from diffwalker.tui.app import App
 
-    news: list[Notice] = []
+    notices: list[Notice] = []
 
     def show(event: Event) -> None:
         if isinstance(event, Notice):
             say(event.text)  # It stays in the shell's scrollback, and is repeated on the screen that covers that.
             if not event.progress:
-                news.append(event)
+                notices.append(event)
 
     with closing(launch.handle(settings)) as handle:
         with handle.events.listening(show):
             started = await start_session(handle, launch.options)
         live, app = LiveWorkspace(handle, started, headless=False), App(settings, keymap)
         if server:
-            say(server.invitation())
-            news.append(Notice(f"In a browser: {server.url}"))
+            notices.append(_invite(server))
         try:
             is_new = started.role == "writer" and not started.resumed
-            await app.run_live(live, news, is_new, works=[server.show] if server else [])
+            await app.run_live(live, notices, is_new, works=[server.show] if server else [])
         finally:
-            _say_if_heard(*app.parting_words)
+            for line in app.parting_words:
+                print_if_possible(line)
         if live.last_stop and live.last_stop.error and not app.was_quit:
             raise live.last_stop.error
         if handle.writer_status().alive:
-            _say_if_heard("Recording goes on elsewhere; `walk` attaches to it again.")
+            print_if_possible("Recording goes on elsewhere; `walk` attaches to it again.")
         else:
-            _say_if_heard(f"The session is kept: `{handle.resume_command()}` reopens it, and plain `walk` clears it.")
+            print_if_possible(
+                f"The session is kept: `{handle.resume_command()}` reopens it, and plain `walk` clears it."
+            )
 
 
 async def _board(launch: Launch, settings: Settings, keymap: Keymap, server: "WebServer | None") -> None:
     from diffwalker.tui.app import App
 
     with closing(launch.handle(settings)) as handle:
-        app, news = App(settings, keymap), []
+        app, notices = App(settings, keymap), []
         if server:
-            say(server.invitation())
-            news.append(Notice(f"In a browser: {server.url}"))
+            notices.append(_invite(server))
         try:
-            await app.run_board(handle, news, works=[server.show] if server else [])
+            await app.run_board(handle, notices, works=[server.show] if server else [])
         finally:
-            _say_if_heard(*app.parting_words)
-        _say_if_heard("Every session is kept: `walk --all` reopens them.")
+            for line in app.parting_words:
+                print_if_possible(line)
+        print_if_possible("Every session is kept: `walk --all` reopens them.")
 
 
 async def _review(archive: Path, settings: Settings, keymap: Keymap) -> None:
@@ -104,9 +103,7 @@ async def _review(archive: Path, settings: Settings, keymap: Keymap) -> None:
         await App(settings, keymap).run_archive(session)
 
 
-def _say_if_heard(*lines: str) -> None:
-    try:
-        for line in lines:
-            say(line)
-    except OSError as error:
-        log.info("Could not print to the terminal, which may have closed: %s", error)
+def _invite(server: "WebServer") -> Notice:
+    """Print the web view's address, and return the notice that repeats it on the screen."""
+    say(server.invitation())
+    return Notice(f"In a browser: {server.url}")
