@@ -62,7 +62,9 @@ def _start_in_background(launch: Launch) -> int:
     """
     reading, writing = os.pipe()
     # -P keeps a `diffwalker` folder in the workspace from being run in place of ours.
-    command = [sys.executable, "-P", "-m", "diffwalker", "watch", "start", *_arguments(launch)]
+    command = [sys.executable, "-P", "-m", "diffwalker", "watch", "start", *launch.as_typed()]
+    if launch.path is not None:
+        command += ["--", str(launch.path)]
     writer = subprocess.Popen(
         command, env=os.environ | {_READY_PIPE: str(writing)}, pass_fds=[writing], start_new_session=True
     )
@@ -74,14 +76,6 @@ def _start_in_background(launch: Launch) -> int:
         writer.terminate()
         raise
     return 0 if writer.wait() == 0 else 1
-
-
-def _arguments(launch: Launch) -> list[str]:
-    values = {"--room": launch.room, "--store": launch.store, "--archive": launch.archive, "--base": launch.base}
-    switches = {"--resume": launch.resume, "--force": launch.force, "--all": launch.all_worktrees}
-    arguments = [f"{name}={value}" for name, value in values.items() if value is not None]
-    arguments += [name for name, is_on in switches.items() if is_on]
-    return arguments if launch.path is None else [*arguments, "--", str(launch.path)]
 
 
 def _detach(pipe: int) -> None:

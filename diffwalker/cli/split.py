@@ -17,12 +17,13 @@ _KEEP_ERRORS = 'cd "$1" && shift && "$@" || { printf "\\nPress Enter to close. "
 def open_beside(launch: Launch, eager: bool, review: Path | None, web_port: int | None = None) -> None:
     if "TMUX" not in os.environ:
         raise WalkError("--split opens a tmux pane, and this is not inside tmux.", "Start tmux, or leave --split out.")
-    values = {"--room": launch.room, "--store": launch.store, "--archive": launch.archive, "--open": review}
-    flags = {"--resume": launch.resume, "--force": launch.force, "--all": launch.all_worktrees, "--eager": eager}
-    words = [sys.executable, "-P", "-m", "diffwalker", "walk"]
-    words += [f"{option}={value}" for option, value in values.items() if value]
-    words += [] if launch.base is None else [f"--base={launch.base}"]
-    words += [flag for flag, given in flags.items() if given] + ([os.path.abspath(launch.path)] if launch.path else [])
+    words = [sys.executable, "-P", "-m", "diffwalker", "walk", *launch.as_typed()]
+    if launch.path:
+        words.append(os.path.abspath(launch.path))
+    if review:
+        words.append(f"--open={review}")
+    if eager:
+        words.append("--eager")
     if web_port is not None:
         words += ["--web", f"--port={web_port}"]
     variables = [f"{name}={value}" for name, value in os.environ.items() if name.startswith(_CARRIED)]

@@ -142,7 +142,15 @@ class Launch(NamedTuple):
     def options(self) -> StartOptions:
         return StartOptions(self.resume, self.archive and real_path(self.archive), self.force, base=self.base)
 
+    def as_typed(self) -> list[str]:
+        """The command-line options that ask another process for the same. The path is left to the caller."""
+        values = {"--room": self.room, "--store": self.store, "--archive": self.archive, "--base": self.base}
+        switches = {"--resume": self.resume, "--force": self.force, "--all": self.all_worktrees}
+        with_values = [f"{name}={value}" for name, value in values.items() if value is not None]
+        return with_values + [name for name, is_on in switches.items() if is_on]
+
     def handle(self, settings: Settings) -> WorkspaceHandle:
+        """Refuse what cannot be started, find the workspace, and begin logging to its file."""
         if self.all_worktrees and (self.room or self.store or self.archive or self.force or self.base):
             cause = "--all resumes each worktree's session as it is, with its own room and store."
             raise UsageError(cause, "Leave out --room, --store, --archive, --force and --base.")
