@@ -1,24 +1,37 @@
 """Every command, under its name."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import typer
 from typer.core import TyperGroup
 
-from diffwalker.cli import board, context, flags, history, notes, setup, turns, undo, watch, web
+from diffwalker.cli import board, context, flags, history, notes, report, setup, turns, undo, watch, web
 from diffwalker.cli.options import ShowVersion
 from diffwalker.cli.walk import walk
 
-# The help lists the commands under these headings.
-_PURPOSES = {
-    "Watch": "walk web board watch",
-    "Read": "flags turns log show diff blame report",
-    "Write notes": "annotate send annotations reply resolve reopen withdraw",
-    "Take back": "undo redo restore bisect export forget",
-    "Set up": "setup doctor context",
-    "For agents": "inbox mcp hook",
+# The commands, under the headings by which the help lists them. A command has its function's name, or its group's.
+_PURPOSES: dict[str, list[Callable[..., None] | typer.Typer]] = {
+    "Watch": [walk, web.web, board.board, watch.app],
+    "Read": [flags.flags, turns.turns, history.log, history.show, history.diff, history.blame, report.report],
+    "Write notes": [
+        notes.annotate,
+        notes.send,
+        notes.annotations,
+        notes.reply,
+        notes.resolve,
+        notes.reopen,
+        notes.withdraw,
+    ],
+    "Take back": [undo.undo, undo.redo, undo.restore, undo.bisect, undo.export, watch.forget],
+    "Set up": [setup.setup, setup.doctor, context.app],
+    "For agents": [notes.inbox, setup.mcp, setup.hook],
 }
+
+
+def _name_of(command: Callable[..., None] | typer.Typer) -> str:
+    return str(command.info.name) if isinstance(command, typer.Typer) else command.__name__
 
 
 class _ByPurpose(TyperGroup):
@@ -26,8 +39,8 @@ class _ByPurpose(TyperGroup):
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))
-        for purpose, names in _PURPOSES.items():
-            helps = {name: self.commands[name].get_short_help_str(limit=200) for name in names.split()}
+        for purpose, commands in _PURPOSES.items():
+            helps = {name: self.commands[name].get_short_help_str(limit=200) for name in map(_name_of, commands)}
             with formatter.section(purpose):
                 formatter.write_dl([(name.ljust(width), text) for name, text in helps.items()])
 
@@ -50,19 +63,8 @@ def _top(_version: ShowVersion = False) -> None:
     """
 
 
-_COMMANDS: tuple[Callable[..., None], ...] = (
-    walk,
-    *history.COMMANDS,
-    *flags.COMMANDS,
-    *turns.COMMANDS,
-    *undo.COMMANDS,
-    *notes.COMMANDS,
-    *web.COMMANDS,
-    *board.COMMANDS,
-    *watch.COMMANDS,
-    *setup.COMMANDS,
-)
-for command in _COMMANDS:
-    app.command()(command)
-app.add_typer(watch.app, name="watch")
-app.add_typer(context.app, name="context")
+for command in chain.from_iterable(_PURPOSES.values()):
+    if isinstance(command, typer.Typer):
+        app.add_typer(command)
+    else:
+        app.command()(command)

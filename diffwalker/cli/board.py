@@ -1,7 +1,6 @@
 """`board`: the rows of the board, printed."""
 
 import time
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from diffwalker.cli.options import AsJson
@@ -55,6 +54,3 @@ def _described(row: "BoardRow", rows: list["BoardRow"]) -> str:
                 lines.append(f"{verb} {other.name}: {', '.join(paths)}")
     heading = f"{'!' if row.needs_you else ' '} {row.name}  {row.workspace}"
     return "\n".join([visible(heading), *(f"    {visible(line)}" for line in lines if line)])
-
-
-COMMANDS: tuple[Callable[..., None], ...] = (board,)

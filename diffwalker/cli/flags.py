@@ -72,6 +72,3 @@ def _flag_lines(recorded: "RecordedFlag", dismissed: bool) -> str:
     if dismissed:
         parts.append("dismissed")
     return f"{flag.kind:<11}  {visible(' · '.join(parts))}\n{'':<11}  {visible(flag.detail)}"
-
-
-COMMANDS = (flags,)

@@ -81,6 +81,3 @@ def blame(
     from diffwalker.cli.history_output import print_blame
 
     on_session(lambda session: print_blame(session, path, agent_trace, as_json), warn)
-
-
-COMMANDS = (log, show, diff, blame)

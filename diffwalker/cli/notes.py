@@ -10,7 +10,6 @@ import typer
 
 from diffwalker.cli.options import AsJson, Seq
 from diffwalker.cli.output import emit, say, warn
-from diffwalker.cli.report import report
 from diffwalker.cli.running import on_session
 from diffwalker.errors import UsageError, WalkError
 from diffwalker.model.notes import MAX_NOTE_BYTES, NOBODY_LISTENING, Draft, Note, Position, check_body
@@ -307,6 +306,3 @@ def _text(argument: str, what: str) -> str:
         raise UsageError(f"The {what} is empty.", "Write something for the other side to read.")
     check_body(text, what)
     return text
-
-
-COMMANDS = (annotate, send, annotations, withdraw, resolve, reopen, inbox, reply, report)

@@ -156,6 +156,3 @@ def doctor(as_json: AsJson = False) -> None:
                 say(f"{'':<18} Fix: {finding.fix}")
     if any(finding.level == "problem" for finding in findings):
         raise typer.Exit(1)
-
-
-COMMANDS = (setup, hook, mcp, doctor)

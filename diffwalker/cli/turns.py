@@ -104,6 +104,3 @@ def _entry_lines(entry: "StoryEntry", whole: bool) -> list[str]:
 def _indented(lead: str, text: str) -> list[str]:
     """Every line gets the lead, so that no text can pass for a line of ours."""
     return [lead + line for line in text.splitlines()]
-
-
-COMMANDS = (turns,)

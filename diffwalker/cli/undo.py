@@ -109,6 +109,3 @@ def bisect(
 
     wanted = Command(command, timeout, link_ignored=link_ignored)
     on_session(lambda session: run_bisect(session, wanted, good, bad, as_json), warn)
-
-
-COMMANDS = (undo, redo, restore, export, bisect)

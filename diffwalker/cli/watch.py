@@ -1,7 +1,6 @@
-"""The `watch` commands: running and tending a session with no screen."""
+"""The `watch` commands, which run and look after a session with no screen, and `forget`."""
 
 import shlex
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +15,7 @@ from diffwalker.text import byte_size, count
 _NAMED_PATHS = 10
 
 app = typer.Typer(
+    name="watch",
     help="Record without a screen, and tend sessions.\n\nExample: diffwalker watch start --background",
     no_args_is_help=True,
 )
@@ -256,7 +256,3 @@ def _described(report: dict[str, Any]) -> str:
         "store": f"{report['store']} ({byte_size(report['store_bytes'])})",
     }
     return "\n".join(f"{name:<10} {value}" for name, value in facts.items() if value)
-
-
-# Commands of this group that stand at the top level.
-COMMANDS: tuple[Callable[..., None], ...] = (forget,)

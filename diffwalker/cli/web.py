@@ -22,6 +22,3 @@ def web(
     from diffwalker.session.locate import Launch
 
     serve_web(Launch(path, room, store, resume=True), port, as_json)
-
-
-COMMANDS = (web,)
