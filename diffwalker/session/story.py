@@ -72,38 +72,25 @@ class Story:
         return LastTest(command, files, tests_in(command.text, self._settings.test_commands))
 
     async def turn(self, number: int) -> TurnStory | None:
-        found = await self.turns(before=min(number, END) + 1, most=1)
-        return found[0] if found and found[0].turn.number == number else None
-
-    async def turns(self, before: int | None = None, most: int = 50) -> list[TurnStory]:
-        """The latest turns, or those before one, newest first."""
+        """One turn from its prompt to its answer. None if it has neither an entry nor a change."""
+        if not 0 <= number <= END:  # SQLite refuses an integer that is too large.
+            return None
         rows = await self._connection.rows(
-            """SELECT turn_key, agent, title, turn FROM turns t WHERE turn < ?
+            """SELECT turn_key, agent, title FROM turns t WHERE turn = ?
                AND (EXISTS (SELECT 1 FROM story_entries WHERE turn = t.turn)
-                    OR EXISTS (SELECT 1 FROM file_changes WHERE turn = t.turn AND visible))
-               ORDER BY turn DESC LIMIT ?""",
-            (END if before is None else max(before, 0), most),
+                    OR EXISTS (SELECT 1 FROM file_changes WHERE turn = t.turn AND visible))""",
+            (number,),
         )
-        names = await self.names()
-        turns = [Turn(key, agent and restored(agent), restored(title), number) for key, agent, title, number in rows]
-        return [await self._story_of(turn, names) for turn in turns]
+        if not rows:
+            return None
+        key, agent, title = rows[0]
+        return await self._story_of(Turn(key, agent and restored(agent), restored(title), number))
 
     async def all_turns(self) -> AsyncIterator[TurnStory]:
         """Every turn, oldest first."""
         for (number,) in await self._connection.rows("SELECT turn FROM turns ORDER BY turn"):
             if story := await self.turn(number):
                 yield story
-
-    async def entries(self, start: float, end: float, most: int = 500) -> list[StoryEntry]:
-        """The latest entries within a span of time, oldest first."""
-        condition = "happened_at BETWEEN ? AND ? ORDER BY happened_at DESC, entry_id DESC LIMIT ?"
-        return (await entries_where(self._connection, condition, (to_iso(start), to_iso(end), most)))[::-1]
-
-    async def commands_of(self, call_ids: Collection[str]) -> dict[str, StoryEntry]:
-        """Those of these tool calls that were shell commands, by their id."""
-        condition = "tool_call_id IN (SELECT value FROM json_each(?))"
-        found = await entries_where(self._connection, condition, (json.dumps(list(call_ids)),))
-        return {entry.call_id: entry for entry in found if entry.call_id}
 
     async def unrecorded_writes(self) -> list[StoryEntry]:
         """Each time that an agent's tool wrote an ignored file or one outside the workspace, oldest first."""
@@ -126,7 +113,13 @@ class Story:
             if turn.number not in folded or start <= turn.at <= end:
                 turns[turn.number] = turn._replace(is_open=turn.number not in folded)
         calls = {call for entry in page.entries if (call := attribution_of(entry).tool_call_id)}
-        return PageStory(entries, turns, await self.commands_of(calls) if calls else {})
+        return PageStory(entries, turns, await self._commands_of(calls) if calls else {})
+
+    async def _commands_of(self, call_ids: Collection[str]) -> dict[str, StoryEntry]:
+        """Those of these tool calls that were shell commands, by their id."""
+        condition = "tool_call_id IN (SELECT value FROM json_each(?))"
+        found = await entries_where(self._connection, condition, (json.dumps(list(call_ids)),))
+        return {entry.call_id: entry for entry in found if entry.call_id}
 
     async def _headings(self, numbers: Collection[int | None]) -> list[TurnHeading]:
         """Only an agent's prompts have one. The stick's turns and the operator's undos do not."""
@@ -158,7 +151,8 @@ class Story:
             if at
         ]
 
-    async def _story_of(self, turn: Turn, names: AgentNames) -> TurnStory:
+    async def _story_of(self, turn: Turn) -> TurnStory:
+        names = await self.names()
         entries = await entries_where(self._connection, f"turn = ? {_OLDEST_FIRST}", (turn.number,))
         files = await self._connection.rows(
             """SELECT path, total(lines_added) added, total(lines_removed) removed, min(observed_at) first_at
