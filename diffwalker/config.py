@@ -109,7 +109,7 @@ def _remedy_for_unknown(name: str, value: object) -> str:
 
 
 def _parse_toml(content: bytes, path: str) -> dict[str, Any]:
-    text = re.sub("\r\n?", "\n", decode(content).text)
+    text = re.sub("\r\n?", "\n", decode(content))
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

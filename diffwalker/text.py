@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Sequence
-from typing import AnyStr, NamedTuple
+from typing import AnyStr
 
 SNIFF_BYTES = 8192
 
@@ -21,11 +21,6 @@ UNSAFE = re.compile(
     "[\x00-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb"
     "\ud800-\udfff\U000e0000-\U000e007f]"
 )
-
-
-class Decoded(NamedTuple):
-    text: str
-    encoding: str
 
 
 def encoding_of(*bodies: bytes) -> str:
@@ -73,11 +68,10 @@ def decoded(data: bytes, codec: str) -> str:
     return data.decode(codec, errors="backslashreplace")
 
 
-def decode(data: bytes) -> Decoded:
+def decode(data: bytes) -> str:
     """A whole body as text, to be shown."""
     data = narrowed(data)
-    codec = encoding_of(data)
-    return Decoded(decoded(data, codec), codec)
+    return decoded(data, encoding_of(data))
 
 
 def is_binary(data: bytes, whole: bool = True) -> bool:

@@ -29,7 +29,7 @@ CODE = "def total(price):\n    return price\n" * 5000
 def test_a_few_words_at_the_end_of_much_code_are_read_in_their_encoding(words, encoding):
     text = f"{CODE}# {words}\n"
     assert not is_binary(text.encode(encoding))
-    assert decode(text.encode(encoding)).text[len(CODE) :] == f"# {words}\n"
+    assert decode(text.encode(encoding))[len(CODE) :] == f"# {words}\n"
 
 
 @pytest.mark.parametrize("content", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", bytes(500), b"\xff\xfe\0\xd8a\0", b"a\0"])
@@ -39,7 +39,7 @@ def test_a_nul_that_is_no_part_of_wide_text_means_binary(content):
 
 @given(st.sampled_from([b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF32_BE]), st.binary())
 def test_any_bytes_decode_into_lines_that_lose_nothing(mark, content):
-    text = decode(mark + content).text
+    text = decode(mark + content)
     assert "".join(split_lines(text)) == text
 
 

@@ -98,7 +98,7 @@ async def print_change(session: Session, seq: int, side: Side | None, as_json: b
         one_side = delta._replace(after=None) if side == "before" else delta._replace(before=None)
         raise WalkError(f"{change.path}: " + " ".join(why_no_body(one_side)))
     elif sys.stdout.isatty():
-        sys.stdout.write(visible(decode(await session.read(version)).text, keep="\n\t"))
+        sys.stdout.write(visible(decode(await session.read(version)), keep="\n\t"))
     else:
         sys.stdout.buffer.write(await session.read(version))
 
@@ -150,7 +150,7 @@ async def _print_patch(session: Session, deltas: Sequence[Delta]) -> None:
     to_person = sys.stdout.isatty()
     async for piece in session.patches(deltas, as_text=to_person):
         if to_person:
-            sys.stdout.write(visible(decode(piece).text, keep="\n\t"))
+            sys.stdout.write(visible(decode(piece), keep="\n\t"))
         else:
             sys.stdout.buffer.write(piece)
     sys.stdout.flush()

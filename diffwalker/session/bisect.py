@@ -182,7 +182,7 @@ class _Copy:
                     os.killpg(process.pid, signal.SIGKILL)
                 await process.wait()
             output.seek(max(0, output.seek(0, os.SEEK_END) - _SHOWN_OUTPUT_BYTES))
-            tail = decode(output.read()).text.strip()
+            tail = decode(output.read()).strip()
         ending = f"took over {seconds:g} s" if code is None else f"exited with {code}"
         verdict: Verdict = "good" if code == 0 else "skip" if code == _SKIP else "bad"
         return _Run(verdict, ending, f"\n{tail}" if tail else "")

@@ -31,7 +31,7 @@ async def _blame(session: Session, path: str) -> tuple[list[BlamedLine], bytes]:
     body = await session.read(await _latest_version(session, path, changes))
 
     def pair() -> list[BlamedLine]:
-        texts = map(without_ending, split_lines(decode(body).text))
+        texts = map(without_ending, split_lines(decode(body)))
         authors = session.lines.of(changes).authors() if changes else repeat(None)
         return list(map(BlamedLine, texts, authors))
 

@@ -149,7 +149,7 @@ class Notes:
         version = (await self._timeline.change(target.seq)).after
         if target.lines is None or target.side != "after" or version is None or not version.has_lines:
             raise WalkError("A suggestion replaces lines of the new version.", "Select some of those first.")
-        text = await asyncio.to_thread(lambda: decode(self._read(version)).text)
+        text = await asyncio.to_thread(lambda: decode(self._read(version)))
         return suggestion_block(split_lines(text)[target.lines.start : target.lines.stop])
 
     def new_draft(self, target: Target, body: str = "", to: str | None = None) -> Draft:

@@ -90,4 +90,4 @@ async def _learn_secrets_near(session: Session, note: Note, masks: Masks) -> Non
     for version in (change.before, change.after):
         if version and version.has_lines:
             body = await session.read(version)
-            await asyncio.to_thread(lambda body: masks.text(decode(body).text), body)
+            await asyncio.to_thread(lambda body: masks.text(decode(body)), body)

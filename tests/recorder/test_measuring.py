@@ -101,7 +101,7 @@ def test_line_counts_agree_with_numstat(tmp_path, pairs):
 @given(st.text("ab\r\n\x0c\u2028é"), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]))
 def test_git_is_given_as_many_lines_as_the_screen_shows(text, encoding):
     content = text.encode(encoding)
-    assert count_lines(readable(content)) == len(split_lines(decode(content).text))
+    assert count_lines(readable(content)) == len(split_lines(decode(content)))
 
 
 def test_moves_prefer_a_kept_name_and_never_pair_strangers_that_are_merely_empty():
