@@ -136,7 +136,7 @@ class WorkspaceHandle:
             self.store = found.store
             if (found.named_room, found.room_folder) != (self.named_room, self.folder):
                 self.named_room, self.folder = found.named_room, found.room_folder
-                self._close_room()
+                self.close_room()
 
     @asynccontextmanager
     async def session_lock(self) -> AsyncIterator[None]:
@@ -204,10 +204,11 @@ class WorkspaceHandle:
 
     def close(self) -> None:
         self.release_writer_locks()
-        self._close_room()
+        self.close_room()
         self.registry.close()
 
-    def _close_room(self) -> None:
+    def close_room(self) -> None:
+        """Close the room if it was ever opened. The next use opens it again."""
         if "room" in self.__dict__:
             self.room.close()
             del self.room

@@ -221,7 +221,7 @@ async def _open(
     session_id = await asyncio.to_thread(session_id_at, handle)
     if session_id is None:
         raise NoSessionError(handle)
-    await handle.sample_room()
+    await handle.sample_room()  # Opens the room in a thread, so that `Session` does not block the loop doing so.
     async with AsyncExitStack() as stack:
         note_store = await NoteStore.open(handle.store, lock_name)
         stack.push_async_callback(note_store.close)

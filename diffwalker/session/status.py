@@ -1,7 +1,6 @@
 """Reports on whether workspaces are being recorded, by whom and into what."""
 
 import asyncio
-from contextlib import closing
 from typing import Any
 
 from diffwalker.context.tracker import read_context
@@ -12,19 +11,21 @@ from diffwalker.session.session import NoSessionError, open_session
 
 
 async def reports(here: WorkspaceHandle, everywhere: bool) -> list[dict[str, Any]]:
-    """The report on this workspace, or on `everywhere` that has a session, with the keys of `watch status --json`."""
+    """The report on this workspace, or with `everywhere` on each registered one, as `watch status --json` has it."""
     if not everywhere:
         return [await _report(here, tolerant=False)]
     found = []
     for registered in await asyncio.to_thread(here.registry.all):
         handle = handle_of(registered, here.registry, here.settings)
-        await handle.sample_room()
-        with closing(handle.room):
+        try:
             found.append(await _report(handle, tolerant=True))
+        finally:
+            handle.close_room()  # Not `close`, since the registry is shared with `here`.
     return found
 
 
 async def _report(handle: WorkspaceHandle, tolerant: bool) -> dict[str, Any]:
+    """The report on one workspace. A `tolerant` one gives a store that cannot be opened as its problem."""
     writer, room = await asyncio.to_thread(handle.writer_status), await handle.sample_room()
     context = await asyncio.to_thread(read_context, handle.registry, handle.workspace, handle.settings)
     report: dict[str, Any] = {
