@@ -31,6 +31,12 @@ def restored(value: str | bytes) -> str:
     return value if isinstance(value, str) else value.decode("utf-8", "surrogatepass")
 
 
+def result_code(error: sqlite3.Error) -> int | None:
+    """SQLite's primary code for an error, such as `SQLITE_BUSY`. None if SQLite itself did not raise it."""
+    extended: int | None = getattr(error, "sqlite_errorcode", None)
+    return None if extended is None else extended & 0xFF
+
+
 def uri(path: str, mode: str) -> str:
     """An address that opens `path` as `ro` or `rw` and never creates it."""
     escaped = "".join(
@@ -63,7 +69,7 @@ def open_existing(path: str, mode: str, timeout: float = BUSY_SECONDS) -> sqlite
     try:
         return _open(uri(path, "ro"), timeout, "PRAGMA user_version")
     except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CANTOPEN or not os.path.exists(path):
+        if result_code(error) != sqlite3.SQLITE_CANTOPEN or not os.path.exists(path):
             raise
     # Apple's SQLite does not let a read-only connection create the `-wal` file that it needs.
     return _open(uri(path, "rw"), timeout, "PRAGMA query_only = ON")

@@ -5,6 +5,7 @@ import os
 import sqlite3
 from pathlib import Path
 
+from diffwalker.database import result_code
 from diffwalker.errors import CorruptStoreError, WalkError
 from diffwalker.paths import watch_path
 
@@ -18,7 +19,7 @@ def _mount_point(path: str | Path) -> Path:
 
 
 def explained(error: BaseException) -> WalkError | None:
-    """None for what is a bug of ours, which deserves its traceback."""
+    """A failure as a cause and a remedy. None for a bug of ours, which deserves its traceback."""
     if isinstance(error, BaseExceptionGroup):
         causes = [explained(each) for each in error.exceptions]
         return causes[0] if all(causes) else None
@@ -31,7 +32,7 @@ def explained(error: BaseException) -> WalkError | None:
         where = f" ({error.filename})" if error.filename else ""
         return WalkError(f"{error.strerror or error}{where}.", "Mend that and try again; `diffwalker doctor` may help.")
     if isinstance(error, sqlite3.DatabaseError) and not isinstance(error, sqlite3.ProgrammingError):
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        code = result_code(error)
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             return CorruptStoreError(
                 f"A database is corrupt: {error}.", "`walk --archive FILE` keeps a raw copy and starts afresh."
@@ -47,3 +48,8 @@ def explained(error: BaseException) -> WalkError | None:
             return WalkError(f"Cannot write the store or {watch_path()}: {error}.", "Make them writable.")
         return WalkError(f"The store cannot be used: {error}.", "Try again; `diffwalker doctor` may help.")
     return None
+
+
+def in_words(error: BaseException) -> WalkError:
+    """Like `explained`, for a caller that goes on whatever the failure: a bug keeps its own message."""
+    return explained(error) or WalkError(str(error))

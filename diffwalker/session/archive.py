@@ -18,7 +18,7 @@ from diffwalker.checkout import Checkout
 from diffwalker.config import Settings
 from diffwalker.context.tracker import read_context
 from diffwalker.errors import CorruptStoreError, WalkError
-from diffwalker.failures import explained
+from diffwalker.failures import in_words
 from diffwalker.git import GitError
 from diffwalker.notes.threads import Threads
 from diffwalker.paths import private_dir
@@ -121,7 +121,7 @@ class _Archiving:
                 archive.write(partial / "archive", label, files, self._progress)
                 written = _put_in_place(handle, partial / "archive", wanted)
         except (*UNREADABLE, archive.BadArchiveError) as error:
-            cause = (explained(error) or WalkError(str(error))).cause
+            cause = in_words(error).cause
             raise WalkError(
                 f"Could not write the archive {wanted}, so nothing was reset. {cause}",
                 "Name a file that you may write, on a disk with room. TMPDIR needs some too.",

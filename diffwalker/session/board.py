@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from diffwalker.checkout import Checkout
 from diffwalker.context.tracker import read_context
 from diffwalker.database import open_existing
-from diffwalker.failures import EXPECTED, explained
+from diffwalker.failures import EXPECTED, in_words
 from diffwalker.history.stats import FileStats
 from diffwalker.history.timeline import Span
 from diffwalker.model.status import WriterStatus
@@ -283,5 +283,5 @@ async def _read_row(finder: WorkspaceFinder, workspace: Path) -> BoardRow:
     except NoSessionError:
         return row._replace(state="none")
     except EXPECTED as failure:
-        return row._replace(state="broken", problem=str(explained(failure) or failure))
+        return row._replace(state="broken", problem=str(in_words(failure)))
     return row

@@ -13,8 +13,7 @@ from typing import Literal, NamedTuple
 
 from diffwalker.agents.setup import installed, worktrees_without_hooks
 from diffwalker.config import Settings, load_settings
-from diffwalker.errors import WalkError
-from diffwalker.failures import EXPECTED, explained
+from diffwalker.failures import EXPECTED, in_words
 from diffwalker.git import GitError, workspace_git
 from diffwalker.paths import settings_path
 from diffwalker.programs import run_program
@@ -71,7 +70,7 @@ async def _run(name: str, check: Callable[[], Awaitable[Finding]]) -> Finding:
     try:
         return (await check())._replace(check=name)
     except EXPECTED as failure:
-        error = explained(failure) or WalkError(str(failure))
+        error = in_words(failure)
         return Finding("problem", error.cause, error.remedy, name)
 
 

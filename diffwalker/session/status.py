@@ -4,7 +4,7 @@ import asyncio
 from typing import Any
 
 from diffwalker.context.tracker import read_context
-from diffwalker.failures import EXPECTED, explained
+from diffwalker.failures import EXPECTED, in_words
 from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.locate import handle_of
 from diffwalker.session.session import NoSessionError, open_session
@@ -54,7 +54,7 @@ async def _report(handle: WorkspaceHandle, tolerant: bool) -> dict[str, Any]:
     except EXPECTED as error:
         if not tolerant:
             raise
-        return report | {"state": "stopped", "store": str(handle.store.path), "problem": str(explained(error))}
+        return report | {"state": "stopped", "store": str(handle.store.path), "problem": str(in_words(error))}
     return report | {
         "state": writer.health.state if writer.alive else "stopped",
         "session_id": info.session_id,

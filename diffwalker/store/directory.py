@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from diffwalker import schema
-from diffwalker.database import connect, format_of, open_existing, storable, uri
+from diffwalker.database import connect, format_of, open_existing, result_code, storable, uri
 from diffwalker.errors import CorruptStoreError, NewerFormatError, WalkError
 from diffwalker.locks import FileLock, FolderLock
 from diffwalker.model.status import RoomState
@@ -201,7 +201,7 @@ def _is_in_use(store: Store) -> bool:
         try:
             journal.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; ROLLBACK")
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY:
+            if result_code(error) == sqlite3.SQLITE_BUSY:
                 return True
             raise
     return False
@@ -233,9 +233,8 @@ def reporting_damage(store: Store) -> Iterator[None]:
 
 
 def _is_damage(error: sqlite3.DatabaseError) -> bool:
-    """A busy, full or unreachable database is no reason to give up on its content."""
-    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+    """Whether the content is at fault, as when our own checks raise. A busy, full or unreachable database is not."""
+    return result_code(error) in (None, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 def create(store: Store, workspace: Path, room: RoomState) -> Identity:

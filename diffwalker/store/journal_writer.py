@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from diffwalker.database import storable
+from diffwalker.database import result_code, storable
 from diffwalker.model.changes import Attribution, Change, Head, Turn, Version, comparable
 from diffwalker.model.status import RoomState
 from diffwalker.store.blobs import BODIES_PATH
@@ -128,7 +128,7 @@ class JournalWriter:
             try:
                 result = await self._connection.write(statements)
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                if result_code(error) != sqlite3.SQLITE_BUSY:
                     raise
                 if self.locked_since is None:
                     self.locked_since = time.monotonic() - _ATTEMPT_SECONDS
