@@ -10,7 +10,7 @@ from diffwalker.cli.options import AllWorktrees, Archive, AsJson, Base, Folder, 
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.cli.running import on_workspace
 from diffwalker.errors import WalkError
-from diffwalker.text import byte_size, count
+from diffwalker.text import byte_size, count, some_of
 
 _NAMED_PATHS = 10
 
@@ -228,8 +228,7 @@ def forget(
 
 
 def _some(paths: list[str]) -> str:
-    more = f" and {len(paths) - _NAMED_PATHS:,} more" if len(paths) > _NAMED_PATHS else ""
-    return ", ".join(paths[:_NAMED_PATHS]) + more
+    return some_of(paths, _NAMED_PATHS)
 
 
 def _removal(paths: list[Path]) -> str:

@@ -33,7 +33,7 @@ from diffwalker.store.journal import Journal
 from diffwalker.store.marks import MarkStore
 from diffwalker.store.notes import NoteStore
 from diffwalker.tasks import run_to_end
-from diffwalker.text import count
+from diffwalker.text import count, some_of
 from diffwalker.times import file_stamp, now_iso
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
 
@@ -212,10 +212,9 @@ def _credential_like(store: Store, with_secrets: Collection[str]) -> list[str]:
 
 
 def _credentials_warning(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _NAMED_PATHS:,} more" if len(paths) > _NAMED_PATHS else ""
     return (
         f"Warning: the archive includes {count(len(paths), 'file')} that may hold credentials: "
-        f"{', '.join(paths[:_NAMED_PATHS])}{more}. "
+        f"{some_of(paths, _NAMED_PATHS)}. "
         "Before you share one, run `diffwalker forget PATH` and archive again."
     )
 

@@ -83,10 +83,9 @@ async def bisect(
     session: Session, command: Command, good: int, bad: int | None, progress: Callable[[str], None]
 ) -> Culprit:
     """Search between two changes; 0 is the baseline, and no `bad` the present."""
-    last_seq = await session.timeline.last_seq()
-    bad = last_seq if bad is None else bad
-    if max(good, bad) > last_seq:
-        raise WalkError(f"This session has no change {max(good, bad)}.", "`diffwalker log` lists its changes.")
+    if bad is None:
+        bad = await session.timeline.last_seq()
+    await session.check_exists(max(good, bad))
     changes = await session.timeline.changes(good, bad)
     if not changes:
         raise UsageError(f"There is no change after {_state(good)} up to {_state(bad)}.", "--good comes before --bad.")

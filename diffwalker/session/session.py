@@ -153,12 +153,16 @@ class Session:
             raise WalkError("This session was opened only to be read.", "`walk --resume` in its folder records it.")
         self._recording.record_again()
 
+    async def check_exists(self, seq: int, turn: int | None = None) -> None:
+        """Refuse a change that the session has not reached, or a turn that it does not have. 0 is the baseline."""
+        if seq > await self.timeline.last_seq():
+            raise WalkError(f"This session has no change {seq}.", "`diffwalker log` lists its changes.")
+        if turn is not None and await self.timeline.turn(turn) is None:
+            raise WalkError(f"This session has no turn {turn}.", "`diffwalker log` shows each change's turn.")
+
     async def changeset(self, span: Span, wanted: Filter | None = None) -> list[Delta]:
         """The net change of a part of the session, as a delta for each file. A turn's has its lines only."""
-        if span.since > await self.timeline.last_seq():
-            raise WalkError(f"This session has no change {span.since}.", "`diffwalker log` lists its changes.")
-        if span.turn is not None and await self.timeline.turn(span.turn) is None:
-            raise WalkError(f"This session has no turn {span.turn}.", "`diffwalker log` shows each change's turn.")
+        await self.check_exists(span.since, span.turn)
         deltas = await self.timeline.net(span, wanted or Filter())
         if span.turn is None:
             return deltas

@@ -29,7 +29,8 @@ from diffwalker.workspace.survey import Survey
 
 async def plan_undo(session: Session, target: Target) -> Plan:
     """What taking some changes out of the workspace would do. Nothing is written."""
-    await _check_exists(session, target)
+    last_named = max((seqs[-1] for seqs in target.seqs), default=target.since or 0)
+    await session.check_exists(last_named, target.turn)
     changes = await _changes_from_first(session, target)
     return await _plan(session, f"Undo {target.words}", target.command, partial(undo_steps, target, changes), changes)
 
@@ -151,16 +152,6 @@ def _warnings(
 
 def _members(handle: WorkspaceHandle) -> tuple[Member, ...]:
     return in_room(lambda room: members_of(room, handle.workspace, time.time())) or ()
-
-
-async def _check_exists(session: Session, target: Target) -> None:
-    timeline = session.timeline
-    last_seq = await timeline.last_seq()
-    for seq in [target.since or 0, *(seqs[-1] for seqs in target.seqs)]:
-        if seq > last_seq:
-            raise WalkError(f"This session has no change {seq}.", "`diffwalker log` lists its changes.")
-    if target.turn is not None and await timeline.turn(target.turn) is None:
-        raise WalkError(f"This session has no turn {target.turn}.", "`diffwalker log` shows each change's turn.")
 
 
 async def _changes_from_first(session: Session, target: Target) -> list[Change]:

@@ -235,7 +235,6 @@ async def _edited(served: Served, fields: Fields) -> Draft:
 
 
 async def _send(served: Served, draft: Draft) -> _Result:
-    check_body(draft.body)
     notes = served.session.notes
     await notes.add(draft)
     known = await notes.recipients(draft.target, draft.reply_to)
