@@ -31,6 +31,15 @@ def restored(value: str | bytes) -> str:
     return value if isinstance(value, str) else value.decode("utf-8", "surrogatepass")
 
 
+def insert_row(connection: sqlite3.Connection, table: str, row: dict[str, object], on_conflict: str = "") -> int:
+    """Insert a row that is given by column name, with its text made `storable`. Returns the last rowid."""
+    places = ", ".join("?" * len(row))
+    ending = f"ON CONFLICT {on_conflict}" if on_conflict else ""
+    values = [storable(value) if isinstance(value, str) else value for value in row.values()]
+    statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({places}) {ending}"
+    return connection.execute(statement, values).lastrowid or 0
+
+
 def result_code(error: sqlite3.Error) -> int | None:
     """SQLite's primary code for an error, such as `SQLITE_BUSY`. None if SQLite itself did not raise it."""
     extended: int | None = getattr(error, "sqlite_errorcode", None)

@@ -11,7 +11,7 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from diffwalker import schema
-from diffwalker.database import Transaction, connect, open_existing
+from diffwalker.database import Transaction, connect, insert_row, open_existing
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.directory import Store
 
@@ -193,7 +193,5 @@ def _copy_notes(journal: sqlite3.Connection, source: sqlite3.Connection, start: 
 
 
 def _insert(journal: sqlite3.Connection, table: str, rows: Iterable[Row], on_conflict: str = "") -> None:
-    ending = f"ON CONFLICT {on_conflict}" if on_conflict else ""
     for row in rows:
-        places = ", ".join("?" * len(row))
-        journal.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({places}) {ending}", tuple(row.values()))
+        insert_row(journal, table, row, on_conflict)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from diffwalker.database import result_code, storable
+from diffwalker.database import insert_row, result_code, storable
 from diffwalker.model.changes import Attribution, Change, Head, Turn, Version, comparable
 from diffwalker.model.status import RoomState
 from diffwalker.store.blobs import BODIES_PATH
@@ -20,6 +20,27 @@ log = logging.getLogger(__name__)
 _ATTEMPT_SECONDS = 1.0  # How long one attempt waits for another process's lock.
 _HEADS_PER_STEP = 2000  # The records of a whole baseline at once would take much memory.
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM file_changes WHERE revision IS NOT NULL)"
+# Each line of columns matches a line of values in `_write_batch`.
+# A change undoes the latest one that started from the version that it ends at.
+_INSERT_CHANGE = """
+    INSERT INTO file_changes (
+        path, after_version_id, after_mode, after_body, after_permissions,
+        before_version_id, before_mode, before_body, before_permissions, before_class,
+        batch_id, observed_at, measured,
+        kind, class, visible, rename_from,
+        lines_added, lines_removed, coarse, similar_to, unsettled,
+        attribution_kind, attributed_to, tool_call_id, turn,
+        undoes_seq
+    ) VALUES (
+        ?1, ?2, ?3, ?, ?,
+        ?, ?, ?, ?, ?,
+        ?, ?, ?,
+        ?, ?, ?, ?,
+        ?, ?, ?, ?, ?,
+        ?, ?, ?, ?,
+        (SELECT max(change_seq) FROM file_changes
+         WHERE path = ?1 AND before_version_id = ?2 AND before_mode = ?3 AND visible AND rename_from IS NULL)
+    )"""
 
 
 class Progress(NamedTuple):
@@ -180,32 +201,31 @@ def _head_row(path: str, head: Head | None, now: str) -> tuple[Any, ...]:
 
 
 def _write_batch(database: sqlite3.Connection, new: NewBatch) -> int:
+    """Journal a batch and its changes. Returns the last change's sequence number."""
     batch, opened, closed = new.changes[0].batch, new.room_at_open, new.room_at_close
     closed_at = to_iso(batch.closed_at)
-    batch_id = database.execute(
-        """INSERT INTO change_batches (opened_at, closed_at, attributed_to, attribution_kind,
-               room_event_seq_lo, room_event_seq_hi, source, room_id, turn_id, head_move, after_gap)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        (
-            *(to_iso(batch.opened_at), closed_at, new.attribution.agent, new.attribution.kind),
-            *(opened.event_seq, closed.event_seq, batch.source, closed.room_id, opened.turn_id),
-            *(batch.head_move, batch.after_gap),
-        ),
-    ).lastrowid
+    batch_row: dict[str, object] = {
+        "opened_at": to_iso(batch.opened_at),
+        "closed_at": closed_at,
+        "attributed_to": new.attribution.agent,
+        "attribution_kind": new.attribution.kind,
+        "room_event_seq_lo": opened.event_seq,
+        "room_event_seq_hi": closed.event_seq,
+        "source": batch.source,
+        "room_id": closed.room_id,
+        "turn_id": opened.turn_id,
+        "head_move": batch.head_move,
+        "after_gap": batch.after_gap,
+    }
+    batch_id = insert_row(database, "change_batches", batch_row)
     turns = _turn_numbers(database, (change.attribution for change in new.changes))
     database.executemany(
-        """INSERT INTO file_changes (path, after_version_id, after_mode, after_body, after_permissions,
-               before_version_id, before_mode, before_body, before_permissions,
-               before_class, batch_id, observed_at, measured, kind, class, visible, rename_from,
-               lines_added, lines_removed, coarse, similar_to, unsettled,
-               attribution_kind, attributed_to, tool_call_id, turn, undoes_seq)
-           VALUES (?1, ?2, ?3, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
-               (SELECT max(change_seq) FROM file_changes WHERE path = ?1 AND before_version_id = ?2
-                AND before_mode = ?3 AND visible AND rename_from IS NULL))""",
+        _INSERT_CHANGE,
         (
             (
-                *(storable(change.path), *_version_columns(change.after), *_version_columns(change.before)),
-                *(change.before and change.before.file_class, batch_id, closed_at, _is_measured(change, new)),
+                *(storable(change.path), *_version_columns(change.after)),
+                *(*_version_columns(change.before), change.before and change.before.file_class),
+                *(batch_id, closed_at, _is_measured(change, new)),
                 *(change.kind, change.file_class, change.visible, _optional(change.rename_from)),
                 *(change.added, change.removed, change.coarse, _optional(change.similar_to), change.unsettled),
                 *_attribution_columns(change.attribution, turns),

@@ -8,11 +8,11 @@ import json
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from typing import Any, Self, TypeVar
 
-from diffwalker.database import restored, storable
+from diffwalker.database import insert_row, restored, storable
 from diffwalker.errors import StoreResetError, WalkError
 from diffwalker.locks import FileLock
 from diffwalker.model.notes import DeliveryStatus, Draft, Note, Reply, Response, Target, check_body
@@ -222,7 +222,7 @@ class NoteStore:
         def statements(database: sqlite3.Connection) -> None:
             database.execute("DELETE FROM drafts WHERE draft_id = ?", (draft.id,))
             if draft.body and _sent_body(database, draft.id) != draft.body:
-                row = {
+                row: dict[str, object] = {
                     "draft_id": draft.id,
                     "target": json.dumps(draft.target._asdict()),
                     "body": draft.body,
@@ -230,7 +230,7 @@ class NoteStore:
                     "reply_to": draft.reply_to,
                     "updated_at": now_iso(),
                 }
-                _insert(database, "drafts", row)
+                insert_row(database, "drafts", row)
 
         await self.write(statements, holding_session_lock=True)
 
@@ -251,7 +251,7 @@ def _insert_note(
     # A reply to a note that has been withdrawn begins a thread of its own.
     reply_to = draft.reply_to if draft.reply_to and _sent_body(database, draft.reply_to, live=True) else None
     target = draft.target
-    row = {
+    row: dict[str, object] = {
         "annotation_id": note_id,
         "change_seq": target.seq,
         "path": target.path,
@@ -271,7 +271,7 @@ def _insert_note(
         "review_id": review,
         "review_summary": summary,
     }
-    _insert(database, "annotations", row)
+    insert_row(database, "annotations", row)
     # This gives the new note its revision, and reopens the thread that it answers.
     _update(database, [note_id, reply_to] if reply_to else [note_id], "resolved_at = NULL")
     return note_id
@@ -286,20 +286,12 @@ def _sent_body(database: sqlite3.Connection, note_id: str, live: bool = False) -
     return None
 
 
-def _insert(database: sqlite3.Connection, table: str, row: Mapping[str, object]) -> None:
-    places = ", ".join("?" * len(row))
-    database.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({places})", _storable(row.values()))
-
-
 def _update(database: sqlite3.Connection, note_ids: Sequence[str], changes: str, *values: object) -> None:
+    stored = [storable(value) if isinstance(value, str) else value for value in values]
     database.executemany(
         f"UPDATE annotations SET {changes}, revision = {_NEXT_REVISION} WHERE annotation_id = ?",
-        [_storable([*values, note_id]) for note_id in note_ids],
+        [(*stored, storable(note_id)) for note_id in note_ids],
     )
-
-
-def _storable(values: Iterable[object]) -> list[object]:
-    return [storable(value) if isinstance(value, str) else value for value in values]
 
 
 def _restored(row: sqlite3.Row) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from diffwalker import schema
-from diffwalker.database import Transaction, connect, restored, storable
+from diffwalker.database import Transaction, connect, insert_row, restored, storable
 from diffwalker.errors import WalkError
 from diffwalker.model.status import Health, StopReason
 from diffwalker.paths import private_dir, watch_path
@@ -110,24 +110,23 @@ class Registry:
         return [_registration([restored(item) if isinstance(item, bytes) else item for item in row]) for row in rows]
 
     def register(self, session: Registration, started_at: str) -> None:
-        row = {
+        """Record the session that a workspace has now, and forget why its last writer stopped."""
+        row: dict[str, object] = {
             "workspace_key": workspace_key(session.workspace),
-            "canonical_path": storable(str(session.workspace)),
-            "store_path": storable(str(session.store.path)),
+            "canonical_path": str(session.workspace),
+            "store_path": str(session.store.path),
             "schema_version": len(schema.JOURNAL),
             "current_room_id": session.room_id,
             "current_session_id": session.session_id,
             "last_reset_at": started_at,
             "stop_reason": None,
             "stop_detail": None,
-            "named_room": session.named_room and storable(session.named_room),
-            "room_folder": storable(str(session.room_folder)),
+            "named_room": session.named_room,
+            "room_folder": str(session.room_folder),
         }
-        self.rows(
-            f"""INSERT INTO watch_workspaces ({", ".join(row)}) VALUES ({", ".join("?" * len(row))})
-                ON CONFLICT (workspace_key) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in row)}""",
-            tuple(row.values()),
-        )
+        updates = ", ".join(f"{name} = excluded.{name}" for name in row)
+        with self._lock:
+            insert_row(self._database, "watch_workspaces", row, f"(workspace_key) DO UPDATE SET {updates}")
 
     def forget(self, workspace: Path) -> None:
         self.rows("DELETE FROM watch_workspaces WHERE workspace_key = ?", (workspace_key(workspace),))
