@@ -22,6 +22,7 @@ from diffwalker.errors import NewerFormatError, WalkError
 from diffwalker.store.archive_checks import fault_in
 from diffwalker.store.blobs import BODIES_PATH, flush
 from diffwalker.store.directory import Store
+from diffwalker.store.journal import SELECT_STORED_DIGESTS
 from diffwalker.text import byte_size
 
 LABEL = "archive.json"
@@ -48,7 +49,7 @@ def snapshot_journal(store: Store, copy: Path) -> set[str]:
         closing(sqlite3.connect(copy)) as target,
     ):
         source.backup(target)
-        return {sha256 for (sha256,) in target.execute("SELECT sha256 FROM file_versions WHERE blob_path NOT NULL")}
+        return {sha256 for (sha256,) in target.execute(SELECT_STORED_DIGESTS)}
 
 
 def files_below(folder: Path, base: Path) -> list[tuple[str, Path]]:

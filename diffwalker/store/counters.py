@@ -1,10 +1,9 @@
 """Values that move whenever a part of the journal does, so that a reader reloads only that part. Blocking."""
 
-import sqlite3
 from contextlib import closing
 from typing import NamedTuple
 
-from diffwalker.database import uri
+from diffwalker.database import open_existing
 from diffwalker.store.directory import Store
 
 _QUERIES = {
@@ -36,5 +35,5 @@ class Counters(NamedTuple):
 
 def read_counters(store: Store) -> Counters:
     columns = ", ".join(f"({_QUERIES[name]})" for name in Counters._fields)
-    with closing(sqlite3.connect(uri(str(store.journal), "ro"), uri=True)) as journal:
+    with closing(open_existing(str(store.journal), "ro")) as journal:
         return Counters(*journal.execute(f"SELECT {columns}").fetchall()[0])

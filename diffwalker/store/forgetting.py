@@ -12,6 +12,7 @@ from diffwalker import schema
 from diffwalker.database import Transaction, connect, restored, storable
 from diffwalker.store.blobs import Blobs, scrub
 from diffwalker.store.directory import Store
+from diffwalker.store.journal import SELECT_STORED_DIGESTS
 
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM {} WHERE revision IS NOT NULL)"
 # Every place where the journal says that a path had a version: its table, and its path, version and body columns.
@@ -76,7 +77,7 @@ def forget(store: Store, paths: Collection[str], unquoted_route: Callable[[str, 
             versions, others = _release_bodies(journal)
             names = {*paths, *(restored(name) for name, _ in states)}
             note_ids = _remove_quotations(journal, names, unquoted_route)
-        wanted = {sha256 for (sha256,) in journal.execute("SELECT sha256 FROM file_versions WHERE blob_path NOT NULL")}
+        wanted = {sha256 for (sha256,) in journal.execute(SELECT_STORED_DIGESTS)}
         with closing(Blobs(store.blobs)) as blobs:
             blobs.remove_all_but(wanted)
         scrub(journal)

@@ -27,6 +27,8 @@ SELECT_CHANGES = """
         (SELECT name FROM agents a WHERE a.agent = c.attributed_to AND instr(name, ':')) distinct_name
     FROM file_changes c JOIN change_batches USING (batch_id) LEFT JOIN turns USING (turn)"""
 
+SELECT_STORED_DIGESTS = "SELECT sha256 FROM file_versions WHERE blob_path NOT NULL"
+
 # Each picks, by name, the columns that make one record.
 _VERSION = itemgetter("version_id", "mode", "class", "body", "permissions")
 _BEFORE = itemgetter("before_version_id", "before_mode", "before_class", "before_body", "before_permissions")
@@ -112,9 +114,8 @@ class Journal:
         return {decode_name(row["path"]): decode_version(*_VERSION(row)) async for row in rows}
 
     async def stored_digests(self) -> set[str]:
-        return {
-            row[0] for row in await self.connection.rows("SELECT sha256 FROM file_versions WHERE blob_path NOT NULL")
-        }
+        """The hashes of the bodies that the store should have."""
+        return {sha256 for (sha256,) in await self.connection.rows(SELECT_STORED_DIGESTS)}
 
     async def last_observed(self) -> tuple[float, RoomState] | None:
         """When the path heads were last known to match the disk, and the room at that time."""
@@ -138,7 +139,7 @@ class Journal:
 
 
 def decode_name(value: str | bytes) -> str:
-    return sys.intern(value if isinstance(value, str) else restored(value))
+    return sys.intern(restored(value))
 
 
 def decode_version(

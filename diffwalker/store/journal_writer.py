@@ -13,6 +13,7 @@ from diffwalker.model.status import RoomState
 from diffwalker.store.blobs import BODIES_PATH
 from diffwalker.store.connection import Connection, T
 from diffwalker.store.directory import Store
+from diffwalker.store.story import turn_number
 from diffwalker.times import now_iso, to_iso
 
 log = logging.getLogger(__name__)
@@ -244,16 +245,8 @@ def _is_measured(change: Change, batch: NewBatch) -> bool:
 
 
 def _turn_numbers(database: sqlite3.Connection, attributions: Iterable[Attribution]) -> dict[Turn | None, int]:
-    """The journal's number for each turn: the one that its room gave it, unless the session has come further."""
-    numbers: dict[Turn | None, int] = {}
-    for turn in dict.fromkeys(attribution.turn for attribution in attributions if attribution.turn):
-        database.execute(
-            """INSERT OR IGNORE INTO turns (turn, turn_key, agent, title)
-               VALUES ((SELECT max(coalesce(max(turn), 0) + 1, ?) FROM turns), ?, ?, ?)""",
-            (turn.number or 0, turn.key, _optional(turn.agent), storable(turn.title)),
-        )
-        ((numbers[turn],),) = database.execute("SELECT turn FROM turns WHERE turn_key = ?", (turn.key,))
-    return numbers
+    turns = dict.fromkeys(attribution.turn for attribution in attributions if attribution.turn)
+    return {turn: turn_number(database, turn) for turn in turns}
 
 
 def _version_columns(version: Version | None) -> tuple[str | None, int | None, str | None, int | None]:

@@ -1,4 +1,4 @@
-"""The journal's story entries and agent names, as rows."""
+"""The journal's story entries, turns and agent names, as rows."""
 
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
@@ -72,10 +72,12 @@ async def write_entries(connection: Connection, entries: Iterable[NewEntry], ref
     await connection.write(statements)
 
 
-def _number_of(database: sqlite3.Connection, turn: Turn) -> int:
+def turn_number(database: sqlite3.Connection, turn: Turn) -> int:
+    """The journal's number for a turn. A new turn gets the one that its room gave it, or if higher, the next."""
     database.execute(
-        "INSERT OR IGNORE INTO turns (turn_key, agent, title) VALUES (?, ?, ?)",
-        (turn.key, turn.agent and storable(turn.agent), storable(turn.title)),
+        """INSERT OR IGNORE INTO turns (turn, turn_key, agent, title)
+           VALUES ((SELECT max(coalesce(max(turn), 0) + 1, ?) FROM turns), ?, ?, ?)""",
+        (turn.number or 0, turn.key, turn.agent and storable(turn.agent), storable(turn.title)),
     )
     ((number,),) = database.execute("SELECT turn FROM turns WHERE turn_key = ?", (turn.key,)).fetchall()
     return int(number)
@@ -89,7 +91,7 @@ def _write_entry(database: sqlite3.Connection, new: NewEntry) -> None:
         "happened_at": to_iso(entry.at),
         "text": storable(entry.text),
         "agent": entry.agent and storable(entry.agent),
-        "turn": _number_of(database, new.turn) if new.turn else entry.turn,
+        "turn": turn_number(database, new.turn) if new.turn else entry.turn,
         "tool_call_id": entry.call_id and storable(entry.call_id),
         "ended_at": entry.ended_at and to_iso(entry.ended_at),
         "ok": entry.ok,
