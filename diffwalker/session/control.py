@@ -236,7 +236,7 @@ async def undo_reset(handle: WorkspaceHandle) -> int | None:
             await remove_old_stores(handle)
         return {}
 
-    pid, _ = await _change_store(handle, _require_writer_like_us, alone, "undo-reset")
+    pid, _ = await _change_store(handle, _require_same_release, alone, "undo-reset")
     if pid is not None:
         await _require_watching(handle, "The session is back, but its writer then stopped.")
     return pid
@@ -248,7 +248,7 @@ async def forget(handle: WorkspaceHandle, typed: Sequence[str]) -> Forgotten:
 
     def require(handle: WorkspaceHandle) -> None:
         _require_store(handle)
-        _require_writer_like_us(handle)
+        _require_same_release(handle)
 
     async def alone() -> dict[str, Any]:
         async with holding_store(handle):
@@ -271,7 +271,7 @@ async def holding_store(handle: WorkspaceHandle) -> AsyncIterator[None]:
         handle.unlock_store()
 
 
-def _require_writer_like_us(handle: WorkspaceHandle) -> None:
+def _require_same_release(handle: WorkspaceHandle) -> None:
     """A writer of an earlier release would never answer a request that it does not know. Blocking."""
     if handle.writer_status().alive:
         _require_store(handle)

@@ -62,7 +62,7 @@ class Writer:
         self._stop: Stop | None = None
         self._last_edit_at = time.time()
         self._publishing = asyncio.Lock()
-        self._beat_at = 0.0
+        self._heartbeat_at = 0.0
         self._room_id: str | None = None
         self.health = Health()  # As last published.
         self.has_watched = False
@@ -179,14 +179,14 @@ class Writer:
         async with self._publishing:
             health, room_id = health or self.health, handle.room.state.room_id
             is_news = (health, room_id) != (self.health, self._room_id)
-            if not is_news and abs(time.time() - self._beat_at) < _HEARTBEAT_SECONDS:
+            if not is_news and abs(time.time() - self._heartbeat_at) < _HEARTBEAT_SECONDS:
                 return
             try:
                 await asyncio.to_thread(handle.registry.renew_lease, handle.workspace, self._holder_id, health, room_id)
-                self._beat_at = time.time()
+                self._heartbeat_at = time.time()
             except sqlite3.Error as error:  # The OS lock is the real lease, so recording goes on.
                 log.warning("The heartbeat failed: %s", error)
-                self._beat_at = time.time() - _HEARTBEAT_SECONDS + _RETRY_SECONDS
+                self._heartbeat_at = time.time() - _HEARTBEAT_SECONDS + _RETRY_SECONDS
             self.health, self._room_id = health, room_id
         if is_news:
             self._on_change()
@@ -217,12 +217,12 @@ class Writer:
         handle = self._handle
         self.ready.clear()
         await self._publish(Health())
-        news: list[str] = []
-        answer: dict[str, Any] = {"news": news}
+        notices: list[str] = []
+        answer: dict[str, Any] = {"news": notices}
         try:
             handle.settings = await asyncio.to_thread(load_settings)
             if request.action in _CHANGING_THE_STORE:
-                with handle.events.notices_to(news.append):
+                with handle.events.notices_to(notices.append):
                     async with handle.session_lock():
                         answer |= await self._change_store(request)
         except EXPECTED as failure:

@@ -119,13 +119,13 @@ def unpack(archive: Path, store: Store, max_bytes: int) -> dict[str, Any]:
     The projection is left out. It is a git repository, and git would obey its configuration.
     """
     label = None
-    room = min(max_bytes, shutil.disk_usage(store.path).free)
+    limit = min(max_bytes, shutil.disk_usage(store.path).free)
     used = 0
     with _reading(archive) as members:
         for name, size, content in members:
-            if (used := used + size) > room:
+            if (used := used + size) > limit:
                 raise WalkError(
-                    f"{archive} unpacks to more than {byte_size(room)}.",
+                    f"{archive} unpacks to more than {byte_size(limit)}.",
                     "Raise `max_store_bytes`, or point TMPDIR at a disk with more room.",
                 )
             if name == LABEL:
@@ -136,7 +136,7 @@ def unpack(archive: Path, store: Store, max_bytes: int) -> dict[str, Any]:
                     shutil.copyfileobj(content, file)
     if label is None or not store.journal.exists():
         raise BadArchiveError(archive, f"it lacks {LABEL} or {store.journal.name}")
-    if fault := fault_in(store, archive, room):
+    if fault := fault_in(store, archive, limit):
         raise BadArchiveError(archive, fault)
     return label
 

@@ -28,7 +28,7 @@ _Name = str | bytes  # A path as the journal holds it.
 _State = tuple[_Name, str]  # A path and a version that it had.
 
 
-class Forgotten(NamedTuple):
+class Erased(NamedTuple):
     """What was erased from one store."""
 
     paths: set[str]  # Those asked for, and the other names that renames gave the same files.
@@ -60,7 +60,7 @@ def stored_versions(store: Store) -> Iterator[tuple[str, str]]:
             yield restored(path), version_id.partition(":")[0]
 
 
-def forget(store: Store, paths: Collection[str], unquoted_route: Callable[[str, str], str]) -> Forgotten:
+def forget(store: Store, paths: Collection[str], unquoted_route: Callable[[str, str], str]) -> Erased:
     """Erase these files' bodies and quotations. No writer may be recording. If it is cut short, run it again.
 
     `unquoted_route` takes the quotation out of a note's record of delivery, given that and the operator's words.
@@ -71,8 +71,8 @@ def forget(store: Store, paths: Collection[str], unquoted_route: Callable[[str, 
         journal.execute("PRAGMA synchronous = FULL")
         with Transaction(journal):
             states = _states_of(journal, {storable(path) for path in paths})
-            journal.execute("CREATE TEMP TABLE doomed (name, version, PRIMARY KEY (name, version))")
-            journal.executemany("INSERT INTO doomed VALUES (?, ?)", states)
+            journal.execute("CREATE TEMP TABLE to_forget (name, version, PRIMARY KEY (name, version))")
+            journal.executemany("INSERT INTO to_forget VALUES (?, ?)", states)
             _mark_forgotten(journal)
             versions, others = _release_bodies(journal)
             names = {*paths, *(restored(name) for name, _ in states)}
@@ -81,7 +81,7 @@ def forget(store: Store, paths: Collection[str], unquoted_route: Callable[[str, 
         with closing(Blobs(store.blobs)) as blobs:
             blobs.remove_all_but(wanted)
         scrub(journal)
-    return Forgotten(names, versions, note_ids, others)
+    return Erased(names, versions, note_ids, others)
 
 
 def _states_of(journal: sqlite3.Connection, paths: set[_Name]) -> set[_State]:
@@ -117,18 +117,18 @@ def _mark_forgotten(journal: sqlite3.Connection) -> None:
         revised = f", revision = {_NEXT_REVISION.format(table)}" if table == "file_changes" else ""
         journal.execute(
             f"""UPDATE {table} SET {body} = 'forgotten'{revised}
-                WHERE {body} {_IS_STORED} AND ({path}, {version}) IN (SELECT name, version FROM doomed)"""
+                WHERE {body} {_IS_STORED} AND ({path}, {version}) IN (SELECT name, version FROM to_forget)"""
         )
 
 
 def _release_bodies(journal: sqlite3.Connection) -> tuple[int, set[str]]:
     """Disown the bodies that no other file has. Returns how many, and the files that share one of the rest."""
-    versions = {version for (version,) in journal.execute("SELECT version FROM doomed")}
+    versions = {version for (version,) in journal.execute("SELECT version FROM to_forget")}
     others = set()
     for table, path, version, body in _PLACES:
         for other, shared in journal.execute(
             f"""SELECT DISTINCT {path}, {version} FROM {table}
-                WHERE {body} {_IS_STORED} AND {version} IN (SELECT version FROM doomed)"""
+                WHERE {body} {_IS_STORED} AND {version} IN (SELECT version FROM to_forget)"""
         ):
             versions.discard(shared)
             if not shared.endswith(":0"):  # Being empty too gives nothing away.

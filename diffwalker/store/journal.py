@@ -148,7 +148,7 @@ def decode_version(
     if version_id is None:
         return None
     sha256, _, size = version_id.partition(":")
-    return Version(sha256, int(size), mode, _word(file_class), _word(body), permissions)
+    return Version(sha256, int(size), mode, _interned(file_class), _interned(body), permissions)
 
 
 class _ChangeDecoder:
@@ -164,8 +164,8 @@ class _ChangeDecoder:
             seq=row["change_seq"],
             batch=self._batch(row),
             path=decode_name(row["path"]),
-            kind=_word(row["kind"]),
-            file_class=_word(row["class"]),
+            kind=_interned(row["kind"]),
+            file_class=_interned(row["class"]),
             before=self._version(_BEFORE(row)),
             after=self._version(_AFTER(row)),
             attribution=self._attribution(row),
@@ -183,7 +183,7 @@ class _ChangeDecoder:
         if batch_id not in self._batches:
             opened_at, closed_at = from_iso(row["opened_at"]), from_iso(row["closed_at"])
             self._batches[batch_id] = Batch(
-                batch_id, opened_at, closed_at, _word(row["source"]), row["head_move"], bool(row["after_gap"])
+                batch_id, opened_at, closed_at, _interned(row["source"]), row["head_move"], bool(row["after_gap"])
             )
         return self._batches[batch_id]
 
@@ -201,7 +201,7 @@ class _ChangeDecoder:
             if number is not None:
                 turn = Turn(row["turn_key"], _optional_name(row["agent"]), restored(row["title"]), number)
             name = _optional_name(row["distinct_name"])
-            found = Attribution(_word(kind), _optional_name(agent), call_id and restored(call_id), turn, name)
+            found = Attribution(_interned(kind), _optional_name(agent), call_id and restored(call_id), turn, name)
             self._attributions[key] = NOBODY if found == NOBODY else found
         return self._attributions[key]
 
@@ -210,5 +210,5 @@ def _optional_name(value: str | bytes | None) -> str | None:
     return None if value is None else decode_name(value)
 
 
-def _word(text: Any) -> Any:
+def _interned(text: Any) -> Any:
     return sys.intern(text)
