@@ -29,8 +29,9 @@ from diffwalker.workspace.survey import Survey
 
 async def plan_undo(session: Session, target: Target) -> Plan:
     """What taking some changes out of the workspace would do. Nothing is written."""
-    last_named = max((seqs[-1] for seqs in target.seqs), default=target.since or 0)
-    await session.check_exists(last_named, target.turn)
+    await session.check_exists(target.since or 0, target.turn)
+    for seqs in target.seqs:
+        await session.check_exists(seqs[-1])
     changes = await _changes_from_first(session, target)
     return await _plan(session, f"Undo {target.words}", target.command, partial(undo_steps, target, changes), changes)
 
