@@ -1,7 +1,6 @@
 """Archiving a session, with a warning of the credentials in it, and opening an archive for review."""
 
 import asyncio
-import itertools
 import logging
 import os
 import re
@@ -246,18 +245,16 @@ def _partial_folder(handle: WorkspaceHandle, folder: Path) -> Iterator[Path]:
 
 def _put_in_place(handle: WorkspaceHandle, partial: Path, wanted: Path) -> Path:
     suffix = next((suffix for suffix in _SUFFIXES if wanted.name.endswith(suffix)), wanted.suffix)
-    numbered = (
-        wanted.with_name(f"{wanted.name.removesuffix(suffix)}-{number}{suffix}") for number in itertools.count(1)
-    )
-    names = itertools.chain([wanted], numbered)
+    path, number = wanted, 0
     while True:
-        if os.path.lexists(path := next(names)):
-            continue
+        while os.path.lexists(path):
+            number += 1
+            path = wanted.with_name(f"{wanted.name.removesuffix(suffix)}-{number}{suffix}")
         if path.is_relative_to(handle.workspace):
             handle.registry.claim_file(path)
             if checkout := Checkout.around(path.parent):
                 checkout.exclude(path)
-        with suppress(FileExistsError):
+        with suppress(FileExistsError):  # Somebody has just taken the name, so try the next.
             try:
                 os.link(partial, path)
             except OSError:  # Some filesystems have no hard links. Reserve the name first, then.

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import shlex
 import time
+from collections.abc import Iterable
 from contextlib import AsyncExitStack, closing
 from pathlib import Path
 
@@ -55,26 +56,33 @@ def refusal_to_attach(revision: str, pid: int | None) -> WalkError:
 
 async def journal_branch(handle: WorkspaceHandle, branch: Branch) -> None:
     """Fill a store that was just created. The recorder then takes it up as it would a resumed session."""
-    observed = time.time(), await handle.sample_room()
+    now, room = time.time(), await handle.sample_room()
     history = await asyncio.to_thread(_store_history, handle, branch)
+    uncommitted_files = 0
     async with AsyncExitStack() as stack:
         blobs = stack.enter_context(closing(Blobs(handle.store.blobs)))
         writer = await JournalWriter.open(handle.store)
         stack.push_async_callback(writer.close)
         heads = history.baseline
-        files, skipped = len(heads), sum(head.version is None for head in heads.values())
-        await writer.write_baseline(Progress(heads, files, skipped, *observed), branch.merge_base)
+        skipped = _count_skipped(heads.values())
+        await writer.write_baseline(Progress(heads, len(heads), skipped, now, room), branch.merge_base)
         for step in history.steps:
-            batch = await asyncio.to_thread(_batch, blobs, heads, step, observed[1])
-            skipped -= sum(path in heads and heads[path].version is None for path in step.heads)
-            skipped += sum(head is not None and head.version is None for head in step.heads.values())
+            batch = await asyncio.to_thread(_batch, blobs, heads, step, room)
+            skipped += _count_skipped(step.heads.values()) - _count_skipped(heads.get(path) for path in step.heads)
             advance(heads, step.heads)
-            await writer.write(Progress(step.heads, len(heads), skipped, *observed), batch)
+            await writer.write(Progress(step.heads, len(heads), skipped, now, room), batch)
+            if batch and step.commit is None:
+                uncommitted_files = len(batch.changes)
     work = [count(len(branch.commits), "commit")] if branch.commits else []
-    if batch:  # The last step's.
-        work.append(count(len(batch.changes), "uncommitted file"))
+    if uncommitted_files:
+        work.append(count(uncommitted_files, "uncommitted file"))
     if work:
         handle.notify(f"Starting from {branch.merge_base[:7]}, with {' and '.join(work)} since.")
+
+
+def _count_skipped(heads: Iterable[Head | None]) -> int:
+    """How many of these files exist but have no recorded version."""
+    return sum(head is not None and head.version is None for head in heads)
 
 
 async def say_what_is_not_shown(session: Session) -> None:

@@ -22,7 +22,6 @@ from diffwalker.session.session import Session
 from diffwalker.text import count, decode, some_of
 from diffwalker.workspace.survey import folders_of
 
-_SKIP = 125  # The exit code with which a command says that it cannot judge, as for `git bisect run`.
 _SHOWN_OUTPUT_BYTES = 1500
 # What was built from the present sources would make an earlier state behave like the present one.
 _BUILT_NAMES = frozenset(
@@ -31,6 +30,8 @@ _BUILT_NAMES = frozenset(
 )
 _BUILT_SUFFIXES = (".class", ".o", ".pyc", ".tsbuildinfo")
 Verdict = Literal["good", "bad", "skip"]
+# By exit code, as for `git bisect run`: 125 says that the command cannot judge. Any other, or a timeout, is bad.
+_VERDICTS: dict[int | None, Verdict] = {0: "good", 125: "skip"}
 
 
 class Command(NamedTuple):
@@ -95,7 +96,8 @@ async def bisect(
         await _check_ends(copy, good, bad)
         search = Bisection(changes)
         while (seq := search.next_seq()) is not None:
-            search.tell(seq, (await copy.run_at(seq, f", {count(len(search.suspects), 'suspect')}")).verdict)
+            run = await copy.run_at(seq, f", {count(len(search.suspects), 'suspect')}")
+            search.tell(seq, run.verdict)
     return Culprit(search.suspects, await session.timeline.batch_of(search.suspects[-1]), copy.runs)
 
 
@@ -183,8 +185,7 @@ class _Copy:
             output.seek(max(0, output.seek(0, os.SEEK_END) - _SHOWN_OUTPUT_BYTES))
             tail = decode(output.read()).strip()
         ending = f"took over {seconds:g} s" if code is None else f"exited with {code}"
-        verdict: Verdict = "good" if code == 0 else "skip" if code == _SKIP else "bad"
-        return _Run(verdict, ending, f"\n{tail}" if tail else "")
+        return _Run(_VERDICTS.get(code, "bad"), ending, f"\n{tail}" if tail else "")
 
     def _environment(self, root: Path) -> dict[str, str]:
         environment = os.environ | {

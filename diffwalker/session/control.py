@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -205,16 +206,19 @@ async def reset(handle: WorkspaceHandle, archive: Path | None, force: bool, base
         archive = await asyncio.to_thread(real_path, archive)
         await asyncio.to_thread(check_destination, handle, archive)
 
-    async def alone() -> dict[str, Any]:
-        async with writing_briefly(handle, StartOptions(False, archive, force, base=base)):
-            await remove_old_stores(handle)
-        return {}
-
+    alone = partial(_start_alone, handle, StartOptions(archive=archive, force=force, base=base))
     arguments = {"archive": archive and str(archive), "force": force, "base": base}
     pid, _ = await _change_store(handle, _require_store, alone, "reset", **arguments)
     if pid is not None:
         await _require_watching(handle, "The writer stopped before it had a new baseline.")
     return pid
+
+
+async def _start_alone(handle: WorkspaceHandle, options: StartOptions) -> dict[str, Any]:
+    """Do what a writer would for a reset, or for taking one back, when none is running. Returns its empty answer."""
+    async with writing_briefly(handle, options):
+        await remove_old_stores(handle)
+    return {}
 
 
 async def can_undo_reset(handle: WorkspaceHandle) -> bool:
@@ -231,11 +235,7 @@ async def undo_reset(handle: WorkspaceHandle) -> int | None:
         await remove_old_stores(handle)
         raise NothingClearedError(handle)
 
-    async def alone() -> dict[str, Any]:
-        async with writing_briefly(handle, StartOptions(resume=True, undo_reset=True)):
-            await remove_old_stores(handle)
-        return {}
-
+    alone = partial(_start_alone, handle, StartOptions(resume=True, undo_reset=True))
     pid, _ = await _change_store(handle, _require_same_release, alone, "undo-reset")
     if pid is not None:
         await _require_watching(handle, "The session is back, but its writer then stopped.")

@@ -97,9 +97,8 @@ async def _git() -> Finding:
 
 async def _settings(check_keys: Callable[[Settings], object]) -> Finding:
     check_keys(load_settings())
-    return Finding(
-        "ok", settings_path() if os.path.exists(settings_path()) else f"defaults; there is no {settings_path()}"
-    )
+    path = settings_path()
+    return Finding("ok", path if os.path.exists(path) else f"defaults; there is no {path}")
 
 
 async def _watches(handle: WorkspaceHandle) -> Finding:
@@ -110,9 +109,9 @@ async def _watches(handle: WorkspaceHandle) -> Finding:
 
 def judge_watches(files: int, folders: int, limit: int | None) -> Finding:
     """Editors and other watchers draw on the same limit, so half of it is already tight."""
-    found = f"{count(files, 'file')} in {count(folders, 'folder')}" + (
-        f"; the limit is {limit:,} watches" if limit else ""
-    )
+    found = f"{count(files, 'file')} in {count(folders, 'folder')}"
+    if limit:
+        found += f"; the limit is {limit:,} watches"
     if limit is None or 2 * folders <= limit:
         return Finding("ok", found)
     fix = f"sudo sysctl fs.inotify.max_user_watches={max(524_288, 4 * folders)}"
@@ -144,7 +143,10 @@ async def _writer(handle: WorkspaceHandle) -> Finding:
     status = handle.writer_status()
     if status.silent:
         return Finding("problem", f"pid {status.pid} is not responding", f"`kill -CONT {status.pid}`, or end it.")
-    if status.alive and (trouble := status.health.trouble or (not handle.settings.poll and status.health.polling)):
+    trouble = status.health.trouble
+    if not trouble and not handle.settings.poll:  # Polling is a fault only if the operator did not ask for it.
+        trouble = status.health.polling
+    if status.alive and trouble:
         return Finding("advice", f"pid {status.pid}: {trouble}", "Mend that, then `diffwalker watch restart`.")
     if status.detail:
         return Finding("advice", f"it stopped: {status.detail}", "`walk --resume` records again.")

@@ -36,8 +36,9 @@ def usual_store(registry: Registry, workspace: Path) -> Store:
     """The one in the registry, unless that is gone for good rather than in the middle of a reset."""
     if found := registry.find(workspace):
         path = found.store.path
-        moved = (retired.find(path.parent, workspace, label) for label in _BEING_REPLACED)
-        if path.exists() or any(moved) or path.exists():  # The reset may just have ended.
+        if path.exists() or any(retired.find(path.parent, workspace, label) for label in _BEING_REPLACED):
+            return found.store
+        if path.exists():  # A reset may have ended between those two looks.
             return found.store
     return default_store(workspace)
 

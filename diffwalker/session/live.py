@@ -131,7 +131,8 @@ class LiveWorkspace:
             if not vacant:
                 occupied_at = time.monotonic()
             abandoned = self._takes_over and self._stopped_by is None and self.status.reason in ("killed", "quit")
-            if vacant and (self._asked_to_record or (abandoned and time.monotonic() - occupied_at > _BANNER_SECONDS)):
+            is_due = abandoned and time.monotonic() - occupied_at > _BANNER_SECONDS
+            if vacant and (self._asked_to_record or is_due):
                 self._asked_to_record = False
                 return True
             await next_poll(_LOOK_SECONDS, self._wakeup)

@@ -57,7 +57,8 @@ class OldSession(NamedTuple):
 async def reset(handle: WorkspaceHandle, archive: Path | None, force: bool) -> directory.Identity:
     """Clear the session and create a new one. The old store stays whole, under another name."""
     present = await asyncio.to_thread(directory.check_ownership, handle.store, handle.workspace)
-    if not (present and await _clear(handle, archive, force)) and archive:
+    had_session = present and await _clear(handle, archive, force)
+    if archive and not had_session:
         handle.notify("There was no session to archive.")
     await asyncio.to_thread(handle.lock_store)
     if (await asyncio.to_thread(shutil.disk_usage, handle.store.path)).free < _AMPLE_BYTES:

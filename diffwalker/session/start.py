@@ -150,7 +150,15 @@ def _claim_store(handle: WorkspaceHandle) -> None:
 def _register(handle: WorkspaceHandle, session: directory.Identity) -> None:
     room_id = handle.room.sample().room_id
     registration = Registration(
-        handle.workspace, handle.store, room_id, session.session_id, None, None, handle.named_room, handle.folder, None
+        workspace=handle.workspace,
+        store=handle.store,
+        room_id=room_id,
+        session_id=session.session_id,
+        stop_reason=None,
+        stop_detail=None,
+        named_room=handle.named_room,
+        room_folder=handle.folder,
+        lease=None,
     )
     handle.registry.register(registration, session.started_at)
 

@@ -171,7 +171,9 @@ def _notice(plan: Plan, agent: str) -> str:
 def _file_words(step: Step) -> str:
     if step.source:
         return f"{step.source} (moved to {step.path})"
-    return f"{step.path} ({'deleted' if step.result is None else 'changed' if step.present else 'back again'})"
+    if step.result is None:
+        return f"{step.path} (deleted)"
+    return f"{step.path} (changed)" if step.present else f"{step.path} (back again)"
 
 
 def _edit(step: Step, plan: Plan) -> FileEdit:

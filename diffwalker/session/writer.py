@@ -79,8 +79,10 @@ class Writer:
         try:
             try:
                 await finish_interrupted_undo(handle)
-                while isinstance(ending := await self._watch(), Request):
+                ending = await self._watch()
+                while isinstance(ending, Request):
                     await self._start_over(ending)
+                    ending = await self._watch()
             except (*EXPECTED, ExceptionGroup) as failure:
                 if (error := explained(failure)) is None:
                     raise

@@ -123,7 +123,8 @@ def unpack(archive: Path, store: Store, max_bytes: int) -> dict[str, Any]:
     used = 0
     with _reading(archive) as members:
         for name, size, content in members:
-            if (used := used + size) > limit:
+            used += size
+            if used > limit:
                 raise WalkError(
                     f"{archive} unpacks to more than {byte_size(limit)}.",
                     "Raise `max_store_bytes`, or point TMPDIR at a disk with more room.",
