@@ -37,7 +37,8 @@ def _dispatch(program: str, arguments: list[str]) -> None:
     words = ["walk", *arguments] if program == "walk" else arguments
     completing = f"_{program.upper()}_COMPLETE" in os.environ
     paths = [word for word in words[1:] if word not in ("--resume", "--all", "--eager")]
-    if words[:1] == ["walk"] and not completing and len(paths) < 2 and not "".join(paths).startswith("-"):
+    has_more_options = any(word.startswith("-") for word in paths)
+    if words[:1] == ["walk"] and len(paths) <= 1 and not has_more_options and not completing:
         # Typer takes a third of the time to the first paint, and the everyday command line needs no parser.
         from pathlib import Path
 

@@ -1,7 +1,7 @@
 """The commands that read the journal: `log`, `show`, `diff` and `blame`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -42,7 +42,10 @@ def show(
         raise UsageError("--before, --after and --json exclude each other.", "Give one of them.")
     from diffwalker.cli.history_output import print_change
 
-    on_session(lambda session: print_change(session, seq, "before" if before else "after" if after else None, as_json))
+    side: Literal["before", "after"] | None = None
+    if before or after:
+        side = "before" if before else "after"
+    on_session(lambda session: print_change(session, seq, side, as_json))
 
 
 def diff(
@@ -65,7 +68,13 @@ def diff(
     from diffwalker.cli.history_output import Form, print_net
     from diffwalker.history.timeline import Span
 
-    form: Form = "json" if as_json else "stat" if stat else "names" if name_status else "patch"
+    form: Form = "patch"
+    if as_json:
+        form = "json"
+    elif stat:
+        form = "stat"
+    elif name_status:
+        form = "names"
     on_session(lambda session: print_net(session, Span(since, until, turn), path, form))
 
 

@@ -64,15 +64,12 @@ def change_json(change: Change) -> dict[str, object]:
 def change_line(change: Change) -> str:
     name = titled(change.path, change.rename_from)
     turn = change.attribution.turn
-    details = [
-        size_of_change(change),
-        change.attribution.label,
-        *([f"turn {turn.number}"] if turn else []),
-        *flags(change),
-    ]
-    return visible(
-        f"{change.seq:>4}  {clock_time(change.batch.closed_at)}  {LETTERS[change.kind]} {name}  {' · '.join(details)}"
-    )
+    details = [size_of_change(change), change.attribution.label]
+    if turn:
+        details.append(f"turn {turn.number}")
+    details += flags(change)
+    when = clock_time(change.batch.closed_at)
+    return visible(f"{change.seq:>4}  {when}  {LETTERS[change.kind]} {name}  {' · '.join(details)}")
 
 
 async def print_log(handle: WorkspaceHandle, after: int, wanted: Filter, follow: bool, as_json: bool) -> None:

@@ -160,7 +160,8 @@ def gc(
         else:
             say(f"Removed {count(blobs, 'unused blob')} ({byte_size(size)}).")
         return
-    (removed, rows, kept, stuck, waiting), _ = on_workspace(cleanup.collect_stores, room, store)
+    sweep, _ = on_workspace(cleanup.collect_stores, room, store)
+    removed, rows, kept, stuck, waiting = sweep
     if as_json:
         paths = {"removed": removed, "kept": kept, "waiting": waiting}
         emit({key: list(map(str, found)) for key, found in paths.items()} | {"registry_rows": rows})
