@@ -117,15 +117,16 @@ async def _list_feed(served: Served, address: Address, listing: Listing, patienc
     deltas = [Delta.of(item) for item in items if isinstance(item, Change)]
     sections = {section.delta.last.seq: section for section in await sections_of(served, deltas, Scope(), patience)}
     stories: dict[int, TurnStory | None] = {}
-    turn = None
+    newer_turn = None
     for item in items:
         last = item if isinstance(item, Change) else await timeline.change(item.last)
-        turn, newer_turn = last.attribution.turn.number if last.attribution.turn else None, turn
+        turn = last.attribution.turn.number if last.attribution.turn else None
         if turn is not None and turn != newer_turn:
             if turn not in stories:
                 stories[turn] = await served.session.story.turn(turn)
             if story := stories[turn]:
                 listing.entries.append(story)
+        newer_turn = turn
         listing.entries.append(sections[item.seq] if isinstance(item, Change) else item)
     listing.opens_at = sections.get(at)
 

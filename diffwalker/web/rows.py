@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
@@ -75,21 +75,12 @@ def lay_out(document: Document, view: View, needed: Collection[LineKey] = ()) ->
     """The rows of a view. The `needed` lines, such as those with a note, are shown wherever they are. Pure."""
     is_split = view.split and bool(document.old and document.new and document.edits)
     rows = document.rows(None, is_split)
-    is_shown = [view.context is None] * len(rows)
-    needed_rows = [0]
-    for number, row in enumerate(rows):
-        if ("after", row.new) in needed or ("before", row.old) in needed:
-            needed_rows.append(number)
-        elif row.kind != "changed" and not any(row.new in lines for lines in view.opened):
-            continue
-        is_shown[number] = True
-    for is_changed, run in groupby(range(len(rows)), key=lambda number: rows[number].kind == "changed"):
-        same = [] if is_changed or view.context is None else list(run)
-        if same and view.context:
-            after_edit = same[: view.context] if same[0] > 0 else []
-            before_edit = same[-view.context :] if same[-1] < len(rows) - 1 else []
-            for number in after_edit + before_edit:
-                is_shown[number] = True
+    needed_rows = {
+        number for number, row in enumerate(rows) if ("after", row.new) in needed or ("before", row.old) in needed
+    }
+    last_needed = max(needed_rows, default=0)
+    is_shown = _shown_rows(rows, view, needed_rows)
+
     laid_out: list[Row | Gap] = []
     for shown, run in groupby(range(len(rows)), key=is_shown.__getitem__):
         numbers = list(run)
@@ -98,10 +89,29 @@ def lay_out(document: Document, view: View, needed: Collection[LineKey] = ()) ->
             laid_out.append(_gap(document, rows, numbers[0], numbers[-1]))
             continue
         for number in numbers:
-            if view.most_rows and len(laid_out) >= view.most_rows and number > needed_rows[-1]:
+            if view.most_rows and len(laid_out) >= view.most_rows and number > last_needed:
                 return Layout(laid_out, sum(is_shown[number:]) or 1, is_split)
             laid_out.append(rows[number])
     return Layout(laid_out, 0, is_split)
+
+
+def _shown_rows(rows: list[Row], view: View, needed: Collection[int]) -> list[bool]:
+    """For each row, whether it is changed, needed, opened by the reader, or within the context of a changed one."""
+    if view.context is None:
+        return [True] * len(rows)
+    is_shown = [
+        row.kind == "changed" or number in needed or any(row.new in lines for lines in view.opened)
+        for number, row in enumerate(rows)
+    ]
+    for is_changed, run in groupby(range(len(rows)), key=lambda number: rows[number].kind == "changed"):
+        if is_changed or view.context == 0:
+            continue
+        same = list(run)
+        after_edit = same[: view.context] if same[0] > 0 else []
+        before_edit = same[-view.context :] if same[-1] < len(rows) - 1 else []
+        for number in after_edit + before_edit:
+            is_shown[number] = True
+    return is_shown
 
 
 def _gap(document: Document, rows: list[Row], first: int, last: int) -> Gap:
@@ -122,17 +132,13 @@ async def highlighted(
     """The line of each row, or side by side its two. This has to run on the loop, so it pauses often."""
     lines: dict[Row, list[Line | None]] = {}
     paused_at = time.monotonic()
-    for _ in _highlight(loaded, layout, pattern, lines):
+
+    async def pause_if_due() -> None:
+        nonlocal paused_at
         if time.monotonic() - paused_at > _SLICE_SECONDS:
             await asyncio.sleep(0)
             paused_at = time.monotonic()
-    return lines
 
-
-def _highlight(
-    loaded: LoadedDiff, layout: Layout, pattern: re.Pattern[str] | None, lines: dict[Row, list[Line | None]]
-) -> Iterator[None]:
-    """Fills `lines`, and yields wherever the work can pause."""
     deadline = time.monotonic() + _HIGHLIGHT_SECONDS
     for row in layout.rows:
         if isinstance(row, Gap):
@@ -147,9 +153,10 @@ def _highlight(
             index, colouring = row.line(side), (loaded.colours or {}).get(side)
             while index is not None and colouring and not colouring.covers(index) and time.monotonic() < deadline:
                 colouring.advance(_SLICE_SECONDS)
-                yield
+                await pause_if_due()
             lines[row].append(None if index is None else _line(loaded, row, side, index, pattern))
-        yield
+        await pause_if_due()
+    return lines
 
 
 def _line(loaded: LoadedDiff, row: Row, side: Side, index: int, pattern: re.Pattern[str] | None) -> Line:
