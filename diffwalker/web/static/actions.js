@@ -224,8 +224,14 @@ export const ACTIONS = {
   mark: async () => say((await toggleExtending()) ? "Move to the other end of the range." : ""),
   clear: clearSelection,
   annotate: () => annotate(subject()),
-  annotate_file: (button) => (clearSelection(), annotate({ key: sectionOf(button).dataset.key })),
-  annotate_all: () => (clearSelection(), annotate(everything())),
+  annotate_file(button) {
+    clearSelection();
+    return annotate({ key: sectionOf(button).dataset.key });
+  },
+  annotate_all() {
+    clearSelection();
+    return annotate(everything());
+  },
   explain: () => post("explain", subject()),
   undo: () => post("ask-to-undo", subject()),
   restore: () =>
@@ -237,10 +243,15 @@ export const ACTIONS = {
   since_note: () => location.assign(`/notes/${noteOf()}`),
   next_thread: nextThread,
   send_review: editor.openReview,
-  keep: async () => (await editor.keepDraft(), clearSelection()),
+  async keep() {
+    await editor.keepDraft();
+    clearSelection();
+  },
   discard: editor.discard,
   suggest: editor.suggest,
-  send: async () => (await editor.send()) && clearSelection(),
+  async send() {
+    if (await editor.send()) clearSelection();
+  },
   async copy() {
     const command = document.getElementById("command");
     getSelection().selectAllChildren(command);

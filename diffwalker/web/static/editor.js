@@ -1,7 +1,7 @@
 // Writing a note, a reply or a review's summary. The text is kept in the tab at once, and in the session soon after.
 
 import { doc } from "./place.js";
-import { Refusal, attempt, post, say } from "./server.js";
+import { Refusal, WAS_RESET, attempt, post, say } from "./server.js";
 
 const KEPT = "diffwalker-editor";
 const SAVE_AFTER_MS = 300;
@@ -163,7 +163,7 @@ export function startEditor() {
   doc.addEventListener("reconnected", () => attempt(save));
   // Closing the tab would lose text that the session does not have.
   addEventListener("beforeunload", (event) => {
-    if (!isSaved && state.textContent && !sessionStorage.getItem("diffwalker-was-reset")) event.preventDefault();
+    if (!isSaved && state.textContent && !sessionStorage.getItem(WAS_RESET)) event.preventDefault();
   });
   const kept = JSON.parse(sessionStorage.getItem(KEPT));
   if (kept) {

@@ -12,10 +12,12 @@ import {
   stops,
 } from "./place.js";
 import { update, watchSections } from "./sections.js";
-import { Refusal, attempt, get } from "./server.js";
+import { Refusal, WAS_RESET, attempt, get } from "./server.js";
 
 const RETRY_MS = 1000;
 const NEWS_TIMEOUT_MS = 30000;
+// Clears the parts of an address that name a place in the session.
+const NO_PLACE = { at: null, line: null, old_line: null, turn: null, since: null, until: null };
 const TROUBLE = {
   0: "The connection is lost. Trying again…",
   401: "The server was restarted. Open the address that it printed; this page then goes on by itself.",
@@ -54,11 +56,7 @@ function showMode() {
 export async function goLive() {
   if (!doc.dataset.view || following) return;
   rememberPlace(false);
-  history.pushState(
-    null,
-    "",
-    addressWith({ at: null, line: null, old_line: null, turn: null, since: null, until: null }),
-  );
+  history.pushState(null, "", addressWith(NO_PLACE));
   choose(null);
   setFollowing(true);
   await refresh();
@@ -139,9 +137,8 @@ function patch(region, fresh) {
 
 /** Start again in the session that has taken this one's place. Its changes have nothing to do with ours. */
 function startOver() {
-  sessionStorage.setItem("diffwalker-was-reset", "1");
-  const unplaced = { at: null, line: null, old_line: null, turn: null, since: null, until: null, blame: null };
-  location.replace(doc.dataset.view ? addressWith(unplaced) : "/");
+  sessionStorage.setItem(WAS_RESET, "1");
+  location.replace(doc.dataset.view ? addressWith({ ...NO_PLACE, blame: null }) : "/");
 }
 
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
@@ -192,8 +189,8 @@ async function keepUp() {
 
 export function startLive() {
   for (const child of document.querySelectorAll("[data-region] > :not(section)")) sources.set(child, child.outerHTML);
-  document.getElementById("reset").hidden = !sessionStorage.getItem("diffwalker-was-reset");
-  sessionStorage.removeItem("diffwalker-was-reset");
+  document.getElementById("reset").hidden = !sessionStorage.getItem(WAS_RESET);
+  sessionStorage.removeItem(WAS_RESET);
   const query = new URLSearchParams(location.search);
   setFollowing(!["at", "turn", "until", "search"].some((name) => query.has(name)));
   keepUp();

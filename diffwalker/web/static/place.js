@@ -38,6 +38,10 @@ export function scrollToStop(stop, offset = 8) {
   scrollBy(0, stop.getBoundingClientRect().top - top() - offset);
 }
 
+/** A selector that finds a line in its section, also after the diff has been drawn again. */
+export const selectorOf = ({ dataset }) =>
+  `.line[data-side="${dataset.side}"][data-${dataset.side}="${dataset[dataset.side]}"]`;
+
 /** Make a change to the page without moving what is being read. */
 export function keepingPlace(change) {
   const children = [...doc.children].filter((child) => isInView(child));
@@ -48,8 +52,7 @@ export function keepingPlace(change) {
     .filter((child) => child.id && !child.matches("#summary, .more"))
     .map((child) => () => document.getElementById(child.id));
   if (line) {
-    const { side } = line.dataset;
-    const selector = `#${section.id} .line[data-side="${side}"][data-${side}="${line.dataset[side]}"]`;
+    const selector = `#${section.id} ${selectorOf(line)}`;
     finders.unshift(() => doc.querySelector(selector));
   }
   const tops = finders.map((find) => find().getBoundingClientRect().top);

@@ -1,6 +1,6 @@
 // The selected lines of one diff. They are kept by number, so the selection outlasts the diff being drawn again.
 
-import { choose, currentStop, doc, firstInView, isInView } from "./place.js";
+import { choose, currentStop, doc, firstInView, isInView, selectorOf } from "./place.js";
 import { isClosed, load, sections } from "./sections.js";
 
 const bar = document.getElementById("selection");
@@ -8,8 +8,6 @@ const bar = document.getElementById("selection");
 let selection = null; // { section, key, anchor, head }, of which the last two are selectors of lines.
 let isExtending = false;
 
-const selectorOf = ({ dataset }) =>
-  `.line[data-side="${dataset.side}"][data-${dataset.side}="${dataset[dataset.side]}"]`;
 const head = () => selection?.section.querySelector(selection.head);
 
 /** The lines of a section in reading order. Side by side, that is down the column of the line given. */
@@ -89,9 +87,8 @@ export async function moveCursor(step, isStop = () => true) {
   const from = selected() && isInView(head() ?? doc, 40) ? head() : null;
   const open = sections().filter((section) => !isClosed(section));
   const start = from?.closest("section") ?? currentStop();
-  const isOnward = (section) =>
-    section === start ||
-    Boolean(start.compareDocumentPosition(section) & Node.DOCUMENT_POSITION_FOLLOWING) === step > 0;
+  const direction = step > 0 ? Node.DOCUMENT_POSITION_FOLLOWING : Node.DOCUMENT_POSITION_PRECEDING;
+  const isOnward = (section) => section === start || Boolean(start.compareDocumentPosition(section) & direction);
   const onward = isExtending && from ? [start] : open.filter(isOnward);
   for (const section of step > 0 ? onward : onward.reverse()) {
     await load(section);
@@ -103,7 +100,7 @@ export async function moveCursor(step, isStop = () => true) {
     const line = lines.find(isStop);
     if (line) {
       select(line, isExtending);
-      line.scrollIntoView({ block: Math.abs(lines.indexOf(line)) > 0 && !isInView(line, -60) ? "center" : "nearest" });
+      line.scrollIntoView({ block: line !== lines[0] && !isInView(line, -60) ? "center" : "nearest" });
       return true;
     }
   }

@@ -1,6 +1,8 @@
 // Talking to the server, and telling the reader what it said.
 
 const WRITE_KEY = "diffwalker-write-key";
+// In the tab's storage while the page reloads because its session was reset.
+export const WAS_RESET = "diffwalker-was-reset";
 const BRIEF_MS = 4000;
 const MS_PER_CHARACTER = 60;
 
