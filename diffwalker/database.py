@@ -16,7 +16,7 @@ _FLUSH_TO_MEDIUM = "PRAGMA fullfsync = ON"
 
 
 def storable(text: str) -> str | bytes:
-    """SQLite refuses lone surrogates, which is how Python holds a name that is not UTF-8. Those go in as bytes."""
+    """Text as SQLite can take it. A name that is not UTF-8 has lone surrogates, and goes in as bytes."""
     if text.isascii():
         return text
     try:
@@ -95,6 +95,7 @@ def _open(address: str, timeout: float, first_statement: str) -> sqlite3.Connect
 
 
 def format_of(connection: sqlite3.Connection, path: str, migrations: tuple[str, ...]) -> int:
+    """A database's format. Raises if a later release wrote it."""
     version: int = connection.execute("PRAGMA user_version").fetchall()[0][0]
     if version > len(migrations):
         raise NewerFormatError(path, version, len(migrations))

@@ -108,7 +108,10 @@ class FileLock(_Lock):
         return os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
 
     def write_stop_reason(self, reason: str) -> None:
-        """For whoever finds the lock free. Only the first call takes disk space, so later ones work on a full disk."""
+        """Leave a reason for whoever finds the lock free.
+
+        Only the first call takes disk space, so later ones fit on a full disk.
+        """
         assert self.descriptor is not None
         os.pwrite(self.descriptor, reason.encode(errors="replace")[:_REASON_BYTES].ljust(_REASON_BYTES), 0)
 

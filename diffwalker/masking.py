@@ -34,6 +34,7 @@ _MARGIN = 8000
 
 
 def masked(text: str) -> str:
+    """A text with `MASK` in place of each secret."""
     for marker, pattern in _PATTERNS:
         if marker in text:
             text = re.sub(pattern, rf"\1{MASK}", text)

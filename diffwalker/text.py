@@ -1,4 +1,4 @@
-"""Turning bytes into text, and untrusted text into something safe to show."""
+"""Text: decoding bytes, making untrusted text safe to show, and wording counts and sizes."""
 
 import codecs
 import re
@@ -112,6 +112,7 @@ def without_ending(line: str) -> str:
 
 
 def mark_for(character: str) -> str:
+    """A visible stand-in for a character, such as `␛` or `<U+200B>`."""
     code = ord(character)
     if code < 0x20:
         return chr(0x2400 + code)
@@ -128,6 +129,7 @@ def visible(text: str, keep: str = "") -> str:
 
 
 def count(number: int, noun: str) -> str:
+    """Such as `1 file` or `1,200 files`."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 

@@ -41,6 +41,7 @@ _REASONS = {
 
 
 def start_watching(launch: Launch, background: bool) -> None:
+    """Record until stopped. In the `background`, exit once another process is doing so."""
     if background:
         sys.exit(_start_in_background(launch))
     watch = _watch_all if launch.all_worktrees else _watch

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def open_pane(launch: Launch, eager: bool = False, archive: Path | None = None, web_port: int | None = None) -> None:
-    """With a `web_port`, the review is also served to a browser. Port 0 is any that is free."""
+    """Run the screen until it is quit. With a `web_port`, also serve the review; port 0 is any that is free."""
     # Whatever can refuse comes before the session is started, since that may reset it.
     settings = load_settings()
     keymap = Keymap(settings.keys)

@@ -23,7 +23,7 @@ def on_workspace(
     store: Path | None = None,
     show: Callable[[str], None] = say,
 ) -> tuple[Result, "WorkspaceHandle"]:
-    """Returns what `work` did, and the workspace's handle, closed. Notices along the way go to `show`."""
+    """Run `work` on the workspace, with notices going to `show`. Returns its result, and the handle, closed."""
     import asyncio
 
     from diffwalker.config import load_settings
@@ -37,7 +37,7 @@ def on_workspace(
 
 
 def on_session(work: Callable[["Session"], Awaitable[Result]], show: Callable[[str], None] = say) -> Result:
-    """Returns what `work` did with the workspace's session."""
+    """Run `work` on the workspace's session, and return its result."""
     from diffwalker.session.session import open_session
 
     async def with_session(handle: "WorkspaceHandle") -> Result:

@@ -15,6 +15,7 @@ _KEEP_ERRORS = 'cd "$1" && shift && "$@" || { printf "\\nPress Enter to close. "
 
 
 def open_beside(launch: Launch, eager: bool, review: Path | None, web_port: int | None = None) -> None:
+    """Start `walk` with these options in a new tmux pane beside this one."""
     if "TMUX" not in os.environ:
         raise WalkError("--split opens a tmux pane, and this is not inside tmux.", "Start tmux, or leave --split out.")
     words = [sys.executable, "-P", "-m", "diffwalker", "walk", *launch.as_typed()]

@@ -20,6 +20,7 @@ from diffwalker.undo.plan import Plan, Step
 async def run_plan(
     session: Session, make_plan: Callable[[], Awaitable[Plan]], dry_run: bool, partial: bool, as_json: bool
 ) -> None:
+    """Make the plan of an undo or a redo, apply it unless this is a dry run, and print what happened."""
     async with recording(session.handle):
         plan = await make_plan()
         refused = bool(plan.blocked) and not partial

@@ -39,7 +39,7 @@ class BaseHistory(NamedTuple):
 
 
 def read_history(root: Path, branch: Branch, paths: list[str], classifier: Classifier, staging: Staging) -> BaseHistory:
-    """`paths` are the files on disk that are followed. The bodies of all versions go to `staging`."""
+    """A branch's baseline and steps. `paths` are the followed files on disk, and all bodies go to `staging`."""
     on_disk, with_crlf = _read_disk(root, paths, classifier, staging)
     replay = _Replay(root, branch)
     first = dict(replay.files)
@@ -61,6 +61,7 @@ def read_history(root: Path, branch: Branch, paths: list[str], classifier: Class
 
 
 def advance(heads: dict[str, Head], step: Mapping[str, Head | None]) -> None:
+    """Apply a step's changes to `heads`."""
     for path, head in step.items():
         if head is None:
             heads.pop(path, None)

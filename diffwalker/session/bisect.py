@@ -44,7 +44,10 @@ class Command(NamedTuple):
 
 
 class Culprit(NamedTuple):
-    """The first change known to be bad is the last of the `suspects`. There are others only if tries were skipped."""
+    """What a bisection found. The last of the `suspects` is the first change known to be bad.
+
+    There are other suspects only if tries were skipped. `batch` is that change's batch.
+    """
 
     suspects: list[Change]
     batch: list[Change]
@@ -58,7 +61,10 @@ class _Run(NamedTuple):
 
 
 class Bisection:
-    """`changes` are those after a good state, up to and with a bad one. Ask for `next_seq`, and `tell` its verdict."""
+    """A binary search over the changes after a good state, up to and with a bad one.
+
+    Ask for `next_seq`, and `tell` its verdict. The ends of batches are tried first.
+    """
 
     def __init__(self, changes: Sequence[Change]) -> None:
         self.suspects = list(changes)  # The last is always known to be bad.

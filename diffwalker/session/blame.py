@@ -16,12 +16,12 @@ from diffwalker.workspace.commits import head_commit, is_object
 
 
 async def blame(session: Session, path: str) -> list[BlamedLine]:
-    """For the latest recorded version of a file."""
+    """Each line of a file's latest recorded version, with the change that wrote it."""
     return (await _blame(session, path))[0]
 
 
 async def trace(session: Session, path: str) -> dict[str, Any]:
-    """The same as an Agent Trace record."""
+    """The blame of a file, as an Agent Trace record."""
     lines, body = await _blame(session, path)
     return agent_trace(path, lines, await asyncio.to_thread(_commit_with, session.handle.workspace, path, body))
 

@@ -243,7 +243,7 @@ def writer_fields(writer: WriterStatus) -> dict[str, Any]:
 
 
 def is_worth_listing(row: BoardRow) -> bool:
-    """For a worktree that went before the board was opened: whether it left anything to do."""
+    """Whether a worktree that was removed before the board opened left anything to do."""
     return bool(row.unreviewed or row.open_notes)
 
 

@@ -1,4 +1,4 @@
-"""Controlling a session from another process: asking its writer, and what needs the writer or its absence."""
+"""Commands on a session from another process: they ask its writer, or become the writer briefly if it has none."""
 
 import asyncio
 import os
@@ -37,6 +37,8 @@ _EXIT_SECONDS = 5.0
 
 
 class UnresponsiveError(WalkError):
+    """The writer holds its lock, but has stopped renewing its lease."""
+
     def __init__(self, pid: int | None) -> None:
         super().__init__(
             f"The writer (pid {pid}) does not answer; it may be suspended.",
@@ -66,7 +68,7 @@ def _has_left(writer: WriterStatus, now: WriterStatus) -> bool:
 async def ask_writer(
     handle: WorkspaceHandle, writer: WriterStatus, action: str, **arguments: Any
 ) -> dict[str, Any] | None:
-    """The live writer's answer, or None if it went without giving one."""
+    """Send the live writer a request, and return its answer. None if it went without giving one."""
     assert writer.holder_id is not None
     registry = handle.registry
     request_id = await asyncio.to_thread(registry.ask, handle.workspace, writer.holder_id, action, arguments)
@@ -122,7 +124,7 @@ async def writing_briefly(handle: WorkspaceHandle, options: StartOptions) -> Asy
 
 @asynccontextmanager
 async def recording(handle: WorkspaceHandle, catch_up_first: bool = True) -> AsyncIterator[None]:
-    """For a command: what the block writes is in the journal at its end, whether or not a writer is running."""
+    """Have what a block writes in the journal by the block's end, whether or not a writer is running."""
     await finish_interrupted_undo(handle)
     async with handle.session_lock():
         if not (await handle.settled_status()).alive:
@@ -151,7 +153,7 @@ async def catch_up(handle: WorkspaceHandle, otherwise: str) -> None:
 
 
 async def catch_up_if_recording(session: Session, otherwise: str) -> None:
-    """The same for a command that only reads, and so starts no writer."""
+    """Like `catch_up`, for a command that only reads, and so starts no writer."""
     writer = (await session.status()).writer
     if writer and writer.alive:
         await catch_up(session.handle, otherwise)
@@ -186,7 +188,10 @@ async def stop(handle: WorkspaceHandle) -> int | None:
 
 
 async def restart(handle: WorkspaceHandle) -> WriterStatus | Launch:
-    """A pane restarts its own writer, which is returned. Otherwise, returns what to start in the background."""
+    """Restart the writer with the current settings.
+
+    A pane restarts its own writer, whose status is returned. Otherwise, returns what to start in the background.
+    """
     async with handle.session_lock():
         writer = await handle.settled_status()
         await asyncio.to_thread(_require_store, handle)
@@ -272,7 +277,7 @@ async def holding_store(handle: WorkspaceHandle) -> AsyncIterator[None]:
 
 
 def _require_same_release(handle: WorkspaceHandle) -> None:
-    """A writer of an earlier release would never answer a request that it does not know. Blocking."""
+    """Refuse a writer of an earlier release, which would never answer a request that it does not know. Blocking."""
     if handle.writer_status().alive:
         _require_store(handle)
         session_id_at(handle)

@@ -108,7 +108,7 @@ async def _watches(handle: WorkspaceHandle) -> Finding:
 
 
 def judge_watches(files: int, folders: int, limit: int | None) -> Finding:
-    """Editors and other watchers draw on the same limit, so half of it is already tight."""
+    """Compare the folders to watch with the kernel's limit. Editors share that, so half of it is already tight."""
     found = f"{count(files, 'file')} in {count(folders, 'folder')}"
     if limit:
         found += f"; the limit is {limit:,} watches"

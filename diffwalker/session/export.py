@@ -17,7 +17,7 @@ from diffwalker.workspace.writing import write_new
 
 
 class Export(NamedTuple):
-    """`missing` gives the reason for each file that could not be written."""
+    """What an export wrote. `missing` gives the reason for each file that could not be written."""
 
     seq: int
     files: int
@@ -69,7 +69,7 @@ def _write_tree(tree: Mapping[str, Version | None], folder: Path, workspace: Pat
 
 
 def _body(version: Version, present: Path, read: ReadBody) -> bytes:
-    """A file of which only the hash was kept can still be had if it has not changed."""
+    """A version's bytes. If only its hash was kept, the `present` file will do as long as it has not changed."""
     if version.stored:
         body = read(version)
     elif version.mode != SYMLINK and os.access(present, os.R_OK) and present.is_file():

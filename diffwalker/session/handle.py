@@ -33,7 +33,7 @@ _BEING_REPLACED: tuple[retired.Label, ...] = ("cleared", "undone", "deleting")
 
 
 def usual_store(registry: Registry, workspace: Path) -> Store:
-    """The one in the registry, unless that is gone for good rather than in the middle of a reset."""
+    """A workspace's store when none is named: the registered one, or the default if that is gone for good."""
     if found := registry.find(workspace):
         path = found.store.path
         if path.exists() or any(retired.find(path.parent, workspace, label) for label in _BEING_REPLACED):

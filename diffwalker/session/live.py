@@ -119,7 +119,7 @@ class LiveWorkspace:
         return writer
 
     async def _follow_until_vacant(self) -> bool:
-        """True when it is for us to record, and False when we are leaving."""
+        """Follow whoever records. Returns True when it is for us to record, and False when we are leaving."""
         occupied_at = time.monotonic()
         while not self._leaving:
             self._wakeup.clear()

@@ -60,6 +60,7 @@ def _workspace_to_start(folder: Path, is_named: bool, resume: bool, registry: Re
 def handle_to_start(
     settings: Settings, path: Path | None, room: str | None, store: Path | None, resume: bool
 ) -> WorkspaceHandle:
+    """The handle for `walk` or `watch start`, from the path, room and store that the operator named."""
     registry = Registry()
     folder = real_path(path or ".")
     if folder.is_file():

@@ -27,6 +27,8 @@ _Found = TypeVar("_Found")
 
 
 class ReadOnlyError(WalkError):
+    """A note was to be written in an archive."""
+
     def __init__(self) -> None:
         super().__init__("An archive is read-only, so it takes no notes.")
 
@@ -162,7 +164,7 @@ class Notes:
         return self.new_draft(note.target, body, note.addressed_to)._replace(reply_to=note.reply_to or note.id)
 
     async def save_draft(self, draft: Draft) -> None:
-        """An empty draft is removed."""
+        """Save a draft, or remove it if it is empty."""
         self._check_writable()
         await self._store.save_draft(draft)
         self._on_write()

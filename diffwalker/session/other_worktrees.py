@@ -38,7 +38,10 @@ async def work_elsewhere(workspace: Path) -> Elsewhere:
 
 
 class _WorktreePoller:
-    """Blocking. Hooks work only where there is a session, so the other worktrees' files are looked at too, in turn."""
+    """Looks for work in the other worktrees. Blocking.
+
+    Hooks work only where there is a session, so the worktrees' files are looked at too, one worktree at a time.
+    """
 
     def __init__(self, workspace: Path) -> None:
         self._workspace = workspace

@@ -132,7 +132,7 @@ def _read_work(root: Path) -> _Work | None:
 
 
 def _try_merge(root: Path, overlap: Overlap) -> Overlap | None:
-    """None if one side has the file as it was after all."""
+    """An overlap with its `conflict` filled in. None if one side has the file as it was after all."""
     try:
         before, ours, theirs = _bodies(root, overlap)
     except _TooLargeError:

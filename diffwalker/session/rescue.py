@@ -11,11 +11,13 @@ from diffwalker.times import file_stamp
 
 
 def rescue_path(name: str) -> Path:
+    """A new name in the folder of saved things."""
     # Cut from the front, so that a long name keeps its extension and stays within the filesystem's limit.
     return Path(private_dir("saved"), f"{file_stamp()}-{name[-50:]}")
 
 
 def rescue_notes(workspace: Path, notes: Iterable[Draft | Note]) -> Path:
+    """Write notes and drafts, with what they quote, to a text file. Returns its path."""
     path = rescue_path("notes.txt")
     with open(path, "x", errors="backslashreplace", newline="", encoding="utf-8") as file:
         os.fchmod(file.fileno(), 0o600)

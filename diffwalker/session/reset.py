@@ -34,6 +34,8 @@ _NEARLY_FULL_BYTES = 16 * 1024**2
 
 
 class NothingClearedError(WalkError):
+    """There is no reset to take back."""
+
     def __init__(self, handle: WorkspaceHandle) -> None:
         super().__init__(
             f"There is no cleared session of {handle.workspace} to bring back.",

@@ -40,6 +40,8 @@ if TYPE_CHECKING:
 
 
 class NoSessionError(WalkError):
+    """The workspace has no store, or one that never got as far as a session."""
+
     def __init__(self, handle: WorkspaceHandle) -> None:
         super().__init__(f"{handle.workspace} has no session.", "Start one with `walk` or `diffwalker watch start`.")
 

@@ -34,7 +34,7 @@ class StartOptions(NamedTuple):
 
 
 class Started(NamedTuple):
-    """The part that this process got."""
+    """The role that this process got in a session."""
 
     role: Literal["writer", "reader", "read-only"]
     holder_id: str | None = None
@@ -43,6 +43,7 @@ class Started(NamedTuple):
 
 
 async def start_session(handle: WorkspaceHandle, options: StartOptions) -> Started:
+    """Become the workspace's writer, attach to the one it has, or open its session read-only."""
     async with handle.session_lock():
         if not handle.store_is_named:
             # Whoever we waited for may have named one.
@@ -53,6 +54,7 @@ async def start_session(handle: WorkspaceHandle, options: StartOptions) -> Start
 
 
 async def start_holding_lock(handle: WorkspaceHandle, options: StartOptions) -> Started:
+    """Like `start_session`, for a caller that holds the session lock."""
     if (status := await handle.settled_status()).alive:
         return await _attach(handle, options, status)
     if obstacle := await asyncio.to_thread(_obstacle_to_recording, handle):
@@ -65,7 +67,7 @@ async def start_holding_lock(handle: WorkspaceHandle, options: StartOptions) -> 
 
 
 async def become_writer(handle: WorkspaceHandle, options: StartOptions) -> Started:
-    """Call this holding the session lock, with no writer alive."""
+    """Take the lease and prepare the store. Call this holding the session lock, with no writer alive."""
     await handle.lease.acquire()
     try:
         holder_id = uuid.uuid4().hex
@@ -169,7 +171,7 @@ def _begin_in_room(handle: WorkspaceHandle, session: directory.Identity) -> None
 
 
 async def _resume(handle: WorkspaceHandle, options: StartOptions) -> directory.Identity | None:
-    """None if there is nothing to resume, or the operator has accepted losing a corrupt journal."""
+    """The session to resume. None if there is none, or the operator has accepted losing a corrupt journal."""
     # The writer checks a large journal in the background, unless what we do now depends on the result.
     is_small = await asyncio.to_thread(directory.is_quick_to_check, handle.store)
     thorough = is_small or options.force or options.archive is not None

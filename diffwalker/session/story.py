@@ -122,7 +122,7 @@ class Story:
         return {entry.call_id: entry for entry in found if entry.call_id}
 
     async def _headings(self, numbers: Collection[int | None]) -> list[TurnHeading]:
-        """Only an agent's prompts have one. The stick's turns and the operator's undos do not."""
+        """The headings of those turns that are an agent's prompts. The stick's turns and undos have none."""
         if not numbers:
             return []
         rows = await self._connection.rows(

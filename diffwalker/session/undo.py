@@ -93,6 +93,7 @@ async def apply_plan(session: Session, plan: Plan, partial: bool = False) -> Out
 
 
 def blocked_error(plan: Plan) -> WalkError:
+    """Why a plan with blocked steps was not applied, and what to do about it."""
     cause = f"{plan.blocked[0].words}. Nothing was written."
     if len(plan.blocked) > 1:
         cause = f"{count(len(plan.blocked), 'file')} cannot be undone. Nothing was written."
@@ -114,7 +115,7 @@ async def _plan(
     find_steps: Callable[[Survey, Bodies], list[Step]],
     changes: Sequence[Change],
 ) -> Plan:
-    """`changes` are those that the steps are made from, which tells whose bytes the store has."""
+    """A plan with its warnings. `changes` are those that its steps come from, and tell which bytes the store has."""
     handle = session.handle
     await finish_interrupted_undo(handle)
     last_seq, names = await session.timeline.last_seq(), await session.story.names()

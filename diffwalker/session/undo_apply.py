@@ -158,7 +158,7 @@ def _complete(handle: WorkspaceHandle, job: Job) -> dict[str, str]:
 
 
 def _notice(plan: Plan, agent: str) -> str:
-    """Worded as facts, because models treat orders inside a tool's result as an attack."""
+    """What an agent is told of an undo. It states facts, since models treat orders in a tool's result as an attack."""
     own = [step for step in plan.possible if any(change.attribution.agent == agent for change in step.changes)]
     files = some_of([_file_words(step) for step in own or plan.possible], _MOST_NAMED_TO_AGENT)
     effect = "put back work of yours that had been undone" if plan.redoes else "took back work of yours"
@@ -208,5 +208,5 @@ def _lock(handle: WorkspaceHandle) -> FileLock:
 
 
 def _job_file(handle: WorkspaceHandle) -> Path:
-    """Outside the store, so that a killed job outlives a reset."""
+    """Where a running job is kept. That is outside the store, so that a killed job outlives a reset."""
     return Path(private_dir("undoing"), workspace_key(handle.workspace))

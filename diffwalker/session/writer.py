@@ -97,6 +97,7 @@ class Writer:
             handle.release_writer_locks()
 
     async def _watch(self) -> Stop | Request:
+        """Record until it is time to stop, or until a request needs recording paused."""
         handle = self._handle
         async with (
             StoryRecorder.open(handle.workspace, handle.store, handle.settings, handle.room, self._on_change) as story,
@@ -153,7 +154,7 @@ class Writer:
         return self._stop
 
     def _check_store(self, journal: os.stat_result) -> None:
-        """SQLite goes on committing to a journal that was deleted, as by `git clean -x`."""
+        """Raise if the journal was deleted, as by `git clean -x`. SQLite itself would go on committing to it."""
         store = self._handle.store
         if not (store.journal.exists() and os.path.samestat(store.journal.stat(), journal)):
             raise WalkError(
@@ -171,7 +172,7 @@ class Writer:
         return Stop("idle") if idle and self.ready.is_set() else None
 
     async def _renew_lease_regularly(self) -> None:
-        """Through a long archive or a large last batch too, so that only a suspended writer falls silent."""
+        """Renew the lease, also through a long archive or batch, so that only a suspended writer falls silent."""
         while True:
             await asyncio.sleep(_HEARTBEAT_SECONDS)
             await self._publish()
@@ -194,6 +195,7 @@ class Writer:
             self._on_change()
 
     async def _serve(self, request: Request, recorder: Recorder, story: StoryRecorder) -> Stop | Request | None:
+        """Answer a request. Returns a `Stop`, or the request itself if recording has to pause for it."""
         if request.action == "stop" or (request.action == "restart" and self._headless):
             # A headless writer is restarted as a new process, by whoever asked.
             await self._answer(request, {"exiting": self._headless})
@@ -234,7 +236,7 @@ class Writer:
         await self._answer(request, answer)
 
     async def _change_store(self, request: Request) -> dict[str, Any]:
-        """Returns what to add to the answer."""
+        """Carry out a reset, an undo-reset or a forget. Returns what to add to the answer."""
         handle, arguments = self._handle, request.arguments
         if request.action == "forget":
             return {"report": await asyncio.to_thread(erase, handle, arguments["patterns"])}

@@ -38,6 +38,8 @@ Progress = Callable[[str, int, int], None]  # What is being done, how much of it
 
 
 class BadArchiveError(WalkError):
+    """An archive is damaged, or holds something that we never write."""
+
     def __init__(self, archive: Path, fault: str) -> None:
         super().__init__(f"{archive} is not a sound diffwalker archive: {fault}.", "Get a fresh copy of it.")
 

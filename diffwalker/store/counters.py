@@ -20,7 +20,7 @@ _QUERIES = {
 
 
 class Counters(NamedTuple):
-    """Apart from `last_seq`, these are good only for telling whether they have changed."""
+    """A value for each part of the journal. Apart from `last_seq`, they tell only whether that part has changed."""
 
     last_seq: int
     revision: object

@@ -108,7 +108,7 @@ def read_manifest(store: Store) -> dict[str, Any] | None:
 
 
 def check_ownership(store: Store, workspace: Path) -> bool:
-    """Whether this workspace's store is there. Anything but that, or nothing, is refused."""
+    """Whether this workspace's store is there. Raises if the place holds anything else."""
     elsewhere = "Nothing was touched. Name an empty directory with --store DIR"
     if workspace.is_relative_to(store.path):
         raise WalkError(f"The store {store.path} would contain the workspace.", f"{elsewhere}.")

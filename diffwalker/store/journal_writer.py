@@ -101,7 +101,7 @@ class JournalWriter:
         await self._write(statements)
 
     async def write(self, progress: Progress, batch: NewBatch | None = None) -> int:
-        """Returns the last change's sequence number, or 0 with no batch."""
+        """Journal some progress, and a batch if any. Returns the batch's last sequence number, or 0."""
 
         def statements(database: sqlite3.Connection) -> int:
             _write_progress(database, progress)

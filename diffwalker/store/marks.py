@@ -12,7 +12,7 @@ from diffwalker.store.notes import NoteStore
 
 
 class MarkStore:
-    """It shares the note store's connection, and with it the check that the session was not reset."""
+    """Reads and writes a session's marks, on the note store's connection and with its check for a reset."""
 
     def __init__(self, notes: NoteStore) -> None:
         self._notes = notes

@@ -207,7 +207,7 @@ class NoteStore:
         await self.write(statements)
 
     async def record_withdrawal(self, note_id: str) -> None:
-        """The row stays, so that other processes learn of it as they do of any change."""
+        """Mark a note withdrawn. Its row stays, so that other processes learn of it as they do of any change."""
         await self._update_notes([note_id], "delivery_status = 'withdrawn'")
 
     async def set_resolved(self, note_id: str, resolved: bool) -> None:
@@ -235,7 +235,7 @@ class NoteStore:
         await self.write(statements, holding_session_lock=True)
 
     async def drafts(self) -> list[Draft]:
-        """The one edited longest ago comes first."""
+        """The unsent drafts. The one edited longest ago comes first."""
         return [_draft(row) for row in await self.connection.rows(_SELECT_DRAFTS)]
 
 

@@ -200,7 +200,7 @@ def _heartbeat_columns(health: Health) -> tuple[str, str, str]:
 
 
 def _encoded(health: Health) -> str:
-    """The state comes first and by itself, where the first release looks for it."""
+    """Health as the lease stores it. The state comes first and by itself, where the first release looks for it."""
     return json.dumps([health.state, health._asdict()])
 
 

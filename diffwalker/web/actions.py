@@ -98,7 +98,7 @@ async def open_draft(served: Served, fields: Fields) -> _Result:
 
 
 async def save_draft(served: Served, fields: Fields) -> _Result:
-    """An empty draft is removed."""
+    """Save a draft, or remove it if it is empty."""
     draft = await _edited(served, fields)
     if draft.body.strip():
         check_body(draft.body)

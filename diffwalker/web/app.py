@@ -102,7 +102,7 @@ def _endpoint(site: Site, answer: Callable[[Request, Served], Awaitable[Response
 
 
 async def _refusal(request: Request, error: WalkError) -> Response:
-    """As a page for a browser that asked for one, and otherwise as a sentence for our script to show."""
+    """An error as a response: a page if the browser asked for one, and otherwise a sentence for our script."""
     status = {UsageError: 400, OutOfDateError: 410, NotOpenError: 503}.get(type(error), 409)
     if "text/html" in request.headers.get("accept", ""):
         return HTMLResponse(await asyncio.to_thread(render, "error.html", error=error), status)

@@ -59,7 +59,7 @@ async def draw(
     pattern: re.Pattern[str] | None = None,
     needed: Sequence[LineKey] = (),
 ) -> DrawnDiff:
-    """`needed` are lines of the file, from 0, to show even if they lie outside the hunks."""
+    """Lay out and colour a diff. `needed` are lines of the file, from 0, to show even outside the hunks."""
     document = loaded.document
     drawn = DrawnDiff(delta, loaded, defaultdict(list))
     for flag in finding.flags:

@@ -69,7 +69,7 @@ class Findings:
             self.reporting.request()
 
     def ask_for_triage(self, groups: Sequence[Sequence[Delta]], is_awaited: bool) -> None:
-        """A group is the diffs that belong together: those of a batch, or of a changeset."""
+        """Start looking for folds and moved code. A group is the diffs of one batch, or of one changeset."""
         self._is_awaited = is_awaited
         self._to_triage = [group for group in groups if group not in self._triaged]
         if self._to_triage:

@@ -58,7 +58,7 @@ class Guards:
         await answer(scope, receive, send_with_headers)
 
     def _own_answer(self, request: Request) -> Response | None:
-        """None for a request that may go on."""
+        """A refusal, or the redirect that exchanges a token. None for a request that may go on."""
         access, headers = self._access, request.headers
         origin = access.origins.get(headers.get("host", "").lower())
         if origin is None:

@@ -65,7 +65,7 @@ class Listing:
 
 
 async def scope_of(served: Served, address: Address) -> Scope:
-    """With no turn named, the turn view is of the latest."""
+    """The scope that an address names. With no turn named, the turn view is of the latest."""
     view = _VIEW_AT.get(address.path, "changes")
     turn = address.turn
     if view == "turn" and turn is None:
@@ -89,7 +89,7 @@ async def changes_of(served: Served, address: Address) -> AsyncIterator[list[Del
 
 
 async def list_scope(served: Served, address: Address, patience: float) -> Listing:
-    """It waits at most `patience` seconds for folds and counts."""
+    """The listing for an address. It waits at most `patience` seconds for folds and counts."""
     listing = Listing(await scope_of(served, address))
     if listing.scope.view == "changes":
         await _list_feed(served, address, listing, patience)
@@ -160,6 +160,7 @@ async def _list_files(served: Served, address: Address, listing: Listing, patien
 
 
 async def sections_of(served: Served, deltas: Sequence[Delta], scope: Scope, patience: float) -> list[Section]:
+    """A section for each delta, with its findings, notes and mark."""
     findings, notes = served.findings, served.session.notes
     keyed = {served.remember(delta, scope): delta for delta in deltas}
     in_feed = scope.view == "changes"
@@ -200,6 +201,7 @@ async def _state(served: Served, scope: Scope) -> ReviewState:
 
 
 def _window(listing: Listing, deltas: list[Delta], place: int, reach: int) -> list[Delta]:
+    """The deltas within `reach` of a place. It tells `listing` where they go on."""
     start, stop = max(place - reach, 0), place + reach
     if deltas:
         listing.end = deltas[-1].last.seq

@@ -32,7 +32,7 @@ class Matches:
         self._lines: dict[_Identity, int] = {}
 
     async def find(self, pages: AsyncIterator[list[Delta]], query: str, ignore_whitespace: bool) -> Found:
-        """Raises `WalkError` for a bad or slow pattern. Asked again, it goes on from where time ran out."""
+        """The diffs that match. Asked again, it goes on from where time ran out. A bad or slow pattern raises."""
         pattern = pattern_for(query)
         if self._search != (query, ignore_whitespace):
             self._search, self._lines = (query, ignore_whitespace), {}

@@ -16,7 +16,7 @@ from diffwalker.times import clock_time
 
 
 def environment(censor: Callable[[str], str] = str) -> jinja2.Environment:
-    """`censor` gets every text before it is printed."""
+    """The templates' environment. `censor` gets every text before it is printed."""
 
     def finalize(value: object) -> object:
         if isinstance(value, str) and not isinstance(value, Markup):
@@ -52,13 +52,13 @@ def _pages() -> jinja2.Environment:
 
 
 def render(template: str, /, **context: object) -> str:
-    """Blocking."""
+    """A template as HTML. Blocking."""
     return _pages().get_template(template).render(context)
 
 
 @cache
 def static_files() -> dict[str, bytes]:
-    """By name. Blocking, the first time."""
+    """The content of each static file, by name. Blocking, the first time."""
     return {file.name: file.read_bytes() for file in files("diffwalker.web").joinpath("static").iterdir()}
 
 

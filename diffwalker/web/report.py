@@ -25,6 +25,8 @@ from diffwalker.web.rows import View
 
 
 class HtmlReport(NamedTuple):
+    """A finished report."""
+
     html: str
     masked: int  # How many different secrets were hidden.
 
@@ -85,7 +87,7 @@ async def _draw(session: Session, delta: Delta, finding: Finding, masks: Masks) 
 
 
 async def _learn_secrets_near(session: Session, note: Note, masks: Masks) -> None:
-    """A note may quote part of a private key that its file no longer has."""
+    """Show `masks` the versions that a note is on. It may quote part of a private key that its file no longer has."""
     change = await session.timeline.change(note.target.seq)
     for version in (change.before, change.after):
         if version and version.has_lines:

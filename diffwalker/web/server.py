@@ -153,6 +153,6 @@ def _public_origin(url: str | None) -> str | None:
 
 
 def _origin(scheme: str, host: str, port: int | None) -> str:
-    """As a browser writes it."""
+    """An origin, as a browser writes it."""
     name = f"[{host}]" if ":" in host else host.lower()
     return f"{scheme}://{name}" if port in (None, _USUAL_PORTS[scheme]) else f"{scheme}://{name}:{port}"

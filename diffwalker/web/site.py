@@ -86,7 +86,7 @@ class Served:
         self._reading_status = CoalescingTask(self._read_status)
 
     def remember(self, delta: Delta, scope: Scope) -> str:
-        """Returns the key by which a page can ask for this diff."""
+        """Keep a diff that a page shows. Returns the key by which the page can ask for it."""
         key = digest(self.session.id, delta.path, delta.before, delta.after, delta.last.seq, scope.view, scope.turn)
         self._shown[key] = Shown(delta, scope)
         self._shown.move_to_end(key)
@@ -100,7 +100,7 @@ class Served:
         return self._shown[key]
 
     async def board(self) -> list[BoardRow]:
-        """A look at the board opens every workspace's session, so one look serves for a while."""
+        """The board's rows. Reading them opens every workspace's session, so they are kept for a while."""
         async with self._board_lock:
             if time.monotonic() > self._board_at + _BOARD_SECONDS:
                 self._board, self._board_at = await board_rows(self.session.handle), time.monotonic()
@@ -160,7 +160,7 @@ class Site:
 
     @asynccontextmanager
     async def paced(self) -> AsyncIterator[None]:
-        """Pages share this process with the recorder. So few are worked on at once, and a flood of them waits."""
+        """Limit how many pages are worked on at once, and slow a flood, since the recorder shares this process."""
         self._requests += 1
         try:
             async with self._capacity:
