@@ -231,9 +231,4 @@ def _needed_lines(address: Address) -> list[LineKey]:
 def _reviewed_lines(drawn: DrawnDiff, marked: frozenset[str]) -> set[LineKey]:
     """The lines of the edits that have a reviewed mark of their own."""
     file = FileDiff(drawn.delta, drawn.loaded, Layout(context=0))
-    lines: set[LineKey] = set()
-    for edit in file.edits:
-        if file.edit_key(edit) in marked:
-            lines |= {("before", index) for index in range(edit.old_start, edit.old_end)}
-            lines |= {("after", index) for index in range(edit.new_start, edit.new_end)}
-    return lines
+    return {line for edit in file.edits if file.edit_key(edit) in marked for line in file.lines_of(edit)}
