@@ -16,7 +16,7 @@ _FLUSH_TO_MEDIUM = "PRAGMA fullfsync = ON"
 
 
 def storable(text: str) -> str | bytes:
-    """SQLite refuses lone surrogates, which is how Python holds a name that is not UTF-8. Those go in as bytes."""
+    """Text as SQLite can take it. A name that is not UTF-8 has lone surrogates, and goes in as bytes."""
     if text.isascii():
         return text
     try:
@@ -29,6 +29,21 @@ def storable(text: str) -> str | bytes:
 def restored(value: str | bytes) -> str:
     """The inverse of `storable`."""
     return value if isinstance(value, str) else value.decode("utf-8", "surrogatepass")
+
+
+def insert_row(connection: sqlite3.Connection, table: str, row: dict[str, object], on_conflict: str = "") -> int:
+    """Insert a row that is given by column name, with its text made `storable`. Returns the last rowid."""
+    places = ", ".join("?" * len(row))
+    ending = f"ON CONFLICT {on_conflict}" if on_conflict else ""
+    values = [storable(value) if isinstance(value, str) else value for value in row.values()]
+    statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({places}) {ending}"
+    return connection.execute(statement, values).lastrowid or 0
+
+
+def result_code(error: sqlite3.Error) -> int | None:
+    """SQLite's primary code for an error, such as `SQLITE_BUSY`. None if SQLite itself did not raise it."""
+    extended: int | None = getattr(error, "sqlite_errorcode", None)
+    return None if extended is None else extended & 0xFF
 
 
 def uri(path: str, mode: str) -> str:
@@ -63,7 +78,7 @@ def open_existing(path: str, mode: str, timeout: float = BUSY_SECONDS) -> sqlite
     try:
         return _open(uri(path, "ro"), timeout, "PRAGMA user_version")
     except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CANTOPEN or not os.path.exists(path):
+        if result_code(error) != sqlite3.SQLITE_CANTOPEN or not os.path.exists(path):
             raise
     # Apple's SQLite does not let a read-only connection create the `-wal` file that it needs.
     return _open(uri(path, "rw"), timeout, "PRAGMA query_only = ON")
@@ -80,6 +95,7 @@ def _open(address: str, timeout: float, first_statement: str) -> sqlite3.Connect
 
 
 def format_of(connection: sqlite3.Connection, path: str, migrations: tuple[str, ...]) -> int:
+    """A database's format. Raises if a later release wrote it."""
     version: int = connection.execute("PRAGMA user_version").fetchall()[0][0]
     if version > len(migrations):
         raise NewerFormatError(path, version, len(migrations))

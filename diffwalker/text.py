@@ -1,9 +1,9 @@
-"""Turning bytes into text, and untrusted text into something safe to show."""
+"""Text: decoding bytes, making untrusted text safe to show, and wording counts and sizes."""
 
 import codecs
 import re
 from collections.abc import Sequence
-from typing import AnyStr, NamedTuple
+from typing import AnyStr
 
 SNIFF_BYTES = 8192
 
@@ -21,11 +21,6 @@ UNSAFE = re.compile(
     "[\x00-\x1f\x7f-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb"
     "\ud800-\udfff\U000e0000-\U000e007f]"
 )
-
-
-class Decoded(NamedTuple):
-    text: str
-    encoding: str
 
 
 def encoding_of(*bodies: bytes) -> str:
@@ -73,11 +68,10 @@ def decoded(data: bytes, codec: str) -> str:
     return data.decode(codec, errors="backslashreplace")
 
 
-def decode(data: bytes) -> Decoded:
+def decode(data: bytes) -> str:
     """A whole body as text, to be shown."""
     data = narrowed(data)
-    codec = encoding_of(data)
-    return Decoded(decoded(data, codec), codec)
+    return decoded(data, encoding_of(data))
 
 
 def is_binary(data: bytes, whole: bool = True) -> bool:
@@ -118,6 +112,7 @@ def without_ending(line: str) -> str:
 
 
 def mark_for(character: str) -> str:
+    """A visible stand-in for a character, such as `␛` or `<U+200B>`."""
     code = ord(character)
     if code < 0x20:
         return chr(0x2400 + code)
@@ -134,6 +129,7 @@ def visible(text: str, keep: str = "") -> str:
 
 
 def count(number: int, noun: str) -> str:
+    """Such as `1 file` or `1,200 files`."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 

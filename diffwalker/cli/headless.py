@@ -1,4 +1,4 @@
-"""`watch start`: the writer with no screen, in the foreground or detached."""
+"""Running with no screen: `watch start`, in the foreground or detached, and `web`."""
 
 import asyncio
 import logging
@@ -8,8 +8,11 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from diffwalker.cli.output import say
+from diffwalker.cli.output import emit, print_if_possible, say, warn
 from diffwalker.config import load_settings
 from diffwalker.errors import WalkError
 from diffwalker.model.status import Health
@@ -23,6 +26,9 @@ from diffwalker.session.start import start_session
 from diffwalker.session.writer import Stop
 from diffwalker.text import count
 
+if TYPE_CHECKING:
+    from diffwalker.web.server import WebServer
+
 log = logging.getLogger(__name__)
 
 # Names the pipe on which a background writer tells its starter that it is watching.
@@ -35,6 +41,7 @@ _REASONS = {
 
 
 def start_watching(launch: Launch, background: bool) -> None:
+    """Record until stopped. In the `background`, exit once another process is doing so."""
     if background:
         sys.exit(_start_in_background(launch))
     watch = _watch_all if launch.all_worktrees else _watch
@@ -56,7 +63,9 @@ def _start_in_background(launch: Launch) -> int:
     """
     reading, writing = os.pipe()
     # -P keeps a `diffwalker` folder in the workspace from being run in place of ours.
-    command = [sys.executable, "-P", "-m", "diffwalker", "watch", "start", *_arguments(launch)]
+    command = [sys.executable, "-P", "-m", "diffwalker", "watch", "start", *launch.as_typed()]
+    if launch.path is not None:
+        command += ["--", str(launch.path)]
     writer = subprocess.Popen(
         command, env=os.environ | {_READY_PIPE: str(writing)}, pass_fds=[writing], start_new_session=True
     )
@@ -68,14 +77,6 @@ def _start_in_background(launch: Launch) -> int:
         writer.terminate()
         raise
     return 0 if writer.wait() == 0 else 1
-
-
-def _arguments(launch: Launch) -> list[str]:
-    values = {"--room": launch.room, "--store": launch.store, "--archive": launch.archive, "--base": launch.base}
-    switches = {"--resume": launch.resume, "--force": launch.force, "--all": launch.all_worktrees}
-    arguments = [f"{name}={value}" for name, value in values.items() if value is not None]
-    arguments += [name for name, is_on in switches.items() if is_on]
-    return arguments if launch.path is None else [*arguments, "--", str(launch.path)]
 
 
 def _detach(pipe: int) -> None:
@@ -93,10 +94,11 @@ def _detach(pipe: int) -> None:
 
 def _tell(text: str) -> None:
     log.info("%s", text)
-    try:
-        say(text)
-    except OSError as error:  # Recording does not depend on anybody listening.
-        log.info("That could not be printed: %s", error)
+    print_if_possible(text)
+
+
+def _how_it_runs(workspace: Path, in_background: bool) -> str:
+    return f"pid {os.getpid()}, log in {log_path(workspace)}" if in_background else "Ctrl+C stops"
 
 
 def _warnings(health: Health) -> list[str]:
@@ -110,8 +112,9 @@ def _warnings(health: Health) -> list[str]:
 
 def _leave_on_signals(leave: Callable[[Stop], None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # As under `nohup`.
-            asyncio.get_running_loop().add_signal_handler(number, leave, Stop("quit"))
+        if number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN:
+            continue  # We were started with `nohup`, to outlive the terminal.
+        asyncio.get_running_loop().add_signal_handler(number, leave, Stop("quit"))
 
 
 async def _watch_all(launch: Launch, detach: Callable[[], None] | None) -> None:
@@ -139,7 +142,7 @@ async def _watch_all(launch: Launch, detach: Callable[[], None] | None) -> None:
                     return board.leave(Stop("quit"))
                 if not has_recorded:
                     has_recorded = True
-                    how = f"pid {os.getpid()}, log in {log_path(handle.workspace)}" if detach else "Ctrl+C stops"
+                    how = _how_it_runs(handle.workspace, in_background=detach is not None)
                     _tell(f"Watching {count(board.recorded_here, 'worktree')}, and any that are made ({how}).")
                     if detach:
                         detach()
@@ -175,7 +178,7 @@ async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
             with session.events() as events:
                 while live.status.health.state != "watching":
                     await anext(events)
-            how = f"pid {os.getpid()}, log in {log_path(handle.workspace)}" if detach else "Ctrl+C stops"
+            how = _how_it_runs(handle.workspace, in_background=detach is not None)
             _tell(f"Watching {handle.workspace}: {count((await session.status()).info.files, 'file')} ({how}).")
             if is_new:
                 is_new = False
@@ -197,6 +200,44 @@ async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
         stop = live.last_stop
         if stop and stop.error:
             raise stop.error
-        _tell(
-            f"{_REASONS.get(stop.reason if stop else '', 'Stopped.')} `{handle.resume_command()}` reopens the session."
-        )
+        stopped = _REASONS.get(stop.reason, "Stopped.") if stop else "Stopped."
+        _tell(f"{stopped} `{handle.resume_command()}` reopens the session.")
+
+
+def serve_web(launch: Launch, port: int | None, as_json: bool) -> None:
+    """Serve the review to a browser until a signal ends us."""
+    asyncio.run(_serve(launch, port, as_json))
+
+
+async def _serve(launch: Launch, port: int | None, as_json: bool) -> None:
+    from diffwalker.web.server import serving
+
+    settings = load_settings()
+    with closing(launch.handle(settings)) as handle, handle.events.notices_to(partial(print_if_possible, show=warn)):
+        async with serving(settings, port) as server:
+            live = LiveWorkspace(handle, await start_session(handle, launch.options), headless=False)
+            _leave_on_signals(live.leave)
+            is_announced = False
+
+            async def announce(session: Session) -> None:
+                """Wait for the baseline, so that an edit made once the address is out is a change."""
+                nonlocal is_announced
+                with session.events() as events:
+                    while live.status.alive and live.status.health.state != "watching":
+                        await anext(events)
+                if not is_announced:
+                    is_announced = True
+                    _print_address(server, as_json)
+
+            await live.run(server.show, announce)
+            if not is_announced and live.last_stop and live.last_stop.error:
+                raise live.last_stop.error
+
+
+def _print_address(server: "WebServer", as_json: bool) -> None:
+    if not as_json:
+        say(f"{server.invitation()}\nCtrl+C stops serving; the session is kept.")
+        return
+    emit({"url": server.url, "public_url": server.public_url})
+    if server.warning:
+        warn(server.warning)

@@ -1,7 +1,6 @@
-"""The `watch` commands: running and tending a session with no screen."""
+"""The `watch` commands, which run and look after a session with no screen, and `forget`."""
 
 import shlex
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,11 +10,12 @@ from diffwalker.cli.options import AllWorktrees, Archive, AsJson, Base, Folder, 
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.cli.running import on_workspace
 from diffwalker.errors import WalkError
-from diffwalker.text import byte_size, count
+from diffwalker.text import byte_size, count, some_of
 
 _NAMED_PATHS = 10
 
 app = typer.Typer(
+    name="watch",
     help="Record without a screen, and tend sessions.\n\nExample: diffwalker watch start --background",
     no_args_is_help=True,
 )
@@ -160,7 +160,8 @@ def gc(
         else:
             say(f"Removed {count(blobs, 'unused blob')} ({byte_size(size)}).")
         return
-    (removed, rows, kept, stuck, waiting), _ = on_workspace(cleanup.collect_stores, room, store)
+    sweep, _ = on_workspace(cleanup.collect_stores, room, store)
+    removed, rows, kept, stuck, waiting = sweep
     if as_json:
         paths = {"removed": removed, "kept": kept, "waiting": waiting}
         emit({key: list(map(str, found)) for key, found in paths.items()} | {"registry_rows": rows})
@@ -228,8 +229,7 @@ def forget(
 
 
 def _some(paths: list[str]) -> str:
-    more = f" and {len(paths) - _NAMED_PATHS:,} more" if len(paths) > _NAMED_PATHS else ""
-    return ", ".join(paths[:_NAMED_PATHS]) + more
+    return some_of(paths, _NAMED_PATHS)
 
 
 def _removal(paths: list[Path]) -> str:
@@ -256,7 +256,3 @@ def _described(report: dict[str, Any]) -> str:
         "store": f"{report['store']} ({byte_size(report['store_bytes'])})",
     }
     return "\n".join(f"{name:<10} {value}" for name, value in facts.items() if value)
-
-
-# Commands of this group that stand at the top level.
-COMMANDS: tuple[Callable[..., None], ...] = (forget,)

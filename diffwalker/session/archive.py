@@ -1,7 +1,6 @@
 """Archiving a session, with a warning of the credentials in it, and opening an archive for review."""
 
 import asyncio
-import itertools
 import logging
 import os
 import re
@@ -18,7 +17,7 @@ from diffwalker.checkout import Checkout
 from diffwalker.config import Settings
 from diffwalker.context.tracker import read_context
 from diffwalker.errors import CorruptStoreError, WalkError
-from diffwalker.failures import explained
+from diffwalker.failures import in_words
 from diffwalker.git import GitError
 from diffwalker.notes.threads import Threads
 from diffwalker.paths import private_dir
@@ -33,7 +32,7 @@ from diffwalker.store.journal import Journal
 from diffwalker.store.marks import MarkStore
 from diffwalker.store.notes import NoteStore
 from diffwalker.tasks import run_to_end
-from diffwalker.text import count
+from diffwalker.text import count, some_of
 from diffwalker.times import file_stamp, now_iso
 from diffwalker.workspace.classify import PARTIAL_SUFFIX
 
@@ -121,7 +120,7 @@ class _Archiving:
                 archive.write(partial / "archive", label, files, self._progress)
                 written = _put_in_place(handle, partial / "archive", wanted)
         except (*UNREADABLE, archive.BadArchiveError) as error:
-            cause = (explained(error) or WalkError(str(error))).cause
+            cause = in_words(error).cause
             raise WalkError(
                 f"Could not write the archive {wanted}, so nothing was reset. {cause}",
                 "Name a file that you may write, on a disk with room. TMPDIR needs some too.",
@@ -212,10 +211,9 @@ def _credential_like(store: Store, with_secrets: Collection[str]) -> list[str]:
 
 
 def _credentials_warning(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _NAMED_PATHS:,} more" if len(paths) > _NAMED_PATHS else ""
     return (
         f"Warning: the archive includes {count(len(paths), 'file')} that may hold credentials: "
-        f"{', '.join(paths[:_NAMED_PATHS])}{more}. "
+        f"{some_of(paths, _NAMED_PATHS)}. "
         "Before you share one, run `diffwalker forget PATH` and archive again."
     )
 
@@ -247,18 +245,16 @@ def _partial_folder(handle: WorkspaceHandle, folder: Path) -> Iterator[Path]:
 
 def _put_in_place(handle: WorkspaceHandle, partial: Path, wanted: Path) -> Path:
     suffix = next((suffix for suffix in _SUFFIXES if wanted.name.endswith(suffix)), wanted.suffix)
-    numbered = (
-        wanted.with_name(f"{wanted.name.removesuffix(suffix)}-{number}{suffix}") for number in itertools.count(1)
-    )
-    names = itertools.chain([wanted], numbered)
+    path, number = wanted, 0
     while True:
-        if os.path.lexists(path := next(names)):
-            continue
+        while os.path.lexists(path):
+            number += 1
+            path = wanted.with_name(f"{wanted.name.removesuffix(suffix)}-{number}{suffix}")
         if path.is_relative_to(handle.workspace):
             handle.registry.claim_file(path)
             if checkout := Checkout.around(path.parent):
                 checkout.exclude(path)
-        with suppress(FileExistsError):
+        with suppress(FileExistsError):  # Somebody has just taken the name, so try the next.
             try:
                 os.link(partial, path)
             except OSError:  # Some filesystems have no hard links. Reserve the name first, then.

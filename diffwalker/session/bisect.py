@@ -22,7 +22,6 @@ from diffwalker.session.session import Session
 from diffwalker.text import count, decode, some_of
 from diffwalker.workspace.survey import folders_of
 
-_SKIP = 125  # The exit code with which a command says that it cannot judge, as for `git bisect run`.
 _SHOWN_OUTPUT_BYTES = 1500
 # What was built from the present sources would make an earlier state behave like the present one.
 _BUILT_NAMES = frozenset(
@@ -31,6 +30,8 @@ _BUILT_NAMES = frozenset(
 )
 _BUILT_SUFFIXES = (".class", ".o", ".pyc", ".tsbuildinfo")
 Verdict = Literal["good", "bad", "skip"]
+# By exit code, as for `git bisect run`: 125 says that the command cannot judge. Any other, or a timeout, is bad.
+_VERDICTS: dict[int | None, Verdict] = {0: "good", 125: "skip"}
 
 
 class Command(NamedTuple):
@@ -43,7 +44,10 @@ class Command(NamedTuple):
 
 
 class Culprit(NamedTuple):
-    """The first change known to be bad is the last of the `suspects`. There are others only if tries were skipped."""
+    """What a bisection found. The last of the `suspects` is the first change known to be bad.
+
+    There are other suspects only if tries were skipped. `batch` is that change's batch.
+    """
 
     suspects: list[Change]
     batch: list[Change]
@@ -57,7 +61,10 @@ class _Run(NamedTuple):
 
 
 class Bisection:
-    """`changes` are those after a good state, up to and with a bad one. Ask for `next_seq`, and `tell` its verdict."""
+    """A binary search over the changes after a good state, up to and with a bad one.
+
+    Ask for `next_seq`, and `tell` its verdict. The ends of batches are tried first.
+    """
 
     def __init__(self, changes: Sequence[Change]) -> None:
         self.suspects = list(changes)  # The last is always known to be bad.
@@ -83,10 +90,9 @@ async def bisect(
     session: Session, command: Command, good: int, bad: int | None, progress: Callable[[str], None]
 ) -> Culprit:
     """Search between two changes; 0 is the baseline, and no `bad` the present."""
-    last_seq = await session.timeline.last_seq()
-    bad = last_seq if bad is None else bad
-    if max(good, bad) > last_seq:
-        raise WalkError(f"This session has no change {max(good, bad)}.", "`diffwalker log` lists its changes.")
+    if bad is None:
+        bad = await session.timeline.last_seq()
+    await session.check_exists(max(good, bad))
     changes = await session.timeline.changes(good, bad)
     if not changes:
         raise UsageError(f"There is no change after {_state(good)} up to {_state(bad)}.", "--good comes before --bad.")
@@ -96,7 +102,8 @@ async def bisect(
         await _check_ends(copy, good, bad)
         search = Bisection(changes)
         while (seq := search.next_seq()) is not None:
-            search.tell(seq, (await copy.run_at(seq, f", {count(len(search.suspects), 'suspect')}")).verdict)
+            run = await copy.run_at(seq, f", {count(len(search.suspects), 'suspect')}")
+            search.tell(seq, run.verdict)
     return Culprit(search.suspects, await session.timeline.batch_of(search.suspects[-1]), copy.runs)
 
 
@@ -182,10 +189,9 @@ class _Copy:
                     os.killpg(process.pid, signal.SIGKILL)
                 await process.wait()
             output.seek(max(0, output.seek(0, os.SEEK_END) - _SHOWN_OUTPUT_BYTES))
-            tail = decode(output.read()).text.strip()
+            tail = decode(output.read()).strip()
         ending = f"took over {seconds:g} s" if code is None else f"exited with {code}"
-        verdict: Verdict = "good" if code == 0 else "skip" if code == _SKIP else "bad"
-        return _Run(verdict, ending, f"\n{tail}" if tail else "")
+        return _Run(_VERDICTS.get(code, "bad"), ending, f"\n{tail}" if tail else "")
 
     def _environment(self, root: Path) -> dict[str, str]:
         environment = os.environ | {

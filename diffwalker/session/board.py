@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from diffwalker.checkout import Checkout
 from diffwalker.context.tracker import read_context
 from diffwalker.database import open_existing
-from diffwalker.failures import EXPECTED, explained
+from diffwalker.failures import EXPECTED, in_words
 from diffwalker.history.stats import FileStats
 from diffwalker.history.timeline import Span
 from diffwalker.model.status import WriterStatus
@@ -243,7 +243,7 @@ def writer_fields(writer: WriterStatus) -> dict[str, Any]:
 
 
 def is_worth_listing(row: BoardRow) -> bool:
-    """For a worktree that went before the board was opened: whether it left anything to do."""
+    """Whether a worktree that was removed before the board opened left anything to do."""
     return bool(row.unreviewed or row.open_notes)
 
 
@@ -283,5 +283,5 @@ async def _read_row(finder: WorkspaceFinder, workspace: Path) -> BoardRow:
     except NoSessionError:
         return row._replace(state="none")
     except EXPECTED as failure:
-        return row._replace(state="broken", problem=str(explained(failure) or failure))
+        return row._replace(state="broken", problem=str(in_words(failure)))
     return row

@@ -1,10 +1,11 @@
-"""Controlling a session from another process: asking its writer, and what needs the writer or its absence."""
+"""Commands on a session from another process: they ask its writer, or become the writer briefly if it has none."""
 
 import asyncio
 import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +13,23 @@ from diffwalker.errors import WalkError
 from diffwalker.model.status import WriterStatus
 from diffwalker.process import is_running
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
-from diffwalker.session.applying import finish_interrupted_undo
 from diffwalker.session.archive import check_destination
 from diffwalker.session.forget import Forgotten, erase, pattern_for
 from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.locate import Launch, real_path
-from diffwalker.session.session import NoSessionError, Session, session_id_at
-from diffwalker.session.start import StartOptions, become_writer
-from diffwalker.session.undo_reset import (
+from diffwalker.session.reset import (
     NothingClearedError,
     cleared_stores,
     finish_interrupted_undo_reset,
     remove_old_stores,
 )
+from diffwalker.session.session import NoSessionError, Session, session_id_at
+from diffwalker.session.start import StartOptions, become_writer
+from diffwalker.session.undo_apply import finish_interrupted_undo
 from diffwalker.session.writer import Writer
 from diffwalker.store.directory import check_ownership
+
+EDITS_MAY_BE_MISSING = "The latest edits may not be in the journal."
 
 _LOOK_SECONDS = 0.02
 _WAKING_SECONDS = 2.0  # A lease also lapses while the whole machine sleeps.
@@ -34,6 +37,8 @@ _EXIT_SECONDS = 5.0
 
 
 class UnresponsiveError(WalkError):
+    """The writer holds its lock, but has stopped renewing its lease."""
+
     def __init__(self, pid: int | None) -> None:
         super().__init__(
             f"The writer (pid {pid}) does not answer; it may be suspended.",
@@ -63,7 +68,7 @@ def _has_left(writer: WriterStatus, now: WriterStatus) -> bool:
 async def ask_writer(
     handle: WorkspaceHandle, writer: WriterStatus, action: str, **arguments: Any
 ) -> dict[str, Any] | None:
-    """The live writer's answer, or None if it went without giving one."""
+    """Send the live writer a request, and return its answer. None if it went without giving one."""
     assert writer.holder_id is not None
     registry = handle.registry
     request_id = await asyncio.to_thread(registry.ask, handle.workspace, writer.holder_id, action, arguments)
@@ -119,7 +124,7 @@ async def writing_briefly(handle: WorkspaceHandle, options: StartOptions) -> Asy
 
 @asynccontextmanager
 async def recording(handle: WorkspaceHandle, catch_up_first: bool = True) -> AsyncIterator[None]:
-    """For a command: what the block writes is in the journal at its end, whether or not a writer is running."""
+    """Have what a block writes in the journal by the block's end, whether or not a writer is running."""
     await finish_interrupted_undo(handle)
     async with handle.session_lock():
         if not (await handle.settled_status()).alive:
@@ -127,7 +132,7 @@ async def recording(handle: WorkspaceHandle, catch_up_first: bool = True) -> Asy
                 yield
             return
     if catch_up_first:
-        await catch_up(handle, "The latest edits may not be in the journal.")
+        await catch_up(handle, EDITS_MAY_BE_MISSING)
     yield
     await catch_up(handle, "That is not in the journal yet.")
 
@@ -148,7 +153,7 @@ async def catch_up(handle: WorkspaceHandle, otherwise: str) -> None:
 
 
 async def catch_up_if_recording(session: Session, otherwise: str) -> None:
-    """The same for a command that only reads, and so starts no writer."""
+    """Like `catch_up`, for a command that only reads, and so starts no writer."""
     writer = (await session.status()).writer
     if writer and writer.alive:
         await catch_up(session.handle, otherwise)
@@ -183,7 +188,10 @@ async def stop(handle: WorkspaceHandle) -> int | None:
 
 
 async def restart(handle: WorkspaceHandle) -> WriterStatus | Launch:
-    """A pane restarts its own writer, which is returned. Otherwise, returns what to start in the background."""
+    """Restart the writer with the current settings.
+
+    A pane restarts its own writer, whose status is returned. Otherwise, returns what to start in the background.
+    """
     async with handle.session_lock():
         writer = await handle.settled_status()
         await asyncio.to_thread(_require_store, handle)
@@ -203,16 +211,19 @@ async def reset(handle: WorkspaceHandle, archive: Path | None, force: bool, base
         archive = await asyncio.to_thread(real_path, archive)
         await asyncio.to_thread(check_destination, handle, archive)
 
-    async def alone() -> dict[str, Any]:
-        async with writing_briefly(handle, StartOptions(False, archive, force, base=base)):
-            await remove_old_stores(handle)
-        return {}
-
+    alone = partial(_start_alone, handle, StartOptions(archive=archive, force=force, base=base))
     arguments = {"archive": archive and str(archive), "force": force, "base": base}
     pid, _ = await _change_store(handle, _require_store, alone, "reset", **arguments)
     if pid is not None:
         await _require_watching(handle, "The writer stopped before it had a new baseline.")
     return pid
+
+
+async def _start_alone(handle: WorkspaceHandle, options: StartOptions) -> dict[str, Any]:
+    """Do what a writer would for a reset, or for taking one back, when none is running. Returns its empty answer."""
+    async with writing_briefly(handle, options):
+        await remove_old_stores(handle)
+    return {}
 
 
 async def can_undo_reset(handle: WorkspaceHandle) -> bool:
@@ -229,12 +240,8 @@ async def undo_reset(handle: WorkspaceHandle) -> int | None:
         await remove_old_stores(handle)
         raise NothingClearedError(handle)
 
-    async def alone() -> dict[str, Any]:
-        async with writing_briefly(handle, StartOptions(resume=True, undo_reset=True)):
-            await remove_old_stores(handle)
-        return {}
-
-    pid, _ = await _change_store(handle, _require_writer_like_us, alone, "undo-reset")
+    alone = partial(_start_alone, handle, StartOptions(resume=True, undo_reset=True))
+    pid, _ = await _change_store(handle, _require_same_release, alone, "undo-reset")
     if pid is not None:
         await _require_watching(handle, "The session is back, but its writer then stopped.")
     return pid
@@ -246,7 +253,7 @@ async def forget(handle: WorkspaceHandle, typed: Sequence[str]) -> Forgotten:
 
     def require(handle: WorkspaceHandle) -> None:
         _require_store(handle)
-        _require_writer_like_us(handle)
+        _require_same_release(handle)
 
     async def alone() -> dict[str, Any]:
         async with holding_store(handle):
@@ -269,8 +276,8 @@ async def holding_store(handle: WorkspaceHandle) -> AsyncIterator[None]:
         handle.unlock_store()
 
 
-def _require_writer_like_us(handle: WorkspaceHandle) -> None:
-    """A writer of an earlier release would never answer a request that it does not know. Blocking."""
+def _require_same_release(handle: WorkspaceHandle) -> None:
+    """Refuse a writer of an earlier release, which would never answer a request that it does not know. Blocking."""
     if handle.writer_status().alive:
         _require_store(handle)
         session_id_at(handle)

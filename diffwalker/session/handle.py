@@ -33,11 +33,12 @@ _BEING_REPLACED: tuple[retired.Label, ...] = ("cleared", "undone", "deleting")
 
 
 def usual_store(registry: Registry, workspace: Path) -> Store:
-    """The one in the registry, unless that is gone for good rather than in the middle of a reset."""
+    """A workspace's store when none is named: the registered one, or the default if that is gone for good."""
     if found := registry.find(workspace):
         path = found.store.path
-        moved = (retired.find(path.parent, workspace, label) for label in _BEING_REPLACED)
-        if path.exists() or any(moved) or path.exists():  # The reset may just have ended.
+        if path.exists() or any(retired.find(path.parent, workspace, label) for label in _BEING_REPLACED):
+            return found.store
+        if path.exists():  # A reset may have ended between those two looks.
             return found.store
     return default_store(workspace)
 
@@ -136,7 +137,7 @@ class WorkspaceHandle:
             self.store = found.store
             if (found.named_room, found.room_folder) != (self.named_room, self.folder):
                 self.named_room, self.folder = found.named_room, found.room_folder
-                self._close_room()
+                self.close_room()
 
     @asynccontextmanager
     async def session_lock(self) -> AsyncIterator[None]:
@@ -204,10 +205,11 @@ class WorkspaceHandle:
 
     def close(self) -> None:
         self.release_writer_locks()
-        self._close_room()
+        self.close_room()
         self.registry.close()
 
-    def _close_room(self) -> None:
+    def close_room(self) -> None:
+        """Close the room if it was ever opened. The next use opens it again."""
         if "room" in self.__dict__:
             self.room.close()
             del self.room

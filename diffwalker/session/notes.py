@@ -27,6 +27,8 @@ _Found = TypeVar("_Found")
 
 
 class ReadOnlyError(WalkError):
+    """A note was to be written in an archive."""
+
     def __init__(self) -> None:
         super().__init__("An archive is read-only, so it takes no notes.")
 
@@ -149,7 +151,7 @@ class Notes:
         version = (await self._timeline.change(target.seq)).after
         if target.lines is None or target.side != "after" or version is None or not version.has_lines:
             raise WalkError("A suggestion replaces lines of the new version.", "Select some of those first.")
-        text = await asyncio.to_thread(lambda: decode(self._read(version)).text)
+        text = await asyncio.to_thread(lambda: decode(self._read(version)))
         return suggestion_block(split_lines(text)[target.lines.start : target.lines.stop])
 
     def new_draft(self, target: Target, body: str = "", to: str | None = None) -> Draft:
@@ -162,7 +164,7 @@ class Notes:
         return self.new_draft(note.target, body, note.addressed_to)._replace(reply_to=note.reply_to or note.id)
 
     async def save_draft(self, draft: Draft) -> None:
-        """An empty draft is removed."""
+        """Save a draft, or remove it if it is empty."""
         self._check_writable()
         await self._store.save_draft(draft)
         self._on_write()

@@ -40,6 +40,8 @@ if TYPE_CHECKING:
 
 
 class NoSessionError(WalkError):
+    """The workspace has no store, or one that never got as far as a session."""
+
     def __init__(self, handle: WorkspaceHandle) -> None:
         super().__init__(f"{handle.workspace} has no session.", "Start one with `walk` or `diffwalker watch start`.")
 
@@ -153,12 +155,16 @@ class Session:
             raise WalkError("This session was opened only to be read.", "`walk --resume` in its folder records it.")
         self._recording.record_again()
 
+    async def check_exists(self, seq: int, turn: int | None = None) -> None:
+        """Refuse a change that the session has not reached, or a turn that it does not have. 0 is the baseline."""
+        if seq > await self.timeline.last_seq():
+            raise WalkError(f"This session has no change {seq}.", "`diffwalker log` lists its changes.")
+        if turn is not None and await self.timeline.turn(turn) is None:
+            raise WalkError(f"This session has no turn {turn}.", "`diffwalker log` shows each change's turn.")
+
     async def changeset(self, span: Span, wanted: Filter | None = None) -> list[Delta]:
         """The net change of a part of the session, as a delta for each file. A turn's has its lines only."""
-        if span.since > await self.timeline.last_seq():
-            raise WalkError(f"This session has no change {span.since}.", "`diffwalker log` lists its changes.")
-        if span.turn is not None and await self.timeline.turn(span.turn) is None:
-            raise WalkError(f"This session has no turn {span.turn}.", "`diffwalker log` shows each change's turn.")
+        await self.check_exists(span.since, span.turn)
         deltas = await self.timeline.net(span, wanted or Filter())
         if span.turn is None:
             return deltas
@@ -221,7 +227,7 @@ async def _open(
     session_id = await asyncio.to_thread(session_id_at, handle)
     if session_id is None:
         raise NoSessionError(handle)
-    await handle.sample_room()
+    await handle.sample_room()  # Opens the room in a thread, so that `Session` does not block the loop doing so.
     async with AsyncExitStack() as stack:
         note_store = await NoteStore.open(handle.store, lock_name)
         stack.push_async_callback(note_store.close)

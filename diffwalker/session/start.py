@@ -15,9 +15,8 @@ from diffwalker.rooms.builtin.database import begin_session, open_room
 from diffwalker.session.archive import check_destination, write_archive
 from diffwalker.session.base import find_branch, journal_branch, refusal_to_attach
 from diffwalker.session.handle import WorkspaceHandle, usual_store
-from diffwalker.session.reset import reset
+from diffwalker.session.reset import finish_interrupted_undo_reset, reset, revert_reset, undo_reset
 from diffwalker.session.session import session_id_at
-from diffwalker.session.undo_reset import finish_interrupted_undo_reset, revert_reset, undo_reset
 from diffwalker.store import directory
 from diffwalker.store.registry import Registration
 
@@ -35,7 +34,7 @@ class StartOptions(NamedTuple):
 
 
 class Started(NamedTuple):
-    """The part that this process got."""
+    """The role that this process got in a session."""
 
     role: Literal["writer", "reader", "read-only"]
     holder_id: str | None = None
@@ -44,6 +43,7 @@ class Started(NamedTuple):
 
 
 async def start_session(handle: WorkspaceHandle, options: StartOptions) -> Started:
+    """Become the workspace's writer, attach to the one it has, or open its session read-only."""
     async with handle.session_lock():
         if not handle.store_is_named:
             # Whoever we waited for may have named one.
@@ -54,6 +54,7 @@ async def start_session(handle: WorkspaceHandle, options: StartOptions) -> Start
 
 
 async def start_holding_lock(handle: WorkspaceHandle, options: StartOptions) -> Started:
+    """Like `start_session`, for a caller that holds the session lock."""
     if (status := await handle.settled_status()).alive:
         return await _attach(handle, options, status)
     if obstacle := await asyncio.to_thread(_obstacle_to_recording, handle):
@@ -66,7 +67,7 @@ async def start_holding_lock(handle: WorkspaceHandle, options: StartOptions) -> 
 
 
 async def become_writer(handle: WorkspaceHandle, options: StartOptions) -> Started:
-    """Call this holding the session lock, with no writer alive."""
+    """Take the lease and prepare the store. Call this holding the session lock, with no writer alive."""
     await handle.lease.acquire()
     try:
         holder_id = uuid.uuid4().hex
@@ -151,7 +152,15 @@ def _claim_store(handle: WorkspaceHandle) -> None:
 def _register(handle: WorkspaceHandle, session: directory.Identity) -> None:
     room_id = handle.room.sample().room_id
     registration = Registration(
-        handle.workspace, handle.store, room_id, session.session_id, None, None, handle.named_room, handle.folder, None
+        workspace=handle.workspace,
+        store=handle.store,
+        room_id=room_id,
+        session_id=session.session_id,
+        stop_reason=None,
+        stop_detail=None,
+        named_room=handle.named_room,
+        room_folder=handle.folder,
+        lease=None,
     )
     handle.registry.register(registration, session.started_at)
 
@@ -162,7 +171,7 @@ def _begin_in_room(handle: WorkspaceHandle, session: directory.Identity) -> None
 
 
 async def _resume(handle: WorkspaceHandle, options: StartOptions) -> directory.Identity | None:
-    """None if there is nothing to resume, or the operator has accepted losing a corrupt journal."""
+    """The session to resume. None if there is none, or the operator has accepted losing a corrupt journal."""
     # The writer checks a large journal in the background, unless what we do now depends on the result.
     is_small = await asyncio.to_thread(directory.is_quick_to_check, handle.store)
     thorough = is_small or options.force or options.archive is not None

@@ -1,30 +1,31 @@
 """Reports on whether workspaces are being recorded, by whom and into what."""
 
 import asyncio
-from contextlib import closing
 from typing import Any
 
 from diffwalker.context.tracker import read_context
-from diffwalker.failures import EXPECTED, explained
+from diffwalker.failures import EXPECTED, in_words
 from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.locate import handle_of
 from diffwalker.session.session import NoSessionError, open_session
 
 
 async def reports(here: WorkspaceHandle, everywhere: bool) -> list[dict[str, Any]]:
-    """The report on this workspace, or on `everywhere` that has a session, with the keys of `watch status --json`."""
+    """The report on this workspace, or with `everywhere` on each registered one, as `watch status --json` has it."""
     if not everywhere:
         return [await _report(here, tolerant=False)]
     found = []
     for registered in await asyncio.to_thread(here.registry.all):
         handle = handle_of(registered, here.registry, here.settings)
-        await handle.sample_room()
-        with closing(handle.room):
+        try:
             found.append(await _report(handle, tolerant=True))
+        finally:
+            handle.close_room()  # Not `close`, since the registry is shared with `here`.
     return found
 
 
 async def _report(handle: WorkspaceHandle, tolerant: bool) -> dict[str, Any]:
+    """The report on one workspace. A `tolerant` one gives a store that cannot be opened as its problem."""
     writer, room = await asyncio.to_thread(handle.writer_status), await handle.sample_room()
     context = await asyncio.to_thread(read_context, handle.registry, handle.workspace, handle.settings)
     report: dict[str, Any] = {
@@ -53,7 +54,7 @@ async def _report(handle: WorkspaceHandle, tolerant: bool) -> dict[str, Any]:
     except EXPECTED as error:
         if not tolerant:
             raise
-        return report | {"state": "stopped", "store": str(handle.store.path), "problem": str(explained(error))}
+        return report | {"state": "stopped", "store": str(handle.store.path), "problem": str(in_words(error))}
     return report | {
         "state": writer.health.state if writer.alive else "stopped",
         "session_id": info.session_id,

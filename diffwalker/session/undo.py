@@ -14,9 +14,9 @@ from diffwalker.rooms.builtin.activity import ASKING, WORKING
 from diffwalker.rooms.builtin.operator import in_room
 from diffwalker.rooms.builtin.room import members_of
 from diffwalker.rooms.room import Member
-from diffwalker.session.applying import Outcome, carry_out, finish_interrupted_undo
 from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.session import Session
+from diffwalker.session.undo_apply import Outcome, carry_out, finish_interrupted_undo
 from diffwalker.text import count, some_of
 from diffwalker.undo.bodies import Bodies
 from diffwalker.undo.plan import Plan, Step, redo_steps, restore_steps, undo_steps
@@ -29,7 +29,9 @@ from diffwalker.workspace.survey import Survey
 
 async def plan_undo(session: Session, target: Target) -> Plan:
     """What taking some changes out of the workspace would do. Nothing is written."""
-    await _check_exists(session, target)
+    await session.check_exists(target.since or 0, target.turn)
+    for seqs in target.seqs:
+        await session.check_exists(seqs[-1])
     changes = await _changes_from_first(session, target)
     return await _plan(session, f"Undo {target.words}", target.command, partial(undo_steps, target, changes), changes)
 
@@ -91,6 +93,7 @@ async def apply_plan(session: Session, plan: Plan, partial: bool = False) -> Out
 
 
 def blocked_error(plan: Plan) -> WalkError:
+    """Why a plan with blocked steps was not applied, and what to do about it."""
     cause = f"{plan.blocked[0].words}. Nothing was written."
     if len(plan.blocked) > 1:
         cause = f"{count(len(plan.blocked), 'file')} cannot be undone. Nothing was written."
@@ -112,7 +115,7 @@ async def _plan(
     find_steps: Callable[[Survey, Bodies], list[Step]],
     changes: Sequence[Change],
 ) -> Plan:
-    """`changes` are those that the steps are made from, which tells whose bytes the store has."""
+    """A plan with its warnings. `changes` are those that its steps come from, and tell which bytes the store has."""
     handle = session.handle
     await finish_interrupted_undo(handle)
     last_seq, names = await session.timeline.last_seq(), await session.story.names()
@@ -151,16 +154,6 @@ def _warnings(
 
 def _members(handle: WorkspaceHandle) -> tuple[Member, ...]:
     return in_room(lambda room: members_of(room, handle.workspace, time.time())) or ()
-
-
-async def _check_exists(session: Session, target: Target) -> None:
-    timeline = session.timeline
-    last_seq = await timeline.last_seq()
-    for seq in [target.since or 0, *(seqs[-1] for seqs in target.seqs)]:
-        if seq > last_seq:
-            raise WalkError(f"This session has no change {seq}.", "`diffwalker log` lists its changes.")
-    if target.turn is not None and await timeline.turn(target.turn) is None:
-        raise WalkError(f"This session has no turn {target.turn}.", "`diffwalker log` shows each change's turn.")
 
 
 async def _changes_from_first(session: Session, target: Target) -> list[Change]:

@@ -18,11 +18,11 @@ from diffwalker.model.status import Health, StopReason
 from diffwalker.polling import next_poll
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
 from diffwalker.recorder.recorder import Recorder
-from diffwalker.session.applying import finish_interrupted_undo
 from diffwalker.session.forget import erase
 from diffwalker.session.handle import WorkspaceHandle
+from diffwalker.session.reset import cleared_stores, remove_old_stores
 from diffwalker.session.start import StartOptions, after_failed_start, prepare_store
-from diffwalker.session.undo_reset import cleared_stores, remove_old_stores
+from diffwalker.session.undo_apply import finish_interrupted_undo
 from diffwalker.store import directory, retired
 from diffwalker.store.registry import Request, registry_path
 from diffwalker.story.recorder import StoryRecorder
@@ -62,7 +62,7 @@ class Writer:
         self._stop: Stop | None = None
         self._last_edit_at = time.time()
         self._publishing = asyncio.Lock()
-        self._beat_at = 0.0
+        self._heartbeat_at = 0.0
         self._room_id: str | None = None
         self.health = Health()  # As last published.
         self.has_watched = False
@@ -79,8 +79,10 @@ class Writer:
         try:
             try:
                 await finish_interrupted_undo(handle)
-                while isinstance(ending := await self._watch(), Request):
+                ending = await self._watch()
+                while isinstance(ending, Request):
                     await self._start_over(ending)
+                    ending = await self._watch()
             except (*EXPECTED, ExceptionGroup) as failure:
                 if (error := explained(failure)) is None:
                     raise
@@ -95,6 +97,7 @@ class Writer:
             handle.release_writer_locks()
 
     async def _watch(self) -> Stop | Request:
+        """Record until it is time to stop, or until a request needs recording paused."""
         handle = self._handle
         async with (
             StoryRecorder.open(handle.workspace, handle.store, handle.settings, handle.room, self._on_change) as story,
@@ -151,7 +154,7 @@ class Writer:
         return self._stop
 
     def _check_store(self, journal: os.stat_result) -> None:
-        """SQLite goes on committing to a journal that was deleted, as by `git clean -x`."""
+        """Raise if the journal was deleted, as by `git clean -x`. SQLite itself would go on committing to it."""
         store = self._handle.store
         if not (store.journal.exists() and os.path.samestat(store.journal.stat(), journal)):
             raise WalkError(
@@ -169,7 +172,7 @@ class Writer:
         return Stop("idle") if idle and self.ready.is_set() else None
 
     async def _renew_lease_regularly(self) -> None:
-        """Through a long archive or a large last batch too, so that only a suspended writer falls silent."""
+        """Renew the lease, also through a long archive or batch, so that only a suspended writer falls silent."""
         while True:
             await asyncio.sleep(_HEARTBEAT_SECONDS)
             await self._publish()
@@ -179,19 +182,20 @@ class Writer:
         async with self._publishing:
             health, room_id = health or self.health, handle.room.state.room_id
             is_news = (health, room_id) != (self.health, self._room_id)
-            if not is_news and abs(time.time() - self._beat_at) < _HEARTBEAT_SECONDS:
+            if not is_news and abs(time.time() - self._heartbeat_at) < _HEARTBEAT_SECONDS:
                 return
             try:
                 await asyncio.to_thread(handle.registry.renew_lease, handle.workspace, self._holder_id, health, room_id)
-                self._beat_at = time.time()
+                self._heartbeat_at = time.time()
             except sqlite3.Error as error:  # The OS lock is the real lease, so recording goes on.
                 log.warning("The heartbeat failed: %s", error)
-                self._beat_at = time.time() - _HEARTBEAT_SECONDS + _RETRY_SECONDS
+                self._heartbeat_at = time.time() - _HEARTBEAT_SECONDS + _RETRY_SECONDS
             self.health, self._room_id = health, room_id
         if is_news:
             self._on_change()
 
     async def _serve(self, request: Request, recorder: Recorder, story: StoryRecorder) -> Stop | Request | None:
+        """Answer a request. Returns a `Stop`, or the request itself if recording has to pause for it."""
         if request.action == "stop" or (request.action == "restart" and self._headless):
             # A headless writer is restarted as a new process, by whoever asked.
             await self._answer(request, {"exiting": self._headless})
@@ -217,12 +221,12 @@ class Writer:
         handle = self._handle
         self.ready.clear()
         await self._publish(Health())
-        news: list[str] = []
-        answer: dict[str, Any] = {"news": news}
+        notices: list[str] = []
+        answer: dict[str, Any] = {"news": notices}
         try:
             handle.settings = await asyncio.to_thread(load_settings)
             if request.action in _CHANGING_THE_STORE:
-                with handle.events.notices_to(news.append):
+                with handle.events.notices_to(notices.append):
                     async with handle.session_lock():
                         answer |= await self._change_store(request)
         except EXPECTED as failure:
@@ -232,7 +236,7 @@ class Writer:
         await self._answer(request, answer)
 
     async def _change_store(self, request: Request) -> dict[str, Any]:
-        """Returns what to add to the answer."""
+        """Carry out a reset, an undo-reset or a forget. Returns what to add to the answer."""
         handle, arguments = self._handle, request.arguments
         if request.action == "forget":
             return {"report": await asyncio.to_thread(erase, handle, arguments["patterns"])}

@@ -22,6 +22,7 @@ from diffwalker.errors import NewerFormatError, WalkError
 from diffwalker.store.archive_checks import fault_in
 from diffwalker.store.blobs import BODIES_PATH, flush
 from diffwalker.store.directory import Store
+from diffwalker.store.journal import SELECT_STORED_DIGESTS
 from diffwalker.text import byte_size
 
 LABEL = "archive.json"
@@ -37,6 +38,8 @@ Progress = Callable[[str, int, int], None]  # What is being done, how much of it
 
 
 class BadArchiveError(WalkError):
+    """An archive is damaged, or holds something that we never write."""
+
     def __init__(self, archive: Path, fault: str) -> None:
         super().__init__(f"{archive} is not a sound diffwalker archive: {fault}.", "Get a fresh copy of it.")
 
@@ -48,7 +51,7 @@ def snapshot_journal(store: Store, copy: Path) -> set[str]:
         closing(sqlite3.connect(copy)) as target,
     ):
         source.backup(target)
-        return {sha256 for (sha256,) in target.execute("SELECT sha256 FROM file_versions WHERE blob_path NOT NULL")}
+        return {sha256 for (sha256,) in target.execute(SELECT_STORED_DIGESTS)}
 
 
 def files_below(folder: Path, base: Path) -> list[tuple[str, Path]]:
@@ -118,13 +121,14 @@ def unpack(archive: Path, store: Store, max_bytes: int) -> dict[str, Any]:
     The projection is left out. It is a git repository, and git would obey its configuration.
     """
     label = None
-    room = min(max_bytes, shutil.disk_usage(store.path).free)
+    limit = min(max_bytes, shutil.disk_usage(store.path).free)
     used = 0
     with _reading(archive) as members:
         for name, size, content in members:
-            if (used := used + size) > room:
+            used += size
+            if used > limit:
                 raise WalkError(
-                    f"{archive} unpacks to more than {byte_size(room)}.",
+                    f"{archive} unpacks to more than {byte_size(limit)}.",
                     "Raise `max_store_bytes`, or point TMPDIR at a disk with more room.",
                 )
             if name == LABEL:
@@ -135,7 +139,7 @@ def unpack(archive: Path, store: Store, max_bytes: int) -> dict[str, Any]:
                     shutil.copyfileobj(content, file)
     if label is None or not store.journal.exists():
         raise BadArchiveError(archive, f"it lacks {LABEL} or {store.journal.name}")
-    if fault := fault_in(store, archive, room):
+    if fault := fault_in(store, archive, limit):
         raise BadArchiveError(archive, fault)
     return label
 

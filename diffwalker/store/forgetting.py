@@ -12,6 +12,7 @@ from diffwalker import schema
 from diffwalker.database import Transaction, connect, restored, storable
 from diffwalker.store.blobs import Blobs, scrub
 from diffwalker.store.directory import Store
+from diffwalker.store.journal import SELECT_STORED_DIGESTS
 
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM {} WHERE revision IS NOT NULL)"
 # Every place where the journal says that a path had a version: its table, and its path, version and body columns.
@@ -27,7 +28,7 @@ _Name = str | bytes  # A path as the journal holds it.
 _State = tuple[_Name, str]  # A path and a version that it had.
 
 
-class Forgotten(NamedTuple):
+class Erased(NamedTuple):
     """What was erased from one store."""
 
     paths: set[str]  # Those asked for, and the other names that renames gave the same files.
@@ -59,7 +60,7 @@ def stored_versions(store: Store) -> Iterator[tuple[str, str]]:
             yield restored(path), version_id.partition(":")[0]
 
 
-def forget(store: Store, paths: Collection[str], unquoted_route: Callable[[str, str], str]) -> Forgotten:
+def forget(store: Store, paths: Collection[str], unquoted_route: Callable[[str, str], str]) -> Erased:
     """Erase these files' bodies and quotations. No writer may be recording. If it is cut short, run it again.
 
     `unquoted_route` takes the quotation out of a note's record of delivery, given that and the operator's words.
@@ -70,17 +71,17 @@ def forget(store: Store, paths: Collection[str], unquoted_route: Callable[[str, 
         journal.execute("PRAGMA synchronous = FULL")
         with Transaction(journal):
             states = _states_of(journal, {storable(path) for path in paths})
-            journal.execute("CREATE TEMP TABLE doomed (name, version, PRIMARY KEY (name, version))")
-            journal.executemany("INSERT INTO doomed VALUES (?, ?)", states)
+            journal.execute("CREATE TEMP TABLE to_forget (name, version, PRIMARY KEY (name, version))")
+            journal.executemany("INSERT INTO to_forget VALUES (?, ?)", states)
             _mark_forgotten(journal)
             versions, others = _release_bodies(journal)
             names = {*paths, *(restored(name) for name, _ in states)}
             note_ids = _remove_quotations(journal, names, unquoted_route)
-        wanted = {sha256 for (sha256,) in journal.execute("SELECT sha256 FROM file_versions WHERE blob_path NOT NULL")}
+        wanted = {sha256 for (sha256,) in journal.execute(SELECT_STORED_DIGESTS)}
         with closing(Blobs(store.blobs)) as blobs:
             blobs.remove_all_but(wanted)
         scrub(journal)
-    return Forgotten(names, versions, note_ids, others)
+    return Erased(names, versions, note_ids, others)
 
 
 def _states_of(journal: sqlite3.Connection, paths: set[_Name]) -> set[_State]:
@@ -116,18 +117,18 @@ def _mark_forgotten(journal: sqlite3.Connection) -> None:
         revised = f", revision = {_NEXT_REVISION.format(table)}" if table == "file_changes" else ""
         journal.execute(
             f"""UPDATE {table} SET {body} = 'forgotten'{revised}
-                WHERE {body} {_IS_STORED} AND ({path}, {version}) IN (SELECT name, version FROM doomed)"""
+                WHERE {body} {_IS_STORED} AND ({path}, {version}) IN (SELECT name, version FROM to_forget)"""
         )
 
 
 def _release_bodies(journal: sqlite3.Connection) -> tuple[int, set[str]]:
     """Disown the bodies that no other file has. Returns how many, and the files that share one of the rest."""
-    versions = {version for (version,) in journal.execute("SELECT version FROM doomed")}
+    versions = {version for (version,) in journal.execute("SELECT version FROM to_forget")}
     others = set()
     for table, path, version, body in _PLACES:
         for other, shared in journal.execute(
             f"""SELECT DISTINCT {path}, {version} FROM {table}
-                WHERE {body} {_IS_STORED} AND {version} IN (SELECT version FROM doomed)"""
+                WHERE {body} {_IS_STORED} AND {version} IN (SELECT version FROM to_forget)"""
         ):
             versions.discard(shared)
             if not shared.endswith(":0"):  # Being empty too gives nothing away.

@@ -27,6 +27,8 @@ SELECT_CHANGES = """
         (SELECT name FROM agents a WHERE a.agent = c.attributed_to AND instr(name, ':')) distinct_name
     FROM file_changes c JOIN change_batches USING (batch_id) LEFT JOIN turns USING (turn)"""
 
+SELECT_STORED_DIGESTS = "SELECT sha256 FROM file_versions WHERE blob_path NOT NULL"
+
 # Each picks, by name, the columns that make one record.
 _VERSION = itemgetter("version_id", "mode", "class", "body", "permissions")
 _BEFORE = itemgetter("before_version_id", "before_mode", "before_class", "before_body", "before_permissions")
@@ -112,9 +114,8 @@ class Journal:
         return {decode_name(row["path"]): decode_version(*_VERSION(row)) async for row in rows}
 
     async def stored_digests(self) -> set[str]:
-        return {
-            row[0] for row in await self.connection.rows("SELECT sha256 FROM file_versions WHERE blob_path NOT NULL")
-        }
+        """The hashes of the bodies that the store should have."""
+        return {sha256 for (sha256,) in await self.connection.rows(SELECT_STORED_DIGESTS)}
 
     async def last_observed(self) -> tuple[float, RoomState] | None:
         """When the path heads were last known to match the disk, and the room at that time."""
@@ -138,7 +139,7 @@ class Journal:
 
 
 def decode_name(value: str | bytes) -> str:
-    return sys.intern(value if isinstance(value, str) else restored(value))
+    return sys.intern(restored(value))
 
 
 def decode_version(
@@ -147,7 +148,7 @@ def decode_version(
     if version_id is None:
         return None
     sha256, _, size = version_id.partition(":")
-    return Version(sha256, int(size), mode, _word(file_class), _word(body), permissions)
+    return Version(sha256, int(size), mode, _interned(file_class), _interned(body), permissions)
 
 
 class _ChangeDecoder:
@@ -163,8 +164,8 @@ class _ChangeDecoder:
             seq=row["change_seq"],
             batch=self._batch(row),
             path=decode_name(row["path"]),
-            kind=_word(row["kind"]),
-            file_class=_word(row["class"]),
+            kind=_interned(row["kind"]),
+            file_class=_interned(row["class"]),
             before=self._version(_BEFORE(row)),
             after=self._version(_AFTER(row)),
             attribution=self._attribution(row),
@@ -182,7 +183,7 @@ class _ChangeDecoder:
         if batch_id not in self._batches:
             opened_at, closed_at = from_iso(row["opened_at"]), from_iso(row["closed_at"])
             self._batches[batch_id] = Batch(
-                batch_id, opened_at, closed_at, _word(row["source"]), row["head_move"], bool(row["after_gap"])
+                batch_id, opened_at, closed_at, _interned(row["source"]), row["head_move"], bool(row["after_gap"])
             )
         return self._batches[batch_id]
 
@@ -200,7 +201,7 @@ class _ChangeDecoder:
             if number is not None:
                 turn = Turn(row["turn_key"], _optional_name(row["agent"]), restored(row["title"]), number)
             name = _optional_name(row["distinct_name"])
-            found = Attribution(_word(kind), _optional_name(agent), call_id and restored(call_id), turn, name)
+            found = Attribution(_interned(kind), _optional_name(agent), call_id and restored(call_id), turn, name)
             self._attributions[key] = NOBODY if found == NOBODY else found
         return self._attributions[key]
 
@@ -209,5 +210,5 @@ def _optional_name(value: str | bytes | None) -> str | None:
     return None if value is None else decode_name(value)
 
 
-def _word(text: Any) -> Any:
+def _interned(text: Any) -> Any:
     return sys.intern(text)

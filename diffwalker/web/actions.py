@@ -98,7 +98,7 @@ async def open_draft(served: Served, fields: Fields) -> _Result:
 
 
 async def save_draft(served: Served, fields: Fields) -> _Result:
-    """An empty draft is removed."""
+    """Save a draft, or remove it if it is empty."""
     draft = await _edited(served, fields)
     if draft.body.strip():
         check_body(draft.body)
@@ -235,7 +235,6 @@ async def _edited(served: Served, fields: Fields) -> Draft:
 
 
 async def _send(served: Served, draft: Draft) -> _Result:
-    check_body(draft.body)
     notes = served.session.notes
     await notes.add(draft)
     known = await notes.recipients(draft.target, draft.reply_to)

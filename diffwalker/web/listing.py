@@ -65,7 +65,7 @@ class Listing:
 
 
 async def scope_of(served: Served, address: Address) -> Scope:
-    """With no turn named, the turn view is of the latest."""
+    """The scope that an address names. With no turn named, the turn view is of the latest."""
     view = _VIEW_AT.get(address.path, "changes")
     turn = address.turn
     if view == "turn" and turn is None:
@@ -89,7 +89,7 @@ async def changes_of(served: Served, address: Address) -> AsyncIterator[list[Del
 
 
 async def list_scope(served: Served, address: Address, patience: float) -> Listing:
-    """It waits at most `patience` seconds for folds and counts."""
+    """The listing for an address. It waits at most `patience` seconds for folds and counts."""
     listing = Listing(await scope_of(served, address))
     if listing.scope.view == "changes":
         await _list_feed(served, address, listing, patience)
@@ -117,15 +117,16 @@ async def _list_feed(served: Served, address: Address, listing: Listing, patienc
     deltas = [Delta.of(item) for item in items if isinstance(item, Change)]
     sections = {section.delta.last.seq: section for section in await sections_of(served, deltas, Scope(), patience)}
     stories: dict[int, TurnStory | None] = {}
-    turn = None
+    newer_turn = None
     for item in items:
         last = item if isinstance(item, Change) else await timeline.change(item.last)
-        turn, newer_turn = last.attribution.turn.number if last.attribution.turn else None, turn
+        turn = last.attribution.turn.number if last.attribution.turn else None
         if turn is not None and turn != newer_turn:
             if turn not in stories:
                 stories[turn] = await served.session.story.turn(turn)
             if story := stories[turn]:
                 listing.entries.append(story)
+        newer_turn = turn
         listing.entries.append(sections[item.seq] if isinstance(item, Change) else item)
     listing.opens_at = sections.get(at)
 
@@ -159,6 +160,7 @@ async def _list_files(served: Served, address: Address, listing: Listing, patien
 
 
 async def sections_of(served: Served, deltas: Sequence[Delta], scope: Scope, patience: float) -> list[Section]:
+    """A section for each delta, with its findings, notes and mark."""
     findings, notes = served.findings, served.session.notes
     keyed = {served.remember(delta, scope): delta for delta in deltas}
     in_feed = scope.view == "changes"
@@ -199,6 +201,7 @@ async def _state(served: Served, scope: Scope) -> ReviewState:
 
 
 def _window(listing: Listing, deltas: list[Delta], place: int, reach: int) -> list[Delta]:
+    """The deltas within `reach` of a place. It tells `listing` where they go on."""
     start, stop = max(place - reach, 0), place + reach
     if deltas:
         listing.end = deltas[-1].last.seq

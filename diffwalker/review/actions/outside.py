@@ -13,7 +13,7 @@ from diffwalker.review.controller import ReviewController
 from diffwalker.review.palette import Palette
 from diffwalker.review.state import Help
 from diffwalker.review.targets import selected_file, selected_lines
-from diffwalker.session.applying import as_operator
+from diffwalker.session.undo_apply import as_operator
 from diffwalker.text import count, visible, without_ending
 
 if TYPE_CHECKING:
