@@ -12,7 +12,9 @@ CodeState = Literal["unchanged", "changed", "gone"]
 _UNDELIVERED = ("pending", "failed")
 
 MAX_NOTE_BYTES = 64 * 1024
-NOBODY_LISTENING = "No agent is listening, so the note will wait: run `diffwalker setup` to connect one."
+NOBODY_LISTENING = (
+    "No agent is listening, so the note will wait: run `diffwalker setup claude` (or your harness) to connect one."
+)
 
 
 def check_body(body: str, what: str = "note") -> None:
