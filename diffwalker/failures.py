@@ -1,13 +1,17 @@
 """Putting a failure of the disk or the database into words with a remedy."""
 
 import errno
+import logging
 import os
 import sqlite3
+from collections.abc import Awaitable
 from pathlib import Path
 
 from diffwalker.database import result_code
 from diffwalker.errors import CorruptStoreError, WalkError
 from diffwalker.paths import watch_path
+
+log = logging.getLogger(__name__)
 
 EXPECTED = (WalkError, OSError, sqlite3.Error)
 
@@ -53,3 +57,13 @@ def explained(error: BaseException) -> WalkError | None:
 def in_words(error: BaseException) -> WalkError:
     """Like `explained`, for a caller that goes on whatever the failure: a bug keeps its own message."""
     return explained(error) or WalkError(str(error))
+
+
+async def logging_failure(work: Awaitable[None]) -> None:
+    """Await background work, and only log its failure. Recording shares the loop, and matters more."""
+    try:
+        await work
+    except EXPECTED as error:
+        log.warning("Background work failed: %s", error)
+    except Exception:
+        log.exception("A bug in background work")

@@ -57,7 +57,7 @@ def _run(command: Callable[[], None]) -> NoReturn:
     from diffwalker.cli.output import warn
     from diffwalker.failures import explained
     from diffwalker.git import forget_inherited_repository
-    from diffwalker.process import favour_responsiveness
+    from diffwalker.tuning import favour_responsiveness
 
     forget_inherited_repository()
     favour_responsiveness()

@@ -17,13 +17,14 @@ from diffwalker.history.changeset import LETTERS, Delta
 from diffwalker.history.filters import Filter
 from diffwalker.history.stats import Stats
 from diffwalker.history.timeline import Span
-from diffwalker.history.wording import bodiless_summary, flags, size_of_change, titled, why_no_body
+from diffwalker.history.wording import bodiless_summary, remarks_on, size_of_change, titled, why_no_body
 from diffwalker.model.changes import NOBODY, Change, Side, comparable
 from diffwalker.session.blame import blame, trace
 from diffwalker.session.control import EDITS_MAY_BE_MISSING, catch_up_if_recording
 from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.live import follow_changes
 from diffwalker.session.session import Session
+from diffwalker.splitting import shortened
 from diffwalker.text import count, decode, visible
 from diffwalker.times import clock_time, to_iso
 
@@ -67,7 +68,7 @@ def change_line(change: Change) -> str:
     details = [size_of_change(change), change.attribution.label]
     if turn:
         details.append(f"turn {turn.number}")
-    details += flags(change)
+    details += remarks_on(change)
     when = clock_time(change.batch.closed_at)
     return visible(f"{change.seq:>4}  {when}  {LETTERS[change.kind]} {name}  {' · '.join(details)}")
 
@@ -202,7 +203,7 @@ def _origin_cells(change: Change | None) -> tuple[str, str, str, str]:
         return "", "baseline", "", ""
     turn = change.attribution.turn
     title = turn.title if turn else ""
-    prompt = title if len(title) <= _PROMPT_WIDTH else title[: _PROMPT_WIDTH - 1] + "…"
+    prompt = shortened(title, _PROMPT_WIDTH)
     return f"#{change.seq}", change.attribution.label, f"turn {turn.number}" if turn else "", visible(prompt)
 
 

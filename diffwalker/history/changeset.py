@@ -30,7 +30,9 @@ class Delta(NamedTuple):
     def kind(self) -> ChangeKind:
         if self.rename_from:
             return "renamed"
-        return "added" if self.before is None else "deleted" if self.after is None else "modified"
+        if self.before is None:
+            return "added"
+        return "deleted" if self.after is None else "modified"
 
     @property
     def marks(self) -> dict[str, int]:

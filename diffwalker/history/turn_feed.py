@@ -43,7 +43,9 @@ def time_of(row: Row) -> float:
         return row.batch.closed_at if row.unsettled else row.batch.opened_at
     if isinstance(row, Group):
         return row.last_batch.opened_at
-    return row.ended_at or row.at if isinstance(row, StoryEntry) else row.at
+    if isinstance(row, StoryEntry):
+        return row.ended_at or row.at
+    return row.at
 
 
 def turn_of(row: Row) -> int | None:

@@ -40,7 +40,8 @@ def bodiless_summary(delta: Delta) -> str:
     return " → ".join(byte_size(version.size) for version in sides)
 
 
-def flags(change: Change) -> list[str]:
+def remarks_on(change: Change) -> list[str]:
+    """What is unusual about a change, in a few words each."""
     found = [
         change.batch.source == "reconcile" and "recovered",
         change.unsettled and "unsettled",
@@ -48,7 +49,7 @@ def flags(change: Change) -> list[str]:
         change.similar_to and f"possibly renamed from {change.similar_to}",
         mode_change(change.before, change.after),
     ]
-    return [flag for flag in found if isinstance(flag, str)]
+    return [remark for remark in found if isinstance(remark, str)]
 
 
 def mode_change(before: Version | None, after: Version | None) -> str | None:

@@ -20,10 +20,10 @@ from diffwalker.database import open_existing, restored
 from diffwalker.diffs.patch import quoted
 from diffwalker.errors import WalkError
 from diffwalker.git import GitError, shadow_git
-from diffwalker.process import release_memory
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.journal import Journal
 from diffwalker.times import from_iso
+from diffwalker.tuning import release_memory
 
 log = logging.getLogger(__name__)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from diffwalker.diffs.document import Document
+from diffwalker.diffs.hunks import CONTEXT_LINES
 from diffwalker.diffs.words import Words
 from diffwalker.failures import explained
 from diffwalker.history.changeset import Delta
@@ -34,7 +35,6 @@ log = logging.getLogger(__name__)
 
 View = Literal["workspaces", "feed", "overlaps"]
 
-CONTEXT_LINES = 3
 _FEED_REACH = 100  # Entries that are read of each workspace at first. Moving near the end doubles it.
 _SLICE_SECONDS = 0.003
 _HIGHLIGHTED_ROWS = 200
@@ -220,11 +220,11 @@ class BoardController:
         self.state.view, self.state.keys["workspaces"] = "workspaces", row.workspace
         return row
 
-    def fit(self, room: int) -> None:
-        """Scroll a list that has room for so many entries, so that the selection is in view."""
+    def fit(self, entries_shown: int) -> None:
+        """Scroll a list that shows so many entries at once, so that the selection is in view."""
         state, selected = self.state, self.state.selected
-        top = min(state.top, selected, max(len(state.entries) - room, 0))
-        state.top = max(top, selected - room + 1)
+        top = min(state.top, selected, max(len(state.entries) - entries_shown, 0))
+        state.top = max(top, selected - entries_shown + 1)
 
     def _tell_of_others(self, event: events.Event) -> None:
         """While one workspace is reviewed, call the operator for an agent that waits or finishes in another."""

@@ -16,9 +16,8 @@ from typing import Any
 from diffwalker.checkout import Checkout
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
-from diffwalker.failures import EXPECTED, explained
+from diffwalker.failures import EXPECTED, explained, logging_failure
 from diffwalker.polling import PACE, Pace
-from diffwalker.process import release_memory
 from diffwalker.session import events
 from diffwalker.session.board import (
     BoardRow,
@@ -38,6 +37,7 @@ from diffwalker.session.start import Started, StartOptions, start_session
 from diffwalker.session.writer import Stop
 from diffwalker.tasks import CoalescingTask, until_tick, wait_event
 from diffwalker.text import count
+from diffwalker.tuning import release_memory
 from diffwalker.workspace.worktrees import starting_commit
 
 log = logging.getLogger(__name__)
@@ -161,11 +161,11 @@ class LiveBoard:
         _fit_process_for(self.here.settings.max_workspaces)
         async with AsyncExitStack() as stack, self._group:
             activity = stack.enter_context(closing(ActivityPoller(self.here.registry)))
-            comparing = self._group.create_task(self._comparing.run(_logging_failure))
+            comparing = self._group.create_task(self._comparing.run(logging_failure))
             looks = 0
             while not self._leaving:
                 self._wakeup.clear()
-                await _logging_failure(self._look(finder, activity, looks))
+                await logging_failure(self._look(finder, activity, looks))
                 looks += 1
                 await wait_event(self._wakeup, until_tick(_LOOK_SECONDS))
             comparing.cancel()
@@ -321,7 +321,7 @@ class LiveBoard:
             with live.handle.events.listening(hear):
                 async with asyncio.TaskGroup() as group:
                     for task in (place, agents, threads, unreviewed, flags):
-                        group.create_task(task.run(_logging_failure))
+                        group.create_task(task.run(logging_failure))
                     for event in (events.StatusChanged(), events.ChangesRevised(), events.NotesChanged()):
                         hear(event)
         finally:
@@ -373,16 +373,6 @@ async def _with_rest(work: Callable[[], Awaitable[None]]) -> None:
     started = time.monotonic()
     await work()
     await asyncio.sleep(max(_REST_SECONDS, _REST_PER_WORK * (time.monotonic() - started)))
-
-
-async def _logging_failure(work: Awaitable[None]) -> None:
-    """Recording shares this loop, and matters more than a figure in a row."""
-    try:
-        await work
-    except EXPECTED as error:
-        log.warning("Part of the board could not be read: %s", error)
-    except Exception:
-        log.exception("A bug in the board")
 
 
 def _fit_process_for(workspaces: int) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from diffwalker.errors import StoreResetError, WalkError
-from diffwalker.model.changes import Change, same_state
+from diffwalker.model.changes import Change, is_person, same_state
 from diffwalker.model.story import AgentNames
 from diffwalker.rooms.builtin.activity import ASKING, WORKING
 from diffwalker.rooms.builtin.operator import in_room
@@ -131,7 +131,7 @@ async def _plan(
         unrecorded = [step.source or step.path for step in replaced if step.present and step.present.sha256 not in kept]
         taken = [change for step in possible for change in step.changes]
         agents = {change.attribution.agent for change in taken}
-        told = sorted(agent for agent in agents if agent and not agent.startswith("human:"))
+        told = sorted(agent for agent in agents if agent and not is_person(agent))
         warnings = _warnings(handle, possible, taken, disk, names) if possible else []
         if spared:
             warnings.append(
@@ -146,7 +146,7 @@ def _warnings(
     handle: WorkspaceHandle, steps: Sequence[Step], taken: Sequence[Change], disk: Survey, names: AgentNames
 ) -> list[str]:
     working = {each.agent_id for each in _members(handle) if each.active and each.state in (WORKING, ASKING)}
-    at_work = {names[agent] for agent in (*working, handle.room.sample().owner) if agent and "human:" not in agent}
+    at_work = {names[agent] for agent in (*working, handle.room.sample().owner) if agent and not is_person(agent)}
     warnings = [f"{name} is working now, and may write to these files again." for name in sorted(at_work)]
     warnings += head_moved(handle.workspace, min((change.batch.opened_at for change in taken), default=time.time()))
     return [*warnings, *broken_links(steps, disk), *folders_left_behind(steps, disk)]

@@ -163,7 +163,7 @@ def _notice(plan: Plan, agent: str) -> str:
     files = some_of([_file_words(step) for step in own or plan.possible], _MOST_NAMED_TO_AGENT)
     effect = "put back work of yours that had been undone" if plan.redoes else "took back work of yours"
     return (
-        f"[diffwalker] The operator ran “{plan.title}”, which {effect}. "
+        f"[diff-walker] The operator ran “{plan.title}”, which {effect}. "
         f"These files differ from what you last saw of them: {files}."
     )
 

@@ -87,9 +87,6 @@ class Journal:
         rows = await self.connection.rows("SELECT max(revision) FROM file_changes WHERE revision IS NOT NULL")
         return int(rows[0][0] or 0)
 
-    async def revised(self, after_revision: int) -> list[Change]:
-        return await self.changes_where("revision > ?", (after_revision,))
-
     async def unmeasured(self) -> list[Change]:
         """The rows of one batch whose lines are still to be counted."""
         return await self.changes_where(

@@ -5,12 +5,13 @@ import hashlib
 import logging
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
+from diffwalker.failures import logging_failure
 from diffwalker.flags.flag import Flag
 from diffwalker.history.changeset import Delta
 from diffwalker.model.notes import Draft, Mark
@@ -111,7 +112,7 @@ class Served:
         with self.session.events() as happenings:
             async with asyncio.TaskGroup() as group:
                 for task in (self._reading_status, *self.findings.tasks):
-                    group.create_task(task.run(_logging_failure))
+                    group.create_task(task.run(logging_failure))
                 self._reading_status.request()
                 async for event in happenings:
                     if isinstance(event, events.ChangesAdded | events.ChangesRevised):
@@ -183,10 +184,3 @@ def digest(*parts: object) -> str:
 def flag_key(flag: Flag) -> str:
     """What a page calls a flag."""
     return digest(flag.path, sorted(flag.subjects))
-
-
-async def _logging_failure(work: Awaitable[None]) -> None:
-    try:
-        await work
-    except Exception:  # Recording shares this loop, and matters more than a page.
-        log.exception("Background work for the web view failed")

@@ -117,7 +117,7 @@ def test_a_head_that_moves_after_the_last_file_reaches_a_feed_already_open(repo,
         assert early.batch.head_move is None
         gate.open()
         running.until(lambda: moves(repo.changes()) != {None})
-        return await journal.revised(revision)
+        return await journal.changes_where("revision > ?", (revision,))
 
     with subprocess.Popen(["git", "reset", "-q", "--hard", "other"], cwd=repo.path):
         try:

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from diffwalker.diffs.hunks import CONTEXT_LINES
 from diffwalker.diffs.words import Emphasis
 from diffwalker.history.wording import titled
 from diffwalker.model.changes import Side
-from diffwalker.review.board import CONTEXT_LINES, BoardState, Preview, View
+from diffwalker.review.board import BoardState, Preview, View
 from diffwalker.review.keys import Keymap
 from diffwalker.text import count
 from diffwalker.times import clock_time

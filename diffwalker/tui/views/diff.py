@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from diffwalker.diffs.document import Row
 from diffwalker.diffs.words import Emphasis
-from diffwalker.history.wording import bodiless_summary, flags, mode_change, titled
+from diffwalker.history.wording import bodiless_summary, mode_change, remarks_on, titled
 from diffwalker.model.changes import Change, Side, comparable
 from diffwalker.model.notes import Draft, Note
 from diffwalker.review.diff_cursor import TITLE, DiffCursor, FileDiff
@@ -118,7 +118,7 @@ class DiffView:
             others, keys = count(len(group) - 1, "more file"), map(self._keymap.label, ("reviewed", "fold"))
             remarks.append("the same edit in {}; {} marks all, {} lists them".format(others, *keys))
         if change and state.in_feed:
-            remarks += [*flags(change), change.batch.head_move]
+            remarks += [*remarks_on(change), change.batch.head_move]
         elif change:
             remarks.append(mode_change(delta.before, delta.after))
             listed = state.tree.outline.by_path.get(delta.path)

@@ -1,0 +1,29 @@
+"""Keeping our own process quick and small."""
+
+import gc
+import sys
+
+_M_ARENA_MAX = -8  # From glibc's malloc.h.
+
+
+def favour_responsiveness() -> None:
+    """Tune the interpreter for quick keys and little memory. Call it first: the heavy imports then run faster."""
+    # Our records have no cycles, and going over them all with the default thresholds would hold up keys.
+    gc.set_threshold(50_000, 20, 1000)
+    # The loop gives the interpreter up at each system call, and waits this long for it while a thread computes.
+    sys.setswitchinterval(0.001)
+    # Glibc gives each thread a heap of its own, and each heap keeps what was freed in it.
+    _call_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
+def release_memory() -> None:
+    """Give freed memory back to the system after bulk work. Glibc keeps it unless asked."""
+    _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
+    """Other C libraries may lack the function, and then nothing happens."""
+    import ctypes
+
+    if function := getattr(ctypes.CDLL(None), name, None):
+        function(*arguments)
