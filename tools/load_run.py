@@ -34,7 +34,7 @@ MOST_LAG_SECONDS = 0.15
 # Reading through files this long fills a pane's caches within two minutes, so that what grows later is a leak.
 _FILES_EACH, _LINES, _PAUSE_SECONDS = 25, 1000, 0.4
 _STALL_EVERY, _STALL_SECONDS, _STATES_PER_STALL = 12, 6.0, 12
-_INPUTS_PER_SAMPLE = 20
+_INPUTS_PER_SAMPLE, _CATCH_UP_SECONDS = 20, 120
 _READ_EVERY, _UNDO_EVERY, _UNDO_TRIES = 6, 6, 10
 # These would end the pane, hand it to another program, or leave its session.
 _LEFT_OUT = ("quit", "edit", "undo_reset", "board", "next_need", "palette")
@@ -81,8 +81,11 @@ class Pane:
             time.sleep(0.2)  # Any sooner, and two presses of Esc could be taken for one other key.
 
     def follow_the_feed(self):
-        """Leave whatever the random keys have opened, and drop their filter."""
-        self.press_slowly(*[b"\x1b"] * 4, b"f", b"\x15\r", b"1", b"\x1b")
+        """Leave whatever the random keys have opened, drop their filter, and wait until all keys have been taken."""
+        marker = b"typed%d" % time.monotonic_ns()
+        self.press_slowly(*[b"\x1b"] * 4, b"f", b"\x15" + marker)
+        wait_for(lambda: marker in self.tail, timeout=_CATCH_UP_SECONDS)
+        self.press_slowly(b"\x15\r", b"1", b"\x1b")
 
     def read_every_file(self):
         """Step through the session's files, once with the blame gutter and once without."""
