@@ -72,6 +72,10 @@ class Pane:
                 with self.reading:
                     self.tail = (self.tail + chunk)[-200_000:]
 
+    @property
+    def last_output(self):
+        return self.tail[-3000:].decode(errors="replace")
+
     def press(self, keys):
         os.write(self._terminal, keys)
 
@@ -84,7 +88,7 @@ class Pane:
         """Leave whatever the random keys have opened, drop their filter, and wait until all keys have been taken."""
         marker = b"typed%d" % time.monotonic_ns()
         self.press_slowly(*[b"\x1b"] * 4, b"f", b"\x15" + marker)
-        wait_for(lambda: marker in self.tail, timeout=_CATCH_UP_SECONDS)
+        wait_for(lambda: marker in self.tail, lambda: self.last_output, _CATCH_UP_SECONDS)
         self.press_slowly(b"\x15\r", b"1", b"\x1b")
 
     def read_every_file(self):
@@ -104,7 +108,7 @@ class Pane:
             time.sleep(0.05)
 
     def use(self):
-        assert self.process.poll() is None, self.tail[-3000:].decode(errors="replace")
+        assert self.process.poll() is None, self.last_output
         return Use(self.process.memory_info().rss, self.process.num_fds(), self.process.num_threads())
 
 
@@ -170,7 +174,7 @@ def _undo_the_newest_change(workspace, writer):
         with suppress(AssertionError):
             wait_for(lambda: _undos(workspace) > known, timeout=5)
             return
-    raise AssertionError(f"No undo went through.\n{writer.tail[-3000:].decode(errors='replace')}")
+    raise AssertionError(f"No undo went through.\n{writer.last_output}")
 
 
 def _undos(workspace):
