@@ -20,7 +20,7 @@ def report(
     html: Annotated[bool, typer.Option("--html", help="One HTML file that also has the diffs. Needs --to.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Print the session as Markdown: what was asked, the files, and the threads and how they ended.
+    """Print the session as Markdown: what was asked, the files, open flags, the last test and the threads.
 
     Example: diffwalker report --to ../pull-request.md
     """

@@ -89,6 +89,9 @@ class LastTest(NamedTuple):
     def staleness(self) -> str:
         return f"{count(self.files_since, 'file')} changed since" if self.files_since else "nothing changed since"
 
+    def as_json(self) -> dict[str, object]:
+        return {"command": self.command.text, "ok": self.command.ok, "files_since": self.files_since}
+
 
 class AgentStatus(NamedTuple):
     """What an agent with hooks is doing, and `since` when. `prompt` is the start of its latest prompt."""

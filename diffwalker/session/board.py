@@ -111,8 +111,7 @@ class BoardRow(NamedTuple):
             "removed": self.lines[1],
             "flags": self.flags,
             "open_notes": self.open_notes,
-            "last_test": test
-            and {"command": test.command.text, "ok": test.command.ok, "files_since": test.files_since},
+            "last_test": test and test.as_json(),
             "overlaps": sorted({overlap.path for overlap in self.overlaps}),
             "conflicts": [{"path": each.path, "with": str(each.other)} for each in self.overlaps if each.conflict],
         }

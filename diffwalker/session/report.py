@@ -1,20 +1,21 @@
-"""A session as Markdown, for a pull request or a commit message: the prompts, the files and the threads.
+"""A session as Markdown, for a pull request or a commit message: its prompts, files, flags and threads.
 
 Whatever a person, an agent or a file name says goes into a code span or block, where it cannot become markup.
 """
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.errors import WalkError
+from diffwalker.flags.flag import RecordedFlag
 from diffwalker.flags.secrets import holds_secret
 from diffwalker.history.changeset import Delta
 from diffwalker.history.timeline import Span
 from diffwalker.model.changes import Turn
 from diffwalker.model.notes import Note, Position
-from diffwalker.model.story import AgentNames
+from diffwalker.model.story import AgentNames, LastTest, StoryEntry
 from diffwalker.notes.markdown import code, fenced
 from diffwalker.session.session import Session
 from diffwalker.text import count, visible
@@ -37,10 +38,14 @@ class Report(NamedTuple):
     threads: list[tuple[Note, Position]]
     drafts: int
     names: AgentNames
+    flags: Sequence[RecordedFlag] = ()  # Present and not dismissed, the most urgent first.
+    last_test: LastTest | None = None
+    commits: Sequence[StoryEntry] = ()
 
     @property
     def markdown(self) -> str:
-        blocks = [self._totals(), *self._prompts(), *self._files(), *self._threads()]
+        blocks = [self._totals(), *self._last_test(), *self._prompts(), *self._commits()]
+        blocks += [*self._files(), *self._flags(), *self._threads()]
         return _TITLE + "".join(f"\n{block}\n" for block in blocks)
 
     def as_json(self) -> dict[str, object]:
@@ -49,11 +54,18 @@ class Report(NamedTuple):
             added, removed = counts or (None, None)
             named = {"path": delta.path, "kind": delta.kind, "rename_from": delta.rename_from}
             files.append(named | {"added": added, "removed": removed})
+        test = self.last_test
         return {
             "turns": [{"turn": turn.number, "agent": turn.agent, "prompt": turn.title or None} for turn in self.turns],
             "files": files,
             "threads": [note.as_json() | position.as_json() for note, position in self.threads],
             "drafts": self.drafts,
+            "flags": [
+                {"kind": flag.kind, "path": flag.path, "line": flag.line, "seq": seq, "detail": flag.detail}
+                for flag, seq, _, _ in self.flags
+            ],
+            "last_test": test and test.as_json(),
+            "commits": [{"id": commit.output, "subject": commit.text} for commit in self.commits],
             "markdown": self.markdown,
         }
 
@@ -61,6 +73,8 @@ class Report(NamedTuple):
         counts = [file.counts for file in self.files if file.counts]
         added, removed = sum(each[0] for each in counts), sum(each[1] for each in counts)
         sentences = [f"{count(len(self.files), 'file')} changed, +{added:,} -{removed:,}."]
+        if self.flags:
+            sentences.append(f"{count(len(self.flags), 'open flag')}.")
         if self.threads:
             still_open = sum(note.is_open for note, _ in self.threads)
             resolved = len(self.threads) - still_open
@@ -68,6 +82,10 @@ class Report(NamedTuple):
         if self.drafts:
             sentences.append(f"{count(self.drafts, 'draft')} not sent.")
         return " ".join(sentences)
+
+    def _last_test(self) -> Iterator[str]:
+        if test := self.last_test:
+            yield f"Last test or build: {code(test.command.headline)}: {test.command.result}, {test.staleness}."
 
     def _prompts(self) -> Iterator[str]:
         lines = []
@@ -79,6 +97,11 @@ class Report(NamedTuple):
             yield "## What was asked"
             yield "\n".join(lines)
 
+    def _commits(self) -> Iterator[str]:
+        if self.commits:
+            yield "## Commits"
+            yield "\n".join(f"- {code(commit.output[:7])} {code(commit.text)}" for commit in self.commits)
+
     def _files(self) -> Iterator[str]:
         lines = []
         for delta, counts in self.files:
@@ -87,6 +110,16 @@ class Report(NamedTuple):
             lines.append(f"- {code(delta.path)}: {kind}, {size}")
         if lines:
             yield "## Files"
+            yield "\n".join(lines)
+
+    def _flags(self) -> Iterator[str]:
+        lines = []
+        for flag, seq, _, _ in self.flags:
+            place = flag.path if flag.line is None else f"{flag.path}:{flag.line}"
+            origin = "" if seq is None else f" in change {seq}"
+            lines.append(f"- {flag.kind}, {code(place)}{origin}: {code(flag.detail)}")
+        if lines:
+            yield "## Open flags"
             yield "\n".join(lines)
 
     def _threads(self) -> Iterator[str]:
@@ -128,7 +161,15 @@ async def build_report(session: Session) -> Report:
         [(note, positions[note.id]) for note in notes],
         len(await session.notes.drafts()),
         await session.story.names(),
+        await _open_flags(session),
+        await session.story.last_test(),
+        await session.story.commits(),
     )
+
+
+async def _open_flags(session: Session) -> list[RecordedFlag]:
+    found, marks = await session.flags.report(), await session.marks.all()
+    return [each for each in found.flags if each.present and not each.flag.is_dismissed(marks.get(each.flag.path))]
 
 
 def lines_with_secrets(markdown: str) -> list[int]:

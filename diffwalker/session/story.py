@@ -92,6 +92,10 @@ class Story:
             if story := await self.turn(number):
                 yield story
 
+    async def commits(self) -> list[StoryEntry]:
+        """The commits that were made during the session, oldest first."""
+        return await entries_where(self._connection, f"entry_kind = 'commit' {_OLDEST_FIRST}")
+
     async def unrecorded_writes(self) -> list[StoryEntry]:
         """Each time that an agent's tool wrote an ignored file or one outside the workspace, oldest first."""
         return await entries_where(self._connection, f"entry_kind = 'write' {_OLDEST_FIRST}")

@@ -57,7 +57,7 @@ async def html_report(session: Session) -> HtmlReport:
         "made_on": time.strftime("%Y-%m-%d %H:%M"),
         "style": Markup((await asyncio.to_thread(static_files))["review.css"].decode()),
         "stories": [story async for story in session.story.all_turns()],
-        "flags": index.open,
+        "flags": report.flags,
         "threads": threads,
         "positions": {note.id: position for note, position in report.threads},
         "files": shown,

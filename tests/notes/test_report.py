@@ -2,10 +2,13 @@
 
 from markdown_it import MarkdownIt
 
-from diffwalker.model.changes import Turn
+from diffwalker.flags.flag import Flag, RecordedFlag
+from diffwalker.model.changes import NOBODY, Turn
 from diffwalker.model.notes import Note, Position, Reply, Target
-from diffwalker.model.story import AgentNames
+from diffwalker.model.story import AgentNames, LastTest, StoryEntry
 from diffwalker.session.report import Report
+from tests.agents.players import Agent
+from tests.support.waiting import wait_for
 
 HOSTILE = "``` `x` <img src=x> [a](http://b) @team\n# Title\n````\n</pre>\x1b[2J"
 
@@ -29,11 +32,35 @@ def test_a_report_has_the_files_and_how_each_thread_ended(folder, tmp_path):
     assert "is not a report" in folder.run("report", "--to", "a.py", expect=1).err
 
 
+def test_a_report_has_the_open_flags_the_last_test_and_the_commits(repo):
+    repo.watch(quiet_window_ms=20)
+    (empty,) = repo.json("report")
+    assert (empty["flags"], empty["last_test"], empty["commits"]) == ([], None, [])
+    agent, skipped = Agent("claude", repo), "@pytest.mark.skip\ndef test_a():\n    assert a()\n"
+    agent.send("UserPromptSubmit", prompt="Get the tests to pass")
+    agent.writes("tests/test_a.py", skipped)
+    agent.writes("tests/test_b.py", skipped)
+    agent.writes("tests/test_b.py", skipped.partition("\n")[2])
+    agent.runs("pytest -q", exit_code=1)
+    repo.shell("git add -A && git commit -qm 'Skip a test'")
+    wait_for(lambda: (report := repo.json("report")[0])["commits"] and report["last_test"])
+
+    (report,) = repo.json("report")
+    assert [(flag["kind"], flag["path"], flag["line"]) for flag in report["flags"]] == [("test", "tests/test_a.py", 1)]
+    assert (report["last_test"]["command"], report["last_test"]["ok"]) == ("pytest -q", False)
+    assert "Last test or build: `pytest -q`: failed (exit 1)" in report["markdown"]
+    assert "## Open flags\n\n- test, `tests/test_a.py:1` in change 1: `Test skipped" in report["markdown"]
+    assert f"## Commits\n\n- `{report['commits'][0]['id'][:7]}` `Skip a test`" in report["markdown"]
+
+
 def test_prompts_names_notes_and_replies_stay_text():
     target = Target(1, 1, HOSTILE, None, None)
     replies = (Reply("r", HOSTILE, HOSTILE, 0),)
     note = Note("n", target, HOSTILE, "human:operator", 0, None, 0, replies=replies, review="v", summary=HOSTILE)
     report = Report([Turn("k", HOSTILE, HOSTILE, 1)], [], [(note, Position("changed", "`" + HOSTILE))], 0, AgentNames())
+    entry = StoryEntry("k", "command", 0, HOSTILE, output="<img src")
+    flag = RecordedFlag(Flag("custom", HOSTILE, "after", 1, HOSTILE, frozenset()), 1, NOBODY, True)
+    report = report._replace(flags=[flag], last_test=LastTest(entry, 0, HOSTILE), commits=[entry])
     html = MarkdownIt().render(report.markdown)
     assert "What was asked" in html
     assert [html.count(tag) for tag in ("<img", "<a ", "<h1>", "<pre>", "\x1b")] == [0, 0, 1, 3, 0]

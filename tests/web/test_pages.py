@@ -65,6 +65,7 @@ def test_the_story_flags_folds_and_the_board(repo):
 
     web.do("dismiss-flag", id=re.search(r'data-id="(\w+)"', web.get("/flags"))[1])
     assert "Dismissed 1" in web.words("/flags") and "Test skipped" not in web.words("/turn")
+    assert repo.json("report")[0]["flags"] == []
 
 
 def test_an_attached_server_marks_only_what_was_listed_and_takes_over_from_a_dead_writer(repo):
