@@ -81,7 +81,7 @@ def _turn_text(story: "TurnStory", whole: bool) -> str:
     added, removed = story.counts
     totals = f"{count(len(story.files), 'file')} +{added} −{removed}" if story.files else "no files"
     lines = [f"Turn {story.turn.number} · {visible(story.agent_name)} · {clock_time(story.at)} · {totals}"]
-    lines += _indented("  > ", story.prompt or "")
+    lines += _indented("  * " if story.turn.is_by_operator else "  > ", story.prompt or "")
     for entry in story.entries:
         lines += _entry_lines(entry, whole)
     shown = story.files if whole else story.files[:_FILES_SHOWN]

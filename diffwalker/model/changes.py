@@ -80,6 +80,11 @@ class Turn(NamedTuple):
     title: str = ""
     number: int | None = None
 
+    @property
+    def is_by_operator(self) -> bool:
+        """Whether it is an undo or a redo. The author of a commit and a holder of the stick are people too."""
+        return self.key.startswith("prompt:") and (self.agent or "").startswith("human:")
+
 
 class Attribution(NamedTuple):
     kind: AttributionKind
@@ -89,10 +94,14 @@ class Attribution(NamedTuple):
     name: str | None = None  # Only for an agent whose usual name another agent of the session has too.
 
     @property
+    def is_by_operator(self) -> bool:
+        return self.kind == "hook" and (self.agent or "").startswith("human:")
+
+    @property
     def label(self) -> str:
         if self.agent is None:
             return "during handoff" if self.kind == "multi_owner" else "no owner"
-        name = "you" if self.agent.startswith("human:") and self.kind == "hook" else agent_name(self.agent)
+        name = "you" if self.is_by_operator else agent_name(self.agent)
         name = self.name or name
         return f"probably {name}" if self.kind == "inferred" else f"by {name}"
 

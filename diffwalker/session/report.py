@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.errors import WalkError
-from diffwalker.flags.flag import RecordedFlag
+from diffwalker.flags.flag import Flag, RecordedFlag
 from diffwalker.flags.secrets import holds_secret
 from diffwalker.history.changeset import Delta
 from diffwalker.history.timeline import Span
@@ -44,8 +44,8 @@ class Report(NamedTuple):
 
     @property
     def markdown(self) -> str:
-        blocks = [self._totals(), *self._last_test(), *self._prompts(), *self._commits()]
-        blocks += [*self._files(), *self._flags(), *self._threads()]
+        blocks = [self._totals(), *self._last_test(), *self._prompts(), *self._undos()]
+        blocks += [*self._commits(), *self._files(), *self._flags(), *self._threads()]
         return _TITLE + "".join(f"\n{block}\n" for block in blocks)
 
     def as_json(self) -> dict[str, object]:
@@ -90,11 +90,16 @@ class Report(NamedTuple):
     def _prompts(self) -> Iterator[str]:
         lines = []
         for turn in self.turns:
-            if turn.title:
+            if turn.title and not turn.is_by_operator:
                 who = f", {code(self.names[turn.agent])}" if turn.agent else ""
                 lines.append(f"- Turn {turn.number}{who}: {code(turn.title)}")
         if lines:
             yield "## What was asked"
+            yield "\n".join(lines)
+
+    def _undos(self) -> Iterator[str]:
+        if lines := [f"- Turn {turn.number}: {code(turn.title)}" for turn in self.turns if turn.is_by_operator]:
+            yield "## What the operator did"
             yield "\n".join(lines)
 
     def _commits(self) -> Iterator[str]:
@@ -169,7 +174,19 @@ async def build_report(session: Session) -> Report:
 
 async def _open_flags(session: Session) -> list[RecordedFlag]:
     found, marks = await session.flags.report(), await session.marks.all()
-    return [each for each in found.flags if each.present and not each.flag.is_dismissed(marks.get(each.flag.path))]
+    present = [each for each in found.flags if each.present]
+    return [
+        each._replace(flag=for_other_readers(each.flag))
+        for each in present
+        if not each.flag.is_dismissed(marks.get(each.flag.path))
+    ]
+
+
+def for_other_readers(flag: Flag) -> Flag:
+    """A flag of lost work names who wrote the lines, and to a report's reader the operator is not "you"."""
+    if flag.kind != "lost-work":
+        return flag
+    return flag._replace(detail=flag.detail.replace("(by you)", "(by the operator)"))
 
 
 def lines_with_secrets(markdown: str) -> list[int]:

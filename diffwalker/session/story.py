@@ -167,7 +167,7 @@ class Story:
         answers = [entry.text for entry in entries if entry.kind == "answer"]
         return TurnStory(
             turn=turn,
-            agent_name=names[turn.agent or ""],
+            agent_name="you" if turn.is_by_operator else names[turn.agent or ""],
             at=min([*(entry.at for entry in entries), *(from_iso(file["first_at"]) for file in files)]),
             prompt=prompts[0] if prompts else turn.title or None,
             answer=answers[-1] if answers else None,

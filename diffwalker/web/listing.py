@@ -121,7 +121,8 @@ async def _list_feed(served: Served, address: Address, listing: Listing, patienc
     for item in items:
         last = item if isinstance(item, Change) else await timeline.change(item.last)
         turn = last.attribution.turn.number if last.attribution.turn else None
-        if turn is not None and turn != newer_turn:
+        is_undo_row = isinstance(item, Group) and item.title is not None and item.author.is_by_operator
+        if turn is not None and turn != newer_turn and not is_undo_row:
             if turn not in stories:
                 stories[turn] = await served.session.story.turn(turn)
             if story := stories[turn]:

@@ -14,7 +14,7 @@ from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.model.notes import Note
 from diffwalker.review.file_tree import tree_order
 from diffwalker.review.flag_index import FileTriage, FlagIndex
-from diffwalker.session.report import build_report
+from diffwalker.session.report import build_report, for_other_readers
 from diffwalker.session.session import Session
 from diffwalker.text import decode
 from diffwalker.web.diff import SIDES, DrawnDiff, draw, image_of
@@ -47,7 +47,7 @@ async def html_report(session: Session) -> HtmlReport:
     shown = []
     for delta, counts in files:
         found = index.triage_of(delta) or FileTriage()
-        flags = [each.flag for each in index.of_net(delta) if not index.is_dismissed(each.flag)]
+        flags = [for_other_readers(each.flag) for each in index.of_net(delta) if not index.is_dismissed(each.flag)]
         finding = Finding(flags, found.fold.summary() if found.fold else repeats.get(delta.path), found.moves)
         shown.append((await _draw(session, delta, finding, masks), counts, finding))
     status = await session.status()
