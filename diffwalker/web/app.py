@@ -36,6 +36,7 @@ _PAGES: dict[str, Callable[[pages.Visit], Awaitable[Response]]] = {
     "/notes": pages.notes,
     "/notes/{id}": pages.since_note,
     "/flags": pages.flags,
+    "/next-flag/{view}": pages.flag_after,
     "/board": pages.board,
     "/undo": pages.undo,
     "/diff/{key}": pages.diff,

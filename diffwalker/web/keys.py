@@ -46,6 +46,7 @@ _HELP = {
     "notes": "Notes, drafts and replies",
     "send": "Send the note being written",
     "send_review": "Send all drafts as one review",
+    "next_flag": "Next flag",
     "next_thread": "Next open thread",
     "reply": "Reply in this thread",
     "resolve": "Resolve this thread, or reopen it",

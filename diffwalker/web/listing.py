@@ -3,7 +3,7 @@
 import asyncio
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from diffwalker.history.timeline import END, Span
 from diffwalker.model.changes import Change, Turn
 from diffwalker.model.notes import Draft, Mark, Note
 from diffwalker.model.story import TurnStory
-from diffwalker.review.file_tree import tree_order
+from diffwalker.review.file_tree import Grouping, Outline, tree_order
 from diffwalker.review.state import VIEWS, ReviewState, Scope
 from diffwalker.web.address import Address
 from diffwalker.web.findings import Finding
@@ -55,6 +55,7 @@ class Listing:
     found: Found | None = None
     story: TurnStory | None = None
     turns_beside: tuple[Turn | None, Turn | None] = (None, None)
+    order: str = ""  # The key of the files that are listed first.
     size: int = 0  # This and what follows are of the whole scope.
     reviewed: int = 0
     total: Counts = (0, 0)
@@ -88,9 +89,9 @@ async def changes_of(served: Served, address: Address) -> AsyncIterator[list[Del
         yield [Delta.of(change) for change in page]
 
 
-async def list_scope(served: Served, address: Address, patience: float) -> Listing:
-    """The listing for an address. It waits at most `patience` seconds for folds and counts."""
-    listing = Listing(await scope_of(served, address))
+async def list_scope(served: Served, address: Address, patience: float, order: str | None = None) -> Listing:
+    """The listing for an address, in the `order` of an earlier one. Folds and counts get `patience` seconds."""
+    listing = Listing(await scope_of(served, address), order=order or "")
     if listing.scope.view == "changes":
         await _list_feed(served, address, listing, patience)
     else:
@@ -136,12 +137,17 @@ async def _list_files(served: Served, address: Address, listing: Listing, patien
     timeline, findings = served.session.timeline, served.findings
     deltas = await deltas_of(served, address, listing.scope)
     findings.ask_for_counts(deltas)
+    order_of: Callable[[str], str] = tree_order
+    if listing.scope.view == "unreviewed":
+        listing.order, first = served.flagged_first(deltas, listing.order)
+        order_of = Outline((), grouping=Grouping(first)).order
+        deltas = sorted(deltas, key=lambda delta: order_of(delta.path))
     if address.search:
         listing.found = await served.matches.find(one_page(deltas), address.search, address.ignore_whitespace)
         deltas = listing.found.deltas
     place = 0
     if change := await timeline.find(address.at):
-        place = bisect_left(deltas, tree_order(change.path), key=lambda delta: tree_order(delta.path))
+        place = bisect_left(deltas, order_of(change.path), key=lambda delta: order_of(delta.path))
     sections = await sections_of(served, _window(listing, deltas, place, FILES_REACH), listing.scope, patience)
     listing.entries = list(sections)
     if change and deltas:

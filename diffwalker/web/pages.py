@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 from diffwalker.errors import UsageError, WalkError
 from diffwalker.history.changeset import Delta
@@ -21,6 +21,7 @@ from diffwalker.web.diff import SIDES, DrawnDiff, draw, image_of
 from diffwalker.web.findings import Finding
 from diffwalker.web.keys import key_table
 from diffwalker.web.listing import Listing, Section, list_scope, scope_of, sections_of
+from diffwalker.web.next_flag import next_flag
 from diffwalker.web.rendering import render
 from diffwalker.web.rows import ROWS_AT_ONCE, LineKey, View
 from diffwalker.web.site import Served, Site, flag_key
@@ -125,7 +126,7 @@ async def scope(visit: Visit) -> Response:
     timeline, problem = visit.session.timeline, None
     last_seq = await timeline.last_seq()
     try:
-        listing = await list_scope(served, address, visit.patience)
+        listing = await list_scope(served, address, visit.patience, visit.request.headers.get("x-order"))
     except WalkError as error:
         if not address.search:
             raise
@@ -173,6 +174,13 @@ async def flags(visit: Visit) -> Response:
     if not visit.is_refresh:
         await findings.reporting.finished(_FLAG_REPORT_SECONDS)
     return await visit.page("flags.html", findings=findings, flag_key=flag_key, most=_MOST_FLAGS)
+
+
+async def flag_after(visit: Visit) -> Response:
+    """The next flag for a page of some view, as JSON."""
+    request = visit.request
+    address = visit.address._replace(path=f"/{request.path_params['view']}")
+    return JSONResponse((await next_flag(visit.served, address, request.query_params.get("after", "")))._asdict())
 
 
 async def board(visit: Visit) -> Response:

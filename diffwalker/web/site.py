@@ -5,7 +5,7 @@ import hashlib
 import logging
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ from diffwalker.web.matches import Matches
 log = logging.getLogger(__name__)
 
 _MOST_SHOWN = 20_000
+_MOST_ORDERS = 100
 _BOARD_SECONDS = 2.0
 _OPENING_SECONDS = 5.0
 _PAGES_AT_ONCE = 3
@@ -80,6 +81,7 @@ class Served:
         self.replaced_marks: dict[str, Mark] = {}  # By the last marking, to take it back.
         self._news = news
         self._shown: OrderedDict[str, Shown] = OrderedDict()
+        self._orders: OrderedDict[str, frozenset[str]] = OrderedDict()
         self._board: list[BoardRow] = []
         self._board_at = float("-inf")
         self._board_lock = asyncio.Lock()
@@ -98,6 +100,17 @@ class Served:
         if key not in self._shown:
             raise OutOfDateError("That diff is out of date.", "Reload the page.")
         return self._shown[key]
+
+    def flagged_first(self, deltas: Sequence[Delta], key: str | None) -> tuple[str, frozenset[str]]:
+        """The paths to list first, and their key. A page that gives its key back keeps the order that it has."""
+        if key is None or key not in self._orders:
+            paths = frozenset(delta.path for delta in self.findings.index.flagged_among(deltas))
+            key = digest(sorted(paths))
+            self._orders[key] = paths
+        self._orders.move_to_end(key)
+        if len(self._orders) > _MOST_ORDERS:
+            self._orders.popitem(last=False)
+        return key, self._orders[key]
 
     async def board(self) -> list[BoardRow]:
         """The board's rows. Reading them opens every workspace's session, so they are kept for a while."""

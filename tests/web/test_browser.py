@@ -1,6 +1,7 @@
 """The pages in headless Chromium. They are all in one file, so that they share one browser."""
 
 import base64
+import json
 import re
 
 import pytest
@@ -18,6 +19,7 @@ pytestmark = [
 
 HOSTILE = "\"'><img src=x onerror=\"document.title='ran'\"></textarea><script>document.title='ran'</script>{{7*7}}"
 PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
+SKIPPED = "def test_a():\n    assert a()\n\n\n@pytest.mark.skip\ndef test_b():\n    assert b()\n"
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True, "color_scheme": "dark"}
 
 
@@ -304,3 +306,41 @@ def test_a_long_changeset_scrolls_from_end_to_end(repo, visit):
     wait_for(lambda: page.mouse.wheel(0, 3000) or last.count())
     leave_by(page, "g")
     expect(page.locator("section").first).to_have_attribute("aria-label", "many/000.txt")
+
+
+def test_the_flag_key_goes_round_the_open_flags(repo, visit):
+    web = serve(repo)
+    repo.edit("a.py", "plain\n")
+    for name in "xyz":
+        repo.edit(f"tests/test_{name}.py", SKIPPED.replace("_b", f"_{name}"))
+    web.sees("/flags", "In the workspace 3")
+    web.do("dismiss-flag", id=re.search(r'test_y.py.*?data-id="(\w+)"', web.get("/flags"), re.DOTALL)[1])
+    page = visit(web.url.replace("/?", "/session?"))
+    expect(page.locator("#help kbd[data-runs=next_flag]")).to_have_text("!")
+    for name in "xzx":
+        leave_by(page, "!")
+        expect(page.locator("#selection-place")).to_have_text(f"tests/test_{name}.py:5")
+        expect(page.locator(".line.selected")).to_be_in_viewport()
+        assert "/session?" in page.url
+    leave_by(go(page, f"{web.origin}/changes"), "!")
+    expect(page).to_have_url(re.compile(r"/file/\d\?line=5"))
+    expect(page.locator(".line.selected")).to_contain_text("mark.skip")
+    assert json.loads(web.get("/next-flag/session"))["message"].startswith("Flag 1 of 2.")
+    assert json.loads(web.get("/next-flag/session?filter=!tests"))["message"].startswith("No flags here.")
+
+
+def test_unreviewed_opens_with_flagged_files_first_and_keeps_its_order(repo, visit):
+    web = serve(repo)
+    repo.edit("src/plain.py", "plain\n")
+    repo.edit("tests/test_x.py", SKIPPED)
+    web.sees("/flags", "In the workspace 1")
+    page = visit(web.url.replace("/?", "/unreviewed?"))
+    paths = page.locator("section .path")
+    expect(paths).to_have_text(["tests/test_x.py", "src/plain.py"])
+    repo.edit("tests/test_y.py", SKIPPED.replace("_b", "_y"))
+    expect(page.locator("#tab-flags .number")).to_have_text("2")
+    repo.edit("z.py", "last\n")
+    expect(paths).to_have_text(["tests/test_x.py", "src/plain.py", "tests/test_y.py", "z.py"])
+    page.reload()
+    expect(paths).to_have_text(["tests/test_x.py", "tests/test_y.py", "src/plain.py", "z.py"])
+    assert list(web.keys("/session")) == ["src/plain.py", "tests/test_x.py", "tests/test_y.py", "z.py"]

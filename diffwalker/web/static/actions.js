@@ -23,10 +23,14 @@ import {
   selectedSection,
   toggleExtending,
 } from "./selection.js";
-import { Refusal, post, say } from "./server.js";
+import { Refusal, get, post, say } from "./server.js";
 
 const USUAL_CONTEXT = 3;
 const CONTEXTS = [0, USUAL_CONTEXT, 10, 25, 100];
+
+// In the tab's storage: the flag that was gone to last, and what to say on the page that shows it.
+const LAST_FLAG = "diffwalker-last-flag";
+const FLAG_WORDS = "diffwalker-flag-words";
 
 const query = () => new URLSearchParams(location.search);
 const click = (id) => document.getElementById(id)?.click();
@@ -151,6 +155,26 @@ function nextThread() {
   else click("tab-notes");
 }
 
+async function nextFlag() {
+  const asked = { after: sessionStorage.getItem(LAST_FLAG), turn: doc.dataset.turn ?? null };
+  const { id, url, message } = JSON.parse(await get(addressWith(asked, `/next-flag/${doc.dataset.view ?? "changes"}`)));
+  if (id) sessionStorage.setItem(LAST_FLAG, id);
+  if (!url) return say(message);
+  sessionStorage.setItem(FLAG_WORDS, message);
+  location.assign(url);
+}
+
+/** If this page was opened to show a flag, open its file and say which flag it is. */
+export async function arriveAtFlag() {
+  const words = sessionStorage.getItem(FLAG_WORDS);
+  sessionStorage.removeItem(FLAG_WORDS);
+  const section = document.getElementById(doc.dataset.opensAt);
+  if (!words || !section) return;
+  choose(section);
+  await setClosed(section, false);
+  say(words);
+}
+
 async function escape() {
   if (editor.isEditing()) await editor.keepDraft();
   else if (!clearSelection()) await goLive();
@@ -242,6 +266,7 @@ export const ACTIONS = {
   resolve: () => post(threadOf().matches(".resolved") ? "reopen" : "resolve", { id: noteOf() }),
   since_note: () => location.assign(`/notes/${noteOf()}`),
   next_thread: nextThread,
+  next_flag: nextFlag,
   send_review: editor.openReview,
   async keep() {
     await editor.keepDraft();

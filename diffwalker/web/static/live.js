@@ -82,7 +82,9 @@ export function refresh() {
     try {
       while (isAskedAgain) {
         isAskedAgain = false;
-        const html = await get(location.pathname + location.search, { headers: { "X-Refresh": "1" } });
+        // Flags that were found since the page opened must not move its files about.
+        const headers = { "X-Refresh": "1", "X-Order": doc.dataset.order ?? "" };
+        const html = await get(location.pathname + location.search, { headers });
         apply(new DOMParser().parseFromString(html, "text/html"));
       }
     } finally {

@@ -1,6 +1,6 @@
 // Starting a page, and turning keys, clicks and scrolling into actions.
 
-import { ACTIONS, goToStop, showVersion, toggle } from "./actions.js";
+import { ACTIONS, arriveAtFlag, goToStop, showVersion, toggle } from "./actions.js";
 import { addText, hideOwnDraft, isEditing, startEditor } from "./editor.js";
 import { isFollowing, refresh, setFollowing, startLive } from "./live.js";
 import { addressWith, doc, isNear, markInList, measureBars, rememberPlace, scrollToStop, stops } from "./place.js";
@@ -196,5 +196,6 @@ addEventListener("popstate", () =>
 );
 
 await openAtAddress();
+await arriveAtFlag();
 markInList();
 document.body.dataset.ready = "";
