@@ -344,3 +344,15 @@ def test_unreviewed_opens_with_flagged_files_first_and_keeps_its_order(repo, vis
     page.reload()
     expect(paths).to_have_text(["tests/test_x.py", "tests/test_y.py", "src/plain.py", "z.py"])
     assert list(web.keys("/session")) == ["src/plain.py", "tests/test_x.py", "tests/test_y.py", "z.py"]
+
+
+def test_the_editor_does_not_cover_the_line_being_noted(repo, visit):
+    web = serve(repo)
+    repo.edit("long.py", numbered("value", 60))
+    page = visit(web.url.replace("/?", "/session?"), viewport={"width": 1280, "height": 800})
+    press(page, *"j" * 26)
+    expect(page.locator("#selection-place")).to_have_text("long.py:26")
+    press(page, "Enter")
+    expect(page.locator("#editor-text")).to_be_focused()
+    noted, dock = page.locator(".line.selected").bounding_box(), page.locator("#dock").bounding_box()
+    assert 0 < noted["y"] <= dock["y"] - noted["height"]

@@ -10,6 +10,7 @@ import {
   firstInView,
   isInView,
   rememberPlace,
+  revealSelection,
   scrollToStop,
   stops,
 } from "./place.js";
@@ -182,7 +183,7 @@ async function escape() {
 
 async function annotate(about) {
   await editor.openEditor(about);
-  [...doc.querySelectorAll(".line.selected")].at(-1)?.scrollIntoView({ block: "nearest" });
+  revealSelection();
 }
 
 export const ACTIONS = {

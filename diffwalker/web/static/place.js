@@ -95,12 +95,19 @@ export function markInList() {
   if (box.top < top() || box.bottom > bottom()) list.scrollBy(0, box.top - (top() + bottom()) / 2);
 }
 
+function measure() {
+  document.documentElement.style.setProperty("--top", `${bar.offsetHeight}px`);
+  document.documentElement.style.setProperty("--bottom", `${dock.offsetHeight}px`);
+}
+
+/** Bring the end of the selection above the dock, which may have grown since it was last measured. */
+export function revealSelection() {
+  measure();
+  [...doc.querySelectorAll(".line.selected")].at(-1)?.scrollIntoView({ block: "nearest" });
+}
+
 /** Tell the style sheet how high the bars are, now and whenever that changes. */
 export function measureBars() {
-  const measure = () => {
-    document.documentElement.style.setProperty("--top", `${bar.offsetHeight}px`);
-    document.documentElement.style.setProperty("--bottom", `${dock.offsetHeight}px`);
-  };
   const observer = new ResizeObserver(measure);
   observer.observe(bar);
   observer.observe(dock);
