@@ -42,7 +42,8 @@ def test_a_report_has_the_open_flags_the_last_test_and_the_commits(repo):
     agent.writes("tests/test_b.py", skipped)
     agent.writes("tests/test_b.py", skipped.partition("\n")[2])
     agent.runs("pytest -q", exit_code=1)
-    repo.shell("git add -A && git commit -qm 'Skip a test'")
+    repo.git("add", "-A")
+    repo.git("commit", "-qm", "Skip a test")
     wait_for(lambda: (report := repo.json("report")[0])["commits"] and report["last_test"])
 
     (report,) = repo.json("report")

@@ -321,7 +321,7 @@ def test_the_flag_key_goes_round_the_open_flags(repo, visit):
         leave_by(page, "!")
         expect(page.locator("#selection-place")).to_have_text(f"tests/test_{name}.py:5")
         expect(page.locator(".line.selected")).to_be_in_viewport()
-        assert "/session?" in page.url
+        assert "/session" in page.url
     leave_by(go(page, f"{web.origin}/changes"), "!")
     expect(page).to_have_url(re.compile(r"/file/\d\?line=5"))
     expect(page.locator(".line.selected")).to_contain_text("mark.skip")

@@ -170,7 +170,7 @@ def test_two_sessions_of_one_harness_are_told_apart_in_threads_reports_and_warni
     assert f"to {name}" in (tmp_path / "report.html").read_text()
 
 
-def test_an_undo_is_yours_on_screens_and_the_operators_in_reports_and_was_not_asked(repo, tmp_path):
+def test_an_undo_is_yours_on_screens_and_the_operators_in_reports_and_was_not_asked(repo, terminal, tmp_path):
     web, agent = serve(repo), Agent("claude", repo)
     agent.send("UserPromptSubmit", prompt="Change a")
     agent.writes("a.py", "changed\n")
@@ -181,6 +181,7 @@ def test_an_undo_is_yours_on_screens_and_the_operators_in_reports_and_was_not_as
     assert (listed.count("Undo change 1"), feed.count("Undo change 1")) == (1, 1)
     assert "Turn 2 · you" in web.words("/turn") and "asked" not in web.get("/turn")
     assert re.search(r"Turn 2 · you · .*\n  \* Undo change 1", repo.run("turns").out)
+    terminal(repo).sees("Undo change 1").press("2").sees("turn 2 you Undo")
 
     asked, _, done = repo.run("report").out.partition("## What the operator did")
     assert "Change a" in asked and "Undo" not in asked and "- Turn 2: `Undo change 1`" in done

@@ -75,7 +75,8 @@ def list_title(state: ReviewState) -> Line:
     elif state.scope.until == 0:
         line.append(("warning", " at the baseline"))
     if turn := state.turn:
-        line.append(("dim", f" turn {turn.number} {state.name_of(turn.agent or '')} {turn.title}"))
+        who = "you" if turn.is_by_operator else state.name_of(turn.agent or "")
+        line.append(("dim", f" turn {turn.number} {who} {turn.title}"))
     return line
 
 
