@@ -234,7 +234,7 @@ async def _deliver(notes: "Notes", saved: Sequence[Note], as_json: bool) -> None
     if failed:
         raise WalkError(f"{count(len(failed), 'note')} saved, but not delivered.", failed[0].error or "")
     if any(note.status == "pending" for note in sent):
-        warn("Saved. A running `walk` or watcher keeps trying; so does `diffwalker annotations --retry`.")
+        warn("Saved. A running `walk` or writer keeps trying; so does `diffwalker annotations --retry`.")
     elif not (await notes.recipients(sent[0].target, sent[0].reply_to)).listening:
         warn(NOBODY_LISTENING)
 

@@ -14,7 +14,7 @@ Port = Annotated[
 def web(
     path: Folder = None, port: Port = None, room: Room = None, store: StoreDir = None, as_json: AsJson = False
 ) -> None:
-    """Serve the review to a browser. It attaches to the running watcher, or else records; it never clears a session.
+    """Serve the review to a browser. It attaches to the running writer, or else records; it never clears a session.
 
     Example: diffwalker web --port 8420
     """

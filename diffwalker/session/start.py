@@ -194,7 +194,7 @@ async def _attach(handle: WorkspaceHandle, options: StartOptions, status: Writer
     await asyncio.to_thread(handle.adopt_registered)
     if options.archive:
         await write_archive(handle, options.archive)
-    handle.notify(f"Attached to the running watcher (pid {status.pid}); nothing was reset.")
+    handle.notify(f"Attached to the running writer (pid {status.pid}); nothing was reset.")
     if status.silent:
         handle.notify(f"It is not responding, and may be suspended: `kill -CONT {status.pid}` wakes it.")
     return Started("reader")

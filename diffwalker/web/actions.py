@@ -127,7 +127,7 @@ async def ask_to_undo(served: Served, fields: Fields) -> _Result:
 
 async def send_review(served: Served, fields: Fields) -> _Result:
     sent = await served.session.notes.send_drafts(fields.optional("summary", str) or "")
-    return {"message": f"Review of {count(len(sent), 'note')} saved for delivery."}
+    return {"message": f"Sent {count(len(sent), 'note')} as one review."}
 
 
 async def resolve(served: Served, fields: Fields) -> _Result:
@@ -238,9 +238,11 @@ async def _send(served: Served, draft: Draft) -> _Result:
     notes = served.session.notes
     await notes.add(draft)
     known = await notes.recipients(draft.target, draft.reply_to)
+    if known.problem:
+        return {"message": visible(f"Note saved, but it cannot be delivered yet. {known.problem}")}
     if not known.listening:
         return {"message": f"Note saved. {NOBODY_LISTENING}"}
-    return {"message": visible(f"Note saved for {await _named(served, draft.addressed_to or known.default)}.")}
+    return {"message": visible(f"Sent to {await _named(served, draft.addressed_to or known.default)}.")}
 
 
 async def _named(served: Served, recipient: str | None) -> str:

@@ -184,7 +184,8 @@ async def flag_after(visit: Visit) -> Response:
 
 
 async def board(visit: Visit) -> Response:
-    return await visit.page("board.html", rows=await visit.served.board())
+    rows = await visit.served.board()
+    return await visit.page("board.html", rows=rows, row_names={row.workspace: row.name for row in rows})
 
 
 async def undo(visit: Visit) -> Response:

@@ -67,7 +67,7 @@ def test_a_second_start_attaches_from_anywhere_in_the_workspace(repo, tmp_path):
 
     for arguments, cwd in ((["--force"], repo.path), ([], repo.path / "src"), ([tmp_path / "link"], tmp_path)):
         out = repo.run("watch", "start", *arguments, cwd=cwd).out
-        assert f"Attached to the running watcher (pid {writer.pid}); nothing was reset." in out
+        assert f"Attached to the running writer (pid {writer.pid}); nothing was reset." in out
 
     assert (repo.session_id(), len(repo.changes()), repo.writer_pid()) == (session, 1, writer.pid)
 

@@ -188,3 +188,22 @@ def test_an_undo_is_yours_on_screens_and_the_operators_in_reports_and_was_not_as
     repo.run("report", "--html", "--to", tmp_path / "report.html")
     asked, _, done = (tmp_path / "report.html").read_text().partition("What the operator did")
     assert "Change a" in asked and "Undo change" not in asked and "Turn 2 · the operator" in done
+
+
+def test_sending_and_replies_have_the_terminals_words(repo):
+    web, agent = serve(repo), Agent("claude", repo)
+    repo.edit("a.py", "unheard\n")
+    assert web.do("explain", key=web.keys("/session")["a.py"])["message"].startswith("Note saved. No agent")
+    agent.send("UserPromptSubmit", prompt="Change b")
+    agent.writes("b.py", "one\ntwo\n")
+    key = web.keys("/session")["b.py"]
+    assert web.do("explain", key=key)["message"] == "Sent to claude."
+    for number in (1, 2):
+        draft = web.do("open-draft", key=key, side="after", first=number, last=number)
+        web.do("save-draft", id=draft["id"], body="Why?")
+    assert web.do("send-review")["message"] == "Sent 2 notes as one review."
+    repo.run("reply", draft["id"], "Because.", "--agent", agent.id)
+    web.sees("/notes", "Replied b.py:2")
+    agent.send("PermissionRequest", **agent.shell("make deploy"))
+    web.sees("/board", "claude waiting for Bash")
+    web.sees("/board", "4 open threads")

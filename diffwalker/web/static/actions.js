@@ -246,7 +246,7 @@ export const ACTIONS = {
   mark_all: markAll,
   unmark: () => post("take-back-mark"),
 
-  mark: async () => say((await toggleExtending()) ? "Move to the other end of the range." : ""),
+  mark: async () => say((await toggleExtending()) ? "Move to the other end of the selection." : ""),
   clear: clearSelection,
   annotate: () => annotate(subject()),
   annotate_file(button) {
