@@ -14,7 +14,7 @@ from diffwalker.errors import WalkError
 from diffwalker.review.keys import Keymap
 from diffwalker.session.archive import open_archive
 from diffwalker.session.events import Event, Notice
-from diffwalker.session.live import LiveWorkspace
+from diffwalker.session.live import LiveWorkspace, Work
 from diffwalker.session.locate import Launch, real_path
 from diffwalker.session.start import start_session
 
@@ -44,7 +44,7 @@ def open_pane(launch: Launch, eager: bool = False, archive: Path | None = None, 
 async def _walk_and_serve(launch: Launch, settings: Settings, keymap: Keymap, port: int) -> None:
     from diffwalker.web.server import serving
 
-    async with serving(settings, port) as server:
+    async with serving(settings, port, "/board" if launch.all_worktrees else "/") as server:
         await (_board if launch.all_worktrees else _walk)(launch, settings, keymap, server)
 
 
@@ -86,10 +86,12 @@ async def _board(launch: Launch, settings: Settings, keymap: Keymap, server: "We
 
     with closing(launch.handle(settings)) as handle:
         app, notices = App(settings, keymap), []
+        works: list[Work] = []
         if server:
             notices.append(_invite(server))
+            works.append(lambda session: server.show(session, app.live_board))
         try:
-            await app.run_board(handle, notices, works=[server.show] if server else [])
+            await app.run_board(handle, notices, works)
         finally:
             for line in app.parting_words:
                 print_if_possible(line)

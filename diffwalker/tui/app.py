@@ -31,6 +31,7 @@ from diffwalker.tui.terminal import Terminal, is_hang_up
 
 if TYPE_CHECKING:
     from diffwalker.review.board import BoardController
+    from diffwalker.session.live_board import LiveBoard
     from diffwalker.tui.board_screen import BoardScreen
 
 log = logging.getLogger(__name__)
@@ -103,6 +104,11 @@ class App:
         """Show the board of a workspace's repository, and run `works` on that workspace's session."""
         navigator = self._navigator = Navigator(self, here, None, False, works)
         await self._run(navigator.run, navigator.leave, "\n".join(map(self._worded, news)))
+
+    @property
+    def live_board(self) -> "LiveBoard | None":
+        """The board, once it has been started."""
+        return self._navigator.live_board if self._navigator else None
 
     async def run_archive(self, session: Session) -> None:
         done = asyncio.Event()

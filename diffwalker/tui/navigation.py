@@ -15,6 +15,7 @@ from diffwalker.session.writer import Stop
 
 if TYPE_CHECKING:
     from diffwalker.review.board import BoardController
+    from diffwalker.session.live_board import LiveBoard
     from diffwalker.tui.app import App
 
 _FIRST_PAINT_SECONDS = 0.2  # What only looks around waits this long, so that the first frames come sooner.
@@ -42,6 +43,10 @@ class Navigator:
         self._leaving = asyncio.Event()
         self._looking_around: asyncio.Task[None] | None = None
         self.is_switching = False  # The screen that is up is to give way to another.
+
+    @property
+    def live_board(self) -> "LiveBoard | None":
+        return self._board.board if self._board else None
 
     async def run(self) -> None:
         """Until `leave`, or until our own workspace can no longer be shown."""

@@ -63,6 +63,7 @@ class Visit:
             "agents": await self.session.story.agents(),
             "last_test": await self.session.story.last_test(),
             "flag_count": len(findings.index.open),
+            "needing": self.served.needing,
         }
         notes = await self.notes()
         return HTMLResponse(await asyncio.to_thread(render, template, **frame | notes | context))
@@ -185,7 +186,8 @@ async def flag_after(visit: Visit) -> Response:
 
 async def board(visit: Visit) -> Response:
     rows = await visit.served.board()
-    return await visit.page("board.html", rows=rows, row_names={row.workspace: row.name for row in rows})
+    names, needing = {row.workspace: row.name for row in rows}, sum(row.needs_you for row in rows)
+    return await visit.page("board.html", rows=rows, row_names=names, needing=needing)
 
 
 async def undo(visit: Visit) -> Response:

@@ -8,7 +8,7 @@ import socket
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import cast
+from typing import TYPE_CHECKING, cast
 from urllib.parse import urlsplit
 
 import segno
@@ -22,6 +22,9 @@ from diffwalker.web.app import build_app
 from diffwalker.web.guards import Access, Guards
 from diffwalker.web.site import Site
 
+if TYPE_CHECKING:
+    from diffwalker.session.live_board import LiveBoard
+
 MOST_CONNECTIONS = 64
 
 _LAST_WRITES_SECONDS = 2.0
@@ -31,15 +34,17 @@ _USUAL_PORTS = {"http": 80, "https": 443}
 class WebServer:
     """A server that is listening. It has pages to give for as long as `show` runs."""
 
-    def __init__(self, site: Site, access: Access, origin: str, public_origin: str | None, is_loopback: bool) -> None:
+    def __init__(
+        self, site: Site, access: Access, origin: str, public_origin: str | None, is_loopback: bool, first_page: str
+    ) -> None:
         self._site = site
         self._is_loopback = is_loopback
-        self.url = f"{origin}/?token={access.token}"
-        self.public_url = f"{public_origin}/?token={access.token}" if public_origin else None
+        self.url = f"{origin}{first_page}?token={access.token}"
+        self.public_url = f"{public_origin}{first_page}?token={access.token}" if public_origin else None
 
-    async def show(self, session: Session) -> None:
-        """Serve a session until cancelled."""
-        await self._site.show(session)
+    async def show(self, session: Session, board: "LiveBoard | None" = None) -> None:
+        """Serve a session until cancelled. `board` is the one that this process keeps, if it keeps one."""
+        await self._site.show(session, board)
 
     @property
     def warning(self) -> str | None:
@@ -60,7 +65,7 @@ class WebServer:
 
 
 @asynccontextmanager
-async def serving(settings: Settings, port: int | None = None) -> AsyncIterator[WebServer]:
+async def serving(settings: Settings, port: int | None = None, first_page: str = "/") -> AsyncIterator[WebServer]:
     """Listen for the length of a block, by default on any free port. Bad settings and a port in use raise at once."""
     public_origin = _public_origin(settings.web_public_url)
     site = Site(settings)
@@ -89,7 +94,7 @@ async def serving(settings: Settings, port: int | None = None) -> AsyncIterator[
         server.lifespan = config.lifespan_class(config)
         await server.startup([listener])
         try:
-            yield WebServer(site, access, origins[0], public_origin, address.is_loopback)
+            yield WebServer(site, access, origins[0], public_origin, address.is_loopback, first_page)
         finally:
             site.close()
             await _stop(server)

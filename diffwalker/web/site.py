@@ -7,7 +7,7 @@ import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
@@ -23,6 +23,9 @@ from diffwalker.session.session import Session
 from diffwalker.tasks import CoalescingTask
 from diffwalker.web.findings import Findings
 from diffwalker.web.matches import Matches
+
+if TYPE_CHECKING:
+    from diffwalker.session.live_board import LiveBoard
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +75,7 @@ class News:
 class Served:
     """One session, and what has been worked out for its pages."""
 
-    def __init__(self, session: Session, status: SessionStatus, news: News) -> None:
+    def __init__(self, session: Session, status: SessionStatus, news: News, live_board: "LiveBoard | None") -> None:
         self.session = session
         self.status = status
         self.findings = Findings(session, news.announce)
@@ -82,6 +85,8 @@ class Served:
         self._news = news
         self._shown: OrderedDict[str, Shown] = OrderedDict()
         self._orders: OrderedDict[str, frozenset[str]] = OrderedDict()
+        self._live_board = live_board
+        self.needing = 0  # How many workspaces need the operator. Only a live board keeps this up.
         self._board: list[BoardRow] = []
         self._board_at = float("-inf")
         self._board_lock = asyncio.Lock()
@@ -113,7 +118,9 @@ class Served:
         return key, self._orders[key]
 
     async def board(self) -> list[BoardRow]:
-        """The board's rows. Reading them opens every workspace's session, so they are kept for a while."""
+        """The board's rows. With no live board, reading them opens every session, so they are kept for a while."""
+        if self._live_board:
+            return self._live_board.rows
         async with self._board_lock:
             if time.monotonic() > self._board_at + _BOARD_SECONDS:
                 self._board, self._board_at = await board_rows(self.session.handle), time.monotonic()
@@ -125,6 +132,8 @@ class Served:
             async with asyncio.TaskGroup() as group:
                 for task in (self._reading_status, *self.findings.tasks):
                     group.create_task(task.run(_logging_failure))
+                if self._live_board:
+                    group.create_task(self._count_needs(self._live_board))
                 self._reading_status.request()
                 async for event in happenings:
                     if isinstance(event, events.ChangesAdded | events.ChangesRevised):
@@ -133,6 +142,14 @@ class Served:
                         self._reading_status.request()
                     elif not isinstance(event, events.Notice):
                         self._news.announce()
+
+    async def _count_needs(self, board: "LiveBoard") -> None:
+        with board.events.subscribed() as happenings:
+            while True:
+                before, self.needing = self.needing, sum(row.needs_you for row in board.rows)
+                if before != self.needing:
+                    self._news.announce()
+                await anext(happenings)
 
     async def _read_status(self) -> None:
         before, self.status = self.status, await self.session.status()
@@ -151,9 +168,9 @@ class Site:
         self._capacity = asyncio.Semaphore(_PAGES_AT_ONCE)
         self._requests = 0
 
-    async def show(self, session: Session) -> None:
+    async def show(self, session: Session, board: "LiveBoard | None" = None) -> None:
         """Serve a session until cancelled."""
-        self.current = Served(session, await session.status(), self.news)
+        self.current = Served(session, await session.status(), self.news, board)
         self._opened.set()
         self.news.announce()
         try:

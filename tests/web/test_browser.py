@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.agents.players import Agent
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
+from tests.support.workspace import Workspace
 from tests.web.client import serve
 from tools.browser import find_browser, launch
 
@@ -356,3 +357,23 @@ def test_the_editor_does_not_cover_the_line_being_noted(repo, visit):
     expect(page.locator("#editor-text")).to_be_focused()
     noted, dock = page.locator(".line.selected").bounding_box(), page.locator("#dock").bounding_box()
     assert 0 < noted["y"] <= dock["y"] - noted["height"]
+
+
+def test_the_board_of_all_worktrees_comes_first_and_its_tab_counts_who_needs_you(repo, terminal, visit, tmp_path):
+    repo.git("worktree", "add", "-q", "-b", "feature", str(tmp_path / "folder"))
+    with Workspace(tmp_path / "folder") as other:
+        for workspace in (repo, other):
+            workspace.write("same.txt", "the same\n")
+        pane = terminal(repo, "--all", "--web").sees("2 workspaces", without=("starting", "baseline"))
+        page = visit(re.search(rb"http://\S+", pane.raw)[0].decode())
+        expect(page.locator("#tab-board")).to_have_attribute("aria-current", "page")
+        expect(page.locator("main")).to_contain_text("same.txt overlaps feature")
+        card = page.locator(".worktree", has_text="To open it, run this in a terminal")
+        card.get_by_text("Copy").click()
+        wait_for(lambda: page.evaluate("getSelection().toString().trim()") == f"diffwalker web {other.path}")
+
+        leave_by(page, "1")
+        expect(page.locator("#tab-board")).to_have_text("Board")
+        agent = Agent("claude", other)
+        agent.send("PermissionRequest", **agent.shell("make deploy"))
+        expect(page.locator("#tab-board")).to_have_text("Board 1")

@@ -278,8 +278,8 @@ export const ACTIONS = {
   async send() {
     if (await editor.send()) clearSelection();
   },
-  async copy() {
-    const command = document.getElementById("command");
+  async copy(button) {
+    const command = button.parentElement.querySelector("code");
     getSelection().selectAllChildren(command);
     // Only a secure page has a clipboard. On another, the command is left selected.
     await navigator.clipboard?.writeText(command.textContent).then(() => say("Copied."));
