@@ -377,3 +377,15 @@ def test_the_board_of_all_worktrees_comes_first_and_its_tab_counts_who_needs_you
         agent = Agent("claude", other)
         agent.send("PermissionRequest", **agent.shell("make deploy"))
         expect(page.locator("#tab-board")).to_have_text("Board 1")
+
+
+def test_cancelling_a_review_keeps_its_drafts(repo, visit):
+    web = serve(repo)
+    repo.edit("a.py", "changed\n")
+    repo.run("annotate", 1, "-m", "Keep me", "--draft")
+    page = visit(web.url)
+    page.locator("#send-review").click()
+    page.locator("#editor").get_by_text("Cancel").click()
+    expect(page.locator("#editor")).to_be_hidden()
+    page.locator(".note.draft", has_text="Keep me").get_by_text("Edit").click()
+    expect(page.locator("#editor").get_by_text("Discard")).to_be_visible()

@@ -42,6 +42,7 @@ function show(opened) {
   );
   recipient.value = draft.to ?? "";
   recipient.hidden = button("keep").hidden = !draft.id;
+  button("discard").textContent = draft.id ? "Discard" : "Cancel";
   button("suggest").hidden = !draft.can_suggest;
   state.textContent = "";
   keepInTab();
@@ -116,7 +117,7 @@ export async function openReview() {
 
 /** Close the editor. What was written stays as a draft. */
 export async function keepDraft() {
-  if (!draft.id && text.value) return say("Send the summary, or discard it.");
+  if (!draft.id && text.value) return say("Send the summary, or cancel.");
   await save();
   close();
 }
