@@ -389,3 +389,14 @@ def test_cancelling_a_review_keeps_its_drafts(repo, visit):
     expect(page.locator("#editor")).to_be_hidden()
     page.locator(".note.draft", has_text="Keep me").get_by_text("Edit").click()
     expect(page.locator("#editor").get_by_text("Discard")).to_be_visible()
+
+
+def test_a_long_quotation_offers_its_rest(repo, visit):
+    web = serve(repo)
+    repo.edit("long.py", numbered("value", 20))
+    repo.run("annotate", 1, "--lines", "1-20", "-m", "All of this")
+    page = visit(web.url.replace("/?", "/notes?"))
+    expect(page.get_by_text("value_7 ")).to_be_visible()
+    expect(page.get_by_text("value_19 ")).to_be_hidden()
+    page.get_by_text("… more").click()
+    expect(page.get_by_text("value_19 ")).to_be_visible()
