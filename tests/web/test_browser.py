@@ -400,3 +400,19 @@ def test_a_long_quotation_offers_its_rest(repo, visit):
     expect(page.get_by_text("value_19 ")).to_be_hidden()
     page.get_by_text("… more").click()
     expect(page.get_by_text("value_19 ")).to_be_visible()
+
+
+def test_a_phone_shows_the_selected_line_number_and_that_a_draft_is_saved(repo, visit):
+    web = serve(repo)
+    repo.edit("src/a_package/with_a_rather/long_name.py", "first\nsecond\n")
+    page = visit(web.url, **PHONE)
+    line(page, "second").tap()
+    expect(page.locator("#selection-place")).to_contain_text(":2")
+    place, text = (page.locator(name).bounding_box() for name in ("#selection-place", "#selection-place bdi"))
+    assert text["width"] > place["width"]
+    assert text["x"] + text["width"] == pytest.approx(place["x"] + place["width"], abs=1)
+    page.locator("#selection").get_by_text("Note", exact=True).tap()
+    page.locator("#editor-text").fill("Why?")
+    expect(page.locator("#editor-state")).to_have_text("Draft saved")
+    for name in ("#editor-state", "#editor-title"):
+        assert page.locator(name).evaluate("(element) => element.scrollWidth <= element.clientWidth"), name

@@ -69,7 +69,7 @@ export function paint() {
   bar.hidden = !about;
   if (about) {
     const place = `${selection.section.getAttribute("aria-label")}:${fileLines(about.side)}`;
-    document.getElementById("selection-place").textContent = place;
+    bar.querySelector("bdi").textContent = place;
   }
 }
 
