@@ -80,6 +80,11 @@ class Findings:
             self._to_count = deltas
             self.counting.request()
 
+    def is_counted(self, delta: Delta) -> bool:
+        """Whether its lines are counted, or cannot be."""
+        pair = delta.before, delta.after
+        return self.counts(delta) is not None or pair in self._stats.counted or not comparable(*pair)
+
     def counts(self, delta: Delta) -> Counts | None:
         return self._stats.counts(delta)
 

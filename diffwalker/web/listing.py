@@ -58,7 +58,7 @@ class Listing:
     order: str = ""  # The key of the files that are listed first.
     size: int = 0  # This and what follows are of the whole scope.
     reviewed: int = 0
-    total: Counts = (0, 0)
+    total: Counts | None = None  # None while lines are being counted.
 
     @property
     def sections(self) -> list[Section]:
@@ -163,7 +163,8 @@ async def _list_files(served: Served, address: Address, listing: Listing, patien
     state = await _state(served, listing.scope)
     counts = [each for delta in deltas if (each := findings.counts(delta))]
     listing.size, listing.reviewed = len(deltas), sum(map(state.is_reviewed, deltas))
-    listing.total = sum(added for added, _ in counts), sum(removed for _, removed in counts)
+    if all(map(findings.is_counted, deltas)):
+        listing.total = sum(added for added, _ in counts), sum(removed for _, removed in counts)
 
 
 async def sections_of(served: Served, deltas: Sequence[Delta], scope: Scope, patience: float) -> list[Section]:

@@ -207,3 +207,14 @@ def test_sending_and_replies_have_the_terminals_words(repo):
     agent.send("PermissionRequest", **agent.shell("make deploy"))
     web.sees("/board", "claude waiting for Bash")
     web.sees("/board", "4 open threads")
+
+
+def test_a_total_is_whole_or_not_given(repo):
+    web = serve(repo)
+    repo.edit("once.txt", "1\n")
+    repo.edit("twice.txt", "1\n")
+    repo.edit("twice.txt", "1\n2\n")
+    impatient = web.request("GET", "/unreviewed", X_Refresh="1").text
+    summary = impatient.partition('id="summary"')[2].partition("</header>")[0]
+    assert "counting lines…" in summary or ">+3<" in summary
+    web.sees("/unreviewed", "2 files +3 −0")
