@@ -11,9 +11,10 @@ from diffwalker.diffs.measure import Counts
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.timeline import END, Span
+from diffwalker.history.turn_feed import Row, TurnHeading, with_story
 from diffwalker.model.changes import Change, Turn
 from diffwalker.model.notes import Draft, Mark, Note
-from diffwalker.model.story import TurnStory
+from diffwalker.model.story import StoryEntry, TurnStory
 from diffwalker.review.file_tree import Grouping, Outline, tree_order
 from diffwalker.review.state import VIEWS, ReviewState, Scope
 from diffwalker.web.address import Address
@@ -101,7 +102,7 @@ async def list_scope(served: Served, address: Address, patience: float, order: s
 
 async def _list_feed(served: Served, address: Address, listing: Listing, patience: float) -> None:
     timeline, at = served.session.timeline, address.at or END
-    items: Sequence[Change | Group]
+    items: Sequence[Row]
     if address.search:
         pages = changes_of(served, address)
         listing.found = await served.matches.find(pages, address.search, address.ignore_whitespace)
@@ -109,23 +110,29 @@ async def _list_feed(served: Served, address: Address, listing: Listing, patienc
         items = [delta.last for delta in _window(listing, listing.found.deltas, place, FEED_REACH)]
     else:
         page = await timeline.feed_around(at, FEED_REACH, address.wanted, frozenset())
-        items = page.entries
-        if items and page.has_newer:
-            listing.before = _seq(items[0])
-        if items and page.has_older:
-            listing.after = _seq(items[-1])
+        items = with_story(page.entries, await served.session.story.of_page(page, (), filtered=bool(address.wanted)))
+        if page.entries and page.has_newer:
+            listing.before = _seq(page.entries[0])
+        if page.entries and page.has_older:
+            listing.after = _seq(page.entries[-1])
     listing.size = await timeline.count(address.wanted, 0, END)
     deltas = [Delta.of(item) for item in items if isinstance(item, Change)]
     sections = {section.delta.last.seq: section for section in await sections_of(served, deltas, Scope(), patience)}
     stories: dict[int, TurnStory | None] = {}
-    newer_turn = None
+    tell, newer_turn = served.session.story.turn, None
     for item in items:
+        if isinstance(item, TurnHeading | StoryEntry):
+            # The other turns get their headings from their changes, and each heading tells how its turn ended.
+            if isinstance(item, TurnHeading) and not item.files and (story := await tell(item.number)):
+                listing.entries.append(story)
+                newer_turn = item.number
+            continue
         last = item if isinstance(item, Change) else await timeline.change(item.last)
         turn = last.attribution.turn.number if last.attribution.turn else None
         is_undo_row = isinstance(item, Group) and item.title is not None and item.author.is_by_operator
         if turn is not None and turn != newer_turn and not is_undo_row:
             if turn not in stories:
-                stories[turn] = await served.session.story.turn(turn)
+                stories[turn] = await tell(turn)
             if story := stories[turn]:
                 listing.entries.append(story)
         newer_turn = turn

@@ -218,3 +218,17 @@ def test_a_total_is_whole_or_not_given(repo):
     summary = impatient.partition('id="summary"')[2].partition("</header>")[0]
     assert "counting lines…" in summary or ">+3<" in summary
     web.sees("/unreviewed", "2 files +3 −0")
+
+
+def test_a_turn_that_only_commits_is_in_the_feed(repo):
+    web, agent = serve(repo), Agent("claude", repo)
+    agent.send("UserPromptSubmit", prompt="Change a")
+    agent.writes("a.py", "changed\n")
+    agent.answers("Changed.")
+    agent.send("UserPromptSubmit", prompt="Commit it")
+    agent.runs("git commit -am Done", meanwhile=lambda: repo.git("commit", "-qam", "Done"))
+    agent.answers("Committed.")
+    web.sees("/changes", "Committed.")
+    assert re.search("Turn 2 · claude Commit it .*Committed. Turn 1 · claude Change a", web.words("/changes"))
+    assert "Commit it" not in web.words("/changes?filter=a.py")
+    assert "This turn changed no file" in web.words("/turn?turn=2")
