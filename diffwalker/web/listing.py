@@ -80,6 +80,8 @@ async def deltas_of(served: Served, address: Address, scope: Scope) -> list[Delt
     """All the files of a changeset that pass the filter, in the order of a tree."""
     if scope.view == "turn" and scope.turn is None:
         return []
+    if scope.turn is not None and (story := await served.session.story.turn(scope.turn)) and not story.files:
+        return []
     span = Span(address.since, scope.until, scope.turn, unreviewed=scope.view == "unreviewed")
     return sorted(await served.session.changeset(span, address.wanted), key=lambda delta: tree_order(delta.path))
 
