@@ -50,7 +50,7 @@ def test_a_report_has_the_open_flags_the_last_test_and_the_commits(repo):
     assert [(flag["kind"], flag["path"], flag["line"]) for flag in report["flags"]] == [("test", "tests/test_a.py", 1)]
     assert (report["last_test"]["command"], report["last_test"]["ok"]) == ("pytest -q", False)
     assert "Last test or build: `pytest -q`: failed (exit 1)" in report["markdown"]
-    assert "## Open flags\n\n- test, `tests/test_a.py:1` in change 1: `Test skipped" in report["markdown"]
+    assert "## Open flags\n\n- test, `tests/test_a.py:1` in change 1: `` Test skipped" in report["markdown"]
     assert f"## Commits\n\n- `{report['commits'][0]['id'][:7]}` `Skip a test`" in report["markdown"]
 
 
