@@ -44,7 +44,7 @@ def open_pane(launch: Launch, eager: bool = False, archive: Path | None = None, 
 async def _walk_and_serve(launch: Launch, settings: Settings, keymap: Keymap, port: int) -> None:
     from diffwalker.web.server import serving
 
-    async with serving(settings, port, "/board" if launch.all_worktrees else "/") as server:
+    async with serving(settings, port) as server:
         await (_board if launch.all_worktrees else _walk)(launch, settings, keymap, server)
 
 

@@ -30,7 +30,7 @@ _STATIC_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/sv
 _Endpoint = Callable[[Request], Awaitable[Response]]
 
 _PAGES: dict[str, Callable[[pages.Visit], Awaitable[Response]]] = {
-    "/": pages.scope,
+    "/": pages.start,
     **{f"/{view}": pages.scope for view in VIEWS},
     "/file/{seq}": pages.file,
     "/notes": pages.notes,

@@ -122,6 +122,13 @@ class Visit:
         return View(None if "whole" in query else view.context, view.split, opened, most_rows)
 
 
+async def start(visit: Visit) -> Response:
+    """The board if this process keeps one, and otherwise the feed."""
+    if visit.served.live_board and not visit.is_refresh:
+        return RedirectResponse("/board", status_code=303)
+    return await scope(visit)
+
+
 async def scope(visit: Visit) -> Response:
     served, address = visit.served, visit.address
     timeline, problem = visit.session.timeline, None

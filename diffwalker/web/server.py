@@ -34,13 +34,11 @@ _USUAL_PORTS = {"http": 80, "https": 443}
 class WebServer:
     """A server that is listening. It has pages to give for as long as `show` runs."""
 
-    def __init__(
-        self, site: Site, access: Access, origin: str, public_origin: str | None, is_loopback: bool, first_page: str
-    ) -> None:
+    def __init__(self, site: Site, access: Access, origin: str, public_origin: str | None, is_loopback: bool) -> None:
         self._site = site
         self._is_loopback = is_loopback
-        self.url = f"{origin}{first_page}?token={access.token}"
-        self.public_url = f"{public_origin}{first_page}?token={access.token}" if public_origin else None
+        self.url = f"{origin}/?token={access.token}"
+        self.public_url = f"{public_origin}/?token={access.token}" if public_origin else None
 
     async def show(self, session: Session, board: "LiveBoard | None" = None) -> None:
         """Serve a session until cancelled. `board` is the one that this process keeps, if it keeps one."""
@@ -65,7 +63,7 @@ class WebServer:
 
 
 @asynccontextmanager
-async def serving(settings: Settings, port: int | None = None, first_page: str = "/") -> AsyncIterator[WebServer]:
+async def serving(settings: Settings, port: int | None = None) -> AsyncIterator[WebServer]:
     """Listen for the length of a block, by default on any free port. Bad settings and a port in use raise at once."""
     public_origin = _public_origin(settings.web_public_url)
     site = Site(settings)
@@ -94,7 +92,7 @@ async def serving(settings: Settings, port: int | None = None, first_page: str =
         server.lifespan = config.lifespan_class(config)
         await server.startup([listener])
         try:
-            yield WebServer(site, access, origins[0], public_origin, address.is_loopback, first_page)
+            yield WebServer(site, access, origins[0], public_origin, address.is_loopback)
         finally:
             site.close()
             await _stop(server)

@@ -85,7 +85,7 @@ class Served:
         self._news = news
         self._shown: OrderedDict[str, Shown] = OrderedDict()
         self._orders: OrderedDict[str, frozenset[str]] = OrderedDict()
-        self._live_board = live_board
+        self.live_board = live_board
         self.needing = 0  # How many workspaces need the operator. Only a live board keeps this up.
         self._board: list[BoardRow] = []
         self._board_at = float("-inf")
@@ -119,8 +119,8 @@ class Served:
 
     async def board(self) -> list[BoardRow]:
         """The board's rows. With no live board, reading them opens every session, so they are kept for a while."""
-        if self._live_board:
-            return self._live_board.rows
+        if self.live_board:
+            return self.live_board.rows
         async with self._board_lock:
             if time.monotonic() > self._board_at + _BOARD_SECONDS:
                 self._board, self._board_at = await board_rows(self.session.handle), time.monotonic()
@@ -132,8 +132,8 @@ class Served:
             async with asyncio.TaskGroup() as group:
                 for task in (self._reading_status, *self.findings.tasks):
                     group.create_task(task.run(_logging_failure))
-                if self._live_board:
-                    group.create_task(self._count_needs(self._live_board))
+                if self.live_board:
+                    group.create_task(self._count_needs(self.live_board))
                 self._reading_status.request()
                 async for event in happenings:
                     if isinstance(event, events.ChangesAdded | events.ChangesRevised):

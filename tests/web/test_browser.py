@@ -373,10 +373,14 @@ def test_the_board_of_all_worktrees_comes_first_and_its_tab_counts_who_needs_you
         wait_for(lambda: page.evaluate("getSelection().toString().trim()") == f"diffwalker web {other.path}")
 
         leave_by(page, "1")
+        repo.edit("a.py", "changed\n")
+        expect(line(page, "changed", ".added")).to_be_visible()
         expect(page.locator("#tab-board")).to_have_text("Board")
         agent = Agent("claude", other)
         agent.send("PermissionRequest", **agent.shell("make deploy"))
         expect(page.locator("#tab-board")).to_have_text("Board 1")
+        page.get_by_text("Mark all").click()  # The write key came through the redirect to the board.
+        expect(page.locator(".tick").first).to_have_attribute("aria-pressed", "true")
 
 
 def test_cancelling_a_review_keeps_its_drafts(repo, visit):
