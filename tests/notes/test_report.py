@@ -3,10 +3,10 @@
 from markdown_it import MarkdownIt
 
 from diffwalker.flags.flag import Flag, RecordedFlag
-from diffwalker.model.changes import NOBODY, Turn
+from diffwalker.model.changes import NOBODY, Attribution, Turn
 from diffwalker.model.notes import Note, Position, Reply, Target
 from diffwalker.model.story import AgentNames, LastTest, StoryEntry
-from diffwalker.session.report import Report
+from diffwalker.session.report import Report, for_other_readers
 from tests.agents.players import Agent
 from tests.support.waiting import wait_for
 
@@ -52,6 +52,12 @@ def test_a_report_has_the_open_flags_the_last_test_and_the_commits(repo):
     assert "Last test or build: `pytest -q`: failed (exit 1)" in report["markdown"]
     assert "## Open flags\n\n- test, `tests/test_a.py:1` in change 1: `` Test skipped" in report["markdown"]
     assert f"## Commits\n\n- `{report['commits'][0]['id'][:7]}` `Skip a test`" in report["markdown"]
+
+
+def test_lost_work_of_the_operator_is_not_yours_to_a_reader():
+    detail = f"erased 2 uncommitted lines from change 3 ({Attribution('hook', 'human:root').label})"
+    flag = for_other_readers(Flag("lost-work", "a.py", "before", 1, detail, frozenset()))
+    assert flag.detail.endswith("(by the operator)")
 
 
 def test_prompts_names_notes_and_replies_stay_text():
