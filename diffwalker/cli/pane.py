@@ -62,7 +62,8 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap, server: "Web
     with closing(launch.handle(settings)) as handle:
         with handle.events.listening(show):
             started = await start_session(handle, launch.options)
-        live, app = LiveWorkspace(handle, started, headless=False), App(settings, keymap)
+        live = LiveWorkspace(handle, started, headless=False)
+        app = App(settings, keymap, server.url if server else None)
         if server:
             notices.append(_invite(server))
         try:
@@ -85,7 +86,7 @@ async def _board(launch: Launch, settings: Settings, keymap: Keymap, server: "We
     from diffwalker.tui.app import App
 
     with closing(launch.handle(settings)) as handle:
-        app, notices = App(settings, keymap), []
+        app, notices = App(settings, keymap, server.url if server else None), []
         works: list[Work] = []
         if server:
             notices.append(_invite(server))

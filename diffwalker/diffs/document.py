@@ -24,7 +24,9 @@ class Row(NamedTuple):
     new: int | None
 
     def line(self, side: Side) -> int | None:
-        return None if self.kind == "hunk" else self.old if side == "before" else self.new
+        if self.kind == "hunk":
+            return None
+        return self.old if side == "before" else self.new
 
     def changed_lines(self) -> list[tuple[Side, int]]:
         both: tuple[tuple[Side, int | None], ...] = (("before", self.old), ("after", self.new))
@@ -47,13 +49,13 @@ class Document(NamedTuple):
 
     @classmethod
     def compare(cls, before: bytes, after: bytes) -> Self:
-        """The file's own lines, whatever its type; `compare_file` is for reading. Blocking: it may run git."""
+        """Compare a file's own lines, even a notebook's, unlike `compare_file`. Blocking: it may run git."""
         (comparison,) = compare_lines([(readable(before), readable(after))])
         return cls.of(before, after, *comparison)
 
     @classmethod
     def of(cls, before: bytes, after: bytes, edits: list[Edit], coarse: bool = False) -> Self:
-        """From edits already found. The bytes were compared, and are decoded only now, both sides alike."""
+        """A document from edits already found. The bytes were compared, and are decoded only now, both sides alike."""
         bodies = narrowed(before), narrowed(after)
         codec = encoding_of(*bodies)
         old, new = ([decoded(line, codec) for line in split_byte_lines(body)] for body in bodies)
@@ -82,19 +84,19 @@ class Document(NamedTuple):
     def changed_lines(self) -> Iterator[tuple[Side, int]]:
         """Every removed and added line, in the order of a unified diff."""
         for edit in self.edits:
-            yield from (("before", index) for index in range(edit.old_start, edit.old_end))
-            yield from (("after", index) for index in range(edit.new_start, edit.new_end))
+            yield from (("before", index) for index in edit.old_lines)
+            yield from (("after", index) for index in edit.new_lines)
 
     def heading(self, row: Row) -> str:
         """For a `hunk` row, the function or section that its first edit is in."""
         assert row.old is not None and row.new is not None
         edit = self.edit_at("before", row.old)
-        if edit and edit.old_start == edit.old_end:
+        if edit and not edit.old_lines:
             return heading(self.path, self.new, row.new)
         return heading(self.path, self.old, row.old)
 
     def rows(self, context: int | None, side_by_side: bool) -> list[Row]:
-        """With no limit to the context, the whole file and no hunk headers."""
+        """The rows to show, with `context` lines around each edit. With None, the whole file and no `hunk` rows."""
         rows: list[Row] = []
         if context is None and not self.edits:
             return [Row("same", index, index) for index in range(len(self.new))]
@@ -104,12 +106,11 @@ class Document(NamedTuple):
             old, new = hunk.old_start, hunk.new_start
             for edit in hunk.edits:
                 rows += [Row("same", old + step, new + step) for step in range(edit.old_start - old)]
-                removed, added = range(edit.old_start, edit.old_end), range(edit.new_start, edit.new_end)
                 if side_by_side:
-                    rows += [Row("changed", *pair) for pair in zip_longest(removed, added)]
+                    rows += [Row("changed", *pair) for pair in zip_longest(edit.old_lines, edit.new_lines)]
                 else:
-                    rows += [Row("changed", index, None) for index in removed]
-                    rows += [Row("changed", None, index) for index in added]
+                    rows += [Row("changed", index, None) for index in edit.old_lines]
+                    rows += [Row("changed", None, index) for index in edit.new_lines]
                 old, new = edit.old_end, edit.new_end
             rows += [Row("same", old + step, new + step) for step in range(hunk.old_end - old)]
         return rows
@@ -123,14 +124,18 @@ class Document(NamedTuple):
         """Where a line stands on the other side. One that is not there maps into what took its place."""
         if (edit := self.edit_at(side, index)) is None:
             return index
-        start, end, other_start, other_end = edit if side == "before" else (*edit[2:], *edit[:2])
-        if index >= end:
-            return other_end + index - end
-        return max(other_start, min(other_start + index - start, other_end - 1))
+        here, there = (edit.old_lines, edit.new_lines) if side == "before" else (edit.new_lines, edit.old_lines)
+        if index >= here.stop:
+            return there.stop + index - here.stop
+        return max(there.start, min(there.start + index - here.start, there.stop - 1))
 
 
 def ending_name(line: str) -> str:
-    return "CRLF" if line.endswith("\r\n") else "LF" if line.endswith("\n") else "CR" if line.endswith("\r") else ""
+    if line.endswith("\r\n"):
+        return "CRLF"
+    if line.endswith("\n"):
+        return "LF"
+    return "CR" if line.endswith("\r") else ""
 
 
 def _remarks(old: list[str], new: list[str], edits: list[Edit]) -> Iterator[str]:
@@ -143,10 +148,10 @@ def _remarks(old: list[str], new: list[str], edits: list[Edit]) -> Iterator[str]
     if added != removed:
         return
 
-    def all_alike(essence: Callable[[str], object]) -> bool:
-        gone = (old[index] for edit in edits for index in range(edit.old_start, edit.old_end))
-        come = (new[index] for edit in edits for index in range(edit.new_start, edit.new_end))
-        return all(essence(one) == essence(other) for one, other in zip(gone, come, strict=True))
+    def all_alike(compared_part: Callable[[str], object]) -> bool:
+        gone = (old[index] for edit in edits for index in edit.old_lines)
+        come = (new[index] for edit in edits for index in edit.new_lines)
+        return all(compared_part(one) == compared_part(other) for one, other in zip(gone, come, strict=True))
 
     if all_alike(without_ending):
         return

@@ -13,7 +13,7 @@ _FILES_AT_ONCE = 500
 _ESCAPES = {0x22: b'\\"', 0x5C: b"\\\\", 0x09: b"\\t", 0x0A: b"\\n"}
 
 
-class Difference(Protocol):
+class FileChange(Protocol):
     """Two states of a file: one change, or the net of several."""
 
     @property
@@ -33,10 +33,10 @@ def quoted(path: str) -> bytes:
     return raw if escaped == raw else b'"%b"' % escaped
 
 
-def patches(differences: Sequence[Difference], read: Callable[[Version | None], bytes]) -> Iterator[bytes]:
-    """One piece for each difference, all of whose bodies must be stored."""
-    for start in range(0, len(differences), _FILES_AT_ONCE):
-        some = differences[start : start + _FILES_AT_ONCE]
+def patches(changes: Sequence[FileChange], read: Callable[[Version | None], bytes]) -> Iterator[bytes]:
+    """One piece for each change, all of whose bodies must be stored."""
+    for start in range(0, len(changes), _FILES_AT_ONCE):
+        some = changes[start : start + _FILES_AT_ONCE]
         comparisons = compare_lines((read(each.before), read(each.after)) for each in some)
         for each, comparison in zip(some, comparisons, strict=True):
             old_path, before, after = each.rename_from or each.path, each.before, each.after
@@ -101,8 +101,15 @@ def _patch(
 
 
 def _label(name: bytes, version: Version | None) -> bytes:
-    return b"/dev/null" if version is None else name + b"\t" if b" " in name else name
+    """A file's name in a `---` or `+++` line. Git ends a name that has a space with a tab."""
+    if version is None:
+        return b"/dev/null"
+    return name + b"\t" if b" " in name else name
 
 
 def _range(start: int, end: int) -> bytes:
-    return b"%d" % end if end - start == 1 else b"%d,%d" % (start + (end > start), end - start)
+    """Lines as a hunk's header gives them: the first, counted from 1, and how many."""
+    length = end - start
+    if length == 0:
+        return b"%d,0" % start  # An empty range names the line before it.
+    return b"%d" % end if length == 1 else b"%d,%d" % (start + 1, length)

@@ -4,7 +4,7 @@ import re
 import time
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,8 +16,12 @@ from diffwalker.flags.flag import FileDiff, Flag, subject
 from diffwalker.flags.rule import Rule, Rules
 from diffwalker.flags.source import Source, language_of, tokens
 from diffwalker.model.changes import Side
+from diffwalker.splitting import shortened
 
 BUDGET_SECONDS = 0.5
+# How alike a gained match has to be to count as a lost one that was rewritten nearby, or that moved.
+REWRITTEN_LIKENESS = 0.6
+MOVED_LIKENESS = 0.75
 
 _WORD = re.compile(r"[A-Za-z][a-z]+|[A-Z]+(?![a-z])|\w")
 _LONGEST_QUOTE = 80
@@ -36,6 +40,7 @@ class Match:
     lines: range  # All of the statement, test or step.
     name: str
     key: Hashable
+    value: str = ""  # A dependency's source, an entry of a list of settings, or a limit.
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -47,9 +52,8 @@ class Match:
 
     def quote(self) -> str:
         """Its first statement on one line. The contents of strings are left out, since they may be secret."""
-        code = " ".join(self.source.part("code", self.source.statement(self.line)).split())
-        code = code.replace('" "', '"…"').replace("( ", "(").replace(" )", ")").replace(" .", ".").rstrip(" {:;")
-        return shortened(code)
+        code = on_one_line(self.source.part("code", self.source.statement(self.line)))
+        return as_quote(code.replace('" "', '"…"').rstrip(" {:;"))
 
 
 @dataclass
@@ -58,6 +62,18 @@ class Difference:
 
     lost: list[Match]
     gained: list[Match]
+
+    def lost_of(self, rules: Collection[Rule]) -> list[Match]:
+        return [match for match in self.lost if match.rule in rules]
+
+    def gained_of(self, rules: Collection[Rule]) -> list[Match]:
+        return [match for match in self.gained if match.rule in rules]
+
+    def has_gained_like(self, match: Match, least_likeness: float) -> bool:
+        """Whether a gained match is the same sort of thing as a lost one, and shares enough of its words."""
+        return any(
+            new.rule.reason == match.rule.reason and match.likeness(new) >= least_likeness for new in self.gained
+        )
 
 
 class ChangedFile:
@@ -79,7 +95,7 @@ class ChangedFile:
         self.ran_out = False
 
     @contextmanager
-    def on_the_clock(self) -> Iterator[None]:
+    def timed(self) -> Iterator[None]:
         """Counts the time spent inside against this file, and ends early once there is none left."""
         self._since = time.thread_time()
         try:
@@ -96,7 +112,10 @@ class ChangedFile:
     def find(
         self, rules: Rules, source: Source, margin: int, one_line_margin: int
     ) -> Iterator[tuple[Rule, int, re.Match[str]]]:
-        """Each match within so many lines of an edit, with the line that a flag would point to."""
+        """Each match near an edit, with the line that a flag would point to.
+
+        The margins say how many lines are near: for a pattern that can span lines, and for one that cannot.
+        """
         wide, narrow = self._around_edits(source, margin), self._around_edits(source, one_line_margin)
         for rule in rules.reading(source):
             for start, end in wide if rule.spans_lines else narrow:
@@ -121,14 +140,14 @@ class ChangedFile:
         return [(source.starts[lines.start], source.starts[min(lines.stop, last)]) for lines in stretches if lines]
 
     def difference(self, old: list[Match], new: list[Match]) -> Difference:
-        """Of several equal matches, it is the one that did not stay in its place that came or went."""
+        """The matches that came or went. Equal ones that stand at the same place are paired first."""
         difference = Difference(old, new)
-        cancel([difference], lambda match: (match.key, self.new_line(match)))
-        cancel([difference], lambda match: match.key)
+        remove_pairs([difference], lambda match: (match.key, self.new_line(match)))
+        remove_pairs([difference], lambda match: match.key)
         return difference
 
     def new_line(self, match: Match) -> int:
-        """Where it stands on the new side, or stood."""
+        """The line of a match on the new side. For a lost match, the line that took its place."""
         return match.line if match.source is self.new else self._document.across("before", match.line)
 
     def edits_at(self, source: Source, lines: range) -> list[Edit]:
@@ -144,7 +163,16 @@ class ChangedFile:
         return found
 
     def span(self, source: Source, edit: Edit) -> range:
-        return range(edit.old_start, edit.old_end) if source is self.old else range(edit.new_start, edit.new_end)
+        """An edit's lines on one side."""
+        return edit.old_lines if source is self.old else edit.new_lines
+
+    def edited_lines(self, source: Source, edits: Iterable[Edit]) -> list[int]:
+        """The lines that these edits removed from the old side, or added to the new one."""
+        return [line for edit in edits for line in self.span(source, edit)]
+
+    def edited_code(self, source: Source, edits: Iterable[Edit]) -> str:
+        """The code on those lines."""
+        return "".join(source.part("code", self.span(source, edit)) for edit in edits)
 
     def successor(self, lines: range) -> range:
         """The new lines that stand where some old ones did."""
@@ -155,21 +183,34 @@ class ChangedFile:
         return range(start, stop)
 
     def survives(self, lines: range) -> bool:
-        """Whether a block of the old side is still there: by its first line, or by some line of substance."""
-        edited = {line for edit in self.edits_at(self.old, lines) for line in self.span(self.old, edit)}
+        """Whether a block of the old side is still there: its first line, or any other line with some code."""
+        edited = set(self.edited_lines(self.old, self.edits_at(self.old, lines)))
         kept = [line for line in lines if line not in edited and len(tokens(self.old.code[line])) > 2]
-        head = self.old.lines[lines.start].strip()
-        return bool(kept) or any(
-            line.strip() == head for line in self.new.part("text", self.successor(lines)).split("\n")
-        )
+        if kept:
+            return True
+        new_lines = self.new.part("text", self.successor(lines)).split("\n")
+        return self.old.lines[lines.start].strip() in map(str.strip, new_lines)
+
+    def in_place_of(self, lost: Match, gained: Iterable[Match]) -> list[Match]:
+        """Those of the gained matches that stand where a lost one stood."""
+        place = self.successor(lost.lines)
+        edits = self.edits_at(self.old, lost.lines)
+        if edits and all(not edit.new_lines and edit.old_start <= lost.line for edit in edits):
+            return []  # It was only deleted, so what now stands there came after it.
+        return [new for new in gained if new.lines.start < place.stop and place.start < new.lines.stop]
+
+    def is_commented_out(self, lost: Match) -> bool:
+        comments = self.new.part("comments", self.successor(lost.lines))
+        return lost.source.lines[lost.line].strip() in comments
 
     def flag(self, match: Match, detail: str, about: Hashable = None) -> Flag:
+        """A flag at a match. Its subject is the match's key, unless it is `about` another match's."""
         side: Side = "before" if match.source is self.old else "after"
         subjects = subject(match.rule.kind, repr(about or match.key))
         return Flag(match.rule.kind, self.path, side, self._document.file_line(side, match.line) + 1, detail, subjects)
 
 
-def cancel(differences: Sequence[Difference], key: Callable[[Match], Hashable]) -> None:
+def remove_pairs(differences: Sequence[Difference], key: Callable[[Match], Hashable]) -> None:
     """Takes out each pair of a lost and a gained match that have the same key."""
     waiting: dict[Hashable, list[Match]] = defaultdict(list)
     for difference in differences:
@@ -194,5 +235,11 @@ def words_of(text: str) -> frozenset[str]:
     return frozenset(word.lower() for word in _WORD.findall(text.replace("_", " ")))
 
 
-def shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
+def on_one_line(code: str) -> str:
+    """A wrapped statement as one line, with no spaces left at its brackets and dots."""
+    return " ".join(code.split()).replace("( ", "(").replace(" )", ")").replace(" .", ".")
+
+
+def as_quote(text: str) -> str:
+    """As much of some code as a flag's reason may hold."""
+    return shortened(text, _LONGEST_QUOTE)

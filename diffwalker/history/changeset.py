@@ -30,7 +30,9 @@ class Delta(NamedTuple):
     def kind(self) -> ChangeKind:
         if self.rename_from:
             return "renamed"
-        return "added" if self.before is None else "deleted" if self.after is None else "modified"
+        if self.before is None:
+            return "added"
+        return "deleted" if self.after is None else "modified"
 
     @property
     def marks(self) -> dict[str, int]:
@@ -95,3 +97,16 @@ def summary(deltas: Iterable[Delta]) -> str:
     for delta in deltas:
         totals[delta.kind] += 1
     return " ".join(f"{total}{LETTERS[kind]}" for kind, total in totals.items() if total)
+
+
+def by_file(changes: Iterable[Change]) -> list[list[Change]]:
+    """Changes, oldest first, sorted into one list for each file. A file keeps its list through renames."""
+    files: list[list[Change]] = []
+    by_path: dict[str, list[Change]] = {}
+    for change in changes:
+        file = by_path.pop(change.rename_from or change.path, [])
+        if not file:
+            files.append(file)
+        file.append(change)
+        by_path[change.path] = file
+    return files

@@ -83,10 +83,12 @@ class Turn(NamedTuple):
     @property
     def is_by_operator(self) -> bool:
         """Whether it is an undo or a redo. The author of a commit and a holder of the stick are people too."""
-        return self.key.startswith("prompt:") and (self.agent or "").startswith("human:")
+        return self.key.startswith("prompt:") and is_person(self.agent)
 
 
 class Attribution(NamedTuple):
+    """Who is credited with a change, and how we know."""
+
     kind: AttributionKind
     agent: str | None = None
     tool_call_id: str | None = None
@@ -94,19 +96,25 @@ class Attribution(NamedTuple):
     name: str | None = None  # Only for an agent whose usual name another agent of the session has too.
 
     @property
-    def is_by_operator(self) -> bool:
-        return self.kind == "hook" and (self.agent or "").startswith("human:")
+    def is_operator(self) -> bool:
+        """Whether the operator made the change through diffwalker, as by an undo."""
+        return self.kind == "hook" and is_person(self.agent)
 
     @property
     def label(self) -> str:
         if self.agent is None:
             return "during handoff" if self.kind == "multi_owner" else "no owner"
-        name = "you" if self.is_by_operator else agent_name(self.agent)
+        name = "you" if self.is_operator else agent_name(self.agent)
         name = self.name or name
         return f"probably {name}" if self.kind == "inferred" else f"by {name}"
 
 
 NOBODY = Attribution("none")
+
+
+def is_person(agent_id: str | None) -> bool:
+    """Whether an id is a person's, such as the operator's, and not a coding agent's."""
+    return agent_id is not None and agent_id.startswith("human:")
 
 
 def agent_name(agent_id: str) -> str:

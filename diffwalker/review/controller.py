@@ -21,9 +21,11 @@ from diffwalker.review.feed_list import Baseline
 from diffwalker.review.flag_loader import FlagLoader
 from diffwalker.review.frontend import Frontend, Viewport
 from diffwalker.review.loaders import DiffLoader, FeedLoader, TreeLoader
-from diffwalker.review.state import Bookmark, NoteEditor, Overlay, Palette, Prompt, ReviewState, Scope
+from diffwalker.review.palette import Palette
+from diffwalker.review.state import Bookmark, NoteEditor, Overlay, Prompt, ReviewState, Scope
 from diffwalker.session import events
 from diffwalker.session.session import Session
+from diffwalker.splitting import shortened
 from diffwalker.tasks import CoalescingTask, wait_event
 from diffwalker.text import count
 
@@ -271,8 +273,8 @@ class ReviewController:
         overlay = self.state.overlay
         if isinstance(overlay, Prompt):
             overlay.text = text
-        elif isinstance(overlay, Palette) and text != overlay.text:
-            overlay.text, overlay.selected = text, 0
+        elif isinstance(overlay, Palette):
+            overlay.set_text(text)
         elif isinstance(overlay, NoteEditor) and text != overlay.draft.body:
             overlay.draft = overlay.draft._replace(body=text)
             self.autosave.keep(overlay.draft)
@@ -354,7 +356,7 @@ class ReviewController:
     async def _read_positions(self) -> None:
         positions = await self.session.notes.positions(self.state.sent_notes)
         if positions != self.state.positions:
-            self.state.positions = positions
+            self.state.set_positions(positions)
             self.frontend.invalidate()
 
     async def _read_marks(self) -> None:
@@ -396,8 +398,7 @@ class ReviewController:
         for note in notes:
             for reply in note.replies:
                 if reply.id not in known and not reply.from_operator:
-                    opening = " ".join(reply.body[: 4 * _REPLY_PREVIEW].split())
-                    opening = opening if len(opening) <= _REPLY_PREVIEW else opening[: _REPLY_PREVIEW - 1] + "…"
+                    opening = shortened(" ".join(reply.body[: 4 * _REPLY_PREVIEW].split()), _REPLY_PREVIEW)
                     self.say(f"↩ {self.state.name_of(reply.author)} replied on {note.target.place}: {opening}")
 
     def _follow_cursor(self) -> None:

@@ -1,7 +1,6 @@
 """A board that stays open: it records its repository's worktrees, follows the other workspaces, and keeps its rows."""
 
 import asyncio
-import ctypes
 import logging
 import resource
 import sqlite3
@@ -17,9 +16,8 @@ from typing import Any
 from diffwalker.checkout import Checkout
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
-from diffwalker.failures import EXPECTED, explained
+from diffwalker.failures import EXPECTED, explained, logging_failure
 from diffwalker.polling import PACE, Pace
-from diffwalker.process import release_memory
 from diffwalker.session import events
 from diffwalker.session.board import (
     BoardRow,
@@ -39,6 +37,7 @@ from diffwalker.session.start import Started, StartOptions, start_session
 from diffwalker.session.writer import Stop
 from diffwalker.tasks import CoalescingTask, until_tick, wait_event
 from diffwalker.text import count
+from diffwalker.tuning import release_memory
 from diffwalker.workspace.worktrees import starting_commit
 
 log = logging.getLogger(__name__)
@@ -52,7 +51,6 @@ _REST_PER_WORK = 4  # Counting and comparing take a fifth of the time at most, h
 _THREADS_EACH = 2
 _DESCRIPTORS_EACH = 64
 _DATABASE_BYTES = 12 * 1024 * 1024
-_M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
 class Member:
@@ -163,11 +161,11 @@ class LiveBoard:
         _fit_process_for(self.here.settings.max_workspaces)
         async with AsyncExitStack() as stack, self._group:
             activity = stack.enter_context(closing(ActivityPoller(self.here.registry)))
-            comparing = self._group.create_task(self._comparing.run(_logging_failure))
+            comparing = self._group.create_task(self._comparing.run(logging_failure))
             looks = 0
             while not self._leaving:
                 self._wakeup.clear()
-                await _logging_failure(self._look(finder, activity, looks))
+                await logging_failure(self._look(finder, activity, looks))
                 looks += 1
                 await wait_event(self._wakeup, until_tick(_LOOK_SECONDS))
             comparing.cancel()
@@ -323,7 +321,7 @@ class LiveBoard:
             with live.handle.events.listening(hear):
                 async with asyncio.TaskGroup() as group:
                     for task in (place, agents, threads, unreviewed, flags):
-                        group.create_task(task.run(_logging_failure))
+                        group.create_task(task.run(logging_failure))
                     for event in (events.StatusChanged(), events.ChangesRevised(), events.NotesChanged()):
                         hear(event)
         finally:
@@ -377,16 +375,6 @@ async def _with_rest(work: Callable[[], Awaitable[None]]) -> None:
     await asyncio.sleep(max(_REST_SECONDS, _REST_PER_WORK * (time.monotonic() - started)))
 
 
-async def _logging_failure(work: Awaitable[None]) -> None:
-    """Recording shares this loop, and matters more than a figure in a row."""
-    try:
-        await work
-    except EXPECTED as error:
-        log.warning("Part of the board could not be read: %s", error)
-    except Exception:
-        log.exception("A bug in the board")
-
-
 def _fit_process_for(workspaces: int) -> None:
     """Give this process the threads and open files that so many workspaces need, and bound their memory."""
     # Asyncio's own pool has as few as five threads, and long work in one workspace must not hold up the others.
@@ -395,9 +383,6 @@ def _fit_process_for(workspaces: int) -> None:
     # Each of the many connections has a cache, and this limit is on all of them together.
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute(f"PRAGMA soft_heap_limit = {_DATABASE_BYTES}")
-    # Glibc would give the many threads heaps of their own, each with its own unused space.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 1)
 
 
 def _allow_open_files(wanted: int) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from diffwalker.history.changeset import Delta
+from diffwalker.history.changeset import Delta, by_file
 from diffwalker.history.timeline import Timeline
 from diffwalker.model.changes import Change, same_state
 from diffwalker.undo.bodies import Bodies, UnavailableError
 from diffwalker.undo.merge import ConflictError
-from diffwalker.undo.reversal import FileState, Transition, by_file, reverse
+from diffwalker.undo.reversal import FileState, Transition, reverse
 from diffwalker.undo.target import Target
 
 
@@ -35,7 +35,7 @@ async def own_deltas(timeline: Timeline, deltas: Sequence[Delta], turn: int, bod
 
 
 def separate(deltas: Sequence[Delta], changes: Sequence[Change], own: Target, bodies: Bodies) -> list[OwnDelta]:
-    """`changes` are everybody's, from the first behind the deltas to the last. Blocking."""
+    """The deltas with only `own`'s lines. `changes` are everybody's, over the time that the deltas span. Blocking."""
     files = {change.seq: file for file in by_file(changes) for change in file}
     found = []
     for delta in deltas:

@@ -37,7 +37,7 @@ _HELP = {
     "more_context": "More context",
     "less_context": "Less context",
     "whole_file": "The whole file, or its hunks",
-    "mark": "Select lines, or stop selecting",
+    "mark": "Begin or end selecting lines",
     "annotate": "Write a note",
     "annotate_all": "Write a note on all that is listed",
     "explain": "Ask why",

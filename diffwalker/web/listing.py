@@ -131,7 +131,7 @@ async def _list_feed(served: Served, address: Address, listing: Listing, patienc
             continue
         last = item if isinstance(item, Change) else await timeline.change(item.last)
         turn = last.attribution.turn.number if last.attribution.turn else None
-        is_undo_row = isinstance(item, Group) and item.title is not None and item.author.is_by_operator
+        is_undo_row = isinstance(item, Group) and item.title is not None and item.author.is_operator
         if turn is not None and turn != newer_turn and not is_undo_row:
             if turn not in stories:
                 stories[turn] = await tell(turn)

@@ -25,7 +25,8 @@ from diffwalker.model.status import SessionInfo, SessionStatus
 from diffwalker.notes.message import format_note
 from diffwalker.review.diff_cursor import DiffCursor, FileDiff, Layout
 from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.review.state import Help, NoteEditor, NoteList, Palette, Prompt, ReviewState
+from diffwalker.review.palette import Palette
+from diffwalker.review.state import Help, NoteEditor, NoteList, Prompt, ReviewState
 from diffwalker.tui import theme
 from diffwalker.tui.canvas import Painter
 from diffwalker.tui.cells import width
@@ -62,7 +63,8 @@ def test_text_stays_text(old, new, name, words, cells, rows, variant):
     for row in file.rows:
         file.loaded.words.find(row)
     editor = NoteEditor(Draft("d", target, words, name))
-    state.overlay = [None, editor, Prompt("search", words), Help(), NoteList(), Palette(words[:1])][variant % 6]
+    palette = Palette(list(Keymap({}).actions.values()), words[:1])
+    state.overlay = [None, editor, Prompt("search", words), Help(), NoteList(), palette][variant % 6]
     urwid.set_encoding("utf-8")
     screen = ReviewScreen(SimpleNamespace(state=state, keymap=Keymap({})), Painter())
 
@@ -93,7 +95,7 @@ def test_random_keys_and_clicks_never_end_the_pane(repo, walk):
     screen = walk(quiet_window_ms=20)
     scripts = ["seq 40 > a.py", "mkdir d; for n in $(seq 25); do echo $n > d/$n.py; done", "mv a.py c.py; : > e.py"]
     scripts += ["printf '\\0' > x.bin; ln -s b.py l", "seq 5 60 > c.py; rm b.py", "rm -r d"]
-    for script in scripts * 2:
+    for number, script in enumerate(scripts * 2):
         known = len(repo.changes())
         repo.shell(f"({script}) || true; echo $RANDOM >> beat.py")
         repo.changes(known + 1)
@@ -101,8 +103,8 @@ def test_random_keys_and_clicks_never_end_the_pane(repo, walk):
             screen.press(chance.choice(keys))
             if chance.random() < 0.2:
                 screen.mouse(chance.choice([0, 32, 64, 65]), (chance.randrange(120), chance.randrange(30)))
+        # The pane must catch up after each round, or a slow machine would still be busy when the last wait ends.
+        screen.press("ctrl l", "esc", "ctrl l", "esc", "ctrl l").type(f"/end {number}\r")
+        screen.sees(f"/end {number} no match")
         screen.resize(chance.choice([40, 99, 120]), chance.choice([6, 15, 30]))
-    screen.resize(120, 30).press("ctrl l", "esc", "ctrl l", "esc", "ctrl l").type("/the end\r").sees(
-        "/the end no match"
-    )
     screen.quit()

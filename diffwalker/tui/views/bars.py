@@ -1,6 +1,6 @@
 """The rows around the panes: header, banner, status bar and key hints."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise, starmap
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from diffwalker.model.status import SessionStatus
 from diffwalker.review.feed_list import Baseline
 from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
-from diffwalker.review.state import VIEWS, Help, NoteEditor, NoteList, Palette, Preview, ReviewState, View
+from diffwalker.review.palette import Palette
+from diffwalker.review.state import VIEWS, Help, NoteEditor, NoteList, Preview, ReviewState, View
 from diffwalker.text import byte_size, count
 from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
@@ -19,6 +20,13 @@ from diffwalker.tui.views.flags import flag_count
 from diffwalker.tui.views.lists import counts_line
 from diffwalker.tui.views.story import agent_fact, last_test_fact
 
+Hint = tuple[str, str]  # The names of some actions, and a word for them.
+
+_NOT_IN_ARCHIVES = {
+    *("annotate", "explain", "note_flag", "dismiss_flag", "send_review", "reply", "resolve"),
+    *("restore", "board"),
+}
+_CLOSING_HINTS = (("palette", "actions"), ("help", "help"))
 _OVERLAY_NAMES: dict[type, str] = {Help: "help", NoteList: "notes", Preview: "preview", Palette: "actions"}
 _STOPS = {
     "killed": "The writer is gone. Taking over…",
@@ -169,11 +177,25 @@ def _facts(state: ReviewState, status: SessionStatus, now: float) -> Line:
 
 def hints(state: ReviewState, keymap: Keymap, cells: int) -> Line:
     """The keys that matter here, for as long as they fit."""
-    closing = [] if state.overlay else _hint(keymap, "palette", "actions") + _hint(keymap, "help", "help")
+    if isinstance(state.overlay, Palette):
+        return palette_hints(keymap, cells)
+    if state.overlay:
+        return hint_line(_overlay_hints(state), keymap, cells, closing_hints=())
+    return hint_line(_pane_hints(state), keymap, cells)
+
+
+def palette_hints(keymap: Keymap, cells: int) -> Line:
+    own: Line = [("text!", " ↑/↓"), ("dim", " choose "), ("text!", " enter"), ("dim", " run ")]
+    return fit(own + _hint(keymap, "live", "close"), cells)
+
+
+def hint_line(
+    wanted: Iterable[Hint], keymap: Keymap, cells: int, closing_hints: Iterable[Hint] = _CLOSING_HINTS
+) -> Line:
+    """As many of the wanted hints as fit before the closing ones."""
+    closing = [piece for actions, word in closing_hints for piece in _hint(keymap, actions, word)]
     line: Line = []
-    if isinstance(state.overlay, Palette):  # These two keys are the palette's own, and cannot be remapped.
-        line = [("text!", " ↑/↓"), ("dim", " choose "), ("text!", " enter"), ("dim", " run ")]
-    for actions, word in _overlay_hints(state) if state.overlay else _pane_hints(state):
+    for actions, word in wanted:
         hint = _hint(keymap, actions, word)
         if line_width(line + hint + closing) > cells:
             break
@@ -185,13 +207,12 @@ def _hint(keymap: Keymap, actions: str, word: str) -> Line:
     return [("text!", " " + "/".join(map(keymap.label, actions.split()))), ("dim", f" {word} ")]
 
 
-def _overlay_hints(state: ReviewState) -> list[tuple[str, str]]:
-    """Each hint is the names of its actions, and a word for them."""
+def _overlay_hints(state: ReviewState) -> list[Hint]:
     match state.overlay:
         case NoteEditor():
             sending = [("send", "send now"), ("live", "keep as draft"), ("suggest", "suggest")]
             return [*sending, ("recipient", "recipient"), ("discard", "discard")]
-        case Palette():
+        case NoteList() if not state.notes:
             return [("live", "close")]
         case NoteList():
             threads = [("reply", "reply"), ("resolve", "resolve"), ("since_note", "since"), ("withdraw", "withdraw")]
@@ -206,9 +227,36 @@ def _overlay_hints(state: ReviewState) -> list[tuple[str, str]]:
     return [("up down", "scroll"), ("live", "close")]
 
 
-def _pane_hints(state: ReviewState) -> Iterator[tuple[str, str]]:
+def _pane_hints(state: ReviewState) -> Iterator[Hint]:
+    """The most useful come first, since a narrow pane drops the last."""
+    hints = _hints_for_nothing(state) if state.item is None else _hints_for_item(state)
+    is_archive = state.status is not None and state.status.writer is None
+    return (hint for hint in hints if not (is_archive and hint[0] in _NOT_IN_ARCHIVES))
+
+
+def _hints_for_nothing(state: ReviewState) -> Iterator[Hint]:
+    if state.filter:
+        yield "live", "clear the filter"
+    if not state.in_feed:
+        yield "changes", "all changes"
+    if state.flags.open:
+        yield "next_flag", "flag"
+    if state.drafts:
+        yield "send_review", "send drafts"
+    if any(note.is_open for note in state.sent_notes):
+        yield "next_thread", "thread"
+    if state.scope.view == "turn":
+        yield "previous_turn next_turn", "turn"
+    yield from [("board", "board"), ("quit", "quit")]
+
+
+def _hints_for_item(state: ReviewState) -> Iterator[Hint]:
     item = state.item
     yield "up down", "move"
+    if state.scope.view == "unreviewed":
+        yield "reviewed", "reviewed"
+    if state.is_from_board:
+        yield "board", "board"
     if state.modes.mode != "follow":
         yield "live", "live"
     elif state.modes.has_anchor:
@@ -232,8 +280,8 @@ def _pane_hints(state: ReviewState) -> Iterator[tuple[str, str]]:
         yield "fold", "close" if item.is_open else "open"
     if not isinstance(item, Baseline):
         yield "annotate", "note"
-    yield ("mark", "mark") if state.in_diff else ("pane", "diff")
-    if not state.in_feed:
+    yield ("mark", "select") if state.in_diff else ("pane", "diff")
+    if state.scope.view in ("turn", "session"):
         yield "reviewed", "reviewed"
     if not isinstance(item, Baseline) and all(flag.kind != "lost-work" for flag in flags):
         yield "restore", "undo"
@@ -244,4 +292,6 @@ def _pane_hints(state: ReviewState) -> Iterator[tuple[str, str]]:
         yield from [("pane", "list"), ("previous_hunk next_hunk", "hunk")]
     yield "earlier later", "version" if state.in_feed else "rewind"
     yield from [("hold", "hold"), ("search", "search"), ("explain", "ask why"), ("notes", "notes")]
-    yield from [("board", "board"), ("quit", "quit")]
+    if not state.is_from_board:
+        yield "board", "board"
+    yield "quit", "quit"

@@ -11,7 +11,8 @@ from urwid.command_map import Command
 from diffwalker.model.notes import Draft, Note, Target
 from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, FileDiff
 from diffwalker.review.keys import Keymap
-from diffwalker.review.state import Help, NoteEditor, NoteList, Overlay, Palette, Preview, Prompt, ReviewState
+from diffwalker.review.palette import Palette
+from diffwalker.review.state import Help, NoteEditor, NoteList, Overlay, Preview, Prompt, ReviewState
 from diffwalker.text import UNSAFE, mark_for
 from diffwalker.tui.canvas import Painted, Painter
 from diffwalker.tui.cells import Line, fit, rule, spread, tail, wrapped
@@ -20,12 +21,16 @@ from diffwalker.tui.views import notes
 from diffwalker.tui.views.diff import DiffView
 from diffwalker.tui.views.keys import help_lines, palette_lines
 
+# The palette's own keys for moving, which cannot be remapped, and the rows that each moves by.
+PALETTE_STEPS = {"up": -1, "ctrl p": -1, "shift tab": -1, "down": 1, "ctrl n": 1, "tab": 1}
+EDITING_META_KEYS = ("meta b", "meta f", "meta d", "meta backspace", "meta z", "meta y")
+
 _PALETTE_ROWS = 12
 _QUOTE_ROLES = {"+": "added", "-": "removed"}
 _PREVIEW_ROWS = 200
 _UNDO_STEPS = 200
 _SMALL_BODY_LINES = 14
-_PROMPTS = {"search": " /", "filter": " filter (paths, !not, @agent): ", "summary": " summary, or just Enter: "}
+_PROMPTS = {"search": " /", "filter": " filter (paths, !not, @agent): ", "summary": " send {} · summary, if any: "}
 _LIST_KEYS = {
     "up": "up",
     "down": "down",
@@ -142,7 +147,7 @@ class _NoteEditorView(TextOverlay):
 
 class _PromptView(TextOverlay):
     def __init__(self, prompt: Prompt, painter: Painter) -> None:
-        caption = (painter.attribute("accent!"), _PROMPTS[prompt.purpose])
+        caption = (painter.attribute("accent!"), _PROMPTS[prompt.purpose].format(prompt.about))
         super().__init__(prompt, _TextBox(painter.utf8, caption=caption, edit_text=prompt.text, wrap="clip"), 0)
 
     def place(self, frame: Frame) -> None:
@@ -152,7 +157,7 @@ class _PromptView(TextOverlay):
         return urwid.Filler(self._box)
 
 
-class _PaletteView(TextOverlay):
+class PaletteView(TextOverlay):
     """A line to type in, above the actions that match it."""
 
     def __init__(self, palette: Palette, keymap: Keymap, painter: Painter) -> None:
@@ -162,9 +167,13 @@ class _PaletteView(TextOverlay):
         self._painter = painter
 
     def place(self, frame: Frame) -> None:
-        self._columns, self._lines = frame.columns, min(_PALETTE_ROWS + 2, frame.body_lines)
-        self._top = frame.body_top + frame.body_lines - self._lines
+        self.place_in(frame.body_top, frame.body_lines, frame.columns)
         frame.cover(self._lines)
+
+    def place_in(self, top: int, lines: int, columns: int) -> None:
+        """Take the bottom of the lines between a screen's bars."""
+        self._columns, self._lines = columns, min(_PALETTE_ROWS + 2, lines)
+        self._top = top + lines - self._lines
 
     def _widget(self) -> urwid.Widget:
         if self._lines < 3:
@@ -208,8 +217,9 @@ class _ScrollingView(OverlayView):
 class _NoteListView(OverlayView):
     """The notes in the upper half, and all of the selected one below them."""
 
-    def __init__(self, overlay: NoteList, state: ReviewState, painter: Painter) -> None:
+    def __init__(self, overlay: NoteList, state: ReviewState, keymap: Keymap, painter: Painter) -> None:
         super().__init__(overlay)
+        self._keymap = keymap
         self._note_list = overlay
         self._state = state
         self._painter = painter
@@ -232,7 +242,8 @@ class _NoteListView(OverlayView):
         state, painter = self._state, self._painter
         title = Painted(painter, lambda columns: [rule([("text!", " Notes ")], columns)])
         if not state.notes:
-            nothing = Painted(painter, lambda columns: [fit([("dim", " There are no notes yet.")], columns)])
+            words = f" There are no notes yet. On a change, {self._keymap.label('annotate')} writes one."
+            nothing = Painted(painter, lambda columns: [fit([("dim", words)], columns)])
             return urwid.ListBox([title, nothing])
         if len(self._rows) != len(state.notes):
             self._rows[:] = [Painted(painter, partial(self._row, index), True) for index in range(len(state.notes))]
@@ -278,7 +289,7 @@ def view_of(overlay: Overlay, state: ReviewState, keymap: Keymap, painter: Paint
         case Prompt():
             return _PromptView(overlay, painter)
         case Palette():
-            return _PaletteView(overlay, keymap, painter)
+            return PaletteView(overlay, keymap, painter)
         case Help():
             return _ScrollingView(overlay, "Keys", [partial(help_lines, keymap)], painter)
         case Preview():
@@ -286,7 +297,7 @@ def view_of(overlay: Overlay, state: ReviewState, keymap: Keymap, painter: Paint
             blocks = [partial(_preview_heading, overlay), *files, partial(_preview_rest, overlay)]
             return _ScrollingView(overlay, overlay.title, [*blocks], painter)
         case NoteList():
-            return _NoteListView(overlay, state, painter)
+            return _NoteListView(overlay, state, keymap, painter)
 
 
 def _about(editor: NoteEditor, columns: int) -> Line:
