@@ -14,7 +14,7 @@ from diffwalker.errors import WalkError
 from diffwalker.review.keys import Keymap
 from diffwalker.session.archive import open_archive
 from diffwalker.session.events import Event, Notice
-from diffwalker.session.live import LiveWorkspace
+from diffwalker.session.live import LiveWorkspace, Work
 from diffwalker.session.locate import Launch, real_path
 from diffwalker.session.start import start_session
 
@@ -87,10 +87,12 @@ async def _board(launch: Launch, settings: Settings, keymap: Keymap, server: "We
 
     with closing(launch.handle(settings)) as handle:
         app, notices = App(settings, keymap, server.url if server else None), []
+        works: list[Work] = []
         if server:
             notices.append(_invite(server))
+            works.append(lambda session: server.show(session, app.live_board))
         try:
-            await app.run_board(handle, notices, works=[server.show] if server else [])
+            await app.run_board(handle, notices, works)
         finally:
             for line in app.parting_words:
                 print_if_possible(line)

@@ -80,6 +80,11 @@ class Turn(NamedTuple):
     title: str = ""
     number: int | None = None
 
+    @property
+    def is_by_operator(self) -> bool:
+        """Whether it is an undo or a redo. The author of a commit and a holder of the stick are people too."""
+        return self.key.startswith("prompt:") and is_person(self.agent)
+
 
 class Attribution(NamedTuple):
     """Who is credited with a change, and how we know."""

@@ -92,6 +92,10 @@ class Story:
             if story := await self.turn(number):
                 yield story
 
+    async def commits(self) -> list[StoryEntry]:
+        """The commits that were made during the session, oldest first."""
+        return await entries_where(self._connection, f"entry_kind = 'commit' {_OLDEST_FIRST}")
+
     async def unrecorded_writes(self) -> list[StoryEntry]:
         """Each time that an agent's tool wrote an ignored file or one outside the workspace, oldest first."""
         return await entries_where(self._connection, f"entry_kind = 'write' {_OLDEST_FIRST}")
@@ -163,7 +167,7 @@ class Story:
         answers = [entry.text for entry in entries if entry.kind == "answer"]
         return TurnStory(
             turn=turn,
-            agent_name=names[turn.agent or ""],
+            agent_name="you" if turn.is_by_operator else names[turn.agent or ""],
             at=min([*(entry.at for entry in entries), *(from_iso(file["first_at"]) for file in files)]),
             prompt=prompts[0] if prompts else turn.title or None,
             answer=answers[-1] if answers else None,

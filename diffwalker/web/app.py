@@ -30,12 +30,13 @@ _STATIC_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/sv
 _Endpoint = Callable[[Request], Awaitable[Response]]
 
 _PAGES: dict[str, Callable[[pages.Visit], Awaitable[Response]]] = {
-    "/": pages.scope,
+    "/": pages.start,
     **{f"/{view}": pages.scope for view in VIEWS},
     "/file/{seq}": pages.file,
     "/notes": pages.notes,
     "/notes/{id}": pages.since_note,
     "/flags": pages.flags,
+    "/next-flag/{view}": pages.flag_after,
     "/board": pages.board,
     "/undo": pages.undo,
     "/diff/{key}": pages.diff,

@@ -3,7 +3,7 @@
 import asyncio
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,10 +11,11 @@ from diffwalker.diffs.measure import Counts
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.timeline import END, Span
+from diffwalker.history.turn_feed import Row, TurnHeading, with_story
 from diffwalker.model.changes import Change, Turn
 from diffwalker.model.notes import Draft, Mark, Note
-from diffwalker.model.story import TurnStory
-from diffwalker.review.file_tree import tree_order
+from diffwalker.model.story import StoryEntry, TurnStory
+from diffwalker.review.file_tree import Grouping, Outline, tree_order
 from diffwalker.review.state import VIEWS, ReviewState, Scope
 from diffwalker.web.address import Address
 from diffwalker.web.findings import Finding
@@ -55,9 +56,10 @@ class Listing:
     found: Found | None = None
     story: TurnStory | None = None
     turns_beside: tuple[Turn | None, Turn | None] = (None, None)
+    order: str = ""  # The key of the files that are listed first.
     size: int = 0  # This and what follows are of the whole scope.
     reviewed: int = 0
-    total: Counts = (0, 0)
+    total: Counts | None = None  # None while lines are being counted.
 
     @property
     def sections(self) -> list[Section]:
@@ -78,6 +80,8 @@ async def deltas_of(served: Served, address: Address, scope: Scope) -> list[Delt
     """All the files of a changeset that pass the filter, in the order of a tree."""
     if scope.view == "turn" and scope.turn is None:
         return []
+    if scope.turn is not None and (story := await served.session.story.turn(scope.turn)) and not story.files:
+        return []
     span = Span(address.since, scope.until, scope.turn, unreviewed=scope.view == "unreviewed")
     return sorted(await served.session.changeset(span, address.wanted), key=lambda delta: tree_order(delta.path))
 
@@ -88,9 +92,9 @@ async def changes_of(served: Served, address: Address) -> AsyncIterator[list[Del
         yield [Delta.of(change) for change in page]
 
 
-async def list_scope(served: Served, address: Address, patience: float) -> Listing:
-    """The listing for an address. It waits at most `patience` seconds for folds and counts."""
-    listing = Listing(await scope_of(served, address))
+async def list_scope(served: Served, address: Address, patience: float, order: str | None = None) -> Listing:
+    """The listing for an address, in the `order` of an earlier one. Folds and counts get `patience` seconds."""
+    listing = Listing(await scope_of(served, address), order=order or "")
     if listing.scope.view == "changes":
         await _list_feed(served, address, listing, patience)
     else:
@@ -100,7 +104,7 @@ async def list_scope(served: Served, address: Address, patience: float) -> Listi
 
 async def _list_feed(served: Served, address: Address, listing: Listing, patience: float) -> None:
     timeline, at = served.session.timeline, address.at or END
-    items: Sequence[Change | Group]
+    items: Sequence[Row]
     if address.search:
         pages = changes_of(served, address)
         listing.found = await served.matches.find(pages, address.search, address.ignore_whitespace)
@@ -108,22 +112,29 @@ async def _list_feed(served: Served, address: Address, listing: Listing, patienc
         items = [delta.last for delta in _window(listing, listing.found.deltas, place, FEED_REACH)]
     else:
         page = await timeline.feed_around(at, FEED_REACH, address.wanted, frozenset())
-        items = page.entries
-        if items and page.has_newer:
-            listing.before = _seq(items[0])
-        if items and page.has_older:
-            listing.after = _seq(items[-1])
+        items = with_story(page.entries, await served.session.story.of_page(page, (), filtered=bool(address.wanted)))
+        if page.entries and page.has_newer:
+            listing.before = _seq(page.entries[0])
+        if page.entries and page.has_older:
+            listing.after = _seq(page.entries[-1])
     listing.size = await timeline.count(address.wanted, 0, END)
     deltas = [Delta.of(item) for item in items if isinstance(item, Change)]
     sections = {section.delta.last.seq: section for section in await sections_of(served, deltas, Scope(), patience)}
     stories: dict[int, TurnStory | None] = {}
-    newer_turn = None
+    tell, newer_turn = served.session.story.turn, None
     for item in items:
+        if isinstance(item, TurnHeading | StoryEntry):
+            # The other turns get their headings from their changes, and each heading tells how its turn ended.
+            if isinstance(item, TurnHeading) and not item.files and (story := await tell(item.number)):
+                listing.entries.append(story)
+                newer_turn = item.number
+            continue
         last = item if isinstance(item, Change) else await timeline.change(item.last)
         turn = last.attribution.turn.number if last.attribution.turn else None
-        if turn is not None and turn != newer_turn:
+        is_undo_row = isinstance(item, Group) and item.title is not None and item.author.is_operator
+        if turn is not None and turn != newer_turn and not is_undo_row:
             if turn not in stories:
-                stories[turn] = await served.session.story.turn(turn)
+                stories[turn] = await tell(turn)
             if story := stories[turn]:
                 listing.entries.append(story)
         newer_turn = turn
@@ -135,12 +146,17 @@ async def _list_files(served: Served, address: Address, listing: Listing, patien
     timeline, findings = served.session.timeline, served.findings
     deltas = await deltas_of(served, address, listing.scope)
     findings.ask_for_counts(deltas)
+    order_of: Callable[[str], str] = tree_order
+    if listing.scope.view == "unreviewed":
+        listing.order, first = served.flagged_first(deltas, listing.order)
+        order_of = Outline((), grouping=Grouping(first)).order
+        deltas = sorted(deltas, key=lambda delta: order_of(delta.path))
     if address.search:
         listing.found = await served.matches.find(one_page(deltas), address.search, address.ignore_whitespace)
         deltas = listing.found.deltas
     place = 0
     if change := await timeline.find(address.at):
-        place = bisect_left(deltas, tree_order(change.path), key=lambda delta: tree_order(delta.path))
+        place = bisect_left(deltas, order_of(change.path), key=lambda delta: order_of(delta.path))
     sections = await sections_of(served, _window(listing, deltas, place, FILES_REACH), listing.scope, patience)
     listing.entries = list(sections)
     if change and deltas:
@@ -156,7 +172,8 @@ async def _list_files(served: Served, address: Address, listing: Listing, patien
     state = await _state(served, listing.scope)
     counts = [each for delta in deltas if (each := findings.counts(delta))]
     listing.size, listing.reviewed = len(deltas), sum(map(state.is_reviewed, deltas))
-    listing.total = sum(added for added, _ in counts), sum(removed for _, removed in counts)
+    if all(map(findings.is_counted, deltas)):
+        listing.total = sum(added for added, _ in counts), sum(removed for _, removed in counts)
 
 
 async def sections_of(served: Served, deltas: Sequence[Delta], scope: Scope, patience: float) -> list[Section]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 from diffwalker.errors import UsageError, WalkError
 from diffwalker.history.changeset import Delta
@@ -21,6 +21,7 @@ from diffwalker.web.diff import SIDES, DrawnDiff, draw, image_of
 from diffwalker.web.findings import Finding
 from diffwalker.web.keys import key_table
 from diffwalker.web.listing import Listing, Section, list_scope, scope_of, sections_of
+from diffwalker.web.next_flag import next_flag
 from diffwalker.web.rendering import render
 from diffwalker.web.rows import ROWS_AT_ONCE, LineKey, View
 from diffwalker.web.site import Served, Site, flag_key
@@ -62,6 +63,7 @@ class Visit:
             "agents": await self.session.story.agents(),
             "last_test": await self.session.story.last_test(),
             "flag_count": len(findings.index.open),
+            "needing": self.served.needing,
         }
         notes = await self.notes()
         return HTMLResponse(await asyncio.to_thread(render, template, **frame | notes | context))
@@ -120,12 +122,19 @@ class Visit:
         return View(None if "whole" in query else view.context, view.split, opened, most_rows)
 
 
+async def start(visit: Visit) -> Response:
+    """The board if this process keeps one, and otherwise the feed."""
+    if visit.served.live_board and not visit.is_refresh:
+        return RedirectResponse("/board", status_code=303)
+    return await scope(visit)
+
+
 async def scope(visit: Visit) -> Response:
     served, address = visit.served, visit.address
     timeline, problem = visit.session.timeline, None
     last_seq = await timeline.last_seq()
     try:
-        listing = await list_scope(served, address, visit.patience)
+        listing = await list_scope(served, address, visit.patience, visit.request.headers.get("x-order"))
     except WalkError as error:
         if not address.search:
             raise
@@ -175,8 +184,17 @@ async def flags(visit: Visit) -> Response:
     return await visit.page("flags.html", findings=findings, flag_key=flag_key, most=_MOST_FLAGS)
 
 
+async def flag_after(visit: Visit) -> Response:
+    """The next flag for a page of some view, as JSON."""
+    request = visit.request
+    address = visit.address._replace(path=f"/{request.path_params['view']}")
+    return JSONResponse((await next_flag(visit.served, address, request.query_params.get("after", "")))._asdict())
+
+
 async def board(visit: Visit) -> Response:
-    return await visit.page("board.html", rows=await visit.served.board())
+    rows = await visit.served.board()
+    names, needing = {row.workspace: row.name for row in rows}, sum(row.needs_you for row in rows)
+    return await visit.page("board.html", rows=rows, row_names=names, needing=needing)
 
 
 async def undo(visit: Visit) -> Response:

@@ -8,7 +8,7 @@ import socket
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import cast
+from typing import TYPE_CHECKING, cast
 from urllib.parse import urlsplit
 
 import segno
@@ -21,6 +21,9 @@ from diffwalker.session.session import Session
 from diffwalker.web.app import build_app
 from diffwalker.web.guards import Access, Guards
 from diffwalker.web.site import Site
+
+if TYPE_CHECKING:
+    from diffwalker.session.live_board import LiveBoard
 
 MOST_CONNECTIONS = 64
 
@@ -37,9 +40,9 @@ class WebServer:
         self.url = f"{origin}/?token={access.token}"
         self.public_url = f"{public_origin}/?token={access.token}" if public_origin else None
 
-    async def show(self, session: Session) -> None:
-        """Serve a session until cancelled."""
-        await self._site.show(session)
+    async def show(self, session: Session, board: "LiveBoard | None" = None) -> None:
+        """Serve a session until cancelled. `board` is the one that this process keeps, if it keeps one."""
+        await self._site.show(session, board)
 
     @property
     def warning(self) -> str | None:

@@ -5,9 +5,9 @@ import hashlib
 import logging
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from diffwalker.config import Settings
 from diffwalker.errors import WalkError
@@ -25,9 +25,13 @@ from diffwalker.tasks import CoalescingTask
 from diffwalker.web.findings import Findings
 from diffwalker.web.matches import Matches
 
+if TYPE_CHECKING:
+    from diffwalker.session.live_board import LiveBoard
+
 log = logging.getLogger(__name__)
 
 _MOST_SHOWN = 20_000
+_MOST_ORDERS = 100
 _BOARD_SECONDS = 2.0
 _OPENING_SECONDS = 5.0
 _PAGES_AT_ONCE = 3
@@ -72,7 +76,7 @@ class News:
 class Served:
     """One session, and what has been worked out for its pages."""
 
-    def __init__(self, session: Session, status: SessionStatus, news: News) -> None:
+    def __init__(self, session: Session, status: SessionStatus, news: News, live_board: "LiveBoard | None") -> None:
         self.session = session
         self.status = status
         self.findings = Findings(session, news.announce)
@@ -81,6 +85,9 @@ class Served:
         self.replaced_marks: dict[str, Mark] = {}  # By the last marking, to take it back.
         self._news = news
         self._shown: OrderedDict[str, Shown] = OrderedDict()
+        self._orders: OrderedDict[str, frozenset[str]] = OrderedDict()
+        self.live_board = live_board
+        self.needing = 0  # How many workspaces need the operator. Only a live board keeps this up.
         self._board: list[BoardRow] = []
         self._board_at = float("-inf")
         self._board_lock = asyncio.Lock()
@@ -100,8 +107,21 @@ class Served:
             raise OutOfDateError("That diff is out of date.", "Reload the page.")
         return self._shown[key]
 
+    def flagged_first(self, deltas: Sequence[Delta], key: str | None) -> tuple[str, frozenset[str]]:
+        """The paths to list first, and their key. A page that gives its key back keeps the order that it has."""
+        if key is None or key not in self._orders:
+            paths = frozenset(delta.path for delta in self.findings.index.flagged_among(deltas))
+            key = digest(sorted(paths))
+            self._orders[key] = paths
+        self._orders.move_to_end(key)
+        if len(self._orders) > _MOST_ORDERS:
+            self._orders.popitem(last=False)
+        return key, self._orders[key]
+
     async def board(self) -> list[BoardRow]:
-        """The board's rows. Reading them opens every workspace's session, so they are kept for a while."""
+        """The board's rows. With no live board, reading them opens every session, so they are kept for a while."""
+        if self.live_board:
+            return self.live_board.rows
         async with self._board_lock:
             if time.monotonic() > self._board_at + _BOARD_SECONDS:
                 self._board, self._board_at = await board_rows(self.session.handle), time.monotonic()
@@ -113,6 +133,8 @@ class Served:
             async with asyncio.TaskGroup() as group:
                 for task in (self._reading_status, *self.findings.tasks):
                     group.create_task(task.run(logging_failure))
+                if self.live_board:
+                    group.create_task(self._count_needs(self.live_board))
                 self._reading_status.request()
                 async for event in happenings:
                     if isinstance(event, events.ChangesAdded | events.ChangesRevised):
@@ -121,6 +143,14 @@ class Served:
                         self._reading_status.request()
                     elif not isinstance(event, events.Notice):
                         self._news.announce()
+
+    async def _count_needs(self, board: "LiveBoard") -> None:
+        with board.events.subscribed() as happenings:
+            while True:
+                before, self.needing = self.needing, sum(row.needs_you for row in board.rows)
+                if before != self.needing:
+                    self._news.announce()
+                await anext(happenings)
 
     async def _read_status(self) -> None:
         before, self.status = self.status, await self.session.status()
@@ -139,9 +169,9 @@ class Site:
         self._capacity = asyncio.Semaphore(_PAGES_AT_ONCE)
         self._requests = 0
 
-    async def show(self, session: Session) -> None:
+    async def show(self, session: Session, board: "LiveBoard | None" = None) -> None:
         """Serve a session until cancelled."""
-        self.current = Served(session, await session.status(), self.news)
+        self.current = Served(session, await session.status(), self.news, board)
         self._opened.set()
         self.news.announce()
         try:

@@ -1,6 +1,7 @@
 """The pages in headless Chromium. They are all in one file, so that they share one browser."""
 
 import base64
+import json
 import re
 
 import pytest
@@ -8,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.agents.players import Agent
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
+from tests.support.workspace import Workspace
 from tests.web.client import serve
 from tools.browser import find_browser, launch
 
@@ -18,6 +20,7 @@ pytestmark = [
 
 HOSTILE = "\"'><img src=x onerror=\"document.title='ran'\"></textarea><script>document.title='ran'</script>{{7*7}}"
 PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
+SKIPPED = "def test_a():\n    assert a()\n\n\n@pytest.mark.skip\ndef test_b():\n    assert b()\n"
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True, "color_scheme": "dark"}
 
 
@@ -304,3 +307,116 @@ def test_a_long_changeset_scrolls_from_end_to_end(repo, visit):
     wait_for(lambda: page.mouse.wheel(0, 3000) or last.count())
     leave_by(page, "g")
     expect(page.locator("section").first).to_have_attribute("aria-label", "many/000.txt")
+
+
+def test_the_flag_key_goes_round_the_open_flags(repo, visit):
+    web = serve(repo)
+    repo.edit("a.py", "plain\n")
+    for name in "xyz":
+        repo.edit(f"tests/test_{name}.py", SKIPPED.replace("_b", f"_{name}"))
+    web.sees("/flags", "In the workspace 3")
+    web.do("dismiss-flag", id=re.search(r'test_y.py.*?data-id="(\w+)"', web.get("/flags"), re.DOTALL)[1])
+    page = visit(web.url.replace("/?", "/session?"))
+    expect(page.locator("#help kbd[data-runs=next_flag]")).to_have_text("!")
+    for name in "xzx":
+        leave_by(page, "!")
+        expect(page.locator("#selection-place")).to_have_text(f"tests/test_{name}.py:5")
+        expect(page.locator(".line.selected")).to_be_in_viewport()
+        assert "/session" in page.url
+    leave_by(go(page, f"{web.origin}/changes"), "!")
+    expect(page).to_have_url(re.compile(r"/file/\d\?line=5"))
+    expect(page.locator(".line.selected")).to_contain_text("mark.skip")
+    assert json.loads(web.get("/next-flag/session"))["message"].startswith("Flag 1 of 2.")
+    assert json.loads(web.get("/next-flag/session?filter=!tests"))["message"].startswith("No flags here.")
+
+
+def test_unreviewed_opens_with_flagged_files_first_and_keeps_its_order(repo, visit):
+    web = serve(repo)
+    repo.edit("src/plain.py", "plain\n")
+    repo.edit("tests/test_x.py", SKIPPED)
+    web.sees("/flags", "In the workspace 1")
+    page = visit(web.url.replace("/?", "/unreviewed?"))
+    paths = page.locator("section .path")
+    expect(paths).to_have_text(["tests/test_x.py", "src/plain.py"])
+    repo.edit("tests/test_y.py", SKIPPED.replace("_b", "_y"))
+    expect(page.locator("#tab-flags .number")).to_have_text("2")
+    repo.edit("z.py", "last\n")
+    expect(paths).to_have_text(["tests/test_x.py", "src/plain.py", "tests/test_y.py", "z.py"])
+    page.reload()
+    expect(paths).to_have_text(["tests/test_x.py", "tests/test_y.py", "src/plain.py", "z.py"])
+    assert list(web.keys("/session")) == ["src/plain.py", "tests/test_x.py", "tests/test_y.py", "z.py"]
+
+
+def test_the_editor_does_not_cover_the_line_being_noted(repo, visit):
+    web = serve(repo)
+    repo.edit("long.py", numbered("value", 60))
+    page = visit(web.url.replace("/?", "/session?"), viewport={"width": 1280, "height": 800})
+    press(page, *"j" * 26)
+    expect(page.locator("#selection-place")).to_have_text("long.py:26")
+    press(page, "Enter")
+    expect(page.locator("#editor-text")).to_be_focused()
+    noted, dock = page.locator(".line.selected").bounding_box(), page.locator("#dock").bounding_box()
+    assert 0 < noted["y"] <= dock["y"] - noted["height"]
+
+
+def test_the_board_of_all_worktrees_comes_first_and_its_tab_counts_who_needs_you(repo, terminal, visit, tmp_path):
+    repo.git("worktree", "add", "-q", "-b", "feature", str(tmp_path / "folder"))
+    with Workspace(tmp_path / "folder") as other:
+        for workspace in (repo, other):
+            workspace.write("same.txt", "the same\n")
+        pane = terminal(repo, "--all", "--web").sees("2 workspaces", without=("starting", "baseline"))
+        page = visit(re.search(rb"http://\S+", pane.raw)[0].decode())
+        expect(page.locator("#tab-board")).to_have_attribute("aria-current", "page")
+        expect(page.locator("main")).to_contain_text("same.txt overlaps feature")
+        card = page.locator(".worktree", has_text="To open it, run this in a terminal")
+        card.get_by_text("Copy").click()
+        wait_for(lambda: page.evaluate("getSelection().toString().trim()") == f"diffwalker web {other.path}")
+
+        leave_by(page, "1")
+        repo.edit("a.py", "changed\n")
+        expect(line(page, "changed", ".added")).to_be_visible()
+        expect(page.locator("#tab-board")).to_have_text("Board")
+        agent = Agent("claude", other)
+        agent.send("PermissionRequest", **agent.shell("make deploy"))
+        expect(page.locator("#tab-board")).to_have_text("Board 1")
+        page.get_by_text("Mark all").click()  # The write key came through the redirect to the board.
+        expect(page.locator(".tick").first).to_have_attribute("aria-pressed", "true")
+
+
+def test_cancelling_a_review_keeps_its_drafts(repo, visit):
+    web = serve(repo)
+    repo.edit("a.py", "changed\n")
+    repo.run("annotate", 1, "-m", "Keep me", "--draft")
+    page = visit(web.url)
+    page.locator("#send-review").click()
+    page.locator("#editor").get_by_text("Cancel").click()
+    expect(page.locator("#editor")).to_be_hidden()
+    page.locator(".note.draft", has_text="Keep me").get_by_text("Edit").click()
+    expect(page.locator("#editor").get_by_text("Discard")).to_be_visible()
+
+
+def test_a_long_quotation_offers_its_rest(repo, visit):
+    web = serve(repo)
+    repo.edit("long.py", numbered("value", 20))
+    repo.run("annotate", 1, "--lines", "1-20", "-m", "All of this")
+    page = visit(web.url.replace("/?", "/notes?"))
+    expect(page.get_by_text("value_7 ")).to_be_visible()
+    expect(page.get_by_text("value_19 ")).to_be_hidden()
+    page.get_by_text("… more").click()
+    expect(page.get_by_text("value_19 ")).to_be_visible()
+
+
+def test_a_phone_shows_the_selected_line_number_and_that_a_draft_is_saved(repo, visit):
+    web = serve(repo)
+    repo.edit("src/a_package/with_a_rather/long_name.py", "first\nsecond\n")
+    page = visit(web.url, **PHONE)
+    line(page, "second").tap()
+    expect(page.locator("#selection-place")).to_contain_text(":2")
+    place, text = (page.locator(name).bounding_box() for name in ("#selection-place", "#selection-place bdi"))
+    assert text["width"] > place["width"]
+    assert text["x"] + text["width"] == pytest.approx(place["x"] + place["width"], abs=1)
+    page.locator("#selection").get_by_text("Note", exact=True).tap()
+    page.locator("#editor-text").fill("Why?")
+    expect(page.locator("#editor-state")).to_have_text("Draft saved")
+    for name in ("#editor-state", "#editor-title"):
+        assert page.locator(name).evaluate("(element) => element.scrollWidth <= element.clientWidth"), name

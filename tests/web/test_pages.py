@@ -65,6 +65,7 @@ def test_the_story_flags_folds_and_the_board(repo):
 
     web.do("dismiss-flag", id=re.search(r'data-id="(\w+)"', web.get("/flags"))[1])
     assert "Dismissed 1" in web.words("/flags") and "Test skipped" not in web.words("/turn")
+    assert repo.json("report")[0]["flags"] == []
 
 
 def test_an_attached_server_marks_only_what_was_listed_and_takes_over_from_a_dead_writer(repo):
@@ -167,3 +168,67 @@ def test_two_sessions_of_one_harness_are_told_apart_in_threads_reports_and_warni
     assert f"- Turn 2, `{name}`" in repo.run("report").out
     repo.run("report", "--html", "--to", tmp_path / "report.html")
     assert f"to {name}" in (tmp_path / "report.html").read_text()
+
+
+def test_an_undo_is_yours_on_screens_and_the_operators_in_reports_and_was_not_asked(repo, terminal, tmp_path):
+    web, agent = serve(repo), Agent("claude", repo)
+    agent.send("UserPromptSubmit", prompt="Change a")
+    agent.writes("a.py", "changed\n")
+    agent.answers("Done.")
+    repo.run("undo", 1)
+    web.sees("/changes", "1 file by you")
+    listed, _, feed = web.get("/changes").partition("<main>")
+    assert (listed.count("Undo change 1"), feed.count("Undo change 1")) == (1, 1)
+    assert "Turn 2 · you" in web.words("/turn") and "asked" not in web.get("/turn")
+    assert re.search(r"Turn 2 · you · .*\n  \* Undo change 1", repo.run("turns").out)
+    terminal(repo).sees("Undo change 1").press("2").sees("turn 2 you Undo")
+
+    asked, _, done = repo.run("report").out.partition("## What the operator did")
+    assert "Change a" in asked and "Undo" not in asked and "- Turn 2: `Undo change 1`" in done
+    repo.run("report", "--html", "--to", tmp_path / "report.html")
+    asked, _, done = (tmp_path / "report.html").read_text().partition("What the operator did")
+    assert "Change a" in asked and "Undo change" not in asked and "Turn 2 · the operator" in done
+
+
+def test_sending_and_replies_have_the_terminals_words(repo):
+    web, agent = serve(repo), Agent("claude", repo)
+    repo.edit("a.py", "unheard\n")
+    assert web.do("explain", key=web.keys("/session")["a.py"])["message"].startswith("Note saved. No agent")
+    agent.send("UserPromptSubmit", prompt="Change b")
+    agent.writes("b.py", "one\ntwo\n")
+    key = web.keys("/session")["b.py"]
+    assert web.do("explain", key=key)["message"] == "Sent to claude."
+    for number in (1, 2):
+        draft = web.do("open-draft", key=key, side="after", first=number, last=number)
+        web.do("save-draft", id=draft["id"], body="Why?")
+    assert web.do("send-review")["message"] == "Sent 2 notes as one review."
+    repo.run("reply", draft["id"], "Because.", "--agent", agent.id)
+    web.sees("/notes", "Replied b.py:2")
+    agent.send("PermissionRequest", **agent.shell("make deploy"))
+    web.sees("/board", "claude waiting for Bash")
+    web.sees("/board", "4 open threads")
+
+
+def test_a_total_is_whole_or_not_given(repo):
+    web = serve(repo)
+    repo.edit("once.txt", "1\n")
+    repo.edit("twice.txt", "1\n")
+    repo.edit("twice.txt", "1\n2\n")
+    impatient = web.request("GET", "/unreviewed", X_Refresh="1").text
+    summary = impatient.partition('id="summary"')[2].partition("</header>")[0]
+    assert "counting lines…" in summary or ">+3<" in summary
+    web.sees("/unreviewed", "2 files +3 −0")
+
+
+def test_a_turn_that_only_commits_is_in_the_feed(repo):
+    web, agent = serve(repo), Agent("claude", repo)
+    agent.send("UserPromptSubmit", prompt="Change a")
+    agent.writes("a.py", "changed\n")
+    agent.answers("Changed.")
+    agent.send("UserPromptSubmit", prompt="Commit it")
+    agent.runs("git commit -am Done", meanwhile=lambda: repo.git("commit", "-qam", "Done"))
+    agent.answers("Committed.")
+    web.sees("/changes", "Committed.")
+    assert re.search("Turn 2 · claude Commit it .*Committed. Turn 1 · claude Change a", web.words("/changes"))
+    assert "Commit it" not in web.words("/changes?filter=a.py")
+    assert "This turn changed no file" in web.words("/turn?turn=2")

@@ -10,6 +10,7 @@ import {
   firstInView,
   isInView,
   rememberPlace,
+  revealSelection,
   scrollToStop,
   stops,
 } from "./place.js";
@@ -23,10 +24,14 @@ import {
   selectedSection,
   toggleExtending,
 } from "./selection.js";
-import { Refusal, post, say } from "./server.js";
+import { Refusal, get, post, say } from "./server.js";
 
 const USUAL_CONTEXT = 3;
 const CONTEXTS = [0, USUAL_CONTEXT, 10, 25, 100];
+
+// In the tab's storage: the flag that was gone to last, and what to say on the page that shows it.
+const LAST_FLAG = "diffwalker-last-flag";
+const FLAG_WORDS = "diffwalker-flag-words";
 
 const query = () => new URLSearchParams(location.search);
 const click = (id) => document.getElementById(id)?.click();
@@ -151,6 +156,26 @@ function nextThread() {
   else click("tab-notes");
 }
 
+async function nextFlag() {
+  const asked = { after: sessionStorage.getItem(LAST_FLAG), turn: doc.dataset.turn ?? null };
+  const { id, url, message } = JSON.parse(await get(addressWith(asked, `/next-flag/${doc.dataset.view ?? "changes"}`)));
+  if (id) sessionStorage.setItem(LAST_FLAG, id);
+  if (!url) return say(message);
+  sessionStorage.setItem(FLAG_WORDS, message);
+  location.assign(url);
+}
+
+/** If this page was opened to show a flag, open its file and say which flag it is. */
+export async function arriveAtFlag() {
+  const words = sessionStorage.getItem(FLAG_WORDS);
+  sessionStorage.removeItem(FLAG_WORDS);
+  const section = document.getElementById(doc.dataset.opensAt);
+  if (!words || !section) return;
+  choose(section);
+  await setClosed(section, false);
+  say(words);
+}
+
 async function escape() {
   if (editor.isEditing()) await editor.keepDraft();
   else if (!clearSelection()) await goLive();
@@ -158,7 +183,7 @@ async function escape() {
 
 async function annotate(about) {
   await editor.openEditor(about);
-  [...doc.querySelectorAll(".line.selected")].at(-1)?.scrollIntoView({ block: "nearest" });
+  revealSelection();
 }
 
 export const ACTIONS = {
@@ -221,7 +246,7 @@ export const ACTIONS = {
   mark_all: markAll,
   unmark: () => post("take-back-mark"),
 
-  mark: async () => say((await toggleExtending()) ? "Move to the other end of the range." : ""),
+  mark: async () => say((await toggleExtending()) ? "Move to the other end of the selection." : ""),
   clear: clearSelection,
   annotate: () => annotate(subject()),
   annotate_file(button) {
@@ -242,6 +267,7 @@ export const ACTIONS = {
   resolve: () => post(threadOf().matches(".resolved") ? "reopen" : "resolve", { id: noteOf() }),
   since_note: () => location.assign(`/notes/${noteOf()}`),
   next_thread: nextThread,
+  next_flag: nextFlag,
   send_review: editor.openReview,
   async keep() {
     await editor.keepDraft();
@@ -252,8 +278,8 @@ export const ACTIONS = {
   async send() {
     if (await editor.send()) clearSelection();
   },
-  async copy() {
-    const command = document.getElementById("command");
+  async copy(button) {
+    const command = button.parentElement.querySelector("code");
     getSelection().selectAllChildren(command);
     // Only a secure page has a clipboard. On another, the command is left selected.
     await navigator.clipboard?.writeText(command.textContent).then(() => say("Copied."));
