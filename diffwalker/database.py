@@ -46,6 +46,11 @@ def result_code(error: sqlite3.Error) -> int | None:
     return None if extended is None else extended & 0xFF
 
 
+def is_damage(error: sqlite3.Error) -> bool:
+    """Whether the content is at fault, as when our own checks raise. A busy, full or unreachable database is not."""
+    return result_code(error) in (None, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
 def uri(path: str, mode: str) -> str:
     """An address that opens `path` as `ro` or `rw` and never creates it."""
     escaped = "".join(

@@ -25,7 +25,7 @@ from diffwalker.recorder.projection import Projection
 from diffwalker.session.handle import WorkspaceHandle
 from diffwalker.session.session import ArchiveOrigin, NoSessionError, Session
 from diffwalker.store import archive
-from diffwalker.store.blobs import BODIES_PATH, UNREADABLE, Blobs, flush
+from diffwalker.store.blobs import BODIES_PATH, UNREADABLE, Blobs, UnreachableBodyError, flush
 from diffwalker.store.directory import Store, check_journal, check_ownership, reporting_damage, workspace_key
 from diffwalker.store.forgetting import stored_versions
 from diffwalker.store.journal import Journal
@@ -119,7 +119,7 @@ class _Archiving:
                 label, files = self._contents(Store(scratch))
                 archive.write(partial / "archive", label, files, self._progress)
                 written = _put_in_place(handle, partial / "archive", wanted)
-        except (*UNREADABLE, archive.BadArchiveError) as error:
+        except (*UNREADABLE, UnreachableBodyError, archive.BadArchiveError) as error:
             cause = in_words(error).cause
             raise WalkError(
                 f"Could not write the archive {wanted}, so nothing was reset. {cause}",
@@ -163,6 +163,8 @@ class _Archiving:
                 try:
                     if _holds_credential(blobs.read_by_hash(sha256)):
                         with_secrets.add(sha256)
+                except UnreachableBodyError:
+                    raise  # A raw copy cannot be opened, and a reset would follow it.
                 except WalkError as error:
                     log.warning("The archive will be a raw copy: %s", error)
                     damaged = True

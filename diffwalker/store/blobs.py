@@ -18,7 +18,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from diffwalker.database import Transaction, connect, format_of, open_existing
+from diffwalker.database import Transaction, connect, format_of, is_damage, open_existing
 from diffwalker.errors import WalkError
 from diffwalker.model.changes import Version
 from diffwalker.store.packing import LONGEST_CHAIN, DamagedBodyError, Packed, pack, unpack
@@ -56,6 +56,10 @@ _REMEMBERED_BYTES = 4 * 1024 * 1024
 UNREADABLE = (DamagedBodyError, OSError, sqlite3.Error)
 
 
+class UnreachableBodyError(WalkError):
+    """A body could not be read just now. It may well be whole."""
+
+
 def blob_name(sha256: str) -> str:
     """Where a loose body is, below the `blobs` folder."""
     return f"{sha256[:2]}/{sha256}"
@@ -80,14 +84,12 @@ class Blobs:
         try:
             return self.body(sha256)
         except UNREADABLE as error:
-            fault = f"cannot be read: {error}"
+            subject, remedy = f"The stored copy of version {sha256[:12]}", "`diffwalker doctor` checks the store."
             if isinstance(error, FileNotFoundError):
-                fault = "is missing"
-            elif isinstance(error, DamagedBodyError):
-                fault = "is damaged"
-            raise WalkError(
-                f"The stored copy of version {sha256[:12]} {fault}.", "`diffwalker doctor` checks the store."
-            ) from error
+                raise WalkError(f"{subject} is missing.", remedy) from error
+            if isinstance(error, DamagedBodyError) or (isinstance(error, sqlite3.Error) and is_damage(error)):
+                raise WalkError(f"{subject} is damaged.", remedy) from error
+            raise UnreachableBodyError(f"{subject} cannot be read: {error}.", remedy) from error
 
     def body(self, sha256: str) -> bytes:
         """Like `read_by_hash`, but it raises one of `UNREADABLE`."""

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from diffwalker import schema
-from diffwalker.database import connect, format_of, open_existing, result_code, storable, uri
+from diffwalker.database import connect, format_of, is_damage, open_existing, result_code, storable, uri
 from diffwalker.errors import CorruptStoreError, NewerFormatError, WalkError
 from diffwalker.locks import FileLock, FolderLock
 from diffwalker.model.status import RoomState
@@ -224,17 +224,12 @@ def reporting_damage(store: Store) -> Iterator[None]:
     try:
         yield
     except (sqlite3.DatabaseError, ValueError, TypeError) as error:
-        if isinstance(error, sqlite3.DatabaseError) and not _is_damage(error):
+        if isinstance(error, sqlite3.DatabaseError) and not is_damage(error):
             raise
         raise CorruptStoreError(
             f"The journal {store.journal} is corrupt ({error}).",
             "`walk --archive FILE` keeps a raw copy and starts afresh; plain `walk` sets it aside.",
         ) from error
-
-
-def _is_damage(error: sqlite3.DatabaseError) -> bool:
-    """Whether the content is at fault, as when our own checks raise. A busy, full or unreachable database is not."""
-    return result_code(error) in (None, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 def create(store: Store, workspace: Path, room: RoomState) -> Identity:

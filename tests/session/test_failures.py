@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from diffwalker.session.logs import log_path
+from diffwalker.store.blobs import BODIES_PATH
 from diffwalker.store.directory import default_store
 from diffwalker.store.registry import registry_path
 from tests.session.crashes import check_store, heads, on_disk
@@ -147,6 +148,23 @@ def test_resume_gives_up_a_corrupt_journal_once_it_is_forced_or_archived(repo, t
         with tarfile.open(archive) as tar:
             assert "raw copy" in out and b'"raw": true' in tar.extractfile("archive.json").read()
             assert all(tar.extractfile(name).read() == body for name, body in before.items())
+
+
+def test_bodies_that_cannot_be_opened_just_now_are_not_archived_as_damaged(repo, tmp_path):
+    writer = repo.watch()
+    repo.edit("a.py", "whole\n")
+    writer.terminate()
+    writer.wait()
+    session, archive = repo.session_id(), tmp_path / "kept.tar.gz"
+    obstacle = repo.store.path / f"{BODIES_PATH}-wal"
+    execute(repo.store.path / BODIES_PATH, "PRAGMA wal_checkpoint")
+    obstacle.mkdir()
+
+    refused = repo.run("watch", "start", "--archive", archive, expect=1)
+    assert "nothing was reset" in refused.err and not archive.exists() and repo.session_id() == session
+
+    obstacle.rmdir()
+    assert "raw copy" not in repo.run("watch", "archive", "--to", archive).out
 
 
 @pytest.mark.parametrize("damage", ["missing", "corrupt"])
