@@ -107,6 +107,14 @@ def format_of(connection: sqlite3.Connection, path: str, migrations: tuple[str, 
     return version
 
 
+def quick_check(connection: sqlite3.Connection) -> None:
+    """Read every page of a database, and raise if SQLite finds one damaged."""
+    connection.execute("PRAGMA cache_size = -1000")
+    ((verdict,),) = connection.execute("PRAGMA quick_check(1)").fetchall()
+    if verdict != "ok":
+        raise sqlite3.DatabaseError(" ".join(verdict.split()))
+
+
 def _create_private(path: str) -> None:
     draft = f"{path}.{os.urandom(4).hex()}"
     os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))

@@ -1,5 +1,6 @@
 """The archive format: a session as one `.tar.gz`. Blocking. Nothing in an archive that we read is trusted."""
 
+import errno
 import gzip
 import hashlib
 import io
@@ -17,7 +18,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
 from diffwalker import schema
-from diffwalker.database import open_existing
+from diffwalker.database import open_existing, quick_check
 from diffwalker.errors import NewerFormatError, WalkError
 from diffwalker.store.archive_checks import fault_in
 from diffwalker.store.blobs import BODIES_PATH, flush
@@ -50,7 +51,12 @@ def snapshot_journal(store: Store, copy: Path) -> set[str]:
         closing(open_existing(str(store.journal), "ro")) as source,
         closing(sqlite3.connect(copy)) as target,
     ):
-        source.backup(target)
+        try:
+            source.backup(target)
+            quick_check(target)
+        except sqlite3.DatabaseError as error:
+            # A failed write can show as a damaged copy, which must not be taken for damage to the journal itself.
+            raise OSError(errno.EIO, f"The journal could not be copied: {error}") from error
         return {sha256 for (sha256,) in target.execute(SELECT_STORED_DIGESTS)}
 
 

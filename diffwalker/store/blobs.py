@@ -125,15 +125,17 @@ class Blobs:
 
     def copy_to(self, folder: Path, digests: Collection[str]) -> None:
         """Add these bodies, and no others, to another `blobs` folder."""
-        with closing(open_for_writing(folder)) as copy, Transaction(copy):
-            # A delta on top of a body that was already there could make a chain longer than any that we read.
-            new = {sha256 for sha256 in digests if not copy.execute(_BODY, (bytes.fromhex(sha256),)).fetchall()}
-            for sha256 in sorted(new):
-                rows = self._rows(_BODY, bytes.fromhex(sha256))
-                packed = Packed(*rows[0]) if rows else None
-                if packed is None or (packed.base and packed.base.hex() not in new):
-                    packed = pack(bytes.fromhex(sha256), self.body(sha256))
-                copy.execute(INSERT_BODY, packed)
+        with closing(open_for_writing(folder)) as copy:
+            with Transaction(copy):
+                # A delta on top of a body that was already there could make a chain longer than any that we read.
+                new = {sha256 for sha256 in digests if not copy.execute(_BODY, (bytes.fromhex(sha256),)).fetchall()}
+                for sha256 in sorted(new):
+                    rows = self._rows(_BODY, bytes.fromhex(sha256))
+                    packed = Packed(*rows[0]) if rows else None
+                    if packed is None or (packed.base and packed.base.hex() not in new):
+                        packed = pack(bytes.fromhex(sha256), self.body(sha256))
+                    copy.execute(INSERT_BODY, packed)
+            _empty_log(copy)
 
     def remove_all_but(self, wanted: Collection[str]) -> tuple[int, int]:
         """Like `remove`, for every body that is not wanted."""
@@ -217,7 +219,8 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
         for leftover in folder.glob(f"{BODIES_FILE}*"):
             leftover.unlink()
         draft = folder / f"{BODIES_FILE}.new"
-        connect(str(draft), BODIES).close()
+        with closing(connect(str(draft), BODIES)) as empty:
+            _empty_log(empty)
         draft.rename(path)
         flush(folder)
     connection = connect(str(path), BODIES)
@@ -231,6 +234,11 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
+
+
+def _empty_log(database: sqlite3.Connection) -> None:
+    """Move the write-ahead log into the database's own file. Closing does that too, but says nothing if it fails."""
+    database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
 
 def scrub(database: sqlite3.Connection) -> None:

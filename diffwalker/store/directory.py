@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from diffwalker import schema
-from diffwalker.database import connect, format_of, is_damage, open_existing, result_code, storable, uri
+from diffwalker.database import connect, format_of, is_damage, open_existing, quick_check, result_code, storable, uri
 from diffwalker.errors import CorruptStoreError, NewerFormatError, WalkError
 from diffwalker.locks import FileLock, FolderLock
 from diffwalker.model.status import RoomState
@@ -160,14 +160,7 @@ def check_pages(store: Store, is_wanted: Callable[[], bool]) -> None:
     """The thorough part of `check_journal`, for a journal in use. It gives up once it is no longer wanted."""
     with reporting_damage(store), closing(open_existing(str(store.journal), "ro")) as journal:
         journal.set_progress_handler(lambda: not is_wanted(), 100_000)
-        _check_pages(journal)
-
-
-def _check_pages(journal: sqlite3.Connection) -> None:
-    journal.execute("PRAGMA cache_size = -1000")
-    ((verdict,),) = journal.execute("PRAGMA quick_check(1)").fetchall()
-    if verdict != "ok":
-        raise sqlite3.DatabaseError(" ".join(verdict.split()))
+        quick_check(journal)
 
 
 def writer_lock_name(workspace: Path) -> str:
@@ -214,7 +207,7 @@ def _inspect(path: str, thorough: bool) -> tuple[int, list[Any]]:
         if (version := format_of(journal, path, schema.JOURNAL)) == 0:
             return 0, []
         if thorough:
-            _check_pages(journal)
+            quick_check(journal)
         return version, journal.execute("SELECT session_id, schema_version, started_at FROM watch_session").fetchall()
 
 
