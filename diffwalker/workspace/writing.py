@@ -4,6 +4,7 @@ A job is first written down. New content then goes to hidden files in the worksp
 back. From then on there are only renames and deletions, and a killed job is completed.
 """
 
+import errno
 import json
 import logging
 import os
@@ -28,6 +29,7 @@ _PLACING = ".placing"
 # A larger job is not flushed file by file. What it replaces and what it writes can both be had again from the store.
 _MOST_FLUSHED = 16
 _CHANGED = "changed just now"
+_DISK_FAILURES = (errno.EIO, errno.ENOSPC, errno.EDQUOT)
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +75,7 @@ class Job:
         self._reader = FileReader(str(root), classifier)
         self._real_folders = {""}
         self._left_alone: dict[str, str] = {}
+        self._was_interrupted = False
         self.details = details
 
     @classmethod
@@ -88,6 +91,7 @@ class Job:
                 continue
             job = cls(root, classifier, file, written["details"])
             job._stage, job._operations = stage, [_Operation(*operation) for operation in written["operations"]]
+            job._was_interrupted = True
             return job
         return None
 
@@ -172,7 +176,7 @@ class Job:
             else:
                 os.unlink(source)
         except OSError as error:
-            self._left_alone[operation.source] = _reason(error)
+            self._leave_alone(operation.source, error)
             self._remove(operation.staged)
 
     def _place(self, operation: _Operation, path: str) -> None:
@@ -193,13 +197,22 @@ class Job:
             if incoming:
                 os.replace(self._prefix + incoming, self._prefix + path)
         except OSError as error:
-            self._left_alone[path] = _reason(error)
+            self._leave_alone(path, error)
             # In this order, because a held file with no staged one counts as replaced.
             self._put_back(operation)
             self._remove(operation.staged)
         else:
             if operation.staged:
                 self._remove(operation.held)
+
+    def _leave_alone(self, path: str, error: OSError) -> None:
+        """A failing disk interrupts the job instead, but only once, so that one bad file cannot block later jobs."""
+        if error.errno in _DISK_FAILURES and not self._was_interrupted:
+            raise WalkError(
+                f"{path} {_reason(error)}. The undo is only partly done.",
+                "Mend that. `walk --resume`, or the next undo, then writes the rest.",
+            ) from error
+        self._left_alone[path] = _reason(error)
 
     def _put_back(self, operation: _Operation) -> None:
         if operation.source and operation.held and self._exists(operation.held):

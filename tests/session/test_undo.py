@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents.players import Agent
+from tests.session.launched import BRIEFLY
 from tests.support.workspace import Workspace
 from tests.undo.played import files_in
 from tests.undo.story import numbered
@@ -200,6 +201,30 @@ os.{call} = dying
     assert files_in(folder.path) == (original if call == "chmod" else edited)
     folder.run("redo", expect=0 if call == "chmod" else 1)
     assert files_in(folder.path) == edited
+
+
+@pytest.mark.parametrize("recovers", [True, False])
+def test_an_undo_that_the_disk_interrupts_gets_one_more_try(folder, recovers):
+    folder.start()
+    original = files_in(folder.path)
+    folder.shell("echo more >> a.py; echo more >> b.py")
+    folder.start("--resume")
+    edited = files_in(folder.path)
+    failing = """
+import errno, os
+real = os.replace
+def replace(source, target):
+    if str(target).endswith("/a.py"):
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+    return real(source, target)
+os.replace = replace
+"""
+    refused = folder.run("undo", "--since", 0, prelude=failing, expect=1)
+    assert "a.py could not be written" in refused.err and "walk --resume" in refused.err
+
+    resumed = folder.run("watch", "start", "--resume", env=BRIEFLY, prelude="" if recovers else failing)
+    assert ("was left alone" in resumed.out + resumed.err) != recovers
+    assert files_in(folder.path) == (original if recovers else original | {"a.py": edited["a.py"]})
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells a writer that a file is still open.")
