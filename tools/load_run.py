@@ -34,7 +34,7 @@ MOST_LAG_SECONDS = 0.15
 # Reading through files this long fills a pane's caches within two minutes, so that what grows later is a leak.
 _FILES_EACH, _LINES, _PAUSE_SECONDS = 25, 1000, 0.4
 _STALL_EVERY, _STALL_SECONDS, _STATES_PER_STALL = 12, 6.0, 12
-_INPUTS_PER_SAMPLE, _CATCH_UP_SECONDS = 20, 120
+_INPUTS_PER_SAMPLE, _FILTER_SECONDS, _CATCH_UP_SECONDS = 20, 20, 120
 _READ_EVERY, _UNDO_EVERY, _UNDO_TRIES = 6, 6, 10
 # These would end the pane, hand it to another program, or leave its session.
 _LEFT_OUT = ("quit", "edit", "undo_reset", "board", "next_need", "palette")
@@ -86,10 +86,16 @@ class Pane:
 
     def follow_the_feed(self):
         """Leave whatever the random keys have opened, drop their filter, and wait until all keys have been taken."""
+        wait_for(self._takes_a_filter, lambda: self.last_output, _CATCH_UP_SECONDS)
+        self.press_slowly(b"\x15\r", b"1", b"\x1b")
+
+    def _takes_a_filter(self):
+        """It may take some tries: a busy pane reads Esc and the next key together, which is how Alt is sent."""
         marker = b"typed%d" % time.monotonic_ns()
         self.press_slowly(*[b"\x1b"] * 4, b"f", b"\x15" + marker)
-        wait_for(lambda: marker in self.tail, lambda: self.last_output, _CATCH_UP_SECONDS)
-        self.press_slowly(b"\x15\r", b"1", b"\x1b")
+        with suppress(AssertionError):
+            return wait_for(lambda: marker in self.tail, timeout=_FILTER_SECONDS)
+        return False
 
     def read_every_file(self):
         """Step through the session's files, once with the blame gutter and once without."""

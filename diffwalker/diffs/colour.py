@@ -152,6 +152,14 @@ class Colouring:
 
 
 def _runs_by_line(lines: list[str], lexer: "Lexer") -> Iterator[tuple[Run, ...]]:
+    text, left_out = _text_to_lex(lines)
+    lexed = _lexed_lines(text, lexer)
+    for index in range(len(lines)):
+        yield () if index in left_out else next(lexed, ())
+
+
+def _text_to_lex(lines: list[str]) -> tuple[str, set[int]]:
+    """The lines as one text, and the indexes of those that it leaves out."""
     shown: list[str] = []
     left_out: set[int] = set()
     blank_lines = 0
@@ -162,20 +170,19 @@ def _runs_by_line(lines: list[str], lexer: "Lexer") -> Iterator[tuple[Run, ...]]
             left_out.add(index)
         else:
             shown.append(text + "\n")
-    lexed = _lexed_lines("".join(shown), lexer)
-    for index in range(len(lines)):
-        yield () if index in left_out else next(lexed, ())
+    return "".join(shown), left_out
 
 
 def _lexed_lines(text: str, lexer: "Lexer") -> Iterator[tuple[Run, ...]]:
     runs: list[Run] = []
+    known: dict[Run, Run] = {}  # Most runs recur, and a copy of each would take more memory than the text.
     column = 0
     # `get_tokens` would drop leading blank lines, and with them the line numbers.
     for _, token, value in lexer.get_tokens_unprocessed(text):
         role = _role(token)
         for number, part in enumerate(value.split("\n")):
             if number:
-                yield tuple(runs)
+                yield tuple(known.setdefault(run, run) for run in runs)
                 runs, column = [], 0
             if part:
                 column += len(part)

@@ -15,6 +15,7 @@ from diffwalker.history.changeset import Delta
 from diffwalker.history.wording import why_no_body
 from diffwalker.model.changes import Side, comparable
 from diffwalker.text import byte_size
+from diffwalker.tuning import release_memory
 
 CACHE_BYTES = 16 * 1024 * 1024
 _BYTES_PER_LINE = 300  # What a line costs beyond its text: the string, its colour and its emphasis.
@@ -37,6 +38,7 @@ class DiffCache:
         self._blobs = blobs
         self._max_render_bytes = max_render_bytes
         self._cache: OrderedDict[tuple[object, ...], tuple[LoadedDiff, int]] = OrderedDict()
+        self._dropped_bytes = 0
 
     async def load(self, delta: Delta, expanded: bool = False, ignore_whitespace: bool = False) -> LoadedDiff:
         if not comparable(delta.before, delta.after):
@@ -56,8 +58,13 @@ class DiffCache:
             self._cache[key] = LoadedDiff(document, Words(document), {}), weight
         self._cache.move_to_end(key)
         while len(self._cache) > 1 and sum(weight for _, weight in self._cache.values()) > CACHE_BYTES:
-            self._cache.popitem(last=False)
-        return self._cache[key][0]
+            _, (_, weight) = self._cache.popitem(last=False)
+            self._dropped_bytes += weight
+        loaded, _ = self._cache[key]
+        if self._dropped_bytes > CACHE_BYTES:
+            self._dropped_bytes = 0
+            await asyncio.to_thread(release_memory)
+        return loaded
 
     async def start_colouring(self, delta: Delta, loaded: LoadedDiff) -> None:
         """Fills `loaded.colours`, unless the language is unknown or the file too large."""
