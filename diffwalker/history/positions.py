@@ -33,6 +33,7 @@ class _File:
         self.changes = changes
         self.by_seq = {change.seq: change for change in changes}
         self.last = changes[-1]
+        self.positions: dict[Target, Position] = {}  # Of the targets that have been followed to `last`.
 
     def version_at(self, version_id: str | None, until: int) -> int | None:
         """The sequence number that names a version which the file had before change `until`."""
@@ -42,52 +43,48 @@ class _File:
         return None
 
 
-class _Known(NamedTuple):
-    """A target's position, and the file that it was followed through. A wide target has none."""
-
-    position: Position
-    file: _File | None
-
-
 class NotePositions:
     """Follows targets through a session's changes. A position is kept until a change touches its file."""
 
     def __init__(self, timeline: Timeline, histories: LineHistories) -> None:
         self._timeline = timeline
         self._histories = histories
-        self._known: dict[Target, _Known] = {}
+        self._files: dict[Target, _File] = {}
+        self._folder_positions: dict[Target, Position] = {}
         # For the diffs last asked about. Later changes do not alter where a note stands in one.
         self._places: dict[tuple[str | None, str | None, int], dict[Target, _Place | None]] = {}
         self._last_seq = 0
-        self._lock = asyncio.Lock()
+        self._reading = asyncio.Lock()
+        self._following = asyncio.Lock()
 
     async def position(self, target: Target) -> Position:
-        return (await self._follow([target]))[target].position
+        return (await self._follow({target}))[target]
 
     async def positions(self, notes: Sequence[Note | Draft]) -> dict[str, Position]:
         """By note id."""
         followed = await self._follow({note.target for note in notes})
-        return {note.id: followed[note.target].position for note in notes}
+        return {note.id: followed[note.target] for note in notes}
 
     async def placed(self, delta: Delta, notes: Sequence[Note | Draft]) -> list[Placement]:
-        """The notes that belong in a diff, each with its line."""
-        followed = await self._follow({note.target for note in notes})
+        """The notes that belong in a diff, each with its line. It does not wait for those on other files."""
+        targets = {note.target for note in notes}
+        files = await self._files_of(targets)
 
         key = _id(delta.before), _id(delta.after), delta.last.seq
         places = self._places.pop(key, {})
         self._places[key] = places
         if len(self._places) > _KEPT_DIFFS:
             del self._places[next(iter(self._places))]
-        missing = [target for target in followed if target not in places]
+        missing = [target for target in targets if target not in places]
         if missing:
             places |= await asyncio.to_thread(
-                lambda: {target: self._place(target, followed[target].file, delta) for target in missing}
+                lambda: {target: self._place(target, files.get(target), delta) for target in missing}
             )
         return [Placement(note, *place) for note in notes if (place := places[note.target])]
 
     async def since(self, target: Target) -> SinceNote | None:
         """What has happened to a target's file since the noted change. None if it is as it was then."""
-        position, file = (await self._follow([target]))[target]
+        file = (await self._files_of({target})).get(target)
         if file is None:
             raise WalkError("That note is about many files.", f"`diffwalker diff --since {target.seq}` shows them.")
         noted, last = file.by_seq[target.seq], file.last
@@ -95,12 +92,14 @@ class NotePositions:
             return None
         first_seq = next(change.seq for change in file.changes if change.seq > noted.seq)
         rename_from = noted.path if noted.path != last.path and noted.after and last.after else None
-        return SinceNote(Delta(last.path, rename_from, noted.after, last.after, last, first_seq), position.lines)
+        await self._follow_in_file(file, [target])
+        delta = Delta(last.path, rename_from, noted.after, last.after, last, first_seq)
+        return SinceNote(delta, file.positions[target].lines)
 
     async def author(self, target: Target) -> Change:
         """The change that wrote or removed a target's lines, or else the noted change itself."""
         change = await self._timeline.change(target.seq)
-        file = (await self._follow([target]))[target].file if target.lines else None
+        file = (await self._files_of({target})).get(target) if target.lines else None
         if file is None or target.lines is None:
             return change
         delta = Delta.of(change)
@@ -111,32 +110,48 @@ class NotePositions:
             delta = delta._replace(before=file.by_seq[before + 1].before, first_seq=before + 1)
         return await line_author(self._timeline, self._histories, delta, target.side, target.lines) or change
 
-    async def _follow(self, targets: Collection[Target]) -> dict[Target, _Known]:
-        async with self._lock:
-            await self._forget_touched()
-            files: dict[int, _File] = {}
-            unknown: defaultdict[_File, list[Target]] = defaultdict(list)
+    async def _follow(self, targets: Collection[Target]) -> dict[Target, Position]:
+        by_file: defaultdict[_File, list[Target]] = defaultdict(list)
+        for target, file in (await self._files_of(targets)).items():
+            by_file[file].append(target)
+        positions: dict[Target, Position] = {}
+        for file, on_file in by_file.items():
+            await self._follow_in_file(file, on_file)
+            positions |= file.positions
+        async with self._reading:
             for target in targets:
-                if target in self._known:
-                    continue
                 if target.is_wide:
-                    self._known[target] = _Known(await self._folder_position(target), None)
-                    continue
-                if target.seq not in files:
-                    file = await self._file_of(target.seq)
-                    files |= dict.fromkeys(file.by_seq, file)
-                unknown[files[target.seq]].append(target)
-            for file, on_file in unknown.items():
-                self._known |= await asyncio.to_thread(self._follow_in_file, file, on_file)
-            return {target: self._known[target] for target in targets}
+                    if target not in self._folder_positions:
+                        self._folder_positions[target] = await self._folder_position(target)
+                    positions[target] = self._folder_positions[target]
+        return positions
+
+    async def _files_of(self, targets: Collection[Target]) -> dict[Target, _File]:
+        """The file of each target, but for wide ones, which have none."""
+        narrow = [target for target in targets if not target.is_wide]
+        async with self._reading:
+            await self._forget_touched()
+            by_seq: dict[int, _File] = {}
+            for target in narrow:
+                if target not in self._files:
+                    if target.seq not in by_seq:
+                        file = await self._file_of(target.seq)
+                        by_seq |= dict.fromkeys(file.by_seq, file)
+                    self._files[target] = by_seq[target.seq]
+            return {target: self._files[target] for target in narrow}
 
     async def _forget_touched(self) -> None:
         last_seq = await self._timeline.last_seq()
-        if self._known and last_seq != self._last_seq:
+        if (self._files or self._folder_positions) and last_seq != self._last_seq:
             paths: set[str | None] = set()
             async for page in self._timeline.pages(self._last_seq, last_seq):
                 paths.update(path for change in page for path in (change.path, change.rename_from))
-            self._known = {target: known for target, known in self._known.items() if _still_holds(target, known, paths)}
+            self._files = {target: file for target, file in self._files.items() if file.last.path not in paths}
+            self._folder_positions = {
+                target: position
+                for target, position in self._folder_positions.items()
+                if position.code == "changed" or not _any_inside(target.path, paths)
+            }
         self._last_seq = last_seq
 
     async def _folder_position(self, target: Target) -> Position:
@@ -149,8 +164,10 @@ class NotePositions:
         change = await self._timeline.change(seq)
         return _File(await self._timeline.versions(change.path, seq))
 
-    def _follow_in_file(self, file: _File, targets: Iterable[Target]) -> dict[Target, _Known]:
-        return {target: _Known(self._position(target, file), file) for target in targets}
+    async def _follow_in_file(self, file: _File, targets: Sequence[Target]) -> None:
+        async with self._following:
+            if new := [target for target in targets if target not in file.positions]:
+                file.positions |= await asyncio.to_thread(lambda: {each: self._position(each, file) for each in new})
 
     def _position(self, target: Target, file: _File) -> Position:
         noted, last = file.by_seq[target.seq], file.last
@@ -219,12 +236,6 @@ def _follow_removed(history: LineHistory, lines: range, before: int, noted: int,
     around = range(max(then.lines.start - 1, 0), min(then.lines.start + 1, length))
     is_same = history.follow(around, noted, to).code == "unchanged"
     return Followed("unchanged" if is_same else "changed", now.lines)
-
-
-def _still_holds(target: Target, known: _Known, touched: Collection[str | None]) -> bool:
-    if known.file is None:
-        return known.position.code == "changed" or not _any_inside(target.path, touched)
-    return known.file.last.path not in touched
 
 
 def _any_inside(folder: str, paths: Iterable[str | None]) -> bool:
