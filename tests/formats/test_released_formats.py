@@ -18,7 +18,7 @@ each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: samp
 
 def unpack(sample, home):
     """The sample's data directory and workspace under `home`, with the paths that they name changed to match."""
-    subprocess.run(["tar", "-xzf", sample / "store.tar.gz", "-C", home], check=True)
+    subprocess.run(["tar", "-xzf", sample / "store.tar.gz", "-C", home], check=True, capture_output=True)
     shop, old = Workspace(home / "shop"), ORIGIN / "shop"
     (shop.store.path.parent / workspace_key(old)).rename(shop.store.path)
     swaps = [(workspace_key(old), workspace_key(shop.path)), (str(ORIGIN), str(shop.path.parent))]

@@ -8,6 +8,8 @@ import pytest
 
 from diffwalker.config import Settings
 from diffwalker.history.changeset import Delta
+from diffwalker.history.lines import LineHistories
+from diffwalker.history.positions import NotePositions
 from diffwalker.history.quoting import target_for, wide_target
 from diffwalker.history.timeline import Span
 from diffwalker.model.notes import Position
@@ -157,5 +159,20 @@ def test_a_suggestion_is_prefilled_from_the_lines_and_explained_to_the_agent(fol
         assert block == "````suggestion\n# ```\nx = 1\n````"
         note = await session.notes.add(session.notes.new_draft(target, block))
         assert "proposes in place of the noted lines." in session.notes.as_message(note)
+
+    with_session(story)
+
+
+def test_placing_notes_in_a_diff_reads_no_other_file(folder, with_session):
+    async def story(session):
+        folder.edit("f.py", text(line5="five = 5"))
+        note = await noted(session, 1, "after", range(4, 5))
+        folder.edit("f.py", text("first = 1", line5="five = 5"))
+        folder.edit("other.py", "elsewhere\n")
+        read = []
+        histories = LineHistories(lambda version: read.append(version) or b"")
+        other = Delta.of(await session.timeline.change(3))
+        assert await NotePositions(session.timeline, histories).placed(other, [note]) == []
+        assert read == []
 
     with_session(story)
