@@ -166,7 +166,7 @@ def test_a_suggestion_is_prefilled_from_the_lines_and_explained_to_the_agent(fol
 def test_placing_notes_in_a_diff_reads_no_other_file(folder, with_session):
     async def story(session):
         folder.edit("f.py", text(line5="five = 5"))
-        note = await noted(session, 1, "after", range(4, 5))
+        note = await noted(session, 1, "after", (5, 5))
         folder.edit("f.py", text("first = 1", line5="five = 5"))
         folder.edit("other.py", "elsewhere\n")
         read = []
