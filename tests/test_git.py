@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from diffwalker.git import GitError, GitTimeoutError, shadow_git, workspace_git
+from diffwalker.git.runner import GitError, GitTimeoutError, shadow_git, workspace_git
 
 
 def test_much_input_and_much_output_do_not_block_each_other(repo):

@@ -5,8 +5,8 @@ import re
 import pytest
 from typer.main import get_command
 
+from diffwalker.base.settings import Settings
 from diffwalker.cli.app import app
-from diffwalker.config import Settings
 from diffwalker.review.keys import SECTIONS
 from diffwalker.web.address import Address
 from diffwalker.web.app import build_app

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from diffwalker.locks import FileLock
+from diffwalker.base.locks import FileLock
 
 
 def test_with_no_time_to_wait_a_free_lock_is_taken_and_a_held_one_is_not():

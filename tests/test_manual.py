@@ -5,7 +5,7 @@ import re
 from dataclasses import fields
 from pathlib import Path
 
-from diffwalker.config import Settings
+from diffwalker.base.settings import Settings
 from tools.key_tables import key_tables
 
 PROJECT = Path(__file__).parent.parent

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffwalker.config import ENVIRONMENT_PREFIX, Settings, load_settings, parse_settings
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.base.settings import ENVIRONMENT_PREFIX, Settings, load_settings, parse_settings
 
 SAMPLE = (
     '# café\nquiet_window_ms = 120\ntheme = "Dark"\nsource_extensions_extra = [".CSV", "*.mdc"]\n[keys]\nquit = "x"\n'

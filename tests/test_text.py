@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffwalker.text import byte_size, count, decode, is_binary, split_lines, visible
+from diffwalker.base.text import byte_size, count, decode, is_binary, split_lines, visible
 
 CODE = "def total(price):\n    return price\n" * 5000
 

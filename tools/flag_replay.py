@@ -10,11 +10,11 @@ from collections.abc import Iterator
 
 import git
 
-from diffwalker.diffs.document import Document
-from diffwalker.diffs.edits import line_edits, readable
+from diffwalker.base.text import is_binary
+from diffwalker.content.document import Document
+from diffwalker.content.edits import line_edits, readable
 from diffwalker.flags.find import find_flags
-from diffwalker.flags.flag import FileDiff, Flag
-from diffwalker.text import is_binary
+from diffwalker.flags.flag import Flag, FlagInput
 
 LARGEST_FILE = 1024 * 1024
 LINES_SHOWN = 5
@@ -28,7 +28,7 @@ def commits(repository: git.Repo, count: int, skip: int) -> Iterator[git.Commit]
             yield commit
 
 
-def diffs_of(commit: git.Commit) -> list[FileDiff]:
+def diffs_of(commit: git.Commit) -> list[FlagInput]:
     paths, bodies = [], []
     for change in commit.parents[0].diff(commit):
         try:
@@ -40,7 +40,7 @@ def diffs_of(commit: git.Commit) -> list[FileDiff]:
             bodies.append(pair)
     edits = line_edits((readable(old), readable(new)) for old, new in bodies)
     return [
-        FileDiff(path, Document.of(*pair, found), rename_from=old_path)
+        FlagInput(path, Document.of(*pair, found), rename_from=old_path)
         for (path, old_path), pair, found in zip(paths, bodies, edits, strict=True)
     ]
 

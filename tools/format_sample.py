@@ -12,13 +12,14 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
-from diffwalker import schema
+from diffwalker.rooms.builtin.schema import ROOM
+from diffwalker.store import schema
 from tests.support.terminal import Terminal
 from tests.support.waiting import wait_for
 from tests.support.workspace import Workspace
 
 ORIGIN = Path("/tmp/diffwalker-sample")
-VERSIONS = (len(schema.JOURNAL), len(schema.REGISTRY), len(schema.ROOM), schema.ARCHIVE_VERSION)
+VERSIONS = (len(schema.JOURNAL), len(schema.REGISTRY), len(ROOM), schema.ARCHIVE_VERSION)
 
 
 def live_a_little(shop):

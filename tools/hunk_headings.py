@@ -7,7 +7,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from diffwalker.diffs.headings import heading
+from diffwalker.content.headings import heading
 
 # A sample's name begins with its language. Where that is not the language's usual suffix:
 SUFFIXES = {

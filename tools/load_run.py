@@ -20,8 +20,8 @@ from typing import NamedTuple
 
 import psutil
 
+from diffwalker.lifecycle.logs import log_path
 from diffwalker.review.keys import SECTIONS
-from diffwalker.session.logs import log_path
 from tests.session.crashes import check_store, heads, on_disk
 from tests.support.waiting import wait_for
 

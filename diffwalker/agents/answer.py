@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from diffwalker.agents import events
+from diffwalker.base.truncate import byte_length, first_part
 from diffwalker.rooms.builtin.mailbox import NOTICE, Message
-from diffwalker.splitting import byte_length, first_part
 
 # Claude Code and Codex replace more than about 10,000 bytes with a preview.
 LIMIT_BYTES = 8000

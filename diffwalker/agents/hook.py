@@ -12,7 +12,7 @@ import time
 
 from diffwalker.agents import answer, events
 from diffwalker.agents.recording import record, record_state
-from diffwalker.database import Transaction
+from diffwalker.base.database import Transaction
 from diffwalker.rooms.builtin.activity import IDLE, WORKING, end_dead_agents
 from diffwalker.rooms.builtin.database import open_room, room_path
 from diffwalker.rooms.builtin.mailbox import Mailbox

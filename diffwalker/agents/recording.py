@@ -7,14 +7,14 @@ import sqlite3
 
 from diffwalker.agents import answer, events, payload
 from diffwalker.agents.events import HookEvent
-from diffwalker.database import Transaction
-from diffwalker.masking import masked_end, masked_start
-from diffwalker.process import calling_program, has_ended
+from diffwalker.base.database import Transaction
+from diffwalker.base.process import calling_program, has_ended
+from diffwalker.base.truncate import shortened
+from diffwalker.content.secrets import masked_end, masked_start
 from diffwalker.rooms.builtin import reports
 from diffwalker.rooms.builtin.activity import ASKING, EDIT, ENDED, IDLE, SHELL, WORKING, Activity, memberships
 from diffwalker.rooms.builtin.database import workspaces_around
 from diffwalker.rooms.builtin.reports import Report
-from diffwalker.splitting import shortened
 
 # An agent that is about to stop counts as working until we know that no note will keep it going.
 _STATES = {events.START: IDLE, events.PERMISSION: ASKING, events.HALT: IDLE, events.END: ENDED}

@@ -13,10 +13,10 @@ from typing import Self
 from diffwalker.agents import hook_settings, mcp_settings
 from diffwalker.agents.events import HARNESSES
 from diffwalker.agents.harnesses import OWN_FILE_MARKS, PROJECT_FILES, hooks_for, own_file_for, user_file
-from diffwalker.checkout import Checkout
-from diffwalker.errors import UsageError, WalkError
-from diffwalker.git import workspace_git
-from diffwalker.workspace.worktrees import worktrees_of
+from diffwalker.base.errors import UsageError, WalkError
+from diffwalker.git.checkout import Checkout
+from diffwalker.git.runner import workspace_git
+from diffwalker.git.worktrees import worktrees_of
 
 
 class UnreadableSettingsError(WalkError):

@@ -14,7 +14,7 @@ from datetime import datetime
 
 from diffwalker.agents import events
 from diffwalker.agents.recording import record_interruption, record_state
-from diffwalker.database import Transaction
+from diffwalker.base.database import Transaction
 from diffwalker.rooms.builtin.activity import ENDED, IDLE, WORKING, Activity, appoint_waiter, memberships, waiter_of
 from diffwalker.rooms.builtin.database import workspaces_around
 from diffwalker.rooms.builtin.mailbox import Mailbox

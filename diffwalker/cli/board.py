@@ -3,14 +3,14 @@
 import time
 from typing import TYPE_CHECKING
 
+from diffwalker.base.text import count, visible
+from diffwalker.base.times import age_words
 from diffwalker.cli.options import AsJson
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.cli.running import on_workspace
-from diffwalker.text import count, visible
-from diffwalker.times import age_words
 
 if TYPE_CHECKING:
-    from diffwalker.session.board import BoardRow
+    from diffwalker.board.rows import BoardRow
 
 _NAMED_FILES = 3
 _NOT_WATCHING = {"none": "no session", "stopped": "not recording"}
@@ -21,7 +21,7 @@ def board(as_json: AsJson = False) -> None:
 
     Example: diffwalker board --json
     """
-    from diffwalker.session.board import board_rows
+    from diffwalker.board.rows import board_rows
 
     rows, _ = on_workspace(board_rows, show=warn)
     if as_json:

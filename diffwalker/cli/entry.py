@@ -43,7 +43,7 @@ def _dispatch(program: str, arguments: list[str]) -> None:
         from pathlib import Path
 
         from diffwalker.cli.pane import open_pane
-        from diffwalker.session.locate import Launch
+        from diffwalker.lifecycle.locate import Launch
 
         path = Path(paths[0]) if paths else None
         open_pane(Launch(path, resume="--resume" in words, all_worktrees="--all" in words), eager="--eager" in words)
@@ -54,10 +54,10 @@ def _dispatch(program: str, arguments: list[str]) -> None:
 
 
 def _run(command: Callable[[], None]) -> NoReturn:
+    from diffwalker.base.explain_errors import explained
+    from diffwalker.base.tuning import favour_responsiveness
     from diffwalker.cli.output import warn
-    from diffwalker.failures import explained
-    from diffwalker.git import forget_inherited_repository
-    from diffwalker.tuning import favour_responsiveness
+    from diffwalker.git.runner import forget_inherited_repository
 
     forget_inherited_repository()
     favour_responsiveness()

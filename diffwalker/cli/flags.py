@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from diffwalker.base.text import count, visible
 from diffwalker.cli.options import AsJson
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.cli.running import on_session
-from diffwalker.text import count, visible
 
 if TYPE_CHECKING:
     from diffwalker.flags.flag import RecordedFlag

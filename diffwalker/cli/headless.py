@@ -12,19 +12,19 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from diffwalker.base.errors import WalkError
+from diffwalker.base.settings import load_settings
+from diffwalker.base.text import count
 from diffwalker.cli.output import emit, print_if_possible, say, warn
-from diffwalker.config import load_settings
-from diffwalker.errors import WalkError
+from diffwalker.lifecycle.control import until_watching
+from diffwalker.lifecycle.live import LiveWorkspace
+from diffwalker.lifecycle.locate import Launch
+from diffwalker.lifecycle.logs import log_path
+from diffwalker.lifecycle.merge_base import say_what_is_not_shown
+from diffwalker.lifecycle.start import start_session
+from diffwalker.lifecycle.writer import Stop
 from diffwalker.model.status import Health
-from diffwalker.session.base import say_what_is_not_shown
-from diffwalker.session.control import until_watching
-from diffwalker.session.live import LiveWorkspace
-from diffwalker.session.locate import Launch
-from diffwalker.session.logs import log_path
 from diffwalker.session.session import Session
-from diffwalker.session.start import start_session
-from diffwalker.session.writer import Stop
-from diffwalker.text import count
 
 if TYPE_CHECKING:
     from diffwalker.web.server import WebServer
@@ -119,7 +119,7 @@ def _leave_on_signals(leave: Callable[[Stop], None]) -> None:
 
 async def _watch_all(launch: Launch, detach: Callable[[], None] | None) -> None:
     """Run the board for as long as it records any worktree."""
-    from diffwalker.session.live_board import LiveBoard
+    from diffwalker.board.live import LiveBoard
 
     async def announce() -> None:
         told: set[str] = set()

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
+from diffwalker.base.errors import UsageError
 from diffwalker.cli.options import AsJson, Seq
 from diffwalker.cli.output import warn
 from diffwalker.cli.running import on_session, on_workspace
-from diffwalker.errors import UsageError
 
 
 def log(

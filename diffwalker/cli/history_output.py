@@ -9,24 +9,24 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
+from diffwalker.base.errors import WalkError
+from diffwalker.base.text import count, decode, visible
+from diffwalker.base.times import clock_time, to_iso
+from diffwalker.base.truncate import shortened
 from diffwalker.cli.output import emit, say, warn
-from diffwalker.diffs.patch import quoted
-from diffwalker.errors import WalkError
+from diffwalker.content.patch import quoted
 from diffwalker.history.blame import BlamedLine
 from diffwalker.history.changeset import LETTERS, Delta
 from diffwalker.history.filters import Filter
 from diffwalker.history.stats import Stats
 from diffwalker.history.timeline import Span
 from diffwalker.history.wording import bodiless_summary, remarks_on, size_of_change, titled, why_no_body
+from diffwalker.lifecycle.control import EDITS_MAY_BE_MISSING, catch_up_if_recording
+from diffwalker.lifecycle.live import follow_changes
 from diffwalker.model.changes import NOBODY, Change, Side, comparable
-from diffwalker.session.blame import blame, trace
-from diffwalker.session.control import EDITS_MAY_BE_MISSING, catch_up_if_recording
-from diffwalker.session.handle import WorkspaceHandle
-from diffwalker.session.live import follow_changes
+from diffwalker.operations.blame import blame, trace
 from diffwalker.session.session import Session
-from diffwalker.splitting import shortened
-from diffwalker.text import count, decode, visible
-from diffwalker.times import clock_time, to_iso
+from diffwalker.workspace.workspace import Workspace
 
 Form = Literal["patch", "names", "stat", "json"]
 
@@ -73,7 +73,7 @@ def change_line(change: Change) -> str:
     return visible(f"{change.seq:>4}  {when}  {LETTERS[change.kind]} {name}  {' · '.join(details)}")
 
 
-async def print_log(handle: WorkspaceHandle, after: int, wanted: Filter, follow: bool, as_json: bool) -> None:
+async def print_log(handle: Workspace, after: int, wanted: Filter, follow: bool, as_json: bool) -> None:
     async for change in follow_changes(handle, after, wanted, follow):
         if as_json:
             emit(change_json(change))

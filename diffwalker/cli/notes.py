@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from diffwalker.base.errors import UsageError, WalkError
+from diffwalker.base.text import count, visible
+from diffwalker.base.times import clock_time
 from diffwalker.cli.options import AsJson, Seq
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.cli.running import on_session
-from diffwalker.errors import UsageError, WalkError
 from diffwalker.model.notes import MAX_NOTE_BYTES, NOBODY_LISTENING, Draft, Note, Position, check_body
-from diffwalker.text import count, visible
-from diffwalker.times import clock_time
 
 if TYPE_CHECKING:
-    from diffwalker.session.inbox import Received
-    from diffwalker.session.notes import Notes
+    from diffwalker.notes.service import Notes
+    from diffwalker.operations.inbox import Received
     from diffwalker.session.session import Session
 
 NoteId = Annotated[str, typer.Argument(metavar="ID", help="The note's id, or the start of it.")]
@@ -164,7 +164,7 @@ def inbox(
     """
     if sys.stdout is None:  # `print` would succeed, and the notes would count as read.
         raise WalkError("Standard output is closed, so no note was taken.")
-    from diffwalker.session.inbox import read_inbox
+    from diffwalker.operations.inbox import read_inbox
 
     def show(message: "Received") -> None:
         if as_json:
@@ -204,7 +204,7 @@ def reply(
     if operator:
         on_session(as_operator)
         return
-    from diffwalker.session.inbox import answer_note
+    from diffwalker.operations.inbox import answer_note
 
     answered = answer_note(note_id, body, agent or None)
     if as_json:

@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import Callable, Mapping
 
-from diffwalker.text import visible
+from diffwalker.base.text import visible
 
 log = logging.getLogger(__name__)
 

@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from diffwalker.base.errors import WalkError
+from diffwalker.base.settings import Settings, load_settings
 from diffwalker.cli.output import print_if_possible, say
-from diffwalker.config import Settings, load_settings
-from diffwalker.errors import WalkError
+from diffwalker.lifecycle.archive import open_archive
+from diffwalker.lifecycle.live import LiveWorkspace, Work
+from diffwalker.lifecycle.locate import Launch, real_path
+from diffwalker.lifecycle.start import start_session
 from diffwalker.review.keys import Keymap
-from diffwalker.session.archive import open_archive
-from diffwalker.session.events import Event, Notice
-from diffwalker.session.live import LiveWorkspace, Work
-from diffwalker.session.locate import Launch, real_path
-from diffwalker.session.start import start_session
+from diffwalker.workspace.events import Event, Notice
 
 if TYPE_CHECKING:
     from diffwalker.web.server import WebServer

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-from diffwalker.real_tt import find_real_tt
+from diffwalker.base.real_tt import find_real_tt
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

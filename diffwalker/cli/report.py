@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from diffwalker.base.errors import UsageError
+from diffwalker.base.text import count
 from diffwalker.cli.options import AsJson
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.cli.running import on_session
-from diffwalker.errors import UsageError
-from diffwalker.text import count
 
 if TYPE_CHECKING:
     from diffwalker.session.session import Session
@@ -29,7 +29,7 @@ def report(
             raise UsageError("--html writes a file, and prints nothing.", "Give --to FILE, and leave out --json.")
         _write_html(to)
         return
-    from diffwalker.session.report import build_report, lines_with_secrets, save_report
+    from diffwalker.operations.report import build_report, lines_with_secrets, save_report
 
     async def work(session: "Session") -> None:
         built = await build_report(session)
@@ -47,7 +47,7 @@ def report(
 
 
 def _write_html(to: Path) -> None:
-    from diffwalker.session.report import save_report
+    from diffwalker.operations.report import save_report
     from diffwalker.web.report import html_report
 
     async def work(session: "Session") -> None:

@@ -11,23 +11,23 @@ from typing import TYPE_CHECKING, TypeVar
 from diffwalker.cli.output import say
 
 if TYPE_CHECKING:
-    from diffwalker.session.handle import WorkspaceHandle
     from diffwalker.session.session import Session
+    from diffwalker.workspace.workspace import Workspace
 
 Result = TypeVar("Result")
 
 
 def on_workspace(
-    work: Callable[["WorkspaceHandle"], Awaitable[Result]],
+    work: Callable[["Workspace"], Awaitable[Result]],
     room: str | None = None,
     store: Path | None = None,
     show: Callable[[str], None] = say,
-) -> tuple[Result, "WorkspaceHandle"]:
+) -> tuple[Result, "Workspace"]:
     """Run `work` on the workspace, with notices going to `show`. Returns its result, and the handle, closed."""
     import asyncio
 
-    from diffwalker.config import load_settings
-    from diffwalker.session.locate import existing_handle
+    from diffwalker.base.settings import load_settings
+    from diffwalker.lifecycle.locate import existing_handle
 
     async def run() -> Result:
         return await work(handle)
@@ -40,7 +40,7 @@ def on_session(work: Callable[["Session"], Awaitable[Result]], show: Callable[[s
     """Run `work` on the workspace's session, and return its result."""
     from diffwalker.session.session import open_session
 
-    async def with_session(handle: "WorkspaceHandle") -> Result:
+    async def with_session(handle: "Workspace") -> Result:
         async with open_session(handle) as session:
             return await work(session)
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from diffwalker.base.errors import UsageError
+from diffwalker.base.text import count
 from diffwalker.cli.options import AsJson
 from diffwalker.cli.output import emit, say, warn
-from diffwalker.errors import UsageError
-from diffwalker.text import count
 
 if TYPE_CHECKING:
     from diffwalker.agents.setup import SettingsFile
@@ -33,7 +33,7 @@ def setup(
     """
     from diffwalker.agents.harnesses import APPROVALS
     from diffwalker.agents.setup import HookFile, McpFile, require_mcp_library, worktrees_without_hooks
-    from diffwalker.checkout import workspace_root
+    from diffwalker.git.checkout import workspace_root
 
     workspace = None if user else workspace_root(Path.cwd())
     if harness is None and (preview or remove):
@@ -143,8 +143,8 @@ def doctor(as_json: AsJson = False) -> None:
     """
     import asyncio
 
+    from diffwalker.lifecycle.doctor import examine
     from diffwalker.review.keys import Keymap
-    from diffwalker.session.doctor import examine
 
     findings = asyncio.run(examine(lambda settings: Keymap(settings.keys)))
     for finding in findings:

@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from diffwalker.errors import WalkError
-from diffwalker.session.locate import Launch
+from diffwalker.base.errors import WalkError
+from diffwalker.lifecycle.locate import Launch
 
 # A new pane gets the tmux server's environment, and these decide which session and room it would find.
 _CARRIED = ("TALKING_STICK_", "XDG_", "TT_ROOM", "NO_COLOR", "EDITOR", "VISUAL", "PATH", "HOME")

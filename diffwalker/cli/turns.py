@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from diffwalker.base.errors import WalkError
+from diffwalker.base.text import count, visible
+from diffwalker.base.times import clock_time, to_iso
 from diffwalker.cli.options import AsJson
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.cli.running import on_session
-from diffwalker.errors import WalkError
-from diffwalker.text import count, visible
-from diffwalker.times import clock_time, to_iso
 
 if TYPE_CHECKING:
     from diffwalker.model.story import StoryEntry, TurnStory
@@ -28,7 +28,7 @@ def turns(
     Example: diffwalker turns
     """
 
-    from diffwalker.session.control import catch_up_if_recording
+    from diffwalker.lifecycle.control import catch_up_if_recording
 
     async def show(session: "Session") -> None:
         await catch_up_if_recording(session, "The latest events may be missing.")

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from diffwalker.base.errors import UsageError
 from diffwalker.cli.options import AsJson, Seq
 from diffwalker.cli.output import say, warn
 from diffwalker.cli.running import on_session
-from diffwalker.errors import UsageError
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan, and write nothing.")]
 Partial = Annotated[bool, typer.Option("--partial", help="Do the files that can be done, and leave the others.")]
@@ -39,11 +39,11 @@ def undo(
     if sum(choice is not None for choice in (seqs, turn, by, since)) != 1 or "" in (by, path):
         raise UsageError("Say what to undo.", "Give exactly one of SEQ, --turn N, --by AGENT and --since SEQ.")
     from diffwalker.cli.undo_output import run_plan
-    from diffwalker.session.undo import plan_undo
-    from diffwalker.undo.target import Target, parse_lines, parse_seqs
+    from diffwalker.history.selection import Selection, parse_lines, parse_seqs
+    from diffwalker.undo.service import plan_undo
 
     new, old = (None if text is None else parse_lines(text) for text in (lines, old_lines))
-    target = Target(() if seqs is None else parse_seqs(seqs), turn, by, since, path, new, old)
+    target = Selection(() if seqs is None else parse_seqs(seqs), turn, by, since, path, new, old)
     on_session(lambda session: run_plan(session, lambda: plan_undo(session, target), dry_run, partial, as_json), warn)
 
 
@@ -53,7 +53,7 @@ def redo(dry_run: DryRun = False, partial: Partial = False, as_json: AsJson = Fa
     Example: diffwalker redo
     """
     from diffwalker.cli.undo_output import run_plan
-    from diffwalker.session.undo import plan_redo
+    from diffwalker.undo.service import plan_redo
 
     on_session(lambda session: run_plan(session, lambda: plan_redo(session), dry_run, partial, as_json), warn)
 
@@ -105,7 +105,7 @@ def bisect(
     Example: diffwalker bisect -- pytest -x tests/test_cart.py
     """
     from diffwalker.cli.undo_output import run_bisect
-    from diffwalker.session.bisect import Command
+    from diffwalker.operations.bisect import Command
 
     wanted = Command(command, timeout, link_ignored=link_ignored)
     on_session(lambda session: run_bisect(session, wanted, good, bad, as_json), warn)

@@ -4,17 +4,17 @@ import os
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
+from diffwalker.base.errors import WalkError
+from diffwalker.base.text import count, some_of, visible
 from diffwalker.cli.history_output import origin_json, path_in_workspace
 from diffwalker.cli.output import emit, say, warn
-from diffwalker.errors import WalkError
-from diffwalker.session.bisect import Command, bisect
-from diffwalker.session.control import EDITS_MAY_BE_MISSING, catch_up, catch_up_if_recording, recording
-from diffwalker.session.export import export
+from diffwalker.lifecycle.control import EDITS_MAY_BE_MISSING, catch_up, catch_up_if_recording, recording
+from diffwalker.operations.bisect import Command, bisect
+from diffwalker.operations.export import export
 from diffwalker.session.session import Session
-from diffwalker.session.undo import apply_plan, blocked_error, plan_restore
-from diffwalker.session.undo_apply import Outcome
-from diffwalker.text import count, some_of, visible
+from diffwalker.undo.apply import Outcome
 from diffwalker.undo.plan import Plan, Step
+from diffwalker.undo.service import apply_plan, blocked_error, plan_restore
 
 
 async def run_plan(

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from diffwalker.base.errors import UsageError
 from diffwalker.cli.options import AllWorktrees, Archive, Base, Folder, Force, Resume, Room, ShowVersion, StoreDir
 from diffwalker.cli.web import Port
-from diffwalker.errors import UsageError
 
 
 def walk(
@@ -37,7 +37,7 @@ def walk(
     if web and review:
         raise UsageError("--web serves a live session, and --open reviews an archive.", "Leave one out.")
     web_port = (port or 0) if web else None
-    from diffwalker.session.locate import Launch
+    from diffwalker.lifecycle.locate import Launch
 
     launch = Launch(path, room, store, resume, archive, force, base, all_worktrees)
     if split:

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
+from diffwalker.base.errors import WalkError
+from diffwalker.base.text import byte_size, count, some_of
 from diffwalker.cli.options import AllWorktrees, Archive, AsJson, Base, Folder, Force, Resume, Room, StoreDir
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.cli.running import on_workspace
-from diffwalker.errors import WalkError
-from diffwalker.text import byte_size, count, some_of
 
 _NAMED_PATHS = 10
 
@@ -38,7 +38,7 @@ def start(
     Example: diffwalker watch start --resume --background
     """
     from diffwalker.cli.headless import start_watching
-    from diffwalker.session.locate import Launch
+    from diffwalker.lifecycle.locate import Launch
 
     start_watching(Launch(path, room, store, resume, archive, force, base, all_worktrees), background)
 
@@ -50,10 +50,10 @@ def stop(all_worktrees: AllWorktrees = False, room: Room = None, store: StoreDir
     Example: diffwalker watch stop
     """
 
-    from diffwalker.session import control
+    from diffwalker.lifecycle import control
 
     if all_worktrees:
-        from diffwalker.session.board import stop_all
+        from diffwalker.board.rows import stop_all
 
         stopped, _ = on_workspace(stop_all, room, store)
         say(f"Stopped recording {count(stopped, 'worktree')}. `walk --all` reopens the sessions.")
@@ -72,8 +72,8 @@ def restart(room: Room = None, store: StoreDir = None) -> None:
     Example: diffwalker watch restart
     """
     from diffwalker.cli.headless import start_watching
-    from diffwalker.session import control
-    from diffwalker.session.locate import Launch
+    from diffwalker.lifecycle import control
+    from diffwalker.lifecycle.locate import Launch
 
     outcome, _ = on_workspace(control.restart, room, store)
     if isinstance(outcome, Launch):
@@ -91,7 +91,7 @@ def reset(
     Example: diffwalker watch reset --archive morning.tar.gz
     """
 
-    from diffwalker.session import control
+    from diffwalker.lifecycle import control
 
     pid, handle = on_workspace(lambda handle: control.reset(handle, archive, force, base), room, store)
     if pid is None:
@@ -109,7 +109,7 @@ def undo_reset(room: Room = None, store: StoreDir = None) -> None:
     Example: diffwalker watch undo-reset
     """
 
-    from diffwalker.session import control
+    from diffwalker.lifecycle import control
 
     pid, handle = on_workspace(control.undo_reset, room, store)
     if pid is None:
@@ -129,7 +129,7 @@ def status(
 
     Example: diffwalker watch status --all --json
     """
-    from diffwalker.session.status import reports
+    from diffwalker.lifecycle.status import reports
 
     found, _ = on_workspace(lambda handle: reports(handle, everywhere), room, store)
     if as_json:
@@ -151,7 +151,7 @@ def gc(
     Example: diffwalker watch gc --stores
     """
 
-    from diffwalker.session import cleanup
+    from diffwalker.lifecycle import cleanup
 
     if not stores:
         (blobs, size), _ = on_workspace(cleanup.collect_blobs, room, store)
@@ -187,8 +187,8 @@ def archive(
     Example: diffwalker watch archive --to session.tar.gz
     """
 
-    from diffwalker.session.archive import archive_session
-    from diffwalker.session.locate import real_path
+    from diffwalker.lifecycle.archive import archive_session
+    from diffwalker.lifecycle.locate import real_path
 
     written, _ = on_workspace(
         lambda handle: archive_session(handle, real_path(to)), room, store, warn if as_json else say
@@ -210,7 +210,7 @@ def forget(
     Example: diffwalker forget .env.local '*.pem'
     """
 
-    from diffwalker.session import control
+    from diffwalker.lifecycle import control
 
     report, _ = on_workspace(lambda handle: control.forget(handle, paths), room, store, warn if as_json else say)
     if as_json:

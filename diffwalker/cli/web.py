@@ -19,6 +19,6 @@ def web(
     Example: diffwalker web --port 8420
     """
     from diffwalker.cli.headless import serve_web
-    from diffwalker.session.locate import Launch
+    from diffwalker.lifecycle.locate import Launch
 
     serve_web(Launch(path, room, store, resume=True), port, as_json)

@@ -3,8 +3,8 @@
 import time
 from typing import Literal, NamedTuple
 
-from diffwalker.text import visible
-from diffwalker.times import from_iso
+from diffwalker.base.text import visible
+from diffwalker.base.times import from_iso
 
 State = Literal["off", "confirmed", "ambiguous", "degraded", "unassociated", "cleared"]
 Mode = Literal["auto", "set", "clear"]

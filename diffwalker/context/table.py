@@ -5,9 +5,9 @@ import logging
 from pathlib import Path
 from typing import Any, TypeVar
 
+from diffwalker.base.database import storable
 from diffwalker.context.records import Anchor, Association, Choice, StackNode
 from diffwalker.context.rules import Saved, is_same_checkout, on_branch
-from diffwalker.database import storable
 from diffwalker.store.registry import Registry
 
 log = logging.getLogger(__name__)

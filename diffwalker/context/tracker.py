@@ -10,16 +10,16 @@ from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from diffwalker.checkout import Checkout, HeadPoller
-from diffwalker.config import Settings, suggestion
+from diffwalker.base.errors import WalkError
+from diffwalker.base.locks import FileLock
+from diffwalker.base.paths import settings_path
+from diffwalker.base.polling import next_poll
+from diffwalker.base.settings import Settings, suggestion
 from diffwalker.context import table, tws
 from diffwalker.context.records import Association, Choice, Context, TwsAnswer, TwsFailure
 from diffwalker.context.rules import Saved, after_survey
-from diffwalker.errors import WalkError
-from diffwalker.git import GitError, workspace_git
-from diffwalker.locks import FileLock
-from diffwalker.paths import settings_path
-from diffwalker.polling import next_poll
+from diffwalker.git.checkout import Checkout, HeadPoller
+from diffwalker.git.runner import GitError, workspace_git
 from diffwalker.store.directory import workspace_key
 from diffwalker.store.registry import Registry
 

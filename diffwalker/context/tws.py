@@ -10,12 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from diffwalker.base.subprocesses import MOST_OUTPUT_BYTES, TooMuchOutputError, run_program
+from diffwalker.base.text import byte_size
+from diffwalker.base.times import now_iso
 from diffwalker.context import tws_reports
 from diffwalker.context.records import Anchor, StackNode, TwsAnswer, TwsFailure
 from diffwalker.context.tws_reports import TwsError
-from diffwalker.programs import MOST_OUTPUT_BYTES, TooMuchOutputError, run_program
-from diffwalker.text import byte_size
-from diffwalker.times import now_iso
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from diffwalker.diffs.edits import Edit
+from diffwalker.content.edits import Edit
 from diffwalker.flags import added_rules, secrets
 from diffwalker.flags.flag import Flag
 from diffwalker.flags.matching import ChangedFile, Difference, Match, name_in, words_of

@@ -3,8 +3,8 @@
 from bisect import bisect_right
 from itertools import accumulate
 
-from diffwalker.diffs.document import Document
-from diffwalker.diffs.edits import Edit
+from diffwalker.content.document import Document
+from diffwalker.content.edits import Edit
 from diffwalker.flags.background import give_way
 from diffwalker.flags.source import INLINE_TESTS, lexer
 

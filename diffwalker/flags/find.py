@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from diffwalker.base.text import visible
 from diffwalker.flags import additions, dependencies, loosened, removals
 from diffwalker.flags.background import give_way
-from diffwalker.flags.flag import FileDiff, Flag
+from diffwalker.flags.flag import Flag, FlagInput
 from diffwalker.flags.folding import fold_kind
 from diffwalker.flags.matching import BUDGET_SECONDS, ChangedFile, Difference, Match, remove_pairs
 from diffwalker.flags.reach import reach_flag
@@ -15,14 +16,13 @@ from diffwalker.flags.rule import Rule
 from diffwalker.flags.secrets import redacted
 from diffwalker.flags.settings import FlagSettings, UserPattern
 from diffwalker.flags.source import LONGEST_LINE, Source, tokens
-from diffwalker.text import visible
 
 _LINE_SECONDS = 0.1  # For one of the user's patterns on one line.
 _MOST_ALIKE = 3  # Flags of one sort that are listed for one edit. A deleted file can have hundreds.
 _DEFAULTS = FlagSettings()
 
 
-class Findings(NamedTuple):
+class FlagResults(NamedTuple):
     """The result of a search of some files."""
 
     flags: list[Flag]  # In the order of the files, and of the lines in each.
@@ -52,8 +52,8 @@ _SEARCHES = (
 
 
 def find_flags(
-    diffs: Sequence[FileDiff], settings: FlagSettings = _DEFAULTS, seconds: float = BUDGET_SECONDS
-) -> Findings:
+    diffs: Sequence[FlagInput], settings: FlagSettings = _DEFAULTS, seconds: float = BUDGET_SECONDS
+) -> FlagResults:
     """The flags of some changed files, each of which gets so many `seconds` of processor time.
 
     Give it a whole batch or changeset, so that code moved between its files raises nothing.
@@ -79,7 +79,7 @@ def find_flags(
     for file, found in flags.items():
         found += filter(None, [reach_flag(file.diff), removals.renamed_tests_flag(file.diff)])
         result += _tidied(file, [flag for flag in dict.fromkeys(found) if settings.allows(flag.kind, flag.path)])
-    return Findings(result, [file.path for file in flags if file.ran_out])
+    return FlagResults(result, [file.path for file in flags if file.ran_out])
 
 
 def _user_search(pattern: UserPattern) -> _Search:

@@ -3,7 +3,7 @@
 import hashlib
 from typing import Literal, NamedTuple, get_args
 
-from diffwalker.diffs.document import Document
+from diffwalker.content.document import Document
 from diffwalker.history.changeset import Delta
 from diffwalker.model.changes import Attribution, Side
 from diffwalker.model.notes import DISMISSED_FLAG, Mark
@@ -13,7 +13,7 @@ Kind = Literal["secret", "lost-work", "reach", "guard", "test", "stub", "suppres
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
-class FileDiff(NamedTuple):
+class FlagInput(NamedTuple):
     """One file of a batch or a changeset. A side on which it does not exist has no lines."""
 
     path: str

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from diffwalker.flags.flag import FileDiff
-from diffwalker.text import some_of
+from diffwalker.base.text import some_of
+from diffwalker.flags.flag import FlagInput
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -113,7 +113,7 @@ class Fold(NamedTuple):
         return f"{self.kind} file: {self.packages.summary()}" if self.packages else f"{self.kind} file"
 
 
-def fold(diff: FileDiff, attributes: Attributes = NO_ATTRIBUTES) -> Fold | None:
+def fold(diff: FlagInput, attributes: Attributes = NO_ATTRIBUTES) -> Fold | None:
     """How a file is folded, or None if it should be read. The caller must not fold one that has a flag."""
     kind = fold_kind(diff, attributes)
     if kind is None:
@@ -122,7 +122,7 @@ def fold(diff: FileDiff, attributes: Attributes = NO_ATTRIBUTES) -> Fold | None:
     return Fold(kind, _package_changes(diff, pattern) if pattern else None)
 
 
-def fold_kind(diff: FileDiff, attributes: Attributes = NO_ATTRIBUTES) -> FoldKind | None:
+def fold_kind(diff: FlagInput, attributes: Attributes = NO_ATTRIBUTES) -> FoldKind | None:
     path = diff.path
     generated, vendored = attributes.value("generated", path), attributes.value("vendored", path)
     if vendored or (vendored is None and _VENDORED.search(path)):
@@ -149,7 +149,7 @@ def _has_header(lines: list[str]) -> bool:
     return any(_HEADER.match(comment) for comment in comments)
 
 
-def _package_changes(diff: FileDiff, pattern: str) -> PackageChanges | None:
+def _package_changes(diff: FlagInput, pattern: str) -> PackageChanges | None:
     old, new = _packages(diff.document.old, pattern), _packages(diff.document.new, pattern)
     if not old and not new:
         return None

@@ -5,7 +5,8 @@ from hashlib import sha256
 from itertools import groupby
 from typing import NamedTuple
 
-from diffwalker.diffs.document import Document
+from diffwalker.base.text import count
+from diffwalker.content.document import Document
 from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import Flag, RecordedFlag, subject
 from diffwalker.flags.folding import fold_kind
@@ -14,7 +15,6 @@ from diffwalker.flags.reading import read_diffs
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import LineHistories, LineHistory, ReadBody
 from diffwalker.model.changes import Change, comparable, is_person
-from diffwalker.text import count
 
 # The content at a git revision of a path, or None if there is none. Blocking.
 ReadCommitted = Callable[[str, str], bytes | None]

@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from diffwalker.diffs.edits import Edit
+from diffwalker.base.truncate import shortened
+from diffwalker.content.edits import Edit
 from diffwalker.flags.background import give_way
 from diffwalker.flags.excerpt import excerpt
-from diffwalker.flags.flag import FileDiff, Flag, subject
+from diffwalker.flags.flag import Flag, FlagInput, subject
 from diffwalker.flags.rule import Rule, Rules
 from diffwalker.flags.source import Source, language_of, tokens
 from diffwalker.model.changes import Side
-from diffwalker.splitting import shortened
 
 BUDGET_SECONDS = 0.5
 # How alike a gained match has to be to count as a lost one that was rewritten nearby, or that moved.
@@ -82,7 +82,7 @@ class ChangedFile:
     Unless it is to be read `whole`, lines far from any edit are left out. Only a flag has the file's own line numbers.
     """
 
-    def __init__(self, diff: FileDiff, seconds: float = BUDGET_SECONDS, whole: bool = False) -> None:
+    def __init__(self, diff: FlagInput, seconds: float = BUDGET_SECONDS, whole: bool = False) -> None:
         self.diff = diff
         self.path = diff.path
         self.language = language_of(diff.path, (diff.document.new or diff.document.old or [""])[0])

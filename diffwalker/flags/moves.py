@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from diffwalker.flags.background import give_way
-from diffwalker.flags.flag import FileDiff
+from diffwalker.flags.flag import FlagInput
 from diffwalker.model.changes import Side
 
 _LEAST_LINES = 3
@@ -36,7 +36,7 @@ class Move(NamedTuple):
 class _Lines:
     """One side of a file, without its indentation. `free` has the edited lines that are in no move yet."""
 
-    def __init__(self, diff: FileDiff, side: Side) -> None:
+    def __init__(self, diff: FlagInput, side: Side) -> None:
         self.path = diff.path
         self.text = [line.strip() for line in diff.document.lines(side)]
         self.free = {line: edit for edit in diff.document.edits for line in edit.lines(side)}
@@ -57,7 +57,7 @@ class _Lines:
         return MoveEnd(self.path, lines, changed)
 
 
-def moved_code(diffs: Sequence[FileDiff]) -> list[Move]:
+def moved_code(diffs: Sequence[FlagInput]) -> list[Move]:
     """The moves in some diffs, in the order of their new places.
 
     No line is in two moves, and code that was only indented where it stood is in none.

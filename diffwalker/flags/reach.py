@@ -2,7 +2,7 @@
 
 import re
 
-from diffwalker.flags.flag import FileDiff, Flag, subject
+from diffwalker.flags.flag import Flag, FlagInput, subject
 
 # What the files are, the end of their paths, and examples.
 AGENT_FILES = (
@@ -36,7 +36,7 @@ _SECRETS_FILE = re.compile(
 )
 
 
-def reach_flag(diff: FileDiff) -> Flag | None:
+def reach_flag(diff: FlagInput) -> Flag | None:
     """A flag for one of `AGENT_FILES` that was edited or renamed, unless the operator did it."""
     if diff.by_operator:
         return None

@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Sequence
 
-from diffwalker.diffs.document import Document
-from diffwalker.diffs.edits import compare_lines, readable
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.content.document import Document
+from diffwalker.content.edits import compare_lines, readable
 from diffwalker.flags.background import give_way
-from diffwalker.flags.flag import FileDiff
+from diffwalker.flags.flag import FlagInput
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import ReadBody
 from diffwalker.model.changes import comparable
@@ -17,7 +17,7 @@ _LARGEST_FILE_BYTES = 2 * 1024 * 1024
 log = logging.getLogger(__name__)
 
 
-def read_diffs(deltas: Sequence[Delta], read: ReadBody) -> list[FileDiff | None]:
+def read_diffs(deltas: Sequence[Delta], read: ReadBody) -> list[FlagInput | None]:
     """The diff of each delta, or None for a file that is binary, too large or not in the store."""
     bodies = {}
     for index, delta in enumerate(deltas):
@@ -27,12 +27,12 @@ def read_diffs(deltas: Sequence[Delta], read: ReadBody) -> list[FileDiff | None]
             except WalkError as error:
                 log.warning("%s cannot be searched for flags: %s", delta.path, error)
     comparisons = compare_lines((readable(old), readable(new)) for old, new in bodies.values())
-    diffs: list[FileDiff | None] = [None] * len(deltas)
+    diffs: list[FlagInput | None] = [None] * len(deltas)
     for (index, (old, new)), comparison in zip(bodies.items(), comparisons, strict=True):
         give_way()
         delta = deltas[index]
         by_operator = delta.first_seq == delta.last.seq and delta.last.attribution.is_operator
-        diffs[index] = FileDiff(delta.path, Document.of(old, new, *comparison), by_operator, delta.rename_from)
+        diffs[index] = FlagInput(delta.path, Document.of(old, new, *comparison), by_operator, delta.rename_from)
     return diffs
 
 

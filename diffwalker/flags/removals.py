@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from diffwalker.flags import assertions, cases, guards
 from diffwalker.flags import removed_rules as rules
-from diffwalker.flags.flag import FileDiff, Flag, subject
+from diffwalker.flags.flag import Flag, FlagInput, subject
 from diffwalker.flags.matching import (
     MOVED_LIKENESS,
     REWRITTEN_LIKENESS,
@@ -67,7 +67,7 @@ def removal_flags(file: ChangedFile, own: Difference, everywhere: Difference) ->
     yield from guards.guard_flags(file, own, everywhere)
 
 
-def renamed_tests_flag(diff: FileDiff) -> Flag | None:
+def renamed_tests_flag(diff: FlagInput) -> Flag | None:
     """A flag for tests that were renamed to where no test runner looks, such as `test_a.py.bak`."""
 
     def holds_tests(path: str) -> bool:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from diffwalker.diffs.document import Document
+from diffwalker.content.document import Document
 from diffwalker.flags.background import give_way
-from diffwalker.flags.flag import FileDiff
+from diffwalker.flags.flag import FlagInput
 
 LEAST_FILES = 3
 
@@ -25,7 +25,7 @@ class _Replacement(NamedTuple):
     after: str = ""  # The text that it follows.
 
 
-def repeated_edits(diffs: Iterable[FileDiff]) -> list[list[str]]:
+def repeated_edits(diffs: Iterable[FlagInput]) -> list[list[str]]:
     """Groups of paths, the largest first. Any file of a group shows every kind of replacement that the others have.
 
     Leave out the files that have a flag.

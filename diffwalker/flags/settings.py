@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from diffwalker.config import suggestion
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.base.settings import suggestion
 from diffwalker.flags.flag import KINDS, Kind
 
 if TYPE_CHECKING:

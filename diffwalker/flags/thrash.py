@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from diffwalker.diffs.document import Document
+from diffwalker.content.document import Document
 from diffwalker.flags.flag import Flag, subject
 from diffwalker.flags.source import tokens
 from diffwalker.model.changes import Side

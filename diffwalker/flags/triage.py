@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from diffwalker.flags.flag import FileDiff, Flag
+from diffwalker.flags.flag import Flag, FlagInput
 from diffwalker.flags.folding import Attributes, Fold, fold
 from diffwalker.flags.moves import Move, moved_code
 from diffwalker.flags.repeats import repeated_edits
@@ -25,7 +25,7 @@ class Triage(NamedTuple):
     noise: Noise
 
 
-def find_noise(diffs: Sequence[FileDiff], flagged: Collection[str], attributes: Attributes) -> Noise:
+def find_noise(diffs: Sequence[FlagInput], flagged: Collection[str], attributes: Attributes) -> Noise:
     folds = {diff.path: found for diff in diffs if diff.path not in flagged and (found := fold(diff, attributes))}
     unfolded = [diff for diff in diffs if diff.path not in folds]
     return Noise(folds, repeated_edits(diff for diff in unfolded if diff.path not in flagged), moved_code(unfolded))

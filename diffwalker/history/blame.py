@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from diffwalker.base.times import now_iso
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import LineHistories
 from diffwalker.history.timeline import Timeline
 from diffwalker.model.changes import NOBODY, Attribution, Change, Side, is_person, same_state
-from diffwalker.times import now_iso
 
 _TRACE_VERSION = "0.1.0"
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple, Self
 
-from diffwalker.diffs.measure import exact_moves
+from diffwalker.content.measure import exact_moves
 from diffwalker.model.changes import Change, ChangeKind, Version, same_state
 
 LETTERS: dict[ChangeKind, str] = {"added": "A", "modified": "M", "deleted": "D", "renamed": "R"}

@@ -5,17 +5,17 @@ import posixpath
 from collections import OrderedDict
 from typing import NamedTuple
 
-from diffwalker.diffs.colour import Colouring, lexer_for
-from diffwalker.diffs.compare import compare_file
-from diffwalker.diffs.document import Document
-from diffwalker.diffs.measure import BodyReader
-from diffwalker.diffs.words import Words
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.base.text import byte_size
+from diffwalker.base.tuning import release_memory
+from diffwalker.content.colour import Colouring, lexer_for
+from diffwalker.content.compare import compare_file
+from diffwalker.content.document import Document
+from diffwalker.content.measure import BodyReader
+from diffwalker.content.words import Words
 from diffwalker.history.changeset import Delta
 from diffwalker.history.wording import why_no_body
 from diffwalker.model.changes import Side, comparable
-from diffwalker.text import byte_size
-from diffwalker.tuning import release_memory
 
 CACHE_BYTES = 16 * 1024 * 1024
 _BYTES_PER_LINE = 300  # What a line costs beyond its text: the string, its colour and its emphasis.

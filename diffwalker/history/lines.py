@@ -12,8 +12,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from diffwalker.diffs.edits import Edit, readable
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.content.edits import Edit, readable
 from diffwalker.history.revisions import Revision, revisions
 from diffwalker.model.changes import Change, Version, comparable
 

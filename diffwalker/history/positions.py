@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
 from diffwalker.history.blame import line_author
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import Followed, LineHistories, LineHistory
 from diffwalker.history.timeline import Timeline
 from diffwalker.model.changes import Change, Side, Version, same_state
-from diffwalker.model.notes import Draft, Note, Placement, Position, Target
+from diffwalker.model.notes import Draft, Note, NoteAnchor, Placement, Position
 
 _KEPT_DIFFS = 16
 
@@ -33,7 +33,7 @@ class _File:
         self.changes = changes
         self.by_seq = {change.seq: change for change in changes}
         self.last = changes[-1]
-        self.positions: dict[Target, Position] = {}  # Of the targets that have been followed to `last`.
+        self.positions: dict[NoteAnchor, Position] = {}  # Of the targets that have been followed to `last`.
 
     def version_at(self, version_id: str | None, until: int) -> int | None:
         """The sequence number that names a version which the file had before change `until`."""
@@ -49,15 +49,15 @@ class NotePositions:
     def __init__(self, timeline: Timeline, histories: LineHistories) -> None:
         self._timeline = timeline
         self._histories = histories
-        self._files: dict[Target, _File] = {}
-        self._folder_positions: dict[Target, Position] = {}
+        self._files: dict[NoteAnchor, _File] = {}
+        self._folder_positions: dict[NoteAnchor, Position] = {}
         # For the diffs last asked about. Later changes do not alter where a note stands in one.
-        self._places: dict[tuple[str | None, str | None, int], dict[Target, _Place | None]] = {}
+        self._places: dict[tuple[str | None, str | None, int], dict[NoteAnchor, _Place | None]] = {}
         self._last_seq = 0
         self._reading = asyncio.Lock()
         self._following = asyncio.Lock()
 
-    async def position(self, target: Target) -> Position:
+    async def position(self, target: NoteAnchor) -> Position:
         return (await self._follow({target}))[target]
 
     async def positions(self, notes: Sequence[Note | Draft]) -> dict[str, Position]:
@@ -82,7 +82,7 @@ class NotePositions:
             )
         return [Placement(note, *place) for note in notes if (place := places[note.target])]
 
-    async def since(self, target: Target) -> SinceNote | None:
+    async def since(self, target: NoteAnchor) -> SinceNote | None:
         """What has happened to a target's file since the noted change. None if it is as it was then."""
         file = (await self._files_of({target})).get(target)
         if file is None:
@@ -96,7 +96,7 @@ class NotePositions:
         delta = Delta(last.path, rename_from, noted.after, last.after, last, first_seq)
         return SinceNote(delta, file.positions[target].lines)
 
-    async def author(self, target: Target) -> Change:
+    async def author(self, target: NoteAnchor) -> Change:
         """The change that wrote or removed a target's lines, or else the noted change itself."""
         change = await self._timeline.change(target.seq)
         file = (await self._files_of({target})).get(target) if target.lines else None
@@ -110,11 +110,11 @@ class NotePositions:
             delta = delta._replace(before=file.by_seq[before + 1].before, first_seq=before + 1)
         return await line_author(self._timeline, self._histories, delta, target.side, target.lines) or change
 
-    async def _follow(self, targets: Collection[Target]) -> dict[Target, Position]:
-        by_file: defaultdict[_File, list[Target]] = defaultdict(list)
+    async def _follow(self, targets: Collection[NoteAnchor]) -> dict[NoteAnchor, Position]:
+        by_file: defaultdict[_File, list[NoteAnchor]] = defaultdict(list)
         for target, file in (await self._files_of(targets)).items():
             by_file[file].append(target)
-        positions: dict[Target, Position] = {}
+        positions: dict[NoteAnchor, Position] = {}
         for file, on_file in by_file.items():
             await self._follow_in_file(file, on_file)
             positions |= file.positions
@@ -126,7 +126,7 @@ class NotePositions:
                     positions[target] = self._folder_positions[target]
         return positions
 
-    async def _files_of(self, targets: Collection[Target]) -> dict[Target, _File]:
+    async def _files_of(self, targets: Collection[NoteAnchor]) -> dict[NoteAnchor, _File]:
         """The file of each target, but for wide ones, which have none."""
         narrow = [target for target in targets if not target.is_wide]
         async with self._reading:
@@ -154,7 +154,7 @@ class NotePositions:
             }
         self._last_seq = last_seq
 
-    async def _folder_position(self, target: Target) -> Position:
+    async def _folder_position(self, target: NoteAnchor) -> Position:
         async for page in self._timeline.pages(target.seq):
             if _any_inside(target.path, (path for change in page for path in (change.path, change.rename_from))):
                 return Position("changed", target.path)
@@ -164,12 +164,12 @@ class NotePositions:
         change = await self._timeline.change(seq)
         return _File(await self._timeline.versions(change.path, seq))
 
-    async def _follow_in_file(self, file: _File, targets: Sequence[Target]) -> None:
+    async def _follow_in_file(self, file: _File, targets: Sequence[NoteAnchor]) -> None:
         async with self._following:
             if new := [target for target in targets if target not in file.positions]:
                 file.positions |= await asyncio.to_thread(lambda: {each: self._position(each, file) for each in new})
 
-    def _position(self, target: Target, file: _File) -> Position:
+    def _position(self, target: NoteAnchor, file: _File) -> Position:
         noted, last = file.by_seq[target.seq], file.last
         is_same = same_state(noted.after, last.after)
         if last.after is None:
@@ -182,7 +182,7 @@ class NotePositions:
             return Position("unchanged" if is_same else "changed", last.path)
         return Position(followed.code, last.path, followed.lines)
 
-    def _lines_in(self, target: Target, file: _File, seq: int) -> Followed | None:
+    def _lines_in(self, target: NoteAnchor, file: _File, seq: int) -> Followed | None:
         """Where a target's lines are after a change. None if it has no lines that can be followed."""
         if target.lines is None:
             return None
@@ -193,7 +193,7 @@ class NotePositions:
             return None
         return _follow_removed(self._histories.of(file.changes), target.lines, before, target.seq, seq)
 
-    def _place(self, target: Target, file: _File | None, delta: Delta) -> _Place | None:
+    def _place(self, target: NoteAnchor, file: _File | None, delta: Delta) -> _Place | None:
         """The side and line of a diff that a note stands under, or None if it does not belong in that diff."""
         is_own = delta.last.seq == target.seq
         if file is None or delta.last.seq not in file.by_seq:

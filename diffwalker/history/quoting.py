@@ -3,12 +3,12 @@
 import posixpath
 from collections.abc import Sequence
 
-from diffwalker.diffs.document import Document, Row
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.base.text import count, visible, without_ending
+from diffwalker.content.document import Document, Row
 from diffwalker.history.changeset import LETTERS, Delta
 from diffwalker.model.changes import Side
-from diffwalker.model.notes import Target
-from diffwalker.text import count, visible, without_ending
+from diffwalker.model.notes import NoteAnchor
 
 _MOST_LINES = 60
 _MOST_COLUMNS = 400
@@ -22,14 +22,14 @@ def target_for(
     lines: tuple[int, int] | None = None,
     scope: str | None = None,
     rows: list[Row] | None = None,
-) -> Target:
+) -> NoteAnchor:
     """The target for some lines of a diff, or with no `lines` for the whole change.
 
     `lines` are the document's, from 1 and inclusive. `rows` are those that the operator marked, if known.
     """
     path = (delta.rename_from if side == "before" else None) or delta.path
     versions = (delta.before and delta.before.id, delta.after and delta.after.id)
-    target = Target(delta.last.seq, delta.last.batch.id, path, *versions, side, scope=scope)
+    target = NoteAnchor(delta.last.seq, delta.last.batch.id, path, *versions, side, scope=scope)
     if lines is None:
         changed = [row for row in document.rows(0, False) if row.kind == "changed"] if document else []
         return target._replace(quote=_quotation(document, changed, _WHOLE_CHANGE_LINES) if document else "")
@@ -55,14 +55,14 @@ def target_for(
     return target._replace(line_start=start, line_end=max(start, end), quote=_quotation(document, rows, _MOST_LINES))
 
 
-def wide_target(deltas: Sequence[Delta], scope: str) -> Target:
+def wide_target(deltas: Sequence[Delta], scope: str) -> NoteAnchor:
     """The target for a whole burst, folder or changeset. The quotation lists its files."""
     last = max((delta.last for delta in deltas), key=lambda change: change.seq)
     folder = posixpath.commonpath([posixpath.dirname(delta.path) for delta in deltas]) or "."
     listed = [f"{LETTERS[delta.kind]} {visible(delta.path)}" for delta in deltas[:_MOST_LINES]]
     if len(deltas) > _MOST_LINES:
         listed.append(f"… {len(deltas) - _MOST_LINES} more files")
-    return Target(last.seq, last.batch.id, folder + "/", None, None, quote="\n".join(listed), scope=scope)
+    return NoteAnchor(last.seq, last.batch.id, folder + "/", None, None, quote="\n".join(listed), scope=scope)
 
 
 def _quotation(document: Document, rows: list[Row], most: int) -> str:

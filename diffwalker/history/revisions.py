@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from diffwalker.diffs.edits import Edit, line_edits
+from diffwalker.content.edits import Edit, line_edits
 
 _CONTEXT_BYTES = 400  # Git looks at the lines around an edit to choose between equally short ways to show it.
 _ANCHOR_BYTES = 4 * _CONTEXT_BYTES

@@ -10,14 +10,14 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 from weakref import WeakSet
 
-from diffwalker.budget import OverBudget, within
-from diffwalker.diffs.compare import compare_files, is_notebook
-from diffwalker.diffs.document import Document
-from diffwalker.diffs.measure import BodyReader
-from diffwalker.errors import UsageError, WalkError
+from diffwalker.base.budget import OverBudget, within
+from diffwalker.base.errors import UsageError, WalkError
+from diffwalker.base.text import narrowed, without_ending
+from diffwalker.content.compare import compare_files, is_notebook
+from diffwalker.content.document import Document
+from diffwalker.content.measure import BodyReader
 from diffwalker.history.changeset import Delta
 from diffwalker.model.changes import Side, Version, comparable
-from diffwalker.text import narrowed, without_ending
 
 log = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from diffwalker.checkout import Checkout
-from diffwalker.diffs.measure import BodyReader, Counts, line_counts
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.content.measure import BodyReader, Counts, line_counts
+from diffwalker.git.checkout import Checkout
+from diffwalker.git.head import committed_files, is_object
 from diffwalker.history.changeset import Delta
 from diffwalker.model.changes import Version, comparable
-from diffwalker.workspace.commits import committed_files, is_object
 
 log = logging.getLogger(__name__)
 

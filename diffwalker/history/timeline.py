@@ -5,14 +5,14 @@ import json
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple
 
-from diffwalker.database import restored, storable
-from diffwalker.errors import WalkError
+from diffwalker.base.database import restored, storable
+from diffwalker.base.errors import WalkError
+from diffwalker.base.times import from_iso
 from diffwalker.history.changeset import Delta, net
 from diffwalker.history.feed import BatchSummary, FeedPage, Group, Stretch, fold
 from diffwalker.history.filters import Filter
 from diffwalker.model.changes import Attribution, Batch, Change, Turn, Version
 from diffwalker.store.journal import Journal
-from diffwalker.times import from_iso
 
 END = 2**62  # A sequence number past every change.
 _PAGE_ROWS = 1000  # Few enough that turning them into records does not hold up a key.

@@ -2,10 +2,10 @@
 
 from pathlib import PurePosixPath
 
-from diffwalker.config import MIB
+from diffwalker.base.settings import MIB
+from diffwalker.base.text import byte_size
 from diffwalker.history.changeset import Delta
 from diffwalker.model.changes import EXECUTABLE, SYMLINK, Change, Version, comparable
-from diffwalker.text import byte_size
 
 
 def titled(path: str, rename_from: str | None) -> str:

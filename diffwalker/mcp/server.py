@@ -13,7 +13,7 @@ from mcp.server.runner import serve_loop
 from mcp.server.stdio import stdio_server
 from mcp.types import ToolAnnotations
 
-from diffwalker.failures import explained
+from diffwalker.base.explain_errors import explained
 from diffwalker.mcp.tools import Result, Tools
 
 _INSTRUCTIONS = (

@@ -8,21 +8,21 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from diffwalker.config import load_settings
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.base.settings import load_settings
+from diffwalker.base.times import to_iso
+from diffwalker.base.truncate import shortened
 from diffwalker.history.changeset import Delta
 from diffwalker.history.filters import Filter
 from diffwalker.history.timeline import END
 from diffwalker.history.wording import why_no_body
+from diffwalker.lifecycle.control import catch_up_if_recording
+from diffwalker.lifecycle.locate import existing_handle
 from diffwalker.model.changes import Change, comparable
 from diffwalker.model.notes import Note
-from diffwalker.session.blame import blame
-from diffwalker.session.control import catch_up_if_recording
-from diffwalker.session.inbox import Received, answer_note, read_inbox
-from diffwalker.session.locate import existing_handle
+from diffwalker.operations.blame import blame
+from diffwalker.operations.inbox import Received, answer_note, read_inbox
 from diffwalker.session.session import Session, open_session
-from diffwalker.splitting import shortened
-from diffwalker.times import to_iso
 
 Result = dict[str, Any]
 Path = Annotated[str, Field(description="A file's path, absolute or relative to the workspace's root.")]

@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.base.times import to_iso
 from diffwalker.model.changes import Side, is_person
-from diffwalker.times import to_iso
 
 DeliveryStatus = Literal["pending", "sent", "noted", "failed", "withdrawn"]
 CodeState = Literal["unchanged", "changed", "gone"]
@@ -29,7 +29,7 @@ def check_body(body: str, what: str = "note") -> None:
         )
 
 
-class Target(NamedTuple):
+class NoteAnchor(NamedTuple):
     """What a note is about. With no lines it is the whole change; `scope` names a wider view than one change."""
 
     seq: int
@@ -109,7 +109,7 @@ class Draft(NamedTuple):
     """A note that has not been sent. Its id becomes the note's."""
 
     id: str
-    target: Target
+    target: NoteAnchor
     body: str = ""
     addressed_to: str | None = None
     reply_to: str | None = None  # The note that began the thread, if this is the operator's reply.
@@ -154,7 +154,7 @@ class Note(NamedTuple):
     """
 
     id: str
-    target: Target
+    target: NoteAnchor
     body: str
     author: str
     created_at: float

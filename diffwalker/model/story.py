@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from diffwalker.base.text import count
 from diffwalker.model.changes import Turn, agent_name
-from diffwalker.text import count
 
 EntryKind = Literal["prompt", "command", "answer", "commit", "write"]
 AgentState = Literal["working", "waiting", "done", "gone"]

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from diffwalker.database import Transaction, storable
+from diffwalker.base.database import Transaction, storable
+from diffwalker.base.text import visible
 from diffwalker.rooms.room import Route
-from diffwalker.text import visible
 
 _Record = dict[str, Any]
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from diffwalker.agents.events import agent_id
+from diffwalker.base.times import to_iso
 from diffwalker.model.notes import check_body
 from diffwalker.rooms.builtin.activity import ENDED, IDLE, Activity
 from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.builtin.mailbox import Mailbox, Message
 from diffwalker.rooms.builtin.room import find_note, inbox_lock, members_of, post_reply
-from diffwalker.times import to_iso
 
 _POLL_SECONDS = 0.2
 _PRESENCE_SECONDS = 60

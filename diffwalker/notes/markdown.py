@@ -2,7 +2,7 @@
 
 import re
 
-from diffwalker.text import visible
+from diffwalker.base.text import visible
 
 
 def fenced(text: str, language: str = "") -> str:

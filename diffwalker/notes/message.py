@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from diffwalker.base.text import count, visible, without_ending
+from diffwalker.base.truncate import byte_length, clipped, first_part
 from diffwalker.model.notes import Note, Position
 from diffwalker.notes.markdown import fenced
-from diffwalker.splitting import byte_length, clipped, first_part
-from diffwalker.text import count, visible, without_ending
 
 _QUOTE_BYTES = 4000
 _QUOTE_BYTES_IN_PARTS = 800

@@ -15,11 +15,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from diffwalker.config import Settings
-from diffwalker.errors import WalkError
-from diffwalker.locks import FileLock
+from diffwalker.base.errors import WalkError
+from diffwalker.base.locks import FileLock
+from diffwalker.base.settings import Settings
+from diffwalker.base.tasks import wait_event
 from diffwalker.model.changes import Change, agent_name
-from diffwalker.model.notes import Note, Position, Recipients, Target
+from diffwalker.model.notes import Note, NoteAnchor, Position, Recipients
 from diffwalker.notes.message import NoteInContext, format_message, note_fields
 from diffwalker.notes.replies import ReplyCollector
 from diffwalker.notes.routing import Audience
@@ -31,7 +32,6 @@ from diffwalker.rooms.room import LOCAL, Outgoing, RefusedError, Room, Route, Ro
 from diffwalker.rooms.stick.room import MESSAGE_BYTES, NOTE_BYTES, StickRoom, rooms_joined
 from diffwalker.store.directory import workspace_key
 from diffwalker.store.notes import NoteStore, new_note_id
-from diffwalker.tasks import wait_event
 
 log = logging.getLogger(__name__)
 
@@ -49,9 +49,9 @@ _EXPECTED = (WalkError, OSError, sqlite3.Error)
 class NotedCode(Protocol):
     """What the history knows of the code that a note is about."""
 
-    async def author(self, target: Target) -> Change: ...
+    async def author(self, target: NoteAnchor) -> Change: ...
 
-    async def position(self, target: Target) -> Position: ...
+    async def position(self, target: NoteAnchor) -> Position: ...
 
 
 @dataclass
@@ -172,7 +172,7 @@ class NoteSender:
                     await self._store.readdress(message.note_ids, to)
                     await self._builtin.take_back(message.id, None)
 
-    async def recipients(self, target: Target, reply_to: str | None = None) -> Recipients:
+    async def recipients(self, target: NoteAnchor, reply_to: str | None = None) -> Recipients:
         """Who would get a note on this target now, and who else could."""
         try:
             await self._threads.refresh()
@@ -288,7 +288,7 @@ class NoteSender:
         await self._store.record_routes(routes)
         return messages
 
-    async def _default_route(self, audience: Audience, target: Target, reply_to: str | None) -> Route:
+    async def _default_route(self, audience: Audience, target: NoteAnchor, reply_to: str | None) -> Route:
         """The route to the agent in a reply's thread, or for any other note to the author of its lines."""
         now = time.time()
         thread = self._threads.threads.get(reply_to or "")

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 
 from diffwalker.agents.answer import WAKE_PROMPT
-from diffwalker.programs import run_program
+from diffwalker.base.subprocesses import run_program
 from diffwalker.rooms.builtin.activity import IDLE
 from diffwalker.rooms.room import Member
 

@@ -12,8 +12,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from diffwalker.database import CommitWatcher
-from diffwalker.errors import WalkError
+from diffwalker.base.database import CommitWatcher
+from diffwalker.base.errors import WalkError
 from diffwalker.model.changes import NOBODY, Attribution, Turn, is_person
 from diffwalker.model.status import RoomState
 from diffwalker.recorder.batcher import Moment

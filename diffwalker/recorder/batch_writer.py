@@ -9,19 +9,19 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from diffwalker.errors import WalkError
-from diffwalker.git import GitError
+from diffwalker.base.errors import WalkError
+from diffwalker.git.head import head_commit
+from diffwalker.git.runner import GitError
 from diffwalker.model.changes import Batch, Change, Head, Version, same_state
 from diffwalker.recorder.attribution import Attributor, Sighting, by_room
 from diffwalker.recorder.batcher import Dirty, Moment
 from diffwalker.recorder.bodies import BatchBodies
 from diffwalker.recorder.head_moves import GitActivity, LateMoves, git_activity
 from diffwalker.recorder.heads import Heads
+from diffwalker.recorder.pool import in_thread, start_thread
 from diffwalker.recorder.rows import counted_rows, plain_rows, remeasured_rows, renamed_rows
-from diffwalker.recorder.threads import in_thread, start_thread
 from diffwalker.store.journal import Journal
 from diffwalker.store.journal_writer import JournalWriter, NewBatch, Progress
-from diffwalker.workspace.commits import head_commit
 
 log = logging.getLogger(__name__)
 

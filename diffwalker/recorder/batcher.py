@@ -4,11 +4,11 @@ from collections import OrderedDict
 from dataclasses import dataclass, replace
 from itertools import chain
 
+from diffwalker.files.discovery import within
+from diffwalker.files.events import FileEvent, WriteState
+from diffwalker.files.reading import Snapshot
 from diffwalker.model.changes import Version
 from diffwalker.model.status import RoomState
-from diffwalker.workspace.discovery import within
-from diffwalker.workspace.events import FileEvent, WriteState
-from diffwalker.workspace.reading import Snapshot
 
 # A file's own time is a little ahead of its event's, and may come from another machine's clock.
 _QUIET_SHARE = 0.8

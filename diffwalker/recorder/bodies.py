@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 
 from diffwalker.model.changes import Head
-from diffwalker.recorder.threads import in_thread
+from diffwalker.recorder.pool import in_thread
 from diffwalker.store.blob_writer import Staging
 
 

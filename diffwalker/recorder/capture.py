@@ -11,20 +11,20 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcon
 from dataclasses import replace
 from typing import NamedTuple
 
+from diffwalker.base.tasks import wait_event
+from diffwalker.files.discovery import Discovery, is_within, within
+from diffwalker.files.events import WriteState
+from diffwalker.files.ignoring import parent_of
+from diffwalker.files.open_files import OpenFiles
+from diffwalker.files.reading import Snapshot
 from diffwalker.model.changes import Head
 from diffwalker.recorder.attribution import Attributor
 from diffwalker.recorder.batch_writer import BatchWriter, FileState
 from diffwalker.recorder.batcher import Dirty, Moment, folders_among, is_complete, is_quiet, looks_unfinished
 from diffwalker.recorder.bodies import BatchBodies
 from diffwalker.recorder.file_events import FileEvents
-from diffwalker.recorder.scanner import Findings, Scanner
+from diffwalker.recorder.scanner import Scanner, ScanResult
 from diffwalker.store.blob_writer import BlobWriter
-from diffwalker.tasks import wait_event
-from diffwalker.workspace.discovery import Discovery, is_within, within
-from diffwalker.workspace.events import WriteState
-from diffwalker.workspace.ignoring import parent_of
-from diffwalker.workspace.open_files import OpenFiles
-from diffwalker.workspace.reading import Snapshot
 
 _FEW_FILES = 50
 _FILES_PER_STEP = 500
@@ -218,7 +218,7 @@ class Capture:
                 await asyncio.sleep(0)
         return set_aside + await self._read_files(taken, take, admitted=set(findings.suspects))
 
-    def _set_aside(self, findings: Findings) -> list[FileState]:
+    def _set_aside(self, findings: ScanResult) -> list[FileState]:
         """Mark the files that became ignored. They are not deleted: their heads wait, in case the rule goes away."""
         heads, moment = self._batch_writer.heads, self._attributor.now()
         dirty = Dirty(0, 0, moment)

@@ -7,11 +7,11 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from diffwalker.config import Settings
+from diffwalker.base.settings import Settings
+from diffwalker.files.discovery import Discovery
+from diffwalker.files.events import EventSource, FileEvent, Listener
 from diffwalker.recorder.attribution import Attributor
 from diffwalker.recorder.batcher import Batcher, Moment
-from diffwalker.workspace.discovery import Discovery
-from diffwalker.workspace.events import EventSource, FileEvent, Listener
 
 log = logging.getLogger(__name__)
 
@@ -111,12 +111,12 @@ def open_source(root: Path, listener: Listener) -> EventSource:
     try:
         if sys.platform == "linux":
             try:
-                from diffwalker.workspace.inotify import InotifySource
+                from diffwalker.files.inotify import InotifySource
             except ImportError as error:  # The bindings are not part of watchdog's promised interface.
                 log.warning("Using watchdog's observer, which does not report closes: %s", error)
             else:
                 return InotifySource(root, listener)
-        from diffwalker.workspace.observer import ObserverSource
+        from diffwalker.files.observer import ObserverSource
 
         return ObserverSource(root, listener)
     except OSError as error:

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from diffwalker.workspace.commits import IndexState, head_move_since, index_state
+from diffwalker.git.head import IndexState, head_move_since, index_state
 
 _HEAD_FOLLOWS_SECONDS = 5.0
 

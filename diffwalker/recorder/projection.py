@@ -16,14 +16,14 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diffwalker.database import open_existing, restored
-from diffwalker.diffs.patch import quoted
-from diffwalker.errors import WalkError
-from diffwalker.git import GitError, shadow_git
+from diffwalker.base.database import open_existing, restored
+from diffwalker.base.errors import WalkError
+from diffwalker.base.times import from_iso
+from diffwalker.base.tuning import release_memory
+from diffwalker.content.patch import quoted
+from diffwalker.git.runner import GitError, shadow_git
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.journal import Journal
-from diffwalker.times import from_iso
-from diffwalker.tuning import release_memory
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,12 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 from typing import Self
 
-from diffwalker.config import Settings
-from diffwalker.database import BUSY_SECONDS
-from diffwalker.git import GitError
+from diffwalker.base.database import BUSY_SECONDS
+from diffwalker.base.settings import Settings
+from diffwalker.base.tasks import next_tick, wait_event
+from diffwalker.files.classify import Classifier
+from diffwalker.files.discovery import Discovery
+from diffwalker.git.runner import GitError
 from diffwalker.model.changes import Attribution
 from diffwalker.model.status import Health
 from diffwalker.recorder.attribution import Attributor
@@ -18,17 +21,14 @@ from diffwalker.recorder.batch_writer import BatchWriter
 from diffwalker.recorder.bodies import stored_digests
 from diffwalker.recorder.capture import Capture
 from diffwalker.recorder.file_events import CHECK_SECONDS, FileEvents
+from diffwalker.recorder.pool import in_thread
 from diffwalker.recorder.projection import Projector
 from diffwalker.recorder.scanner import Scanner
-from diffwalker.recorder.threads import in_thread
 from diffwalker.rooms.current import CurrentRoom
 from diffwalker.store.blob_writer import BlobWriter
 from diffwalker.store.directory import Store
 from diffwalker.store.journal import Journal
 from diffwalker.store.journal_writer import JournalWriter
-from diffwalker.tasks import next_tick, wait_event
-from diffwalker.workspace.classify import Classifier
-from diffwalker.workspace.discovery import Discovery
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Collection, Mapping, Sequence
 
-from diffwalker.diffs.measure import RENAME_PERCENT, exact_moves, line_counts, resemblances
-from diffwalker.git import GitError
+from diffwalker.content.measure import RENAME_PERCENT, exact_moves, line_counts, resemblances
+from diffwalker.git.runner import GitError
 from diffwalker.model.changes import Batch, Change, ChangeKind, Head, Version, comparable, same_state
 from diffwalker.store.blobs import Blobs
 

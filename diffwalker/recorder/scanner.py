@@ -9,17 +9,17 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from diffwalker.files.classify import Classifier
+from diffwalker.files.discovery import Discovery, within
+from diffwalker.files.events import EventSource
+from diffwalker.files.ignoring import parent_of
+from diffwalker.files.open_files import OpenFiles
+from diffwalker.files.reading import FileReader, Snapshot
 from diffwalker.model.changes import Head
 from diffwalker.recorder.batcher import looks_unfinished
 from diffwalker.recorder.heads import Heads
-from diffwalker.recorder.threads import in_thread
+from diffwalker.recorder.pool import in_thread
 from diffwalker.store.blob_writer import Staging
-from diffwalker.workspace.classify import Classifier
-from diffwalker.workspace.discovery import Discovery, within
-from diffwalker.workspace.events import EventSource
-from diffwalker.workspace.ignoring import parent_of
-from diffwalker.workspace.open_files import OpenFiles
-from diffwalker.workspace.reading import FileReader, Snapshot
 
 _STEP_SECONDS = 0.05
 _LARGE_BYTES = 1024 * 1024
@@ -31,7 +31,7 @@ _RETRY_SECONDS = 0.05
 _RECENT_SECONDS = 5.0
 
 
-class Findings(NamedTuple):
+class ScanResult(NamedTuple):
     """What a sweep found, under one `generation` of the ignore rules. Its suspects may differ from their heads."""
 
     suspects: list[str]
@@ -160,7 +160,7 @@ class Scanner:
 
         return await in_thread(ask) if paths else []
 
-    async def sweep(self, folders: Collection[str], heads: Heads, source: EventSource) -> Findings:
+    async def sweep(self, folders: Collection[str], heads: Heads, source: EventSource) -> ScanResult:
         """Compare folders with the heads by stat alone, and bring their watches up to date."""
         return await in_thread(self._sweep, folders, heads, source)
 
@@ -170,7 +170,7 @@ class Scanner:
         except OSError:
             return None
 
-    def _sweep(self, folders: Collection[str], heads: Heads, source: EventSource) -> Findings:
+    def _sweep(self, folders: Collection[str], heads: Heads, source: EventSource) -> ScanResult:
         discovery, generation = self._discovery, self._discovery.generation
         listed = discovery.walk(folders, source.watch)
         unlisted, suspects = within(heads, folders), []
@@ -197,4 +197,4 @@ class Scanner:
         suspects += discovery.admitted(maybe_gone) if maybe_gone else []
         if generation == discovery.generation:
             source.unwatch(discovery.is_known_ignored)
-        return Findings(suspects, newly_ignored, generation)
+        return ScanResult(suspects, newly_ignored, generation)

@@ -4,11 +4,11 @@ import asyncio
 import logging
 from typing import Any
 
-from diffwalker.failures import EXPECTED
+from diffwalker.base.explain_errors import EXPECTED
+from diffwalker.base.tasks import CoalescingTask
 from diffwalker.model.notes import Draft
 from diffwalker.review.state import Bookmark, NoteEditor, ReviewState
 from diffwalker.session.session import Session
-from diffwalker.tasks import CoalescingTask
 
 log = logging.getLogger(__name__)
 

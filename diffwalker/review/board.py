@@ -9,10 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
-from diffwalker.diffs.document import Document
-from diffwalker.diffs.hunks import CONTEXT_LINES
-from diffwalker.diffs.words import Words
-from diffwalker.failures import explained
+from diffwalker.base.explain_errors import explained
+from diffwalker.base.tasks import CoalescingTask, next_tick
+from diffwalker.base.times import age_words
+from diffwalker.board.live import LiveBoard
+from diffwalker.board.overlap import Overlap, both_sides
+from diffwalker.board.rows import BoardRow
+from diffwalker.content.document import Document
+from diffwalker.content.hunks import CONTEXT_LINES
+from diffwalker.content.words import Words
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.history.feed import FeedPage, Group
@@ -23,13 +28,8 @@ from diffwalker.model.story import AgentStatus, newly_stopped
 from diffwalker.review.alerts import Alerting, Alerts
 from diffwalker.review.palette import Palette
 from diffwalker.review.visit import Visit
-from diffwalker.session import events
-from diffwalker.session.board import BoardRow
-from diffwalker.session.live_board import LiveBoard
-from diffwalker.session.overlap import Overlap, both_sides
 from diffwalker.session.session import Session
-from diffwalker.tasks import CoalescingTask, next_tick
-from diffwalker.times import age_words
+from diffwalker.workspace import events
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,11 @@ from collections.abc import AsyncIterator, Awaitable, Coroutine
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from diffwalker.errors import CorruptStoreError
-from diffwalker.failures import explained
+from diffwalker.base.errors import CorruptStoreError
+from diffwalker.base.explain_errors import explained
+from diffwalker.base.tasks import CoalescingTask, wait_event
+from diffwalker.base.text import count
+from diffwalker.base.truncate import shortened
 from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
 from diffwalker.history.turn_feed import TurnHeading
@@ -23,11 +26,8 @@ from diffwalker.review.frontend import Frontend, Viewport
 from diffwalker.review.loaders import DiffLoader, FeedLoader, TreeLoader
 from diffwalker.review.palette import Palette
 from diffwalker.review.state import Bookmark, NoteEditor, Overlay, Prompt, ReviewState, Scope
-from diffwalker.session import events
 from diffwalker.session.session import Session
-from diffwalker.splitting import shortened
-from diffwalker.tasks import CoalescingTask, wait_event
-from diffwalker.text import count
+from diffwalker.workspace import events
 
 if TYPE_CHECKING:
     from diffwalker.review.keys import Keymap

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
-from diffwalker.diffs.document import Document, Row
-from diffwalker.diffs.edits import Edit
-from diffwalker.diffs.hunks import CONTEXT_LINES
+from diffwalker.content.document import Document, Row
+from diffwalker.content.edits import Edit
+from diffwalker.content.hunks import CONTEXT_LINES
 from diffwalker.flags.flag import Flag
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff
@@ -45,7 +45,7 @@ class DiffRequest(NamedTuple):
     exactly: bool = False  # Widen to the whole file if the hunks leave the line out.
 
 
-class Selection(NamedTuple):
+class SelectedLines(NamedTuple):
     """Some lines of one side of a file. They count from 1, inclusive."""
 
     side: Side
@@ -54,7 +54,7 @@ class Selection(NamedTuple):
     rows: list[Row]
 
 
-class FileDiff:
+class DiffRows:
     """One file's diff as rows."""
 
     def __init__(self, delta: Delta, loaded: LoadedDiff, layout: Layout, titled: bool = False) -> None:
@@ -182,7 +182,7 @@ class DiffCursor:
     A change is one file. A changeset is `continuous`: files are added at either end as they come into view.
     """
 
-    def __init__(self, request: DiffRequest, file: FileDiff) -> None:
+    def __init__(self, request: DiffRequest, file: DiffRows) -> None:
         self.request = request
         self.continuous = file.titled
         self.files = [file]
@@ -202,11 +202,11 @@ class DiffCursor:
         return self._starts[-1]
 
     @property
-    def file(self) -> FileDiff:
+    def file(self) -> DiffRows:
         """The file under the cursor."""
         return self.locate(self.cursor)[0]
 
-    def locate(self, index: int) -> tuple[FileDiff, int]:
+    def locate(self, index: int) -> tuple[DiffRows, int]:
         """The file that a row belongs to, and the row's index in it."""
         number = min(bisect_right(self._starts, index), len(self.files)) - 1
         return self.files[number], index - self._starts[number]
@@ -215,16 +215,16 @@ class DiffCursor:
         file, inside = self.locate(index)
         return file.rows[inside]
 
-    def start_of(self, file: FileDiff) -> int:
+    def start_of(self, file: DiffRows) -> int:
         return self._starts[self.files.index(file)]
 
-    def rows_by_file(self, first: int, last: int) -> Iterator[tuple[FileDiff, list[Row]]]:
+    def rows_by_file(self, first: int, last: int) -> Iterator[tuple[DiffRows, list[Row]]]:
         """The rows from one index up to and with another."""
         for file, start in zip(self.files, self._starts, strict=False):
             if start <= last and first < start + len(file.rows):
                 yield file, file.rows[max(first - start, 0) : last + 1 - start]
 
-    def set_files(self, files: list[FileDiff]) -> None:
+    def set_files(self, files: list[DiffRows]) -> None:
         """Add files at the ends, or drop some there. Nothing moves on screen."""
         file = self.file
         was_at = self.start_of(file)
@@ -336,7 +336,7 @@ class DiffCursor:
     def unmark(self) -> None:
         self._mark = None
 
-    def selection(self) -> Selection | None:
+    def selection(self) -> SelectedLines | None:
         """The selected lines of the cursor's file, or its line. Their side is the new one, unless all were removed."""
         span = self.marked
         if not span or self.locate(span.start)[0] is not self.file:
@@ -346,7 +346,7 @@ class DiffCursor:
         preferred = self.side or ("before" if sides == {"before"} else "after")
         for side in (preferred, "after", "before"):
             if lines := [line for row in rows if (line := row.line(side)) is not None]:
-                return Selection(side, lines[0] + 1, lines[-1] + 1, rows)
+                return SelectedLines(side, lines[0] + 1, lines[-1] + 1, rows)
         return None
 
     def hunk(self) -> list[Edit]:
@@ -358,7 +358,7 @@ class DiffCursor:
             rows += takewhile(lambda row: row.kind != "hunk", file.rows[inside::-1])
         return sorted({edit for row in rows if row.kind == "changed" and (edit := file.edit_of(row))})
 
-    def _land(self, file: FileDiff, position: LinePosition | None) -> None:
+    def _land(self, file: DiffRows, position: LinePosition | None) -> None:
         """Put the cursor on a line of a file, or else on its first change."""
         start = self.start_of(file)
         if position:

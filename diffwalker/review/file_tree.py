@@ -4,9 +4,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from diffwalker.files.ignoring import parent_of
 from diffwalker.history.changeset import Delta, summary
 from diffwalker.model.changes import Version
-from diffwalker.workspace.ignoring import parent_of
 
 
 class Node(NamedTuple):

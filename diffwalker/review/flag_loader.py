@@ -6,17 +6,17 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.base.tasks import CoalescingTask
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.history.filters import Filter
 from diffwalker.model.changes import Change
 from diffwalker.review.state import ReviewState, Scope
 from diffwalker.session.session import Session
-from diffwalker.tasks import CoalescingTask
 
 if TYPE_CHECKING:
-    from diffwalker.session.flags import SessionFlags
+    from diffwalker.flags.service import SessionFlags
 
 MOST_CHANGES = 1000
 MOST_FILES = 500

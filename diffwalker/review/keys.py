@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from diffwalker.config import suggestion
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.base.settings import suggestion
 from diffwalker.review.action import Action, Context
 from diffwalker.review.actions import board, flagging, marking, moving, noting, outside, threads, undoing, viewing
 

@@ -4,19 +4,19 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 
-from diffwalker.diffs.document import Row
+from diffwalker.base.tasks import CoalescingTask
+from diffwalker.content.document import Row
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.timeline import END, Span
 from diffwalker.history.turn_feed import TurnHeading, turn_of
 from diffwalker.model.changes import Change, Side
 from diffwalker.model.notes import Draft, Note
-from diffwalker.review.diff_cursor import DiffCursor, FileDiff, Layout, LinePosition
+from diffwalker.review.diff_cursor import DiffCursor, DiffRows, Layout, LinePosition
 from diffwalker.review.file_tree import Grouping, Outline
 from diffwalker.review.flag_loader import FlagLoader
 from diffwalker.review.state import ReviewState
 from diffwalker.session.session import Session
-from diffwalker.tasks import CoalescingTask
 
 _FEED_REACH = 80  # The least entries that are read on each side of the selection.
 _GROUP_CHANGES = 100
@@ -251,7 +251,7 @@ class DiffLoader:
         self.annotating.request()
         await self.annotating.finished()
 
-    async def load_authors(self, file: FileDiff) -> None:
+    async def load_authors(self, file: DiffRows) -> None:
         """Find who wrote each of a file's lines."""
         delta = file.delta
         if file.authors is not None or file.loaded.document is None:
@@ -273,7 +273,7 @@ class DiffLoader:
                 diff.arrange()
         self._redraw()
 
-    async def _annotate_file(self, file: FileDiff) -> bool:
+    async def _annotate_file(self, file: DiffRows) -> bool:
         """Give a file its notes and authors. Returns whether a note needs a line that is not among its rows."""
         state, document = self._state, file.loaded.document
         if state.blame:
@@ -308,14 +308,14 @@ class DiffLoader:
 
     async def _file(
         self, delta: Delta, layout: Layout, titled: bool, expanded: bool = False, may_fold: bool = True
-    ) -> FileDiff:
+    ) -> DiffRows:
         loaded = await self._session.diffs.load(delta, expanded, layout.ignore_whitespace)
         folded = await self._flags.folded(delta, loaded) if may_fold else None
         loaded = folded or loaded
         if loaded.document and len(loaded.document.old) + len(loaded.document.new) > _LAY_OUT_INLINE_LINES:
-            file = await asyncio.to_thread(FileDiff, delta, loaded, layout, titled)
+            file = await asyncio.to_thread(DiffRows, delta, loaded, layout, titled)
         else:
-            file = FileDiff(delta, loaded, layout, titled)
+            file = DiffRows(delta, loaded, layout, titled)
         file.is_folded = folded is not None
         if await self._annotate_file(file):
             file.arrange(layout)
@@ -357,7 +357,7 @@ class DiffLoader:
                 if any(did_work) and files is on_screen:
                     self._redraw()
 
-    async def _mark_words(self, file: FileDiff, rows: list[Row]) -> bool:
+    async def _mark_words(self, file: DiffRows, rows: list[Row]) -> bool:
         found_any = False
         while rows and not self.highlighting.is_asked_again:
             done, found = _find_words(file, rows, _SLICE_SECONDS)
@@ -365,7 +365,7 @@ class DiffLoader:
             await asyncio.sleep(0)
         return found_any
 
-    async def _colour(self, file: FileDiff, rows: list[Row]) -> bool:
+    async def _colour(self, file: DiffRows, rows: list[Row]) -> bool:
         await self._session.diffs.start_colouring(file.delta, file.loaded)
         needed: dict[Side, int] = {
             "after": max((row.new or 0 for row in rows), default=0),
@@ -384,7 +384,7 @@ def _is_live(note: Note | Draft) -> bool:
     return isinstance(note, Draft) or note.is_open
 
 
-def _find_words(file: FileDiff, rows: list[Row], seconds: float) -> tuple[int, bool]:
+def _find_words(file: DiffRows, rows: list[Row], seconds: float) -> tuple[int, bool]:
     """Find the changed words of rows for so long. Returns how many rows that got through, and whether any was new."""
     deadline, found = time.monotonic() + seconds, False
     for done, row in enumerate(rows if file.loaded.words else (), 1):

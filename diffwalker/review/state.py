@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 
-from diffwalker.config import Settings
-from diffwalker.diffs.document import Row
+from diffwalker.base.settings import Settings
+from diffwalker.content.document import Row
 from diffwalker.flags.flag import RecordedFlag
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
@@ -18,7 +18,7 @@ from diffwalker.model.changes import Batch, Change, Turn, Version
 from diffwalker.model.notes import Draft, Mark, Note, Position, Recipients
 from diffwalker.model.status import Health, SessionStatus
 from diffwalker.model.story import AgentNames, AgentStatus, LastTest, TurnStory
-from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, FileDiff, Layout, LinePosition
+from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, DiffRows, Layout, LinePosition
 from diffwalker.review.feed_list import BaselineFile, FeedList, Item
 from diffwalker.review.file_tree import FileTree, Node
 from diffwalker.review.flag_index import FlagIndex
@@ -124,7 +124,7 @@ class Preview:
     title: str
     subtitle: str
     warnings: list[str]
-    files: list[FileDiff]
+    files: list[DiffRows]
     rest: Sequence[str] = ()
     plan: "Plan | None" = None
 
@@ -217,7 +217,7 @@ class ReviewState:
         return (self.diff.request if self.diff else None) is self.diff_request
 
     @property
-    def file(self) -> FileDiff | None:
+    def file(self) -> DiffRows | None:
         """The file under the cursor. While the selected row's diff is loading, there is none."""
         return self.diff.file if self.diff and self.is_diff_current else None
 
@@ -253,7 +253,7 @@ class ReviewState:
     def flags_of(self, delta: Delta) -> Sequence[RecordedFlag]:
         return self.flags.of_change(delta.last.seq) if self.in_feed else self.flags.of_net(delta)
 
-    def is_edit_marked(self, file: FileDiff, row: Row) -> bool:
+    def is_edit_marked(self, file: DiffRows, row: Row) -> bool:
         """Whether the edit at a row has a reviewed mark of its own."""
         parts, edit = self.marks.get(file.delta.path, Mark()).parts, file.edit_of(row)
         return bool(parts) and edit is not None and file.edit_key(edit) in parts

@@ -1,24 +1,24 @@
 """What an action applies to: the files behind the selected row, or the lines that a note would be about."""
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.quoting import target_for, wide_target
 from diffwalker.history.turn_feed import TurnHeading, turn_of
-from diffwalker.model.notes import Target
+from diffwalker.model.notes import NoteAnchor
 from diffwalker.model.story import StoryEntry
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.diff_cursor import FileDiff, Selection
+from diffwalker.review.diff_cursor import DiffRows, SelectedLines
 from diffwalker.review.file_tree import Node
 
 
-def selected_file(review: ReviewController) -> FileDiff:
+def selected_file(review: ReviewController) -> DiffRows:
     if review.state.file is None:
         raise WalkError("Select a file first.")
     return review.state.file
 
 
-def selected_lines(review: ReviewController) -> Selection | None:
+def selected_lines(review: ReviewController) -> SelectedLines | None:
     """The selected lines, or else the cursor's line if the diff has the focus."""
     state = review.state
     if state.file and state.diff and (state.diff.marked or state.in_diff):
@@ -60,7 +60,7 @@ async def files_of_batch(review: ReviewController) -> list[Delta]:
     return list(map(Delta.of, await review.session.timeline.batch_of(state.change))) if state.change else []
 
 
-async def note_target(review: ReviewController, whole_batch: bool = False) -> Target:
+async def note_target(review: ReviewController, whole_batch: bool = False) -> NoteAnchor:
     """The selected lines, or else all that the selected row stands for."""
     state, file = review.state, review.state.file
     if whole_batch or file is None:

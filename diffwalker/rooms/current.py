@@ -7,7 +7,7 @@ import threading
 import time
 from pathlib import Path
 
-from diffwalker.database import CommitWatcher
+from diffwalker.base.database import CommitWatcher
 from diffwalker.model.status import RoomState
 from diffwalker.rooms.room import LOCAL
 from diffwalker.rooms.stick import database as stick_db

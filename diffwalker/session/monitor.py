@@ -13,12 +13,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from diffwalker.checkout import HeadPoller
-from diffwalker.database import CommitWatcher
-from diffwalker.polling import Pace, current_pace
+from diffwalker.base.database import CommitWatcher
+from diffwalker.base.polling import Pace, current_pace
+from diffwalker.git.checkout import HeadPoller
 from diffwalker.rooms.builtin.database import room_path
 from diffwalker.rooms.stick.database import database_path
-from diffwalker.session.events import (
+from diffwalker.store.counters import Counters, read_counters
+from diffwalker.store.directory import Store
+from diffwalker.store.registry import Registry, registry_path
+from diffwalker.workspace.events import (
     ChangesAdded,
     ChangesRevised,
     Event,
@@ -31,10 +34,7 @@ from diffwalker.session.events import (
     StatusChanged,
     StoryChanged,
 )
-from diffwalker.session.handle import WorkspaceHandle
-from diffwalker.store.counters import Counters, read_counters
-from diffwalker.store.directory import Store
-from diffwalker.store.registry import Registry, registry_path
+from diffwalker.workspace.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -48,9 +48,7 @@ _REGISTRY_NEWS = """SELECT holder_id || health FROM watcher_leases UNION ALL SEL
 class Monitor:
     """The poller of one session. An archive has no `handle`, and only its journal is watched."""
 
-    def __init__(
-        self, store: Store, was_reset: Callable[[], bool], handle: WorkspaceHandle | None, events: Events
-    ) -> None:
+    def __init__(self, store: Store, was_reset: Callable[[], bool], handle: Workspace | None, events: Events) -> None:
         self._store = store
         self._handle = handle
         self._events = events
@@ -122,7 +120,7 @@ class Monitor:
         }
         return [event for name, event in candidates.items() if old is None or getattr(old, name) != getattr(new, name)]
 
-    def _surroundings(self, handle: WorkspaceHandle, stack: ExitStack) -> Iterator[list[Event]]:
+    def _surroundings(self, handle: Workspace, stack: ExitStack) -> Iterator[list[Event]]:
         """Yields what has happened outside the journal since the previous look."""
         registry = stack.enter_context(closing(CommitWatcher(registry_path())))
         builtin_room = stack.enter_context(closing(CommitWatcher(room_path())))
@@ -160,7 +158,7 @@ class ActivityPoller:
         self._heads: dict[Path, HeadPoller] = {}
         self._marks: dict[Path, object] = {}
 
-    def active(self, handles: Iterable[WorkspaceHandle]) -> set[Path]:
+    def active(self, handles: Iterable[Workspace]) -> set[Path]:
         """The workspaces in which something may have happened since the last call."""
         is_common_news = any([watcher.changed() for watcher in self._rooms])  # noqa: C419  Each has to look.
         if self._registry_commits.changed():
@@ -173,7 +171,7 @@ class ActivityPoller:
         for watcher in (*self._rooms, self._registry_commits):
             watcher.close()
 
-    def _mark(self, handle: WorkspaceHandle) -> object:
+    def _mark(self, handle: Workspace) -> object:
         if handle.workspace not in self._heads:
             self._heads[handle.workspace] = HeadPoller(handle.workspace)
         written = _changed_at(f"{handle.store.path}/{handle.store.journal.name}-wal")

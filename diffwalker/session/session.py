@@ -8,41 +8,41 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from diffwalker.config import Settings
+from diffwalker.base.errors import StoreResetError, WalkError
+from diffwalker.base.explain_errors import EXPECTED
+from diffwalker.base.settings import Settings
+from diffwalker.content.bodies import Bodies
+from diffwalker.content.edits import readable
+from diffwalker.content.patch import patches
 from diffwalker.context.tracker import read_context
-from diffwalker.diffs.edits import readable
-from diffwalker.diffs.patch import patches
-from diffwalker.errors import StoreResetError, WalkError
-from diffwalker.failures import EXPECTED
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import DiffCache
 from diffwalker.history.filters import Filter
 from diffwalker.history.lines import LineHistories, LineHistory
+from diffwalker.history.marks import Marks
 from diffwalker.history.search import Hit, Progress, search
 from diffwalker.history.stats import FileStats
 from diffwalker.history.timeline import END, Span, Timeline
 from diffwalker.model.changes import Version, comparable
 from diffwalker.model.status import SessionStatus, WriterStatus
-from diffwalker.session.events import Event, Events
-from diffwalker.session.handle import WorkspaceHandle
-from diffwalker.session.marks import Marks
+from diffwalker.notes.service import Notes
 from diffwalker.session.monitor import Monitor
-from diffwalker.session.notes import Notes
-from diffwalker.session.story import Story
 from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.store.journal import Journal
 from diffwalker.store.notes import NoteStore
-from diffwalker.undo.bodies import Bodies
+from diffwalker.story.service import Story
 from diffwalker.undo.turns import own_deltas
+from diffwalker.workspace.events import Event, Events
+from diffwalker.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from diffwalker.session.flags import SessionFlags
+    from diffwalker.flags.service import SessionFlags
 
 
 class NoSessionError(WalkError):
     """The workspace has no store, or one that never got as far as a session."""
 
-    def __init__(self, handle: WorkspaceHandle) -> None:
+    def __init__(self, handle: Workspace) -> None:
         super().__init__(f"{handle.workspace} has no session.", "Start one with `walk` or `diffwalker watch start`.")
 
 
@@ -72,10 +72,10 @@ class Session:
         journal: Journal,
         note_store: NoteStore,
         settings: Settings,
-        origin: WorkspaceHandle | ArchiveOrigin,
+        origin: Workspace | ArchiveOrigin,
         recording: Recording | None = None,
     ) -> None:
-        handle = origin if isinstance(origin, WorkspaceHandle) else None
+        handle = origin if isinstance(origin, Workspace) else None
         self.id = session_id
         self.settings = settings
         self.journal = journal  # For this package. Front ends use what follows.
@@ -96,7 +96,7 @@ class Session:
     @cached_property
     def flags(self) -> "SessionFlags":
         """What to look at first. The first use imports the rules, and raises `WalkError` if their settings are bad."""
-        from diffwalker.session.flags import SessionFlags
+        from diffwalker.flags.service import SessionFlags
 
         return SessionFlags(self, self._bodies.read)
 
@@ -105,7 +105,7 @@ class Session:
         return isinstance(self._origin, ArchiveOrigin)
 
     @property
-    def handle(self) -> WorkspaceHandle:
+    def handle(self) -> Workspace:
         """The live workspace. An operation that needs one is refused in an archive by asking for it."""
         if isinstance(self._origin, ArchiveOrigin):
             raise WalkError("An archive has no workspace.")
@@ -198,7 +198,7 @@ class Session:
             yield piece
 
 
-def session_id_at(handle: WorkspaceHandle) -> str | None:
+def session_id_at(handle: Workspace) -> str | None:
     """The id of the session in a workspace's store, if there is one. Blocking."""
     found = check_ownership(handle.store, handle.workspace) and check_journal(handle.store)
     return found.session_id if found else None
@@ -206,7 +206,7 @@ def session_id_at(handle: WorkspaceHandle) -> str | None:
 
 @asynccontextmanager
 async def open_session(
-    handle: WorkspaceHandle, recording: Recording | None = None, holding_lock: bool = False
+    handle: Workspace, recording: Recording | None = None, holding_lock: bool = False
 ) -> AsyncIterator[Session]:
     """Open the session that a workspace has now. Pass `holding_lock` if the caller holds the session lock."""
     lock_name = None if holding_lock else handle.session_lock_name
@@ -222,7 +222,7 @@ async def open_session(
 
 
 async def _open(
-    handle: WorkspaceHandle, recording: Recording | None, lock_name: str | None, owner: AsyncExitStack
+    handle: Workspace, recording: Recording | None, lock_name: str | None, owner: AsyncExitStack
 ) -> Session:
     session_id = await asyncio.to_thread(session_id_at, handle)
     if session_id is None:

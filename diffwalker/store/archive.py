@@ -17,14 +17,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
-from diffwalker import schema
-from diffwalker.database import open_existing, quick_check
-from diffwalker.errors import NewerFormatError, WalkError
+from diffwalker.base.database import open_existing, quick_check
+from diffwalker.base.errors import NewerFormatError, WalkError
+from diffwalker.base.text import byte_size
+from diffwalker.store import schema
 from diffwalker.store.archive_checks import fault_in
 from diffwalker.store.blobs import BODIES_PATH, flush
 from diffwalker.store.directory import Store
 from diffwalker.store.journal import SELECT_STORED_DIGESTS
-from diffwalker.text import byte_size
 
 LABEL = "archive.json"
 MAX_MEMBERS = 5_000_000

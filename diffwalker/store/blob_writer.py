@@ -12,13 +12,13 @@ import tempfile
 import threading
 from collections.abc import Collection, Iterator, Sequence
 
-from diffwalker.database import Transaction
-from diffwalker.errors import WalkError
+from diffwalker.base.database import Transaction
+from diffwalker.base.errors import WalkError
+from diffwalker.base.text import byte_size
 from diffwalker.model.changes import Version
 from diffwalker.store.blobs import BODIES_FILE, INSERT_BODY, UNREADABLE, Blobs, open_for_writing
 from diffwalker.store.directory import Store
 from diffwalker.store.packing import Packed, pack, unpack
-from diffwalker.text import byte_size
 
 log = logging.getLogger(__name__)
 

@@ -18,8 +18,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from diffwalker.database import Transaction, connect, format_of, is_damage, open_existing
-from diffwalker.errors import WalkError
+from diffwalker.base.database import Transaction, connect, format_of, is_damage, open_existing
+from diffwalker.base.errors import WalkError
 from diffwalker.model.changes import Version
 from diffwalker.store.packing import LONGEST_CHAIN, DamagedBodyError, Packed, pack, unpack
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeVar, cast
 
 import aiosqlite
 
-from diffwalker.database import BUSY_SECONDS, Transaction, open_existing
+from diffwalker.base.database import BUSY_SECONDS, Transaction, open_existing
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from contextlib import closing
 from typing import NamedTuple
 
-from diffwalker.database import open_existing
+from diffwalker.base.database import open_existing
 from diffwalker.store.directory import Store
 
 _QUERIES = {

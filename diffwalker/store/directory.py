@@ -19,14 +19,23 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diffwalker import schema
-from diffwalker.database import connect, format_of, is_damage, open_existing, quick_check, result_code, storable, uri
-from diffwalker.errors import CorruptStoreError, NewerFormatError, WalkError
-from diffwalker.locks import FileLock, FolderLock
+from diffwalker.base.database import (
+    connect,
+    format_of,
+    is_damage,
+    open_existing,
+    quick_check,
+    result_code,
+    storable,
+    uri,
+)
+from diffwalker.base.errors import CorruptStoreError, NewerFormatError, WalkError
+from diffwalker.base.locks import FileLock, FolderLock
+from diffwalker.base.paths import watch_path
+from diffwalker.base.times import now_iso
 from diffwalker.model.status import RoomState
-from diffwalker.paths import watch_path
+from diffwalker.store import schema
 from diffwalker.store.blobs import flush
-from diffwalker.times import now_iso
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
-from diffwalker import schema
-from diffwalker.database import Transaction, connect, restored, storable
+from diffwalker.base.database import Transaction, connect, restored, storable
+from diffwalker.store import schema
 from diffwalker.store.blobs import Blobs, scrub
 from diffwalker.store.directory import Store
 from diffwalker.store.journal import SELECT_STORED_DIGESTS

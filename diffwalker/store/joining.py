@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from diffwalker import schema
-from diffwalker.database import Transaction, connect, insert_row, open_existing
+from diffwalker.base.database import Transaction, connect, insert_row, open_existing
+from diffwalker.store import schema
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.directory import Store
 

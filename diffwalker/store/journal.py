@@ -7,13 +7,13 @@ from operator import itemgetter
 from sqlite3 import Row
 from typing import Any, Self
 
-from diffwalker.database import restored
+from diffwalker.base.database import restored
+from diffwalker.base.times import from_iso
 from diffwalker.model.changes import NOBODY, Attribution, Batch, Change, Head, Turn, Version
 from diffwalker.model.status import RoomState, SessionInfo
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.connection import Connection
 from diffwalker.store.directory import Store
-from diffwalker.times import from_iso
 
 _PAGE_ROWS = 1000  # Small enough that turning a page into records does not hold up a key.
 

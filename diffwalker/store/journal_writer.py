@@ -7,14 +7,14 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from diffwalker.database import insert_row, result_code, storable
+from diffwalker.base.database import insert_row, result_code, storable
+from diffwalker.base.times import now_iso, to_iso
 from diffwalker.model.changes import Attribution, Change, Head, Turn, Version, comparable
 from diffwalker.model.status import RoomState
 from diffwalker.store.blobs import BODIES_PATH
 from diffwalker.store.connection import Connection, T
 from diffwalker.store.directory import Store
 from diffwalker.store.story import turn_number
-from diffwalker.times import now_iso, to_iso
 
 log = logging.getLogger(__name__)
 

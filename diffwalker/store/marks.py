@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Mapping
 from typing import Any
 
-from diffwalker.database import restored, storable
+from diffwalker.base.database import restored, storable
 from diffwalker.model.notes import Mark
 from diffwalker.store.connection import Connection
 from diffwalker.store.notes import NoteStore

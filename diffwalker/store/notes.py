@@ -12,14 +12,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from typing import Any, Self, TypeVar
 
-from diffwalker.database import insert_row, restored, storable
-from diffwalker.errors import StoreResetError, WalkError
-from diffwalker.locks import FileLock
-from diffwalker.model.notes import DeliveryStatus, Draft, Note, Reply, Response, Target, check_body
+from diffwalker.base.database import insert_row, restored, storable
+from diffwalker.base.errors import StoreResetError, WalkError
+from diffwalker.base.locks import FileLock
+from diffwalker.base.tasks import run_to_end
+from diffwalker.base.times import from_iso, now_iso, to_iso
+from diffwalker.model.notes import DeliveryStatus, Draft, Note, NoteAnchor, Reply, Response, check_body
 from diffwalker.store.connection import Connection
 from diffwalker.store.directory import Store
-from diffwalker.tasks import run_to_end
-from diffwalker.times import from_iso, now_iso, to_iso
 
 _Result = TypeVar("_Result")
 
@@ -301,13 +301,13 @@ def _restored(row: sqlite3.Row) -> dict[str, Any]:
 def _draft(stored: sqlite3.Row) -> Draft:
     row = _restored(stored)
     return Draft(
-        row["draft_id"], Target(**json.loads(row["target"])), row["body"], row["addressed_to"], row["reply_to"]
+        row["draft_id"], NoteAnchor(**json.loads(row["target"])), row["body"], row["addressed_to"], row["reply_to"]
     )
 
 
 def _note(stored: sqlite3.Row, replies: tuple[Reply, ...]) -> Note:
     row = _restored(stored)
-    target = Target(
+    target = NoteAnchor(
         seq=row["change_seq"],
         batch=row["batch_id"],
         path=row["path"],

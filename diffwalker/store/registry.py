@@ -11,13 +11,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diffwalker import schema
-from diffwalker.database import Transaction, connect, insert_row, restored, storable
-from diffwalker.errors import WalkError
+from diffwalker.base.database import Transaction, connect, insert_row, restored, storable
+from diffwalker.base.errors import WalkError
+from diffwalker.base.paths import private_dir, watch_path
+from diffwalker.base.times import from_iso, now_iso, to_iso
 from diffwalker.model.status import Health, StopReason
-from diffwalker.paths import private_dir, watch_path
+from diffwalker.store import schema
 from diffwalker.store.directory import Store, workspace_key
-from diffwalker.times import from_iso, now_iso, to_iso
 
 LEASE_SECONDS = 15
 

@@ -16,10 +16,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.base.times import file_stamp
 from diffwalker.store.blobs import flush
 from diffwalker.store.directory import Store, workspace_key
-from diffwalker.times import file_stamp
 
 log = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from diffwalker.database import restored, storable
+from diffwalker.base.database import restored, storable
+from diffwalker.base.times import from_iso, to_iso
 from diffwalker.model.changes import Turn
 from diffwalker.model.story import AgentNames, StoryEntry
 from diffwalker.store.connection import Connection
-from diffwalker.times import from_iso, to_iso
 
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM story_entries)"
 

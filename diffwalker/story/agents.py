@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
-from diffwalker.database import restored, storable
+from diffwalker.base.database import restored, storable
+from diffwalker.base.process import calling_program, has_ended
 from diffwalker.model.story import AgentState, AgentStatus, distinct_names
-from diffwalker.process import calling_program, has_ended
 from diffwalker.rooms.builtin.activity import ASKING, ENDED, IDLE, WORKING
 from diffwalker.rooms.builtin.database import open_room, room_path
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.agents.events import command_words, digest
-from diffwalker.database import Transaction, restored, storable
-from diffwalker.process import is_below, seconds_running
+from diffwalker.base.database import Transaction, restored, storable
+from diffwalker.base.process import is_below, seconds_running
 from diffwalker.rooms.builtin.activity import ASKING, SHELL, WORKING, Activity
 
 _SETTLED_SECONDS = 2.0  # By then a process has become the program that it was started for.

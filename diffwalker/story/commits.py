@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from diffwalker.checkout import Checkout
+from diffwalker.git.checkout import Checkout
 
 _COMMIT = re.compile(
     rb"^[0-9a-f]+ ([0-9a-f]+) [^\t\n]* (\d{1,11}) [+-]\d+\t(?:commit|cherry-pick|revert)(?: \([\w-]+\))?: (.*)$",

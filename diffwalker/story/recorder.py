@@ -11,15 +11,18 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import NamedTuple, Self, cast
 
-from diffwalker.config import Settings
-from diffwalker.database import CommitWatcher, restored, storable
-from diffwalker.errors import WalkError
-from diffwalker.masking import masked_start
+from diffwalker.base.database import CommitWatcher, restored, storable
+from diffwalker.base.errors import WalkError
+from diffwalker.base.polling import next_poll
+from diffwalker.base.process import has_ended
+from diffwalker.base.settings import Settings
+from diffwalker.base.subprocesses import run_program
+from diffwalker.base.text import visible
+from diffwalker.base.times import from_iso, to_iso
+from diffwalker.content.secrets import masked_start
+from diffwalker.files.discovery import Discovery
 from diffwalker.model.changes import Turn
 from diffwalker.model.story import AgentStatus, EntryKind, StoryEntry, distinct_names, newly_stopped
-from diffwalker.polling import next_poll
-from diffwalker.process import has_ended
-from diffwalker.programs import run_program
 from diffwalker.rooms.builtin import reports
 from diffwalker.rooms.builtin.activity import end_dead_agents, living_processes
 from diffwalker.rooms.builtin.database import open_room, room_path
@@ -32,9 +35,6 @@ from diffwalker.story.agents import agents_in
 from diffwalker.story.approvals import Approvals
 from diffwalker.story.commands import is_test
 from diffwalker.story.commits import Commit, Reflog
-from diffwalker.text import visible
-from diffwalker.times import from_iso, to_iso
-from diffwalker.workspace.discovery import Discovery
 
 log = logging.getLogger(__name__)
 

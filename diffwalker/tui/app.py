@@ -9,29 +9,29 @@ from typing import TYPE_CHECKING, Any
 
 import urwid
 
-from diffwalker.config import Settings
-from diffwalker.errors import WalkError
-from diffwalker.failures import EXPECTED
+from diffwalker.base.errors import WalkError
+from diffwalker.base.explain_errors import EXPECTED
+from diffwalker.base.settings import Settings
+from diffwalker.base.tasks import CoalescingTask
+from diffwalker.lifecycle.live import LiveWorkspace, Work
 from diffwalker.model.notes import Draft
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import NoteEditor, ReviewState
 from diffwalker.review.visit import Visit
-from diffwalker.session.events import Event, Notice
-from diffwalker.session.handle import WorkspaceHandle
-from diffwalker.session.live import LiveWorkspace, Work
-from diffwalker.session.rescue import rescue_notes
 from diffwalker.session.session import Session
-from diffwalker.tasks import CoalescingTask
 from diffwalker.tui.frame import Frame, plain_frame
 from diffwalker.tui.input import Input
 from diffwalker.tui.navigation import Navigator
 from diffwalker.tui.review_screen import ReviewScreen
 from diffwalker.tui.terminal import Terminal, is_hang_up
+from diffwalker.workspace.events import Event, Notice
+from diffwalker.workspace.rescue import rescue_notes
+from diffwalker.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
+    from diffwalker.board.live import LiveBoard
     from diffwalker.review.board import BoardController
-    from diffwalker.session.live_board import LiveBoard
     from diffwalker.tui.board_screen import BoardScreen
 
 log = logging.getLogger(__name__)
@@ -101,7 +101,7 @@ class App:
         with live.handle.events.listening(self.hear):
             await self._run(navigator.run, navigator.leave, "\n".join(map(self._worded, news)))
 
-    async def run_board(self, here: WorkspaceHandle, news: list[Notice], works: list[Work]) -> None:
+    async def run_board(self, here: Workspace, news: list[Notice], works: list[Work]) -> None:
         """Show the board of a workspace's repository, and run `works` on that workspace's session."""
         navigator = self._navigator = Navigator(self, here, None, False, works)
         await self._run(navigator.run, navigator.leave, "\n".join(map(self._worded, news)))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import wcwidth
 
-from diffwalker.text import visible
+from diffwalker.base.text import visible
 
 # A style is a role, such as "dim", and optionally a ground behind a slash: "dim/selected".
 Piece = tuple[str, str]

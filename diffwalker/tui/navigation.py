@@ -5,17 +5,17 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from diffwalker.lifecycle.live import LiveWorkspace, Work
+from diffwalker.lifecycle.merge_base import say_what_is_not_shown
+from diffwalker.lifecycle.writer import Stop
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.visit import Place, Visit, arrive, place_of, return_to_place
-from diffwalker.session.base import say_what_is_not_shown
-from diffwalker.session.handle import WorkspaceHandle
-from diffwalker.session.live import LiveWorkspace, Work
 from diffwalker.session.session import Session
-from diffwalker.session.writer import Stop
+from diffwalker.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
+    from diffwalker.board.live import LiveBoard
     from diffwalker.review.board import BoardController
-    from diffwalker.session.live_board import LiveBoard
     from diffwalker.tui.app import App
 
 _FIRST_PAINT_SECONDS = 0.2  # What only looks around waits this long, so that the first frames come sooner.
@@ -27,9 +27,7 @@ class Navigator:
     `works` run on the session of `here`. Only a session that `is_new` is checked for earlier work that it leaves out.
     """
 
-    def __init__(
-        self, app: "App", here: WorkspaceHandle, own: LiveWorkspace | None, is_new: bool, works: list[Work]
-    ) -> None:
+    def __init__(self, app: "App", here: Workspace, own: LiveWorkspace | None, is_new: bool, works: list[Work]) -> None:
         self._app = app
         self._here = here
         self._own = own
@@ -81,8 +79,8 @@ class Navigator:
     def _started_board(self) -> "BoardController":
         if self._board is None:
             # A plain `walk` starts sooner without these.
+            from diffwalker.board.live import LiveBoard
             from diffwalker.review.board import BoardController
-            from diffwalker.session.live_board import LiveBoard
 
             board = LiveBoard(self._here, self._own, [] if self._own else self._works)
             self._board = BoardController(board, self._app, self._suggested)
@@ -136,7 +134,7 @@ class Navigator:
         await asyncio.sleep(_FIRST_PAINT_SECONDS)
         if self._is_new:
             await own.on_session(say_what_is_not_shown)
-        from diffwalker.session.other_worktrees import work_elsewhere
+        from diffwalker.board.other_worktrees import work_elsewhere
 
         self._suggested, words = await work_elsewhere(self._here.workspace)
         self._app.show_standing(f"{words}: {self._app.keymap.label('board')} opens the board.")

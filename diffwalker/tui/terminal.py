@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 import urwid
 
-from diffwalker.text import visible
+from diffwalker.base.text import visible
 from diffwalker.tui.canvas import Painter, speaks_utf8, with_escape_sequences
 from diffwalker.tui.input import Input, InputReader
 from diffwalker.tui.output import Output

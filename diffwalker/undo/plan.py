@@ -4,17 +4,17 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from diffwalker.diffs.edits import count_lines, readable
-from diffwalker.errors import UsageError, WalkError
+from diffwalker.base.errors import UsageError, WalkError
+from diffwalker.base.text import count
+from diffwalker.content.bodies import Bodies, UnavailableError
+from diffwalker.content.edits import count_lines, readable
+from diffwalker.content.merge import ConflictError, revert_lines
+from diffwalker.files.survey import Survey, Use, folders_of
 from diffwalker.history.changeset import Delta, by_file
 from diffwalker.history.filters import Filter
+from diffwalker.history.selection import Selection
 from diffwalker.model.changes import EXECUTABLE, SYMLINK, Change, Version, comparable, same_state
-from diffwalker.text import count
-from diffwalker.undo.bodies import Bodies, UnavailableError
-from diffwalker.undo.merge import ConflictError, revert_lines
 from diffwalker.undo.reversal import FileState, Reversal, Transition, reversals, reverse, with_permissions
-from diffwalker.undo.target import Target
-from diffwalker.workspace.survey import Survey, Use, folders_of
 
 Action = Literal["write", "delete", "move", "conflict", "unavailable"]
 
@@ -95,7 +95,7 @@ class Plan(NamedTuple):
         return [step for step in self.steps if step.is_blocked]
 
 
-def undo_steps(target: Target, changes: Sequence[Change], disk: Survey, bodies: Bodies) -> list[Step]:
+def undo_steps(target: Selection, changes: Sequence[Change], disk: Survey, bodies: Bodies) -> list[Step]:
     """The steps that undo a target. `changes` are all those after `target.starts_after`."""
     files = reversals(changes, {change.seq for change in changes if target.chooses(change)})
     if target.path:
@@ -178,7 +178,7 @@ def _narrowed(files: list[Reversal], pattern: str) -> list[Reversal]:
     return named or [file for file in files if any(map(Filter(pattern).admits_path, names(file)))]
 
 
-def _only_lines(file: Reversal, target: Target, bodies: Bodies) -> Reversal:
+def _only_lines(file: Reversal, target: Selection, bodies: Bodies) -> Reversal:
     after = file.runs[-1][-1].after
     before = reverse(file.runs, after, bodies, adjacent=True).version
     like = after.version or before

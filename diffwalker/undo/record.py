@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diffwalker.errors import NewerFormatError, WalkError
+from diffwalker.base.errors import NewerFormatError, WalkError
 from diffwalker.model.changes import Version
 from diffwalker.undo.plan import Step
 from diffwalker.undo.reversal import FileState, Transition

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from diffwalker.content.bodies import Bodies
+from diffwalker.content.merge import ConflictError, merge_texts, merge_values
 from diffwalker.history.changeset import by_file
 from diffwalker.model.changes import SYMLINK, Change, Version, same_state
-from diffwalker.undo.bodies import Bodies
-from diffwalker.undo.merge import ConflictError, merge_texts, merge_values
 
 _SHARED_ACCESS = 0o066  # What the group and others may read and write.
 _EXECUTE = 0o111

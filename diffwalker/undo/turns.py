@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from diffwalker.content.bodies import Bodies, UnavailableError
+from diffwalker.content.merge import ConflictError
 from diffwalker.history.changeset import Delta, by_file
+from diffwalker.history.selection import Selection
 from diffwalker.history.timeline import Timeline
 from diffwalker.model.changes import Change, same_state
-from diffwalker.undo.bodies import Bodies, UnavailableError
-from diffwalker.undo.merge import ConflictError
 from diffwalker.undo.reversal import FileState, Transition, reverse
-from diffwalker.undo.target import Target
 
 
 class OwnDelta(NamedTuple):
@@ -31,10 +31,10 @@ async def own_deltas(timeline: Timeline, deltas: Sequence[Delta], turn: int, bod
         return []
     first, last = min(delta.first_seq for delta in deltas), max(delta.last.seq for delta in deltas)
     changes = await timeline.changes(first - 1, last)
-    return await asyncio.to_thread(separate, deltas, changes, Target(turn=turn), bodies)
+    return await asyncio.to_thread(separate, deltas, changes, Selection(turn=turn), bodies)
 
 
-def separate(deltas: Sequence[Delta], changes: Sequence[Change], own: Target, bodies: Bodies) -> list[OwnDelta]:
+def separate(deltas: Sequence[Delta], changes: Sequence[Change], own: Selection, bodies: Bodies) -> list[OwnDelta]:
     """The deltas with only `own`'s lines. `changes` are everybody's, over the time that the deltas span. Blocking."""
     files = {change.seq: file for file in by_file(changes) for change in file}
     found = []
@@ -46,7 +46,7 @@ def separate(deltas: Sequence[Delta], changes: Sequence[Change], own: Target, bo
     return [each for each in found if each.delta.rename_from or not same_state(each.delta.before, each.delta.after)]
 
 
-def _own_delta(delta: Delta, changes: Sequence[Change], own: Target, bodies: Bodies) -> OwnDelta:
+def _own_delta(delta: Delta, changes: Sequence[Change], own: Selection, bodies: Bodies) -> OwnDelta:
     if delta.after is None or all(map(own.chooses, changes)):
         return OwnDelta(delta)
     scratch = Bodies(bodies.read)  # `bodies` lives long, so it keeps the result alone.

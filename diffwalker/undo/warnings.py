@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from diffwalker.checkout import Checkout
-from diffwalker.git import GitError, workspace_git
+from diffwalker.base.text import count, some_of
+from diffwalker.files.survey import Survey
+from diffwalker.git.checkout import Checkout
+from diffwalker.git.runner import GitError, workspace_git
 from diffwalker.model.changes import Change
-from diffwalker.text import count, some_of
 from diffwalker.undo.plan import Step
-from diffwalker.workspace.survey import Survey
 
 _EVENT_DELAY_SECONDS = 2.0
 

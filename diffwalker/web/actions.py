@@ -5,16 +5,16 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
-from diffwalker.errors import UsageError, WalkError
+from diffwalker.base.errors import UsageError, WalkError
+from diffwalker.base.text import count, visible
 from diffwalker.history.changeset import Delta
 from diffwalker.history.quoting import target_for, wide_target
-from diffwalker.model.notes import NOBODY_LISTENING, Draft, Target, check_body
+from diffwalker.model.notes import NOBODY_LISTENING, Draft, NoteAnchor, check_body
 from diffwalker.review.state import Scope
-from diffwalker.text import count, visible
 from diffwalker.web.address import Address
 from diffwalker.web.listing import changes_of, deltas_of, scope_of
 from diffwalker.web.matches import one_page
-from diffwalker.web.site import OutOfDateError, Served, flag_key
+from diffwalker.web.site import OutOfDateError, SessionView, flag_key
 
 _MOST_NEW_DRAFTS = 200
 
@@ -46,7 +46,7 @@ class Fields:
         return value
 
 
-async def mark(served: Served, fields: Fields) -> _Result:
+async def mark(served: SessionView, fields: Fields) -> _Result:
     """Mark or unmark one diff, as it was shown."""
     delta, scope = served.shown(fields.required("key", str))
     served.replaced_marks = await served.session.marks.set_reviewed(
@@ -55,13 +55,13 @@ async def mark(served: Served, fields: Fields) -> _Result:
     return {}
 
 
-async def mark_all(served: Served, fields: Fields) -> _Result:
+async def mark_all(served: SessionView, fields: Fields) -> _Result:
     deltas, scope = await _listed(served, fields)
     served.replaced_marks = await served.session.marks.set_reviewed(deltas, True, scope.turn)
     return {"message": f"Marked {count(len(deltas), 'change' if scope.view == 'changes' else 'file')} reviewed."}
 
 
-async def take_back_mark(served: Served, _: Fields) -> _Result:
+async def take_back_mark(served: SessionView, _: Fields) -> _Result:
     marks, served.replaced_marks = served.replaced_marks, {}
     if not marks:
         raise WalkError("There is no mark to take back.")
@@ -69,7 +69,7 @@ async def take_back_mark(served: Served, _: Fields) -> _Result:
     return {"message": f"Took back the mark on {count(len(marks), 'file')}."}
 
 
-async def open_draft(served: Served, fields: Fields) -> _Result:
+async def open_draft(served: SessionView, fields: Fields) -> _Result:
     """What the editor needs for a kept draft, a reply or a new note. A draft kept for the same place is reused."""
     notes = served.session.notes
     if draft_id := fields.optional("id", str):
@@ -97,7 +97,7 @@ async def open_draft(served: Served, fields: Fields) -> _Result:
     }
 
 
-async def save_draft(served: Served, fields: Fields) -> _Result:
+async def save_draft(served: SessionView, fields: Fields) -> _Result:
     """Save a draft, or remove it if it is empty."""
     draft = await _edited(served, fields)
     if draft.body.strip():
@@ -106,51 +106,51 @@ async def save_draft(served: Served, fields: Fields) -> _Result:
     return {}
 
 
-async def send_draft(served: Served, fields: Fields) -> _Result:
+async def send_draft(served: SessionView, fields: Fields) -> _Result:
     return await _send(served, await _edited(served, fields))
 
 
-async def suggest(served: Served, fields: Fields) -> _Result:
+async def suggest(served: SessionView, fields: Fields) -> _Result:
     draft = await _draft(served, fields.required("id", str))
     return {"text": _well_formed(await served.session.notes.suggestion(draft.target))}
 
 
-async def explain(served: Served, fields: Fields) -> _Result:
+async def explain(served: SessionView, fields: Fields) -> _Result:
     session = served.session
     return await _send(served, session.notes.new_draft(await _target(served, fields), session.settings.explain_text))
 
 
-async def ask_to_undo(served: Served, fields: Fields) -> _Result:
+async def ask_to_undo(served: SessionView, fields: Fields) -> _Result:
     session = served.session
     return await _send(served, session.notes.new_draft(await _target(served, fields), session.settings.undo_text))
 
 
-async def send_review(served: Served, fields: Fields) -> _Result:
+async def send_review(served: SessionView, fields: Fields) -> _Result:
     sent = await served.session.notes.send_drafts(fields.optional("summary", str) or "")
     return {"message": f"Sent {count(len(sent), 'note')} as one review."}
 
 
-async def resolve(served: Served, fields: Fields) -> _Result:
+async def resolve(served: SessionView, fields: Fields) -> _Result:
     await served.session.notes.resolve(fields.required("id", str))
     return {}
 
 
-async def reopen(served: Served, fields: Fields) -> _Result:
+async def reopen(served: SessionView, fields: Fields) -> _Result:
     await served.session.notes.reopen(fields.required("id", str))
     return {}
 
 
-async def withdraw(served: Served, fields: Fields) -> _Result:
+async def withdraw(served: SessionView, fields: Fields) -> _Result:
     gone = await served.session.notes.withdraw(fields.required("id", str))
     return {"message": "Draft discarded." if isinstance(gone, Draft) else "Note withdrawn."}
 
 
-async def retry(served: Served, _: Fields) -> _Result:
+async def retry(served: SessionView, _: Fields) -> _Result:
     left = await served.session.notes.deliver(retry=True)
     return {"message": visible(f"Still undelivered: {left[0].error or left[0].status}") if left else "Delivered."}
 
 
-async def dismiss_flag(served: Served, fields: Fields) -> _Result:
+async def dismiss_flag(served: SessionView, fields: Fields) -> _Result:
     """Dismiss a flag, or bring back one that is dismissed."""
     index, key = served.findings.index, fields.required("id", str)
     flag = next((each.flag for each in index.recorded if flag_key(each.flag) == key), None)
@@ -160,12 +160,12 @@ async def dismiss_flag(served: Served, fields: Fields) -> _Result:
     return {}
 
 
-async def record(served: Served, _: Fields) -> _Result:
+async def record(served: SessionView, _: Fields) -> _Result:
     served.session.record_again()
     return {}
 
 
-ACTIONS: dict[str, Callable[[Served, Fields], Awaitable[_Result]]] = {
+ACTIONS: dict[str, Callable[[SessionView, Fields], Awaitable[_Result]]] = {
     "/do/mark": mark,
     "/do/mark-all": mark_all,
     "/do/take-back-mark": take_back_mark,
@@ -185,7 +185,7 @@ ACTIONS: dict[str, Callable[[Served, Fields], Awaitable[_Result]]] = {
 }
 
 
-async def _listed(served: Served, fields: Fields) -> tuple[list[Delta], Scope]:
+async def _listed(served: SessionView, fields: Fields) -> tuple[list[Delta], Scope]:
     """All that a page lists, as it stood at the last change that the page knew of."""
     if fields.required("session", str) != served.session.id:
         raise OutOfDateError("The session was reset.", "Reload the page.")
@@ -204,7 +204,7 @@ async def _listed(served: Served, fields: Fields) -> tuple[list[Delta], Scope]:
     return deltas, scope
 
 
-async def _target(served: Served, fields: Fields) -> Target:
+async def _target(served: SessionView, fields: Fields) -> NoteAnchor:
     """Lines of a diff, counted from 1 as it has them; or a whole diff; or with no `key`, all that a page lists."""
     key = fields.optional("key", str)
     if key is None:
@@ -221,7 +221,7 @@ async def _target(served: Served, fields: Fields) -> Target:
     return target_for(delta, document, "before" if side == "before" else "after", (first, last), scope.name)
 
 
-async def _draft(served: Served, draft_id: str) -> Draft:
+async def _draft(served: SessionView, draft_id: str) -> Draft:
     kept = {draft.id: draft for draft in await served.session.notes.drafts()}
     draft = kept.get(draft_id) or served.new_drafts.get(draft_id)
     if draft is None:
@@ -229,12 +229,12 @@ async def _draft(served: Served, draft_id: str) -> Draft:
     return draft
 
 
-async def _edited(served: Served, fields: Fields) -> Draft:
+async def _edited(served: SessionView, fields: Fields) -> Draft:
     draft = await _draft(served, fields.required("id", str))
     return draft._replace(body=_well_formed(fields.required("body", str)), addressed_to=fields.optional("to", str))
 
 
-async def _send(served: Served, draft: Draft) -> _Result:
+async def _send(served: SessionView, draft: Draft) -> _Result:
     notes = served.session.notes
     await notes.add(draft)
     known = await notes.recipients(draft.target, draft.reply_to)
@@ -245,7 +245,7 @@ async def _send(served: Served, draft: Draft) -> _Result:
     return {"message": visible(f"Sent to {await _named(served, draft.addressed_to or known.default)}.")}
 
 
-async def _named(served: Served, recipient: str | None) -> str:
+async def _named(served: SessionView, recipient: str | None) -> str:
     return (await served.session.story.names())[recipient] if recipient else "the first agent to look"
 
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 from urllib.parse import urlencode
 
-from diffwalker.diffs.hunks import CONTEXT_LINES
-from diffwalker.errors import UsageError
+from diffwalker.base.errors import UsageError
+from diffwalker.content.hunks import CONTEXT_LINES
 from diffwalker.history.filters import Filter
 
 _MOST_DIGITS = 15

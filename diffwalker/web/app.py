@@ -11,14 +11,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from diffwalker.errors import UsageError, WalkError
-from diffwalker.failures import explained
+from diffwalker.base.errors import UsageError, WalkError
+from diffwalker.base.explain_errors import explained
 from diffwalker.model.notes import MAX_NOTE_BYTES
 from diffwalker.review.state import VIEWS
 from diffwalker.web import actions, pages
 from diffwalker.web.address import number
 from diffwalker.web.rendering import render, static_files
-from diffwalker.web.site import NotOpenError, OutOfDateError, Served, Site
+from diffwalker.web.site import NotOpenError, OutOfDateError, SessionView, Site
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def build_app(site: Site) -> Starlette:
     """The application, without its guards."""
 
     def reading(page: Callable[[pages.Visit], Awaitable[Response]]) -> _Endpoint:
-        async def answer(request: Request, served: Served) -> Response:
+        async def answer(request: Request, served: SessionView) -> Response:
             async with site.paced():
                 if await request.is_disconnected():  # The reader has gone on while this waited.
                     return Response(status_code=400)
@@ -56,15 +56,15 @@ def build_app(site: Site) -> Starlette:
 
         return _endpoint(site, answer)
 
-    def writing(action: Callable[[Served, actions.Fields], Awaitable[dict[str, Any]]]) -> _Endpoint:
-        async def answer(request: Request, served: Served) -> Response:
+    def writing(action: Callable[[SessionView, actions.Fields], Awaitable[dict[str, Any]]]) -> _Endpoint:
+        async def answer(request: Request, served: SessionView) -> Response:
             result = await action(served, actions.Fields(await request.body()))
             site.news.announce()
             return JSONResponse(result)
 
         return _endpoint(site, answer)
 
-    async def news(request: Request, _: Served) -> Response:
+    async def news(request: Request, _: SessionView) -> Response:
         await site.news.wait(number("after", request.query_params.get("after", "0")), _NEWS_SECONDS)
         return JSONResponse({"revision": site.news.revision, "session": (await site.served()).session.id})
 
@@ -79,7 +79,7 @@ def build_app(site: Site) -> Starlette:
     return app
 
 
-def _endpoint(site: Site, answer: Callable[[Request, Served], Awaitable[Response]]) -> _Endpoint:
+def _endpoint(site: Site, answer: Callable[[Request, SessionView], Awaitable[Response]]) -> _Endpoint:
     async def endpoint(request: Request) -> Response:
         served = None
         try:

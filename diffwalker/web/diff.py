@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from diffwalker.diffs.document import Document, Row
+from diffwalker.content.document import Document, Row
 from diffwalker.flags.flag import Flag
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff

@@ -9,8 +9,9 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from diffwalker.diffs.measure import Counts
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.base.tasks import CoalescingTask
+from diffwalker.content.measure import Counts
 from diffwalker.flags.flag import Flag
 from diffwalker.history.changeset import Delta
 from diffwalker.history.stats import Stats
@@ -18,10 +19,9 @@ from diffwalker.model.changes import comparable
 from diffwalker.review.flag_index import FileTriage, FlagIndex, Moved
 from diffwalker.review.flag_loader import MOST_CHANGES
 from diffwalker.session.session import Session
-from diffwalker.tasks import CoalescingTask
 
 if TYPE_CHECKING:
-    from diffwalker.session.flags import SessionFlags
+    from diffwalker.flags.service import SessionFlags
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Finding(NamedTuple):
     moves: Sequence[Moved] = ()
 
 
-class Findings:
+class FlagCache:
     """The findings of one session's diffs."""
 
     def __init__(self, session: Session, announce: Callable[[], None]) -> None:

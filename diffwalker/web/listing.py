@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from diffwalker.diffs.measure import Counts
+from diffwalker.content.measure import Counts
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.timeline import END, Span
@@ -20,7 +20,7 @@ from diffwalker.review.state import VIEWS, ReviewState, Scope
 from diffwalker.web.address import Address
 from diffwalker.web.findings import Finding
 from diffwalker.web.matches import Found, one_page
-from diffwalker.web.site import Served, digest
+from diffwalker.web.site import SessionView, digest
 
 # How many entries a page holds on each side of the reader's place. It moves along as they scroll.
 FEED_REACH = 40
@@ -66,7 +66,7 @@ class Listing:
         return [entry for entry in self.entries if isinstance(entry, Section)]
 
 
-async def scope_of(served: Served, address: Address) -> Scope:
+async def scope_of(served: SessionView, address: Address) -> Scope:
     """The scope that an address names. With no turn named, the turn view is of the latest."""
     view = _VIEW_AT.get(address.path, "changes")
     turn = address.turn
@@ -76,7 +76,7 @@ async def scope_of(served: Served, address: Address) -> Scope:
     return Scope(view, turn if view == "turn" else None, address.until)
 
 
-async def deltas_of(served: Served, address: Address, scope: Scope) -> list[Delta]:
+async def deltas_of(served: SessionView, address: Address, scope: Scope) -> list[Delta]:
     """All the files of a changeset that pass the filter, in the order of a tree."""
     if scope.view == "turn" and scope.turn is None:
         return []
@@ -86,13 +86,13 @@ async def deltas_of(served: Served, address: Address, scope: Scope) -> list[Delt
     return sorted(await served.session.changeset(span, address.wanted), key=lambda delta: tree_order(delta.path))
 
 
-async def changes_of(served: Served, address: Address) -> AsyncIterator[list[Delta]]:
+async def changes_of(served: SessionView, address: Address) -> AsyncIterator[list[Delta]]:
     """All the changes of the feed that pass the filter, newest first."""
     async for page in served.session.timeline.pages(wanted=address.wanted, newest_first=True):
         yield [Delta.of(change) for change in page]
 
 
-async def list_scope(served: Served, address: Address, patience: float, order: str | None = None) -> Listing:
+async def list_scope(served: SessionView, address: Address, patience: float, order: str | None = None) -> Listing:
     """The listing for an address, in the `order` of an earlier one. Folds and counts get `patience` seconds."""
     listing = Listing(await scope_of(served, address), order=order or "")
     if listing.scope.view == "changes":
@@ -102,7 +102,7 @@ async def list_scope(served: Served, address: Address, patience: float, order: s
     return listing
 
 
-async def _list_feed(served: Served, address: Address, listing: Listing, patience: float) -> None:
+async def _list_feed(served: SessionView, address: Address, listing: Listing, patience: float) -> None:
     timeline, at = served.session.timeline, address.at or END
     items: Sequence[Row]
     if address.search:
@@ -142,7 +142,7 @@ async def _list_feed(served: Served, address: Address, listing: Listing, patienc
     listing.opens_at = sections.get(at)
 
 
-async def _list_files(served: Served, address: Address, listing: Listing, patience: float) -> None:
+async def _list_files(served: SessionView, address: Address, listing: Listing, patience: float) -> None:
     timeline, findings = served.session.timeline, served.findings
     deltas = await deltas_of(served, address, listing.scope)
     findings.ask_for_counts(deltas)
@@ -176,7 +176,7 @@ async def _list_files(served: Served, address: Address, listing: Listing, patien
         listing.total = sum(added for added, _ in counts), sum(removed for _, removed in counts)
 
 
-async def sections_of(served: Served, deltas: Sequence[Delta], scope: Scope, patience: float) -> list[Section]:
+async def sections_of(served: SessionView, deltas: Sequence[Delta], scope: Scope, patience: float) -> list[Section]:
     """A section for each delta, with its findings, notes and mark."""
     findings, notes = served.findings, served.session.notes
     keyed = {served.remember(delta, scope): delta for delta in deltas}
@@ -210,7 +210,7 @@ async def sections_of(served: Served, deltas: Sequence[Delta], scope: Scope, pat
     return sections
 
 
-async def _state(served: Served, scope: Scope) -> ReviewState:
+async def _state(served: SessionView, scope: Scope) -> ReviewState:
     """The review's own state, which knows what counts as reviewed in a scope."""
     state = ReviewState(served.session.settings)
     state.scope, state.marks = scope, await served.session.marks.all()

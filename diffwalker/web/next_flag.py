@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from diffwalker.base.text import visible
 from diffwalker.flags.flag import RecordedFlag
-from diffwalker.text import visible
 from diffwalker.web.address import Address
 from diffwalker.web.listing import deltas_of, scope_of
-from diffwalker.web.site import Served, flag_key
+from diffwalker.web.site import SessionView, flag_key
 
 _PATIENCE_SECONDS = 1.0
 
@@ -19,7 +19,7 @@ class Stop(NamedTuple):
     url: str | None = None
 
 
-async def next_flag(served: Served, address: Address, after: str) -> Stop:
+async def next_flag(served: SessionView, address: Address, after: str) -> Stop:
     """The open flag that follows the one with the id `after`, or else the first."""
     findings, index = served.findings, served.findings.index
     await findings.catch_up()
@@ -44,7 +44,7 @@ async def next_flag(served: Served, address: Address, after: str) -> Stop:
     return Stop(message + caveat, onward, url)
 
 
-async def _listed(served: Served, address: Address) -> list[tuple[RecordedFlag, str | None]]:
+async def _listed(served: SessionView, address: Address) -> list[tuple[RecordedFlag, str | None]]:
     """Each flag with its address. In a changeset, those of its files in their order; elsewhere, all by urgency."""
     index, scope = served.findings.index, await scope_of(served, address)
     if scope.view == "changes":

@@ -7,15 +7,15 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
-from diffwalker.errors import UsageError, WalkError
+from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import DiffCache
 from diffwalker.history.search import pattern_for
+from diffwalker.history.selection import Selection, parse_lines, parse_seqs
 from diffwalker.model.notes import Draft, Mark, Note
-from diffwalker.review.diff_cursor import FileDiff, Layout
+from diffwalker.review.diff_cursor import DiffRows, Layout
 from diffwalker.review.state import VIEWS, Scope
-from diffwalker.session.undo import plan_undo
-from diffwalker.undo.target import Target, parse_lines, parse_seqs
+from diffwalker.undo.service import plan_undo
 from diffwalker.web.address import Address, number
 from diffwalker.web.diff import SIDES, DrawnDiff, draw, image_of
 from diffwalker.web.findings import Finding
@@ -24,7 +24,7 @@ from diffwalker.web.listing import Listing, Section, list_scope, scope_of, secti
 from diffwalker.web.next_flag import next_flag
 from diffwalker.web.rendering import render
 from diffwalker.web.rows import ROWS_AT_ONCE, LineKey, View
-from diffwalker.web.site import Served, Site, flag_key
+from diffwalker.web.site import SessionView, Site, flag_key
 
 _FINDINGS_SECONDS = 0.15
 _FLAG_REPORT_SECONDS = 1.0
@@ -39,7 +39,7 @@ _IMAGE_HEADERS = {"Content-Security-Policy": "sandbox; default-src 'none'", "Con
 class Visit:
     """One request for a page."""
 
-    def __init__(self, request: Request, site: Site, served: Served) -> None:
+    def __init__(self, request: Request, site: Site, served: SessionView) -> None:
         self.request = request
         self.served = served
         self.session = served.session
@@ -227,12 +227,12 @@ async def image(visit: Visit) -> Response:
     return Response(await visit.session.read(version), media_type=media_type, headers=_IMAGE_HEADERS)
 
 
-async def _undo_target(visit: Visit) -> Target:
+async def _undo_target(visit: Visit) -> Selection:
     """A turn; or some `changes`, perhaps narrowed to the file that the last of them is `of`, and to lines of it."""
     query = visit.request.query_params
-    target = Target(turn=visit.address.turn)
+    target = Selection(turn=visit.address.turn)
     if "changes" in query:
-        target = Target(parse_seqs(query["changes"]))
+        target = Selection(parse_seqs(query["changes"]))
     elif target.turn is None:
         raise UsageError("The address names nothing to undo.", "Choose Undo on a change, a file or a turn.")
     if "of" in query:
@@ -248,5 +248,5 @@ def _needed_lines(address: Address) -> list[LineKey]:
 
 def _reviewed_lines(drawn: DrawnDiff, marked: frozenset[str]) -> set[LineKey]:
     """The lines of the edits that have a reviewed mark of their own."""
-    file = FileDiff(drawn.delta, drawn.loaded, Layout(context=0))
+    file = DiffRows(drawn.delta, drawn.loaded, Layout(context=0))
     return {line for edit in file.edits if file.edit_key(edit) in marked for line in file.lines_of(edit)}

@@ -9,10 +9,10 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from diffwalker.base.text import byte_size, count, visible
+from diffwalker.base.times import clock_time
 from diffwalker.history import wording
 from diffwalker.history.changeset import LETTERS
-from diffwalker.text import byte_size, count, visible
-from diffwalker.times import clock_time
 
 
 def environment(censor: Callable[[str], str] = str) -> jinja2.Environment:

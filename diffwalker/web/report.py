@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from diffwalker.diffs.words import Words
+from diffwalker.base.text import decode
+from diffwalker.content.words import Words
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.model.notes import Note
+from diffwalker.operations.report import build_report, for_other_readers
 from diffwalker.review.file_tree import tree_order
 from diffwalker.review.flag_index import FileTriage, FlagIndex
-from diffwalker.session.report import build_report, for_other_readers
 from diffwalker.session.session import Session
-from diffwalker.text import decode
 from diffwalker.web.diff import SIDES, DrawnDiff, draw, image_of
 from diffwalker.web.findings import Finding, repeat_words
 from diffwalker.web.masking import Masks

@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
-from diffwalker.diffs.document import Document, Row, ending_name
-from diffwalker.diffs.hunks import CONTEXT_LINES
+from diffwalker.base.text import without_ending
+from diffwalker.content.document import Document, Row, ending_name
+from diffwalker.content.hunks import CONTEXT_LINES
 from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.history.search import match_spans
 from diffwalker.model.changes import Side
-from diffwalker.text import without_ending
 
 ROWS_AT_ONCE = 1000
 

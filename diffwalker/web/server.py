@@ -15,15 +15,15 @@ import segno
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from diffwalker.config import Settings
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.base.settings import Settings
 from diffwalker.session.session import Session
 from diffwalker.web.app import build_app
 from diffwalker.web.guards import Access, Guards
 from diffwalker.web.site import Site
 
 if TYPE_CHECKING:
-    from diffwalker.session.live_board import LiveBoard
+    from diffwalker.board.live import LiveBoard
 
 MOST_CONNECTIONS = 64
 

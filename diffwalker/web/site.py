@@ -9,24 +9,24 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from diffwalker.config import Settings
-from diffwalker.errors import WalkError
-from diffwalker.failures import logging_failure
+from diffwalker.base.errors import WalkError
+from diffwalker.base.explain_errors import logging_failure
+from diffwalker.base.settings import Settings
+from diffwalker.base.tasks import CoalescingTask
+from diffwalker.board.rows import BoardRow, board_rows
 from diffwalker.flags.flag import Flag
 from diffwalker.history.changeset import Delta
 from diffwalker.model.notes import Draft, Mark
 from diffwalker.model.status import SessionStatus
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import Scope
-from diffwalker.session import events
-from diffwalker.session.board import BoardRow, board_rows
 from diffwalker.session.session import Session
-from diffwalker.tasks import CoalescingTask
-from diffwalker.web.findings import Findings
+from diffwalker.web.findings import FlagCache
 from diffwalker.web.matches import Matches
+from diffwalker.workspace import events
 
 if TYPE_CHECKING:
-    from diffwalker.session.live_board import LiveBoard
+    from diffwalker.board.live import LiveBoard
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Shown(NamedTuple):
     scope: Scope
 
 
-class News:
+class ChangeCounter:
     """A number that rises whenever pages may be out of date. Browsers ask for it, so none has a queue to fill."""
 
     def __init__(self) -> None:
@@ -73,13 +73,15 @@ class News:
                 await asyncio.wait_for(self._raised.wait(), seconds)
 
 
-class Served:
+class SessionView:
     """One session, and what has been worked out for its pages."""
 
-    def __init__(self, session: Session, status: SessionStatus, news: News, live_board: "LiveBoard | None") -> None:
+    def __init__(
+        self, session: Session, status: SessionStatus, news: ChangeCounter, live_board: "LiveBoard | None"
+    ) -> None:
         self.session = session
         self.status = status
-        self.findings = Findings(session, news.announce)
+        self.findings = FlagCache(session, news.announce)
         self.matches = Matches(session)
         self.new_drafts: dict[str, Draft] = {}  # Opened in an editor. The store has a draft only once it has text.
         self.replaced_marks: dict[str, Mark] = {}  # By the last marking, to take it back.
@@ -163,15 +165,15 @@ class Site:
 
     def __init__(self, settings: Settings) -> None:
         self.keymap = Keymap(settings.keys)
-        self.news = News()
-        self.current: Served | None = None
+        self.news = ChangeCounter()
+        self.current: SessionView | None = None
         self._opened = asyncio.Event()
         self._capacity = asyncio.Semaphore(_PAGES_AT_ONCE)
         self._requests = 0
 
     async def show(self, session: Session, board: "LiveBoard | None" = None) -> None:
         """Serve a session until cancelled."""
-        self.current = Served(session, await session.status(), self.news, board)
+        self.current = SessionView(session, await session.status(), self.news, board)
         self._opened.set()
         self.news.announce()
         try:
@@ -180,7 +182,7 @@ class Site:
             self.current = None
             self._opened.clear()
 
-    async def served(self) -> Served:
+    async def served(self) -> SessionView:
         """The present session. Between two, this waits briefly for the next."""
         if self.current is None:
             with suppress(TimeoutError):

@@ -1,54 +1,122 @@
-"""What a source of file events looks like, and the one that has none."""
+"""What happens to a session, as typed events, and the channel that carries them to whoever listens."""
 
-from collections.abc import Callable
-from enum import Enum, auto
-from typing import NamedTuple
-
-
-class WriteState(Enum):
-    """What is known of whoever last wrote a file."""
-
-    OPEN = auto()
-    CREATED = auto()  # It may be open and about to be written, or have been made by a link, which nobody closes.
-    CLOSED = auto()
-    UNKNOWN = auto()
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 
-class FileEvent(NamedTuple):
-    """Something happened at a path."""
+@dataclass(frozen=True)
+class ChangesAdded:
+    """New changes were recorded, up to this one."""
 
-    path: str
-    writer: WriteState = WriteState.UNKNOWN
-    is_folder: bool = False
-
-
-# Called on the loop, with the events and whether any were lost.
-Listener = Callable[[list[FileEvent], bool], None]
+    last_seq: int
 
 
-class EventSource:
-    """A source of file events. This base reports none, which leaves the work to polling.
+@dataclass(frozen=True)
+class ChangesRevised:
+    """Recorded changes gained their line counts or a better attribution, or their files became ignored."""
 
-    `trouble` says why events are incomplete.
+
+@dataclass(frozen=True)
+class NotesChanged:
+    """A note or a draft was saved, delivered, read or answered."""
+
+
+@dataclass(frozen=True)
+class MarksChanged:
+    """Something was marked reviewed, or unmarked."""
+
+
+@dataclass(frozen=True)
+class RoomChanged:
+    """An agent came, went or did something, or the stick changed hands."""
+
+
+@dataclass(frozen=True)
+class StoryChanged:
+    """A prompt, a command, an answer or a commit was journaled, or an agent was given a name."""
+
+
+@dataclass(frozen=True)
+class HeadMoved:
+    """The workspace's git HEAD moved."""
+
+
+@dataclass(frozen=True)
+class StatusChanged:
+    """`Session.status` has something new to say."""
+
+
+@dataclass(frozen=True)
+class Reset:
+    """Another session has taken this one's place."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A sentence for the operator. One that reports `progress` is outdated by the next.
+
+    If it names a command, `action` is the action that does the same, so that a screen can name its key too.
     """
 
-    reports_closes = False
+    text: str
+    progress: bool = False
+    action: str | None = None
 
-    def __init__(self, trouble: str | None = None) -> None:
-        self._trouble = trouble
 
-    @property
-    def trouble(self) -> str | None:
-        return self._trouble
+Event = (
+    ChangesAdded
+    | ChangesRevised
+    | NotesChanged
+    | MarksChanged
+    | RoomChanged
+    | StoryChanged
+    | HeadMoved
+    | StatusChanged
+    | Reset
+    | Notice
+)
 
-    def watch(self, folder: str) -> None:
-        """Report on a folder's own entries from now on. Any thread may call it."""
 
-    def unwatch(self, unwanted: Callable[[str], bool]) -> None:
-        """Give up the watches on folders that are `unwanted`. Any thread may call it."""
+class Events:
+    """The events of one workspace or archive. Use it on the loop only."""
 
-    def drain(self) -> None:
-        """Hand the listener everything that has happened up to now."""
+    def __init__(self) -> None:
+        self._listeners: list[Callable[[Event], None]] = []
 
-    def close(self) -> None:
-        """Stop reporting."""
+    def publish(self, event: Event) -> None:
+        for listener in list(self._listeners):
+            listener(event)
+
+    @contextmanager
+    def listening(self, listener: Callable[[Event], None]) -> Iterator[None]:
+        """Call `listener` with each event for the length of a block."""
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+    @contextmanager
+    def notices_to(self, show: Callable[[str], None]) -> Iterator[None]:
+        """Pass the text of each notice to `show` for the length of a block."""
+
+        def listen(event: Event) -> None:
+            if isinstance(event, Notice):
+                show(event.text)
+
+        with self.listening(listen):
+            yield
+
+    @contextmanager
+    def subscribed(self) -> Iterator[AsyncIterator[Event]]:
+        """Every event from the start of the block, to be awaited in order."""
+        queue: asyncio.Queue[Event] = asyncio.Queue()
+
+        async def each() -> AsyncIterator[Event]:
+            while True:
+                yield await queue.get()
+
+        with self.listening(queue.put_nowait):
+            yield each()

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import diffwalker
 from diffwalker.agents import hook
 from diffwalker.agents.events import WRITING_TOOLS
-from diffwalker.paths import data_dir
+from diffwalker.base.paths import data_dir
 from diffwalker.rooms.builtin.database import room_path
 from tests.agents.players import HARNESSES
 from tests.support.workspace import query

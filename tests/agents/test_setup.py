@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from diffwalker.agents.setup import HookFile, McpFile, installed, worktrees_without_hooks
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
 from tests.agents.players import HARNESSES, Agent
 
 THEIRS = {"type": "command", "command": "echo diffwalker hook claude is nice"}

@@ -10,9 +10,9 @@ import pytest
 from diffwalker.agents.answer import WAKE_PROMPT
 from diffwalker.agents.recording import record_interruption
 from diffwalker.agents.waiter import Transcript
+from diffwalker.base.times import to_iso
 from diffwalker.notes.wake import wake_command
 from diffwalker.rooms.builtin.database import open_room
-from diffwalker.times import to_iso
 from tests.support.waiting import wait_for
 
 INTERRUPTED = {"type": "text", "text": "[Request interrupted by user for tool use]"}

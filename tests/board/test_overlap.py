@@ -2,7 +2,7 @@
 
 import pytest
 
-from diffwalker.session.overlap import OverlapFinder, both_sides
+from diffwalker.board.overlap import OverlapFinder, both_sides
 from tests.board.conftest import TEN_LINES
 
 

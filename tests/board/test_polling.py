@@ -3,10 +3,10 @@
 import asyncio
 from contextlib import closing
 
-from diffwalker import polling
-from diffwalker.config import Settings
-from diffwalker.polling import PACE, Pace, next_poll
-from diffwalker.session.locate import handle_to_start
+from diffwalker.base import polling
+from diffwalker.base.polling import PACE, Pace, next_poll
+from diffwalker.base.settings import Settings
+from diffwalker.lifecycle.locate import handle_to_start
 from diffwalker.session.monitor import ActivityPoller
 from tests.agents.players import Agent
 from tests.support.waiting import wait_for

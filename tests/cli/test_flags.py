@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from diffwalker.paths import settings_path
+from diffwalker.base.paths import settings_path
 from tests.agents.players import Agent
 from tests.support.waiting import wait_for
 from tools.flag_corpus.cases import diffs_of

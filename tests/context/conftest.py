@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from diffwalker.config import Settings
+from diffwalker.base.settings import Settings
 from diffwalker.context import tws as tws_module
 from diffwalker.context.records import Choice
 from diffwalker.context.tracker import ContextTracker, read_context

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
 from tests.support.tws import REGISTRY, STATUS, entry, registered
 
 MARKER = "0b7e4c1a92d35f68e0a1c47b3d9f2e56"

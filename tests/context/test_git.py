@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from diffwalker.database import CommitWatcher
-from diffwalker.errors import WalkError
+from diffwalker.base.database import CommitWatcher
+from diffwalker.base.errors import WalkError
 from diffwalker.store.registry import registry_path
 
 

@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 import psutil
 import pytest
 
-from diffwalker.checkout import HeadPoller
 from diffwalker.context import tracker as tracker_module
 from diffwalker.context.tracker import ContextTracker
+from diffwalker.git.checkout import HeadPoller
 from tests.support.tws import STATUS, entry
 from tests.support.waiting import wait_for
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from diffwalker.diffs.document import Document
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.content.document import Document
 from diffwalker.flags.find import find_flags
-from diffwalker.flags.flag import FileDiff
+from diffwalker.flags.flag import FlagInput
 from diffwalker.flags.matching import ChangedFile
 from diffwalker.flags.reach import unrecorded_write_flag
 from diffwalker.flags.settings import parse_flag_settings
@@ -44,7 +44,7 @@ def test_a_labelled_edit_raises_its_flag_however_its_lines_end(case):
 
 def test_a_flag_for_the_whole_file_comes_before_one_on_its_first_line():
     tests = b"def test_a():\n    assert f()\n"
-    diff = FileDiff("a.py", Document.compare(tests, b"import a  # noqa\n" + tests), rename_from="test_a.py")
+    diff = FlagInput("a.py", Document.compare(tests, b"import a  # noqa\n" + tests), rename_from="test_a.py")
 
     assert [(flag.kind, flag.line) for flag in find_flags([diff]).flags] == [("test", None), ("suppression", 1)]
 
@@ -104,7 +104,7 @@ def test_a_detail_cannot_act_on_a_terminal():
 def test_a_file_that_runs_out_of_time_is_named_and_the_others_are_finished():
     huge = Document.compare(b"", b"def test_a():\n" + b"".join(b"    assert f(%d)\n" % n for n in range(40_000)))
     find_flags(diffs_of(SKIP_AND_NOQA))  # Patterns are compiled on first use.
-    flags, unfinished = find_flags([FileDiff("test_huge.py", huge), *diffs_of(SKIP_AND_NOQA)], seconds=0.05)
+    flags, unfinished = find_flags([FlagInput("test_huge.py", huge), *diffs_of(SKIP_AND_NOQA)], seconds=0.05)
     assert (unfinished, len(flags)) == (["test_huge.py"], 2)
 
 
@@ -118,7 +118,7 @@ def test_any_mixture_of_lines_gives_flags_that_point_to_lines():
             for side in (diff.document.old, diff.document.new)
         )
         document = Document.compare(old.encode(), new.encode())
-        for flag in find_flags([FileDiff(diff.path, document)]).flags:
+        for flag in find_flags([FlagInput(diff.path, document)]).flags:
             assert 1 <= flag.line <= len(document.lines(flag.side))
 
 

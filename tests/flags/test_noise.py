@@ -2,15 +2,15 @@
 
 import pytest
 
-from diffwalker.diffs.document import Document
-from diffwalker.flags.flag import FileDiff
+from diffwalker.content.document import Document
+from diffwalker.flags.flag import FlagInput
 from diffwalker.flags.folding import Attributes, fold, fold_kind
 from diffwalker.flags.moves import Move, MoveEnd, moved_code
 from diffwalker.flags.repeats import repeated_edits
 
 
 def diff(path, old, new):
-    return FileDiff(path, Document.compare(old.encode(), new.encode()))
+    return FlagInput(path, Document.compare(old.encode(), new.encode()))
 
 
 @pytest.mark.parametrize(

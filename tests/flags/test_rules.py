@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from diffwalker.diffs.document import Document
-from diffwalker.diffs.edits import Edit
+from diffwalker.content.document import Document
+from diffwalker.content.edits import Edit
 from diffwalker.flags import additions, loosened, removals
 from diffwalker.flags.find import find_flags
-from diffwalker.flags.flag import FileDiff
+from diffwalker.flags.flag import FlagInput
 from diffwalker.flags.folding import LOCK_FILES, fold
 from diffwalker.flags.reach import AGENT_FILES
 from diffwalker.flags.source import Source, language_of
@@ -23,7 +23,7 @@ def each(rules, examples):
 
 
 def flags_of(path, old, new):
-    return find_flags([FileDiff(path, Document.compare(old.encode(), new.encode()))]).flags
+    return find_flags([FlagInput(path, Document.compare(old.encode(), new.encode()))]).flags
 
 
 def with_and_without(text):
@@ -68,7 +68,7 @@ def test_a_counterexample_is_not_matched(rule, path, text):
 
 @pytest.mark.parametrize(("what", "path"), [(what, path) for what, _, paths in AGENT_FILES for path in paths])
 def test_an_agents_own_file_is_flagged_unless_the_operator_changed_it(what, path):
-    diff = FileDiff(path, Document.compare(b"one\ntwo\n", b"one\nthree\n"))
+    diff = FlagInput(path, Document.compare(b"one\ntwo\n", b"one\nthree\n"))
     assert [(flag.kind, flag.line, flag.detail) for flag in find_flags([diff]).flags] == [
         ("reach", 2, f"{what} changed")
     ]
@@ -94,9 +94,9 @@ def test_four_times_the_text_does_not_take_sixteen_times_as_long(unit):
         document = repeated(unit, size)
         names = ["a.py", "a.test.js", "a.rb", "a.rs", "ATest.java", "a.sh", ".travis.yml", "setup.py", "pom.xml"]
         started = time.thread_time()
-        find_flags([FileDiff(name, document) for name in names], seconds=60)
+        find_flags([FlagInput(name, document) for name in names], seconds=60)
         for name in LOCK_FILES:
-            fold(FileDiff(name, document))
+            fold(FlagInput(name, document))
         return time.thread_time() - started
 
     seconds(10)

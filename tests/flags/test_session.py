@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from diffwalker.config import Settings
+from diffwalker.base.settings import Settings
 from diffwalker.history.timeline import Span
-from diffwalker.session.locate import existing_handle
+from diffwalker.lifecycle.locate import existing_handle
 from diffwalker.session.session import open_session
 from tests.agents.players import Agent
 from tools.flag_corpus.cases import diffs_of

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from diffwalker import schema
-from diffwalker.locks import FileLock
+from diffwalker.base.locks import FileLock
+from diffwalker.store import schema
 from diffwalker.store.directory import writer_lock_name
 from tests.formats.test_released_formats import SAMPLES, unpack
 from tests.session.conftest import any_saboteur, launcher, saboteur  # noqa: F401

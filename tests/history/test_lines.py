@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from diffwalker.diffs.document import Document
+from diffwalker.content.document import Document
 from diffwalker.history.lines import Followed, LineHistories
 from diffwalker.history.revisions import revisions
 from tests.undo.story import KeptStory, by, numbered

@@ -8,7 +8,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from diffwalker.diffs.patch import patches
+from diffwalker.content.patch import patches
 from diffwalker.history.changeset import net
 from diffwalker.model.changes import EXECUTABLE, REGULAR, SYMLINK, Batch, Head
 from diffwalker.recorder.rows import measured_rows, plain_rows

@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.search import Progress, SlowPatternError, match_spans, pattern_for, search
 from diffwalker.store.blobs import Blobs

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from diffwalker import schema
-from diffwalker.database import connect
+from diffwalker.base.database import connect
+from diffwalker.base.times import to_iso
 from diffwalker.history import timeline as timeline_module
 from diffwalker.history.changeset import net
 from diffwalker.history.feed import Group
@@ -17,9 +17,9 @@ from diffwalker.history.filters import Filter
 from diffwalker.history.timeline import END, Span, Timeline
 from diffwalker.model.changes import Attribution, Batch
 from diffwalker.review.feed_list import Baseline, BaselineFile, FeedList
+from diffwalker.store import schema
 from diffwalker.store.directory import Store
 from diffwalker.store.journal import Journal
-from diffwalker.times import to_iso
 from tests.support.changes import Story
 
 

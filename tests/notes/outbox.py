@@ -5,22 +5,22 @@ import threading
 import time
 from contextlib import closing, contextmanager
 
-from diffwalker import schema
-from diffwalker.config import Settings
-from diffwalker.database import connect
+from diffwalker.base.database import connect
+from diffwalker.base.settings import Settings
+from diffwalker.base.times import to_iso
 from diffwalker.history.lines import LineHistories
 from diffwalker.history.positions import NotePositions
 from diffwalker.history.timeline import Timeline
-from diffwalker.model.notes import Draft, Target
+from diffwalker.model.notes import Draft, NoteAnchor
 from diffwalker.notes.sender import NoteSender
 from diffwalker.notes.threads import Threads
 from diffwalker.rooms.builtin.activity import Activity
 from diffwalker.rooms.builtin.database import begin_session, open_room
 from diffwalker.rooms.builtin.mailbox import Mailbox
 from diffwalker.rooms.current import CurrentRoom
+from diffwalker.store import schema
 from diffwalker.store.journal import Journal
 from diffwalker.store.notes import NoteStore, new_note_id
-from diffwalker.times import to_iso
 
 SESSION = "session-1"
 
@@ -33,7 +33,7 @@ def save_note(workspace, seq, body):
         await note_store.add(draft, "human:operator")
         await note_store.close()
 
-    draft = Draft(new_note_id(), Target(seq, 1, "a.py", None, None), body)
+    draft = Draft(new_note_id(), NoteAnchor(seq, 1, "a.py", None, None), body)
     asyncio.run(save())
     return draft.id
 
@@ -73,7 +73,7 @@ class Outbox:
                VALUES (?, 'a.py', 'source', ?, 'modified', 'owner', ?)""",
             (batch, at, by),
         ).lastrowid
-        return Target(seq, batch, "a.py", None, None, "after", 2, 2, "- two\n+ TWO")
+        return NoteAnchor(seq, batch, "a.py", None, None, "after", 2, 2, "- two\n+ TWO")
 
     def save(self, body="Why?", by=None, ago=0.0, to=None):
         """A pending note on a new change."""

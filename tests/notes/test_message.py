@@ -5,16 +5,16 @@ import shlex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from diffwalker.model.notes import Note, Target
+from diffwalker.base.text import UNSAFE, visible
+from diffwalker.model.notes import Note, NoteAnchor
 from diffwalker.notes.message import NoteInContext, format_note, format_parts
-from diffwalker.text import UNSAFE, visible
 
 any_text = st.binary(max_size=60).map(lambda data: data.decode(errors="surrogateescape")) | st.text(max_size=60)
 any_length = st.builds(lambda text, times: text * times, any_text, st.sampled_from([1, 20, 70, 300]))
 
 
 def note(body="Keep .message.", quote="- old\n+ new", path="src/service.ts", **target):
-    place = Target(4731, 312, path, None, None, line_start=412, line_end=418, quote=quote, **target)
+    place = NoteAnchor(4731, 312, path, None, None, line_start=412, line_end=418, quote=quote, **target)
     return Note("3f9c2a1b77de", place, body, "human:operator", 0, None, 0)
 
 

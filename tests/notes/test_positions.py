@@ -6,15 +6,15 @@ from contextlib import closing
 
 import pytest
 
-from diffwalker.config import Settings
+from diffwalker.base.settings import Settings
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import LineHistories
 from diffwalker.history.positions import NotePositions
 from diffwalker.history.quoting import target_for, wide_target
 from diffwalker.history.timeline import Span
+from diffwalker.lifecycle.locate import existing_handle
 from diffwalker.model.notes import Position
 from diffwalker.notes.inbox import take_messages
-from diffwalker.session.locate import existing_handle
 from diffwalker.session.session import open_session
 
 LINES = [f"value_{number} = compute({number}, timeout=5)\n" for number in range(1, 21)]

@@ -4,9 +4,9 @@ from markdown_it import MarkdownIt
 
 from diffwalker.flags.flag import Flag, RecordedFlag
 from diffwalker.model.changes import NOBODY, Attribution, Turn
-from diffwalker.model.notes import Note, Position, Reply, Target
+from diffwalker.model.notes import Note, NoteAnchor, Position, Reply
 from diffwalker.model.story import AgentNames, LastTest, StoryEntry
-from diffwalker.session.report import Report, for_other_readers
+from diffwalker.operations.report import Report, for_other_readers
 from tests.agents.players import Agent
 from tests.support.waiting import wait_for
 
@@ -61,7 +61,7 @@ def test_lost_work_of_the_operator_is_not_yours_to_a_reader():
 
 
 def test_prompts_names_notes_and_replies_stay_text():
-    target = Target(1, 1, HOSTILE, None, None)
+    target = NoteAnchor(1, 1, HOSTILE, None, None)
     replies = (Reply("r", HOSTILE, HOSTILE, 0),)
     note = Note("n", target, HOSTILE, "human:operator", 0, None, 0, replies=replies, review="v", summary=HOSTILE)
     report = Report([Turn("k", HOSTILE, HOSTILE, 1)], [], [(note, Position("changed", "`" + HOSTILE))], 0, AgentNames())

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
 from diffwalker.model.notes import Draft
 from diffwalker.notes.inbox import answer, take_messages
 from diffwalker.rooms.builtin.activity import ENDED, WORKING

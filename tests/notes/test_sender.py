@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from diffwalker.base.process import is_running
 from diffwalker.notes import sender
-from diffwalker.process import is_running
 from tests.support.stick import CLAUDE, CODEX, OLD, SENDER, dead_process
 from tests.support.waiting import wait_for
 

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from diffwalker.locks import FileLock
+from diffwalker.base.locks import FileLock
 from diffwalker.store.directory import workspace_key
 from tests.notes.outbox import save_note
 from tests.support.stick import CLAUDE, CODEX, OLD

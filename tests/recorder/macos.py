@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from watchdog import events as reported
 
+from diffwalker.files import open_files
+from diffwalker.files.classify import PARTIAL_SUFFIX
+from diffwalker.files.observer import ObserverSource
 from diffwalker.recorder import file_events
-from diffwalker.workspace import open_files
-from diffwalker.workspace.classify import PARTIAL_SUFFIX
-from diffwalker.workspace.observer import ObserverSource
 from tests.support.waiting import PATIENCE_SECONDS
 
 _MARKER = f"marker{PARTIAL_SUFFIX}"

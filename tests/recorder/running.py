@@ -5,7 +5,7 @@ import os
 import threading
 from contextlib import closing, contextmanager, suppress
 
-from diffwalker.config import Settings
+from diffwalker.base.settings import Settings
 from diffwalker.recorder.recorder import Recorder
 from diffwalker.rooms.current import CurrentRoom
 from diffwalker.store import directory

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from diffwalker.database import Transaction
+from diffwalker.base.database import Transaction
 from diffwalker.model.changes import NOBODY, Attribution
 from diffwalker.model.status import RoomState
 from diffwalker.recorder.attribution import Sighting, by_call, by_room, earliest_news, lone_shell_call, naming_call

@@ -2,11 +2,11 @@
 
 import pytest
 
+from diffwalker.files.events import FileEvent, WriteState
+from diffwalker.files.reading import Snapshot
 from diffwalker.model.changes import Head, Version
 from diffwalker.model.status import RoomState
 from diffwalker.recorder.batcher import Batcher, Dirty, Moment, is_complete, is_quiet
-from diffwalker.workspace.events import FileEvent, WriteState
-from diffwalker.workspace.reading import Snapshot
 
 
 def moment(at):

@@ -6,12 +6,12 @@ import os
 
 import pytest
 
-from diffwalker.config import MIB, Settings
-from diffwalker.diffs.edits import Edit, line_edits, readable
+from diffwalker.base.settings import MIB, Settings
+from diffwalker.content.edits import Edit, line_edits, readable
+from diffwalker.files import reading
+from diffwalker.files.classify import Classifier
+from diffwalker.files.reading import FileReader
 from diffwalker.store.journal import Journal
-from diffwalker.workspace import reading
-from diffwalker.workspace.classify import Classifier
-from diffwalker.workspace.reading import FileReader
 from tests.recorder.marks import linux_only
 from tests.recorder.running import ask_journal, body, counts
 from tests.support import bodies

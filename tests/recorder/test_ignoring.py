@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from diffwalker.workspace import ignoring
-from diffwalker.workspace.discovery import Discovery
+from diffwalker.files import ignoring
+from diffwalker.files.discovery import Discovery
 from tests.recorder.marks import EFFORT, linux_only
 from tests.recorder.running import body, counts, followed
 from tests.support.workspace import Workspace

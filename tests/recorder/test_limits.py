@@ -5,12 +5,12 @@ import shutil
 
 import pytest
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.files.discovery import Discovery
 from diffwalker.recorder import batch_writer
 from diffwalker.store.blob_writer import Staging
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.journal import Journal
-from diffwalker.workspace.discovery import Discovery
 from tests.recorder.marks import linux_only
 from tests.recorder.running import ask_journal
 from tests.support import bodies

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from diffwalker import database
+from diffwalker.base import database
+from diffwalker.files.observer import report_dropped_fsevents
+from diffwalker.lifecycle.locate import real_path
 from diffwalker.recorder import capture
-from diffwalker.session.locate import real_path
-from diffwalker.workspace.observer import report_dropped_fsevents
 from tests.recorder.macos import ignore_case_in
 from tests.recorder.marks import macos_only
 from tests.recorder.running import counts

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from diffwalker.diffs.edits import count_lines, line_edits, parse_edits, readable
-from diffwalker.diffs.measure import exact_moves, line_counts
+from diffwalker.base.text import decode, split_lines
+from diffwalker.content.edits import count_lines, line_edits, parse_edits, readable
+from diffwalker.content.measure import exact_moves, line_counts
 from diffwalker.model.changes import REGULAR, SYMLINK, Batch, Head, Version
 from diffwalker.recorder.rows import plain_rows
 from diffwalker.store.blobs import Blobs
-from diffwalker.text import decode, split_lines
 from tests.recorder.marks import EFFORT
 from tests.support.bodies import keep
 
@@ -66,7 +66,7 @@ def test_the_edits_turn_each_old_text_into_its_new_one(pairs):
 @settings(max_examples=EXAMPLES)
 @given(st.lists(pairs, min_size=20, max_size=20))
 def test_edits_found_without_git_are_the_ones_that_git_finds(pairs):
-    with mock.patch("diffwalker.diffs.edits._is_only_answer", lambda old, new, span: False):
+    with mock.patch("diffwalker.content.edits._is_only_answer", lambda old, new, span: False):
         by_git = line_edits(pairs)
     assert line_edits(pairs) == by_git
 

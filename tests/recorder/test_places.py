@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from diffwalker.errors import WalkError
-from diffwalker.paths import data_dir
+from diffwalker.base.errors import WalkError
+from diffwalker.base.paths import data_dir
 from tests.recorder.marks import linux_only
 from tests.support.workspace import Workspace
 

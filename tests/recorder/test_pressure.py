@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from diffwalker.config import Settings
+from diffwalker.base.settings import Settings
+from diffwalker.files import ignoring
+from diffwalker.files.classify import Classifier
+from diffwalker.files.ignoring import PlainRules
+from diffwalker.files.reading import FileReader
 from diffwalker.recorder import file_events
 from diffwalker.store.journal import Journal
-from diffwalker.workspace import ignoring
-from diffwalker.workspace.classify import Classifier
-from diffwalker.workspace.ignoring import PlainRules
-from diffwalker.workspace.reading import FileReader
 from tests.recorder.marks import linux_only
 from tests.recorder.running import ask_journal, body, counts
 from tests.support import bodies

@@ -7,11 +7,11 @@ import sys
 
 import pytest
 
+from diffwalker.files.events import EventSource
+from diffwalker.files.observer import ObserverSource
+from diffwalker.files.reading import FileReader
 from diffwalker.recorder import file_events, recorder
 from diffwalker.store.journal import Journal
-from diffwalker.workspace.events import EventSource
-from diffwalker.workspace.observer import ObserverSource
-from diffwalker.workspace.reading import FileReader
 from tests.recorder.marks import linux_only
 from tests.recorder.running import ask_journal, body, counts
 from tests.support import bodies
@@ -117,7 +117,7 @@ def failing_with(code):
 
 @linux_only
 def test_running_out_of_watches_means_polling_until_there_are_enough(repo, watch, monkeypatch):
-    from diffwalker.workspace import inotify
+    from diffwalker.files import inotify
 
     add_watch = inotify.inotify_add_watch
     running = watch(repo)
@@ -140,7 +140,7 @@ def test_running_out_of_watches_means_polling_until_there_are_enough(repo, watch
 
 @linux_only
 def test_having_no_inotify_instance_means_polling(repo, watch, monkeypatch):
-    monkeypatch.setattr("diffwalker.workspace.inotify.inotify_init", lambda: failing_with(errno.EMFILE))
+    monkeypatch.setattr("diffwalker.files.inotify.inotify_init", lambda: failing_with(errno.EMFILE))
     running = watch(repo)
     assert "max_user_instances" in running.recorder.health.polling
     assert repo.edit("a.py", "1\n")["source"] == "reconcile"
@@ -148,7 +148,7 @@ def test_having_no_inotify_instance_means_polling(repo, watch, monkeypatch):
 
 @linux_only
 def test_the_stock_observer_serves_where_there_is_no_inotify_and_polling_when_it_dies(repo, watch, monkeypatch):
-    monkeypatch.setitem(sys.modules, "diffwalker.workspace.inotify", None)
+    monkeypatch.setitem(sys.modules, "diffwalker.files.inotify", None)
     repo.shell("echo out/ > .gitignore; mkdir out")
     running = watch(repo, quiet_window_ms=150)
     assert isinstance(running.source, ObserverSource)

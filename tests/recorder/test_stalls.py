@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from diffwalker.diffs import edits
+from diffwalker.content import edits
+from diffwalker.files.reading import FileReader
 from diffwalker.recorder import batch_writer, recorder, rows
 from diffwalker.store.journal import Journal
-from diffwalker.workspace.reading import FileReader
 from tests.recorder.marks import linux_only
 from tests.recorder.running import ask_journal, body, counts
 from tests.support.waiting import PATIENCE_SECONDS

@@ -4,13 +4,13 @@ import asyncio
 import threading
 from contextlib import closing
 
-from diffwalker.config import Settings
+from diffwalker.base.settings import Settings
+from diffwalker.lifecycle.live import LiveWorkspace
+from diffwalker.lifecycle.locate import handle_to_start
+from diffwalker.lifecycle.start import StartOptions, start_session
+from diffwalker.lifecycle.writer import Stop
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.keys import Keymap
-from diffwalker.session.live import LiveWorkspace
-from diffwalker.session.locate import handle_to_start
-from diffwalker.session.start import StartOptions, start_session
-from diffwalker.session.writer import Stop
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 BRISK = {"quiet_window_ms": 20, "follow_settle_delay_ms": 0}

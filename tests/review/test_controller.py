@@ -8,12 +8,12 @@ from contextlib import closing
 
 import pytest
 
+from diffwalker.base.locks import FileLock
 from diffwalker.history.diff_cache import DiffCache
 from diffwalker.history.feed import Group
-from diffwalker.locks import FileLock
+from diffwalker.lifecycle.start import StartOptions
 from diffwalker.review.diff_cursor import LinePosition
 from diffwalker.review.state import Bookmark, Scope
-from diffwalker.session.start import StartOptions
 from tests.review.headless import HeadlessReview
 from tests.support.workspace import Workspace
 

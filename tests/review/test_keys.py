@@ -1,6 +1,6 @@
 import pytest
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
 from diffwalker.review.keys import SECTIONS, Keymap
 
 ACTIONS = [action for section in SECTIONS for action in section.actions]

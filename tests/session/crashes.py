@@ -8,9 +8,9 @@ from collections import Counter
 from contextlib import contextmanager
 from threading import Timer
 
-from diffwalker.config import Settings
+from diffwalker.base.settings import Settings
+from diffwalker.lifecycle.archive import open_archive
 from diffwalker.rooms.builtin.database import room_path
-from diffwalker.session.archive import open_archive
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.directory import check_journal
 from tests.session.faults import KILL, NEVER

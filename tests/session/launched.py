@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 
 import psutil
 
-from diffwalker.model.notes import Draft, Target
+from diffwalker.model.notes import Draft, NoteAnchor
 from diffwalker.store.directory import Store
 from diffwalker.store.notes import NoteStore
 from diffwalker.store.registry import registry_path
@@ -115,7 +115,9 @@ class LaunchedWorkspace(Workspace):
     def draft(self, body):
         change = self.changes()[-1]
         sides = (change["before_version_id"], change["after_version_id"])
-        return Draft(str(uuid.uuid4()), Target(change["change_seq"], change["batch_id"], change["path"], *sides), body)
+        return Draft(
+            str(uuid.uuid4()), NoteAnchor(change["change_seq"], change["batch_id"], change["path"], *sides), body
+        )
 
     def note(self, body):
         """Confirm an annotation on the last change, and leave it pending. Returns its id."""

@@ -12,9 +12,9 @@ import threading
 
 import pytest
 
-from diffwalker.config import Settings
-from diffwalker.errors import WalkError
-from diffwalker.session.archive import open_archive
+from diffwalker.base.errors import WalkError
+from diffwalker.base.settings import Settings
+from diffwalker.lifecycle.archive import open_archive
 from diffwalker.store.directory import Store
 from tests.session.crashes import check_store, notes_in
 from tests.session.launched import LaunchedWorkspace

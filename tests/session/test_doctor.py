@@ -1,7 +1,7 @@
 import os
 import shutil
 
-from diffwalker.session.doctor import judge_watches
+from diffwalker.lifecycle.doctor import judge_watches
 from tests.support import bodies
 from tests.support.tmux import Tmux
 

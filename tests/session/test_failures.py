@@ -13,7 +13,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from diffwalker.session.logs import log_path
+from diffwalker.lifecycle.logs import log_path
 from diffwalker.store.blobs import BODIES_PATH
 from diffwalker.store.directory import default_store
 from diffwalker.store.registry import registry_path
@@ -206,7 +206,7 @@ def test_a_damaged_registry_names_its_way_out_and_the_session_is_found_again(rep
 
 
 def test_recording_outlasts_a_registry_that_is_locked(repo):
-    impatient = "import diffwalker.database as d, diffwalker.session.writer as w; w._HEARTBEAT_SECONDS = 0.05\n"
+    impatient = "import diffwalker.base.database as d, diffwalker.lifecycle.writer as w; w._HEARTBEAT_SECONDS = 0.05\n"
     writer = repo.watch(prelude=impatient + "d.connect.__defaults__ = (0.05,)")
     log = log_path(repo.path)
     with closing(sqlite3.connect(registry_path(), timeout=30)) as registry:

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from diffwalker.config import Settings
-from diffwalker.errors import WalkError
-from diffwalker.session.archive import open_archive
+from diffwalker.base.errors import WalkError
+from diffwalker.base.settings import Settings
+from diffwalker.lifecycle.archive import open_archive
 from diffwalker.store import archive as archive_format
 from diffwalker.store.blobs import BODIES_PATH
 from tests.session.launched import execute

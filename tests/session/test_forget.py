@@ -5,8 +5,8 @@ import tarfile
 
 import pytest
 
-from diffwalker.session.archive import has_credential_name
-from diffwalker.session.forget import matching
+from diffwalker.lifecycle.archive import has_credential_name
+from diffwalker.lifecycle.forget import matching
 from tests.session.crashes import check_store
 from tests.support import bodies
 from tests.support.waiting import wait_for

@@ -6,8 +6,8 @@ import stat
 
 import pytest
 
-from diffwalker import schema
-from diffwalker.paths import watch_path
+from diffwalker.base.paths import watch_path
+from diffwalker.store import schema
 from diffwalker.store.directory import default_store
 from diffwalker.store.registry import registry_path
 from tests.session.launched import LaunchedWorkspace, contents, execute
@@ -151,7 +151,7 @@ def test_a_newer_format_is_refused_and_left_as_it_is(repo, tmp_path, marked):
 def _next_release(*statements):
     """A prelude that gives the journal and the registry one more migration each."""
     added = (";".join(statements),)
-    return f"from diffwalker import schema; schema.JOURNAL += {added}; schema.REGISTRY += {added}"
+    return f"from diffwalker.store import schema; schema.JOURNAL += {added}; schema.REGISTRY += {added}"
 
 
 def test_a_later_release_migrates_todays_files_whole_or_not_at_all(repo):

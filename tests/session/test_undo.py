@@ -189,7 +189,7 @@ def test_a_killed_undo_is_rolled_back_or_completed_by_the_next_writer(folder, ca
 import os, sys
 real = os.{call}
 def dying(*arguments):
-    if sys._getframe(1).f_globals["__name__"] == "diffwalker.workspace.writing":
+    if sys._getframe(1).f_globals["__name__"] == "diffwalker.files.writing":
         os.kill(os.getpid(), 9)
     return real(*arguments)
 os.{call} = dying

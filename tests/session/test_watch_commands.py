@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from diffwalker.session.logs import MAX_LOG_BYTES, log_path
+from diffwalker.lifecycle.logs import MAX_LOG_BYTES, log_path
 from diffwalker.store.registry import registry_path
 from tests.session.launched import has_ended
 from tests.support import bodies
@@ -44,7 +44,7 @@ def test_a_background_start_that_fails_says_so_on_the_terminal(repo):
 def test_the_log_is_bounded(folder):
     flood = """
 import logging, pathlib, sys
-from diffwalker.session.logs import log_to_file
+from diffwalker.lifecycle.logs import log_to_file
 log_to_file(pathlib.Path(sys.argv[1]))
 for number in range(500):
     logging.getLogger("diffwalker.test").warning("%d %s", number, "x" * 10_000)

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
 from diffwalker.model.changes import REGULAR, Version
 from diffwalker.store.blob_writer import BlobWriter
 from diffwalker.store.blobs import Blobs, blob_name

@@ -9,11 +9,12 @@ from contextlib import closing
 
 import pytest
 
-from diffwalker import process, schema
-from diffwalker.database import connect
+from diffwalker.base import process
+from diffwalker.base.database import connect
+from diffwalker.base.paths import private_dir
 from diffwalker.model.story import distinct_names
-from diffwalker.paths import private_dir
 from diffwalker.rooms.builtin.database import room_path
+from diffwalker.rooms.builtin.schema import ROOM
 from diffwalker.story.agents import agents_in
 from tests.agents.players import Agent, Room
 from tests.support.waiting import wait_for
@@ -101,7 +102,9 @@ def test_agent_whose_hooks_run_through_a_passing_program_is_not_taken_for_dead(f
 
 
 def test_process_is_found_without_proc_and_a_reused_id_is_not_mistaken_for_it(monkeypatch):
-    script = "from diffwalker import process as p; p._status = lambda pid: []; print(p.calling_program('none', True))"
+    script = (
+        "from diffwalker.base import process as p; p._status = lambda pid: []; print(p.calling_program('none', True))"
+    )
     shell = subprocess.run(["sh", "-c", '"$0" -c "$1"; true', sys.executable, script], capture_output=True, text=True)
     pid, started, namespace = shell.stdout.removesuffix("\n").split(" ")
 
@@ -118,7 +121,7 @@ def test_sessions_of_one_harness_get_distinct_names():
 
 def test_room_of_the_last_release_gains_tables_and_keeps_its_format(folder):
     private_dir()
-    with closing(connect(room_path(), schema.ROOM)) as room:
+    with closing(connect(room_path(), ROOM)) as room:
         room.execute("INSERT INTO rooms VALUES (?, 'old')", (str(folder.path),))
 
     Agent("claude", folder).send("UserPromptSubmit", prompt="Hello")

@@ -2,8 +2,8 @@
 
 import pytest
 
+from diffwalker.content.secrets import MASK, masked, masked_end, masked_start
 from diffwalker.flags.secrets import TOKENS
-from diffwalker.masking import MASK, masked, masked_end, masked_start
 from diffwalker.story.commands import hides_result, is_test
 
 RANDOM = "q7Zr2LmX9vKd4TbW"

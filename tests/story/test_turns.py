@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from diffwalker.paths import data_dir
+from diffwalker.base.paths import data_dir
 from tests.agents.players import HARNESSES, Agent
 from tests.support.waiting import wait_for
 

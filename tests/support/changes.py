@@ -2,12 +2,12 @@
 
 import hashlib
 
-from diffwalker.diffs.document import Document
-from diffwalker.diffs.words import Words
+from diffwalker.content.document import Document
+from diffwalker.content.words import Words
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.model.changes import NOBODY, REGULAR, Batch, Change, Version
-from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, FileDiff, Layout
+from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, DiffRows, Layout
 
 
 def version(content, mode=REGULAR):
@@ -44,4 +44,4 @@ class Story:
 def cursor_on(old, new, **layout):
     document = Document.compare(old.encode(), new.encode())
     delta = Delta.of(Story(f=old).write("f", new))
-    return DiffCursor(DiffRequest(delta), FileDiff(delta, LoadedDiff(document, Words(document), {}), Layout(**layout)))
+    return DiffCursor(DiffRequest(delta), DiffRows(delta, LoadedDiff(document, Words(document), {}), Layout(**layout)))

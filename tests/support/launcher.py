@@ -111,9 +111,9 @@ def _main():
     for library in (
         "git",
         "pathspec",
-        "diffwalker.session.cleanup",
-        "diffwalker.session.status",
-        *["diffwalker.workspace.inotify"] * (sys.platform == "linux"),
+        "diffwalker.lifecycle.cleanup",
+        "diffwalker.lifecycle.status",
+        *["diffwalker.files.inotify"] * (sys.platform == "linux"),
     ):
         importlib.import_module(library)
     entry, app, *_ = [importlib.import_module(f"diffwalker.cli.{name}") for name in _PRELOADED]

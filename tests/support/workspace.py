@@ -7,7 +7,7 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
-from diffwalker.database import uri
+from diffwalker.base.database import uri
 from diffwalker.store.directory import default_store
 from diffwalker.store.registry import registry_path
 from tests.support.waiting import wait_for

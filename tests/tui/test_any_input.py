@@ -11,10 +11,10 @@ import urwid
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from diffwalker.base.settings import Settings
 from diffwalker.cli.history_output import change_line
-from diffwalker.config import Settings
-from diffwalker.diffs.document import Document
-from diffwalker.diffs.words import Words
+from diffwalker.content.document import Document
+from diffwalker.content.words import Words
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.history.feed import FeedPage
@@ -23,7 +23,7 @@ from diffwalker.model.changes import Attribution
 from diffwalker.model.notes import Draft, Note, Reply
 from diffwalker.model.status import SessionInfo, SessionStatus
 from diffwalker.notes.message import format_note
-from diffwalker.review.diff_cursor import DiffCursor, FileDiff, Layout
+from diffwalker.review.diff_cursor import DiffCursor, DiffRows, Layout
 from diffwalker.review.keys import SECTIONS, Keymap
 from diffwalker.review.palette import Palette
 from diffwalker.review.state import Help, NoteEditor, NoteList, Prompt, ReviewState
@@ -58,7 +58,7 @@ def test_text_stays_text(old, new, name, words, cells, rows, variant):
     state.set_notes([note], [])
     state.wrap = variant % 2 == 0
     state.show_selection()
-    file = FileDiff(delta, LoadedDiff(document, Words(document), {}), Layout(side_by_side=variant % 4 > 1), variant > 9)
+    file = DiffRows(delta, LoadedDiff(document, Words(document), {}), Layout(side_by_side=variant % 4 > 1), variant > 9)
     state.diff = DiffCursor(state.diff_request, file)
     for row in file.rows:
         file.loaded.words.find(row)

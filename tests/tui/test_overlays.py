@@ -2,8 +2,8 @@
 
 import pytest
 
-from diffwalker.config import Settings
-from diffwalker.model.notes import Draft, Target
+from diffwalker.base.settings import Settings
+from diffwalker.model.notes import Draft, NoteAnchor
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import NoteEditor, ReviewState
 from diffwalker.tui.canvas import Painter
@@ -13,7 +13,7 @@ from diffwalker.tui.views.overlays import view_of
 
 def editor_of(text):
     state, keymap = ReviewState(Settings()), Keymap({})
-    view = view_of(NoteEditor(Draft("d", Target(1, 1, "a.py", None, None), text)), state, keymap, Painter())
+    view = view_of(NoteEditor(Draft("d", NoteAnchor(1, 1, "a.py", None, None), text)), state, keymap, Painter())
     view.place(Frame(state, keymap, "", 0, (22, 20)))
     return view
 

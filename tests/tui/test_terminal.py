@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from diffwalker.session.logs import log_path
+from diffwalker.lifecycle.logs import log_path
 from tests.support.tmux import Tmux
 from tests.support.waiting import wait_for
 

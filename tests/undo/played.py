@@ -4,17 +4,17 @@ import os
 import stat
 import subprocess
 
-from diffwalker.config import Settings
-from diffwalker.diffs.measure import exact_moves
+from diffwalker.base.settings import Settings
+from diffwalker.content.bodies import Bodies
+from diffwalker.content.measure import exact_moves
+from diffwalker.files.classify import Classifier
+from diffwalker.files.reading import FileReader
+from diffwalker.files.survey import Survey
+from diffwalker.files.writing import FileEdit, Job
+from diffwalker.history.selection import Selection
 from diffwalker.model.changes import NOBODY, Batch, Change, same_state
-from diffwalker.undo.bodies import Bodies
 from diffwalker.undo.plan import needs_body, redo_steps, undo_steps
 from diffwalker.undo.record import transitions_of
-from diffwalker.undo.target import Target
-from diffwalker.workspace.classify import Classifier
-from diffwalker.workspace.reading import FileReader
-from diffwalker.workspace.survey import Survey
-from diffwalker.workspace.writing import FileEdit, Job
 
 
 def files_in(root):
@@ -80,7 +80,7 @@ class Played:
                 row = (len(self.changes) + 1, Batch(first, 0, 0, "fs_watch"), path, kind, "source", before, after, by)
                 self.changes.append(Change(*row, rename_from=moves.get(path)))
         self.heads = new
-        return Target.of_changes(range(first, len(self.changes) + 1))
+        return Selection.of_changes(range(first, len(self.changes) + 1))
 
     def _look(self):
         self.disk = Survey(self.root, self.classifier)

@@ -5,8 +5,8 @@ import stat
 
 import pytest
 
-from diffwalker.errors import WalkError
-from diffwalker.undo.target import Target, parse_lines, parse_seqs
+from diffwalker.base.errors import WalkError
+from diffwalker.history.selection import Selection, parse_lines, parse_seqs
 from diffwalker.undo.warnings import broken_links, folders_left_behind
 from tests.undo.played import Played
 from tests.undo.story import by, numbered
@@ -28,7 +28,7 @@ def test_one_agents_edits_go_and_the_others_stay_through_a_rename(played):
     played.write("f", numbered(20, _2="a", _10="b"), B)
     played.shell("mv f g", B)
     played.write("g", numbered(20, _2="aa", _10="b", _18="a"), A)
-    assert played.undo(Target(agent="claude")) == {}
+    assert played.undo(Selection(agent="claude")) == {}
     assert played.files() == {"g": (numbered(20, _10="b").encode(), False)}
 
 
@@ -64,7 +64,7 @@ def test_a_conflict_leaves_the_file_alone(played, first, second, reason):
 def test_a_turn_can_be_undone_after_its_last_change_was(played):
     played.write("f", numbered(20, _2="first"), A)
     played.undo(played.write("f", numbered(20, _2="second"), A))
-    assert played.undo(Target(turn=1)) == {}
+    assert played.undo(Selection(turn=1)) == {}
     assert played.text("f") == numbered(20)
 
 
@@ -112,7 +112,7 @@ def test_lines_that_the_change_did_not_touch_are_an_error(played):
 
 
 def test_a_target_is_named_as_it_is_typed():
-    target = Target.of_changes([12, 3, 13, 14])._replace(path="my file", lines=range(4, 9))
+    target = Selection.of_changes([12, 3, 13, 14])._replace(path="my file", lines=range(4, 9))
     assert target.command == "diffwalker undo 3,12-14 --path 'my file' --lines 5-9"
     assert (parse_seqs("3,12-14"), parse_lines("5-9")) == (target.seqs, target.lines)
     for text in ("", "0", "9-5", "x", "1-", "9" * 30):

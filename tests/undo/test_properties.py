@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import pytest
 
-from diffwalker.undo.merge import ConflictError, merge_texts
-from diffwalker.undo.target import Target
+from diffwalker.content.merge import ConflictError, merge_texts
+from diffwalker.history.selection import Selection
 from tests.undo.played import Played
 from tests.undo.story import by, numbered
 
@@ -67,7 +67,7 @@ SEEDS = range(25)
 def test_undoing_all_since_a_change_gives_the_recorded_tree(tmp_path, seed):
     played, trees, rng = history(tmp_path, seed)
     for seq in rng.sample(sorted(trees), min(3, len(trees))):
-        assert played.undo(Target(since=seq)) == {}
+        assert played.undo(Selection(since=seq)) == {}
         assert played.files() == trees[seq]
 
 
@@ -75,8 +75,12 @@ def test_undoing_all_since_a_change_gives_the_recorded_tree(tmp_path, seed):
 def test_undo_then_redo_is_the_identity(tmp_path, seed):
     played, trees, rng = history(tmp_path, seed)
     before = played.files()
-    some = Target.of_changes(rng.sample(range(1, len(played.changes) + 1), len(played.changes) // 2 + 1))
-    for target in (Target(agent=played.changes[0].attribution.agent), some, Target(since=rng.choice(list(trees)))):
+    some = Selection.of_changes(rng.sample(range(1, len(played.changes) + 1), len(played.changes) // 2 + 1))
+    for target in (
+        Selection(agent=played.changes[0].attribution.agent),
+        some,
+        Selection(since=rng.choice(list(trees))),
+    ):
         played.undo(target)
         played.redo()
         assert played.files() == before
@@ -97,7 +101,7 @@ def test_undoing_one_of_two_agents_gives_what_the_other_would_have_made_alone(tm
         start = rng.randint(0, len(parts[index]))
         parts[index][start : start + rng.randrange(3)] = [f"{rng.random()}\n" for _ in range(rng.randint(1, 3))]
         played.write("f", joined(parts), by(f"{owners[index]}:1"))
-    assert played.undo(Target(agent="claude")) == {}
+    assert played.undo(Selection(agent="claude")) == {}
     alone = [new if owner == "codex" else old for owner, old, new in zip(owners, original, parts, strict=True)]
     assert played.text("f") == joined(alone)
 

@@ -2,11 +2,11 @@
 
 import asyncio
 
+from diffwalker.content.bodies import Bodies
 from diffwalker.history.blame import line_author
 from diffwalker.history.changeset import net
 from diffwalker.history.lines import LineHistories
-from diffwalker.undo.bodies import Bodies
-from diffwalker.undo.target import Target
+from diffwalker.history.selection import Selection
 from diffwalker.undo.turns import separate
 from tests.undo.story import KeptStory, by, numbered
 
@@ -14,7 +14,7 @@ A, B = by("claude:a", 1), by("codex:b", 2)
 
 
 def own_sides(story):
-    bodies, own = Bodies(story.read), Target(turn=1)
+    bodies, own = Bodies(story.read), Selection(turn=1)
     ((delta, mixed),) = separate(net(filter(own.chooses, story.changes)), story.changes, own, bodies)
     return bodies.read(delta.before).decode(), bodies.read(delta.after).decode(), mixed
 

@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from diffwalker.errors import WalkError
-from diffwalker.undo.target import Target
-from diffwalker.workspace.writing import Job
+from diffwalker.base.errors import WalkError
+from diffwalker.files.writing import Job
+from diffwalker.history.selection import Selection
 from tests.undo.played import Played
 
 
@@ -30,7 +30,7 @@ def test_a_kill_at_any_call_is_rolled_back_or_completed(tmp_path, monkeypatch):
     endings = set()
     for survived in itertools.count():
         played, original = wrecked(tmp_path / str(survived))
-        before, steps, calls = played.files(), played.plan(Target(since=0)), itertools.count()
+        before, steps, calls = played.files(), played.plan(Selection(since=0)), itertools.count()
 
         def dying(real, calls=calls, survived=survived):
             def call(*arguments, **options):
@@ -60,7 +60,7 @@ def test_a_kill_at_any_call_is_rolled_back_or_completed(tmp_path, monkeypatch):
 
 def test_a_file_that_changed_since_the_plan_stops_everything(tmp_path):
     played, _ = wrecked(tmp_path)
-    steps = played.plan(Target(since=0))
+    steps = played.plan(Selection(since=0))
     played.put("new", "NEW\n")
     before = played.files()
     with pytest.raises(WalkError, match="new changed just now, so nothing was written"):
@@ -70,7 +70,7 @@ def test_a_file_that_changed_since_the_plan_stops_everything(tmp_path):
 
 def test_files_that_change_at_the_last_moment_are_left_alone(tmp_path):
     played, _ = wrecked(tmp_path)
-    job = played.job(played.plan(Target(since=0)))
+    job = played.job(played.plan(Selection(since=0)))
     late = {"edited": "late\n", "new": "late\n", "src/y": "late\n", "src/z": "late\n"}
     for name, content in late.items():
         played.put(name, content)

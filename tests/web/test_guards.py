@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from diffwalker.session.logs import log_path
+from diffwalker.lifecycle.logs import log_path
 from diffwalker.web.actions import ACTIONS
 from diffwalker.web.app import MAX_BODY_BYTES
 from diffwalker.web.server import MOST_CONNECTIONS

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from diffwalker.diffs.document import Document, Row
+from diffwalker.content.document import Document, Row
 from diffwalker.web.address import Address
 from diffwalker.web.rows import Gap, View, lay_out
 from tests.agents.players import Agent

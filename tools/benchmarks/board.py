@@ -6,7 +6,7 @@ import time
 from contextlib import contextmanager
 from statistics import median
 
-from diffwalker.config import Settings
+from diffwalker.base.settings import Settings
 from tools.benchmarks.bench import BASELINE_PATIENCE_SECONDS, flush_disk
 from tools.benchmarks.repositories import source_name, source_text
 from tools.benchmarks.table import Row, p95

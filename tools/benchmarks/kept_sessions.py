@@ -6,9 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from diffwalker import schema
 from diffwalker.recorder import projection
-from diffwalker.store import blobs, directory, journal_writer
+from diffwalker.store import blobs, directory, journal_writer, schema
 from tools.benchmarks import long_feed, repositories
 from tools.benchmarks.bench import CACHE
 

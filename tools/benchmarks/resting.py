@@ -3,7 +3,7 @@
 import time
 from contextlib import ExitStack
 
-from diffwalker.config import Settings
+from diffwalker.base.settings import Settings
 from tools.benchmarks.bench import LAZYGIT, WATCH
 from tools.benchmarks.repositories import source_name
 from tools.benchmarks.table import Row

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from itertools import count
 from statistics import median
 
-from diffwalker.config import Settings
+from diffwalker.base.settings import Settings
 from tools.benchmarks.bench import HUGE, LAZYGIT, SMALL, STANDARD, WATCH, flush_disk
 from tools.benchmarks.kept_sessions import empty_session
 from tools.benchmarks.repositories import source_name

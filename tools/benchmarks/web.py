@@ -9,7 +9,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from statistics import median
 
-from diffwalker.config import Settings
+from diffwalker.base.settings import Settings
 from tests.support.waiting import wait_for
 from tests.support.workspace import query
 from tests.web.client import Client

@@ -11,8 +11,8 @@ import string
 from pathlib import Path
 from typing import NamedTuple
 
-from diffwalker.diffs.document import Document
-from diffwalker.flags.flag import FileDiff
+from diffwalker.content.document import Document
+from diffwalker.flags.flag import FlagInput
 
 
 class Case(NamedTuple):
@@ -29,13 +29,13 @@ def read_cases(path: Path) -> list[Case]:
     return cases
 
 
-def diffs_of(text: str) -> list[FileDiff]:
+def diffs_of(text: str) -> list[FlagInput]:
     diffs = []
     for block in re.split("^--- ", re.sub(r"\{\{(\d+|\d+ upper|U\+\w+|PRIVATE)\}\}", _filling, text), flags=re.M)[1:]:
         path, *lines = block.rstrip("\n").split("\n")
         old = "".join(line[1:] + "\n" for line in lines if not line.startswith("+"))
         new = "".join(line[1:] + "\n" for line in lines if not line.startswith("-"))
-        diffs.append(FileDiff(path, Document.compare(old.encode(), new.encode())))
+        diffs.append(FlagInput(path, Document.compare(old.encode(), new.encode())))
     return diffs
 
 

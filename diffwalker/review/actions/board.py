@@ -5,7 +5,7 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
 from diffwalker.review.action import Action, Context, Section
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.palette import Palette

@@ -1,13 +1,13 @@
 """Actions on flags: going to the next, turning one into a note, and dismissing one."""
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
 from diffwalker.flags.flag import RecordedFlag
 from diffwalker.history.changeset import Delta
 from diffwalker.history.quoting import target_for
 from diffwalker.review.action import Section
 from diffwalker.review.actions.marking import saved
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.diff_cursor import FileDiff, LinePosition
+from diffwalker.review.diff_cursor import DiffRows, LinePosition
 from diffwalker.review.flag_loader import MOST_CHANGES, MOST_FILES
 from diffwalker.review.targets import selected_file
 
@@ -93,7 +93,7 @@ def selected_flag(review: ReviewController, with_no_diff: bool = False) -> Recor
     return max(in_view, key=rank)
 
 
-def _row_of(file: FileDiff, position: LinePosition | None) -> int:
+def _row_of(file: DiffRows, position: LinePosition | None) -> int:
     return (file.row_of(position.side, position.line) if position else 0) or 0
 
 

@@ -1,14 +1,14 @@
 """Actions that mark what has been reviewed. Only what was on screen counts, unless the action is one for bulk."""
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.base.text import count
 from diffwalker.history.changeset import Delta
 from diffwalker.model.notes import Mark
 from diffwalker.review.action import Section
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.diff_cursor import FileDiff, LinePosition
+from diffwalker.review.diff_cursor import DiffRows, LinePosition
 from diffwalker.review.file_tree import tree_order
 from diffwalker.review.targets import files_of_list, files_of_row
-from diffwalker.text import count
 
 REVIEW = Section("Review")
 
@@ -100,7 +100,7 @@ async def take_back(review: ReviewController) -> None:
     review.say(f"Took back the mark on {next(iter(marks)) if len(marks) == 1 else count(len(marks), 'file')}.")
 
 
-def _keys(file: FileDiff) -> set[str]:
+def _keys(file: DiffRows) -> set[str]:
     return {file.edit_key(edit) for edit in file.edits}
 
 

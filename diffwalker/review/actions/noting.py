@@ -1,6 +1,7 @@
 """Actions that select lines, and write, send and look after notes."""
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.base.text import count
 from diffwalker.history.filters import Filter
 from diffwalker.model.notes import NOBODY_LISTENING, Draft, Note, check_body
 from diffwalker.review.action import EDITOR, LISTS, Section
@@ -12,7 +13,6 @@ from diffwalker.review.feed_list import Baseline
 from diffwalker.review.palette import Palette
 from diffwalker.review.state import NoteEditor, NoteList, Prompt
 from diffwalker.review.targets import note_target
-from diffwalker.text import count
 
 NOTES = Section("Notes")
 

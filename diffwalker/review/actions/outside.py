@@ -6,15 +6,15 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
+from diffwalker.base.text import count, visible, without_ending
 from diffwalker.review.action import ANYWHERE, LISTS, Section
 from diffwalker.review.actions.viewing import READ
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.palette import Palette
 from diffwalker.review.state import Help
 from diffwalker.review.targets import selected_file, selected_lines
-from diffwalker.session.undo_apply import as_operator
-from diffwalker.text import count, visible, without_ending
+from diffwalker.undo.apply import as_operator
 
 if TYPE_CHECKING:
     from diffwalker.review.board import BoardController
@@ -93,7 +93,7 @@ async def record_again(review: ReviewController) -> None:
 
 @SESSION.action("undo_reset", ["O"], "Bring back the session that was just cleared", passive=True, irreversible=True)
 async def undo_reset(review: ReviewController) -> None:
-    from diffwalker.session import control  # Late, since start-up is mostly imports.
+    from diffwalker.lifecycle import control  # Late, since start-up is mostly imports.
 
     await review.start_and_wait_briefly(control.undo_reset(review.session.handle))
 

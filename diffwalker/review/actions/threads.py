@@ -1,11 +1,11 @@
 """Actions that see a note through: going to it, checking what changed since, replying and resolving."""
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
 from diffwalker.model.notes import Draft, Note
 from diffwalker.review.action import LISTS, Section
 from diffwalker.review.actions.noting import go_to_note
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.diff_cursor import FileDiff, Layout
+from diffwalker.review.diff_cursor import DiffRows, Layout
 from diffwalker.review.state import NoteList, Preview
 
 THREADS = Section("Threads")
@@ -49,7 +49,7 @@ async def show_since(review: ReviewController) -> None:
     since = await review.session.notes.since(note)
     if since is None:
         raise WalkError("The file has not changed since this note.")
-    file = FileDiff(since.delta, await review.session.diffs.load(since.delta, expanded=True), Layout(), titled=True)
+    file = DiffRows(since.delta, await review.session.diffs.load(since.delta, expanded=True), Layout(), titled=True)
     file.caption = f"since the note · last #{since.delta.last.seq} {since.delta.last.attribution.label}"
     warnings = []
     if since.lines is not None and not file.keep_hunks_at(since.lines):

@@ -3,16 +3,16 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from diffwalker.errors import WalkError
+from diffwalker.base.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import DiffCache
+from diffwalker.history.selection import Selection
 from diffwalker.model.changes import Side, same_state
 from diffwalker.review.action import LISTS, Section
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.diff_cursor import FileDiff, Layout, LinePosition
+from diffwalker.review.diff_cursor import DiffRows, Layout, LinePosition
 from diffwalker.review.state import Preview
 from diffwalker.review.targets import files_of_batch, files_of_row, selected_file
-from diffwalker.undo.target import Target
 
 if TYPE_CHECKING:
     from diffwalker.undo.plan import Plan
@@ -52,17 +52,17 @@ async def undo_everything_here(review: ReviewController) -> None:
     state, scope = review.state, review.state.scope
     change = await review.session.timeline.find(state.seq) if state.in_feed else None
     if change and change.attribution.turn:
-        target = Target(turn=change.attribution.turn.number)
+        target = Selection(turn=change.attribution.turn.number)
     elif state.in_feed or state.filter or scope.until is not None or scope.view == "unreviewed":
         target = await _target_of(review, await files_of_batch(review))
     else:
-        target = Target(turn=scope.turn) if scope.view == "turn" else Target(since=0)
+        target = Selection(turn=scope.turn) if scope.view == "turn" else Selection(since=0)
     await preview_undo(review, target)
 
 
 @UNDO.action("redo", ["ctrl y"], "Preview taking back the last undo", of_the_list=True)
 async def redo(review: ReviewController) -> None:
-    from diffwalker.session.undo import plan_redo
+    from diffwalker.undo.service import plan_redo
 
     await _preview(review, await plan_redo(review.session))
 
@@ -92,13 +92,13 @@ async def jump_to_author(review: ReviewController) -> None:
     review.state.in_diff = True
 
 
-async def preview_undo(review: ReviewController, target: Target) -> None:
-    from diffwalker.session.undo import plan_undo  # Late, since most panes never undo and start-up is mostly imports.
+async def preview_undo(review: ReviewController, target: Selection) -> None:
+    from diffwalker.undo.service import plan_undo  # Late, since most panes never undo and start-up is mostly imports.
 
     await _preview(review, await plan_undo(review.session, target))
 
 
-def _lost_work_target(review: ReviewController) -> Target | None:
+def _lost_work_target(review: ReviewController) -> Selection | None:
     """The change that erased somebody's lines, while the operator is still at its flag."""
     state, current = review.state, review.state.flags.current
     if current is None or current.seq is None or current.flag.kind != "lost-work":
@@ -111,10 +111,10 @@ def _lost_work_target(review: ReviewController) -> Target | None:
     line = state.file.position_of(flag)
     if line and state.diff.row(state.diff.cursor).line(line.side) != line.line:
         return None
-    return Target.of_changes([current.seq])
+    return Selection.of_changes([current.seq])
 
 
-def _lines_target(review: ReviewController) -> Target | None:
+def _lines_target(review: ReviewController) -> Selection | None:
     """The selected lines, or else the hunk under the cursor if the diff has the focus."""
     state, file, diff = review.state, review.state.file, review.state.diff
     document = file.loaded.document if file else None
@@ -134,14 +134,14 @@ def _lines_target(review: ReviewController) -> Target | None:
     return _file_target(review, file.delta)._replace(lines=span("after"), old_lines=span("before"))
 
 
-def _file_target(review: ReviewController, delta: Delta) -> Target:
+def _file_target(review: ReviewController, delta: Delta) -> Selection:
     if review.state.scope.turn is not None and review.state.scope.until is None:
-        return Target(turn=review.state.scope.turn, path=delta.path)
+        return Selection(turn=review.state.scope.turn, path=delta.path)
     seqs = (range(delta.first_seq, delta.last.seq + 1),)
-    return Target(seqs) if len(seqs[0]) == 1 else Target(seqs, path=delta.path)
+    return Selection(seqs) if len(seqs[0]) == 1 else Selection(seqs, path=delta.path)
 
 
-async def _target_of(review: ReviewController, deltas: list[Delta]) -> Target:
+async def _target_of(review: ReviewController, deltas: list[Delta]) -> Selection:
     """All the changes behind some deltas."""
     deltas = [delta for delta in deltas if delta.last.seq]
     if not deltas:
@@ -149,7 +149,7 @@ async def _target_of(review: ReviewController, deltas: list[Delta]) -> Target:
     if len(deltas) == 1 and review.state.file:
         return _file_target(review, deltas[0])
     behind = await review.session.timeline.changes_behind(deltas, review.state.scope.turn)
-    return Target.of_changes(seq for seqs in behind.values() for seq, is_behind in seqs.items() if is_behind)
+    return Selection.of_changes(seq for seqs in behind.values() for seq, is_behind in seqs.items() if is_behind)
 
 
 async def _preview(review: ReviewController, plan: "Plan") -> None:
@@ -160,7 +160,7 @@ async def _preview(review: ReviewController, plan: "Plan") -> None:
     steps = sorted(plan.possible, key=lambda step: same_state(step.delta.before, step.delta.after))
     files = []
     for step in steps[:_PREVIEWED_FILES]:
-        files.append(FileDiff(step.delta, await diffs.load(step.delta), Layout(), titled=True))
+        files.append(DiffRows(step.delta, await diffs.load(step.delta), Layout(), titled=True))
         files[-1].caption = step.words if step.words != step.path else ""
     warnings = [*plan.warnings, *(f"Left alone: {step.words}." for step in plan.blocked)]
     if not review.session.is_writer:
@@ -172,7 +172,7 @@ async def _preview(review: ReviewController, plan: "Plan") -> None:
 
 
 async def _apply(review: ReviewController, plan: "Plan") -> None:
-    from diffwalker.session.undo import apply_plan
+    from diffwalker.undo.service import apply_plan
 
     review.set_overlay(None)
     if not review.session.is_writer:

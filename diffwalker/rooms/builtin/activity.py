@@ -6,8 +6,8 @@ import json
 import os
 import sqlite3
 
-from diffwalker.database import Transaction, restored, storable
-from diffwalker.process import has_ended, is_running
+from diffwalker.base.database import Transaction, restored, storable
+from diffwalker.base.process import has_ended, is_running
 
 EDIT = "edit"  # A call that names the files it writes.
 SHELL = "shell"  # A call that may write anything.

@@ -9,9 +9,9 @@ from __future__ import annotations
 import os
 import sqlite3
 
-from diffwalker import schema
-from diffwalker.database import BUSY_SECONDS, Transaction, connect, restored, storable
-from diffwalker.paths import private_dir, watch_path
+from diffwalker.base.database import BUSY_SECONDS, Transaction, connect, restored, storable
+from diffwalker.base.paths import private_dir, watch_path
+from diffwalker.rooms.builtin.schema import ROOM
 
 # These are no migration: a hook or a writer of an earlier release may share the room, and refuses a newer format.
 _ADDED_TABLES = {
@@ -30,7 +30,7 @@ def room_path() -> str:
 
 def open_room(timeout: float = BUSY_SECONDS) -> sqlite3.Connection:
     private_dir()
-    room = connect(room_path(), schema.ROOM, timeout)
+    room = connect(room_path(), ROOM, timeout)
     try:
         room.execute("PRAGMA secure_delete = ON")  # A prompt that is deleted must leave the file too.
         _add_missing_tables(room)

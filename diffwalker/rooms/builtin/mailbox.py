@@ -9,8 +9,8 @@ import json
 import os
 import sqlite3
 
-from diffwalker.database import Transaction, restored, storable
-from diffwalker.process import is_running
+from diffwalker.base.database import Transaction, restored, storable
+from diffwalker.base.process import is_running
 from diffwalker.rooms.builtin.activity import ENDED
 
 # The id of a notice begins so. It is a fact for one agent, which waits for its next step and never causes one.

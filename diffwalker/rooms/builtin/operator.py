@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from diffwalker.database import Transaction, storable
-from diffwalker.errors import WalkError
+from diffwalker.base.database import Transaction, storable
+from diffwalker.base.errors import WalkError
 from diffwalker.rooms.builtin.activity import EDIT, Activity
 from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.builtin.mailbox import NOTICE, Mailbox, Message

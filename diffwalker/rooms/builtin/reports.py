@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sqlite3
 
-from diffwalker.database import restored, storable
+from diffwalker.base.database import restored, storable
 
 PROMPT = "prompt"
 COMMAND = "command"

@@ -12,16 +12,16 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from diffwalker.database import Transaction, restored, storable
-from diffwalker.errors import WalkError
-from diffwalker.locks import FileLock
+from diffwalker.base.database import Transaction, restored, storable
+from diffwalker.base.errors import WalkError
+from diffwalker.base.locks import FileLock
+from diffwalker.base.process import is_running
+from diffwalker.base.text import count
 from diffwalker.model.notes import Reply, Response
-from diffwalker.process import is_running
 from diffwalker.rooms.builtin.activity import ENDED
 from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.builtin.mailbox import Mailbox, Message
 from diffwalker.rooms.room import LOCAL, Member, Outgoing, Receipt, Roster
-from diffwalker.text import count
 
 # An agent that was killed reports no end, so long silence has to stand for one, unless its waiter lives.
 _PRESENCE_SECONDS = 4 * 3600

@@ -10,11 +10,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diffwalker.database import uri
-from diffwalker.paths import data_dir
-from diffwalker.process import is_running
+from diffwalker.base.database import uri
+from diffwalker.base.paths import data_dir
+from diffwalker.base.process import is_running
+from diffwalker.base.times import from_iso
 from diffwalker.rooms.room import Member, operator_id
-from diffwalker.times import from_iso
 
 log = logging.getLogger(__name__)
 

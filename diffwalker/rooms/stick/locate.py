@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from itertools import takewhile
 from pathlib import Path
 
-from diffwalker.checkout import Checkout
+from diffwalker.git.checkout import Checkout
 
 log = logging.getLogger(__name__)
 

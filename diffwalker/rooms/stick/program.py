@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from diffwalker.programs import Finished, run_program
-from diffwalker.real_tt import find_real_tt
+from diffwalker.base.real_tt import find_real_tt
+from diffwalker.base.subprocesses import Finished, run_program
 from diffwalker.rooms.room import DeliveryError, RefusedError, RouteGoneError, StalledError
 from diffwalker.rooms.stick.database import sender_id
 

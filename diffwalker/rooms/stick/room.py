@@ -14,7 +14,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from diffwalker.locks import FileLock
+from diffwalker.base.locks import FileLock
 from diffwalker.model.changes import is_person
 from diffwalker.model.notes import Reply, Response
 from diffwalker.rooms.room import DeliveryError, Outgoing, Receipt, Roster, RouteGoneError, StalledError

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise, starmap
 from pathlib import Path
 
+from diffwalker.base.text import byte_size, count
+from diffwalker.base.times import clock_time
 from diffwalker.history.feed import Group
 from diffwalker.history.turn_feed import TurnHeading
 from diffwalker.model.notes import Note
@@ -13,8 +15,6 @@ from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
 from diffwalker.review.palette import Palette
 from diffwalker.review.state import VIEWS, Help, NoteEditor, NoteList, Preview, ReviewState, View
-from diffwalker.text import byte_size, count
-from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
 from diffwalker.tui.views.flags import flag_count
 from diffwalker.tui.views.lists import counts_line

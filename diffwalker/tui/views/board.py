@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from diffwalker.diffs.hunks import CONTEXT_LINES
-from diffwalker.diffs.words import Emphasis
+from diffwalker.base.text import count
+from diffwalker.base.times import clock_time
+from diffwalker.content.hunks import CONTEXT_LINES
+from diffwalker.content.words import Emphasis
 from diffwalker.history.wording import titled
 from diffwalker.model.changes import Side
 from diffwalker.review.board import BoardState, Preview, View
 from diffwalker.review.keys import Keymap
-from diffwalker.text import count
-from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, line_width, rule, sized, spread, tail, wrapped
 from diffwalker.tui.frame import plain_frame
 from diffwalker.tui.views.bars import hint_line, palette_hints

@@ -3,14 +3,14 @@
 from collections import Counter
 from pathlib import Path
 
+from diffwalker.base.text import count
+from diffwalker.base.times import age_words, clock_time
+from diffwalker.board.rows import BoardRow
 from diffwalker.history.feed import Group
 from diffwalker.history.wording import titled
 from diffwalker.model.story import AgentStatus
 from diffwalker.review.board import BoardState, FeedEntry, OverlapEntry
 from diffwalker.review.controller import FRESH_SECONDS
-from diffwalker.session.board import BoardRow
-from diffwalker.text import count
-from diffwalker.times import age_words, clock_time
 from diffwalker.tui.cells import Line, Piece, fit, line_width, rule, safe, spread, tail, width
 from diffwalker.tui.views.lists import counts_line, kind_mark
 

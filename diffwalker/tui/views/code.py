@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from diffwalker.diffs.colour import Run
-from diffwalker.diffs.document import ending_name
-from diffwalker.diffs.words import Emphasis, Span
+from diffwalker.base.text import UNSAFE, mark_for, without_ending
+from diffwalker.content.colour import Run
+from diffwalker.content.document import ending_name
+from diffwalker.content.words import Emphasis, Span
 from diffwalker.history.search import match_spans
-from diffwalker.text import UNSAFE, mark_for, without_ending
 from diffwalker.tui.cells import Line, cut, fit, fold_code, width
 
 TAB_CELLS = 4

@@ -3,16 +3,16 @@
 from collections import defaultdict
 from itertools import zip_longest
 
-from diffwalker.diffs.document import Row
-from diffwalker.diffs.words import Emphasis
+from diffwalker.base.text import count
+from diffwalker.base.times import clock_time
+from diffwalker.content.document import Row
+from diffwalker.content.words import Emphasis
 from diffwalker.history.wording import bodiless_summary, mode_change, remarks_on, titled
 from diffwalker.model.changes import Change, Side, comparable
 from diffwalker.model.notes import Draft, Note
-from diffwalker.review.diff_cursor import TITLE, DiffCursor, FileDiff
+from diffwalker.review.diff_cursor import TITLE, DiffCursor, DiffRows
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import NoteEditor, ReviewState
-from diffwalker.text import count
-from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, Piece, fit, line_width, spread, tail, wrapped
 from diffwalker.tui.views import notes
 from diffwalker.tui.views.code import Code
@@ -34,8 +34,8 @@ class DiffView:
         self._columns = columns
         self._is_brief = height < _BRIEF_TITLE_BELOW
         self._laid_out: dict[int, list[Line]] = {}
-        self._placed: dict[FileDiff, dict[int, list[Note | Draft]]] = {}
-        self._flags: dict[FileDiff, FileFlags] = {}
+        self._placed: dict[DiffRows, dict[int, list[Note | Draft]]] = {}
+        self._flags: dict[DiffRows, FileFlags] = {}
         self._marked = diff.marked
         selection = diff.selection() if diff.file.is_split and diff.length else None
         self._side = selection.side if selection else None
@@ -61,7 +61,7 @@ class DiffView:
                 break
         return [*((line, None) for line in self._title), *lines[: self.lines_for_rows]]
 
-    def _title_of(self, file: FileDiff, pointer: Piece = ("text", " ")) -> list[Line]:
+    def _title_of(self, file: DiffRows, pointer: Piece = ("text", " ")) -> list[Line]:
         """The file, who changed it and when, and anything unusual about it."""
         delta, document, columns = file.delta, file.loaded.document, self._columns
         change = self._latest(delta.last) if delta.last.seq else None
@@ -85,7 +85,7 @@ class DiffView:
         listed = self._state.change
         return listed if listed and listed.seq == change.seq else change
 
-    def _origin(self, file: FileDiff, change: Change | None) -> str:
+    def _origin(self, file: DiffRows, change: Change | None) -> str:
         state = self._state
         if file.caption is not None:
             return file.caption
@@ -104,7 +104,7 @@ class DiffView:
             parts.append(f"$ {command.headline}")
         return " · ".join(parts)
 
-    def _remarks(self, file: FileDiff, change: Change | None) -> list[str]:
+    def _remarks(self, file: DiffRows, change: Change | None) -> list[str]:
         state, delta = self._state, file.delta
         remarks: list[str | None] = list(file.loaded.document.remarks) if file.loaded.document else []
         if file.caption is not None:
@@ -126,7 +126,7 @@ class DiffView:
                 remarks.append("changed again since you opened it")
         return list(filter(None, remarks))
 
-    def _placeholder(self, file: FileDiff) -> list[Line]:
+    def _placeholder(self, file: DiffRows) -> list[Line]:
         """What stands in for a diff with no rows."""
         loaded, delta = file.loaded, file.delta
         is_empty = not any(version and version.size for version in (delta.before, delta.after))
@@ -168,12 +168,12 @@ class DiffView:
             return "accent!", "▶"
         return ("note!", "▌") if index in self._marked else ("text", " ")
 
-    def _hunk_header(self, file: FileDiff, index: int, row: Row) -> Line:
+    def _hunk_header(self, file: DiffRows, index: int, row: Row) -> Line:
         named: Line = [("accent", f"@@ line {(row.new or 0) + 1}"), ("dim", "  " + file.heading(row).expandtabs(1))]
         tick: Line = [("added", " ✓ reviewed ")] if self._state.is_edit_marked(file, row) else []
         return spread([self._pointer(index), *named], tick, self._columns, "bar")
 
-    def _both_sides(self, file: FileDiff, index: int, row: Row) -> list[Line]:
+    def _both_sides(self, file: DiffRows, index: int, row: Row) -> list[Line]:
         left_columns = (self._columns - 1) // 2
         right_columns = self._columns - 1 - left_columns
         left = self._one_side(file, index, row, "before", left_columns)
@@ -181,7 +181,7 @@ class DiffView:
         blank = fit([], left_columns), fit([], right_columns)
         return [[*(a or blank[0]), ("rule", "│"), *(b or blank[1])] for a, b in zip_longest(left, right)]
 
-    def _one_side(self, file: FileDiff, index: int, row: Row, side: Side, columns: int) -> list[Line]:
+    def _one_side(self, file: DiffRows, index: int, row: Row, side: Side, columns: int) -> list[Line]:
         state, loaded, line = self._state, file.loaded, row.line(side)
         document = loaded.document
         if line is None or document is None:
@@ -214,7 +214,7 @@ class DiffView:
         carried: Line = [("dim" + gutter_ground, " " * line_width(gutter)), ("dim", "↪ ")]
         return [fit([*(carried if number else lead), *part], columns, ground) for number, part in enumerate(parts)]
 
-    def _author(self, file: FileDiff, row: Row, side: Side, columns: int) -> Piece:
+    def _author(self, file: DiffRows, row: Row, side: Side, columns: int) -> Piece:
         """The change, agent and prompt behind a line, in as much of the gutter as the pane can spare."""
         side = "after" if row.kind == "same" else side
         change, cells = file.author_of(side, row.line(side) or 0), min(columns // 3, _BLAME_CELLS)
@@ -224,22 +224,22 @@ class DiffView:
         words = f"#{change.seq} {credit.label.removeprefix('by ')} {credit.turn.title if credit.turn else ''}"
         return "accent", "".join(text for _, text in fit([("accent", words)], cells - 1)) + " "
 
-    def _note_lines(self, file: FileDiff, inside: int) -> list[Line]:
+    def _note_lines(self, file: DiffRows, inside: int) -> list[Line]:
         if file not in self._placed:
             self._placed[file] = self._place_notes(file)
         indent, here = self._indent(file), self._placed[file].get(inside, ())
         lines = self._flags_of(file).below(None, indent, self._columns) if inside == _ABOVE_ALL else []
         return lines + [line for note in here for line in notes.inset(note, self._state, indent, self._columns)]
 
-    def _indent(self, file: FileDiff) -> str:
+    def _indent(self, file: DiffRows) -> str:
         return " " * min(2 * _digits(file) + 3, self._columns // 8)
 
-    def _flags_of(self, file: FileDiff) -> FileFlags:
+    def _flags_of(self, file: DiffRows) -> FileFlags:
         if file not in self._flags:
             self._flags[file] = FileFlags(self._state, file)
         return self._flags[file]
 
-    def _place_notes(self, file: FileDiff) -> dict[int, list[Note | Draft]]:
+    def _place_notes(self, file: DiffRows) -> dict[int, list[Note | Draft]]:
         """The notes under each row. One whose line is not among the rows stands above them all."""
         overlay, placed = self._state.overlay, defaultdict(list)
         for note, line in file.notes:
@@ -255,6 +255,6 @@ def _lines_in(row: Row) -> list[tuple[Side, int]]:
     return [(side, line) for side in sides if (line := row.line(side)) is not None]
 
 
-def _digits(file: FileDiff) -> int:
+def _digits(file: DiffRows) -> int:
     document = file.loaded.document
     return len(str(max(len(document.old), len(document.new)))) if document else 0

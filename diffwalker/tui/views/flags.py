@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from diffwalker.base.text import count
 from diffwalker.flags.flag import KINDS, RecordedFlag
 from diffwalker.model.changes import Side
-from diffwalker.review.diff_cursor import FileDiff
+from diffwalker.review.diff_cursor import DiffRows
 from diffwalker.review.state import ReviewState
-from diffwalker.text import count
 from diffwalker.tui.cells import Line, Piece, fit, wrapped
 
 SIGN = "⚑"
@@ -36,7 +36,7 @@ def flag_count(state: ReviewState) -> Line:
 class FileFlags:
     """Where the flags and the moved code of one file's diff go, for one frame."""
 
-    def __init__(self, state: ReviewState, file: FileDiff) -> None:
+    def __init__(self, state: ReviewState, file: DiffRows) -> None:
         self._state = state
         self._file = file
         is_in_session = file.caption is None

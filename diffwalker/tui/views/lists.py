@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from diffwalker.diffs.measure import Counts
+from diffwalker.base.text import count
+from diffwalker.base.times import clock_time
+from diffwalker.content.measure import Counts
 from diffwalker.history.changeset import LETTERS, Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.turn_feed import TurnHeading, turn_of
@@ -15,8 +17,6 @@ from diffwalker.review.controller import FRESH_SECONDS, RECENT_SECONDS
 from diffwalker.review.feed_list import Baseline, BaselineFile, Item
 from diffwalker.review.file_tree import Node
 from diffwalker.review.state import ReviewState
-from diffwalker.text import count
-from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, Piece, line_width, safe, spread, tail, width
 from diffwalker.tui.views.flags import flag_label
 from diffwalker.tui.views.notes import badge, most_pressing

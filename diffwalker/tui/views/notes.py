@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from itertools import islice
 
+from diffwalker.base.times import clock_time
 from diffwalker.model.notes import Draft, Note
 from diffwalker.review.state import ReviewState
-from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, fit, wrapped
 
 # Where one row has several notes, it shows the stage that comes first here.

@@ -8,12 +8,12 @@ from typing import Any
 import urwid
 from urwid.command_map import Command
 
-from diffwalker.model.notes import Draft, Note, Target
-from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, FileDiff
+from diffwalker.base.text import UNSAFE, mark_for
+from diffwalker.model.notes import Draft, Note, NoteAnchor
+from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, DiffRows
 from diffwalker.review.keys import Keymap
 from diffwalker.review.palette import Palette
 from diffwalker.review.state import Help, NoteEditor, NoteList, Overlay, Preview, Prompt, ReviewState
-from diffwalker.text import UNSAFE, mark_for
 from diffwalker.tui.canvas import Painted, Painter
 from diffwalker.tui.cells import Line, fit, rule, spread, tail, wrapped
 from diffwalker.tui.frame import Frame
@@ -319,7 +319,7 @@ def _recipient(editor: NoteEditor) -> Line:
     return [lead, ("text!", "the next agent"), ("warning", "" if known.listening else " (no agent is listening)")]
 
 
-def _quotation(target: Target, columns: int, most_lines: int) -> list[Line]:
+def _quotation(target: NoteAnchor, columns: int, most_lines: int) -> list[Line]:
     rows = target.quote.split("\n") if target.quote else []
     if len(rows) > most_lines > 1:
         rows = [*rows[: most_lines - 1], f"… {len(rows) - most_lines + 1} more"]
@@ -333,7 +333,7 @@ def _preview_heading(preview: Preview, columns: int) -> list[Line]:
     return [fit(line, columns) for line in (*lines, [])]
 
 
-def _file_lines(file: FileDiff, state: ReviewState, keymap: Keymap, columns: int) -> list[Line]:
+def _file_lines(file: DiffRows, state: ReviewState, keymap: Keymap, columns: int) -> list[Line]:
     view = DiffView(state, DiffCursor(DiffRequest(file.delta), file), keymap, columns, _PREVIEW_ROWS)
     more = len(file.rows) - _PREVIEW_ROWS
     return view.all_lines(_PREVIEW_ROWS) + (

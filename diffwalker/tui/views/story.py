@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from diffwalker.base.text import count
+from diffwalker.base.times import clock_time
 from diffwalker.history.turn_feed import TurnHeading
 from diffwalker.model.story import AgentStatus, LastTest, StoryEntry, TurnStory
 from diffwalker.review.state import ReviewState
-from diffwalker.text import count
-from diffwalker.times import clock_time
 from diffwalker.tui.cells import Line, Piece, cut, fit, safe, spread, tail, wrapped
 
 _STATES = {"waiting": "warning!", "working": "accent", "done": "added", "gone": "dim"}

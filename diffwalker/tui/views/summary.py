@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+from diffwalker.base.text import count
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.turn_feed import TurnHeading
@@ -11,7 +12,6 @@ from diffwalker.review.feed_list import Baseline, BaselineFile
 from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import ReviewState
-from diffwalker.text import count
 from diffwalker.tui.cells import Line, fit, spread, tail, wrapped
 from diffwalker.tui.views.lists import baseline_words, counts_line, kind_mark
 from diffwalker.tui.views.notes import inset

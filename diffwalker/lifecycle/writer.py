@@ -1,0 +1,273 @@
+"""Being the writer: running the recorder, keeping the lease fresh, and answering requests."""
+
+import asyncio
+import logging
+import os
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from diffwalker.base.database import CommitWatcher
+from diffwalker.base.errors import WalkError
+from diffwalker.base.explain_errors import EXPECTED, explained
+from diffwalker.base.polling import next_poll
+from diffwalker.base.settings import load_settings
+from diffwalker.lifecycle.forget import erase
+from diffwalker.lifecycle.reset import cleared_stores, remove_old_stores
+from diffwalker.lifecycle.start import StartOptions, after_failed_start, prepare_store
+from diffwalker.model.status import Health, StopReason
+from diffwalker.recorder.batch_writer import WorkspaceGoneError
+from diffwalker.recorder.recorder import Recorder
+from diffwalker.store import directory, retired
+from diffwalker.store.registry import Request, registry_path
+from diffwalker.story.recorder import StoryRecorder
+from diffwalker.undo.apply import finish_interrupted_undo
+from diffwalker.workspace.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.25
+_RESTING_TICK_SECONDS = 0.5
+_BUSY_SECONDS = 5.0  # After an edit.
+_HEARTBEAT_SECONDS = 5.0
+_RETRY_SECONDS = 1.0
+_EXPIRY_SECONDS = 60.0  # The longest sleep between two looks for expired stores, since the machine may sleep too.
+
+_CHANGING_THE_STORE = ("reset", "undo-reset", "forget")
+
+
+class Stop(NamedTuple):
+    """Why a writer stopped."""
+
+    reason: StopReason
+    error: WalkError | None = None
+
+    @property
+    def detail(self) -> str | None:
+        return str(self.error) if self.error else None
+
+
+class Writer:
+    """A workspace's writer. Nobody looks at a `headless` one, so that also stops when its room is gone or idle."""
+
+    def __init__(self, handle: Workspace, holder_id: str, headless: bool, on_change: Callable[[], None]) -> None:
+        self._handle = handle
+        self._holder_id = holder_id
+        self._headless = headless
+        self._on_change = on_change
+        self._wakeup = asyncio.Event()
+        self._stop: Stop | None = None
+        self._last_edit_at = time.time()
+        self._publishing = asyncio.Lock()
+        self._heartbeat_at = 0.0
+        self._room_id: str | None = None
+        self.health = Health()  # As last published.
+        self.has_watched = False
+        self.ready = asyncio.Event()  # The baseline is captured, or a resumed session has caught up.
+
+    def stop(self, reason: StopReason) -> None:
+        self._stop = Stop(reason)
+        self._wakeup.set()
+
+    async def run(self) -> Stop:
+        """Record until told to stop, or unable to go on. The lease is given up either way."""
+        handle = self._handle
+        heartbeat = asyncio.create_task(self._renew_lease_regularly())
+        try:
+            try:
+                await finish_interrupted_undo(handle)
+                ending = await self._watch()
+                while isinstance(ending, Request):
+                    await self._start_over(ending)
+                    ending = await self._watch()
+            except (*EXPECTED, ExceptionGroup) as failure:
+                if (error := explained(failure)) is None:
+                    raise
+                log.error("Recording stopped: %s", error)
+                reason: StopReason = "workspace gone" if isinstance(error, WorkspaceGoneError) else "failed"
+                ending = Stop(reason, await after_failed_start(handle, error))
+            await asyncio.to_thread(handle.end_lease, self._holder_id, ending.reason, ending.detail)
+            return ending
+        finally:
+            heartbeat.cancel()
+            handle.just_cleared = None
+            handle.release_writer_locks()
+
+    async def _watch(self) -> Stop | Request:
+        """Record until it is time to stop, or until a request needs recording paused."""
+        handle = self._handle
+        async with (
+            StoryRecorder.open(handle.workspace, handle.store, handle.settings, handle.room, self._on_change) as story,
+            Recorder.open(
+                handle.workspace, handle.store, handle.settings, handle.room, handle.registry.own_paths, self._wrote
+            ) as recorder,
+            asyncio.TaskGroup() as group,
+        ):
+            tasks = [
+                group.create_task(recorder.run(self._wakeup.set)),
+                group.create_task(story.run()),
+                group.create_task(handle.context_tracker().run()),
+                group.create_task(self._remove_old_stores()),
+                group.create_task(self._check_large_journal()),
+            ]
+            ending = await self._supervise(recorder, story)
+            await recorder.catch_up()
+            await story.catch_up()
+            for task in tasks:
+                task.cancel()
+        return ending
+
+    def _wrote(self) -> None:
+        self._last_edit_at = time.time()
+        self._on_change()
+
+    async def _supervise(self, recorder: Recorder, story: StoryRecorder) -> Stop | Request:
+        """Publish the recorder's health and answer requests, until recording has to stop or pause."""
+        registry, journal = self._handle.registry, await asyncio.to_thread(self._handle.store.journal.stat)
+        requests = CommitWatcher(registry_path())
+
+        def look() -> bool:
+            self._check_store(journal)
+            return requests.changed()
+
+        with closing(requests):
+            while self._stop is None:
+                self._wakeup.clear()
+                may_have_requests = await recorder.tick(also=look)
+                await self._publish(recorder.health)
+                if self.health.state == "watching" and not self.ready.is_set():
+                    self.ready.set()
+                    self.has_watched = True
+                    self._handle.just_cleared = None
+                    may_have_requests = True  # Some had to wait for this.
+                if may_have_requests:
+                    for request in await asyncio.to_thread(registry.requests, self._holder_id):
+                        if ending := await self._serve(request, recorder, story):
+                            return ending
+                if stop := self._reason_to_leave():
+                    return stop
+                resting = self.ready.is_set() and time.time() - self._last_edit_at > _BUSY_SECONDS
+                await next_poll(_RESTING_TICK_SECONDS if resting else _TICK_SECONDS, self._wakeup)
+        return self._stop
+
+    def _check_store(self, journal: os.stat_result) -> None:
+        """Raise if the journal was deleted, as by `git clean -x`. SQLite itself would go on committing to it."""
+        store = self._handle.store
+        if not (store.journal.exists() and os.path.samestat(store.journal.stat(), journal)):
+            raise WalkError(
+                f"The store {store.path} was deleted or moved while in use.", "`walk` starts a new session."
+            )
+
+    def _reason_to_leave(self) -> Stop | None:
+        handle = self._handle
+        if not self._headless:
+            return None
+        if handle.room.named_missing:
+            return Stop("room gone")
+        active_at = max(self._last_edit_at, handle.room.last_active_at() or 0)
+        idle = time.time() - active_at > handle.settings.idle_watcher_grace_ms / 1000
+        return Stop("idle") if idle and self.ready.is_set() else None
+
+    async def _renew_lease_regularly(self) -> None:
+        """Renew the lease, also through a long archive or batch, so that only a suspended writer falls silent."""
+        while True:
+            await asyncio.sleep(_HEARTBEAT_SECONDS)
+            await self._publish()
+
+    async def _publish(self, health: Health | None = None) -> None:
+        handle = self._handle
+        async with self._publishing:
+            health, room_id = health or self.health, handle.room.state.room_id
+            is_news = (health, room_id) != (self.health, self._room_id)
+            if not is_news and abs(time.time() - self._heartbeat_at) < _HEARTBEAT_SECONDS:
+                return
+            try:
+                await asyncio.to_thread(handle.registry.renew_lease, handle.workspace, self._holder_id, health, room_id)
+                self._heartbeat_at = time.time()
+            except sqlite3.Error as error:  # The OS lock is the real lease, so recording goes on.
+                log.warning("The heartbeat failed: %s", error)
+                self._heartbeat_at = time.time() - _HEARTBEAT_SECONDS + _RETRY_SECONDS
+            self.health, self._room_id = health, room_id
+        if is_news:
+            self._on_change()
+
+    async def _serve(self, request: Request, recorder: Recorder, story: StoryRecorder) -> Stop | Request | None:
+        """Answer a request. Returns a `Stop`, or the request itself if recording has to pause for it."""
+        if request.action == "stop" or (request.action == "restart" and self._headless):
+            # A headless writer is restarted as a new process, by whoever asked.
+            await self._answer(request, {"exiting": self._headless})
+            return Stop("stopped")
+        if request.action in _CHANGING_THE_STORE and not await asyncio.to_thread(self._handle.reset_lock.is_taken):
+            await asyncio.to_thread(self._handle.registry.withdraw, request.id)
+        elif request.action in ("restart", *_CHANGING_THE_STORE):
+            return request
+        elif request.action == "gc" and self.ready.is_set():
+            files, size = await recorder.collect_garbage()
+            await self._answer(request, {"blobs": files, "bytes": size})
+        elif request.action == "sync" and self.ready.is_set():
+            await recorder.catch_up(patiently=True)
+            await story.catch_up()
+            await self._answer(request, {})
+        return None
+
+    async def _answer(self, request: Request, answer: dict[str, Any]) -> None:
+        await asyncio.to_thread(self._handle.registry.answer, request.id, answer)
+
+    async def _start_over(self, request: Request) -> None:
+        """Serve a request for which recording was paused. One that is refused leaves the session as it was."""
+        handle = self._handle
+        self.ready.clear()
+        await self._publish(Health())
+        notices: list[str] = []
+        answer: dict[str, Any] = {"news": notices}
+        try:
+            handle.settings = await asyncio.to_thread(load_settings)
+            if request.action in _CHANGING_THE_STORE:
+                with handle.events.notices_to(notices.append):
+                    async with handle.session_lock():
+                        answer |= await self._change_store(request)
+        except EXPECTED as failure:
+            if (error := explained(failure)) is None:
+                raise
+            answer["refusal"] = [error.cause, error.remedy]
+        await self._answer(request, answer)
+
+    async def _change_store(self, request: Request) -> dict[str, Any]:
+        """Carry out a reset, an undo-reset or a forget. Returns what to add to the answer."""
+        handle, arguments = self._handle, request.arguments
+        if request.action == "forget":
+            return {"report": await asyncio.to_thread(erase, handle, arguments["patterns"])}
+        handle.just_cleared = None
+        if request.action == "undo-reset":
+            options = StartOptions(resume=True, undo_reset=True)
+        else:
+            archive, force = arguments.get("archive"), arguments.get("force", False)
+            options = StartOptions(archive=archive and Path(archive), force=force, base=arguments.get("base"))
+        await prepare_store(handle, options, self._holder_id)
+        return {}
+
+    async def _check_large_journal(self) -> None:
+        """Look for damage in a journal that was too large to check before recording began. Damage stops recording."""
+        store, is_wanted = self._handle.store, True
+        if await asyncio.to_thread(directory.is_quick_to_check, store):
+            return
+        await self.ready.wait()
+        try:
+            await asyncio.to_thread(directory.check_pages, store, lambda: is_wanted)
+        finally:
+            is_wanted = False
+
+    async def _remove_old_stores(self) -> None:
+        """Remove each cleared store when its time is up."""
+        handle = self._handle
+        await self.ready.wait()  # The baseline needs the disk more, and if it fails the cleared store is put back.
+        while True:
+            kept = await asyncio.to_thread(cleared_stores, handle)
+            await remove_old_stores(handle)
+            if not kept:
+                return
+            left = min(retired.seconds_left(path, handle.settings.reset_grace_ms) for path in kept)
+            await asyncio.sleep(min(left, _EXPIRY_SECONDS))

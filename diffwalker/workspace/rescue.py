@@ -1,0 +1,30 @@
+"""Saving what would otherwise be lost to a place that no reset touches."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from diffwalker.base.paths import private_dir
+from diffwalker.base.times import file_stamp
+from diffwalker.model.notes import Draft, Note
+from diffwalker.store.blobs import flush
+
+
+def rescue_path(name: str) -> Path:
+    """A new name in the folder of saved things."""
+    # Cut from the front, so that a long name keeps its extension and stays within the filesystem's limit.
+    return Path(private_dir("saved"), f"{file_stamp()}-{name[-50:]}")
+
+
+def rescue_notes(workspace: Path, notes: Iterable[Draft | Note]) -> Path:
+    """Write notes and drafts, with what they quote, to a text file. Returns its path."""
+    path = rescue_path("notes.txt")
+    with open(path, "x", errors="backslashreplace", newline="", encoding="utf-8") as file:
+        os.fchmod(file.fileno(), 0o600)
+        for note in notes:
+            file.write(f"=== {workspace}/{note.target.place}\n")
+            file.writelines(f"> {line}\n" for line in note.target.quote.splitlines())
+            file.write(f"\n{note.body}\n\n")
+    flush(path)
+    flush(path.parent)
+    return path
