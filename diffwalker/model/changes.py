@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 FileClass = Literal["source", "opaque", "skipped"]
 ChangeKind = Literal["added", "modified", "deleted", "renamed"]
 Source = Literal["fs_watch", "reconcile", "git"]
-AttributionKind = Literal["owner", "multi_owner", "none", "hook", "inferred"]
+AttributionKind = Literal["owner", "multi_owner", "none", "hook", "inferred", "git"]
 Side = Literal["before", "after"]
 # What we have of a version. Plain "stored" is text. Of the last three we have only the hash.
 Body = Literal["stored", "stored binary", "text", "binary", "forgotten"]
@@ -94,22 +94,48 @@ class Attribution(NamedTuple):
     tool_call_id: str | None = None
     turn: Turn | None = None
     name: str | None = None  # Only for an agent whose usual name another agent of the session has too.
+    possible_turns: tuple[Turn, ...] = ()  # In place of `turn`, where any of these may have made it. Without titles.
+    credited: bool = False  # The operator said so, and nothing but the operator changes that.
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether the author is only likely. Nothing is removed or committed on a guess without the operator's word."""
+        return self.kind == "inferred"
+
+    @property
+    def is_git(self) -> bool:
+        """Whether the content came from commits when HEAD moved. It then has no agent and no turn."""
+        return self.kind == "git"
 
     @property
     def is_operator(self) -> bool:
-        """Whether the operator made the change through diffwalker, as by an undo."""
+        """Whether the operator made the change through diffwalker, as by an undo, or has claimed it."""
         return self.kind == "hook" and is_person(self.agent)
 
     @property
     def label(self) -> str:
+        if self.is_git:
+            return "by git"
+        turns = _either([str(turn.number) for turn in self.possible_turns])
+        if self.agent is None and turns:
+            return f"probably turn {turns}"
         if self.agent is None:
             return "during handoff" if self.kind == "multi_owner" else "no owner"
         name = "you" if self.is_operator else agent_name(self.agent)
         name = self.name or name
-        return f"probably {name}" if self.kind == "inferred" else f"by {name}"
+        if turns:
+            return f"probably {name}, turn {turns}"
+        return f"probably {name}" if self.is_guess else f"by {name}"
 
 
 NOBODY = Attribution("none")
+GIT = Attribution("git")
+
+
+def _either(choices: list[str]) -> str:
+    if len(choices) > 3:
+        return f"{choices[0]} to {choices[-1]}"
+    return " or ".join(choices)
 
 
 def is_person(agent_id: str | None) -> bool:
@@ -151,6 +177,7 @@ class Change(NamedTuple):
     undoes: int | None = None  # The file is again as it was before that change.
     unsettled: bool = False
     coarse: bool = False  # An exact diff was too costly, so `added` and `removed` come from a coarse one.
+    came_into_view: bool = False  # The content was there already, ignored or elsewhere. No undo deletes it.
 
     @property
     def visible(self) -> bool:

@@ -152,12 +152,13 @@ def _copy_changes(journal: sqlite3.Connection, source: sqlite3.Connection, start
     _insert(journal, "agents", map(dict, source.execute("SELECT * FROM agents")), "DO NOTHING")
 
     def renumbered(change: Row) -> Row:
-        undoes = change["undoes_seq"]
+        undoes, possible = change["undoes_seq"], change["possible_turns"]
         return change | {
             "change_seq": change["change_seq"] + offsets.seq,
             "batch_id": change["batch_id"] + offsets.batch,
             "undoes_seq": undoes + offsets.seq if undoes and undoes > start else None,
             "turn": turns.get(change["turn"]),
+            "possible_turns": possible and json.dumps([turns[turn] for turn in json.loads(possible)]),
             "revision": None,
         }
 

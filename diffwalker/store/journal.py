@@ -23,7 +23,11 @@ SELECT_CHANGES = """
         before_version_id, before_mode, before_class, before_body, before_permissions,
         after_version_id, after_mode, after_body, after_permissions,
         c.attribution_kind, c.attributed_to, tool_call_id, turn, turn_key, agent, title,
-        rename_from, lines_added, lines_removed, similar_to, undoes_seq, unsettled, coarse,
+        rename_from, lines_added, lines_removed, similar_to, undoes_seq, unsettled, coarse, came_into_view, credited,
+        CASE WHEN possible_turns NOT NULL THEN (
+            SELECT json_group_array(json_array(t.turn, t.turn_key, CAST(t.agent AS TEXT)))
+            FROM json_each(possible_turns) JOIN turns t ON t.turn = value
+        ) END possible,
         (SELECT name FROM agents a WHERE a.agent = c.attributed_to AND instr(name, ':')) distinct_name
     FROM file_changes c JOIN change_batches USING (batch_id) LEFT JOIN turns USING (turn)"""
 
@@ -173,6 +177,7 @@ class _ChangeDecoder:
             undoes=row["undoes_seq"],
             unsettled=bool(row["unsettled"]),
             coarse=bool(row["coarse"]),
+            came_into_view=bool(row["came_into_view"]),
         )
 
     def _batch(self, row: Row) -> Batch:
@@ -191,14 +196,16 @@ class _ChangeDecoder:
 
     def _attribution(self, row: Row) -> Attribution:
         kind, agent, number = row["attribution_kind"], row["attributed_to"], row["turn"]
-        call_id = row["tool_call_id"]
-        key = (kind, agent, call_id, number)
+        call_id, possible, credited = row["tool_call_id"], row["possible"], bool(row["credited"])
+        key = (kind, agent, call_id, number, possible, credited)
         if key not in self._attributions:
             turn = None
             if number is not None:
                 turn = Turn(row["turn_key"], _optional_name(row["agent"]), restored(row["title"]), number)
             name = _optional_name(row["distinct_name"])
-            found = Attribution(_interned(kind), _optional_name(agent), call_id and restored(call_id), turn, name)
+            turns = tuple(Turn(key, whose, "", at) for at, key, whose in sorted(json.loads(possible or "[]")))
+            call_id = call_id and restored(call_id)
+            found = Attribution(_interned(kind), _optional_name(agent), call_id, turn, name, turns, credited)
             self._attributions[key] = NOBODY if found == NOBODY else found
         return self._attributions[key]
 

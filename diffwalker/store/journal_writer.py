@@ -29,16 +29,16 @@ _INSERT_CHANGE = """
         before_version_id, before_mode, before_body, before_permissions, before_class,
         batch_id, observed_at, measured,
         kind, class, visible, rename_from,
-        lines_added, lines_removed, coarse, similar_to, unsettled,
-        attribution_kind, attributed_to, tool_call_id, turn,
+        lines_added, lines_removed, coarse, similar_to, unsettled, came_into_view,
+        attribution_kind, attributed_to, tool_call_id, turn, possible_turns,
         undoes_seq
     ) VALUES (
         ?1, ?2, ?3, ?, ?,
         ?, ?, ?, ?, ?,
         ?, ?, ?,
         ?, ?, ?, ?,
+        ?, ?, ?, ?, ?, ?,
         ?, ?, ?, ?, ?,
-        ?, ?, ?, ?,
         (SELECT max(change_seq) FROM file_changes
          WHERE path = ?1 AND before_version_id = ?2 AND before_mode = ?3 AND visible AND rename_from IS NULL)
     )"""
@@ -110,13 +110,13 @@ class JournalWriter:
         return await self._write(statements)
 
     async def revise_attributions(self, attributions: Mapping[int, Attribution]) -> None:
-        """Replace the attributions of some changes, given by sequence number."""
+        """Replace the attributions of some changes, given by sequence number. The operator's own word stays."""
 
         def statements(database: sqlite3.Connection) -> None:
             turns = _turn_numbers(database, attributions.values())
             database.executemany(
                 f"""UPDATE file_changes SET attribution_kind = ?, attributed_to = ?, tool_call_id = ?, turn = ?,
-                    revision = {_NEXT_REVISION} WHERE change_seq = ?""",
+                    possible_turns = ?, revision = {_NEXT_REVISION} WHERE change_seq = ? AND NOT credited""",
                 [(*_attribution_columns(attribution, turns), seq) for seq, attribution in attributions.items()],
             )
 
@@ -229,6 +229,7 @@ def _write_batch(database: sqlite3.Connection, new: NewBatch) -> int:
                 *(batch_id, closed_at, _is_measured(change, new)),
                 *(change.kind, change.file_class, change.visible, _optional(change.rename_from)),
                 *(change.added, change.removed, change.coarse, _optional(change.similar_to), change.unsettled),
+                change.came_into_view,
                 *_attribution_columns(change.attribution, turns),
             )
             for change in new.changes
@@ -245,7 +246,7 @@ def _is_measured(change: Change, batch: NewBatch) -> bool:
 
 
 def _turn_numbers(database: sqlite3.Connection, attributions: Iterable[Attribution]) -> dict[Turn | None, int]:
-    turns = dict.fromkeys(attribution.turn for attribution in attributions if attribution.turn)
+    turns = dict.fromkeys(turn for each in attributions for turn in (each.turn, *each.possible_turns) if turn)
     return {turn: turn_number(database, turn) for turn in turns}
 
 
@@ -255,7 +256,8 @@ def _version_columns(version: Version | None) -> tuple[str | None, int | None, s
 
 def _attribution_columns(attribution: Attribution, turns: Mapping[Turn | None, int]) -> tuple[Any, ...]:
     agent, call = _optional(attribution.agent), _optional(attribution.tool_call_id)
-    return attribution.kind, agent, call, turns.get(attribution.turn)
+    possible = json.dumps([turns[turn] for turn in attribution.possible_turns]) if attribution.possible_turns else None
+    return attribution.kind, agent, call, turns.get(attribution.turn), possible
 
 
 def _optional(text: str | None) -> str | bytes | None:

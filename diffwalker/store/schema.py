@@ -198,6 +198,13 @@ JOURNAL: tuple[str, ...] = (
     CREATE INDEX idx_story_entries_writes ON story_entries(happened_at) WHERE entry_kind = 'write';
     CREATE INDEX idx_file_changes_call ON file_changes(tool_call_id) WHERE tool_call_id IS NOT NULL;
     """,
+    # Format 3: the turns that a change may belong to, authors that the operator gave, and what only came into view.
+    """
+    ALTER TABLE file_changes ADD COLUMN possible_turns TEXT;
+    ALTER TABLE file_changes ADD COLUMN credited INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE file_changes ADD COLUMN came_into_view INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX idx_file_changes_possible ON file_changes(change_seq) WHERE possible_turns IS NOT NULL;
+    """,
 )
 
 REGISTRY = (
