@@ -35,14 +35,30 @@ def _name_of(command: Callable[..., None] | typer.Typer) -> str:
 
 
 class _ByPurpose(TyperGroup):
-    """A group of commands whose help lists them by purpose."""
+    """A group of commands whose help lists them by purpose. It also has the operations with no command of their own."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        self._add_operations()
+        return super().list_commands(ctx)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in self.commands:
+            self._add_operations()
+        return super().get_command(ctx, cmd_name)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        width = max(map(len, self.commands))
-        for purpose, commands in _PURPOSES.items():
-            helps = {name: self.commands[name].get_short_help_str(limit=200) for name in map(_name_of, commands)}
-            with formatter.section(purpose):
-                formatter.write_dl([(name.ljust(width), text) for name, text in helps.items()])
+        width = max(map(len, self.list_commands(ctx)))
+        listed = {purpose: list(map(_name_of, commands)) for purpose, commands in _PURPOSES.items()}
+        listed["More"] = sorted(self.commands.keys() - set(chain.from_iterable(listed.values())))
+        for purpose, names in listed.items():
+            if names:
+                with formatter.section(purpose):
+                    formatter.write_dl([(n.ljust(width), self.commands[n].get_short_help_str(200)) for n in names])
+
+    def _add_operations(self) -> None:
+        from diffwalker.cli.operations import operation_commands  # It imports most of the program.
+
+        self.commands.update(operation_commands())
 
 
 def _typer(group: type[TyperGroup] | None = None) -> typer.Typer:

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -18,6 +18,25 @@ Base = Annotated[
 AllWorktrees = Annotated[bool, typer.Option("--all", help="Every worktree of this repository. Nothing is reset.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 Seq = Annotated[int, typer.Argument(metavar="SEQ", min=1, help="A change's number, as `diffwalker log` shows it.")]
+NoteIdArgument = Annotated[str, typer.Argument(metavar="ID", help="The note's id, or the start of it.")]
+
+# The parts of a selection.
+Seqs = Annotated[str | None, typer.Argument(metavar="[SEQS]", help="A change, or several: 12-20 or 3,12.")]
+Lines = Annotated[str | None, typer.Option("--lines", metavar="A-B", help="Only these lines, as the change left them.")]
+OldLines = Annotated[str | None, typer.Option("--old-lines", metavar="A-B", help="Only these lines that it removed.")]
+OfTurn = Annotated[int | None, typer.Option("--turn", metavar="N", help="All that this turn changed.")]
+ByAgent = Annotated[str | None, typer.Option("--by", metavar="AGENT", help="All that this agent changed.")]
+Since = Annotated[int | None, typer.Option("--since", metavar="SEQ", min=0, help="All after this change; 0 for all.")]
+Reviewed = Annotated[bool, typer.Option("--reviewed", help="All that you have marked reviewed.")]
+PathGlob = Annotated[str | None, typer.Option("--path", metavar="GLOB", help="Only files that match.")]
+
+# The parts of what a note is about.
+Place = Annotated[str, typer.Argument(metavar="SEQ|PATH[:LINE[-LINE]]", help="A change, or a file as it is now.")]
+NotedLines = Annotated[str | None, typer.Option("--lines", metavar="A-B", help="Default: the whole change.")]
+NotedSide = Annotated[
+    Literal["before", "after"] | None,
+    typer.Option("--side", help="Which side the lines are on. Default: after, unless the file was deleted."),
+]
 
 
 def _print_version(asked: bool) -> None:

@@ -4,8 +4,12 @@ import json
 import logging
 import sys
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 from diffwalker.base.text import visible
+
+if TYPE_CHECKING:
+    from diffwalker.operations.declaration import Result
 
 log = logging.getLogger(__name__)
 
@@ -31,3 +35,12 @@ def print_if_possible(text: str, show: Callable[[str], None] = say) -> None:
 def emit(record: Mapping[str, object]) -> None:
     """One JSON object on one line, in ASCII."""
     print(json.dumps(record), flush=True)
+
+
+def print_result(result: "Result", as_json: bool) -> None:
+    """An operation's result, as its records or as its words."""
+    if as_json:
+        for record in result.records():
+            emit(record)
+    elif result.message:
+        say(result.message)
