@@ -41,6 +41,8 @@ class Settings:
     poll: bool = False
     recent_owner_window_ms: int = 300_000
     idle_watcher_grace_ms: int = 42 * 3_600_000
+    always_on: bool = False
+    keep_days: int = 30
     keep_archives: int = 0
     base: str | None = None
     max_workspaces: int = 32

@@ -1,59 +1,56 @@
 """The commands that write, send, list, answer and resolve notes."""
 
-import re
 import sys
 from collections.abc import Sequence
 from textwrap import indent
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.base.text import count, visible
 from diffwalker.base.times import clock_time
-from diffwalker.cli.options import AsJson, Seq
+from diffwalker.cli.options import AsJson, NotedLines, NotedSide, NoteIdArgument, Place
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.cli.running import on_session
-from diffwalker.model.notes import MAX_NOTE_BYTES, NOBODY_LISTENING, Draft, Note, Position, check_body
+from diffwalker.model.notes import MAX_NOTE_BYTES, NOBODY_LISTENING, Draft, Note, NoteId, Position, check_body
 
 if TYPE_CHECKING:
-    from diffwalker.notes.service import Notes
     from diffwalker.operations.inbox import Received
     from diffwalker.session.session import Session
 
-NoteId = Annotated[str, typer.Argument(metavar="ID", help="The note's id, or the start of it.")]
 Recipient = Annotated[str | None, typer.Option("--to", metavar="AGENT", help="An agent's id, or its name if unique.")]
 Caller = Annotated[str | None, typer.Option("--agent", metavar="ID", help="Who you are in the room.")]
 AsDraft = Annotated[bool, typer.Option("--draft", help="Keep it until `diffwalker send`.")]
 
 
 def annotate(
-    seq: Seq,
+    place: Place,
     message: Annotated[str, typer.Option("--message", "-m", metavar="TEXT", help="The note; - reads standard input.")],
-    lines: Annotated[str | None, typer.Option("--lines", metavar="A-B", help="Default: the whole change.")] = None,
-    side: Annotated[
-        Literal["before", "after"] | None,
-        typer.Option("--side", help="Which side the lines are on. Default: after, unless the file was deleted."),
-    ] = None,
+    lines: NotedLines = None,
+    side: NotedSide = None,
     to: Recipient = None,
     draft: AsDraft = False,
     as_json: AsJson = False,
 ) -> None:
-    """Send a note about a change to the agent who made it. From an agent, it goes to the operator.
+    """Send a note about some lines or a change to the agent who wrote them. From an agent, it goes to you.
 
-    Example: diffwalker annotate 12 --lines 40-44 -m 'This drops the timeout.'
+    Example: diffwalker annotate shop/cart.py:40-44 -m 'This drops the timeout.'
     """
-    span, body = _span(lines), _text(message, "note")
+    body = _text(message, "note")
+    from diffwalker.cli.operations import anchor_of
+    from diffwalker.operations.notes import note_to_operator
 
     async def work(session: "Session") -> None:
-        notes = session.notes
-        written = notes.new_draft(await notes.target(seq, side, span), body, to or None)
-        agent = await notes.calling_agent()
-        if agent and not draft:
-            await _print_notes(notes, [await notes.add_from_agent(written, agent)], as_json)
-            warn("Left a note for the operator.")
-        else:
-            await _save(notes, written, draft, as_json)
+        anchor, agent = await anchor_of(session, place, lines, side), await session.notes.calling_agent()
+        if not agent or draft:
+            await _save(session, session.notes.new_draft(anchor, body, to or None), draft, as_json)
+            return
+        if to:
+            raise WalkError("An agent's note goes to the operator.", "Leave out the recipient.")
+        left = await note_to_operator(session, anchor, body, agent)
+        await _print_notes(session, left.notes, as_json)
+        warn(left.message)
 
     on_session(work)
 
@@ -69,10 +66,11 @@ def send(
     Example: diffwalker send -m 'Nearly there. The timeout matters most.'
     """
     summary = _text(message, "summary") if message.strip() else ""
+    from diffwalker.operations.notes import send_review
 
     async def work(session: "Session") -> None:
         await session.notes.check_caller_is_operator()
-        await _deliver(session.notes, await session.notes.send_drafts(summary), as_json)
+        await _deliver(session, (await send_review(session, summary)).notes, as_json)
 
     on_session(work)
 
@@ -91,14 +89,15 @@ def annotations(
         raise UsageError(
             "--to redirects notes that failed or whose agent has gone, so it needs --retry.", "Add --retry."
         )
+    from diffwalker.operations import notes as operations
 
     async def work(session: "Session") -> None:
         notes = session.notes
-        undelivered = await notes.deliver(retry=True, redirect_to=to) if retry else []
+        undelivered = (await operations.retry(session, to)).notes if retry else []
         await notes.collect()
         unsent = await notes.drafts()
         listed = unsent if drafts else await notes.all()
-        await _print_notes(notes, listed, as_json, with_text=True)
+        await _print_notes(session, listed, as_json, with_text=True)
         if not listed and not as_json:
             warn("This session has no drafts." if drafts else "This session has no notes.")
         if unsent and not drafts:
@@ -110,45 +109,48 @@ def annotations(
     on_session(work)
 
 
-def withdraw(note_id: NoteId, as_json: AsJson = False) -> None:
+def withdraw(note_id: NoteIdArgument, as_json: AsJson = False) -> None:
     """Discard a draft, or take back a note that nobody has read yet.
 
     Example: diffwalker withdraw 3f9c2a1b
     """
+    from diffwalker.operations import notes as operations
 
-    async def work(session: "Session") -> Note | Draft:
+    async def work(session: "Session") -> Sequence[Note | Draft]:
         await session.notes.check_caller_is_operator()
-        return await session.notes.withdraw(note_id)
+        return (await operations.withdraw(session, NoteId(note_id))).notes
 
-    note = on_session(work)
+    (note,) = on_session(work)
     if as_json:
         emit(note.as_json() | {"status": "withdrawn"})
     else:
         say(f"{_title(note)}  withdrawn\n{indent(note.body, '    ')}")
 
 
-def resolve(note_id: NoteId, as_json: AsJson = False) -> None:
+def resolve(note_id: NoteIdArgument, as_json: AsJson = False) -> None:
     """Close a note's thread.
 
     Example: diffwalker resolve 3f9c2a1b
     """
+    from diffwalker.operations import notes as operations
 
     async def work(session: "Session") -> None:
         await session.notes.check_caller_is_operator()
-        await _print_notes(session.notes, [await session.notes.resolve(note_id)], as_json)
+        await _print_notes(session, (await operations.resolve(session, NoteId(note_id))).notes, as_json)
 
     on_session(work)
 
 
-def reopen(note_id: NoteId, as_json: AsJson = False) -> None:
+def reopen(note_id: NoteIdArgument, as_json: AsJson = False) -> None:
     """Open a resolved thread again. To tell the agent why, use `reply --operator`.
 
     Example: diffwalker reopen 3f9c2a1b
     """
+    from diffwalker.operations import notes as operations
 
     async def work(session: "Session") -> None:
         await session.notes.check_caller_is_operator()
-        await _print_notes(session.notes, [await session.notes.reopen(note_id)], as_json)
+        await _print_notes(session, (await operations.reopen(session, NoteId(note_id))).notes, as_json)
 
     on_session(work)
 
@@ -179,7 +181,7 @@ def inbox(
 
 
 def reply(
-    note_id: NoteId,
+    note_id: NoteIdArgument,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="The answer; - reads standard input.")],
     agent: Caller = None,
     operator: Annotated[bool, typer.Option("--operator", help="Reply as the operator, to the agent.")] = False,
@@ -199,7 +201,7 @@ def reply(
     async def as_operator(session: "Session") -> None:
         notes = session.notes
         await notes.collect()
-        await _save(notes, notes.new_reply(await notes.thread(note_id), body), draft, as_json)
+        await _save(session, notes.new_reply(await notes.thread(note_id), body), draft, as_json)
 
     if operator:
         on_session(as_operator)
@@ -215,21 +217,23 @@ def reply(
         warn("That note's session has been reset since, so the operator's screen no longer shows it or your reply.")
 
 
-async def _save(notes: "Notes", draft: Draft, keep: bool, as_json: bool) -> None:
+async def _save(session: "Session", draft: Draft, keep: bool, as_json: bool) -> None:
     """Send a draft at once, or `keep` it for the review."""
-    await notes.check_caller_is_operator()
+    from diffwalker.operations.notes import save_draft, send_note
+
+    await session.notes.check_caller_is_operator()
     if keep:
-        await notes.save_draft(draft)
-        await _print_notes(notes, [draft], as_json)
+        await _print_notes(session, [(await save_draft(session, draft)).draft], as_json)
     else:
-        await _deliver(notes, [await notes.add(draft)], as_json)
+        await _deliver(session, (await send_note(session, draft)).notes, as_json)
 
 
-async def _deliver(notes: "Notes", saved: Sequence[Note], as_json: bool) -> None:
+async def _deliver(session: "Session", saved: Sequence[Note], as_json: bool) -> None:
     """Try to deliver notes that were just saved, and say how that went."""
+    notes = session.notes
     await notes.deliver()
     sent = [await notes.find(note.id) for note in saved]
-    await _print_notes(notes, sent, as_json)
+    await _print_notes(session, sent, as_json)
     failed = [note for note in sent if note.status == "failed"]
     if failed:
         raise WalkError(f"{count(len(failed), 'note')} saved, but not delivered.", failed[0].error or "")
@@ -239,7 +243,10 @@ async def _deliver(notes: "Notes", saved: Sequence[Note], as_json: bool) -> None
         warn(NOBODY_LISTENING)
 
 
-async def _print_notes(notes: "Notes", listed: Sequence[Note | Draft], as_json: bool, with_text: bool = False) -> None:
+async def _print_notes(
+    session: "Session", listed: Sequence[Note | Draft], as_json: bool, with_text: bool = False
+) -> None:
+    notes = session.notes
     positions = await notes.positions(listed)
     if as_json:
         for note in listed:
@@ -265,7 +272,8 @@ def _print_text(note: Note | Draft) -> None:
 
 
 def _title(note: Note | Draft) -> str:
-    return visible(f"{note.id}  #{note.target.seq} {note.target.place}")
+    change = f"#{note.target.seq} " if note.target.seq else ""
+    return visible(f"{note.id}  {change}{note.target.place}")
 
 
 def _state(note: Note, position: Position, wait_reason: str | None) -> str:
@@ -278,16 +286,6 @@ def _state(note: Note, position: Position, wait_reason: str | None) -> str:
         delivery += f" ({note.error or wait_reason})"
     moved = f", now at {position.place}" if note.has_moved(position) else ""
     return f"{delivery} · {note.outcome(position)}{moved}"
-
-
-def _span(lines: str | None) -> tuple[int, int] | None:
-    if lines is None:
-        return None
-    found = re.fullmatch(r"([0-9]{1,12})(?:-([0-9]{1,12}))?", lines.strip())
-    first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
-    if not 1 <= first <= last:
-        raise UsageError(f"--lines {lines} is not a range of lines.", "Write 12 or 12-20, counting from 1.")
-    return first, last
 
 
 def _text(argument: str, what: str) -> str:

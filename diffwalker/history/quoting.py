@@ -72,6 +72,15 @@ def _quotation(document: Document, rows: list[Row], most: int) -> str:
             lines.append(("-", document.old[row.old]))
         if row.kind != "hunk" and row.new is not None:
             lines.append(("+" if row.kind == "changed" else " ", document.new[row.new]))
+    return _signed(lines, most)
+
+
+def unchanged_quotation(lines: Sequence[str]) -> str:
+    """The quotation of lines that no change has touched."""
+    return _signed([(" ", line) for line in lines], _MOST_LINES)
+
+
+def _signed(lines: Sequence[tuple[str, str]], most: int) -> str:
     shown = [f"{sign} {_shortened(without_ending(line))}" for sign, line in lines[:most]]
     if len(lines) > most:
         shown.append(f"… {len(lines) - most} more lines")

@@ -1,14 +1,12 @@
 """What an agent can ask of diffwalker. Each docstring here is what the model reads about its tool."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, closing, suppress
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from diffwalker.base.errors import WalkError
 from diffwalker.base.settings import load_settings
 from diffwalker.base.times import to_iso
 from diffwalker.base.truncate import shortened
@@ -22,6 +20,7 @@ from diffwalker.model.changes import Change, comparable
 from diffwalker.model.notes import Note
 from diffwalker.operations.blame import blame
 from diffwalker.operations.inbox import Received, answer_note, read_inbox
+from diffwalker.operations.notes import note_to_operator
 from diffwalker.session.session import Session, open_session
 
 Result = dict[str, Any]
@@ -87,7 +86,7 @@ class Tools:
         """
         async with _session() as session:
             await catch_up_if_recording(session, _BEHIND)
-            blamed = await blame(session, _relative(session, path))
+            blamed = await blame(session, session.relative_path(path, session.handle.workspace))
         wanted = enumerate(blamed[line - 1 : line - 1 + limit], line)
         lines = _fitting(
             {"line": number, "text": shortened(each.text, _LONGEST_LINE), **_origin(each.change)}
@@ -135,16 +134,12 @@ class Tools:
         text: str,
         last_line: Annotated[int | None, Field(ge=1, description="The end of a range of lines.")] = None,
     ) -> Result:
-        """Leave the operator a signed note on lines that were changed: why they are so, or what to look at."""
+        """Leave the operator a signed note on some lines: why they are so, or what to look at."""
         async with _session() as session:
             await catch_up_if_recording(session, _BEHIND)
-            changes = await session.timeline.versions(_relative(session, path))
-            if not changes:
-                raise WalkError(f"{path} has not changed in this session.", "A note has to be on a changed file.")
-            target = await session.notes.target(changes[-1].seq, "after", (line, last_line or line))
-            note = await session.notes.add_from_agent(
-                session.notes.new_draft(target, text), await self._caller(session)
-            )
+            relative = session.relative_path(path, session.handle.workspace)
+            target = await session.notes.target_in_file(relative, (line, max(line, last_line or line)))
+            (note,) = (await note_to_operator(session, target, text, await self._caller(session))).notes
         return {"id": note.id, "place": target.place, "author": note.author}
 
     async def _caller(self, session: Session) -> str:
@@ -156,13 +151,6 @@ async def _session() -> AsyncIterator[Session]:
     with closing(await asyncio.to_thread(lambda: existing_handle(load_settings()))) as handle:
         async with open_session(handle) as session:
             yield session
-
-
-def _relative(session: Session, path: str) -> str:
-    if "\0" in path:
-        raise WalkError("A path cannot hold a NUL character.")
-    folder, name = os.path.split(os.path.join(session.handle.workspace, path))
-    return os.path.relpath(os.path.join(os.path.realpath(folder), name), session.handle.workspace)
 
 
 def _fitting(items: Iterable[Result]) -> list[Result]:

@@ -1,11 +1,12 @@
 """Records of the operator's notes: what one is about, its delivery, its replies and where its code is now."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NewType, Self, get_args, get_type_hints
 
-from diffwalker.base.errors import WalkError
+from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.base.times import to_iso
 from diffwalker.model.changes import Side, is_person
 
+NoteId = NewType("NoteId", str)
 DeliveryStatus = Literal["pending", "sent", "noted", "failed", "withdrawn"]
 CodeState = Literal["unchanged", "changed", "gone"]
 
@@ -30,7 +31,10 @@ def check_body(body: str, what: str = "note") -> None:
 
 
 class NoteAnchor(NamedTuple):
-    """What a note is about. With no lines it is the whole change; `scope` names a wider view than one change."""
+    """What a note is about. With no lines it is the whole change; `scope` names a wider view than one change.
+
+    `seq` and `batch` are 0 for a file as it was at the start of the session.
+    """
 
     seq: int
     batch: int
@@ -59,10 +63,23 @@ class NoteAnchor(NamedTuple):
     def place(self) -> str:
         return _place(self.path, self.lines)
 
+    @classmethod
+    def from_json(cls, value: Any) -> Self:
+        """The inverse of `_asdict`, for values that may have come from anywhere."""
+        kinds = get_type_hints(cls) | {"side": str}
+        try:
+            anchor = cls(**value)
+        except TypeError:
+            raise UsageError("That is not a place for a note.") from None
+        is_typed = all(isinstance(each, kinds[name]) for name, each in anchor._asdict().items())
+        if not is_typed or anchor.side not in get_args(Side):
+            raise UsageError("That is not a place for a note.")
+        return anchor
+
     def as_json(self) -> dict[str, object]:
         return {
-            "seq": self.seq,
-            "batch": self.batch,
+            "seq": self.seq or None,
+            "batch": self.batch or None,
             "path": self.path,
             "side": self.side,
             "line_start": self.line_start,
@@ -114,6 +131,17 @@ class Draft(NamedTuple):
     addressed_to: str | None = None
     reply_to: str | None = None  # The note that began the thread, if this is the operator's reply.
 
+    def to_json(self) -> dict[str, object]:
+        """All of it, for a page to hold and send back. `as_json` is what commands print."""
+        return self._asdict() | {"target": self.target._asdict()}
+
+    @classmethod
+    def from_json(cls, value: Any) -> Self:
+        match value:
+            case {"id": str(id), "body": str(body), "addressed_to": str() | None as to, "reply_to": str() | None as re}:
+                return cls(id, NoteAnchor.from_json(value.get("target")), body, to, re)
+        raise UsageError("That is not a draft.")
+
     def as_json(self) -> dict[str, object]:
         return {"id": self.id, **self.target.as_json(), "body": self.body, "status": "draft", "reply_to": self.reply_to}
 
@@ -158,8 +186,6 @@ class Note(NamedTuple):
     body: str
     author: str
     created_at: float
-    changed_by: str | None  # The agent credited with the change, and when it was made.
-    changed_at: float
     addressed_to: str | None = None  # The operator's choice; None leaves it to the routing.
     status: DeliveryStatus = "pending"
     delivered_to: str | None = None

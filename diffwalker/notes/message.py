@@ -112,7 +112,8 @@ def _in_parts(heading: str, opening: str, text: str, footer: str, limit: int) ->
 
 def _subject(note: Note) -> str:
     target = note.target
-    return f"{_name(target.place, _NAME_BYTES)} (change #{target.seq}, batch #{target.batch})"
+    place = _name(target.place, _NAME_BYTES)
+    return f"{place} (change #{target.seq}, batch #{target.batch})" if target.seq else place
 
 
 def _words(entry: NoteInContext) -> str:
@@ -155,7 +156,7 @@ def _remarks(entry: NoteInContext) -> list[str]:
         remarks.append(f"That code is now at {_name(position.place, _NAME_BYTES // 4)}.")
     if position and (entry.thread or (target.lines and position.code != "unchanged")):
         state = {"unchanged": "has not changed", "changed": "has changed", "gone": "has been removed"}[position.code]
-        remarks.append(f"The code {state} since change #{target.seq}.")
+        remarks.append(f"The code {state} since {f'change #{target.seq}' if target.seq else 'the note'}.")
     if _SUGGESTION.search(entry.note.body):
         replaced = "the noted lines" if target.lines else "the code in question"
         remarks.append(f"The `suggestion` block is the text that the operator proposes in place of {replaced}.")

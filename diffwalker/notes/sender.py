@@ -49,7 +49,7 @@ _EXPECTED = (WalkError, OSError, sqlite3.Error)
 class NotedCode(Protocol):
     """What the history knows of the code that a note is about."""
 
-    async def author(self, target: NoteAnchor) -> Change: ...
+    async def author(self, target: NoteAnchor) -> Change | None: ...
 
     async def position(self, target: NoteAnchor) -> Position: ...
 
@@ -299,7 +299,8 @@ class NoteSender:
             if present:
                 return audience.route(present[-1], now, now - self._recent_seconds)
         change = await self._code.author(target)
-        return audience.route(change.attribution.agent, change.batch.closed_at, now - self._recent_seconds)
+        author, changed_at = (change.attribution.agent, change.batch.closed_at) if change else (None, 0.0)
+        return audience.route(author, changed_at, now - self._recent_seconds)
 
     async def _write_message(self, notes: Sequence[Note], route: Route) -> Outgoing:
         entries = [

@@ -10,9 +10,9 @@ from diffwalker.content.document import Document
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import LineHistories, ReadBody
 from diffwalker.history.positions import NotePositions, SinceNote
-from diffwalker.history.quoting import target_for
+from diffwalker.history.quoting import target_for, unchanged_quotation
 from diffwalker.history.timeline import Timeline
-from diffwalker.model.changes import Side, comparable
+from diffwalker.model.changes import Side, Version, comparable
 from diffwalker.model.notes import Draft, Note, NoteAnchor, Placement, Position, Recipients
 from diffwalker.notes.inbox import calling_agent
 from diffwalker.notes.message import format_note, suggestion_block
@@ -146,13 +146,39 @@ class Notes:
             )
         return target_for(Delta.of(change), document, side or ("after" if change.after else "before"), lines)
 
+    async def target_in_file(self, path: str, lines: tuple[int, int] | None = None) -> NoteAnchor:
+        """The anchor for a file as it was last recorded, or some of its lines, from 1. It need not have changed."""
+        if changes := await self._timeline.versions(path):
+            if changes[-1].after is None or changes[-1].path != path:
+                raise WalkError(
+                    f"{path} is no longer there.", f"`diffwalker annotate {changes[-1].seq}` is about that."
+                )
+            return await self.target(changes[-1].seq, "after", lines)
+        version = (await self._timeline.tree_at(0)).get(path)
+        if version is None:
+            raise WalkError(f"This session has no file {path}.", "It may be misspelt, ignored or too large.")
+        anchor = NoteAnchor(0, 0, path, version.id, version.id)
+        if lines is None:
+            return anchor
+        if not version.has_lines:
+            raise WalkError(f"No text of {path} was kept, so it has no lines to point at.", "Leave out the lines.")
+        text, (first, last) = await self._lines_of(version), lines
+        if last > len(text):
+            raise WalkError(f"{path} has {count(len(text), 'line')}, so there is no line {last}.", "Name other lines.")
+        return anchor._replace(line_start=first, line_end=last, quote=unchanged_quotation(text[first - 1 : last]))
+
+    async def _lines_of(self, version: Version) -> list[str]:
+        return await asyncio.to_thread(lambda: split_lines(decode(self._read(version))))
+
     async def suggestion(self, target: NoteAnchor) -> str:
         """A `suggestion` block that holds a target's lines, for the operator to edit into their replacement."""
-        version = (await self._timeline.change(target.seq)).after
+        if target.seq:
+            version = (await self._timeline.change(target.seq)).after
+        else:
+            version = (await self._timeline.tree_at(0)).get(target.path)
         if target.lines is None or target.side != "after" or version is None or not version.has_lines:
             raise WalkError("A suggestion replaces lines of the new version.", "Select some of those first.")
-        text = await asyncio.to_thread(lambda: decode(self._read(version)))
-        return suggestion_block(split_lines(text)[target.lines.start : target.lines.stop])
+        return suggestion_block((await self._lines_of(version))[target.lines.start : target.lines.stop])
 
     def new_draft(self, target: NoteAnchor, body: str = "", to: str | None = None) -> Draft:
         """A draft with a new id, not yet saved."""
@@ -163,24 +189,26 @@ class Notes:
         """A draft of the operator's reply in a note's thread, not yet saved. Sending it reopens the thread."""
         return self.new_draft(note.target, body, note.addressed_to)._replace(reply_to=note.reply_to or note.id)
 
-    async def save_draft(self, draft: Draft) -> None:
-        """Save a draft, or remove it if it is empty."""
-        self._check_writable()
-        await self._store.save_draft(draft)
-        self._on_write()
+    async def save_draft(self, draft: Draft, seen: str | None = None) -> Draft:
+        """Save a draft, or remove it if it is blank. Returns it with the id that it got.
 
-    async def add(self, draft: Draft) -> Note:
-        """Make a draft a note, durably, to be sent at once and by itself."""
+        `seen` is the text that its editor last read or saved. If another editor has changed it since, both are kept.
+        """
         self._check_writable()
-        note_id = await self._store.add(draft, operator_id())
+        saved = await self._store.save_draft(draft, seen)
+        self._on_write()
+        return saved
+
+    async def add(self, draft: Draft, seen: str | None = None) -> Note:
+        """Make a draft a note, durably, to be sent at once and by itself. `seen` is as for `save_draft`."""
+        self._check_writable()
+        note_id = await self._store.add(draft, operator_id(), seen)
         self._wrote()
         return await self.find(note_id)
 
     async def add_from_agent(self, draft: Draft, agent: str) -> Note:
         """Save an agent's note to the operator. No agent is sent it, and the operator's reply goes to its author."""
         self._check_writable()
-        if draft.addressed_to:
-            raise WalkError("An agent's note goes to the operator.", "Leave out the recipient.")
         note_id = await self._store.add_delivered(draft, agent, operator_id())
         self._wrote()
         return await self.find(note_id)

@@ -1,6 +1,7 @@
 """`Session`: the one API over a recorded session, whether its workspace is live or it came from an archive."""
 
 import asyncio
+import os
 import re
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
@@ -115,6 +116,13 @@ class Session:
     def is_writer(self) -> bool:
         """Whether this process is the one that records the workspace."""
         return not self.is_archive and self.handle.lease.held
+
+    def relative_path(self, typed: str, folder: str | Path) -> str:
+        """The workspace's name for a path that was typed in some folder. A link is itself, and is not followed."""
+        if "\0" in typed:
+            raise WalkError("A path cannot hold a NUL character.")
+        parent, name = os.path.split(os.path.join(folder, typed))
+        return os.path.relpath(os.path.join(os.path.realpath(parent), name), self.handle.workspace)
 
     async def was_reset(self) -> bool:
         """Whether the store that this session was opened on has been taken away."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import get_args, get_type_hints
 
 from diffwalker.base.database import connect, format_of
+from diffwalker.base.errors import UsageError
 from diffwalker.model import changes, notes, story
 from diffwalker.store import schema
 from diffwalker.store.blobs import BODIES, BODIES_FILE, DIGEST, Blobs
@@ -95,13 +96,10 @@ def _fault_in_values(journal: sqlite3.Connection) -> str | None:
 
 
 def _fault_in_drafts(journal: sqlite3.Connection) -> str | None:
-    kinds = get_type_hints(notes.NoteAnchor) | {"side": str}
     for (text,) in journal.execute("SELECT target FROM drafts"):
         try:
-            target = notes.NoteAnchor(**json.loads(text))
-        except (ValueError, TypeError, RecursionError):
-            return "has a draft that is about nothing"
-        if not all(isinstance(value, kinds[name]) for name, value in target._asdict().items()):
+            notes.NoteAnchor.from_json(json.loads(text))
+        except (UsageError, ValueError, TypeError, RecursionError):
             return "has a draft that is about nothing"
     return None
 

@@ -4,6 +4,7 @@ Any pane or command writes these, on a connection of its own. The tables call a 
 """
 
 import asyncio
+import hashlib
 import json
 import os
 import sqlite3
@@ -25,8 +26,7 @@ _Result = TypeVar("_Result")
 
 # Every write to a note or its replies gives it this revision, so that readers can ask for what has changed.
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM annotations)"
-_SELECT_NOTES = """SELECT a.*, batch_id, attributed_to, observed_at
-    FROM annotations a CROSS JOIN file_changes USING (change_seq)"""
+_SELECT_NOTES = "SELECT a.*, batch_id FROM annotations a LEFT JOIN file_changes USING (change_seq)"
 _SELECT_DRAFTS = "SELECT * FROM drafts ORDER BY updated_at, rowid"
 
 
@@ -81,10 +81,13 @@ class NoteStore:
                 await stack.enter_async_context(FileLock(self._session_lock_name).holding())
             return await run_to_end(self.connection.write(checked))
 
-    async def add(self, draft: Draft, author: str) -> str:
+    async def add(self, draft: Draft, author: str, seen: str | None = None) -> str:
         """Make a draft a pending note, durably, and return its id. Doing so twice makes one note."""
         check_body(draft.body)
-        return await self.write(lambda database: _insert_note(database, draft, author), holding_session_lock=True)
+        return await self.write(
+            lambda database: _insert_note(database, _apart_from_other_edits(database, draft, seen), author),
+            holding_session_lock=True,
+        )
 
     async def add_delivered(self, draft: Draft, author: str, recipient: str) -> str:
         """Add a note that goes through no room, because its recipient reads the journal. Returns its id."""
@@ -216,44 +219,57 @@ class NoteStore:
     async def _update_notes(self, note_ids: Sequence[str], changes: str, *values: object) -> None:
         await self.write(lambda database: _update(database, note_ids, changes, *values))
 
-    async def save_draft(self, draft: Draft) -> None:
-        """Save a draft, or remove it if it is empty or has been sent as it is."""
+    async def save_draft(self, draft: Draft, seen: str | None = None) -> Draft:
+        """Save a draft, or remove it if it is blank or has been sent as it is. Returns it with the id that it got."""
 
-        def statements(database: sqlite3.Connection) -> None:
-            database.execute("DELETE FROM drafts WHERE draft_id = ?", (draft.id,))
-            if draft.body and _sent_body(database, draft.id) != draft.body:
+        def statements(database: sqlite3.Connection) -> Draft:
+            saved = _apart_from_other_edits(database, draft, seen)
+            database.execute("DELETE FROM drafts WHERE draft_id = ?", (saved.id,))
+            if saved.body.strip() and _sent_body(database, saved.id) != saved.body:
                 row: dict[str, object] = {
-                    "draft_id": draft.id,
-                    "target": json.dumps(draft.target._asdict()),
-                    "body": draft.body,
-                    "addressed_to": draft.addressed_to,
-                    "reply_to": draft.reply_to,
+                    "draft_id": saved.id,
+                    "target": json.dumps(saved.target._asdict()),
+                    "body": saved.body,
+                    "addressed_to": saved.addressed_to,
+                    "reply_to": saved.reply_to,
                     "updated_at": now_iso(),
                 }
                 insert_row(database, "drafts", row)
+            return saved
 
-        await self.write(statements, holding_session_lock=True)
+        return await self.write(statements, holding_session_lock=True)
 
     async def drafts(self) -> list[Draft]:
         """The unsent drafts. The one edited longest ago comes first."""
         return [_draft(row) for row in await self.connection.rows(_SELECT_DRAFTS)]
 
 
+def _apart_from_other_edits(database: sqlite3.Connection, draft: Draft, seen: str | None) -> Draft:
+    """The draft, under another id if a second editor has changed or sent it since this one saw the text `seen`."""
+    kept = database.execute("SELECT body FROM drafts WHERE draft_id = ?", (draft.id,)).fetchone()
+    is_stale = kept and seen is not None and restored(kept[0]) not in (seen, draft.body)
+    if not is_stale and _sent_body(database, draft.id) in (None, draft.body):
+        return draft
+    # The id comes from the text, so that a repeated request makes no further copy.
+    digest = hashlib.sha256(f"{draft.id} {draft.body}".encode(errors="surrogatepass"))
+    return draft._replace(id=digest.hexdigest()[: len(draft.id)])
+
+
 def _insert_note(
     database: sqlite3.Connection, draft: Draft, author: str, review: str | None = None, summary: str = ""
 ) -> str:
     database.execute("DELETE FROM drafts WHERE draft_id = ?", (draft.id,))
-    sent_body = _sent_body(database, draft.id)
-    if sent_body == draft.body:
-        return draft.id
-    # Another process may have sent the draft while it was still being edited here. The later words are a new note.
-    note_id = draft.id if sent_body is None else new_note_id()
+    note_id = draft.id
+    if (sent_body := _sent_body(database, note_id)) == draft.body:
+        return note_id
+    if sent_body is not None:  # An earlier release kept such a draft under the id of the note that it had become.
+        note_id = new_note_id()
     # A reply to a note that has been withdrawn begins a thread of its own.
     reply_to = draft.reply_to if draft.reply_to and _sent_body(database, draft.reply_to, live=True) else None
     target = draft.target
     row: dict[str, object] = {
         "annotation_id": note_id,
-        "change_seq": target.seq,
+        "change_seq": target.seq or None,
         "path": target.path,
         "before_version_id": target.before_id,
         "after_version_id": target.after_id,
@@ -308,8 +324,8 @@ def _draft(stored: sqlite3.Row) -> Draft:
 def _note(stored: sqlite3.Row, replies: tuple[Reply, ...]) -> Note:
     row = _restored(stored)
     target = NoteAnchor(
-        seq=row["change_seq"],
-        batch=row["batch_id"],
+        seq=row["change_seq"] or 0,
+        batch=row["batch_id"] or 0,
         path=row["path"],
         before_id=row["before_version_id"],
         after_id=row["after_version_id"],
@@ -326,8 +342,6 @@ def _note(stored: sqlite3.Row, replies: tuple[Reply, ...]) -> Note:
         body=row["body"],
         author=row["author"],
         created_at=from_iso(row["created_at"]),
-        changed_by=row["attributed_to"],
-        changed_at=from_iso(row["observed_at"]),
         addressed_to=row["addressed_to"],
         status=row["delivery_status"],
         delivered_to=row["delivered_to"],

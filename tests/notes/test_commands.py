@@ -39,7 +39,7 @@ def test_a_note_goes_round_with_nothing_installed(folder, tmp_path):
 def test_bad_input_saves_nothing(folder):
     folder.watch()
     folder.edit("a.py", "one\n")
-    assert "not a range" in folder.run("annotate", 1, "--lines", "3-2", "-m", "x", expect=2).err
+    assert "names no lines" in folder.run("annotate", 1, "--lines", "3-2", "-m", "x", expect=2).err
     assert "--side before" in folder.run("annotate", 1, "--lines", "3", "-m", "x", expect=1).err
     assert "no note" in folder.run("reply", "%", "x", expect=1).err
     assert folder.rows("SELECT * FROM annotations") == []

@@ -112,7 +112,7 @@ class Workspace:
             "SELECT pid, health FROM watcher_leases NATURAL JOIN watch_workspaces WHERE canonical_path = ?",
             str(self.path),
         )
-        return next((lease["pid"] for lease in leases if json.loads(lease["health"])[0] == "watching"), None)
+        return next((lease["pid"] for lease in leases if '"watching"' in lease["health"]), None)
 
     def rows(self, sql, *parameters):
         return query(self.store.journal, sql, *parameters)
