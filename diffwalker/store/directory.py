@@ -30,7 +30,6 @@ from diffwalker.base.database import (
     uri,
 )
 from diffwalker.base.errors import CorruptStoreError, NewerFormatError, WalkError
-from diffwalker.base.locks import FileLock, FolderLock
 from diffwalker.base.paths import watch_path
 from diffwalker.base.times import now_iso
 from diffwalker.model.status import RoomState
@@ -160,6 +159,12 @@ def check_journal(store: Store, thorough: bool = False) -> Identity | None:
     return Identity(session_id, started_at)
 
 
+def starting_commit(store: Store) -> str | None:
+    """The commit that the session's baseline stood on, if it was a git checkout."""
+    with closing(open_existing(str(store.journal), "ro")) as journal:
+        return next((commit for (commit,) in journal.execute("SELECT baseline_git_head FROM watch_session")), None)
+
+
 def is_quick_to_check(store: Store) -> bool:
     """Whether a thorough check of the journal, which reads every page, is over before anybody would notice it."""
     return store.journal_bytes() <= _QUICK_TO_CHECK_BYTES
@@ -193,12 +198,7 @@ def _upgrade(store: Store) -> None:
 
 
 def _is_in_use(store: Store) -> bool:
-    # A writer of format 1 holds the lock in the data directory, and not the store's own.
-    if manifest := read_manifest(store):
-        is_recorded = FileLock(writer_lock_name(Path(manifest["canonical_path"]))).is_taken()
-        if is_recorded and not FolderLock(store.path).is_taken():
-            return True
-    # That misses panes that only read, and writers of other data directories. SQLite knows of every connection.
+    """Whether any other connection has the journal open."""
     with closing(sqlite3.connect(uri(str(store.journal), "rw"), uri=True, timeout=0, isolation_level=None)) as journal:
         try:
             journal.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; ROLLBACK")

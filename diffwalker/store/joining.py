@@ -181,16 +181,20 @@ def _copy_changes(journal: sqlite3.Connection, source: sqlite3.Connection, start
 def _copy_notes(journal: sqlite3.Connection, source: sqlite3.Connection, start: int, offsets: _Offsets) -> None:
     """Copy the notes, replies and drafts. Reviewed marks stay behind: one would cover the earlier changes too."""
     ((revision,),) = journal.execute("SELECT coalesce(max(revision), 0) FROM annotations")
-    for note in map(dict, source.execute("SELECT * FROM annotations WHERE change_seq > ? ORDER BY rowid", (start,))):
+    notes = source.execute("SELECT * FROM annotations WHERE coalesce(change_seq > ?, TRUE) ORDER BY rowid", (start,))
+    for note in map(dict, notes):
         revision += 1
-        _insert(journal, "annotations", [note | {"change_seq": note["change_seq"] + offsets.seq, "revision": revision}])
+        seq = note["change_seq"] and note["change_seq"] + offsets.seq  # A note on an unchanged file has none.
+        _insert(journal, "annotations", [note | {"change_seq": seq, "revision": revision}])
         replies = source.execute("SELECT * FROM annotation_replies WHERE annotation_id = ?", (note["annotation_id"],))
         _insert(journal, "annotation_replies", map(dict, replies))
     for draft in map(dict, source.execute("SELECT * FROM drafts")):
         target = json.loads(draft["target"])
         if target["seq"] > start:
             target |= {"seq": target["seq"] + offsets.seq, "batch": target["batch"] + offsets.batch}
-            _insert(journal, "drafts", [draft | {"target": json.dumps(target)}], "DO NOTHING")
+        elif target["seq"]:
+            continue
+        _insert(journal, "drafts", [draft | {"target": json.dumps(target)}], "DO NOTHING")
 
 
 def _insert(journal: sqlite3.Connection, table: str, rows: Iterable[Row], on_conflict: str = "") -> None:

@@ -199,11 +199,53 @@ JOURNAL: tuple[str, ...] = (
     CREATE INDEX idx_file_changes_call ON file_changes(tool_call_id) WHERE tool_call_id IS NOT NULL;
     """,
     # Format 3: the turns that a change may belong to, authors that the operator gave, and what only came into view.
+    # Notes on unchanged files, unread replies, and drafts that can be recalled.
     """
     ALTER TABLE file_changes ADD COLUMN possible_turns TEXT;
     ALTER TABLE file_changes ADD COLUMN credited INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE file_changes ADD COLUMN came_into_view INTEGER NOT NULL DEFAULT 0;
     CREATE INDEX idx_file_changes_possible ON file_changes(change_seq) WHERE possible_turns IS NOT NULL;
+    CREATE TABLE annotations_3 (
+        annotation_id TEXT PRIMARY KEY,
+        change_seq INTEGER REFERENCES file_changes,
+        before_version_id TEXT,
+        after_version_id TEXT,
+        line_side TEXT NOT NULL DEFAULT 'after',
+        line_start INTEGER,
+        line_end INTEGER,
+        selected_text TEXT,
+        body TEXT NOT NULL,
+        author TEXT NOT NULL,
+        created_at TEXT NOT NULL,
+        delivery_status TEXT NOT NULL,
+        delivered_to TEXT,
+        delivery_attempted_at TEXT,
+        message_event_seq INTEGER,
+        note_id TEXT,
+        path TEXT NOT NULL,
+        scope TEXT,
+        addressed_to TEXT,
+        route TEXT,
+        attempts INTEGER NOT NULL DEFAULT 0,
+        delivery_error TEXT,
+        read_at TEXT,
+        revision INTEGER NOT NULL DEFAULT 0,
+        reply_to TEXT,
+        review_id TEXT,
+        review_summary TEXT,
+        resolved_at TEXT,
+        replies_seen INTEGER NOT NULL DEFAULT 0
+    );
+    INSERT INTO annotations_3
+        SELECT *, (SELECT count(*) FROM annotation_replies r WHERE r.annotation_id = a.annotation_id)
+        FROM annotations a ORDER BY rowid;
+    DROP TABLE annotations;
+    ALTER TABLE annotations_3 RENAME TO annotations;
+    CREATE INDEX idx_annotations_change ON annotations(change_seq);
+    CREATE INDEX idx_annotations_pending ON annotations(delivery_status) WHERE delivery_status = 'pending';
+    CREATE INDEX idx_annotations_failed ON annotations(delivery_status) WHERE delivery_status = 'failed';
+    CREATE INDEX idx_annotations_revision ON annotations(revision);
+    ALTER TABLE drafts ADD COLUMN discarded_at TEXT;
     """,
 )
 
