@@ -27,6 +27,44 @@ def test_an_inherited_repository_is_ignored(repo, monkeypatch):
     assert workspace_git(repo.path, "ls-files") == b"a.py\nb.py\n"
 
 
+@pytest.mark.parametrize(
+    "question",
+    [
+        ("reflog", "show", "--format=%h %gs"),
+        ("log", "--patch"),
+        ("grep", "-e", "."),
+        ("rev-list", "--format=%s", "HEAD"),
+    ],
+)
+def test_no_setting_of_the_users_changes_what_git_answers(repo, tmp_path, question):
+    signer = tmp_path / "signer"
+    signer.write_text(
+        '#!/bin/sh\ncat >/dev/null\nprintf "\\n[GNUPG:] SIG_CREATED \\n" >&2\n'
+        'echo "-----BEGIN PGP SIGNATURE-----\n\nx\n-----END PGP SIGNATURE-----"\n'
+    )
+    signer.chmod(0o755)
+    repo.git("config", "gpg.program", str(signer))
+    repo.write("é.py", "x\n")
+    repo.git("add", "-A")
+    repo.git("commit", "-S", "-m", "Signé")
+    plain = workspace_git(repo.path, *question)
+    for setting in (
+        "log.showSignature true",
+        "color.ui always",
+        "color.grep always",
+        "core.abbrev 20",
+        "core.quotePath false",
+        "diff.noprefix true",
+        "format.pretty oneline",
+        "grep.lineNumber true",
+        "grep.patternType fixed",
+        "i18n.logOutputEncoding UTF-16",
+        "log.decorate full",
+    ):
+        repo.git("config", *setting.split())
+    assert workspace_git(repo.path, *question) == plain
+
+
 def test_the_time_limit_ends_a_git_that_reads_none_of_its_input(tmp_path):
     with pytest.raises(GitTimeoutError):
         shadow_git(tmp_path, "-c", "alias.hang=!sleep 600", "hang", stream=[bytes(1_000_000)], timeout=0.3)

@@ -31,6 +31,42 @@ _MISLEADING = (
     "GIT_ICASE_PATHSPECS",
 )
 _READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_FLUSH": "0", "GIT_NO_LAZY_FETCH": "1"}
+# Git's defaults for the settings that change what it prints. Those that say what a file is, such as attributes,
+# ignore rules and line endings, stay the user's.
+_PLAIN_OUTPUT = (
+    "blame.ignoreRevsFile=",
+    "color.branch=never",
+    "color.diff=never",
+    "color.grep=never",
+    "color.ui=never",
+    "column.ui=never",
+    "core.abbrev=auto",
+    "core.fsmonitor=false",
+    "core.quotePath=true",
+    "diff.algorithm=default",
+    "diff.context=3",
+    "diff.ignoreSubmodules=none",
+    "diff.interHunkContext=0",
+    "diff.mnemonicPrefix=false",
+    "diff.noprefix=false",
+    f"diff.orderFile={os.devnull}",
+    "diff.relative=false",
+    "diff.renames=true",
+    "diff.suppressBlankEmpty=false",
+    "format.pretty=medium",
+    "grep.column=false",
+    "grep.fullName=false",
+    "grep.lineNumber=false",
+    "grep.patternType=basic",
+    "i18n.logOutputEncoding=UTF-8",
+    "log.abbrevCommit=false",
+    "log.date=default",
+    "log.decorate=false",
+    "log.follow=false",
+    "log.showRoot=true",
+    "log.showSignature=false",
+    "submodule.recurse=false",
+)
 _NO_USER_SETTINGS = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -63,7 +99,7 @@ def forget_inherited_repository() -> None:
 
 def workspace_git(folder: Path | str, *arguments: str, stdin: bytes = b"", accept: tuple[int, ...] = (0,)) -> bytes:
     """Ask git about a checkout. Pass only commands that take no lock: never `status` or a work-tree `diff`."""
-    program = ["git", "-c", "core.fsmonitor=false"]
+    program = ["git", *(word for setting in _PLAIN_OUTPUT for word in ("-c", setting))]
     return _run(program, folder, arguments, _READ_ONLY, [stdin], accept, TIMEOUT_SECONDS)
 
 
