@@ -1,6 +1,7 @@
 """Choosing changes by path and by agent. Pure."""
 
 import re
+import unicodedata
 from fnmatch import fnmatchcase
 from typing import NamedTuple, Self
 
@@ -60,9 +61,10 @@ class Filter(NamedTuple):
             return True
         if agent is None:
             return False
-        if self.anywhere or ":" in self.agent:  # The start of an id is the name of one among several sessions.
-            return agent_name(agent).startswith(self.agent) or agent.startswith(self.agent)
-        return self.agent in (agent, agent_name(agent), agent.partition(":")[0])
+        wanted, agent = _composed(self.agent).casefold(), _composed(agent).casefold()
+        if self.anywhere or ":" in wanted:  # The start of an id is the name of one among several sessions.
+            return agent_name(agent).startswith(wanted) or agent.startswith(wanted)
+        return wanted in (agent, agent_name(agent), agent.partition(":")[0])
 
     def admits_path(self, path: str) -> bool:
         if self.excluded and any(self._matches(pattern, path) for pattern in self.excluded):
@@ -72,7 +74,7 @@ class Filter(NamedTuple):
 
     def _matches(self, pattern: str, path: str) -> bool:
         """A pattern matches the whole path, a folder above it, or its last parts; `*` crosses slashes."""
-        pattern = pattern.removeprefix("./")
+        pattern, path = _composed(pattern).removeprefix("./"), _composed(path)
         if self.anywhere and pattern.lower() in path.lower():
             return True
         pattern = pattern.removesuffix("/")
@@ -80,6 +82,11 @@ class Filter(NamedTuple):
             return True
         forms = {pattern, pattern.replace("**/", "")}
         return any(fnmatchcase(path, start + form) for form in forms for start in ("", "*/"))
+
+
+def _composed(text: str) -> str:
+    """One spelling of accented letters, which a keyboard and a file system may each write their own way."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _quoted(pattern: str) -> str:

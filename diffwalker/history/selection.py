@@ -1,22 +1,38 @@
-"""What the operator asks to have undone, and the words and the command line that name it."""
+"""`Selection`: the one way to say "these changes", with its words, its command-line options and its JSON."""
 
 import re
 import shlex
-from collections.abc import Iterable
-from typing import NamedTuple, Self
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, Self
 
 from diffwalker.base.errors import UsageError
 from diffwalker.history.filters import Filter
 from diffwalker.model.changes import Change
 
 _RANGE = re.compile(r"\s*([0-9]{1,18})(?:-([0-9]{1,18}))?\s*")
+_LARGEST_NUMBER = 2**62
+# Each option's name, which is also its key in JSON, and the type of its value.
+_OPTIONS = {
+    "seqs": str,
+    "turn": int,
+    "by": str,
+    "since": int,
+    "until": int,
+    "reviewed": bool,
+    "path": str,
+    "lines": str,
+    "old_lines": str,
+    "definition": str,
+}
 
 
 class Selection(NamedTuple):
-    """What to undo.
+    """Some changes, or a part of them. With no field set it is the whole session.
 
-    One of `seqs`, `turn`, `agent` and `since` chooses changes. `path` narrows them, and lines narrow one file.
-    Lines count from 0 in the diff of the chosen changes: `lines` on its after side, `old_lines` on its before side.
+    A change is chosen if it meets all that are given of `seqs`, `turn`, `agent`, `since` and `until`. The other
+    fields narrow that down: to the files that match `path`, to what is `reviewed`, to a function or class by its
+    name, or to lines of one file. Lines count from 0 in the diff of the chosen changes: `lines` on its after side,
+    `old_lines` on its before side. A hunk is its lines on both sides.
     """
 
     seqs: tuple[range, ...] = ()
@@ -26,15 +42,73 @@ class Selection(NamedTuple):
     path: str | None = None
     lines: range | None = None
     old_lines: range | None = None
+    until: int | None = None
+    reviewed: bool = False
+    definition: str | None = None
 
     @classmethod
     def of_changes(cls, seqs: Iterable[int]) -> Self:
-        """The target that is exactly these changes, with consecutive ones joined into ranges."""
+        """Exactly these changes, with consecutive ones joined into ranges. Give at least one."""
         ranges: list[range] = []
         for seq in sorted(set(seqs)):
             start = ranges.pop().start if ranges and ranges[-1].stop == seq else seq
             ranges.append(range(start, seq + 1))
         return cls(tuple(ranges))
+
+    @classmethod
+    def from_options(cls, **options: str | int | None) -> Self:
+        """From a command's options as they were typed, such as `seqs="3,5-9", lines="4-6"` or `by="codex"`."""
+        return cls.from_json(options)
+
+    @classmethod
+    def from_json(cls, value: object) -> Self:
+        """From what `as_json` gives. Raises `UsageError` for anything else."""
+        if not isinstance(value, Mapping):
+            raise UsageError("A selection must be an object.", 'Give one such as {"turn": 3, "path": "src/"}.')
+        given: dict[str, Any] = {name: each for name, each in value.items() if each is not None}
+        for name, each in given.items():
+            _check_option(name, each)
+        seqs = parse_seqs(given.pop("seqs")) if "seqs" in given else ()
+        lines, old_lines = (parse_lines(given.pop(name)) if name in given else None for name in ("lines", "old_lines"))
+        selection = cls(seqs, agent=given.pop("by", None), lines=lines, old_lines=old_lines, **given)
+        if selection.until is not None and selection.until < (selection.since or 0):
+            raise UsageError(f"--until {selection.until} is before --since {selection.since}.", "Swap them.")
+        if selection.definition and selection.has_lines:
+            raise UsageError("--definition and --lines exclude each other.", "Give one of them.")
+        return selection
+
+    def as_json(self) -> dict[str, str | int]:
+        """The options that are set, with the values that a command line would have. Lines count from 1 there."""
+        options = {
+            "seqs": _typed(self.seqs) or None,
+            "turn": self.turn,
+            "by": self.agent,
+            "since": self.since,
+            "until": self.until,
+            "reviewed": self.reviewed or None,
+            "path": self.path,
+            "lines": _typed_lines(self.lines) if self.lines else None,
+            "old_lines": _typed_lines(self.old_lines) if self.old_lines else None,
+            "definition": self.definition,
+        }
+        return {name: value for name, value in options.items() if value is not None}
+
+    def command_line(self, command: str, *more: str) -> str:
+        """What to type to run a command on this selection, such as `diffwalker commit --turn 3`."""
+        words = ["diffwalker", command]
+        for name, value in (self if self.names_changes else self._replace(since=0)).as_json().items():
+            words += [] if name == "seqs" else [_flag(name)]
+            words += [] if value is True else [str(value)]
+        return shlex.join([*words, *more])
+
+    @property
+    def command(self) -> str:
+        return self.command_line("undo")
+
+    @property
+    def names_changes(self) -> bool:
+        """Whether it says which changes it means, as a command that writes demands."""
+        return bool(self.seqs) or self.reviewed or (self.turn, self.agent, self.since) != (None, None, None)
 
     @property
     def has_lines(self) -> bool:
@@ -43,51 +117,55 @@ class Selection(NamedTuple):
     @property
     def starts_after(self) -> int:
         """The number of a change that comes before all the chosen ones."""
-        return min(seqs.start for seqs in self.seqs) - 1 if self.seqs else self.since or 0
+        return max(min((seqs.start - 1 for seqs in self.seqs), default=0), self.since or 0)
 
     def chooses(self, change: Change) -> bool:
-        """Whether this is one of the changes meant, whatever its path."""
-        if self.seqs:
-            return any(change.seq in seqs for seqs in self.seqs)
-        if self.turn is not None:
-            return change.attribution.turn is not None and change.attribution.turn.number == self.turn
-        if self.agent is not None:
-            return Filter(agent=self.agent).admits_agent(change.attribution.agent)
-        return change.seq > self.starts_after
+        """Whether this is one of the changes meant, before any narrowing. What git brought in is nobody's work."""
+        credit = change.attribution
+        if change.seq <= (self.since or 0) or (self.until is not None and change.seq > self.until):
+            return False
+        if self.seqs and not any(change.seq in seqs for seqs in self.seqs):
+            return False
+        if self.turn is None and self.agent is None:
+            return True
+        in_turn = self.turn is None or (credit.turn is not None and credit.turn.number == self.turn)
+        return in_turn and not credit.is_git and Filter(agent=self.agent).admits_agent(credit.agent)
 
     @property
     def words(self) -> str:
-        """The target in words, such as `turn 3 in src/`."""
-        if self.seqs:
-            several = len(self.seqs) > 1 or len(self.seqs[0]) > 1
-            words = f"{'changes' if several else 'change'} {_typed(self.seqs)}"
-        elif self.turn is not None:
-            words = f"turn {self.turn}"
-        elif self.agent is not None:
-            words = f"the work of {self.agent}"
-        else:
-            words = f"everything since change {self.since}" if self.since else "the whole session"
-        if self.lines:
+        """The selection in words, such as `turn 3 in src/`."""
+        several = len(self.seqs) > 1 or any(len(seqs) > 1 for seqs in self.seqs)
+        parts = [
+            self.agent and f"the work of {self.agent}",
+            self.turn is not None and f"turn {self.turn}",
+            self.seqs and f"{'changes' if several else 'change'} {_typed(self.seqs)}",
+        ]
+        words = " in ".join(part for part in parts if isinstance(part, str))
+        if self.reviewed:
+            words = f"what is reviewed of {words}" if words else "what is reviewed"
+        words = words or ("everything" if self.since or self.until is not None else "the whole session")
+        words += f" since change {self.since}" if self.since else ""
+        words += f" up to change {self.until}" if self.until is not None else ""
+        if self.definition:
+            words = f"{self.definition} of {words}"
+        elif self.lines:
             words = f"{'lines' if len(self.lines) > 1 else 'line'} {_typed_lines(self.lines)} of {words}"
         elif self.has_lines:
             words = f"a removal in {words}"
         return f"{words} in {self.path}" if self.path else words
 
-    @property
-    def command(self) -> str:
-        options = {
-            "--turn": self.turn,
-            "--by": self.agent,
-            "--since": self.since,
-            "--path": self.path,
-            "--lines": _typed_lines(self.lines) if self.lines else None,
-            "--old-lines": _typed_lines(self.old_lines) if self.old_lines else None,
-        }
-        words = ["diffwalker", "undo", _typed(self.seqs)] if self.seqs else ["diffwalker", "undo"]
-        for option, value in options.items():
-            if value is not None:
-                words += [option, str(value)]
-        return shlex.join(words)
+
+def _check_option(name: str, value: object) -> None:
+    if name not in _OPTIONS:
+        raise UsageError(f"A selection has no {name!r}.", f"It has {', '.join(_OPTIONS)}.")
+    kind = _OPTIONS[name]
+    if type(value) is not kind or value == "" or (isinstance(value, int) and not 0 <= value <= _LARGEST_NUMBER):
+        wanted = {str: "some text", int: "a number from 0 up", bool: "true or false"}[kind]
+        raise UsageError(f"{value!r} will not do for {'SEQS' if name == 'seqs' else _flag(name)}.", f"Give {wanted}.")
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def parse_seqs(text: str) -> tuple[range, ...]:
