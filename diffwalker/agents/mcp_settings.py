@@ -1,14 +1,15 @@
-"""Putting our MCP server into the text of a harness's settings and taking it out, leaving the rest as it was."""
+"""Putting our MCP server into the text of a harness's settings and taking it out, keeping all that the user added."""
 
-import json
 import os
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
 from diffwalker.agents.harnesses import user_file
-from diffwalker.agents.hook_settings import parse_object, written_like
+from diffwalker.agents.json_text import parse_object, written_like
 
 NAME = "diffwalker"
 
@@ -43,21 +44,31 @@ def has_server(harness: str, text: str) -> bool:
 
 def with_server(harness: str, text: str, program: list[str] | None) -> str:
     """`text` with our server, or without it if `program` is None. Raises `ValueError` if it is not understood."""
-    entry = _entry(harness, [*program, "mcp"]) if program else None
-    if harness == "codex":
-        return _toml_with(text, entry)
-    settings = parse_object(text)
+    settings = tomllib.loads(text) if harness == "codex" else parse_object(text)
     servers = _servers(harness, settings)
+    entry = _updated(harness, servers.get(NAME), program) if program else None
     if servers.get(NAME) == entry:
         return text
-    wanted = {name: server for name, server in servers.items() if name != NAME}
-    if entry:
-        wanted[NAME] = entry
-    if wanted:
-        settings[_section(harness)] = wanted
-    else:
+    if harness == "codex":
+        return _toml_with(text, entry)
+    settings[_section(harness)] = {name: each for name, each in (servers | {NAME: entry}).items() if each is not None}
+    if not settings[_section(harness)]:
         del settings[_section(harness)]
     return written_like(text, settings)
+
+
+def _updated(harness: str, old: object, program: list[str]) -> dict[str, Any]:
+    """Our entry, starting `program`. Of an old one, all else stays: its settings, a wrapper and further arguments."""
+    if not isinstance(old, dict):
+        return _entry(harness, [*program, "mcp"])
+    command = old.get("command") if harness == "opencode" else [old.get("command"), *old.get("args", [])]
+    words = list(map(str, command)) if isinstance(command, list) else []
+    for end, word in enumerate(words[:-1], 1):
+        if os.path.basename(word) == NAME and words[end] == "mcp":
+            start = end - 4 if end >= 4 and words[end - 3 : end - 1] == ["-P", "-m"] else end - 1
+            new = _entry(harness, [*words[:start], *program, *words[end:]])
+            return new | old | {key: new[key] for key in ("command", "args") if key in new}
+    return old  # The user starts it in a way of their own.
 
 
 def _entry(harness: str, command: list[str]) -> dict[str, Any]:
@@ -84,17 +95,19 @@ def _servers(harness: str, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _toml_with(text: str, entry: dict[str, Any] | None) -> str:
-    """`with_server` for TOML. The standard library cannot write it, so we edit the text and check the result."""
+    """`with_server` for TOML. The result is read back, since there are many ways to write a table."""
     before = tomllib.loads(text)
     servers = _servers("codex", before)
-    if servers.get(NAME) == entry:
-        return text
-    edited = _TOML_TABLE.sub("", text)
-    if entry:
-        lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items()]
-        if edited:
-            edited += "\n"
-        edited += "\n".join([f"[mcp_servers.{NAME}]", *lines, ""])
+    if entry is None:
+        edited = _TOML_TABLE.sub("", text)  # Tomlkit would also remove the comments above the next table.
+    elif NAME in servers:
+        document: Any = tomlkit.parse(text)
+        for key, value in entry.items():
+            if servers[NAME].get(key) != value:
+                document["mcp_servers"][NAME][key] = value
+        edited = tomlkit.dumps(document)
+    else:
+        edited = (text and f"{text}\n") + tomlkit.dumps({"mcp_servers": {NAME: entry}})
     wanted = {name: server for name, server in (servers | {NAME: entry}).items() if server is not None}
     if {"mcp_servers": {}} | tomllib.loads(edited) != before | {"mcp_servers": wanted}:
         raise ValueError("its table `mcp_servers` is written in a form that diffwalker does not edit")

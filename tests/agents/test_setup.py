@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tomllib
@@ -105,7 +106,16 @@ def test_hooks_of_an_older_installation_are_replaced_in_place(folder):
 
 @pytest.mark.parametrize(
     "content",
-    [b"{ // mine\n}", b"[]", b'{"hooks": []}', b'{"hooks": {"AfterTool": 1}}', b'{"a": 1, "a": 2}', b"\xff"],
+    [
+        b'{"a": 1 "b": 2}',
+        b'{"a": }',
+        b"{",
+        b"[]",
+        b'{"hooks": []}',
+        b'{"hooks": {"AfterTool": 1}}',
+        b'{"a": 1, "a": 2}',
+        b"\xff",
+    ],
 )
 def test_settings_that_cannot_be_edited_safely_are_left_alone(folder, content):
     path = folder.write(".gemini/settings.json", content)
@@ -115,8 +125,56 @@ def test_settings_that_cannot_be_edited_safely_are_left_alone(folder, content):
     assert path.read_bytes() == content and installed(folder.path) == []
 
 
+@pytest.mark.parametrize(
+    "original",
+    [
+        "{ // mine\n}",
+        '// Top\n{\n    "theme": "dark", // why\n    /* a, b */ "url": "http://x" // last\n}\n',
+        '\ufeff{\r\n\t"hooks": {\r\n\t\t// Theirs\r\n\t\t"AfterTool": [\r\n'
+        '\t\t\t{"hooks": []} // one\r\n\t\t]\r\n\t}\r\n}',
+        '{"a":1.0,"b":"\\u00e9"}',
+    ],
+)
+def test_comments_and_layout_survive_installing_and_removing(folder, original):
+    path = folder.write(".gemini/settings.json", original)
+    hooks, server = HookFile("gemini", folder.path), McpFile("gemini", folder.path)
+
+    assert hooks.install() and server.install() and not hooks.install() and hooks.is_installed()
+    text = path.read_bytes().decode()
+    assert all(comment in text for comment in re.findall(r"// \w+|/\*.*\*/", original))
+    assert "AfterAgent" in json.loads(re.sub(r"(?<!:)//.*|/\*.*\*/", "", text.lstrip("\ufeff")))["hooks"]
+    assert server.remove() and hooks.remove()
+    assert path.read_bytes().decode() == original
+
+
+def test_a_comma_after_the_last_item_is_read(folder):
+    path = folder.write(".opencode/opencode.json", '{\n  "list": [1, 2,],\n  "theme": "x",\n}\n')
+
+    assert McpFile("opencode", folder.path).install()
+    assert '"list": [1, 2,],\n  "theme": "x",\n  "mcp": {' in path.read_text()
+
+
+def test_what_the_user_added_to_our_own_entries_stays(folder):
+    program = shutil.which("diffwalker")
+    config = folder.write(
+        ".codex/config.toml",
+        '[mcp_servers.diffwalker]\ncommand = "/old/diffwalker"\nargs = ["mcp", "--agent", "me"]\n'
+        'enabled = false # Off\n\n[mcp_servers.diffwalker.env]\nKEY = "1"\n',
+    )
+    handler = {"type": "command", "command": "DEBUG=1 /old/diffwalker hook codex 2>>log || true", "timeout": 99}
+    hooks = folder.write(".codex/hooks.json", json.dumps({"hooks": {"Stop": [{"matcher": "x", "hooks": [handler]}]}}))
+
+    folder.run("setup", "codex", "--mcp")
+
+    server = tomllib.loads(config.read_text())["mcp_servers"]["diffwalker"]
+    assert (server["command"], server["args"], server["env"]) == (program, ["mcp", "--agent", "me"], {"KEY": "1"})
+    assert "enabled = false # Off" in config.read_text()
+    updated = handler | {"command": f"DEBUG=1 {program} hook codex 2>>log || true"}
+    assert json.loads(hooks.read_text())["hooks"]["Stop"] == [{"matcher": "x", "hooks": [updated]}]
+
+
 def test_print_shows_what_to_add_to_settings_that_cannot_be_parsed(folder):
-    folder.write(".gemini/settings.json", "{ // mine\n}")
+    folder.write(".gemini/settings.json", "{ mine }")
 
     done = folder.run("setup", "gemini", "--print")
 
