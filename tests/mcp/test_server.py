@@ -40,7 +40,7 @@ def test_an_agent_reads_the_journal_and_exchanges_notes(repo):
         assert "Why so loud?" in notes["unread"][0] and (await call("read_notes"))["unread"] == []
         assert (await call("reply", note_id=notes["threads"][0]["id"], text="You asked."))["author"] == claude.id
         assert (await call("explain_line", path="a.py", line=2, text="On purpose."))["place"] == "a.py:2"
-        assert "has not changed" in await call("explain_line", path="b.py", line=1, text="No.")
+        assert "no file c.py" in await call("explain_line", path="c.py", line=1, text="No.")
 
         first, second = repo.json("annotations")
         assert (first["id"], first["status"], first["replies"][0]["body"]) == (note["id"], "read", "You asked.")
