@@ -17,7 +17,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
-from diffwalker.base.database import open_existing, quick_check
+from diffwalker.base.database import open_existing, quick_check, result_code
 from diffwalker.base.errors import NewerFormatError, WalkError
 from diffwalker.base.text import byte_size
 from diffwalker.store import schema
@@ -56,7 +56,8 @@ def snapshot_journal(store: Store, copy: Path) -> set[str]:
             quick_check(target)
         except sqlite3.DatabaseError as error:
             # A failed write can show as a damaged copy, which must not be taken for damage to the journal itself.
-            raise OSError(errno.EIO, f"The journal could not be copied: {error}") from error
+            number = errno.ENOSPC if result_code(error) == sqlite3.SQLITE_FULL else errno.EIO
+            raise OSError(number, f"The journal could not be copied: {error}", str(copy)) from error
         return {sha256 for (sha256,) in target.execute(SELECT_STORED_DIGESTS)}
 
 
