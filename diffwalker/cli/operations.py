@@ -31,11 +31,13 @@ async def selection_of(
     turn: options.OfTurn = None,
     by: options.ByAgent = None,
     since: options.Since = None,
+    reviewed: options.Reviewed = False,
     path: options.PathGlob = None,
 ) -> Selection:
     """The selection that a command line names."""
-    new, old = (None if text is None else parse_lines(text) for text in (lines, old_lines))
-    return Selection(() if seqs is None else parse_seqs(seqs), turn, by, since, path, new, old)
+    return Selection.from_options(
+        seqs=seqs, lines=lines, old_lines=old_lines, turn=turn, by=by, since=since, reviewed=reviewed, path=path
+    )
 
 
 async def anchor_of(
@@ -90,8 +92,9 @@ def _command(operation: Operation) -> Callable[..., None]:
                 if subject_of := _SUBJECTS.get(parameter.kind):
                     parts = {each.name: typed[each.name] for each in _typed_as(parameter)}
                     values[parameter.name] = await subject_of(session, **parts)
-                    if values[parameter.name] == Selection() and operation.writes != "nothing":
-                        raise UsageError("Say which changes.", "Give SEQS, --turn N, --by AGENT or --since SEQ.")
+            selections = [each for each in values.values() if isinstance(each, Selection)]
+            if operation.writes != "nothing" and not all(each.names_changes for each in selections):
+                raise UsageError("Say which changes.", "Give SEQS, --turn N, --by AGENT, --since SEQ or --reviewed.")
             return await operation.run(session, values)
 
         print_result(on_session(work, warn), as_json)

@@ -200,6 +200,7 @@ class Note(NamedTuple):
     summary: str = ""  # What the operator said about that review as a whole.
     resolved_at: float | None = None
     warning: str | None = None  # What its room said on taking it, if that may keep it from being read.
+    replies_seen: int = 0  # How many of the agents' replies in its thread the operator has seen.
 
     @property
     def state(self) -> str:
@@ -226,6 +227,10 @@ class Note(NamedTuple):
     def is_answered(self) -> bool:
         """Whether the last word in the thread is an agent's."""
         return bool(self.replies) and not self.replies[-1].from_operator
+
+    @property
+    def unread_replies(self) -> int:
+        return max(sum(not reply.from_operator for reply in self.replies) - self.replies_seen, 0)
 
     def outcome(self, position: Position) -> str:
         """How the thread stands, such as `open, replied, code unchanged`."""

@@ -243,7 +243,8 @@ class Notes:
         candidates: dict[str, Note | Draft] = {**self._threads.notes, **drafts}
         found = _by_prefix(candidates, note_id)
         if isinstance(found, Draft):
-            await self.save_draft(found._replace(body=""))
+            await self._store.discard_draft(found.id)
+            self._on_write()
             return found
         thread = self._threads.threads.get(found.id)
         if thread and thread.replies and thread.read_at is None:
@@ -252,8 +253,25 @@ class Notes:
         self._wrote()
         return found
 
+    async def recall_draft(self) -> Draft:
+        """Bring back the draft that was discarded last."""
+        self._check_writable()
+        if (draft := await self._store.recall_draft()) is None:
+            raise WalkError("No draft has been discarded.")
+        self._on_write()
+        return draft
+
+    async def see_replies(self, note_id: str) -> Note:
+        """Record that the operator has seen a thread's replies."""
+        thread = await self.thread(note_id)
+        if thread.unread_replies and self._sender:
+            await self._store.set_replies_seen(thread.id, thread.replies_seen + thread.unread_replies)
+            self._on_write()
+        return await self.thread(thread.id)
+
     async def resolve(self, note_id: str) -> Note:
         """Close a thread."""
+        await self.see_replies(note_id)
         return await self._set_resolved(note_id, True)
 
     async def reopen(self, note_id: str) -> Note:

@@ -99,6 +99,28 @@ async def save_draft(session: Session, draft: Draft, seen: str | None = None) ->
 
 
 @operation(writes="review", custom=EVERYWHERE)
+async def discard_draft(session: Session, draft: Draft, seen: str | None = None) -> Done:
+    """Throw away the draft in an editor. `recall_draft` brings it back."""
+    saved = await session.notes.save_draft(draft if draft.body.strip() else draft._replace(body=seen or ""), seen)
+    if any(kept.id == saved.id for kept in await session.notes.drafts()):
+        await session.notes.withdraw(saved.id)
+    return Done("Draft discarded.")
+
+
+@operation(writes="review", title="bring back a discarded draft", custom=("command",))
+async def recall_draft(session: Session) -> Changed[Draft]:
+    """Bring back the draft that was discarded last."""
+    draft = await session.notes.recall_draft()
+    return Changed([draft], f"The draft on {draft.target.place} is back.")
+
+
+@operation(writes="review", custom=EVERYWHERE)
+async def see_replies(session: Session, note_id: NoteId) -> Changed[Note]:
+    """Record that the replies in a thread have been shown."""
+    return Changed([await session.notes.see_replies(note_id)], "")
+
+
+@operation(writes="review", custom=EVERYWHERE)
 async def send_note(session: Session, draft: Draft, seen: str | None = None) -> Changed[Note]:
     """Send a draft at once. A ready-made request that is still unread is not sent again."""
     notes, settings = session.notes, session.settings

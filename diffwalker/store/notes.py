@@ -27,7 +27,7 @@ _Result = TypeVar("_Result")
 # Every write to a note or its replies gives it this revision, so that readers can ask for what has changed.
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM annotations)"
 _SELECT_NOTES = "SELECT a.*, batch_id FROM annotations a LEFT JOIN file_changes USING (change_seq)"
-_SELECT_DRAFTS = "SELECT * FROM drafts ORDER BY updated_at, rowid"
+_SELECT_DRAFTS = "SELECT * FROM drafts WHERE discarded_at IS NULL ORDER BY updated_at, rowid"
 
 
 def new_note_id() -> str:
@@ -113,7 +113,7 @@ class NoteStore:
                 raise WalkError("There are no drafts to send.", "Write some with `diffwalker annotate --draft`.")
             for draft in written:
                 check_body(draft.body, f"draft on {draft.target.place}")
-            database.execute("DELETE FROM drafts")
+            database.execute("DELETE FROM drafts WHERE discarded_at IS NULL")
             return [_insert_note(database, draft, author, review, summary) for draft in written]
 
         return await self.write(statements, holding_session_lock=True)
@@ -216,6 +216,9 @@ class NoteStore:
     async def set_resolved(self, note_id: str, resolved: bool) -> None:
         await self._update_notes([note_id], "resolved_at = ?", now_iso() if resolved else None)
 
+    async def set_replies_seen(self, note_id: str, seen: int) -> None:
+        await self._update_notes([note_id], "replies_seen = ?", seen)
+
     async def _update_notes(self, note_ids: Sequence[str], changes: str, *values: object) -> None:
         await self.write(lambda database: _update(database, note_ids, changes, *values))
 
@@ -224,7 +227,9 @@ class NoteStore:
 
         def statements(database: sqlite3.Connection) -> Draft:
             saved = _apart_from_other_edits(database, draft, seen)
-            database.execute("DELETE FROM drafts WHERE draft_id = ?", (saved.id,))
+            # An editor that closes after a discard saves a blank draft, which must not erase the discarded one.
+            replaced = "DELETE FROM drafts WHERE draft_id = ? AND (discarded_at IS NULL OR ?)"
+            database.execute(replaced, (saved.id, bool(saved.body.strip())))
             if saved.body.strip() and _sent_body(database, saved.id) != saved.body:
                 row: dict[str, object] = {
                     "draft_id": saved.id,
@@ -236,6 +241,24 @@ class NoteStore:
                 }
                 insert_row(database, "drafts", row)
             return saved
+
+        return await self.write(statements, holding_session_lock=True)
+
+    async def discard_draft(self, draft_id: str) -> None:
+        """Put a draft out of sight. It is kept, so that it can be recalled."""
+        statement = "UPDATE drafts SET discarded_at = ?1, updated_at = ?1 WHERE draft_id = ?2"
+        await self.write(lambda database: database.execute(statement, (now_iso(), draft_id)).close())
+
+    async def recall_draft(self) -> Draft | None:
+        """Bring back the draft that was discarded last, if there is one."""
+
+        def statements(database: sqlite3.Connection) -> Draft | None:
+            latest = "SELECT * FROM drafts WHERE discarded_at NOT NULL ORDER BY discarded_at DESC, rowid DESC LIMIT 1"
+            for row in database.execute(latest).fetchall():
+                recalled = "UPDATE drafts SET discarded_at = NULL, updated_at = ? WHERE draft_id = ?"
+                database.execute(recalled, (now_iso(), row["draft_id"]))
+                return _draft(row)
+            return None
 
         return await self.write(statements, holding_session_lock=True)
 
@@ -355,5 +378,6 @@ def _note(stored: sqlite3.Row, replies: tuple[Reply, ...]) -> Note:
         reply_to=row["reply_to"],
         review=row["review_id"],
         summary=row["review_summary"] or "",
+        replies_seen=row["replies_seen"],
         resolved_at=row["resolved_at"] and from_iso(row["resolved_at"]),
     )
