@@ -14,6 +14,7 @@ from contextlib import contextmanager
 
 import pyte
 
+from tests.support.launcher import Forked, can_fork
 from tests.support.waiting import wait_for
 from tests.support.workspace import setting_variables
 
@@ -29,6 +30,7 @@ KEYS = {
     "page down": "\x1b[6~",
     **{f"ctrl {letter}": chr(ord(letter) - 96) for letter in "cdlostux"},
 }
+_BRISK = {"follow_settle_delay_ms": 0, "quiet_window_ms": 20}
 # Queries and probes that pyte does not know, and would print.
 _UNKNOWN_TO_PYTE = re.compile(rb"\x1bP.*?\x1b\\|\x1b\[[0-9;]*:[0-9;:]*m|\x1b\[[>=][0-9;]*[a-z]|\x1b\[\?[0-9]*(\$p|u)")
 _UNFINISHED = re.compile(rb"\x1b(P((?!\x1b\\).)*|\[[0-9;:?>=$]*)?$", re.DOTALL)
@@ -45,17 +47,22 @@ class Terminal:
         self._lock = threading.Lock()
         self._set_size(*size)
         self.modes_before = termios.tcgetattr(self._slave)
-        command = [program] if isinstance(program, str) else list(program)
-        self.process = subprocess.Popen(
-            [*command, *map(str, arguments)],
-            cwd=workspace.path,
-            env=os.environ | setting_variables({"follow_settle_delay_ms": 0} | settings) | (env or {}),
-            stdin=self._slave,
-            stdout=self._slave,
-            stderr=self._slave,
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-        )
+        words = [*([program] if isinstance(program, str) else program), *map(str, arguments)]
+        variables = os.environ | setting_variables(_BRISK | settings) | (env or {})
+        if (launcher := workspace.launcher) and can_fork(program, env):
+            streams = [self._slave] * 3
+            self.process = Forked(launcher, launcher.fork(words, workspace.path, variables, streams, terminal=True))
+        else:
+            self.process = subprocess.Popen(
+                words,
+                cwd=workspace.path,
+                env=variables,
+                stdin=self._slave,
+                stdout=self._slave,
+                stderr=self._slave,
+                start_new_session=True,
+                preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            )
         self._closing = threading.Event()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()

@@ -10,6 +10,7 @@ from pathlib import Path
 from diffwalker.base.database import uri
 from diffwalker.store.directory import default_store
 from diffwalker.store.registry import registry_path
+from tests.support.launcher import can_fork
 from tests.support.waiting import wait_for
 
 IDENTITY = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
@@ -67,9 +68,9 @@ class Workspace:
     def run(self, *arguments, program="diffwalker", expect=0, stdin=b"", env=None, cwd=None):
         """Run a command to its end. `stdout` is bytes; `out` and `err` are text."""
         words, cwd = [*map(str, arguments)], cwd or self.path
-        # A hook looks at its parent process, and Python reads some variables only as it starts.
-        if self.launcher and program == "diffwalker" and "hook" not in words and not stdin and not env:
-            done = self.launcher.start(words, cwd, dict(os.environ))
+        # A hook looks at its parent process.
+        if self.launcher and program == "diffwalker" and "hook" not in words and not stdin and can_fork(program, env):
+            done = self.launcher.start(words, cwd, os.environ | (env or {}))
             self.processes.append(done)
             done.wait()
         else:
@@ -87,14 +88,12 @@ class Workspace:
 
     def spawn(self, *arguments, program="diffwalker", env=None):
         """Start a command that is killed when the test ends."""
-        process = subprocess.Popen(
-            [program, *map(str, arguments)],
-            cwd=self.path,
-            env=os.environ | (env or {}),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-        )
+        words, variables = [program, *map(str, arguments)], os.environ | (env or {})
+        if self.launcher and can_fork(program, env):
+            process = self.launcher.start_piped(words, self.path, variables)
+        else:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+            process = subprocess.Popen(words, cwd=self.path, env=variables, **streams)
         self.processes.append(process)
         return process
 
