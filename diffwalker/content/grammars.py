@@ -76,6 +76,11 @@ def language_of(path: str, body: bytes = b"") -> str | None:
     return _NAMES.get(name)
 
 
+def may_have_grammar(path: str) -> bool:
+    """False if a file's name already shows that there is none."""
+    return language_of(path, b"#!/bin/sh\n") is not None
+
+
 def content_key(path: str, *bodies: bytes) -> Hashable:
     """What a cache keeps an answer about some bodies under, so that it holds none of them."""
     return tuple((language_of(path, body), hashlib.sha256(body).digest()) for body in bodies)

@@ -63,6 +63,22 @@ def line_counts(blobs: BodyReader, pairs: Sequence[tuple[Version | None, Version
     return counts
 
 
+def only_formatted(blobs: BodyReader, path: str, before: Version | None, after: Version | None) -> bool:
+    """Whether two versions of a file differ only in layout. It reads no body of a language that has no grammar."""
+    from diffwalker.content.formatting import is_format_only  # Late, so that start-up does not pay for it.
+    from diffwalker.content.grammars import LARGEST_BYTES, may_have_grammar
+
+    if not (before and after and comparable(before, after) and may_have_grammar(path)):
+        return False
+    if before.mode != after.mode or after.mode == SYMLINK or max(before.size, after.size) > LARGEST_BYTES:
+        return False
+    try:
+        return is_format_only(path, blobs.read(before), blobs.read(after))
+    except WalkError as error:
+        log.warning("%s is not compared by its tokens: %s", path, error.cause)
+        return False
+
+
 def _text(blobs: BodyReader, version: Version | None) -> bytes | None:
     try:
         return readable(blobs.read(version))

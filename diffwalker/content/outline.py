@@ -198,11 +198,9 @@ def locate(parsed: Parsed) -> Iterator[Located]:
         is_in_code = outer in ("function", "method")
         for child in reversed(node.named_children):
             # Most nodes lie within one line of a function, and what is defined there is not worth a name.
-            if (
-                child.type in roles
-                or source.find(b"\n", child.start_byte, child.end_byte) >= 0
-                or (not is_in_code and _MAY_DEFINE.search(source, child.start_byte, child.end_byte))
-            ):
+            start, end = child.start_byte, child.end_byte
+            is_long = source.find(b"\n", start, end) >= 0
+            if is_long or child.type in roles or (not is_in_code and _MAY_DEFINE.search(source, start, end)):
                 waiting.append((child, scope, outer, depth))
 
 
