@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
+from diffwalker.agents.caller import calling_agent
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import count, decode, split_lines
 from diffwalker.content.document import Document
@@ -14,7 +15,6 @@ from diffwalker.history.quoting import target_for, unchanged_quotation
 from diffwalker.history.timeline import Timeline
 from diffwalker.model.changes import Side, Version, comparable
 from diffwalker.model.notes import Draft, Note, NoteAnchor, Placement, Position, Recipients
-from diffwalker.notes.inbox import calling_agent
 from diffwalker.notes.message import format_note, suggestion_block
 from diffwalker.notes.sender import NoteSender
 from diffwalker.notes.threads import Threads
@@ -106,6 +106,10 @@ class Notes:
         """The thread that a note began or is in."""
         note = await self.find(note_id)
         return _by_prefix(self._threads.threads, note.reply_to or note.id)
+
+    def stored(self, thread: Note) -> list[Note]:
+        """A thread from `all` as it is stored: its first note and the operator's replies, with their answers."""
+        return [self._threads.notes[each] for each in (thread.id, *(r.id for r in thread.replies if r.from_operator))]
 
     async def drafts(self) -> list[Draft]:
         return await self._store.drafts()
@@ -212,6 +216,12 @@ class Notes:
         note_id = await self._store.add_delivered(draft, agent, operator_id())
         self._wrote()
         return await self.find(note_id)
+
+    async def carry_over(self, thread: Sequence[Note], anchor: NoteAnchor) -> None:
+        """Take in an open thread of an earlier session, given as `stored` gave it, at its place in this one."""
+        for note in thread:
+            await self._store.add_earlier(note._replace(target=anchor))
+        self._wrote()
 
     async def send_drafts(self, summary: str = "") -> list[Note]:
         """Make all the saved drafts one review, durably, to be sent as one message for each recipient."""

@@ -100,6 +100,22 @@ class NoteStore:
 
         return await self.write(statements, holding_session_lock=True)
 
+    async def add_earlier(self, note: Note) -> None:
+        """Add a note of an earlier session as it stood, with its replies, unless it is here already."""
+
+        def statements(database: sqlite3.Connection) -> None:
+            if _sent_body(database, note.id) is not None:
+                return
+            draft = Draft(note.id, note.target, note.body, note.addressed_to, note.reply_to)
+            _insert_note(database, draft, note.author, note.review, note.summary)
+            changes = "created_at = ?, delivery_status = ?, delivered_to = ?, route = ?, read_at = ?, replies_seen = ?"
+            created_at, read_at = to_iso(note.created_at), note.read_at and to_iso(note.read_at)
+            values = (created_at, note.status, note.delivered_to, note.route, read_at, note.replies_seen)
+            _update(database, [note.id], changes, *values)
+            _insert_replies(database, note.id, note.replies)
+
+        await self.write(statements)
+
     async def add_review(self, author: str, summary: str) -> list[str]:
         """Make all the drafts pending notes of one review, in one transaction. Returns their ids."""
         if summary:
@@ -201,11 +217,7 @@ class NoteStore:
         def statements(database: sqlite3.Connection) -> None:
             for note_id, (read_at, read_by, replies) in responses.items():
                 _update(database, [note_id], changes, read_by, read_at and to_iso(read_at))
-                database.executemany(
-                    """INSERT OR IGNORE INTO annotation_replies (reply_id, annotation_id, author, body, created_at)
-                       VALUES (?, ?, ?, ?, ?)""",
-                    [(r.id, note_id, storable(r.author), storable(r.body), to_iso(r.at)) for r in replies],
-                )
+                _insert_replies(database, note_id, replies)
 
         await self.write(statements)
 
@@ -314,6 +326,14 @@ def _insert_note(
     # This gives the new note its revision, and reopens the thread that it answers.
     _update(database, [note_id, reply_to] if reply_to else [note_id], "resolved_at = NULL")
     return note_id
+
+
+def _insert_replies(database: sqlite3.Connection, note_id: str, replies: Sequence[Reply]) -> None:
+    database.executemany(
+        """INSERT OR IGNORE INTO annotation_replies (reply_id, annotation_id, author, body, created_at)
+           VALUES (?, ?, ?, ?, ?)""",
+        [(each.id, note_id, storable(each.author), storable(each.body), to_iso(each.at)) for each in replies],
+    )
 
 
 def _sent_body(database: sqlite3.Connection, note_id: str, live: bool = False) -> str | None:

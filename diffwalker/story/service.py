@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Collection
 
+from diffwalker.agents.caller import calling_agent
 from diffwalker.base.database import restored
 from diffwalker.base.settings import Settings
 from diffwalker.base.times import from_iso, to_iso
@@ -12,7 +13,6 @@ from diffwalker.history.timeline import END
 from diffwalker.history.turn_feed import PageStory, TurnHeading, attribution_of, time_of, turn_of
 from diffwalker.model.changes import Turn, agent_name
 from diffwalker.model.story import AgentNames, AgentStatus, LastTest, StoryEntry, TurnStory
-from diffwalker.notes.inbox import calling_agent
 from diffwalker.store.journal import Journal
 from diffwalker.store.story import entries_where, read_names
 from diffwalker.story.agents import agents_in, parent_agent

@@ -14,7 +14,7 @@ from diffwalker.history.quoting import target_for, wide_target
 from diffwalker.history.timeline import Span
 from diffwalker.lifecycle.locate import existing_handle
 from diffwalker.model.notes import Position
-from diffwalker.notes.inbox import take_messages
+from diffwalker.operations.inbox import take_messages
 from diffwalker.session.session import open_session
 
 LINES = [f"value_{number} = compute({number}, timeout=5)\n" for number in range(1, 21)]

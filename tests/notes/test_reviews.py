@@ -7,7 +7,7 @@ import pytest
 
 from diffwalker.base.errors import WalkError
 from diffwalker.model.notes import Draft
-from diffwalker.notes.inbox import answer, take_messages
+from diffwalker.operations.inbox import answer_note, take_messages
 from diffwalker.rooms.builtin.activity import ENDED, WORKING
 from diffwalker.rooms.builtin.database import open_room, room_path
 from diffwalker.rooms.builtin.mailbox import Mailbox
@@ -43,7 +43,7 @@ def test_each_recipient_gets_one_numbered_message_and_answers_note_by_note(outbo
         (first, "Nearly there."),
         (second, "Nearly there."),
     ]
-    assert answer(second[:6], "Done.", None).author == CLAUDE
+    assert answer_note(second[:6], "Done.", None).author == CLAUDE
     outbox.collected(first)
     states = [(outbox.get(each).state, bodies(outbox.get(each))) for each in (first, second, theirs)]
     assert states == [("read", []), ("read", ["Done."]), ("sent", [])]
@@ -82,7 +82,7 @@ def test_in_talking_stick_an_answer_goes_to_the_notes_that_it_names_or_else_to_a
     assert outbox.collected(first).state == outbox.get(second).state == "read"
     new_stick.say(CODEX, f"{second} is fixed", in_reply_to=message["request_id"])
     new_stick.say(CODEX, "All done.", to=SENDER)
-    answer(first, "By command.", None)
+    answer_note(first, "By command.", None)
     assert sorted(bodies(outbox.collected(first))) == ["All done.", "By command."]
     assert bodies(outbox.get(second)) == [f"{second} is fixed", "All done."]
 
@@ -113,7 +113,7 @@ def test_a_note_is_withdrawn_from_an_unread_review_and_the_last_takes_the_messag
     (message,) = outbox.waiting()
     assert (first in message.message, second in message.message) == (False, True)
     with pytest.raises(WalkError, match="no note"):
-        answer(first, "Too late.", None)
+        answer_note(first, "Too late.", None)
     outbox.do(outbox.sender.withdraw(second))
     outbox.do(outbox.threads.refresh())
     assert (outbox.waiting(), outbox.threads.threads, outbox.flush()) == ([], {}, [])
@@ -148,7 +148,7 @@ def test_a_note_can_be_withdrawn_only_until_it_is_in_talking_stick(outbox, new_s
 def test_the_operators_reply_reopens_the_thread_and_reaches_its_agent_with_the_context(outbox):
     note = outbox.send("Keep the timeout.")
     read_inbox(outbox, "bob")
-    answer(note.id, "Fixed.", None)
+    answer_note(note.id, "Fixed.", None)
     outbox.collected(note.id)
     outbox.do(outbox.note_store.set_resolved(note.id, True))
     reply_id = reply_as_operator(outbox, note, "It is not.")
@@ -159,7 +159,7 @@ def test_the_operators_reply_reopens_the_thread_and_reaches_its_agent_with_the_c
     assert read_inbox(outbox, "eve") == []
     (message,) = read_inbox(outbox, "bob")
     assert "wrote: Keep the timeout.\nbob replied: Fixed.\nThe operator now replies:\nIt is not.\n" in message.text
-    answer(reply_id, "Now it is.", None)
+    answer_note(reply_id, "Now it is.", None)
     outbox.collected(note.id)
     (thread,) = outbox.threads.threads.values()
     assert [(reply.body, reply.state) for reply in thread.replies] == [
@@ -184,7 +184,7 @@ def test_a_room_of_a_later_release_is_named_on_the_note_and_in_the_log(outbox, c
 def test_only_the_notes_that_were_written_are_read_again(outbox):
     earlier = [outbox.send() for _ in range(3)]
     revision, _ = outbox.do(outbox.note_store.changed_since(-1))
-    answer(earlier[0].id, "Done.", None)
+    answer_note(earlier[0].id, "Done.", None)
     outbox.collected(earlier[0].id)
     new = outbox.send()
     assert [note.id for note in outbox.do(outbox.note_store.changed_since(revision))[1]] == [earlier[0].id, new.id]
