@@ -178,6 +178,7 @@ class Change(NamedTuple):
     unsettled: bool = False
     coarse: bool = False  # An exact diff was too costly, so `added` and `removed` come from a coarse one.
     came_into_view: bool = False  # The content was there already, ignored or elsewhere. No undo deletes it.
+    format_only: bool = False  # It only lays the code out differently. This can become known after the row is there.
 
     @property
     def visible(self) -> bool:

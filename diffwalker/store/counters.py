@@ -12,7 +12,8 @@ _QUERIES = {
     "ignored": "SELECT count(*) || ' ' || coalesce(max(updated_at), '') FROM path_heads WHERE ignored = 1",
     "notes": "SELECT max(revision) FROM annotations",
     "drafts": "SELECT count(*) || ' ' || coalesce(max(updated_at), '') || total(length(body)) FROM drafts",
-    "marks": "SELECT max(revision) FROM reviewed_marks",
+    "marks": """SELECT coalesce((SELECT max(revision) FROM reviewed_marks), 0) || ' ' || count(*) FROM file_changes
+                WHERE attribution_kind = 'git' OR format_only""",
     "story": "SELECT max(revision) FROM story_entries",
     "names": "SELECT count(*) FROM agents",
     "totals": "SELECT json_array(baseline_files, files, skipped, changes) FROM watch_session",

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from operator import itemgetter
 from sqlite3 import Row
 from typing import Any, Self
@@ -24,6 +24,7 @@ SELECT_CHANGES = """
         after_version_id, after_mode, after_body, after_permissions,
         c.attribution_kind, c.attributed_to, tool_call_id, turn, turn_key, agent, title,
         rename_from, lines_added, lines_removed, similar_to, undoes_seq, unsettled, coarse, came_into_view, credited,
+        format_only,
         CASE WHEN possible_turns NOT NULL THEN (
             SELECT json_group_array(json_array(t.turn, t.turn_key, CAST(t.agent AS TEXT)))
             FROM json_each(possible_turns) JOIN turns t ON t.turn = value
@@ -56,6 +57,41 @@ class Journal:
 
     async def close(self) -> None:
         await self.connection.close()
+
+    async def rows(self, query: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
+        """The rows of a query, for a module that owns the reading of a table. Nothing can be written this way."""
+        return await self.connection.rows(query, parameters)
+
+    async def define(self, name: str, function: Callable[[Any], Any]) -> None:
+        """Let queries call a Python function of one argument."""
+        await self.connection.define(name, function)
+
+    async def baseline_head(self) -> str | None:
+        """The commit that the baseline stood on, if the workspace was a git checkout."""
+        ((commit,),) = await self.rows("SELECT baseline_git_head FROM watch_session")
+        return str(commit) if commit else None
+
+    async def first_of_turn(self, number: int) -> int | None:
+        """The first change that belongs to a turn, or may belong to it. Bookkeeping rows count too."""
+        ((seq,),) = await self.rows(
+            """SELECT min(change_seq) FROM (
+                   SELECT change_seq FROM file_changes WHERE turn = ?1
+                   UNION ALL SELECT change_seq FROM file_changes, json_each(possible_turns)
+                   WHERE possible_turns IS NOT NULL AND value = ?1)""",
+            (min(number, 2**63 - 1),),
+        )
+        return None if seq is None else int(seq)
+
+    async def shrunk(self, after: int) -> set[int]:
+        """The changes after a sequence number that read as added because their file had been too large to record."""
+        rows = await self.rows(
+            """SELECT change_seq FROM file_changes c WHERE change_seq > ? AND kind = 'added' AND coalesce(
+                   (SELECT NOT visible AND kind != 'deleted' FROM file_changes
+                    WHERE path = c.path AND +change_seq < c.change_seq ORDER BY +change_seq DESC LIMIT 1),
+                   (SELECT version_id IS NULL FROM baseline_files WHERE path = c.path))""",
+            (after,),
+        )
+        return {seq for (seq,) in rows}
 
     async def info(self) -> SessionInfo:
         ((session_id, workspace, started_at, *counts),) = await self.connection.rows(
@@ -178,6 +214,7 @@ class _ChangeDecoder:
             unsettled=bool(row["unsettled"]),
             coarse=bool(row["coarse"]),
             came_into_view=bool(row["came_into_view"]),
+            format_only=bool(row["format_only"]),
         )
 
     def _batch(self, row: Row) -> Batch:

@@ -29,7 +29,7 @@ _INSERT_CHANGE = """
         before_version_id, before_mode, before_body, before_permissions, before_class,
         batch_id, observed_at, measured,
         kind, class, visible, rename_from,
-        lines_added, lines_removed, coarse, similar_to, unsettled, came_into_view,
+        lines_added, lines_removed, coarse, similar_to, unsettled, came_into_view, format_only,
         attribution_kind, attributed_to, tool_call_id, turn, possible_turns,
         undoes_seq
     ) VALUES (
@@ -37,7 +37,7 @@ _INSERT_CHANGE = """
         ?, ?, ?, ?, ?,
         ?, ?, ?,
         ?, ?, ?, ?,
-        ?, ?, ?, ?, ?, ?,
+        ?, ?, ?, ?, ?, ?, ?,
         ?, ?, ?, ?, ?,
         (SELECT max(change_seq) FROM file_changes
          WHERE path = ?1 AND before_version_id = ?2 AND before_mode = ?3 AND visible AND rename_from IS NULL)
@@ -139,8 +139,11 @@ class JournalWriter:
         def statements(database: sqlite3.Connection) -> None:
             database.executemany(
                 f"""UPDATE file_changes SET lines_added = ?, lines_removed = ?, coarse = ?, similar_to = ?,
-                    measured = 1, revision = {_NEXT_REVISION} WHERE change_seq = ?""",
-                [(row.added, row.removed, row.coarse, _optional(row.similar_to), row.seq) for row in changes],
+                    format_only = ?, measured = 1, revision = {_NEXT_REVISION} WHERE change_seq = ?""",
+                [
+                    (row.added, row.removed, row.coarse, _optional(row.similar_to), row.format_only, row.seq)
+                    for row in changes
+                ],
             )
 
         await self._write(statements)
@@ -229,7 +232,7 @@ def _write_batch(database: sqlite3.Connection, new: NewBatch) -> int:
                 *(batch_id, closed_at, _is_measured(change, new)),
                 *(change.kind, change.file_class, change.visible, _optional(change.rename_from)),
                 *(change.added, change.removed, change.coarse, _optional(change.similar_to), change.unsettled),
-                change.came_into_view,
+                *(change.came_into_view, change.format_only),
                 *_attribution_columns(change.attribution, turns),
             )
             for change in new.changes

@@ -199,11 +199,13 @@ JOURNAL: tuple[str, ...] = (
     CREATE INDEX idx_file_changes_call ON file_changes(tool_call_id) WHERE tool_call_id IS NOT NULL;
     """,
     # Format 3: the turns that a change may belong to, authors that the operator gave, and what only came into view.
-    # Notes on unchanged files, unread replies, and drafts that can be recalled.
+    # Changes of formatting alone, notes on unchanged files, unread replies, and drafts that can be recalled.
     """
     ALTER TABLE file_changes ADD COLUMN possible_turns TEXT;
     ALTER TABLE file_changes ADD COLUMN credited INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE file_changes ADD COLUMN came_into_view INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE file_changes ADD COLUMN format_only INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX idx_file_changes_passing ON file_changes(path) WHERE attribution_kind = 'git' OR format_only;
     CREATE INDEX idx_file_changes_possible ON file_changes(change_seq) WHERE possible_turns IS NOT NULL;
     CREATE TABLE annotations_3 (
         annotation_id TEXT PRIMARY KEY,
