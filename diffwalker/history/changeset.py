@@ -20,7 +20,9 @@ class Delta(NamedTuple):
     first_seq: int  # The change that left `before` behind.
     former_names: tuple[tuple[str, int], ...] = ()  # Each with the change that took the file away from it.
 
-    mixed: bool = False  # It is a turn's, and also holds lines of others that could not be left out.
+    mixed: bool = False  # It is a turn's or an agent's, and also holds lines of others that could not be left out.
+    seqs: tuple[int, ...] = ()  # The changes behind it, where those may not be all of the file's from first to last.
+    guessed: tuple[int, ...] = ()  # It is a turn's or an agent's, and these of its changes are only probably theirs.
 
     @classmethod
     def of(cls, change: Change) -> Self:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 from diffwalker.base.errors import UsageError
+from diffwalker.history.changeset import Delta
 from diffwalker.history.filters import Filter
 from diffwalker.model.changes import Change
 
@@ -54,6 +55,12 @@ class Selection(NamedTuple):
             start = ranges.pop().start if ranges and ranges[-1].stop == seq else seq
             ranges.append(range(start, seq + 1))
         return cls(tuple(ranges))
+
+    @classmethod
+    def of_delta(cls, delta: Delta) -> Self:
+        """The changes behind one file of a changeset."""
+        seqs = cls.of_changes(delta.seqs).seqs or (range(delta.first_seq, delta.last.seq + 1),)
+        return cls(seqs, path=None if delta.first_seq == delta.last.seq else delta.path)
 
     @classmethod
     def from_options(cls, **options: str | int | None) -> Self:
@@ -120,7 +127,10 @@ class Selection(NamedTuple):
         return max(min((seqs.start - 1 for seqs in self.seqs), default=0), self.since or 0)
 
     def chooses(self, change: Change) -> bool:
-        """Whether this is one of the changes meant, before any narrowing. What git brought in is nobody's work."""
+        """Whether this is one of the changes meant, before any narrowing.
+
+        A guess counts, also one that may belong to several turns. What git brought in is nobody's work.
+        """
         credit = change.attribution
         if change.seq <= (self.since or 0) or (self.until is not None and change.seq > self.until):
             return False
@@ -128,7 +138,9 @@ class Selection(NamedTuple):
             return False
         if self.turn is None and self.agent is None:
             return True
-        in_turn = self.turn is None or (credit.turn is not None and credit.turn.number == self.turn)
+        in_turn = self.turn is None or any(
+            turn and turn.number == self.turn for turn in (credit.turn, *credit.possible_turns)
+        )
         return in_turn and not credit.is_git and Filter(agent=self.agent).admits_agent(credit.agent)
 
     @property
