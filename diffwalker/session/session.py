@@ -24,6 +24,7 @@ from diffwalker.history.marks import Marks
 from diffwalker.history.search import Hit, Progress, search
 from diffwalker.history.stats import FileStats
 from diffwalker.history.timeline import END, Span, Timeline
+from diffwalker.history.versions import own_changeset
 from diffwalker.model.changes import Version, comparable
 from diffwalker.model.status import SessionStatus, WriterStatus
 from diffwalker.notes.service import Notes
@@ -32,7 +33,6 @@ from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.store.journal import Journal
 from diffwalker.store.notes import NoteStore
 from diffwalker.story.service import Story
-from diffwalker.undo.turns import own_deltas
 from diffwalker.workspace.events import Event, Events
 from diffwalker.workspace.workspace import Workspace
 
@@ -81,10 +81,10 @@ class Session:
         self.settings = settings
         self.journal = journal  # For this package. Front ends use what follows.
         self.timeline = Timeline(journal)
-        self._bodies = Bodies(journal.blobs.read)  # The stored ones, and those made to show one turn's lines alone.
-        self.diffs = DiffCache(self._bodies, settings.max_render_bytes)
+        self.bodies = Bodies(journal.blobs.read)  # The stored ones, and those made to show one turn's lines alone.
+        self.diffs = DiffCache(self.bodies, settings.max_render_bytes)
         self.lines = LineHistories(journal.blobs.read)
-        self.stats = FileStats(self._bodies, handle.workspace if handle else None)
+        self.stats = FileStats(self.bodies, handle.workspace if handle else None)
         self.marks = Marks(note_store, self.timeline)
         self.story = Story(journal, settings, handle)
         self.note_store = note_store
@@ -92,14 +92,14 @@ class Session:
         self._recording = recording
         self._events = handle.events if handle else Events()
         self._monitor = Monitor(journal.store, note_store.was_reset, handle, self._events)
-        self.notes = Notes(session_id, note_store, self.timeline, self.lines, self._bodies.read, handle, self.wake)
+        self.notes = Notes(session_id, note_store, self.timeline, self.lines, self.bodies.read, handle, self.wake)
 
     @cached_property
     def flags(self) -> "SessionFlags":
         """What to look at first. The first use imports the rules, and raises `WalkError` if their settings are bad."""
         from diffwalker.flags.service import SessionFlags
 
-        return SessionFlags(self, self._bodies.read)
+        return SessionFlags(self, self.bodies.read)
 
     @property
     def is_archive(self) -> bool:
@@ -171,13 +171,9 @@ class Session:
             raise WalkError(f"This session has no turn {turn}.", "`diffwalker log` shows each change's turn.")
 
     async def changeset(self, span: Span, wanted: Filter | None = None) -> list[Delta]:
-        """The net change of a part of the session, as a delta for each file. A turn's has its lines only."""
+        """The net change of a part of the session, file by file. A turn's or an agent's has its lines only."""
         await self.check_exists(span.since, span.turn)
-        deltas = await self.timeline.net(span, wanted or Filter())
-        if span.turn is None:
-            return deltas
-        own = await own_deltas(self.timeline, deltas, span.turn, self._bodies)
-        return [delta._replace(mixed=mixed) for delta, mixed in own]
+        return await own_changeset(self.timeline, span, wanted or Filter(), self.bodies)
 
     async def line_history(self, path: str, at: int = END) -> LineHistory | None:
         """Where each line came from, for the file that had this path at a change. None if it never changed."""
@@ -188,17 +184,17 @@ class Session:
         self, pages: AsyncIterator[list[Delta]], pattern: re.Pattern[str], progress: Progress, ignore_whitespace: bool
     ) -> AsyncIterator[list[Hit]]:
         """The added and removed lines of some deltas that match, a few diffs at a time."""
-        return search(self._bodies, pages, pattern, progress, ignore_whitespace=ignore_whitespace)
+        return search(self.bodies, pages, pattern, progress, ignore_whitespace=ignore_whitespace)
 
     async def read(self, version: Version | None) -> bytes:
         """A stored version's exact bytes. A file that does not exist has none."""
-        return await asyncio.to_thread(self._bodies.read, version)
+        return await asyncio.to_thread(self.bodies.read, version)
 
     async def patches(self, deltas: Sequence[Delta], as_text: bool = False) -> AsyncIterator[bytes]:
         """A patch for each delta that has lines to compare: exact, or `as_text` decoded for a person to read."""
 
         def read(version: Version | None) -> bytes:
-            body = self._bodies.read(version)
+            body = self.bodies.read(version)
             return readable(body) if as_text else body
 
         pieces: Iterator[bytes] = patches([each for each in deltas if comparable(each.before, each.after)], read)
