@@ -247,9 +247,7 @@ def create(store: Store, workspace: Path, room: RoomState) -> Identity:
         "session_id": session_id,
         "last_reset_at": started_at,
     }
-    _write_private(store.path / _MANIFEST_DRAFT, json.dumps(manifest, indent=2) + "\n")
-    flush(store.path / _MANIFEST_DRAFT)
-    os.replace(store.path / _MANIFEST_DRAFT, store.manifest)
+    _write_manifest(store, manifest)
     _write_private(store.path / ".gitignore", "*\n")  # Hides it from git under any name, as while it is being deleted.
     store.blobs.mkdir(mode=0o700)
     with closing(connect(str(store.journal), schema.JOURNAL)) as journal:
@@ -261,6 +259,21 @@ def create(store: Store, workspace: Path, room: RoomState) -> Identity:
     flush(store.path)
     flush(store.path.parent)
     return Identity(session_id, started_at)
+
+
+def rename_workspace(store: Store, workspace: Path) -> None:
+    """Make a store that nobody records into the session of another path."""
+    if check_journal(store):
+        with closing(open_existing(str(store.journal), "rw")) as journal:
+            journal.execute("UPDATE watch_session SET canonical_path = ?", (storable(str(workspace)),))
+    names = {"canonical_path": str(workspace), "workspace_key": workspace_key(workspace)}
+    _write_manifest(store, (read_manifest(store) or {}) | names)
+
+
+def _write_manifest(store: Store, manifest: dict[str, Any]) -> None:
+    _write_private(store.path / _MANIFEST_DRAFT, json.dumps(manifest, indent=2) + "\n")
+    flush(store.path / _MANIFEST_DRAFT)
+    os.replace(store.path / _MANIFEST_DRAFT, store.manifest)
 
 
 def _write_private(path: Path, text: str) -> None:
