@@ -1,11 +1,12 @@
 """`python -m tools.key_tables` prints the table of keys as docs/keys.md must have it."""
 
-from diffwalker.review.keys import SECTIONS
+from diffwalker.review.keys import Keymap
 
 
 def key_tables():
-    lines = []
-    for section in SECTIONS:
+    keymap, lines = Keymap({}), []
+    keymap.add_operations()
+    for section in keymap.sections:
         lines += [f"## {section.title}", "", "| Keys | Command | What it does |", "|---|---|---|"]
         lines += [
             f"| {' '.join(f'`{key}`' for key in each.keys)} | `{each.name}` | {each.help} |" for each in section.actions

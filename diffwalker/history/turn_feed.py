@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from diffwalker.base.text import count
 from diffwalker.history.feed import Group
 from diffwalker.model.changes import Attribution, Change
 from diffwalker.model.story import StoryEntry
@@ -20,6 +21,20 @@ class TurnHeading(NamedTuple):
     files: int
     counts: tuple[int, int]
     is_open: bool = True
+    guessed_files: int = 0  # Of `files`, those with a change that is only probably this turn's.
+    possible_files: int = 0  # Others, changed while nothing recorded, that this turn or another may have changed.
+
+    @property
+    def extent(self) -> str:
+        """How many files it changed, in words that claim no more than is known."""
+        words = [count(self.files, "file")] if self.files else []
+        if self.guessed_files and self.guessed_files == self.files:
+            words = [f"probably {words[0]}"]
+        elif self.guessed_files:
+            words.append(f"{self.guessed_files} guessed")
+        if maybe := self.possible_files:
+            words.append(f"maybe {maybe} more" if words else f"maybe {count(maybe, 'file')}")
+        return ", ".join(words) or "no files"
 
 
 class PageStory(NamedTuple):

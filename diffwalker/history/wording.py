@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from diffwalker.base.settings import MIB
 from diffwalker.base.text import byte_size
 from diffwalker.history.changeset import Delta
-from diffwalker.model.changes import EXECUTABLE, SYMLINK, Change, Version, comparable
+from diffwalker.model.changes import EXECUTABLE, SYMLINK, Attribution, Change, Version, comparable
 
 
 def titled(path: str, rename_from: str | None) -> str:
@@ -26,6 +26,11 @@ def titled(path: str, rename_from: str | None) -> str:
     return "/".join([*start, "{" + changed + "}", *end]) if start or end else changed
 
 
+def author_words(attribution: Attribution) -> str:
+    """Such as `by claude` or `probably codex`. Of an unknown author there is nothing to say."""
+    return "" if attribution.kind == "none" else attribution.label
+
+
 def size_of_change(change: Change) -> str:
     if change.added is not None:
         return f"+{change.added} −{change.removed}"
@@ -43,8 +48,10 @@ def bodiless_summary(delta: Delta) -> str:
 def remarks_on(change: Change) -> list[str]:
     """What is unusual about a change, in a few words each."""
     found = [
-        change.batch.source == "reconcile" and "recovered",
-        change.unsettled and "unsettled",
+        change.batch.source == "reconcile" and "found late",
+        change.batch.after_gap and "made while not recording",
+        change.came_into_view and "was there already, and only came into view",
+        change.unsettled and "still being written",
         change.undoes and f"back to before #{change.undoes}",
         change.similar_to and f"possibly renamed from {change.similar_to}",
         mode_change(change.before, change.after),
@@ -61,6 +68,15 @@ def mode_change(before: Version | None, after: Version | None) -> str | None:
     if SYMLINK in modes:
         return "file → symlink" if after.mode == SYMLINK else "symlink → file"
     return "made executable" if after.mode == EXECUTABLE else "no longer executable"
+
+
+def why_no_rows(delta: Delta) -> str:
+    """What happened to a file in which no line changed."""
+    if delta.rename_from:
+        return "Only renamed."
+    if mode := mode_change(delta.before, delta.after):
+        return f"{mode.capitalize()}."
+    return "No line changed." if any(side and side.size for side in (delta.before, delta.after)) else "An empty file."
 
 
 def why_no_body(delta: Delta) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 from diffwalker.base.explain_errors import EXPECTED
 from diffwalker.base.tasks import CoalescingTask
 from diffwalker.model.notes import Draft
+from diffwalker.operations import notes
 from diffwalker.review.state import Bookmark, NoteEditor, ReviewState
 from diffwalker.session.session import Session
 
@@ -24,6 +25,7 @@ class Autosave:
         self._saved_position: dict[str, Any] = {}
         self._lock = asyncio.Lock()  # So that a draft is never saved again after it became a note.
         self.unsaved: dict[str, Draft] = {}  # Drafts not yet saved, by id.
+        self._stored: dict[str, tuple[str, str]] = {}  # For each draft, the id and the text of its last save.
         self.saving_drafts = CoalescingTask(self.save_now)
         self.saving_position = CoalescingTask(self._save_position_soon)
 
@@ -31,21 +33,44 @@ class Autosave:
         self.unsaved[draft.id] = draft
         self.saving_drafts.request()
 
-    async def add_note(self, draft: Draft) -> None:
-        """Make a draft a note. Until that is done it counts as unsaved, so that it is rescued if we quit first."""
+    def is_kept(self, draft: Draft) -> bool:
+        return bool(draft.body) and draft.id in (*self.unsaved, *(each.id for each in self._state.drafts))
+
+    def opened(self, opened: notes.Opened) -> None:
+        """Call when a draft goes into the editor, so that a save can tell if it was changed elsewhere since."""
+        if opened.draft.id not in self.unsaved:
+            self._stored[opened.draft.id] = opened.draft.id, opened.seen
+
+    async def send(self, draft: Draft) -> str:
+        """Make a draft a note, and say how that went. Until then it is unsaved, and so rescued if we quit first."""
         self.unsaved[draft.id] = draft
         async with self._lock:
-            await self._session.notes.add(draft)
-            self.unsaved.pop(draft.id, None)
+            sent = await notes.send_note(self._session, *self._as_stored(draft))
+            self._forget(draft)
+        return sent.message
+
+    async def discard(self, draft: Draft) -> str:
+        async with self._lock:
+            done = await notes.discard_draft(self._session, *self._as_stored(draft))
+            self._forget(draft)
+        return done.message
 
     async def save_now(self) -> None:
         async with self._lock:
             for draft in list(self.unsaved.values()):
-                await self._session.notes.save_draft(draft)
+                saved = await notes.save_draft(self._session, *self._as_stored(draft))
+                self._stored[draft.id] = saved.draft.id, saved.seen
                 if self.unsaved.get(draft.id) is draft:
                     del self.unsaved[draft.id]
-        self._session.wake()
         await self._save_position()
+
+    def _as_stored(self, draft: Draft) -> tuple[Draft, str]:
+        stored_id, seen = self._stored.get(draft.id, (draft.id, ""))
+        return draft._replace(id=stored_id), seen
+
+    def _forget(self, draft: Draft) -> None:
+        self.unsaved.pop(draft.id, None)
+        self._stored.pop(draft.id, None)
 
     async def recall(self) -> tuple[Bookmark | None, Draft | None]:
         """Where the operator was, unless following, and the note that they were writing."""

@@ -5,9 +5,8 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Coroutine
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
 
-from diffwalker.base.errors import CorruptStoreError
+from diffwalker.base.errors import CorruptStoreError, WalkError
 from diffwalker.base.explain_errors import explained
 from diffwalker.base.tasks import CoalescingTask, wait_event
 from diffwalker.base.text import count
@@ -16,21 +15,18 @@ from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
 from diffwalker.history.turn_feed import TurnHeading
 from diffwalker.model.changes import Change
-from diffwalker.model.notes import Draft, Mark, Note
-from diffwalker.review.alerts import Alerts
+from diffwalker.model.notes import Mark, Note, NoteId
+from diffwalker.operations import notes
+from diffwalker.review.action import Keys, Palette
 from diffwalker.review.autosave import Autosave
 from diffwalker.review.diff_cursor import DiffRequest, LinePosition
 from diffwalker.review.feed_list import Baseline
 from diffwalker.review.flag_loader import FlagLoader
-from diffwalker.review.frontend import Frontend, Viewport
+from diffwalker.review.frontend import Alerts, Frontend, Viewport
 from diffwalker.review.loaders import DiffLoader, FeedLoader, TreeLoader
-from diffwalker.review.palette import Palette
-from diffwalker.review.state import Bookmark, NoteEditor, Overlay, Prompt, ReviewState, Scope
+from diffwalker.review.state import Bookmark, NoteEditor, NoteList, Overlay, Preview, Prompt, ReviewState, Scope
 from diffwalker.session.session import Session
 from diffwalker.workspace import events
-
-if TYPE_CHECKING:
-    from diffwalker.review.keys import Keymap
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +41,7 @@ _REPLY_PREVIEW = 60
 class ReviewController:
     """The reviewing of one session. A front end calls `run` for each action, and draws `state` when told to."""
 
-    def __init__(self, session: Session, keymap: "Keymap", frontend: Frontend) -> None:
+    def __init__(self, session: Session, keymap: Keys, frontend: Frontend) -> None:
         self.session = session
         self.keymap = keymap
         self.frontend = frontend
@@ -64,6 +60,7 @@ class ReviewController:
         self._reading_room = CoalescingTask(self._read_wait_reasons)
         self._reading_positions = CoalescingTask(self._read_positions)
         self._reading_agents = CoalescingTask(self._read_agents)
+        self._seeing_replies = CoalescingTask(self._see_replies)
         self._alerts = Alerts(frontend)
         self._reading_status = CoalescingTask(self._read_status)
         self._group = asyncio.TaskGroup()
@@ -86,6 +83,7 @@ class ReviewController:
                     *others,
                     self._reading_summary,
                     self._reading_room,
+                    self._seeing_replies,
                     self._reading_agents,
                     self._reading_positions,
                     self.tree.reading_ahead,
@@ -100,6 +98,8 @@ class ReviewController:
                     reader.request()
                 for reader in readers:
                     await reader.finished()
+                if not self.state.feed.changes and self.session.is_writer:
+                    self.start(self.guard(self._find_agents()))
                 yield
                 for running in list(self._tasks):
                     running.cancel()
@@ -108,25 +108,33 @@ class ReviewController:
         """Go on where the session's last pane left off."""
         bookmark, draft = await self.autosave.recall()
         if bookmark:
-            self.state.modes.take_control(time.monotonic())
             await self.return_to(bookmark)
         if draft:
-            self.edit_note(draft)
+            self.edit_note(notes.Opened(draft, draft.body))
         elif self.state.drafts:
             self.say(f"{count(len(self.state.drafts), 'draft')} kept; {self.keymap.label('notes')} lists them.")
         self.changed()
 
     async def run(self, name: str) -> None:
         """Carry out an action. One that fails costs only itself, and says why."""
-        action = self.keymap.actions[name]
+        action, state = self.keymap.actions[name], self.state
 
         async def work() -> None:
-            if not action.passive:
-                self.state.modes.take_control(time.monotonic())
-            is_about_diff = not action.of_the_list or self.state.in_diff
-            if is_about_diff and not action.passive and self.state.overlay is None:
+            offers = state.overlay.offers if isinstance(state.overlay, Preview) else ()
+            if offer := next((each for each in offers if each.action == name), None):
+                self.set_overlay(None)
+                await offer.take()
+                return
+            if action.passive or state.overlay:
+                await action.run(self)
+                return
+            was_following = state.modes.is_following
+            self.take_control()
+            if not action.of_the_list or state.in_diff:
                 await self.wait_for_diff()
             await action.run(self)
+            if was_following and state.overlay:
+                state.modes.keep_following()
 
         self.say("")
         await self.perform(work())
@@ -135,6 +143,8 @@ class ReviewController:
         """Carry out something that the operator did, such as an action or a click."""
         await self.guard(work)
         self._follow_cursor()
+        if not self.session.is_archive:
+            self._seeing_replies.request()
         self.state.modes.touch(time.monotonic())
         self.autosave.saving_position.request()
         self.changed()
@@ -166,6 +176,10 @@ class ReviewController:
         """Run work behind the keys, but let quick work finish before the next. Returns whether it has."""
         done, _ = await asyncio.wait([self.start(self.guard(work))], timeout=_PATIENCE_SECONDS)
         return bool(done)
+
+    def take_control(self) -> None:
+        """Stop following, because the operator is about to move the selection."""
+        self.state.modes.take_control(time.monotonic())
 
     def say(self, text: str) -> None:
         self.frontend.notify(text)
@@ -227,14 +241,28 @@ class ReviewController:
 
     async def go_to_change(self, seq: int, line: LinePosition | None = None, whole_file: bool = False) -> None:
         """Select a change in the feed, giving up a filter that hides it."""
+        self.take_control()
         await self.set_scope(Scope(whole_workspace=self.state.scope.whole_workspace))
         if not await self.feed.select(seq):
             await self.set_filter(Filter())
             await self.feed.select(seq)
         self.state.show_selection(line, whole_file, exactly=True)
 
+    async def go_to_file(self, path: str, line: LinePosition | None) -> None:
+        """Show a line of any file as it is now, changed or not."""
+        self.take_control()
+        state = self.state
+        if state.in_feed or state.scope.until is not None or not state.tree.select(path):
+            state.filter = Filter()
+            await self.feed.refilter()
+            await self.set_scope(Scope("session", whole_workspace=True))
+            if not state.tree.select(path):
+                raise WalkError(f"{path} is not among the recorded files.")
+        state.show_selection(line, exactly=True)
+
     async def return_to(self, bookmark: Bookmark) -> None:
         state = self.state
+        self.take_control()
         await self.set_scope(bookmark.scope)
         if state.in_feed and bookmark.seq:
             await self.feed.select(bookmark.seq, opening=not bookmark.on_group)
@@ -258,12 +286,13 @@ class ReviewController:
     def set_overlay(self, overlay: Overlay | None) -> None:
         self.state.set_overlay(overlay, time.monotonic())
 
-    def edit_note(self, draft: Draft) -> None:
-        editor = NoteEditor(draft)
+    def edit_note(self, opened: notes.Opened) -> None:
+        self.autosave.opened(opened)
+        editor = NoteEditor(opened.draft)
         self.set_overlay(editor)
 
         async def ask_the_room() -> None:
-            editor.recipients = await self.session.notes.recipients(draft.target, draft.reply_to)
+            editor.recipients = (await notes.audience(self.session, opened.draft)).recipients
             self.changed()
 
         self.start(self.guard(ask_the_room()))
@@ -328,6 +357,13 @@ class ReviewController:
             file.version_number = await self.session.timeline.version_number(file.delta.last)
             self.frontend.invalidate()
 
+    async def _find_agents(self) -> None:
+        await asyncio.sleep(_PATIENCE_SECONDS)  # The first frames come before its imports.
+        from diffwalker.operations.connect import unconnected_agents
+
+        self.state.unconnected = await asyncio.to_thread(unconnected_agents, self.session.handle.workspace)
+        self.frontend.invalidate()
+
     async def _read_summary(self) -> None:
         await self.feed.load_summary()
         self.frontend.invalidate()
@@ -345,13 +381,25 @@ class ReviewController:
                 return
 
     async def _read_notes(self) -> None:
-        notes = await self.session.notes.all()
-        self.state.set_notes(notes, await self.session.notes.drafts())
-        self._announce_replies(notes)
+        threads = await self.session.notes.all()
+        self.state.set_notes(threads, await self.session.notes.drafts())
+        self._announce_replies(threads)
         self._reading_room.request()
         self._reading_positions.request()
         self.diffs.annotating.request()
         self.frontend.invalidate()
+
+    async def _see_replies(self) -> None:
+        """A reply counts as read once the operator has done something with its thread in front of them."""
+        await self.diffs.loading.finished()
+        state, overlay = self.state, self.state.overlay
+        if isinstance(overlay, NoteList):
+            shown = state.notes[overlay.selected : overlay.selected + 1]
+        else:
+            shown = state.diff.notes_in_view() if state.diff and state.file and overlay is None else []
+        for note in shown:
+            if isinstance(note, Note) and note.unread_replies:
+                await notes.see_replies(self.session, NoteId(note.id))
 
     async def _read_positions(self) -> None:
         positions = await self.session.notes.positions(self.state.sent_notes)
@@ -391,11 +439,11 @@ class ReviewController:
         self.diffs.unfold_flagged()
         self.changed()
 
-    def _announce_replies(self, notes: list[Note]) -> None:
-        known, self._known_replies = self._known_replies, {reply.id for note in notes for reply in note.replies}
+    def _announce_replies(self, threads: list[Note]) -> None:
+        known, self._known_replies = self._known_replies, {reply.id for note in threads for reply in note.replies}
         if known is None or known == self._known_replies:
             return
-        for note in notes:
+        for note in threads:
             for reply in note.replies:
                 if reply.id not in known and not reply.from_operator:
                     opening = shortened(" ".join(reply.body[: 4 * _REPLY_PREVIEW].split()), _REPLY_PREVIEW)
@@ -439,7 +487,10 @@ class ReviewController:
             state.modes.touch(time.monotonic())
         match state.modes.tick(time.monotonic()):
             case "go live" if not stays:
+                was_at = state.item
                 await self.go_live()
+                if state.item != was_at:
+                    self.say(f"Following again. {self.keymap.label('back')} returns to where you were.")
             case "advance" if not stays:
                 await self._advance()
 

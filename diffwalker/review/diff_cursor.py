@@ -224,6 +224,15 @@ class DiffCursor:
             if start <= last and first < start + len(file.rows):
                 yield file, file.rows[max(first - start, 0) : last + 1 - start]
 
+    def notes_in_view(self) -> list[Note | Draft]:
+        """One that has no line of its own stands at the top of its file."""
+        found = []
+        for file, start in zip(self.files, self._starts, strict=False):
+            for note, line in file.notes:
+                if self.top <= start + ((line and file.row_of(line.side, line.line)) or 0) <= self.bottom:
+                    found.append(note)
+        return found
+
     def set_files(self, files: list[DiffRows]) -> None:
         """Add files at the ends, or drop some there. Nothing moves on screen."""
         file = self.file

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from diffwalker.flags.triage import Triage
 
 
+ListedFlag = tuple[Delta | None, RecordedFlag]
+
+
 class Moved(NamedTuple):
     """Lines of one side of a diff that moved, and the other end of that move."""
 
@@ -101,6 +104,22 @@ class FlagIndex:
                 is_this_diff = delta.first_seq == delta.last.seq
                 flags.append(each if is_this_diff else each._replace(flag=each.flag._replace(line=None)))
         return flags
+
+    def listed(self, deltas: Iterable[Delta] | None) -> list[ListedFlag]:
+        """The flags of some files, in their order. With None, those of the session, by urgency."""
+        if deltas is None:
+            return [(None, each) for each in self.recorded]
+        return [(delta, each) for delta in deltas for each in self.of_net(delta)]
+
+    def next_open(self, listed: list[ListedFlag], current: RecordedFlag | None) -> tuple[ListedFlag, int, int] | None:
+        """The open flag after `current`, going round the end; its place among the open ones; and their number."""
+        passed = next((n for n, (_, each) in enumerate(listed) if current and each.is_same(current)), -1)
+        # Dismissed flags keep their places in the order, so that we go on from one that was just dismissed.
+        places = [n for n, (_, each) in enumerate(listed) if self.is_open(each)]
+        if not places:
+            return None
+        place = next((n for n in places if n > passed), places[0])
+        return listed[place], places.index(place) + 1, len(places)
 
     def flagged_among(self, deltas: Iterable[Delta]) -> list[Delta]:
         paths = self._by_path.keys() | {path for (path, _, _), found in self._files.items() if found.flags}

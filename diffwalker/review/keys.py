@@ -6,7 +6,18 @@ from collections.abc import Iterable, Mapping
 from diffwalker.base.errors import WalkError
 from diffwalker.base.settings import suggestion
 from diffwalker.review.action import Action, Context
-from diffwalker.review.actions import board, flagging, marking, moving, noting, outside, threads, undoing, viewing
+from diffwalker.review.actions import (
+    board,
+    flagging,
+    marking,
+    moving,
+    noting,
+    operating,
+    outside,
+    threads,
+    undoing,
+    viewing,
+)
 
 SECTIONS = (
     moving.MOVE,
@@ -43,7 +54,25 @@ class Keymap:
     """Which key runs which action."""
 
     def __init__(self, remapped: Mapping[str, Iterable[str]]) -> None:
-        defaults = self.actions = {action.name: action for section in SECTIONS for action in section.actions}
+        self._remapped = remapped
+        self._has_operations = False
+        self.sections = list(SECTIONS)
+        if remapped.keys() - {action.name for section in SECTIONS for action in section.actions}:
+            self.add_operations()
+        else:
+            self._bind()
+
+    def add_operations(self) -> None:
+        """Take in the operations that have no action of their own. It is put off, since it imports them all."""
+        if not self._has_operations:
+            section, own = operating.operation_section(), {each.name for part in SECTIONS for each in part.actions}
+            section.actions = [action for action in section.actions if action.name not in own]
+            self.sections, self._has_operations = [*SECTIONS, section], True
+            self._bind()
+
+    def _bind(self) -> None:
+        remapped = self._remapped
+        defaults = self.actions = {action.name: action for section in self.sections for action in section.actions}
         for command in remapped.keys() - defaults.keys():
             remedy = suggestion(command, defaults) or "docs/keys.md lists the commands."
             raise WalkError(f"[keys] in watch.toml: there is no command `{command}`.", remedy)
@@ -68,7 +97,10 @@ class Keymap:
     def action_for(self, context: Context, key: str) -> Action | None:
         if context == "editor" and len(key) == 1:
             return None  # Whatever is remapped, a character is text there.
-        return self.actions.get(self._commands.get((context, "space" if key == " " else key), ""))
+        place = context, "space" if key == " " else key
+        if context == "panes" and place not in self._commands:
+            self.add_operations()
+        return self.actions.get(self._commands.get(place, ""))
 
     def labels(self, command: str) -> list[str]:
         return [_SHORT.get(key, key.replace("ctrl ", "^").replace("meta ", "alt-")) for key in self._keys[command]]

@@ -32,8 +32,9 @@ class Modes(Generic[Bookmark]):
         return "compose" if self._composing else self._base
 
     @property
-    def has_anchor(self) -> bool:
-        return self._anchor is not None
+    def is_following(self) -> bool:
+        """Whether the selection follows the agents, or will again once a dialog is closed."""
+        return self._base == "follow"
 
     def saw_changes(self, number: int, now: float, pane_is_empty: bool) -> None:
         self.unseen += number
@@ -59,8 +60,15 @@ class Modes(Generic[Bookmark]):
         self._base = "hold" if repeating or self._base != "hold" else "review"
 
     def set_composing(self, composing: bool, now: float) -> None:
-        self.take_control(now)
+        """A dialog holds the selection still. Closing it returns to the mode that it was opened in."""
+        self.touch(now)
         self._composing = composing
+        if not composing and self.is_following and self.unseen:
+            self._advance_at = now if self._eager else now + self._settle
+
+    def keep_following(self) -> None:
+        """Give back the control that a key took, because all that it did was to open a dialog."""
+        self._base = "follow"
 
     def go_live(self, now: float, leaving: Bookmark) -> None:
         if self.mode != "follow":

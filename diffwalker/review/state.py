@@ -1,7 +1,7 @@
 """`ReviewState`: all that the operator is looking at in one session. Actions change it; drawing only reads it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 
@@ -18,15 +18,15 @@ from diffwalker.model.changes import Batch, Change, Turn, Version
 from diffwalker.model.notes import Draft, Mark, Note, Position, Recipients
 from diffwalker.model.status import Health, SessionStatus
 from diffwalker.model.story import AgentNames, AgentStatus, LastTest, TurnStory
+from diffwalker.review.action import Palette
 from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, DiffRows, Layout, LinePosition
 from diffwalker.review.feed_list import BaselineFile, FeedList, Item
 from diffwalker.review.file_tree import FileTree, Node
 from diffwalker.review.flag_index import FlagIndex
 from diffwalker.review.modes import Modes
-from diffwalker.review.palette import Palette
 
 if TYPE_CHECKING:
-    from diffwalker.undo.plan import Plan
+    from diffwalker.operations.connect import Unconnected
 
 View = Literal["changes", "turn", "session", "unreviewed"]
 VIEWS: tuple[View, ...] = get_args(View)
@@ -95,11 +95,11 @@ class NoteEditor:
 
 @dataclass
 class Prompt:
-    """A query, a filter or a review's summary being typed."""
+    """One line being typed after a caption, and what takes it on Enter."""
 
-    purpose: Literal["search", "filter", "summary"]
+    caption: str
+    take: Callable[[str], Awaitable[None]]
     text: str = ""
-    about: str = ""  # For a summary: what is to be sent.
 
 
 @dataclass
@@ -114,9 +114,17 @@ class NoteList:
     selected: int = 0
 
 
+class Offer(NamedTuple):
+    """What an action's key does while a preview is open, and the footer's words for that."""
+
+    action: str
+    words: str
+    take: Callable[[], Awaitable[None]]
+
+
 @dataclass
 class Preview:
-    """Diffs that are no part of the list. With a `plan` they are what an undo would do, and a key confirms it.
+    """Words and diffs that are no part of the list, such as what an undo would do. Its `offers` act on it.
 
     `rest` has a line for each file past those that are shown.
     """
@@ -126,7 +134,7 @@ class Preview:
     warnings: list[str]
     files: list[DiffRows]
     rest: Sequence[str] = ()
-    plan: "Plan | None" = None
+    offers: Sequence[Offer] = ()
 
 
 # What can lie over the list and the diff, and take the keys.
@@ -142,7 +150,9 @@ class ReviewState:
         )
         self.status: SessionStatus | None = None
         self.polls_by_choice = settings.poll
+        self.max_store_bytes = settings.max_store_bytes
         self.is_from_board = False
+        self.unconnected: list[Unconnected] = []  # Looked for only while the session has no change.
         self.scope = Scope()
         self.filter = Filter()
         self.turn: Turn | None = None  # The scope's.
@@ -170,7 +180,6 @@ class ReviewState:
         self.sent_notes: list[Note] = []
         self.drafts: list[Draft] = []
         self.notes: list[Note | Draft] = []  # Both of those, newest first.
-        self.being_sent: list[Draft] = []  # Sent by the operator, and not yet among `sent_notes`.
         self.notes_by_path: dict[str, list[Note | Draft]] = {}
         self.notes_by_seq: dict[int, list[Note | Draft]] = {}
         self.positions: dict[str, Position] = {}  # Where each note's code is now, by its id.

@@ -1,15 +1,18 @@
-"""What an action applies to: the files behind the selected row, or the lines that a note would be about."""
+"""Turning the cursor into an operation's arguments: a selection, a note's anchor, a note, or some files."""
 
 from diffwalker.base.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.quoting import target_for, wide_target
+from diffwalker.history.selection import Selection
 from diffwalker.history.turn_feed import TurnHeading, turn_of
-from diffwalker.model.notes import NoteAnchor
+from diffwalker.model.changes import Side
+from diffwalker.model.notes import Draft, Note, NoteAnchor
 from diffwalker.model.story import StoryEntry
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import DiffRows, SelectedLines
 from diffwalker.review.file_tree import Node
+from diffwalker.review.state import NoteList
 
 
 def selected_file(review: ReviewController) -> DiffRows:
@@ -60,7 +63,15 @@ async def files_of_batch(review: ReviewController) -> list[Delta]:
     return list(map(Delta.of, await review.session.timeline.batch_of(state.change))) if state.change else []
 
 
-async def note_target(review: ReviewController, whole_batch: bool = False) -> NoteAnchor:
+async def selection_at_cursor(review: ReviewController) -> Selection:
+    """The selected lines; else the hunk under the cursor, if the diff has the focus; else the selected row."""
+    item = review.state.item
+    if isinstance(item, TurnHeading) and not review.state.filter:
+        return Selection(turn=item.number)
+    return _lines_selection(review) or await selection_of(review, await files_of_row(review))
+
+
+async def note_anchor(review: ReviewController, whole_batch: bool = False) -> NoteAnchor:
     """The selected lines, or else all that the selected row stands for."""
     state, file = review.state, review.state.file
     if whole_batch or file is None:
@@ -77,3 +88,66 @@ async def note_target(review: ReviewController, whole_batch: bool = False) -> No
 
 async def _changes(review: ReviewController, first: int, last: int) -> list[Delta]:
     return list(map(Delta.of, await review.session.timeline.changes(first - 1, last, review.state.filter)))
+
+
+def selected_note(review: ReviewController) -> Note | Draft:
+    """The note that is selected in the list of notes; else the one at the cursor; else the only one on the diff."""
+    state, file = review.state, review.state.file
+    if isinstance(state.overlay, NoteList) and state.notes:
+        return state.notes[state.overlay.selected]
+    if state.overlay or state.diff is None:
+        candidates = [note for note in state.notes if note.id == state.thread_id]
+    elif file:
+        row = state.diff.locate(state.diff.cursor)[1]
+        at_cursor = [note for note, line in file.notes if line and file.row_of(line.side, line.line) == row]
+        visited = [note for note, line in file.notes if line is None and note.id == state.thread_id]
+        candidates = (at_cursor if state.in_diff else []) or visited or [note for note, _ in file.notes]
+        if at_cursor and candidates is at_cursor:
+            candidates = [note for note in at_cursor if note.id == state.thread_id] or at_cursor[:1]
+    else:
+        candidates = []
+    if len(candidates) != 1:
+        keys = review.keymap.label("next_thread"), review.keymap.label("notes")
+        raise WalkError(
+            "No note is under the cursor.", f"{keys[0]} goes to the next open one, and {keys[1]} lists all."
+        )
+    state.thread_id = candidates[0].id
+    return candidates[0]
+
+
+def _lines_selection(review: ReviewController) -> Selection | None:
+    """The selected lines, or else the hunk under the cursor if the diff has the focus."""
+    state, file, diff = review.state, review.state.file, review.state.diff
+    document = file.loaded.document if file else None
+    if file is None or diff is None or document is None or not file.edits or not (diff.marked or state.in_diff):
+        return None
+    if diff.marked and (selection := diff.selection()):
+        changed = [line for row in selection.rows for line in row.changed_lines()]
+    else:
+        changed = [line for edit in diff.hunk() for line in file.lines_of(edit)]
+    if not changed:
+        raise WalkError("No changed line is under the cursor.", "Select some, or take the whole file from the list.")
+
+    def span(side: Side) -> range | None:
+        lines = [document.file_line(side, line) for each, line in changed if each == side]
+        return range(min(lines), max(lines) + 1) if lines else None
+
+    return _file_selection(review, file.delta)._replace(lines=span("after"), old_lines=span("before"))
+
+
+def _file_selection(review: ReviewController, delta: Delta) -> Selection:
+    if review.state.scope.turn is not None and review.state.scope.until is None:
+        return Selection(turn=review.state.scope.turn, path=delta.path)
+    seqs = (range(delta.first_seq, delta.last.seq + 1),)
+    return Selection(seqs) if len(seqs[0]) == 1 else Selection(seqs, path=delta.path)
+
+
+async def selection_of(review: ReviewController, deltas: list[Delta]) -> Selection:
+    """All the changes behind some deltas."""
+    deltas = [delta for delta in deltas if delta.last.seq]
+    if not deltas:
+        raise WalkError("No change is selected.")
+    if len(deltas) == 1 and review.state.file:
+        return _file_selection(review, deltas[0])
+    behind = await review.session.timeline.changes_behind(deltas, review.state.scope.turn)
+    return Selection.of_changes(seq for seqs in behind.values() for seq, is_behind in seqs.items() if is_behind)

@@ -1,6 +1,5 @@
 """Going from the board into a workspace's review, and keeping the place there for the next time."""
 
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,13 +41,11 @@ async def return_to_place(review: ReviewController, place: Place) -> None:
         await review.set_scope(place.bookmark.scope)
         await review.go_live()
     else:
-        state.modes.take_control(time.monotonic())
         await review.return_to(place.bookmark)
 
 
 async def arrive(review: ReviewController, visit: Visit) -> None:
     if visit.seq:
-        review.state.modes.take_control(time.monotonic())
         await review.go_to_change(visit.seq)
     if visit.then:
         await review.run(visit.then)

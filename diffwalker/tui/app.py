@@ -20,7 +20,8 @@ from diffwalker.review.keys import Keymap
 from diffwalker.review.state import NoteEditor, ReviewState
 from diffwalker.review.visit import Visit
 from diffwalker.session.session import Session
-from diffwalker.tui.frame import Frame, plain_frame
+from diffwalker.tui.cells import plain_frame
+from diffwalker.tui.frame import Frame
 from diffwalker.tui.input import Input
 from diffwalker.tui.navigation import Navigator
 from diffwalker.tui.review_screen import ReviewScreen
@@ -31,7 +32,7 @@ from diffwalker.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from diffwalker.board.live import LiveBoard
-    from diffwalker.review.board import BoardController
+    from diffwalker.review.board import BoardController, BoardFrontend
     from diffwalker.tui.board_screen import BoardScreen
 
 log = logging.getLogger(__name__)
@@ -92,6 +93,10 @@ class App:
         return self._quitting.is_set()
 
     @property
+    def board_frontend(self) -> "BoardFrontend":
+        return self
+
+    @property
     def _message(self) -> str:
         return self._status.text or self._standing
 
@@ -110,6 +115,11 @@ class App:
     def live_board(self) -> "LiveBoard | None":
         """The board, once it has been started."""
         return self._navigator.live_board if self._navigator else None
+
+    def start_board(self) -> "LiveBoard":
+        """This process's one board, started if it was not. The screen stays as it is."""
+        assert self._navigator is not None
+        return self._navigator.started_board().board
 
     async def run_archive(self, session: Session) -> None:
         done = asyncio.Event()
@@ -215,7 +225,7 @@ class App:
         self._session, review = session, ReviewController(session, self.keymap, self)
         try:
             async with review.started():
-                screen = self._screen = ReviewScreen(review, self._terminal.painter)
+                screen = self._screen = ReviewScreen(review, self.keymap, self._terminal.painter)
                 self._board_screen = None
                 if begin:
                     await review.guard(begin(review))

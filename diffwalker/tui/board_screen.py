@@ -4,14 +4,14 @@ import time
 
 import urwid
 
+from diffwalker.review.action import Palette
 from diffwalker.review.actions.board import run_on_board, show_list
 from diffwalker.review.board import BoardController
 from diffwalker.review.keys import Keymap
-from diffwalker.review.palette import Palette
 from diffwalker.tui.canvas import Painted, Painter
 from diffwalker.tui.input import Input, Key, Mouse, Paste
+from diffwalker.tui.overlays import EDITING_META_KEYS, PALETTE_STEPS, PaletteView
 from diffwalker.tui.views.board import BoardFrame
-from diffwalker.tui.views.overlays import EDITING_META_KEYS, PALETTE_STEPS, PaletteView
 
 _WHEEL = {4: -1, 5: 1}
 _WHEEL_ROWS = 3

@@ -11,21 +11,19 @@ from diffwalker.base.text import visible
 Piece = tuple[str, str]
 Line = list[Piece]
 
-_EMOJI_PARTS = "\u200d\ufe0f\U0001f3fb\U0001f3fc\U0001f3fd\U0001f3fe\U0001f3ff"  # Joiner, selector, skin tones.
+_SKIN_TONES = "\U0001f3fb\U0001f3fc\U0001f3fd\U0001f3fe\U0001f3ff"
+_EMOJI_PARTS = "\u200d\ufe0f" + _SKIN_TONES  # With the joiner and the selector.
 
 
 def width(text: str) -> int:
-    """The cells that text takes. Where terminals disagree, as on the vowel signs of Hindi, it is the most of them."""
+    """The cells that text takes. Where terminals disagree, as on Hindi or on emoji, it is the most of them."""
     if text.isascii():
         return len(text)
-    if not any(map(_is_spacing_mark, text)):
+    if not has_disputed_width(text):
         return wcwidth.width(text, control_codes="ignore")
     # Some terminals give each cluster of characters a width, and others, such as tmux, each character.
     return sum(
-        max(
-            wcwidth.width(cluster, control_codes="ignore"),
-            sum(1 if _is_spacing_mark(character) else max(wcwidth.wcwidth(character), 0) for character in cluster),
-        )
+        max(wcwidth.width(cluster, control_codes="ignore"), sum(map(_width_alone, cluster)))
         for cluster in wcwidth.iter_graphemes(text)
     )
 
@@ -33,6 +31,10 @@ def width(text: str) -> int:
 def has_disputed_width(text: str) -> bool:
     """Whether a terminal may give text another width than `width` does."""
     return not text.isascii() and any(_is_spacing_mark(character) or character in _EMOJI_PARTS for character in text)
+
+
+def _width_alone(character: str) -> int:
+    return 2 if character in _SKIN_TONES else 1 if _is_spacing_mark(character) else max(wcwidth.wcwidth(character), 0)
 
 
 def _is_spacing_mark(character: str) -> bool:
@@ -162,3 +164,7 @@ def wrapped(text: str, cells: int) -> Iterator[str]:
 def sized(lines: list[Line], cells: int, rows: int) -> list[Line]:
     """Lines that are already fitted, made into a block of exactly so many rows."""
     return [*lines[: max(rows, 0)], *([("text", " " * cells)] for _ in range(rows - len(lines)))]
+
+
+def plain_frame(text: str, columns: int, lines: int) -> list[Line]:
+    return sized([fit([("dim", text)], columns)], columns, lines)

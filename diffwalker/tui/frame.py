@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import ReviewState
-from diffwalker.tui.cells import Line, fit, rule, sized
+from diffwalker.tui.cells import Line, fit, plain_frame, rule, sized
 from diffwalker.tui.views import bars
 from diffwalker.tui.views.diff import DiffView
 from diffwalker.tui.views.lists import ListView
@@ -25,10 +25,6 @@ class Region(NamedTuple):
     top: int
     columns: int
     rows: list[int | None]
-
-
-def plain_frame(text: str, columns: int, lines: int) -> list[Line]:
-    return sized([fit([("dim", text)], columns)], columns, lines)
 
 
 class Frame:

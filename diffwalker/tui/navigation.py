@@ -1,24 +1,49 @@
 """Which screen is shown, the board or one workspace's review, and keeping alive what they show."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from diffwalker.lifecycle.live import LiveWorkspace, Work
 from diffwalker.lifecycle.merge_base import say_what_is_not_shown
 from diffwalker.lifecycle.writer import Stop
+from diffwalker.review.action import Keys
 from diffwalker.review.controller import ReviewController
+from diffwalker.review.state import ReviewState
 from diffwalker.review.visit import Place, Visit, arrive, place_of, return_to_place
 from diffwalker.session.session import Session
+from diffwalker.workspace.events import Event
 from diffwalker.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from diffwalker.board.live import LiveBoard
-    from diffwalker.review.board import BoardController
-    from diffwalker.tui.app import App
+    from diffwalker.review.board import BoardController, BoardFrontend
 
 _FIRST_PAINT_SECONDS = 0.2  # What only looks around waits this long, so that the first frames come sooner.
+
+
+class Screens(Protocol):
+    """What shows the screens that a navigator chooses."""
+
+    @property
+    def keymap(self) -> Keys: ...
+
+    @property
+    def board_frontend(self) -> "BoardFrontend": ...
+
+    def notify(self, text: str) -> None: ...
+
+    def hear(self, event: Event) -> None: ...
+
+    def show_standing(self, text: str) -> None: ...
+
+    async def run_board_screen(self, board: "BoardController") -> None: ...
+
+    async def run_review_screen(
+        self, session: Session, begin: Callable[[ReviewController], Awaitable[None]]
+    ) -> ReviewState: ...
 
 
 class Navigator:
@@ -27,7 +52,9 @@ class Navigator:
     `works` run on the session of `here`. Only a session that `is_new` is checked for earlier work that it leaves out.
     """
 
-    def __init__(self, app: "App", here: Workspace, own: LiveWorkspace | None, is_new: bool, works: list[Work]) -> None:
+    def __init__(
+        self, app: Screens, here: Workspace, own: LiveWorkspace | None, is_new: bool, works: list[Work]
+    ) -> None:
         self._app = app
         self._here = here
         self._own = own
@@ -67,7 +94,7 @@ class Navigator:
             self._board.board.leave(Stop("quit"))
 
     def go_to_board(self, then_next: bool) -> None:
-        board, left = self._started_board(), self._visit
+        board, left = self.started_board(), self._visit
         if then_next and board.select_next_need(left and left.workspace) is None:
             board.seeks_need = not board.board.members  # A board that has only just started does not know yet.
             self._app.notify("" if board.seeks_need else "Nobody needs you.")
@@ -76,14 +103,14 @@ class Navigator:
     def go_to_workspace(self, visit: Visit) -> None:
         self._visit, self.is_switching = visit, True
 
-    def _started_board(self) -> "BoardController":
+    def started_board(self) -> "BoardController":
         if self._board is None:
             # A plain `walk` starts sooner without these.
             from diffwalker.board.live import LiveBoard
             from diffwalker.review.board import BoardController
 
             board = LiveBoard(self._here, self._own, [] if self._own else self._works)
-            self._board = BoardController(board, self._app, self._suggested)
+            self._board = BoardController(board, self._app.board_frontend, self._suggested)
             self._group.create_task(self._board.run())
             if self._looking_around:
                 self._looking_around.cancel()
@@ -96,7 +123,7 @@ class Navigator:
             if self._board:
                 self._board.board.shown = self._visit.workspace if self._visit else None
             if self._visit is None:
-                await self._app.run_board_screen(self._started_board())
+                await self._app.run_board_screen(self.started_board())
                 continue
             live = self._board.board.live(self._visit.workspace) if self._board else self._own
             if live:

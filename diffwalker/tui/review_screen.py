@@ -4,15 +4,15 @@ import time
 
 import urwid
 
-from diffwalker.review.action import Context
+from diffwalker.review.action import Context, Palette
 from diffwalker.review.actions import moving
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.palette import Palette
+from diffwalker.review.keys import Keymap
 from diffwalker.review.state import NoteEditor, Prompt
 from diffwalker.tui.canvas import Painted, Painter
 from diffwalker.tui.frame import Frame, Region
 from diffwalker.tui.input import Input, Key, Mouse, Paste
-from diffwalker.tui.views.overlays import EDITING_META_KEYS, PALETTE_STEPS, OverlayView, TextOverlay, view_of
+from diffwalker.tui.overlays import EDITING_META_KEYS, PALETTE_STEPS, OverlayView, TextOverlay, view_of
 
 _WHEEL = {4: -1, 5: 1}
 _WHEEL_ROWS = 3
@@ -21,15 +21,16 @@ _WHEEL_ROWS = 3
 class ReviewScreen:
     """The terminal's view of one controller."""
 
-    def __init__(self, review: ReviewController, painter: Painter) -> None:
+    def __init__(self, review: ReviewController, keymap: Keymap, painter: Painter) -> None:
         self.review = review
+        self._keymap = keymap
         self._state = review.state
         self._painter = painter
         self._overlay: OverlayView | None = None
         self._drag_from: int | None = None
 
     def lay_out(self, size: tuple[int, int], message: str) -> Frame:
-        frame = Frame(self._state, self.review.keymap, message, time.time(), size)
+        frame = Frame(self._state, self._keymap, message, time.time(), size)
         if overlay := self._overlay_view():
             overlay.place(frame)
         return frame
@@ -56,7 +57,7 @@ class ReviewScreen:
         if overlay is None:
             self._overlay = None
         elif self._overlay is None or self._overlay.overlay is not overlay:
-            self._overlay = view_of(overlay, self._state, self.review.keymap, self._painter)
+            self._overlay = view_of(overlay, self._state, self._keymap, self._painter)
         elif isinstance(overlay, NoteEditor) and isinstance(self._overlay, TextOverlay):
             self._overlay.show_text(overlay.draft.body)
         return self._overlay
@@ -75,7 +76,7 @@ class ReviewScreen:
         if isinstance(self._state.overlay, Palette) and key in PALETTE_STEPS:
             await review.run("up" if PALETTE_STEPS[key] < 0 else "down")
             return
-        action = review.keymap.action_for(self._context, key)
+        action = self._keymap.action_for(self._context, key)
         if action is None and key.startswith("meta ") and not (self._context == "editor" and key in EDITING_META_KEYS):
             # Tmux holds Esc back for a moment and hands it over with the next key, which then looks like Alt and that.
             await self._press("esc")
@@ -106,7 +107,7 @@ class ReviewScreen:
             overlay.paste(text)
             self.review.set_text(overlay.text)
         else:
-            self.review.say(f"Pasted text goes into a note: press {self.review.keymap.label('annotate')} first.")
+            self.review.say(f"Pasted text goes into a note: press {self._keymap.label('annotate')} first.")
 
     async def _point(self, mouse: Mouse) -> None:
         review, state = self.review, self._state
@@ -115,7 +116,7 @@ class ReviewScreen:
         if state.overlay or mouse.action == "release":
             return
         # Keys that came just before may have changed what is under the pointer, so the frame is laid out afresh.
-        state.modes.take_control(time.monotonic())
+        review.take_control()
         await review.wait_for_diff()
         frame = review.fit()
         assert isinstance(frame, Frame)

@@ -37,7 +37,7 @@ def test_rows_sort_by_need_under_a_selection_that_stays(repo, worktree, terminal
 
 def test_the_palette_and_the_mouse_work_on_the_board(repo, worktree, terminal):
     worktree("api").write("ten.txt", "from the api\n")
-    pane = terminal(repo, "--all", size=(80, 24)).sees("2 workspaces", "1 unreviewed", ": actions", without="starting")
+    pane = terminal(repo, "--all", size=(80, 24)).sees("2 workspaces", "1 unreviewed", ": more", without="starting")
     pane.mouse(0, pane.find(" api")).sees("from the api")
     pane.mouse(0, pane.find("3:overlaps")).sees("No two worktrees")
     pane.type(":").sees("Actions", "Go to the agent's tmux pane", "enter run").type("quick").sees("No action matches")

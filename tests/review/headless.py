@@ -122,7 +122,10 @@ class HeadlessReview:
                 raise self._failure
             return condition()
 
-        return wait_for(unless_failed, lambda: self.messages)
+        return wait_for(unless_failed, self.describe)
+
+    def describe(self):
+        return self.messages
 
     def stop(self):
         if self._thread.is_alive():

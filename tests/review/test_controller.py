@@ -52,7 +52,7 @@ def test_an_action_waits_for_the_diff_of_the_selected_row_and_says_so(repo, revi
     loading, compare = threading.Event(), DiffCache._compare
     monkeypatch.setattr(DiffCache, "_compare", lambda *arguments: loading.wait() and compare(*arguments))
 
-    keys = threading.Thread(target=review.burst, args=("up", "explain", "reviewed"))
+    keys = threading.Thread(target=review.burst, args=("up", "explain", "send", "reviewed"))
     keys.start()
     review.until(lambda: "Waiting for this diff" in review.said)
     assert repo.rows("SELECT 1 FROM annotations") == []
@@ -176,6 +176,6 @@ def test_a_ready_made_note_is_not_sent_twice_while_the_store_is_slow(repo, revie
     review.edit("a.py", "one\n")
     with closing(sqlite3.connect(repo.store.journal)) as other:
         other.execute("BEGIN IMMEDIATE")
-        assert "sent that already" in review.do("undo", "undo").said
-    review.until(lambda: review.state.sent_notes and not review.state.being_sent)
+        review.do("undo", "send", "undo", "send")
+    review.until(lambda: any("sent that already" in message for message in review.messages))
     assert len(repo.json("annotations")) == 1

@@ -27,7 +27,7 @@ def test_keys_can_be_written_the_usual_ways(typed, key):
 
 def test_a_remapped_key_leaves_its_old_command():
     keymap = Keymap({"quit": ["s"]})
-    assert (name_for(keymap, "panes", "s"), name_for(keymap, "panes", "q"), keymap.label("down")) == ("quit", None, "j")
+    assert (name_for(keymap, "panes", "s"), name_for(keymap, "panes", "q"), keymap.label("down")) == ("quit", None, "↓")
 
 
 def test_a_character_stays_text_in_the_editor():

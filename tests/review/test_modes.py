@@ -60,7 +60,7 @@ def test_a_layer_stops_the_clock_and_closes_onto_what_was_under_it(held):
     state.saw_changes(1, 2.0, pane_is_empty=True)
     assert (state.tick(1e6), state.mode) == (None, "compose")
     state.set_composing(False, 1e6)
-    assert (state.tick(1e6 + 1), state.mode) == (None, "hold" if held else "review")
+    assert (state.tick(1e6 + 2), state.mode) == ((None, "hold") if held else ("advance", "follow"))
 
 
 def test_a_tap_holds_until_the_next_tap():
@@ -89,7 +89,7 @@ def test_the_back_anchor_is_one_slot_used_once():
     state.go_live(2.0, "there")
     state.go_live(3.0, "the newest, as we were following already")
     assert state.step_back(4.0) == "there"
-    assert (state.mode, state.due_at(), state.has_anchor) == ("review", 34.0, False)
+    assert (state.mode, state.due_at(), state.step_back(5.0)) == ("review", 34.0, None)
 
 
 def test_navigating_leaves_the_anchor_until_the_next_return_to_live():

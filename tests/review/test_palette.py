@@ -1,9 +1,11 @@
 import pytest
 
+from diffwalker.review.action import Palette
 from diffwalker.review.keys import Keymap
-from diffwalker.review.palette import Palette
 
-ACTIONS = list(Keymap({}).actions.values())
+KEYMAP = Keymap({})
+KEYMAP.add_operations()
+ACTIONS = list(KEYMAP.actions.values())
 
 
 def names(typed):

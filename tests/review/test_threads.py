@@ -17,7 +17,7 @@ def test_drafts_go_as_one_review_and_a_claim_stands_out_from_a_fix(repo, start_r
     review.until(lambda: len(review.state.drafts) == 2)
     assert "2 drafts not sent" in review.do("retry").said
 
-    review.do("send_review", "'Two things", "send").until(lambda: review.said == "Sent 2 notes as one review.")
+    review.do("send_review", "'Two things", "send").until(lambda: review.said.startswith("Review saved."))
     review.until(lambda: not any(note.undelivered for note in review.state.sent_notes))
     assert repo.run("inbox").out.count("Two things") == 1
     review.edit("a.py", with_edits(30).replace("line 5\n", "mended\n"))
@@ -41,7 +41,7 @@ def test_a_note_stays_under_its_line_through_an_edit_elsewhere_and_a_rename(repo
     repo.write("a.py", with_edits())
     review = start_review()
     review.edit("a.py", with_edits(30))
-    review.do("pane", "down", "explain").until(lambda: review.state.sent_notes)
+    review.do("pane", "down", "explain", "send").until(lambda: review.state.sent_notes)
     review.do("live").edit("a.py", "top\n" + with_edits(30))
     repo.shell("mv a.py c.py")
     review.until(lambda: review.state.feed.changes == 3)
@@ -66,7 +66,7 @@ def test_withdrawing_means_the_note_just_sent_and_not_an_older_one_on_its_line(r
     repo.run("inbox")
     review.until(lambda: review.state.sent_notes[0].read_at)
     assert "c replies to it" in review.do("next_thread", "withdraw").said
-    review.do("explain").until(lambda: len(review.state.file.notes) == 2 and not review.state.being_sent)
+    review.do("explain", "send").until(lambda: len(review.state.file.notes) == 2)
     review.do("resolve").until(lambda: any("may still get this note" in said for said in review.messages))
     assert [note.body for note in review.do("withdraw").state.sent_notes] == ["First"]
 

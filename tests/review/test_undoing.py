@@ -60,7 +60,7 @@ def test_a_conflict_is_shown_and_no_key_applies_it(repo, review):
     review.edit("a.py", "one\n2\nthree\n")
     review.edit("a.py", "one\nTWO\nthree\n")
     preview = review.do("older", "restore").state.overlay
-    assert preview.plan is None and "Left alone: a.py" in preview.warnings[0]
+    assert not preview.offers and "Left alone: a.py" in preview.warnings[0]
     review.do("restore")
     assert (repo.path / "a.py").read_text() == "one\nTWO\nthree\n"
 

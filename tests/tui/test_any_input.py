@@ -23,9 +23,9 @@ from diffwalker.model.changes import Attribution
 from diffwalker.model.notes import Draft, Note, Reply
 from diffwalker.model.status import SessionInfo, SessionStatus
 from diffwalker.notes.message import format_note
+from diffwalker.review.action import Palette
 from diffwalker.review.diff_cursor import DiffCursor, DiffRows, Layout
 from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.review.palette import Palette
 from diffwalker.review.state import Help, NoteEditor, NoteList, Prompt, ReviewState
 from diffwalker.tui import theme
 from diffwalker.tui.canvas import Painter
@@ -64,9 +64,9 @@ def test_text_stays_text(old, new, name, words, cells, rows, variant):
         file.loaded.words.find(row)
     editor = NoteEditor(Draft("d", target, words, name))
     palette = Palette(list(Keymap({}).actions.values()), words[:1])
-    state.overlay = [None, editor, Prompt("search", words), Help(), NoteList(), palette][variant % 6]
+    state.overlay = [None, editor, Prompt(words, None, words), Help(), NoteList(), palette][variant % 6]
     urwid.set_encoding("utf-8")
-    screen = ReviewScreen(SimpleNamespace(state=state, keymap=Keymap({})), Painter())
+    screen = ReviewScreen(SimpleNamespace(state=state), Keymap({}), Painter())
 
     frame = screen.lay_out((cells, rows), words)
     lines = [line.decode() for line in screen.render(frame).text]

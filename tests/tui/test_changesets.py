@@ -3,23 +3,21 @@
 import json
 
 
-def test_the_session_is_net_and_can_be_rewound(repo, walk):
-    screen = walk()
+def test_the_session_is_net_and_can_be_rewound(repo, pane):
+    screen = pane()
     repo.edit("a.py", "one\n2\nthree\n")
     repo.edit("src/new.py", "x\ny\n")
     repo.edit("b.py", "changed\n")
     repo.edit("b.py", "alpha\nbeta\n")
     screen.sees("#4").press("3").sees("1A 1M +3 −1", "▾ src/", "A new.py", "M a.py", without="b.py")
-    screen.press(",").sees("1A 2M", "as of #3", "M b.py").press(",", ",", ",").sees(
-        "at the baseline", "No file differs"
-    )
+    screen.press(",").sees("1A 2M", "as of #3", "M b.py").press(",", ",", ",").sees("at the start", "No file differs")
     screen.press(".").sees("as of #1", "+ 2").press("esc").sees("FOLLOW", "1A 1M", without="as of")
     screen.press("W").sees("▸ src/", "●", "b.py").press("G").sees("unchanged", "1   alpha")
     screen.press("1", "G", "w", "w", "R").sees("as of #2", "[3:session]")
 
 
-def test_unreviewed_holds_only_what_is_new_even_after_a_commit(repo, walk):
-    screen = walk()
+def test_unreviewed_holds_only_what_is_new_even_after_a_commit(repo, pane):
+    screen = pane()
     repo.edit("a.py", "one\nSEEN\nthree\n")
     repo.edit("b.py", "alpha\nSEEN\n")
     screen.sees("#2").press("4").sees("2M").press("r").sees("1M").press("r").sees("Nothing is left to review")
@@ -38,20 +36,20 @@ def test_a_commit_is_marked_in_a_repository_made_after_the_start(folder, termina
     screen.sees("· main", "= committed")
 
 
-def test_a_diff_being_read_is_not_swapped_and_its_mark_covers_only_what_was_seen(repo, walk):
-    screen = walk()
+def test_a_diff_being_read_is_not_swapped_and_its_mark_covers_only_what_was_seen(repo, pane):
+    screen = pane()
     repo.edit("a.py", "seen\n")
     screen.sees("#1").press("4").sees("unreviewed · last #1")
     repo.edit("a.py", "seen\nunseen\n")
     screen.sees("changed again", without="+ unseen").press("r").sees("+ unseen", "1 1   seen")
 
 
-def test_a_turn_is_one_prompt_and_takes_notes(repo, walk):
+def test_a_turn_is_one_prompt_and_takes_notes(repo, pane):
     def hook(event, **details):
         payload = {"hook_event_name": event, "session_id": "s", "cwd": str(repo.path), **details}
         repo.run("hook", "claude", stdin=json.dumps(payload).encode())
 
-    screen = walk().press("2").sees("No turns yet").press("esc")
+    screen = pane().press("2").sees("No turns yet").press("esc")
     for prompt, names in (("Do both", ["a.py", "b.py"]), ("Again", ["a.py"])):
         hook("UserPromptSubmit", prompt=prompt)
         for name in names:
@@ -60,6 +58,6 @@ def test_a_turn_is_one_prompt_and_takes_notes(repo, walk):
             repo.edit(name, prompt + "\n")
             hook("PostToolUse", **call)
     screen.sees("#3 by claude").press("2").sees("1M +1 −1", "turn 2", "- Do both")
-    screen.press("<").sees("2M", "turn 1", "+ Do both").press("x").sees("sent to claude")
+    screen.press("<").sees("2M", "turn 1", "+ Do both").press("x", "ctrl s").sees("sent to claude")
     assert repo.rows("SELECT scope, change_seq FROM annotations") == [{"scope": "turn 1", "change_seq": 1}]
     assert repo.run("diff", "--turn", 2, "--name-status").out == "M\ta.py\n"

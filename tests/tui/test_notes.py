@@ -13,14 +13,15 @@ def saved(repo, number):
     return [tuple(row.values()) for row in repo.rows(RANGES)]
 
 
-def test_keys_and_mouse_mark_the_same_ranges_on_either_side(repo, walk):
-    screen = walk(explain_text="Why?", undo_text="Undo.")
+def test_keys_and_mouse_mark_the_same_ranges_on_either_side(repo, pane):
+    screen = pane(explain_text="Why?", undo_text="Undo.")
     repo.edit("a.py", "one\nnew 2\nnew 3\n")
     screen.sees("+ new 3")
     for start, end in (("- two", "- three"), ("+ new 3", "+ new 2")):
         screen.sees(without="pending").mouse(0, screen.find(start)).mouse(32, screen.find(end))
-        screen.mouse(0, screen.find(end), release=True).press("x").sees(f"{1 + (start[0] == '+')} note")
-    screen.press("g", "]", "m", "j", "u", "j", "m", "j", "m", "g", "u", "G", "x", "tab", "u")
+        screen.press("x", "ctrl s").sees(f"{1 + (start[0] == '+')} note")
+    for keys in (("g", "]", "m", "j", "u"), ("j", "m", "j", "m", "g", "u"), ("G", "x"), ("tab", "u")):
+        screen.press(*keys, "ctrl s")
     assert saved(repo, 6) == [
         ("before", 2, 3, "Why?"),
         ("after", 2, 3, "Why?"),
@@ -66,15 +67,15 @@ def test_a_draft_and_saved_notes_survive_a_kill(repo, walk, terminal):
     assert repo.rows("SELECT * FROM drafts") == []
 
 
-def test_the_list_of_notes_jumps_to_each_and_reopens_drafts(repo, walk):
-    screen = walk()
+def test_the_list_of_notes_jumps_to_each_and_reopens_drafts(repo, pane):
+    screen = pane()
     repo.edit("a.py", "first\n")
     repo.run("inbox", "--agent", "bob")
     screen.sees("+ first").press("enter", "ctrl s").sees("The note is empty")
     screen.type("For Bob").press("ctrl t").sees("To bob").press("ctrl s").sees("sent to bob").press("esc")
     repo.edit("b.py", "second\n")
     screen.sees("+ second").press("enter").type("Later").press("esc").sees("Draft kept", "✎ draft")
-    screen.press("@").sees("Notes", "b.py  Later", "a.py  For Bob").press("s", "enter").sees("#1 no owner", "┃ For Bob")
+    screen.press("@").sees("Notes", "b.py  Later", "a.py  For Bob").press("s", "enter").sees("#1", "┃ For Bob")
     screen.press("@", "enter").sees("Note on b.py", "Later").press("ctrl x").sees("Draft discarded", without="✎")
 
 
@@ -83,35 +84,39 @@ def test_an_attached_pane_annotates_while_no_writer_runs(repo, terminal):
     repo.edit("a.py", "first\n")
     screen = terminal(repo).sees("attached", "+ first")
     repo.run("watch", "stop")
-    screen.sees("Recording was stopped").press("x").sees("◇ noted")
+    screen.sees("Recording was stopped").press("x", "ctrl s").sees("◇ noted")
     assert [note["seq"] for note in repo.json("inbox")] == [1]
 
 
-def test_an_undelivered_note_shows_why_and_a_key_retries_it(repo, walk, tmp_path):
-    screen = walk()
+def test_an_undelivered_note_shows_why_and_a_key_retries_it(repo, pane, tmp_path):
+    screen = pane()
     repo.edit("a.py", "first\n")
     room = tmp_path / "data" / "watch" / "room.sqlite"
     with closing(sqlite3.connect(room, isolation_level=None)) as database:
         database.execute("CREATE TRIGGER jam BEFORE INSERT ON notes BEGIN SELECT raise(FAIL, 'jammed'); END")
-        screen.sees("+ first").press("x").sees("◷ pending", "1 undelivered", "jammed")
+        screen.sees("+ first").press("x", "ctrl s").sees("◷ pending", "1 undelivered", "jammed")
         screen.press("t").sees("Still undelivered")
         database.execute("DROP TRIGGER jam")
     screen.press("t").sees("◇ noted", without="1 undelivered")
 
 
-def test_a_burst_and_a_changeset_take_a_note_as_a_whole(repo, walk):
-    screen = walk(quiet_window_ms=1000)
+def test_a_burst_and_a_changeset_take_a_note_as_a_whole(repo, pane):
+    screen = pane(quiet_window_ms=1000)
     repo.shell("mkdir gen; for n in $(seq 30); do echo $n > gen/f$n.py; done")
     screen.sees("▸ 30 files").press("enter").type("just the formatter?").press("ctrl s").sees("┃ just the formatter?")
     repo.edit("a.py", "too\n")
-    screen.sees("1 new").press("3", "A").sees("Note on ./").type("All of it").press("ctrl s").sees("2 notes waiting")
+    screen.sees("+ too").press("3", "A").sees("Note on all files").type("All of it").press("ctrl s").sees(
+        "2 notes waiting"
+    )
     burst, session = repo.json("inbox")
     assert (burst["path"], burst["seq"], burst["quote"].splitlines()[0]) == ("gen/", 30, "A gen/f1.py")
     assert (session["path"], session["seq"], len(session["quote"].splitlines())) == ("./", 31, 31)
 
 
-def test_a_ready_made_note_is_not_sent_twice_unread(repo, walk):
-    screen = walk()
+def test_a_ready_made_note_is_shown_before_it_is_sent_and_not_sent_twice_unread(repo, pane):
+    screen = pane()
     repo.edit("a.py", "first\n")
-    screen.sees("+ first").press("u", "u").sees("sent that already")
+    screen.sees("+ first").press("u").sees("Note on a.py", "Please undo this change.")
+    assert repo.rows(RANGES) == []
+    screen.press("ctrl s", "u", "ctrl s").sees("sent that already")
     assert len(saved(repo, 1)) == 1

@@ -8,7 +8,7 @@ from diffwalker.review.keys import Keymap
 from diffwalker.review.state import NoteEditor, ReviewState
 from diffwalker.tui.canvas import Painter
 from diffwalker.tui.frame import Frame
-from diffwalker.tui.views.overlays import view_of
+from diffwalker.tui.overlays import view_of
 
 
 def editor_of(text):

@@ -10,12 +10,12 @@ from tests.support.waiting import wait_for
 SOURCE = "def first():\n" + "".join(f"    step({number})\n" for number in range(60))
 
 
-def test_invisible_changes_are_visible(repo, walk):
+def test_invisible_changes_are_visible(repo, pane):
     repo.write("long.js", "word " * 40_000 + "finale\n")
-    screen = walk()
+    screen = pane()
     repo.edit("long.js", "word " * 40_000 + "ending\n")
     screen.sees("finale", "ending", "characters›")
-    assert screen.cell("ending").bg != screen.cell("word ending").bg
+    assert screen.look("ending").background != screen.look("word ending").background
     screen.press("z").sees("word ending", without="characters›").press("z", "esc")
     repo.edit("a.py", "one\r\ntwo\r\nthree\r\n")
     screen.sees("LF → CRLF", "- two LF", "+ two CRLF")
@@ -25,12 +25,12 @@ def test_invisible_changes_are_visible(repo, walk):
     screen.sees("indentation only", "+ ··alpha")
 
 
-def test_hunks_context_and_side_by_side(repo, walk):
+def test_hunks_context_and_side_by_side(repo, pane):
     repo.write("a.py", SOURCE)
-    screen = walk(size=(140, 20))
+    screen = pane(size=(140, 20))
     repo.edit("a.py", SOURCE.replace("step(10)", "leap(10)").replace("step(50)", "leap(50)"))
     screen.sees("@@ line 12  def first():", "leap(10)", without="step(19)")
-    screen.until(lambda: screen.cell("7)").fg != screen.cell("step(7)").fg)
+    screen.until(lambda: screen.look("7)").foreground != screen.look("step(7)").foreground)
     screen.press("+").sees("step(19)").press("-", "]").sees("▶52    -")
     screen.press("v").until(lambda: any("step(50)" in line and "leap(50)" in line for line in screen.lines))
     screen.press("F", "g").sees("def first():", without="@@")
@@ -38,9 +38,9 @@ def test_hunks_context_and_side_by_side(repo, walk):
     screen.mouse(0, screen.find("3:session")).sees("[3:session]")
 
 
-def test_stepping_through_versions_stays_on_the_same_code(repo, walk):
+def test_stepping_through_versions_stays_on_the_same_code(repo, pane):
     repo.write("a.py", SOURCE)
-    screen = walk()
+    screen = pane()
     repo.edit("a.py", "# a\n# b\n# c\n" + SOURCE)
     repo.edit("b.py", "between\n")
     repo.edit("a.py", "# a\n# b\n# c\n" + SOURCE.replace("step(30)", "leap(30)"))
@@ -62,10 +62,10 @@ def test_search_goes_across_the_session_and_a_burst_of_keys_is_a_query(repo, wal
     screen.type("fx\r").sees("Nothing matches the filter").press("esc").sees("3 changes", "REVIEW")
 
 
-def test_files_without_a_body_say_why(repo, walk):
+def test_files_without_a_body_say_why(repo, pane):
     repo.write("big.sql", "x\n" * 600)
     repo.write("logo.png", b"\0old")
-    screen = walk(max_blob_bytes=1000, max_render_bytes=100, detect_text=False)
+    screen = pane(max_blob_bytes=1000, max_render_bytes=100, detect_text=False)
     repo.edit("big.sql", "x\n" * 700)
     screen.sees("1.2 KB → 1.4 KB", "Too large to render", "max_blob_bytes")
     repo.edit("logo.png", b"\0new")
@@ -100,8 +100,8 @@ def test_the_editor_opens_at_the_line_while_recording_goes_on(repo, walk, tmp_pa
     wait_for(lambda: screen.copied == ["TWO\nthree"], lambda: screen.copied)
 
 
-def test_a_no_break_space_has_a_mark(repo, walk):
-    screen = walk()
+def test_a_no_break_space_has_a_mark(repo, pane):
+    screen = pane()
     repo.edit("a.py", "one\nt\xa0wo\nthree\n")
     screen.sees("+ t⍽wo")
 
@@ -119,8 +119,23 @@ def test_a_wrapped_line_of_hindi_keeps_its_words_and_the_divider_in_tmux(repo):
         assert {sum(libc.wcwidth(ord(character)) for character in part) for part in left_parts} == {36}
 
 
-def test_half_a_laptop_screen_gives_the_diff_all_its_width_and_wraps_between_words(repo, walk):
-    screen = walk(size=(100, 45))
+def test_a_wrapped_line_of_emoji_with_modifiers_keeps_its_words_in_tmux(repo):
+    words = [f"word{number}x" for number in range(30)]
+    with Tmux() as tmux:
+        pane = tmux.start(repo.path, "walk", size=(120, 30))
+        tmux.sees(pane, "baseline captured")
+        repo.edit("a.py", " 👍🏽👩🏿\u200d💻❤️ ".join(words) + "\n")
+        tmux.sees(pane, *words)
+
+
+def test_a_pure_rename_says_so(repo, pane):
+    screen = pane()
+    repo.shell("mv a.py c.py")
+    screen.sees("a.py → c.py", "Only renamed.")
+
+
+def test_half_a_laptop_screen_gives_the_diff_all_its_width_and_wraps_between_words(repo, pane):
+    screen = pane(size=(100, 45))
     words = [f"argument_number_{number}," for number in range(12)]
     repo.edit("a.py", "x" * 90 + "\n" + " ".join(words) + "\n")
     screen.until(lambda: all(word in screen.text for word in ["+ " + "x" * 90, *words]))

@@ -14,7 +14,7 @@ from tests.support.waiting import wait_for
 WITH_A_BUG = """
 from diffwalker.cli import entry
 from diffwalker.review.controller import ReviewController
-from diffwalker.tui.views import overlays
+from diffwalker.tui import overlays
 {} = lambda *_: 1 / 0
 entry.walk()
 """
@@ -78,7 +78,7 @@ def test_a_click_or_a_drag_straight_after_a_key_lands_on_the_new_layout(repo, wa
     screen = walk()
     repo.edit("a.py", "".join(f"line {number}\n" for number in range(101)))
     screen.sees("+ line 100").press("F").sees("line 80")
-    screen.type("F\x1b[<0;60;20M\x1b[<0;60;6MF\x1b[<32;60;20MF\x1b[<32;60;22Mx").sees("noted", without="bug")
+    screen.type("F\x1b[<0;60;20M\x1b[<0;60;6MF\x1b[<32;60;20MF\x1b[<32;60;22Mx\x13").sees("noted", without="bug")
     screen.quit()
 
 
@@ -125,7 +125,7 @@ def test_keys_are_remapped_in_the_settings_and_the_footer_follows(repo, walk, te
     settings.write_text('[keys]\nhlep = "H"\n')
     assert terminal(repo).sees("Did you mean `help`").ended() == 1
     settings.write_text('[keys]\nhelp = "H"\n')
-    walk().sees("H help").press("H").sees("Older change")
+    walk().sees("H help").press("H").sees("Move through")
 
 
 def test_split_opens_a_pane_beside_this_one_in_real_tmux(repo):
@@ -137,7 +137,7 @@ def test_split_opens_a_pane_beside_this_one_in_real_tmux(repo):
         (walker,) = set(re.findall(r"%\d+", tmux.run("list-panes", "-F", "#{pane_id}"))) - {shell}
         tmux.press(shell, "echo beside >> a.py", "Enter")
         tmux.sees(walker, "+ beside")
-        tmux.press(walker, "u")
+        tmux.press(walker, "u", "C-s")
         tmux.sees(walker, "┃ Mine;")
         assert "Mine;\n" not in tmux.text(shell)
         tmux.press(walker, "q")

@@ -6,14 +6,12 @@ import re
 from typing import TYPE_CHECKING
 
 from diffwalker.base.errors import WalkError
-from diffwalker.review.action import Action, Context, Section
+from diffwalker.review.action import Action, Context, Keys, Palette, Section
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.palette import Palette
 from diffwalker.review.visit import Visit
 
 if TYPE_CHECKING:  # A plain `walk` starts sooner without the board's modules.
     from diffwalker.review.board import BoardController, View
-    from diffwalker.review.keys import Keymap
 
 BOARD = Section("Board")
 
@@ -112,7 +110,7 @@ async def go_to_pane(board: "BoardController") -> None:
         raise WalkError(f"tmux could not go to pane {agent.pane}: {complaint.decode(errors='replace').strip()}.")
 
 
-def board_actions(keymap: "Keymap") -> list[Action]:
+def board_actions(keymap: Keys) -> list[Action]:
     """Every action that works on the board, with its help worded for the board."""
     own = [action for action in BOARD.actions if action.contexts == _ON_BOARD]
     helps = {action.name: action.help.removeprefix("On the board: ") for action in own} | _SHARED
@@ -120,7 +118,7 @@ def board_actions(keymap: "Keymap") -> list[Action]:
     return [action._replace(title=action.title.removeprefix("board ")) for action in actions]
 
 
-async def run_on_board(board: "BoardController", action: Action, keymap: "Keymap") -> None:
+async def run_on_board(board: "BoardController", action: Action, keymap: Keys) -> None:
     """Carry out one of the board's own actions, or one that it shares with a review."""
     if action.contexts == _ON_BOARD:
         board.state.shows_help = False

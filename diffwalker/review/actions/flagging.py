@@ -2,8 +2,8 @@
 
 from diffwalker.base.errors import WalkError
 from diffwalker.flags.flag import RecordedFlag
-from diffwalker.history.changeset import Delta
 from diffwalker.history.quoting import target_for
+from diffwalker.operations.notes import Opened
 from diffwalker.review.action import Section
 from diffwalker.review.actions.marking import saved
 from diffwalker.review.controller import ReviewController
@@ -22,18 +22,14 @@ async def next_flag(review: ReviewController) -> None:
     is_searching = not await review.flags.reporting.finished(_PATIENCE_SECONDS)
     if review.flags.problem:
         raise review.flags.problem
-    listed = _listed(review)
-    passed = next((n for n, (_, each) in enumerate(listed) if index.current and each.is_same(index.current)), -1)
-    # Dismissed flags keep their places in the order, so that we go on from one that was just dismissed.
-    onward = [entry for entry in listed[passed + 1 :] + listed[: passed + 1] if index.is_open(entry[1])]
-    if not onward:
+    onward = index.next_open(index.listed(None if state.in_feed else state.tree.outline.in_order), index.current)
+    if onward is None:
         elsewhere = f"{review.keymap.label('changes')} has the session's {len(index.open):,}." if index.open else ""
         review.say(" ".join(filter(None, ["No flags here.", elsewhere, _limit(review, is_searching)])))
         return
-    delta, found = onward[0]
+    (delta, found), number, total = onward
     index.current, index.named_at = found, None
-    number = [each for _, each in listed if index.is_open(each)].index(found) + 1
-    said = f"Flag {number} of {len(onward)}."
+    said = f"Flag {number} of {total}."
     if delta:
         state.tree.select(delta.path)
         state.show_selection()
@@ -57,7 +53,7 @@ async def note_flag(review: ReviewController) -> None:
     lines = (position.line + 1, position.line + 1) if position else None
     target = target_for(file.delta, file.loaded.document, flag.side, lines, review.state.scope.name)
     draft = review.session.notes.new_draft(target, f"{flag.detail}. ")
-    review.edit_note(draft)
+    review.edit_note(Opened(draft))
     review.autosave.keep(draft)
 
 
@@ -95,14 +91,6 @@ def selected_flag(review: ReviewController, with_no_diff: bool = False) -> Recor
 
 def _row_of(file: DiffRows, position: LinePosition | None) -> int:
     return (file.row_of(position.side, position.line) if position else 0) or 0
-
-
-def _listed(review: ReviewController) -> list[tuple[Delta | None, RecordedFlag]]:
-    """In the feed, the session's flags by urgency. In a changeset, those of its files, in their order."""
-    state = review.state
-    if state.in_feed:
-        return [(None, each) for each in state.flags.recorded]
-    return [(delta, each) for delta in state.tree.outline.in_order for each in state.flags.of_net(delta)]
 
 
 def _limit(review: ReviewController, is_searching: bool) -> str:

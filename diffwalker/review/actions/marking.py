@@ -88,7 +88,7 @@ async def mark_list(review: ReviewController) -> None:
 
 
 @REVIEW.action("unmark", ["K"], "Take back the last reviewed mark", of_the_list=True)
-async def take_back(review: ReviewController) -> None:
+async def take_back_mark(review: ReviewController) -> None:
     if not review.replaced_marks:
         raise WalkError("There is no mark to take back.")
     marks = review.replaced_marks.pop()

@@ -7,12 +7,11 @@ from diffwalker.history.filters import Filter
 from diffwalker.history.turn_feed import TurnHeading, turn_of
 from diffwalker.model.changes import Change, Side
 from diffwalker.model.story import StoryEntry
-from diffwalker.review.action import ANYWHERE, LISTS, Section
+from diffwalker.review.action import ANYWHERE, LISTS, Palette, Section
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import LinePosition
 from diffwalker.review.feed_list import Baseline, BaselineFile
 from diffwalker.review.file_tree import Node
-from diffwalker.review.palette import Palette
 from diffwalker.review.state import NoteEditor, NoteList, Scope
 
 MOVE = Section("Move")
@@ -21,8 +20,8 @@ TIME = Section("Time")
 _FAR = 10**9
 
 
-@MOVE.action("up", ["w", "k", "up"], "Up, in the focused pane", LISTS, of_the_list=True, rows=-1)
-@MOVE.action("down", ["s", "j", "down"], "Down, in the focused pane", LISTS, of_the_list=True, rows=1)
+@MOVE.action("up", ["up", "w", "k"], "Up, in the list or the diff", LISTS, of_the_list=True, rows=-1)
+@MOVE.action("down", ["down", "s", "j"], "Down, in the list or the diff", LISTS, of_the_list=True, rows=1)
 async def move(review: ReviewController, rows: int) -> None:
     state = review.state
     if isinstance(state.overlay, NoteList):
@@ -90,7 +89,7 @@ async def to_end(review: ReviewController, direction: int) -> None:
         await move(review, direction * _FAR)
 
 
-@MOVE.action("pane", ["tab"], "Focus the other pane", of_the_list=True)
+@MOVE.action("pane", ["tab"], "From the list to the diff, and back", of_the_list=True)
 async def switch_pane(review: ReviewController) -> None:
     review.state.in_diff, review.state.zoomed = not review.state.in_diff, False
 
@@ -147,7 +146,7 @@ async def escape(review: ReviewController) -> None:
     """Undo one thing at a time, from the top: an overlay, selected lines, a search, a filter. Then go live."""
     state = review.state
     if state.overlay:
-        if isinstance(state.overlay, NoteEditor) and state.overlay.draft.body:
+        if isinstance(state.overlay, NoteEditor) and review.autosave.is_kept(state.overlay.draft):
             listing, sending = review.keymap.label("notes"), review.keymap.label("send_review")
             review.say(f"Draft kept; {listing} lists drafts, and {sending} sends them all.")
         review.set_overlay(None)
@@ -203,7 +202,7 @@ async def _other_batch(review: ReviewController, later: bool) -> None:
     state, was = review.state, review.state.bookmark()
     until = await review.session.timeline.batch_edge(state.scope.until, later)
     if until == state.scope.until:
-        review.say("this is the present" if later else "this is the baseline")
+        review.say("this is the present" if later else "this is the start of the session")
         return
     await review.set_scope(state.scope._replace(until=until))
     state.show_selection(was.line if state.bookmark().path == was.path else None)

@@ -1,24 +1,24 @@
 """Actions that select lines, and write, send and look after notes."""
 
+from functools import partial
+
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import count
-from diffwalker.history.filters import Filter
-from diffwalker.model.notes import NOBODY_LISTENING, Draft, Note, check_body
-from diffwalker.review.action import EDITOR, LISTS, Section
+from diffwalker.model.notes import Draft, Note, check_body
+from diffwalker.operations import notes
+from diffwalker.review.action import EDITOR, LISTS, Palette, Section
 from diffwalker.review.actions.moving import fold
-from diffwalker.review.actions.searching import begin_search
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import LinePosition
 from diffwalker.review.feed_list import Baseline
-from diffwalker.review.palette import Palette
 from diffwalker.review.state import NoteEditor, NoteList, Prompt
-from diffwalker.review.targets import note_target
+from diffwalker.review.targets import note_anchor
 
 NOTES = Section("Notes")
 
 
 @NOTES.action("mark", ["m"], "Begin or end selecting lines", title="select lines")
-async def mark(review: ReviewController) -> None:
+async def select_lines(review: ReviewController) -> None:
     state = review.state
     if state.diff and state.file and state.file.loaded.document and state.diff.length:
         state.in_diff = True
@@ -40,7 +40,11 @@ async def switch_side(review: ReviewController) -> None:
     "annotate", ["enter"], "Write a note; in the list of notes, go to one", LISTS, title="note", synonyms="comment"
 )
 @NOTES.action(
-    "annotate_all", ["A"], "Write a note on the whole batch or changeset", title="note on all", whole_batch=True
+    "annotate_all",
+    ["A"],
+    "Write one note on all the listed files, or all changed together",
+    title="note on all",
+    whole_batch=True,
 )
 async def annotate(review: ReviewController, whole_batch: bool = False) -> None:
     state, overlay = review.state, review.state.overlay
@@ -51,25 +55,19 @@ async def annotate(review: ReviewController, whole_batch: bool = False) -> None:
     elif isinstance(state.item, Baseline):
         await fold(review)
     else:
-        fresh = review.session.notes.new_draft(await note_target(review, whole_batch))
-        await review.reload_notes()
-        drafts = [draft for draft in (*state.drafts, *review.autosave.unsaved.values()) if draft.reply_to is None]
-        kept = [draft for draft in drafts if draft.target._replace(quote=fresh.target.quote) == fresh.target]
-        review.edit_note(kept[-1] if kept and kept[-1].body else fresh)
+        anchor = await note_anchor(review, whole_batch)
+        await review.start_and_wait_briefly(review.autosave.save_now())  # So that a draft of a moment ago is found.
+        review.edit_note(await notes.open_note(review.session, anchor))
 
 
-@NOTES.action(
-    "explain", ["x"], "Ask the agent to explain this", irreversible=True, title="ask why", setting="explain_text"
-)
-@NOTES.action("undo", ["u"], "Ask the agent to undo this", irreversible=True, title="ask to undo", setting="undo_text")
-async def send_ready_made(review: ReviewController, setting: str) -> None:
-    draft = review.session.notes.new_draft(await note_target(review), getattr(review.session.settings, setting))
-    unread: list[Note | Draft] = [note for note in review.state.sent_notes if note.read_at is None]
-    unread += review.state.being_sent
-    if any((note.target, note.body) == (draft.target, draft.body) for note in unread):
-        review.say("You have sent that already, and it is not known to have been read.")
-    else:
-        await _send(review, draft)
+@NOTES.action("explain", ["x"], "Write a note that asks the agent to explain this", title="ask why")
+async def ask_to_explain(review: ReviewController) -> None:
+    review.edit_note(await notes.ask_to_explain(review.session, await note_anchor(review)))
+
+
+@NOTES.action("undo", ["u"], "Write a note that asks the agent to undo this", title="ask to undo")
+async def ask_to_undo(review: ReviewController) -> None:
+    review.edit_note(await notes.ask_to_undo(review.session, await note_anchor(review)))
 
 
 @NOTES.action("send_review", ["P"], "Send all drafts as one review", LISTS, of_the_list=True)
@@ -79,7 +77,7 @@ async def ask_summary(review: ReviewController) -> None:
     if not written:
         keys = review.keymap.label("annotate"), review.keymap.label("live")
         raise WalkError("There is no draft to send.", f"Write a note with {keys[0]}, and keep it with {keys[1]}.")
-    review.set_overlay(Prompt("summary", about=count(written, "draft")))
+    review.set_overlay(Prompt(f"send {count(written, 'draft')} · summary, if any: ", partial(_send_drafts, review)))
 
 
 @NOTES.action("notes", ["@"], "List notes, drafts and replies", LISTS, of_the_list=True)
@@ -89,22 +87,13 @@ async def toggle_notes(review: ReviewController) -> None:
 
 @NOTES.action("retry", ["t"], "Retry undelivered notes", LISTS, of_the_list=True)
 async def retry(review: ReviewController) -> None:
-    state = review.state
-    waiting = sum(note.undelivered for note in state.sent_notes)
-
     async def deliver() -> None:
-        left = await review.session.notes.deliver(retry=True)
-        review.say(f"Still undelivered: {left[0].error or left[0].status}" if left else "Delivered.")
+        message = (await notes.retry(review.session)).message
+        is_about_drafts = review.state.drafts and message.endswith("not sent yet.")
+        review.say(f"{message} {review.keymap.label('send_review')} sends them." if is_about_drafts else message)
 
-    if waiting:
-        review.say(f"Retrying {count(waiting, 'note')}…")
-        review.start(review.guard(deliver()))
-    elif state.drafts:
-        review.say(
-            f"{count(len(state.drafts), 'draft')} not sent yet; {review.keymap.label('send_review')} sends them."
-        )
-    else:
-        review.say("Every note has been delivered.")
+    if not await review.start_and_wait_briefly(deliver()):
+        review.say("Retrying…")
 
 
 @NOTES.action("copy_note", ["Y"], "Copy a note, to paste it by hand", LISTS, of_the_list=True)
@@ -112,12 +101,12 @@ async def copy_note(review: ReviewController) -> None:
     """Copy the selected one in the list of notes; else the latest on this change; else the latest."""
     state = review.state
     if isinstance(state.overlay, NoteList):
-        notes = state.notes[state.overlay.selected :]
+        found = state.notes[state.overlay.selected :]
     else:
-        notes = [note for note in state.notes if note.target.seq == state.seq] or state.notes
-    if not notes:
+        found = [note for note in state.notes if note.target.seq == state.seq] or state.notes
+    if not found:
         raise WalkError("There is no note to copy.")
-    note = notes[0]
+    note = found[0]
     review.frontend.copy(review.session.notes.as_message(note) if isinstance(note, Note) else note.body)
     review.say(f"Copied the note on {note.target.place}.")
 
@@ -133,24 +122,17 @@ async def send(review: ReviewController) -> None:
     elif isinstance(overlay, Palette):
         if action := overlay.chosen:
             review.set_overlay(None)
-            await review.run(action.name)
+            await (review.run(action.name) if action.name else action.run(review))
     elif isinstance(overlay, Prompt):
         review.set_overlay(None)
-        if overlay.purpose == "search":
-            await begin_search(review, overlay.text)
-        elif overlay.purpose == "summary":
-            await _send_drafts(review, overlay.text)
-        else:
-            await review.set_filter(Filter.typed(overlay.text))
+        await overlay.take(overlay.text)
 
 
 @NOTES.action("recipient", ["ctrl t", "shift tab"], "Choose its recipient", EDITOR)
 async def next_recipient(review: ReviewController) -> None:
     editor = review.state.overlay
     if isinstance(editor, NoteEditor):
-        editor.recipients = editor.recipients or await review.session.notes.recipients(
-            editor.draft.target, editor.draft.reply_to
-        )
+        editor.recipients = editor.recipients or (await notes.audience(review.session, editor.draft)).recipients
         choices = [None, *editor.recipients.choices]  # None leaves it to the routing.
         position = choices.index(editor.draft.addressed_to) if editor.draft.addressed_to in choices else -1
         editor.draft = editor.draft._replace(addressed_to=choices[(position + 1) % len(choices)])
@@ -161,38 +143,43 @@ async def next_recipient(review: ReviewController) -> None:
 async def suggest(review: ReviewController) -> None:
     editor = review.state.overlay
     if isinstance(editor, NoteEditor):
-        block = await review.session.notes.suggestion(editor.draft.target)
-        review.set_text(f"{editor.draft.body.rstrip()}\n{block}".lstrip("\n"))
+        (block,) = (await notes.suggest(review.session, editor.draft.target)).records()
+        review.set_text(f"{editor.draft.body.rstrip()}\n{block['text']}".lstrip("\n"))
 
 
 @NOTES.action("discard", ["ctrl x"], "Throw the draft away", EDITOR)
 async def discard(review: ReviewController) -> None:
-    if isinstance(review.state.overlay, NoteEditor):
-        review.set_text("")
+    async def throw_away(draft: Draft) -> None:
+        message = await review.autosave.discard(draft)
+        way_back = f"{review.keymap.label('palette')} “bring back” recalls it."
+        review.say(f"{message} {way_back}" if draft.body else message)
+
+    if isinstance(editor := review.state.overlay, NoteEditor):
         review.set_overlay(None)
-        review.say("Draft discarded.")
+        await review.start_and_wait_briefly(throw_away(editor.draft))
 
 
 async def go_to_note(review: ReviewController, note: Note | Draft) -> None:
     """Select the change that a note was written on. A draft is opened again."""
     state, target = review.state, note.target
-    await review.go_to_change(target.seq, LinePosition(target.side, target.line_end - 1) if target.line_end else None)
+    line = LinePosition(target.side, target.line_end - 1) if target.line_end else None
+    await (review.go_to_change(target.seq, line) if target.seq else review.go_to_file(target.path, line))
     if target.is_wide and await review.feed.select(target.seq, opening=False):
         state.show_selection()
     state.in_diff, state.thread_id = target.line_end is not None, note.id
     if isinstance(note, Draft) and not review.session.is_archive:
-        review.edit_note(note)
+        review.edit_note(notes.Opened(note, note.body))
 
 
 async def _send_drafts(review: ReviewController, summary: str) -> None:
     async def send_all() -> None:
         await review.autosave.save_now()
-        sent = await review.session.notes.send_drafts(summary)
+        sent = await notes.send_review(review.session, summary)
         await review.reload_notes()
-        review.say(f"Sent {count(len(sent), 'note')} as one review.")
+        review.say(sent.message)
 
     if not await review.start_and_wait_briefly(send_all()):
-        review.say("Sending the review, as soon as the store is free…")
+        review.say("Sending the review, as soon as the history is free…")
 
 
 async def _send(review: ReviewController, draft: Draft) -> None:
@@ -200,27 +187,14 @@ async def _send(review: ReviewController, draft: Draft) -> None:
     state = review.state
 
     async def save() -> None:
-        try:
-            await review.autosave.add_note(draft)
-            await review.reload_notes()
-        finally:
-            state.being_sent.remove(draft)
-        known = await review.session.notes.recipients(draft.target, draft.reply_to)
-        recipient = draft.addressed_to or known.default
-        if known.problem:
-            review.say(f"Note saved, but it cannot be delivered yet. {known.problem}")
-        elif not known.listening:
-            review.say(f"Note saved. {NOBODY_LISTENING}")
-        else:
-            review.say(f"Sent to {state.name_of(recipient) if recipient else 'the first agent to look'}.")
+        message = await review.autosave.send(draft)
+        await review.reload_notes()
+        review.say(message)
 
-    state.being_sent.append(draft)
     state.thread_id = draft.reply_to or draft.id  # Where a line has several notes, the next key means this one.
     if state.diff:
         state.diff.unmark()
         if draft.target.line_start is None and not state.in_diff:
             state.diff.top = state.diff.start_of(state.diff.file)  # That is where a note on the whole change appears.
     if not await review.start_and_wait_briefly(save()) and draft.id in review.autosave.unsaved:
-        review.say(
-            "The note waits for the store, which is being archived or reset. It is sent as soon as that is done."
-        )
+        review.say("The note waits while the session is archived or reset. It is sent as soon as that is done.")

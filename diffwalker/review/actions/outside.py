@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import count, visible, without_ending
-from diffwalker.review.action import ANYWHERE, LISTS, Section
+from diffwalker.review.action import ANYWHERE, LISTS, Palette, Section
 from diffwalker.review.actions.viewing import READ
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.palette import Palette
-from diffwalker.review.state import Help
+from diffwalker.review.state import Help, Offer, Preview
 from diffwalker.review.targets import selected_file, selected_lines
 from diffwalker.undo.apply import as_operator
 
@@ -82,6 +81,29 @@ async def copy(review: ReviewController) -> None:
         review.say("Copied the path.")
 
 
+@SESSION.action(
+    "connect", ["L"], "Connect the coding agents that are installed", LISTS, irreversible=True, synonyms="setup hooks"
+)
+async def connect_agents(review: ReviewController) -> None:
+    from diffwalker.operations.connect import connect, unconnected_agents
+
+    workspace = review.session.handle.workspace
+    agents = await asyncio.to_thread(unconnected_agents, workspace)
+    if not agents:
+        raise WalkError("No agent on PATH is left to connect.", "`diffwalker setup` names those that can be.")
+
+    async def install() -> None:
+        review.say(await asyncio.to_thread(connect, workspace, agents))
+        review.state.unconnected = []
+
+    about = (
+        "This adds hooks to the files below. Each change then names its agent and prompt, and your notes reach that "
+        "agent. `diffwalker setup AGENT --remove` takes the hooks out again."
+    )
+    files = [f"{agent.title}: {os.path.relpath(agent.settings, workspace)}" for agent in agents]
+    review.set_overlay(Preview("Connect agents", about, [], [], files, [Offer("connect", "connect", install)]))
+
+
 @SESSION.action("record", ["S"], "Start recording again after a stop", passive=True)
 async def record_again(review: ReviewController) -> None:
     status = review.state.status
@@ -116,12 +138,14 @@ async def redraw(review: "ReviewController | BoardController") -> None:
 
 @SESSION.action("palette", [":", "ctrl p"], "Find any action by name", LISTS, of_the_list=True)
 async def open_palette(review: ReviewController) -> None:
+    review.keymap.add_operations()
     actions = review.keymap.actions.values()
     review.set_overlay(Palette([each for each in actions if "panes" in each.contexts and each.name != "palette"]))
 
 
 @SESSION.action("help", ["?"], "This help", LISTS, of_the_list=True)
 async def toggle_help(review: ReviewController) -> None:
+    review.keymap.add_operations()
     review.set_overlay(None if isinstance(review.state.overlay, Help) else Help())
 
 

@@ -1,12 +1,15 @@
 """Actions that see a note through: going to it, checking what changed since, replying and resolving."""
 
 from diffwalker.base.errors import WalkError
-from diffwalker.model.notes import Draft, Note
+from diffwalker.history.wording import author_words
+from diffwalker.model.notes import Draft, Note, NoteId
+from diffwalker.operations import notes
 from diffwalker.review.action import LISTS, Section
 from diffwalker.review.actions.noting import go_to_note
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import DiffRows, Layout
-from diffwalker.review.state import NoteList, Preview
+from diffwalker.review.state import Preview
+from diffwalker.review.targets import selected_note
 
 THREADS = Section("Threads")
 
@@ -50,7 +53,7 @@ async def show_since(review: ReviewController) -> None:
     if since is None:
         raise WalkError("The file has not changed since this note.")
     file = DiffRows(since.delta, await review.session.diffs.load(since.delta, expanded=True), Layout(), titled=True)
-    file.caption = f"since the note · last #{since.delta.last.seq} {since.delta.last.attribution.label}"
+    file.caption = f"since the note · last #{since.delta.last.seq} {author_words(since.delta.last.attribution)}"
     warnings = []
     if since.lines is not None and not file.keep_hunks_at(since.lines):
         warnings = ["The note's lines are as they were. The file changed only elsewhere:"]
@@ -60,15 +63,13 @@ async def show_since(review: ReviewController) -> None:
 
 @THREADS.action("reply", ["c"], "Reply in this thread", LISTS)
 async def reply(review: ReviewController) -> None:
-    note = _thread(review)
-    kept = next((draft for draft in review.state.drafts if draft.reply_to == note.id), None)
-    review.edit_note(kept or review.session.notes.new_reply(note))
+    review.edit_note(await notes.open_reply(review.session, NoteId(_thread(review).id)))
 
 
 @THREADS.action("resolve", ["X"], "Resolve this thread, or reopen it", LISTS)
 async def resolve(review: ReviewController) -> None:
-    note, notes = _thread(review), review.session.notes
-    await (notes.resolve if note.is_open else notes.reopen)(note.id)
+    note = _thread(review)
+    await (notes.resolve if note.is_open else notes.reopen)(review.session, NoteId(note.id))
     await review.reload_notes()
     left = sum(each.is_open for each in review.state.sent_notes)
     if not note.is_open:
@@ -82,7 +83,7 @@ async def resolve(review: ReviewController) -> None:
 
 @THREADS.action("withdraw", ["delete"], "Withdraw this note or draft, if it is unread", LISTS, irreversible=True)
 async def withdraw(review: ReviewController) -> None:
-    note = _note(review)
+    note = selected_note(review)
     # In a thread, what can still be taken back is the operator's last reply.
     last = note.replies[-1] if isinstance(note, Note) and note.replies and note.replies[-1].from_operator else note
     if isinstance(last, Note) and last.read_at is not None:
@@ -91,38 +92,13 @@ async def withdraw(review: ReviewController) -> None:
             "That note has been read, so it cannot be withdrawn.",
             f"{keys[0]} replies to it, and {keys[1]} resolves it.",
         )
-    await review.session.notes.withdraw(last.id)
+    await notes.withdraw(review.session, NoteId(last.id))
     await review.reload_notes()
     review.say(f"Withdrew the note on {note.target.place}.")
 
 
-def _note(review: ReviewController) -> Note | Draft:
-    """The note that is selected in the list of notes; else the one at the cursor; else the only one on the diff."""
-    state, file = review.state, review.state.file
-    if isinstance(state.overlay, NoteList) and state.notes:
-        return state.notes[state.overlay.selected]
-    if state.overlay or state.diff is None:
-        candidates = [note for note in state.notes if note.id == state.thread_id]
-    elif file:
-        row = state.diff.locate(state.diff.cursor)[1]
-        at_cursor = [note for note, line in file.notes if line and file.row_of(line.side, line.line) == row]
-        visited = [note for note, line in file.notes if line is None and note.id == state.thread_id]
-        candidates = (at_cursor if state.in_diff else []) or visited or [note for note, _ in file.notes]
-        if at_cursor and candidates is at_cursor:
-            candidates = [note for note in at_cursor if note.id == state.thread_id] or at_cursor[:1]
-    else:
-        candidates = []
-    if len(candidates) != 1:
-        keys = review.keymap.label("next_thread"), review.keymap.label("notes")
-        raise WalkError(
-            "No note is under the cursor.", f"{keys[0]} goes to the next open one, and {keys[1]} lists all."
-        )
-    state.thread_id = candidates[0].id
-    return candidates[0]
-
-
 def _thread(review: ReviewController) -> Note:
-    note = _note(review)
+    note = selected_note(review)
     if isinstance(note, Draft):
         raise WalkError("That is a draft, which has not been sent.", f"{review.keymap.label('send_review')} sends it.")
     return note

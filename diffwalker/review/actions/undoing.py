@@ -1,18 +1,19 @@
 """Actions that take changes back, always after a preview, and that show who wrote which line."""
 
 import asyncio
+from functools import partial
 from typing import TYPE_CHECKING
 
 from diffwalker.base.errors import WalkError
-from diffwalker.history.changeset import Delta
+from diffwalker.base.text import count
 from diffwalker.history.diff_cache import DiffCache
 from diffwalker.history.selection import Selection
-from diffwalker.model.changes import Side, same_state
+from diffwalker.model.changes import same_state
 from diffwalker.review.action import LISTS, Section
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import DiffRows, Layout, LinePosition
-from diffwalker.review.state import Preview
-from diffwalker.review.targets import files_of_batch, files_of_row, selected_file
+from diffwalker.review.state import Offer, Preview
+from diffwalker.review.targets import files_of_batch, selected_file, selection_at_cursor, selection_of
 
 if TYPE_CHECKING:
     from diffwalker.undo.plan import Plan
@@ -31,19 +32,15 @@ _PREVIEWED_FILES = 30
     title="undo",
     synonyms="revert",
 )
-async def undo_selection(review: ReviewController) -> None:
-    overlay = review.state.overlay
-    if isinstance(overlay, Preview) and overlay.plan:
-        await _apply(review, overlay.plan)
-    elif overlay is None:
-        target = _lost_work_target(review) or _lines_target(review)
-        await preview_undo(review, target or await _target_of(review, await files_of_row(review)))
+async def preview_undo(review: ReviewController) -> None:
+    if review.state.overlay is None:
+        await _plan_undo(review, _lost_work_target(review) or await selection_at_cursor(review))
 
 
 @UNDO.action(
     "restore_all",
     ["ctrl u"],
-    "Preview undoing this row's turn or batch, or the changeset",
+    "Preview undoing this row's whole turn, or all the listed files",
     of_the_list=True,
     title="undo all",
     synonyms="revert",
@@ -54,10 +51,10 @@ async def undo_everything_here(review: ReviewController) -> None:
     if change and change.attribution.turn:
         target = Selection(turn=change.attribution.turn.number)
     elif state.in_feed or state.filter or scope.until is not None or scope.view == "unreviewed":
-        target = await _target_of(review, await files_of_batch(review))
+        target = await selection_of(review, await files_of_batch(review))
     else:
         target = Selection(turn=scope.turn) if scope.view == "turn" else Selection(since=0)
-    await preview_undo(review, target)
+    await _plan_undo(review, target)
 
 
 @UNDO.action("redo", ["ctrl y"], "Preview taking back the last undo", of_the_list=True)
@@ -92,7 +89,7 @@ async def jump_to_author(review: ReviewController) -> None:
     review.state.in_diff = True
 
 
-async def preview_undo(review: ReviewController, target: Selection) -> None:
+async def _plan_undo(review: ReviewController, target: Selection) -> None:
     from diffwalker.undo.service import plan_undo  # Late, since most panes never undo and start-up is mostly imports.
 
     await _preview(review, await plan_undo(review.session, target))
@@ -114,44 +111,6 @@ def _lost_work_target(review: ReviewController) -> Selection | None:
     return Selection.of_changes([current.seq])
 
 
-def _lines_target(review: ReviewController) -> Selection | None:
-    """The selected lines, or else the hunk under the cursor if the diff has the focus."""
-    state, file, diff = review.state, review.state.file, review.state.diff
-    document = file.loaded.document if file else None
-    if file is None or diff is None or document is None or not file.edits or not (diff.marked or state.in_diff):
-        return None
-    if diff.marked and (selection := diff.selection()):
-        changed = [line for row in selection.rows for line in row.changed_lines()]
-    else:
-        changed = [line for edit in diff.hunk() for line in file.lines_of(edit)]
-    if not changed:
-        raise WalkError("No changed line is under the cursor.", "Mark some, or undo the whole file from the list.")
-
-    def span(side: Side) -> range | None:
-        lines = [document.file_line(side, line) for each, line in changed if each == side]
-        return range(min(lines), max(lines) + 1) if lines else None
-
-    return _file_target(review, file.delta)._replace(lines=span("after"), old_lines=span("before"))
-
-
-def _file_target(review: ReviewController, delta: Delta) -> Selection:
-    if review.state.scope.turn is not None and review.state.scope.until is None:
-        return Selection(turn=review.state.scope.turn, path=delta.path)
-    seqs = (range(delta.first_seq, delta.last.seq + 1),)
-    return Selection(seqs) if len(seqs[0]) == 1 else Selection(seqs, path=delta.path)
-
-
-async def _target_of(review: ReviewController, deltas: list[Delta]) -> Selection:
-    """All the changes behind some deltas."""
-    deltas = [delta for delta in deltas if delta.last.seq]
-    if not deltas:
-        raise WalkError("There is nothing to undo here.", "Select a change first.")
-    if len(deltas) == 1 and review.state.file:
-        return _file_target(review, deltas[0])
-    behind = await review.session.timeline.changes_behind(deltas, review.state.scope.turn)
-    return Selection.of_changes(seq for seqs in behind.values() for seq, is_behind in seqs.items() if is_behind)
-
-
 async def _preview(review: ReviewController, plan: "Plan") -> None:
     if not plan.steps:
         raise WalkError("There is nothing to undo: the files are already as they would be.", " ".join(plan.warnings))
@@ -168,13 +127,15 @@ async def _preview(review: ReviewController, plan: "Plan") -> None:
         review.frontend.copy(plan.command)
     rest = [f"{step.action} {step.words}" for step in steps[_PREVIEWED_FILES:]]
     can_apply = review.session.is_writer and bool(steps)
-    review.set_overlay(Preview(plan.title, plan.command, warnings, files, rest, plan if can_apply else None))
+    offers = (
+        [Offer("restore", f"change {count(len(steps), 'file')}", partial(_apply, review, plan))] if can_apply else []
+    )
+    review.set_overlay(Preview(plan.title, plan.command, warnings, files, rest, offers))
 
 
 async def _apply(review: ReviewController, plan: "Plan") -> None:
     from diffwalker.undo.service import apply_plan
 
-    review.set_overlay(None)
     if not review.session.is_writer:
         raise WalkError("This pane no longer records, so nothing was undone.", f"Run `{plan.command}`.")
     # The preview named the files that are left alone, so confirming it accepts that.

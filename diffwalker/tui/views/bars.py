@@ -1,19 +1,19 @@
 """The rows around the panes: header, banner, status bar and key hints."""
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise, starmap
+from itertools import chain, islice, pairwise, starmap
 from pathlib import Path
 
-from diffwalker.base.text import byte_size, count
+from diffwalker.base.text import count
 from diffwalker.base.times import clock_time
 from diffwalker.history.feed import Group
 from diffwalker.history.turn_feed import TurnHeading
 from diffwalker.model.notes import Note
 from diffwalker.model.status import SessionStatus
+from diffwalker.review.action import Palette
 from diffwalker.review.feed_list import Baseline
 from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
-from diffwalker.review.palette import Palette
 from diffwalker.review.state import VIEWS, Help, NoteEditor, NoteList, Preview, ReviewState, View
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
 from diffwalker.tui.views.flags import flag_count
@@ -26,14 +26,17 @@ _NOT_IN_ARCHIVES = {
     *("annotate", "explain", "note_flag", "dismiss_flag", "send_review", "reply", "resolve"),
     *("restore", "board"),
 }
-_CLOSING_HINTS = (("palette", "actions"), ("help", "help"))
+_CLOSING_HINTS = (("palette", "more"), ("help", "help"))
+_LEAST_NAME_CELLS = 16
+_MOST_HINTS = 6
+_NEARLY_FULL = 0.8
 _OVERLAY_NAMES: dict[type, str] = {Help: "help", NoteList: "notes", Preview: "preview", Palette: "actions"}
 _STOPS = {
-    "killed": "The writer is gone. Taking over…",
-    "quit": "The writer quit. Taking over…",
+    "killed": "The recorder is gone. Taking over…",
+    "quit": "The recorder quit. Taking over…",
     "stopped": "Recording was stopped by `watch stop`.",
-    "idle": "Recording stopped: the room was idle.",
-    "room gone": "Recording stopped: its room is gone.",
+    "idle": "Recording stopped: no agent was active for a long time.",
+    "room gone": "Recording stopped: its Talking Stick room is gone.",
     "workspace gone": "Recording stopped: the folder is gone.",
     "failed": "Recording stopped.",
 }
@@ -59,7 +62,7 @@ def header(state: ReviewState, keymap: Keymap, cells: int) -> tuple[Line, dict[V
                 tabs.append(("accent!", f" [{keymap.label(view)}:{view}]"))
             else:
                 tabs.append(("dim", f" {keymap.label(view)}" if short else f"  {keymap.label(view)}:{view} "))
-        if line_width(left + tabs) < cells:
+        if line_width(tabs) + min(line_width(left), line_width(left[1:]) + _LEAST_NAME_CELLS) < cells:
             break
     edges = [cells - 1 - line_width(tabs[number:]) for number in range(len(tabs) + 1)]
     if line_width(left + tabs) >= cells:  # The branch tells look-alike worktrees apart; the start of the path does not.
@@ -81,7 +84,7 @@ def list_title(state: ReviewState) -> Line:
     if state.as_of:
         line.append(("warning", f" as of #{state.as_of.seq} {clock_time(state.as_of.batch.closed_at)}"))
     elif state.scope.until == 0:
-        line.append(("warning", " at the baseline"))
+        line.append(("warning", " at the start"))
     if turn := state.turn:
         who = "you" if turn.is_by_operator else state.name_of(turn.agent or "")
         line.append(("dim", f" turn {turn.number} {who} {turn.title}"))
@@ -100,7 +103,7 @@ def banner(state: ReviewState, keymap: Keymap, cells: int) -> list[Line]:
             again = f"Press {keymap.label('record')} to record again."
             text = f"{text} {again}" if len(text) < cells else f"Not recording. {again} {writer.detail or text}"
     elif writer.silent:
-        text = f"The writer (pid {writer.pid}) is not responding; it may be suspended. Edits will be recovered."
+        text = f"The recorder (pid {writer.pid}) is not responding; it may be suspended. Edits will be found later."
     elif polling := writer.health.polling:
         text = f"Polling for changes: {polling}."
         if state.polls_by_choice:
@@ -145,7 +148,7 @@ def _facts(state: ReviewState, status: SessionStatus, now: float) -> Line:
     """The facts of the status bar, the most important first: a narrow bar drops them from the end."""
     waiting = [agent for agent in state.agents if agent.state == "waiting"]
     facts: Line = [fact for agent in waiting for fact in agent_fact(agent, now)]
-    facts += [("accent", "attached")] if status.attached else []
+    facts += [("accent", "attached, read-only")] if status.attached else []
     facts += flag_count(state)
     if undelivered := sum(note.undelivered for note in state.sent_notes):
         facts.append(("warning", f"{undelivered} undelivered"))
@@ -153,25 +156,27 @@ def _facts(state: ReviewState, status: SessionStatus, now: float) -> Line:
         facts.append(("warning", count(len(state.drafts), "draft")))
     if threads := sum(note.is_open for note in state.sent_notes):
         facts.append(("note", count(threads, "open thread")))
+    if unread := sum(note.unread_replies for note in state.sent_notes):
+        facts.append(("note!", f"{unread} new {'reply' if unread == 1 else 'replies'}"))
     if state.wait_reasons:
         facts.append(("note", f"{count(len(state.wait_reasons), 'note')} waiting"))
     if status.writer is None or status.room is None:
         facts.append(("warning", "archive, read-only"))
     else:
         owner, health = status.room.owner, status.writer.health
-        if status.room.kind == "talking-stick":
-            facts.append(("text", f"owner {state.name_of(owner)}") if owner else ("dim", "no owner"))
+        if status.room.kind == "talking-stick" and owner:
+            facts.append(("text", f"{state.name_of(owner)} has the stick"))
         if health.behind_since:
-            facts.append(("warning", f"lag {max(now - health.behind_since, 0):.0f} s, {count(health.backlog, 'file')}"))
+            seconds = max(now - health.behind_since, 0)
+            facts.append(("warning", f"recording is {seconds:.0f} s behind, {count(health.backlog, 'file')}"))
         elif not status.writer.alive:
             facts.append(("warning", "not recording"))
     facts += [last_test_fact(state.last_test)] if state.last_test else []
     facts += [fact for agent in state.agents if agent not in waiting for fact in agent_fact(agent, now)]
-    if status.writer and status.writer.alive and not status.writer.health.behind_since:
-        facts.append(("dim", "lag 0"))
     if status.info.skipped:
-        facts.append(("warning", f"{status.info.skipped:,} skipped"))
-    facts.append(("dim", byte_size(status.store_bytes)))
+        facts.append(("warning", f"{count(status.info.skipped, 'file')} not recorded"))
+    if status.writer and (share := status.store_bytes / state.max_store_bytes) >= _NEARLY_FULL:
+        facts.append(("warning", f"history is {min(share, 1):.0%} full"))
     return [(role, f" {text} ") for role, text in facts]
 
 
@@ -218,80 +223,57 @@ def _overlay_hints(state: ReviewState) -> list[Hint]:
             threads = [("reply", "reply"), ("resolve", "resolve"), ("since_note", "since"), ("withdraw", "withdraw")]
             sending = [("send_review", "send drafts"), ("retry", "retry"), ("copy_note", "copy")]
             return [("annotate", "go to"), ("live", "close"), *threads, *sending]
-        case Preview(plan=plan) if plan:
-            return [
-                ("restore", f"change {count(len(plan.possible), 'file')}"),
-                ("live", "cancel"),
-                ("up down", "scroll"),
-            ]
+        case Preview(offers=offers) if offers:
+            return [*((offer.action, offer.words) for offer in offers), ("live", "cancel"), ("up down", "scroll")]
+        case Help():
+            return [("live", "close"), ("page_down", "all keys"), ("palette", "find an action")]
     return [("up down", "scroll"), ("live", "close")]
 
 
 def _pane_hints(state: ReviewState) -> Iterator[Hint]:
-    """The most useful come first, since a narrow pane drops the last."""
-    hints = _hints_for_nothing(state) if state.item is None else _hints_for_item(state)
+    """The few keys that matter now. The most useful come first, since a narrow pane drops the last."""
     is_archive = state.status is not None and state.status.writer is None
-    return (hint for hint in hints if not (is_archive and hint[0] in _NOT_IN_ARCHIVES))
+    wanted = (hint for hint in _useful_keys(state) if not (is_archive and hint[0] in _NOT_IN_ARCHIVES))
+    back = _way_back(state)
+    return chain(back, islice(dict.fromkeys(wanted), _MOST_HINTS - len(back)))
 
 
-def _hints_for_nothing(state: ReviewState) -> Iterator[Hint]:
-    if state.filter:
-        yield "live", "clear the filter"
-    if not state.in_feed:
-        yield "changes", "all changes"
-    if state.flags.open:
-        yield "next_flag", "flag"
-    if state.drafts:
-        yield "send_review", "send drafts"
-    if any(note.is_open for note in state.sent_notes):
-        yield "next_thread", "thread"
-    if state.scope.view == "turn":
-        yield "previous_turn next_turn", "turn"
-    yield from [("board", "board"), ("quit", "quit")]
-
-
-def _hints_for_item(state: ReviewState) -> Iterator[Hint]:
-    item = state.item
-    yield "up down", "move"
-    if state.scope.view == "unreviewed":
-        yield "reviewed", "reviewed"
+def _way_back(state: ReviewState) -> list[Hint]:
+    """What Esc would do now, if anything."""
+    if (state.diff and state.diff.marked) or state.search or state.filter:
+        return [("live", "clear")]
+    if not state.modes.is_following and state.scope.view != "unreviewed":
+        return [("live", "follow")]
     if state.is_from_board:
-        yield "board", "board"
-    if state.modes.mode != "follow":
-        yield "live", "live"
-    elif state.modes.has_anchor:
-        yield "back", "back"
+        return [("board", "board")]
+    return [] if state.in_feed else [("changes", "all changes")]
+
+
+def _useful_keys(state: ReviewState) -> Iterator[Hint]:
+    """First what is waiting at the cursor, then the loop: see, read, say something or take it back, commit."""
+    item, file = state.item, state.file
     if state.search:
         yield "next_match previous_match", "match"
-    flags = [each.flag for each in state.flags_of(state.file.delta) if state.flags.is_open(each)] if state.file else []
-    if flags or state.flags.open:
-        yield "next_flag", "flag"
-    if any(flag.kind == "lost-work" for flag in flags):
-        yield "restore", "undo"
-    if flags:
-        yield from [("note_flag", "note it"), ("dismiss_flag", "dismiss")]
     if state.drafts:
         yield "send_review", "send drafts"
-    if state.file and any(isinstance(note, Note) and note.is_open for note, _ in state.file.notes):
-        yield from [("resolve", "resolve"), ("reply", "reply"), ("since_note", "since note")]
-    if any(note.is_open for note in state.sent_notes):
-        yield "next_thread", "thread"
-    if isinstance(item, Group | TurnHeading | Baseline) or (isinstance(item, Node) and item.is_folder):
+    if file and any(isinstance(note, Note) and note.is_open for note, _ in file.notes):
+        yield from [("resolve", "resolve"), ("reply", "reply")]
+    if file and any(map(state.flags.is_open, state.flags_of(file.delta))):
+        yield "dismiss_flag", "dismiss flag"
+    elif state.flags.open:
+        yield "next_flag", "flag"
+    if item is None or isinstance(item, Baseline):
+        if any(note.is_open for note in state.sent_notes):
+            yield "next_thread", "thread"
+        if state.unconnected and not state.feed.changes:
+            yield "connect", "connect agents"
+        if state.scope.view == "turn":
+            yield "previous_turn next_turn", "turn"
+        yield "quit", "quit"
+        return
+    if isinstance(item, Group | TurnHeading) or (isinstance(item, Node) and item.is_folder):
         yield "fold", "close" if item.is_open else "open"
-    if not isinstance(item, Baseline):
-        yield "annotate", "note"
-    yield ("mark", "select") if state.in_diff else ("pane", "diff")
-    if state.scope.view in ("turn", "session"):
-        yield "reviewed", "reviewed"
-    if not isinstance(item, Baseline) and all(flag.kind != "lost-work" for flag in flags):
-        yield "restore", "undo"
-    yield "older newer", "older/newer" if state.in_feed else "file"
-    if state.scope.view == "turn":
-        yield "previous_turn next_turn", "turn"
-    if state.in_diff:
-        yield from [("pane", "list"), ("previous_hunk next_hunk", "hunk")]
-    yield "earlier later", "version" if state.in_feed else "rewind"
-    yield from [("hold", "hold"), ("search", "search"), ("explain", "ask why"), ("notes", "notes")]
-    if not state.is_from_board:
-        yield "board", "board"
-    yield "quit", "quit"
+    yield ("unreviewed", "review") if state.in_feed else ("reviewed", "reviewed")
+    yield from [("annotate", "note"), ("restore", "undo")]
+    yield ("mark", "select lines") if state.in_diff else ("pane", "diff")
+    yield "up down", "move"

@@ -6,12 +6,12 @@ from diffwalker.base.text import count
 from diffwalker.base.times import clock_time
 from diffwalker.content.hunks import CONTEXT_LINES
 from diffwalker.content.words import Emphasis
-from diffwalker.history.wording import titled
+from diffwalker.history.changeset import Delta
+from diffwalker.history.wording import author_words, titled, why_no_rows
 from diffwalker.model.changes import Side
 from diffwalker.review.board import BoardState, Preview, View
 from diffwalker.review.keys import Keymap
-from diffwalker.tui.cells import Line, fit, line_width, rule, sized, spread, tail, wrapped
-from diffwalker.tui.frame import plain_frame
+from diffwalker.tui.cells import Line, fit, line_width, plain_frame, rule, sized, spread, tail, wrapped
 from diffwalker.tui.views.bars import hint_line, palette_hints
 from diffwalker.tui.views.board_rows import EntryView, short_path
 from diffwalker.tui.views.code import Code
@@ -99,7 +99,7 @@ class BoardFrame:
         after: Line = [*counts_line(document.counts), ("text", " ")] if document else []
         if change:
             name.append(kind_mark(change.kind))
-            after.append(("dim", f"{change.attribution.label} {clock_time(change.batch.closed_at)} "))
+            after.append(("dim", f"{author_words(change.attribution)} {clock_time(change.batch.closed_at)} ".lstrip()))
         path = titled(preview.path, change and change.rename_from)
         return rule(
             [*name, ("text", f" {tail(path, max(columns - line_width(name + after) - 4, 12))} "), *after], columns
@@ -108,7 +108,8 @@ class BoardFrame:
     def _diff(self, preview: Preview, columns: int, height: int) -> list[Line]:
         loaded, document = preview.loaded, preview.loaded.document
         if document is None or not document.edits:
-            return [fit([("dim", "  " + words)], columns) for words in loaded.placeholder or ["No line changed."]]
+            reason = why_no_rows(Delta.of(preview.change)) if preview.change else "No line changed."
+            return [fit([("dim", "  " + words)], columns) for words in loaded.placeholder or [reason]]
         digits = len(str(max(len(document.old), len(document.new))))
         start = max(preview.first_row + self._state.scrolled, 0)
         lines: list[Line] = []
@@ -167,8 +168,8 @@ class BoardFrame:
             return palette_hints(self._keymap, self._columns)
         if self._state.shows_help:
             return hint_line([("live", "close")], self._keymap, self._columns, closing_hints=())
-        hints = [("up down", "move"), ("board_open", "review"), ("next_need", "who needs me"), ("board_pane", "tmux")]
+        hints = [("up down", "move"), ("board_open", "review"), ("next_need", "who needs me")]
         if not self._state.is_following and self._state.view == "feed":
             hints.insert(1, ("live", "live"))
-        hints += [("board_note", "note"), ("quit", "quit"), ("page_up page_down", "scroll")]
+        hints += [("board_note", "note"), ("quit", "quit")]
         return hint_line(hints, self._keymap, self._columns)

@@ -7,7 +7,7 @@ from diffwalker.base.text import count
 from diffwalker.base.times import age_words, clock_time
 from diffwalker.board.rows import BoardRow
 from diffwalker.history.feed import Group
-from diffwalker.history.wording import titled
+from diffwalker.history.wording import author_words, titled
 from diffwalker.model.story import AgentStatus
 from diffwalker.review.board import BoardState, FeedEntry, OverlapEntry
 from diffwalker.review.controller import FRESH_SECONDS
@@ -132,7 +132,10 @@ class EntryView:
         else:
             mark, name, author = kind_mark(item.kind), titled(item.path, item.rename_from), item.attribution
             size = [("dim", "~")] if item.added is None else counts_line((item.added, item.removed or 0))
-        right: Line = [("dim", f"{author.label} {clock_time(entry.at)}"), ("text", " " * max(9 - line_width(size), 1))]
+        right: Line = [
+            ("dim", f"{author_words(author)} {clock_time(entry.at)}"),
+            ("text", " " * max(9 - line_width(size), 1)),
+        ]
         right += size
         if not isinstance(item, Group):
             name = tail(name, max(self._cells - line_width(lead + right) - 5, 12))
@@ -157,9 +160,9 @@ def _recording(row: BoardRow) -> Line:
     if row.state == "watching":
         return [("warning", "polling")] if row.polling else [("warning", "trouble")] if row.problem else []
     if row.state == "baseline" and row.progress[1]:
-        return [("dim", f"baseline {100 * row.progress[0] // row.progress[1]}%")]
+        return [("dim", f"starting {100 * row.progress[0] // row.progress[1]}%")]
     if row.state in ("starting", "baseline"):
-        return [("dim", f"{row.state}…")]
+        return [("dim", "starting…")]
     if row.state == "broken":
         return [("text!/alarm", " broken ")]
     return [("dim", "removed") if row.state == "removed" else ("warning", "not recording")]

@@ -7,7 +7,7 @@ from diffwalker.base.text import count
 from diffwalker.base.times import clock_time
 from diffwalker.content.document import Row
 from diffwalker.content.words import Emphasis
-from diffwalker.history.wording import bodiless_summary, mode_change, remarks_on, titled
+from diffwalker.history.wording import author_words, bodiless_summary, mode_change, remarks_on, titled, why_no_rows
 from diffwalker.model.changes import Change, Side, comparable
 from diffwalker.model.notes import Draft, Note
 from diffwalker.review.diff_cursor import TITLE, DiffCursor, DiffRows
@@ -90,8 +90,9 @@ class DiffView:
         if file.caption is not None:
             return file.caption
         if change is None:
-            return "as in the baseline" if state.in_feed else "unchanged"
-        parts = [f"#{change.seq} {change.attribution.label} {clock_time(change.batch.closed_at)}"]
+            return "as this session found it" if state.in_feed else "unchanged"
+        when = clock_time(change.batch.closed_at)
+        parts = [" ".join(filter(None, [f"#{change.seq}", author_words(change.attribution), when]))]
         if not state.in_feed:
             parts = [f"{state.scope.name}", f"last {parts[0]}"]
             if state.turn and state.turn.title:
@@ -101,7 +102,7 @@ class DiffView:
         if state.is_reviewed(file.delta):
             parts.append("reviewed")
         if state.in_feed and (command := state.feed.story.commands.get(change.attribution.tool_call_id or "")):
-            parts.append(f"$ {command.headline}")
+            parts.append(f"{'during ' if change.attribution.is_guess else ''}$ {command.headline}")
         return " · ".join(parts)
 
     def _remarks(self, file: DiffRows, change: Change | None) -> list[str]:
@@ -129,8 +130,7 @@ class DiffView:
     def _placeholder(self, file: DiffRows) -> list[Line]:
         """What stands in for a diff with no rows."""
         loaded, delta = file.loaded, file.delta
-        is_empty = not any(version and version.size for version in (delta.before, delta.after))
-        said = [*loaded.placeholder] or ["An empty file." if is_empty else "No line changed."]
+        said = [*loaded.placeholder] or [why_no_rows(delta)]
         if loaded.collapsed:
             said.append(f"Press {self._keymap.label('fold')} to show it.")
         rows = [row for text in said for row in wrapped(text, self._columns - 4)]
@@ -221,8 +221,11 @@ class DiffView:
         if change is None:
             return "dim", " " * cells
         credit = change.attribution
-        words = f"#{change.seq} {credit.label.removeprefix('by ')} {credit.turn.title if credit.turn else ''}"
-        return "accent", "".join(text for _, text in fit([("accent", words)], cells - 1)) + " "
+        who = author_words(credit).removeprefix("by ") or "unknown"
+        words = f"#{change.seq} {who} {credit.turn.title if credit.turn else ''}"
+        return "warning" if credit.is_guess else "accent", "".join(
+            text for _, text in fit([("accent", words)], cells - 1)
+        ) + " "
 
     def _note_lines(self, file: DiffRows, inside: int) -> list[Line]:
         if file not in self._placed:

@@ -1,9 +1,9 @@
 """Lists of actions with their keys: the help, and the command palette."""
 
+from diffwalker.review.action import Palette
 from diffwalker.review.actions.board import board_actions
-from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.review.palette import Palette
-from diffwalker.tui.cells import Line, fit, spread
+from diffwalker.review.keys import Keymap
+from diffwalker.tui.cells import Line, fit, sized, spread
 
 _HELP_COLUMN_CELLS = 70
 _KEY_CELLS = 15
@@ -12,18 +12,22 @@ _NAME_CELLS = 18
 # What a newcomer needs. Each is the names of its actions, and what they are for.
 _FIRST_KEYS = (
     ("up down", "Move through the changes"),
-    ("annotate", "Write a note to the agent that made this change"),
+    ("pane", "Go into the diff, and back"),
     ("unreviewed", "Read what you have not reviewed"),
-    ("restore", "Undo this change"),
-    ("live", "Close anything, and follow the agents again"),
+    ("reviewed", "Mark it reviewed, and go on"),
+    ("annotate", "Write a note to its agent"),
+    ("restore", "Undo it, after a preview"),
+    ("live", "Close anything; follow new changes"),
     ("palette", "Find any other action by name"),
+    ("quit", "Quit"),
 )
 
 
-def help_lines(keymap: Keymap, columns: int) -> list[Line]:
-    """The first keys to learn, and then all of them."""
+def help_lines(keymap: Keymap, height: int, columns: int) -> list[Line]:
+    """A page with the first keys to learn, and below it all of them."""
     first = [_key_row("/".join(map(keymap.label, names.split())), purpose) for names, purpose in _FIRST_KEYS]
-    return [fit(line, columns) for line in (_heading("Start here"), *first, [])] + _sections(keymap, columns)
+    page = sized([fit(line, columns) for line in first], columns, max(height, len(first) + 1))
+    return page + _sections(keymap, columns)
 
 
 def board_help_lines(keymap: Keymap, columns: int) -> list[Line]:
@@ -35,7 +39,7 @@ def palette_lines(palette: Palette, keymap: Keymap, height: int, columns: int) -
     """The matching actions around the selected one."""
     found = palette.matches
     if not found:
-        return [fit([("dim", " No action matches. Try one word, such as note or next.")], columns)]
+        return [fit([("dim", " Nothing matches. Try one word.")], columns)]
     top = max(palette.selected - height + 1, 0)
     lines = []
     for index, action in enumerate(found[top : top + height], top):
@@ -45,7 +49,7 @@ def palette_lines(palette: Palette, keymap: Keymap, height: int, columns: int) -
             ("text!", f"{action.title:{_NAME_CELLS}} "),
             ("text", action.help),
         ]
-        keys: Line = [("accent", f" {' '.join(keymap.labels(action.name))} ")]
+        keys: Line = [("accent", f" {' '.join(keymap.labels(action.name)) if action.name else ''} ")]
         lines.append(spread(left, keys, columns, "selected" if is_selected else ""))
     return lines
 
@@ -61,7 +65,7 @@ def _key_row(keys: str, purpose: str) -> Line:
 def _sections(keymap: Keymap, columns: int) -> list[Line]:
     """The sections in as many columns as fit, of about the same height."""
     blocks: list[list[Line]] = []
-    for section in SECTIONS:
+    for section in keymap.sections:
         rows = [_key_row(" ".join(keymap.labels(action.name)), action.help) for action in section.actions]
         blocks.append([_heading(section.title), *rows, []])
     number = max(columns // _HELP_COLUMN_CELLS, 1)

@@ -9,7 +9,7 @@ from diffwalker.content.measure import Counts
 from diffwalker.history.changeset import LETTERS, Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.turn_feed import TurnHeading, turn_of
-from diffwalker.history.wording import bodiless_summary, titled
+from diffwalker.history.wording import author_words, bodiless_summary, titled
 from diffwalker.model.changes import Attribution, Change, ChangeKind, comparable
 from diffwalker.model.notes import Draft, Note
 from diffwalker.model.story import StoryEntry
@@ -25,6 +25,7 @@ from diffwalker.tui.views.story import result_mark, short
 _LEAST_NAME_CELLS = 24
 _COMMAND_CELLS = 24
 _GUIDE: Piece = ("rule", "│ ")
+_GUESS: Piece = ("warning", "? guess")
 _KIND_ROLES = {"added": "added", "modified": "warning", "deleted": "removed", "renamed": "accent"}
 
 
@@ -56,6 +57,7 @@ class Entry(NamedTuple):
     labels: Sequence[Piece] = ()  # Each a sign, a space and a word.
     command: Sequence[Piece] = ()  # A last label, which is left out where it would crowd out the rest.
     keep_start: bool = False  # A name that is too long loses its end, rather than its start as a path does.
+    is_guess: bool = False  # Where `origin` has no room to say so, a label does.
 
 
 def _labels(labels: Sequence[Piece], cells: int) -> Line:
@@ -102,9 +104,12 @@ class ListView:
         labels = [*entry.labels, *entry.command]
         if line_width([*labels, *entry.origin]) + len(labels) + (1 if below else width(safe(entry.name)) + 10) > room:
             labels = [*entry.labels]
-        aside = [] if below else _labels(labels, room - name_cells - line_width(size))
+        spare = room - name_cells - line_width(size)
+        aside = [] if below else _labels(labels, spare)
         if entry.origin and not below and line_width(aside + entry.origin) + name_cells + 10 <= room:
             aside += [("text", " "), *entry.origin, ("text", " " * (9 - line_width(size)))]
+        elif entry.is_guess and not below:
+            aside = _labels([_GUESS, *labels], spare)
         name = entry.name if entry.keep_start else tail(entry.name, room - line_width(aside + size))
         lines = [spread([pointer, ("text", " "), *entry.lead, (entry.role, name)], aside + size, self._cells, ground)]
         if below:
@@ -151,15 +156,16 @@ class ListView:
 
     def _change(self, change: Change) -> Entry:
         role, fresh = self._by_age(change.batch.closed_at)
-        origin: Line = [("dim", f"{clock_time(change.batch.closed_at)} {change.attribution.label}")]
+        origin: Line = [("dim", f"{clock_time(change.batch.closed_at)} {author_words(change.attribution)}".rstrip())]
         size: Line = [("dim", "…")] if change.added is None else counts_line((change.added, change.removed or 0))
         if not comparable(change.before, change.after):
             size = [("dim", "~")]
             origin.append(("dim", " " + bodiless_summary(Delta.of(change))))
         remarks = {
-            "↻ recovered": change.batch.source == "reconcile",
-            "‹ gap before": change.batch.after_gap,
-            "! unsettled": change.unsettled,
+            "↻ found late": change.batch.source == "reconcile" and not change.batch.after_gap,
+            "‹ while not recording": change.batch.after_gap,
+            "◌ came into view": change.came_into_view,
+            "! still being written": change.unsettled,
             "↶ reverted": change.undoes is not None,
             "? renamed": change.similar_to is not None,
         }
@@ -169,29 +175,29 @@ class ListView:
         command = self._command_label(change.attribution)
         indent = "  " if self._state.feed.group_of(change.seq) else ""
         lead: Line = [("text", indent), kind_mark(change.kind), _tick(self._state.is_reviewed(Delta.of(change)))]
-        return Entry(lead, titled(change.path, change.rename_from), role, size, origin, fresh, labels, command)
+        name = titled(change.path, change.rename_from)
+        return Entry(lead, name, role, size, origin, fresh, labels, command, is_guess=change.attribution.is_guess)
 
     def _group(self, group: Group) -> Entry:
         batch, files = group.last_batch, count(group.changes, "file")
         role, fresh = self._by_age(batch.closed_at)
-        origin: Line = [("dim", f"{clock_time(batch.closed_at)} {files if group.title else group.author.label}")]
+        about = [clock_time(batch.closed_at), files if group.title else "", author_words(group.author)]
+        origin: Line = [("dim", " ".join(filter(None, about)))]
         flags = [each for each in self._state.flags.open if group.first <= (each.seq or 0) <= group.last]
         labels = flag_label(flags, self._state)
-        labels += [("warning", "↻ recovered")] if batch.source == "reconcile" else []
+        labels += [("warning", "↻ found late")] if batch.source == "reconcile" else []
         labels += self._note_label(note for note in self._state.notes if group.first <= note.target.seq <= group.last)
         command = self._command_label(group.author)
         lead: Line = [("accent", "▾ " if group.is_open else "▸ ")]
-        return Entry(
-            lead, group.title or files, role, counts_line(group.counts), origin, fresh, labels, command, keep_start=True
-        )
+        size, is_guess = counts_line(group.counts), group.author.is_guess
+        return Entry(lead, group.title or files, role, size, origin, fresh, labels, command, True, is_guess)
 
     def _command_label(self, attribution: Attribution) -> Line:
         command = self._state.feed.story.commands.get(attribution.tool_call_id or "")
         return [("dim", f"$ {short(command.headline, _COMMAND_CELLS)}")] if command else []
 
     def _turn(self, turn: TurnHeading) -> Entry:
-        files = count(turn.files, "file") if turn.files else "no files"
-        origin: Line = [("dim", f"turn {turn.number} · "), ("accent", turn.agent_name), ("dim", f" · {files}")]
+        origin: Line = [("dim", f"turn {turn.number} · "), ("accent", turn.agent_name), ("dim", f" · {turn.extent}")]
         size = counts_line(turn.counts) if turn.files else []
         lead: Line = [("accent", "▾ " if turn.is_open else "▸ ")]
         return Entry(lead, turn.title or f"Turn {turn.number}", "text!", size, origin, keep_start=True)

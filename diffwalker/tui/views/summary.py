@@ -19,7 +19,7 @@ from diffwalker.tui.views.story import story_lines
 
 _NOTHING = {
     "turn": "This turn left no file changed.",
-    "session": "No file differs from the baseline.",
+    "session": "No file differs from the start of the session.",
     "unreviewed": "Nothing is left to review.",
 }
 
@@ -61,16 +61,27 @@ def _words(state: ReviewState, keymap: Keymap, columns: int) -> tuple[str, str]:
     if isinstance(item, Baseline):
         heading = baseline_words(state).capitalize()
         if state.status and state.status.info.baseline_files is not None:
-            return heading, f"Every edit from here on appears in the feed. Press {fold_key} to list these files."
+            listing = f"The baseline is your files as this session found them; {fold_key} lists them."
+            return (heading, listing) if state.feed.changes else ("No change yet", _first_steps(state, keymap, listing))
         done = (columns - 6) * state.health.done // max(state.health.total, 1)
         return heading, "━" * done + "─" * (columns - 6 - done)
     if isinstance(item, Node) and item.is_folder:
         return item.path, f"Press {fold_key} to {'close' if item.is_open else 'open'} this folder."
     if isinstance(item, Node | BaselineFile) and state.diff_request is None:
-        return item.path, "Skipped: it is larger than max_track_bytes, or unreadable."
+        return item.path, "Not recorded: it is larger than max_track_bytes, or unreadable."
     if item is None and state.scope.view == "unreviewed":
         return _NOTHING["unreviewed"], _what_is_left(state, keymap)
     return "", _NOTHING.get(state.scope.view, "") if item is None else ""
+
+
+def _first_steps(state: ReviewState, keymap: Keymap, last: str) -> str:
+    steps = [
+        "Save a file, or prompt an agent in this folder. Each change appears here, to read, write a note on or undo."
+    ]
+    if names := [agent.title for agent in state.unconnected]:
+        found = f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} installed but not connected."
+        steps.append(f"{found} Press {keymap.label('connect')}, so that changes name their agent and notes reach it.")
+    return "\n\n".join([*steps, last])
 
 
 def _what_is_left(state: ReviewState, keymap: Keymap) -> str:

@@ -10,9 +10,10 @@ from urwid.command_map import Command
 
 from diffwalker.base.text import UNSAFE, mark_for
 from diffwalker.model.notes import Draft, Note, NoteAnchor
+from diffwalker.operations.notes import Opened
+from diffwalker.review.action import Palette
 from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, DiffRows
 from diffwalker.review.keys import Keymap
-from diffwalker.review.palette import Palette
 from diffwalker.review.state import Help, NoteEditor, NoteList, Overlay, Preview, Prompt, ReviewState
 from diffwalker.tui.canvas import Painted, Painter
 from diffwalker.tui.cells import Line, fit, rule, spread, tail, wrapped
@@ -30,7 +31,6 @@ _QUOTE_ROLES = {"+": "added", "-": "removed"}
 _PREVIEW_ROWS = 200
 _UNDO_STEPS = 200
 _SMALL_BODY_LINES = 14
-_PROMPTS = {"search": " /", "filter": " filter (paths, !not, @agent): ", "summary": " send {} · summary, if any: "}
 _LIST_KEYS = {
     "up": "up",
     "down": "down",
@@ -147,7 +147,7 @@ class _NoteEditorView(TextOverlay):
 
 class _PromptView(TextOverlay):
     def __init__(self, prompt: Prompt, painter: Painter) -> None:
-        caption = (painter.attribute("accent!"), _PROMPTS[prompt.purpose].format(prompt.about))
+        caption = (painter.attribute("accent!"), " " + prompt.caption)
         super().__init__(prompt, _TextBox(painter.utf8, caption=caption, edit_text=prompt.text, wrap="clip"), 0)
 
     def place(self, frame: Frame) -> None:
@@ -163,6 +163,7 @@ class PaletteView(TextOverlay):
     def __init__(self, palette: Palette, keymap: Keymap, painter: Painter) -> None:
         caption = (painter.attribute("accent!"), " : ")
         super().__init__(palette, _TextBox(painter.utf8, caption=caption, wrap="clip"), 0)
+        self._title = palette.title
         self._list = partial(palette_lines, palette, keymap)
         self._painter = painter
 
@@ -178,7 +179,7 @@ class PaletteView(TextOverlay):
     def _widget(self) -> urwid.Widget:
         if self._lines < 3:
             return urwid.Filler(self._box)
-        title = Painted(self._painter, lambda columns: [rule([("text!", " Actions ")], columns)])
+        title = Painted(self._painter, lambda columns: [rule([("text!", f" {self._title} ")], columns)])
         found = urwid.Filler(Painted(self._painter, partial(self._list, self._lines - 2)), "top")
         return urwid.Pile([("pack", title), ("pack", self._box), found], focus_item=1)
 
@@ -195,11 +196,16 @@ class _ScrollingView(OverlayView):
         self._painter = painter
         self._list = urwid.ListBox([Painted(painter, cache(block)) for block in blocks])
 
+    @property
+    def room(self) -> int:
+        """The lines under the title."""
+        return max(self._lines - 1, 1)
+
     def takes(self, action: str) -> bool:
         return action in _LIST_KEYS
 
     def scroll(self, action: str) -> None:
-        size = (self._columns, max(self._lines - 1, 1))
+        size = (self._columns, self.room)
         if action in ("top", "bottom"):
             self._list.set_focus(0 if action == "top" else self._last)
             self._list.set_focus_valign("top" if action == "top" else "bottom")
@@ -291,7 +297,10 @@ def view_of(overlay: Overlay, state: ReviewState, keymap: Keymap, painter: Paint
         case Palette():
             return PaletteView(overlay, keymap, painter)
         case Help():
-            return _ScrollingView(overlay, "Keys", [partial(help_lines, keymap)], painter)
+            view: _ScrollingView = _ScrollingView(
+                overlay, "Keys", [lambda columns: help_lines(keymap, view.room, columns)], painter
+            )
+            return view
         case Preview():
             files = [partial(_file_lines, file, state, keymap) for file in overlay.files]
             blocks = [partial(_preview_heading, overlay), *files, partial(_preview_rest, overlay)]
@@ -302,10 +311,9 @@ def view_of(overlay: Overlay, state: ReviewState, keymap: Keymap, painter: Paint
 
 def _about(editor: NoteEditor, columns: int) -> Line:
     target = editor.draft.target
-    side = " (old side)" if target.side == "before" else ""
     extent = f"{target.scope or 'whole change'} " if target.line_start is None else ""
-    kind = "Reply" if editor.draft.reply_to else "Note"
-    return [("note!", f" {kind} on {tail(target.place, columns - 30)}{side} "), ("dim", extent)]
+    kind, _, place = Opened(editor.draft).title.partition(" on ")
+    return [("note!", f" {kind} on {tail(place, columns - 30)} "), ("dim", extent)]
 
 
 def _recipient(editor: NoteEditor) -> Line:
