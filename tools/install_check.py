@@ -58,7 +58,7 @@ def test_each_executable_does_the_main_job(python, source, install, sources, rep
     for number, command in enumerate((["walk"], ["tt", "walk"], ["diffwalker", "walk"])):
         screen = terminal(repo, *command[1:], program=str(programs / command[0])).sees("baseline captured")
         repo.write("a.py", f"print({number})\n")
-        screen.sees(f"+ print({number})").press("x").sees("noted").quit()
+        screen.sees(f"+ print({number})").press("x").sees("Please explain").press("ctrl s").sees("noted").quit()
     assert "a.py" in repo.run("inbox", program=str(programs / "diffwalker")).out
     assert "hook" in repo.run("setup", "opencode", "--print", program=str(programs / "diffwalker")).out
     server = repo.spawn("web", "--json", program=str(programs / "diffwalker"))
