@@ -1,33 +1,40 @@
 """The commands that go back to earlier states: `undo`, `redo`, `restore`, `export` and `bisect`."""
 
-from pathlib import Path
-from typing import Annotated
+import os
+from collections.abc import Awaitable, Callable
+from functools import partial as bound
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from diffwalker.base.errors import UsageError
-from diffwalker.cli.options import AsJson, Seq
-from diffwalker.cli.output import say, warn
+from diffwalker.base.errors import UsageError, WalkError
+from diffwalker.base.text import count, visible
+from diffwalker.cli.guesses import Guessed, ask_about_guesses, can_ask
+from diffwalker.cli.options import AsJson, ByAgent, Lines, OfTurn, OldLines, PathGlob, Reviewed, Seq, Seqs, Since
+from diffwalker.cli.output import emit, print_result, say, warn
 from diffwalker.cli.running import on_session
+
+if TYPE_CHECKING:
+    from diffwalker.session.session import Session
+    from diffwalker.undo.apply import Outcome
+    from diffwalker.undo.plan import Plan
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan, and write nothing.")]
 Partial = Annotated[bool, typer.Option("--partial", help="Do the files that can be done, and leave the others.")]
+Definition = Annotated[str | None, typer.Option("--definition", metavar="NAME", help="Only this function or class.")]
 
 
 def undo(
-    seqs: Annotated[str | None, typer.Argument(metavar="[SEQ]", help="A change, or several: 12-20 or 3,12.")] = None,
-    lines: Annotated[
-        str | None, typer.Option("--lines", metavar="A-B", help="Only these lines, as the change left them.")
-    ] = None,
-    old_lines: Annotated[
-        str | None, typer.Option("--old-lines", metavar="A-B", help="Bring back only these lines that it removed.")
-    ] = None,
-    turn: Annotated[int | None, typer.Option("--turn", metavar="N", help="All that this turn changed.")] = None,
-    by: Annotated[str | None, typer.Option("--by", metavar="AGENT", help="All that this agent changed.")] = None,
-    since: Annotated[
-        int | None, typer.Option("--since", metavar="SEQ", min=0, help="All after this change; 0 for the session.")
-    ] = None,
-    path: Annotated[str | None, typer.Option("--path", metavar="GLOB", help="Only files that match.")] = None,
+    seqs: Seqs = None,
+    lines: Lines = None,
+    old_lines: OldLines = None,
+    turn: OfTurn = None,
+    by: ByAgent = None,
+    since: Since = None,
+    reviewed: Reviewed = False,
+    path: PathGlob = None,
+    definition: Definition = None,
+    guessed: Guessed = None,
     dry_run: DryRun = False,
     partial: Partial = False,
     as_json: AsJson = False,
@@ -36,15 +43,26 @@ def undo(
 
     Example: diffwalker undo --turn 3 --dry-run
     """
-    if sum(choice is not None for choice in (seqs, turn, by, since)) != 1 or "" in (by, path):
-        raise UsageError("Say what to undo.", "Give exactly one of SEQ, --turn N, --by AGENT and --since SEQ.")
-    from diffwalker.cli.undo_output import run_plan
-    from diffwalker.history.selection import Selection, parse_lines, parse_seqs
-    from diffwalker.undo.service import plan_undo
+    ways = sum(choice is not None for choice in (seqs, turn, by, since))
+    if ways > 1 or not (ways or reviewed) or "" in (by, path):
+        raise UsageError("Say what to undo.", "Give exactly one of SEQS, --turn N, --by AGENT and --since SEQ.")
+    from diffwalker.history.selection import Selection
+    from diffwalker.operations import undo as operations
 
-    new, old = (None if text is None else parse_lines(text) for text in (lines, old_lines))
-    target = Selection(() if seqs is None else parse_seqs(seqs), turn, by, since, path, new, old)
-    on_session(lambda session: run_plan(session, lambda: plan_undo(session, target), dry_run, partial, as_json), warn)
+    chosen = {"seqs": seqs, "turn": turn, "by": by, "since": since, "reviewed": reviewed or None}
+    selection = Selection.from_options(**chosen, path=path, lines=lines, old_lines=old_lines, definition=definition)
+
+    async def work(session: "Session") -> None:
+        preview, apply = bound(operations.preview_undo, session, selection), bound(operations.undo, session, selection)
+        choice, plan_id = guessed, None
+        if dry_run:
+            await _preview(session, bound(preview, guessed), partial, as_json)
+            return
+        if guessed is None and (turn, by) != (None, None) and can_ask():
+            choice, plan_id = await _ask(session, preview, partial)
+        await _apply(session, bound(apply, plan_id, choice, partial), as_json)
+
+    on_session(work, warn)
 
 
 def redo(dry_run: DryRun = False, partial: Partial = False, as_json: AsJson = False) -> None:
@@ -52,10 +70,12 @@ def redo(dry_run: DryRun = False, partial: Partial = False, as_json: AsJson = Fa
 
     Example: diffwalker redo
     """
-    from diffwalker.cli.undo_output import run_plan
-    from diffwalker.undo.service import plan_redo
+    from diffwalker.operations import undo as operations
 
-    on_session(lambda session: run_plan(session, lambda: plan_redo(session), dry_run, partial, as_json), warn)
+    if dry_run:
+        on_session(lambda session: _preview(session, bound(operations.preview_redo, session), partial, as_json), warn)
+    else:
+        on_session(lambda session: _apply(session, bound(operations.redo, session, None, partial), as_json), warn)
 
 
 def restore(
@@ -67,15 +87,26 @@ def restore(
 
     Example: diffwalker restore 12
     """
-    from diffwalker.cli.undo_output import run_restore
+    from diffwalker.lifecycle.control import recording
+    from diffwalker.operations import undo as operations
 
-    on_session(lambda session: run_restore(session, seq, after, force), say)
+    async def work(session: "Session") -> None:
+        # Before anything is recorded, so that an edit which the operator has not seen in the history is refused.
+        plan = await operations.preview_restore(session, seq, after, force)
+        plan.check(partial=False)
+        async with recording(session.handle, catch_up_first=False):
+            outcome = await operations.restore(session, seq, plan.id, after, force)
+            for line in (*outcome.copy_lines(), *map(visible, outcome.lines()), outcome.summary, *plan.warnings):
+                say(line)
+        _check_complete(outcome)
+
+    on_session(work, say)
 
 
 def export(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder outside the workspace.")],
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="A new or empty folder outside the workspace.")],
     at: Annotated[
-        int | None, typer.Option("--at", metavar="SEQ", min=0, help="Just after this change; 0 for the baseline.")
+        int | None, typer.Option("--at", metavar="SEQ", min=0, help="Just after this change; 0 for the start.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -83,9 +114,23 @@ def export(
 
     Example: diffwalker export ../before --at 40
     """
-    from diffwalker.cli.undo_output import run_export
+    from diffwalker.lifecycle.control import EDITS_MAY_BE_MISSING, catch_up_if_recording
+    from diffwalker.operations import export as operations
 
-    on_session(lambda session: run_export(session, folder, at, as_json), warn)
+    async def work(session: "Session") -> operations.Export:
+        if at is None:
+            await catch_up_if_recording(session, EDITS_MAY_BE_MISSING)
+        return await operations.export(session, folder, at)
+
+    done = on_session(work, warn)
+    print_result(done, as_json)
+    for path, reason in done.missing.items():
+        warn(f"{path} is missing: {reason}")
+    if done.missing:
+        raise WalkError(
+            f"The copy lacks {count(len(done.missing), 'file')}.",
+            "`max_track_bytes` and `keep_binary_bytes` decide what is kept.",
+        )
 
 
 def bisect(
@@ -104,8 +149,78 @@ def bisect(
 
     Example: diffwalker bisect -- pytest -x tests/test_cart.py
     """
-    from diffwalker.cli.undo_output import run_bisect
-    from diffwalker.operations.bisect import Command
+    from diffwalker.operations import bisect as operations
 
-    wanted = Command(command, timeout, link_ignored=link_ignored)
-    on_session(lambda session: run_bisect(session, wanted, good, bad, as_json), warn)
+    async def work(session: "Session") -> None:
+        folder = session.relative_path("", os.getcwd())
+        folder = "" if folder.split("/")[0] in (".", "..") else folder
+        print_result(await operations.bisect(session, command, good, bad, timeout, folder, link_ignored), as_json)
+
+    on_session(work, warn)
+
+
+async def _preview(session: "Session", preview: Callable[[], Awaitable["Plan"]], partial: bool, as_json: bool) -> None:
+    """Print a plan, and fail as carrying it out would."""
+    from diffwalker.lifecycle.control import EDITS_MAY_BE_MISSING, catch_up
+
+    await catch_up(session.handle, EDITS_MAY_BE_MISSING)
+    plan = await preview()
+    _print_steps(plan, plan, as_json)
+    plan.check(partial)
+    (warn if as_json else say)(f"{plan.message} Nothing was written.")
+
+
+async def _ask(
+    session: "Session", preview: Callable[[Guessed], Awaitable["Plan"]], partial: bool
+) -> tuple[Guessed, str | None]:
+    """What the operator wants done with the guesses, if there are any, and the id of the plan that they chose."""
+    from diffwalker.lifecycle.control import EDITS_MAY_BE_MISSING, catch_up
+
+    await catch_up(session.handle, EDITS_MAY_BE_MISSING)
+    plan = await preview(None)
+    if not plan.asks:
+        return None, None
+    whole = await preview("include")
+    if whole.blocked and not partial and plan.blocked:
+        return "skip", None  # Either answer would be refused, so show why.
+    for line in plan.lines():
+        warn(visible(line))
+    choice = ask_about_guesses(len(plan.guesses), "Undo")
+    return choice, whole.id if choice == "include" else plan.id
+
+
+async def _apply(session: "Session", apply: Callable[[], Awaitable["Outcome"]], as_json: bool) -> None:
+    """Carry out an undo or a redo, see it recorded, and print what happened."""
+    from diffwalker.lifecycle.control import recording
+    from diffwalker.undo.plan import RefusedError
+
+    try:
+        async with recording(session.handle):
+            outcome = await apply()
+            _print_steps(outcome, outcome.plan, as_json)
+            way_back = " `diffwalker redo` takes it back." if outcome.done and not outcome.plan.redoes else ""
+            for line in (*outcome.copy_lines(), outcome.summary + way_back):
+                (warn if as_json else say)(line)
+    except RefusedError as refusal:
+        _print_steps(refusal.plan, refusal.plan, as_json)
+        raise
+    _check_complete(outcome)
+
+
+def _print_steps(steps: "Plan | Outcome", plan: "Plan", as_json: bool) -> None:
+    if as_json:
+        for record in steps.records():
+            emit(record)
+    else:
+        for line in steps.lines():
+            say(visible(line))
+    for warning in plan.warnings:
+        warn(warning)
+
+
+def _check_complete(outcome: "Outcome") -> None:
+    if outcome.surprises:
+        raise WalkError(
+            f"{count(outcome.surprises, 'file')} could not be done as planned.",
+            "Nothing is lost. Look at the lines above, and run the command again for what was left alone.",
+        )

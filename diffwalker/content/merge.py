@@ -6,14 +6,13 @@ Every line of a result is, byte for byte, a line of one of the inputs.
 import codecs
 import operator
 import tempfile
-from collections.abc import Sequence
 from contextlib import suppress
-from itertools import pairwise, takewhile, zip_longest
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
 from diffwalker.base.text import split_lines, wide_encoding
-from diffwalker.content.edits import Edit, line_edits, readable
+from diffwalker.content.edits import Edit, line_edits
 from diffwalker.git.runner import shadow_git
 
 _Value = TypeVar("_Value")
@@ -145,55 +144,3 @@ def _by_line(edit: Edit) -> list[Edit]:
 
 def _conflict_at(line: int) -> ConflictError:
     return ConflictError(f"was edited since, near line {line + 1}")
-
-
-def revert_lines(before: bytes, after: bytes, new: range | None, old: range | None) -> bytes:
-    """`after` without the added lines in `new`, and with the removed lines in `old`.
-
-    Where `old` is not given, the lines come back that those in `new` replaced, or that stood between them.
-    """
-    earlier, later = _Text.of(before), _Text.of(after)
-    if earlier.lines and later.lines and earlier.codec != later.codec:
-        raise ConflictError("changed its encoding, so it can only be undone whole")
-    (edits,) = line_edits([(readable(before), readable(after))])
-    dropped = new or range(0)
-    returning = _replaced_by(dropped, edits) if old is None else set(old)
-    lines: list[str] = []
-    done = 0
-    for edit in edits:
-        lines += later.lines[done : edit.new_start]
-        for old_line, new_line in zip_longest(edit.old_lines, edit.new_lines):
-            if old_line is not None and old_line in returning:
-                lines.append(earlier.lines[old_line])
-            if new_line is not None and new_line not in dropped:
-                lines.append(later.lines[new_line])
-        done = edit.new_end
-    lines += later.lines[done:]
-    return (later if later.lines else earlier)._replace(lines=_with_endings(lines)).body()
-
-
-def _replaced_by(new: range, edits: Sequence[Edit]) -> set[int]:
-    """The old lines that some new ones replaced.
-
-    Old and new lines pair up from the top, as they do side by side. An edit's last new line takes any left over.
-    """
-    old: set[int] = set()
-    touched = False
-    for edit in edits:
-        if not edit.new_lines and new.start < edit.new_start < new.stop:
-            old.update(edit.old_lines)
-        for line in range(max(edit.new_start, new.start), min(edit.new_end, new.stop)):
-            touched = True
-            partner = edit.old_start + line - edit.new_start
-            old.update(range(partner, edit.old_end if line == edit.new_end - 1 else min(partner + 1, edit.old_end)))
-    if not (old or touched):  # Removed lines have no number of their own, so a neighbour's names them.
-        for edit in edits:
-            if not edit.new_lines and edit.new_start in (new.start, new.stop):
-                old.update(edit.old_lines)
-    return old
-
-
-def _with_endings(lines: list[str]) -> list[str]:
-    """The lines with an ending on all but the last. What was a file's last line must not run into a new one."""
-    ending = next((end for line in lines for end in ("\r\n", "\n", "\r") if line.endswith(end)), "\n")
-    return [line if line.endswith(("\n", "\r")) else line + ending for line in lines[:-1]] + lines[-1:]

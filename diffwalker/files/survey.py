@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Collection, Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
@@ -15,8 +16,18 @@ Use = Literal["create", "rewrite", "remove"]
 
 def folders_of(path: str) -> list[str]:
     """`a` and `a/b` for `a/b/c`."""
-    parts = path.split("/")
-    return ["/".join(parts[:length]) for length in range(1, len(parts))]
+    return list(accumulate(path.split("/")[:-1], "{}/{}".format))
+
+
+def entries_under(prefix: str, folder: str) -> Iterator[tuple[str, bool]]:
+    """Each path below a folder, and whether it is a folder. A folder comes before what it holds, however deep."""
+    unlisted = [folder]
+    while unlisted:
+        folder = unlisted.pop()
+        with os.scandir(prefix + folder) as listing:
+            entries = [(f"{folder}/{entry.name}", entry.is_dir(follow_symlinks=False)) for entry in listing]
+        unlisted += [path for path, is_folder in entries if is_folder]
+        yield from entries
 
 
 def is_ours_to_write(path: str) -> bool:
@@ -34,7 +45,7 @@ class Survey:
         self._prefix = os.path.join(root, "")
         self._reader = FileReader(str(root), classifier)
         self._statuses: dict[str, os.stat_result | None] = {}
-        self._names: dict[str, set[str]] = {}
+        self._names: dict[str, set[str] | None] = {}
         self._folder_obstacles: dict[tuple[str, int], str | None] = {}
         self.snapshots: dict[str, Snapshot] = {}
 
@@ -42,9 +53,10 @@ class Survey:
         """A file's version, and its body if that is small enough to keep. Raises `OSError` if it has no version."""
         if not is_ours_to_write(path) or not self.exists(path):
             return None, None
+        self.status(path)  # Before the reading, so that no later write can pass for the state that was read.
         snapshot, body = self._reader.read(path)
         if snapshot.outcome != "absent" and snapshot.version is None:
-            raise OSError("is unreadable, or larger than max_track_bytes")
+            raise OSError("cannot be read")
         self.snapshots[path] = snapshot
         return snapshot.version, body
 
@@ -52,11 +64,11 @@ class Survey:
         """Whether something has exactly this name, and no link leads to it."""
         folder, _, name = path.rpartition("/")
         if folder not in self._names:
-            try:
-                self._names[folder] = set(os.listdir(self._prefix + folder) if self.is_folder(folder) else ())
-            except OSError:  # It cannot be listed, so what is wrong with it shows when the file is opened.
-                return True
-        return name in self._names[folder]
+            for each in ("", *folders_of(path)):  # From the top, so that no depth of folders is too much.
+                if each not in self._names:
+                    self._names[each] = self._list(each)
+        names = self._names[folder]
+        return names is None or name in names  # What is wrong with a folder shows when the file is opened.
 
     def is_folder(self, path: str) -> bool:
         if not path:
@@ -75,7 +87,9 @@ class Survey:
     def nearest_folder(self, path: str) -> str:
         """The deepest folder above a path that exists."""
         folder = path.rpartition("/")[0]
-        return folder if self.is_folder(folder) else self.nearest_folder(folder)
+        while not self.is_folder(folder):
+            folder = folder.rpartition("/")[0]
+        return folder
 
     def obstacle(self, path: str, use: Use, leaving: Collection[str]) -> str | None:
         """Why a path cannot be put to a use, even once the files in `leaving` are gone."""
@@ -99,13 +113,14 @@ class Survey:
         return None if self._is_other_spelling(path, status, leaving) else "is taken by another file"
 
     def files_under(self, folder: str) -> Iterator[str]:
-        with os.scandir(self._prefix + folder) as listing:
-            entries = [(f"{folder}/{entry.name}", entry.is_dir(follow_symlinks=False)) for entry in listing]
-        for path, is_folder in entries:
-            if is_folder:
-                yield from self.files_under(path)
-            else:
-                yield path
+        return (path for path, is_folder in entries_under(self._prefix, folder) if not is_folder)
+
+    def _list(self, folder: str) -> set[str] | None:
+        """The names in a folder, or None if it cannot be listed."""
+        try:
+            return set(os.listdir(self._prefix + folder) if self.is_folder(folder) else ())
+        except OSError:
+            return None
 
     def _folder_obstacle(self, path: str, leaving: Collection[str]) -> str | None:
         for folder in folders_of(path):

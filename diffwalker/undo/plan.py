@@ -1,22 +1,19 @@
-"""Planning an undo: what would happen to each file, worked out before anything is written."""
+"""The plan of an undo, a redo or a restore: what would happen to each file, and the words and JSON that say so."""
 
-from collections.abc import Collection, Iterable, Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from diffwalker.base.errors import UsageError, WalkError
-from diffwalker.base.text import count
-from diffwalker.content.bodies import Bodies, UnavailableError
-from diffwalker.content.edits import count_lines, readable
-from diffwalker.content.merge import ConflictError, revert_lines
-from diffwalker.files.survey import Survey, Use, folders_of
-from diffwalker.history.changeset import Delta, by_file
-from diffwalker.history.filters import Filter
-from diffwalker.history.selection import Selection
-from diffwalker.model.changes import EXECUTABLE, SYMLINK, Change, Version, comparable, same_state
-from diffwalker.undo.reversal import FileState, Reversal, Transition, reversals, reverse, with_permissions
+from diffwalker.base.errors import WalkError
+from diffwalker.base.text import count, some_of
+from diffwalker.content.bodies import Bodies
+from diffwalker.files.survey import Survey
+from diffwalker.history.changeset import Delta
+from diffwalker.model.changes import EXECUTABLE, SYMLINK, Change, Version
 
 Action = Literal["write", "delete", "move", "conflict", "unavailable"]
+Guessed = Literal["include", "skip"]
 
 
 class Step(NamedTuple):
@@ -32,6 +29,8 @@ class Step(NamedTuple):
     result: Version | None = None
     changes: Sequence[Change] = ()
     reason: str | None = None
+    blocked_by: Sequence[Change] = ()  # The changes that would have to go too.
+    left_out: Sequence[Change] = ()  # The guesses that stay in the file.
 
     @property
     def is_blocked(self) -> bool:
@@ -42,9 +41,22 @@ class Step(NamedTuple):
         return self.path if self.action == "delete" else self.source
 
     @property
+    def writes_content(self) -> bool:
+        """Whether the result has to be written. A file that only moves or changes its mode needs no bytes."""
+        present, result = self.present, self.result
+        if present is None or result is None:
+            return result is not None
+        return present.sha256 != result.sha256 or (present.mode == SYMLINK) != (result.mode == SYMLINK)
+
+    @property
     def drops_content(self) -> bool:
         """Whether the file's present bytes are replaced or deleted."""
-        return self.present is not None and (self.result is None or needs_body(self.present, self.result))
+        return self.present is not None and (self.result is None or self.writes_content)
+
+    @property
+    def guesses(self) -> list[Change]:
+        """The file's chosen changes that are only guesses, taken out or not."""
+        return sorted([*(change for change in self.changes if change.attribution.is_guess), *self.left_out])
 
     @property
     def delta(self) -> Delta:
@@ -55,36 +67,69 @@ class Step(NamedTuple):
     def words(self) -> str:
         """What happens, as one line."""
         if self.is_blocked:
-            return f"{self.path} {self.reason}"
-        if self.present is None or self.result is None:
-            return f"{self.path} comes back" if self.result else self.path
-        remarks = []
-        if (self.present.mode == SYMLINK) != (self.result.mode == SYMLINK):
-            remarks.append("a link in place of a file" if self.result.mode == SYMLINK else "a file in place of a link")
-        elif self.present.mode != self.result.mode:
-            remarks.append("executable" if self.result.mode == EXECUTABLE else "no longer executable")
-        if self.source and self.present.sha256 != self.result.sha256:
-            remarks.append("edited")
+            blockers = f" (blocked by {describe(self.blocked_by)})" if self.blocked_by else ""
+            return f"{self.path} {self.reason}{blockers}"
         name = f"{self.source} → {self.path}" if self.source else self.path
-        return f"{name} ({', '.join(remarks)})" if remarks else name
+        name += "" if self.present else " comes back"
+        remarks = self._remarks()
+        return f"{name} ({'; '.join(remarks)})" if remarks else name
 
     def blocked(self, reason: str) -> "Step":
-        return Step("conflict", self.source or self.path, changes=self.changes, reason=reason)
+        return Step("conflict", self.source or self.path, changes=self.changes, reason=reason, left_out=self.left_out)
+
+    def record(self) -> dict[str, object]:
+        return {
+            "path": self.path,
+            "action": self.action,
+            "from": self.source,
+            "reason": self.reason,
+            "changes": [change.seq for change in self.changes],
+            "guessed": [change.seq for change in self.guesses],
+            "blocked_by": [change.seq for change in self.blocked_by],
+            "applied": False,
+            "saved": None,
+        }
+
+    def _remarks(self) -> list[str]:
+        present, result, remarks = self.present, self.result, []
+        if present and result:
+            if (present.mode == SYMLINK) != (result.mode == SYMLINK):
+                remarks.append("a link in place of a file" if result.mode == SYMLINK else "a file in place of a link")
+            elif present.mode != result.mode:
+                remarks.append("executable" if result.mode == EXECUTABLE else "no longer executable")
+            if self.source and present.sha256 != result.sha256:
+                remarks.append("edited")
+        if guesses := [change for change in self.changes if change.attribution.is_guess]:
+            remarks.append(describe(guesses))
+        return remarks
 
 
 class Plan(NamedTuple):
-    """All that an undo, a redo or a restore would do, with what it saw and the bytes that it would write."""
+    """All that an undo, a redo or a restore would do, with what it saw and the bytes that it would write.
+
+    `guessed` are no part of it. Each is what taking out a file's guesses would do on top of that file's step.
+    """
 
     title: str
-    command: str
+    command: str  # Carries it out from a shell in the workspace, as far as it is possible.
     steps: list[Step]
     warnings: list[str]
     bodies: Bodies
     disk: Survey
+    head_mark: tuple[int, ...]
     last_seq: int  # The journal's last change at the time.
     unrecorded: list[str]  # Files to be replaced whose bytes the store does not have.
     agents: list[str]  # Those to be told.
+    guessed: Sequence[Step] = ()
+    asks: bool = False  # Nobody has said yet whether the guesses are to go.
+    unblocking_command: str | None = None  # Takes out the blocking changes too.
     redoes: Path | None = None  # The record of the undo that this takes back.
+
+    @property
+    def id(self) -> str:
+        """A digest of what it would do. It changes with any of its files, and with HEAD."""
+        steps = [(step.action, step.path, step.source, step.present, step.result) for step in self.steps]
+        return hashlib.sha256(ascii((self.title, self.redoes, self.head_mark, steps)).encode()).hexdigest()[:32]
 
     @property
     def possible(self) -> list[Step]:
@@ -94,165 +139,80 @@ class Plan(NamedTuple):
     def blocked(self) -> list[Step]:
         return [step for step in self.steps if step.is_blocked]
 
+    @property
+    def guesses(self) -> list[Change]:
+        """The guesses that are left out."""
+        return sorted(change for step in self.guessed for change in step.changes)
 
-def undo_steps(target: Selection, changes: Sequence[Change], disk: Survey, bodies: Bodies) -> list[Step]:
-    """The steps that undo a target. `changes` are all those after `target.starts_after`."""
-    files = reversals(changes, {change.seq for change in changes if target.chooses(change)})
-    if target.path:
-        files = _narrowed(files, target.path)
-    if not files and target.since is None:
-        raise WalkError(f"No change belongs to {target.words}.", "`diffwalker log` lists the session's changes.")
-    if not target.has_lines:
-        return _reversal_steps(files, disk, bodies)
-    if len(files) != 1:
-        raise UsageError(f"Lines belong to one file, and this covers {count(len(files), 'file')}.", "Give --path.")
-    try:
-        file = _only_lines(files[0], target, bodies)
-    except (ConflictError, UnavailableError) as error:
-        return [_failed(files[0], error)]
-    return _reversal_steps([file], disk, bodies, adjacent=True)
+    @property
+    def message(self) -> str:
+        if not (self.steps or self.guessed):
+            return f"{self.title}: there is nothing to do."
+        parts = [f"{count(len(self.possible), 'file')} would change"]
+        parts += [f"{count(len(self.blocked), 'file')} cannot"] if self.blocked else []
+        parts += [f"{count(len(self.guesses), 'guessed change')} would stay"] if self.guessed else []
+        return f"{self.title}: {', '.join(parts)}."
 
+    def lines(self) -> list[str]:
+        """A line for each step, and for each file's guesses."""
+        return [*lines_of(self.steps), *self.guess_lines()]
 
-def redo_steps(
-    undone: Sequence[Transition], last_seq: int, changes: Sequence[Change], disk: Survey, bodies: Bodies
-) -> list[Step]:
-    """Take back the transitions of an undo. `changes` are `last_seq`, the last before it, and all since."""
-    later = by_file(change for change in changes if change.seq > last_seq)
-    files = {name: file for file in later for change in file for name in (change.rename_from, change.path)}
-    written = {transition.after.path for transition in undone if transition.after.version}
-    found = []
-    for transition in undone:
-        path, version = transition.after
-        own = files.get(path, [])
-        if version and own and not disk.exists(path):
-            path = own[-1].path  # It may have been renamed since.
-        # The undo may have deleted this file to move another into its place.
-        displaced = version is None and path in written
-        found.append(Reversal(path, [[transition]], own[:1] or changes[-1:], displaced))
-    return _reversal_steps(found, disk, bodies, adjacent=True)
+    def guess_lines(self) -> list[str]:
+        if self.asks:
+            return [f"{'guess':<11} {step.action} {step.words}" for step in self.guessed]
+        return [f"{'skip':<11} {step.source or step.path} ({describe(step.changes)})" for step in self.guessed]
 
+    def records(self) -> list[dict[str, object]]:
+        return [*(step.record() for step in self.steps), *self.guess_records()]
 
-def restore_steps(change: Change, after: bool, later: Sequence[Change], disk: Survey, bodies: Bodies) -> list[Step]:
-    """Put one side of a change in place, whatever is there. `later` are the file's changes since."""
-    old_path = change.rename_from or change.path
-    path, version = (change.path, change.after) if after else (old_path, change.before)
-    # Of a renamed file's two names, only the restored one may be left.
-    now_at = later[-1].path if later else change.path
-    source = now_at if now_at in (old_path, change.path) else path
-    changes = later if after else [change, *later]
-    try:
-        moving = _read_file(source, disk, bodies)
-        standing = moving if source == path else _read_file(path, disk, bodies)
-        present = moving if moving.version else standing
-        wanted = FileState(path, version and with_permissions(version, present.version, None))
-        steps = _steps_to(wanted, present, changes or [change], bodies)
-        if present is not standing:
-            steps += _steps_to(FileState(path, None), standing, [change], bodies)
-    except UnavailableError as error:
-        return [Step("unavailable", path, changes=[change], reason=str(error))]
-    if not steps and not disk.exists(path) and (reason := disk.obstacle(path, "remove", ())):
-        return [Step("conflict", path, changes=[change], reason=reason)]
-    return _with_room(steps, disk)
+    def guess_records(self) -> list[dict[str, object]]:
+        """A record for each file in which there are only guesses to take out."""
+        covered = {change.seq for step in self.steps for change in step.left_out}
+        alone = [step for step in self.guessed if step.changes[0].seq not in covered]
+        if self.asks:
+            return [step.record() for step in alone]
+        return [step.record() | {"action": "skip", "path": step.source or step.path, "from": None} for step in alone]
 
+    def check(self, partial: bool) -> None:
+        """Raise `RefusedError` unless it can be carried out: as a whole, or with `partial` as far as is possible."""
+        if self.asks:
+            remedy = "`--guessed include` takes them out too, and `--guessed skip` leaves them in."
+            cause = f"The author of {count(len(self.guesses), 'change')} is only a guess. Nothing was written."
+            raise RefusedError(self, cause, remedy)
+        if self.blocked and not partial:
+            first, total = self.blocked[0], len(self.blocked)
+            cause = first.words if total == 1 else f"{count(total, 'file')} cannot be undone"
+            raise RefusedError(self, f"{cause}. Nothing was written.", self._remedy())
 
-def _reversal_steps(files: Iterable[Reversal], disk: Survey, bodies: Bodies, adjacent: bool = False) -> list[Step]:
-    steps = []
-    for file in files:
-        try:
-            if not all(change.visible for change in file.changes):
-                raise UnavailableError("was too large to be recorded, or unreadable")
-            present = FileState(file.path, None) if file.displaced else _read_file(file.path, disk, bodies)
-            steps += _steps_to(reverse(file.runs, present, bodies, adjacent), present, file.changes, bodies)
-        except (ConflictError, UnavailableError) as error:
-            steps.append(_failed(file, error))
-    return _with_room(steps, disk)
+    def _remedy(self) -> str:
+        remedies = []
+        if self.unblocking_command:
+            remedies.append(f"`{self.unblocking_command}` takes out what blocks it too.")
+        if self.possible:
+            remedies.append(f"--partial does the other {count(len(self.possible), 'file')}.")
+        if remedies:
+            return " ".join(remedies)
+        if self.blocked[0].action == "unavailable":
+            return "`max_track_bytes` and `keep_binary_bytes` decide what is kept; `doctor` checks the history."
+        if "since" in (self.blocked[0].reason or ""):
+            return "`diffwalker restore` puts a whole version back, and drops what came later."
+        return "Move what is in the way, and try again."
 
 
-def _narrowed(files: list[Reversal], pattern: str) -> list[Reversal]:
-    """The files that a pattern matches, under any name that they have had. A whole path means that file alone."""
+class RefusedError(WalkError):
+    """Nothing was written. `plan` is how things stand now, to be shown."""
 
-    def names(file: Reversal) -> set[str]:
-        return {file.path, *(state.path for run in file.runs for transition in run for state in transition)}
-
-    named = [file for file in files if pattern in names(file)]
-    return named or [file for file in files if any(map(Filter(pattern).admits_path, names(file)))]
+    def __init__(self, plan: Plan, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.plan = plan
 
 
-def _only_lines(file: Reversal, target: Selection, bodies: Bodies) -> Reversal:
-    after = file.runs[-1][-1].after
-    before = reverse(file.runs, after, bodies, adjacent=True).version
-    like = after.version or before
-    if like is None or like.mode == SYMLINK or not comparable(before, after.version):
-        raise UsageError(f"{file.path} has no lines to choose from.", "Undo it whole, without --lines.")
-    old, new = (bodies.checked(version) if version else b"" for version in (before, after.version))
-    reverted = revert_lines(old, new, target.lines, target.old_lines)
-    if reverted == new:
-        raise WalkError(
-            f"None of those lines of {file.path} was changed there; it then had "
-            f"{count(count_lines(readable(new)), 'line')}.",
-            "--lines counts on the after side of the diff, and --old-lines on its before side.",
-        )
-    version = bodies.new_version(reverted, like) if reverted or before else None
-    return file._replace(runs=[[Transition(after._replace(version=version), after)]])
+def lines_of(steps: Iterable[Step]) -> list[str]:
+    return [f"{step.action:<11} {step.words}" for step in steps]
 
 
-def _read_file(path: str, disk: Survey, bodies: Bodies) -> FileState:
-    try:
-        version, body = disk.read(path)
-    except OSError as error:
-        raise UnavailableError(str(error)) from error
-    if version is not None and body is not None:
-        bodies.hold(version, body)
-    return FileState(path, version)
-
-
-def _steps_to(wanted: FileState, present: FileState, changes: Sequence[Change], bodies: Bodies) -> list[Step]:
-    """The one step that leads to `wanted`, or none if the file is there already."""
-    now, result = present.version, wanted.version
-    if result is None:
-        return [Step("delete", present.path, None, now, None, changes)] if now else []
-    if needs_body(now, result):
-        bodies.checked(result)
-    if now is not None and wanted.path != present.path:
-        return [Step("move", wanted.path, present.path, now, result, changes)]
-    return [] if same_state(now, result) else [Step("write", wanted.path, None, now, result, changes)]
-
-
-def needs_body(present: Version | None, result: Version) -> bool:
-    """Whether the result has to be written. A file that only moves or changes its mode needs no stored bytes."""
-    return present is None or present.sha256 != result.sha256 or (present.mode == SYMLINK) != (result.mode == SYMLINK)
-
-
-def _failed(file: Reversal, error: Exception) -> Step:
-    action: Action = "conflict" if isinstance(error, ConflictError) else "unavailable"
-    return Step(action, file.path, changes=file.changes, reason=str(error))
-
-
-def _with_room(steps: list[Step], disk: Survey) -> list[Step]:
-    """Block the steps that something is in the way of. A file that therefore stays may be in the way of another."""
-    while True:
-        leaving = {step.vacates for step in steps if step.vacates}
-        claimed: set[str] = set()
-        checked = []
-        for step in steps:
-            reason = None if step.is_blocked else _obstacle(step, disk, leaving, claimed)
-            checked.append(step.blocked(reason) if reason else step)
-        if all(new is old for new, old in zip(checked, steps, strict=True)):
-            return sorted(steps, key=lambda step: (step.path, step.action))
-        steps = checked
-
-
-def _obstacle(step: Step, disk: Survey, leaving: Collection[str], claimed: set[str]) -> str | None:
-    """Why a step cannot be taken. `claimed` gathers the paths that steps create, and their folders with a slash."""
-    if step.present is not None:
-        use: Use = "rewrite" if step.result and step.drops_content else "remove"
-        reason = disk.obstacle(step.source or step.path, use, leaving)
-        if reason or step.action != "move":
-            return reason
-    reason = disk.obstacle(step.path, "create", leaving)
-    if reason is None:
-        folders = folders_of(step.path)
-        if not claimed.isdisjoint([step.path, f"{step.path}/", *folders]):
-            reason = "is wanted for another file as well"
-        claimed.update([step.path, *(f"{folder}/" for folder in folders)])
-    return f"cannot move to {step.path}, which {reason}" if reason and step.source else reason
+def describe(changes: Sequence[Change]) -> str:
+    """Such as `change 4, probably claude` or `changes 4, 9, by codex`."""
+    authors = dict.fromkeys(change.attribution.label for change in changes if change.attribution.kind != "none")
+    numbers = some_of([str(change.seq) for change in changes])
+    return ", ".join([f"{'changes' if len(changes) > 1 else 'change'} {numbers}", *authors])

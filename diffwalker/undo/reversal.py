@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from diffwalker.content.bodies import Bodies
 from diffwalker.content.merge import ConflictError, merge_texts, merge_values
-from diffwalker.history.changeset import by_file
 from diffwalker.model.changes import SYMLINK, Change, Version, same_state
 
 _SHARED_ACCESS = 0o066  # What the group and others may read and write.
@@ -28,49 +27,33 @@ class Transition(NamedTuple):
     after: FileState
 
 
-class Reversal(NamedTuple):
-    """What to take out of one file: runs of transitions, oldest first, between which something else changed it."""
-
-    path: str  # Where the journal last saw the file.
-    runs: list[list[Transition]]
-    changes: Sequence[Change]
-    displaced: bool = False  # It was deleted, and another file has taken its path since.
+def runs_of(changes: Sequence[Change], chosen: Collection[int]) -> list[list[Transition]]:
+    """The chosen ones of a file's changes, oldest first, in runs between which something else changed the file."""
+    groups = groupby(changes, key=lambda change: change.seq in chosen)
+    return [list(map(_transition_of, group)) for is_chosen, group in groups if is_chosen]
 
 
-def reversals(changes: Sequence[Change], chosen: Collection[int]) -> list[Reversal]:
-    """A reversal for each file with a chosen change. `changes` are all from the first chosen one on."""
-    latest = {change.path: change for change in changes}
-    found = []
-    for file in by_file(changes):
-        if taken := [change for change in file if change.seq in chosen]:
-            groups = groupby(file, key=lambda change: change.seq in chosen)
-            runs = [list(map(transition_of, group)) for is_chosen, group in groups if is_chosen]
-            last = file[-1]
-            found.append(Reversal(last.path, runs, taken, displaced=latest[last.path] is not last))
-    return found
-
-
-def transition_of(change: Change) -> Transition:
+def _transition_of(change: Change) -> Transition:
     return Transition(FileState(change.rename_from or change.path, change.before), FileState(change.path, change.after))
 
 
-def reverse(runs: Sequence[Sequence[Transition]], present: FileState, bodies: Bodies, adjacent: bool) -> FileState:
+def reverse(runs: Sequence[Sequence[Transition]], present: FileState, bodies: Bodies) -> FileState:
     """What the file would be without these runs. Raises `ConflictError` or `UnavailableError`."""
     if present.version is None and runs[0][0].before.version is None:
         return present  # It would never have been made, and it is gone already.
     for run in reversed(runs):
         try:
-            present = _merge(Transition(run[0].before, run[-1].after), present, bodies, adjacent)
+            present = _merge(Transition(run[0].before, run[-1].after), present, bodies)
         except ConflictError:
             if len(run) == 1:
                 raise
             # The end of the run may have been undone already, which only shows when it is taken a change at a time.
             for transition in reversed(run):
-                present = _merge(transition, present, bodies, adjacent)
+                present = _merge(transition, present, bodies)
     return present
 
 
-def _merge(undone: Transition, present: FileState, bodies: Bodies, adjacent: bool) -> FileState:
+def _merge(undone: Transition, present: FileState, bodies: Bodies) -> FileState:
     path = merge_values(undone.after.path, present.path, undone.before.path, "was renamed again since")
     base, now, wanted = undone.after.version, present.version, undone.before.version
     if same_state(base, wanted) or same_state(now, wanted):
@@ -86,18 +69,18 @@ def _merge(undone: Transition, present: FileState, bodies: Bodies, adjacent: boo
     if len({version.mode == SYMLINK for version in (base, now, wanted)}) > 1:
         raise ConflictError("was changed since, and is a link in only some of its versions")
     mode = wanted.mode if now.mode == base.mode else now.mode
-    merged = _merge_content(base, now, wanted, bodies, adjacent)._replace(mode=mode, permissions=wanted.permissions)
+    merged = _merge_content(base, now, wanted, bodies)._replace(mode=mode, permissions=wanted.permissions)
     return FileState(path, with_permissions(merged, now, base))
 
 
-def _merge_content(base: Version, now: Version, wanted: Version, bodies: Bodies, adjacent: bool) -> Version:
+def _merge_content(base: Version, now: Version, wanted: Version, bodies: Bodies) -> Version:
     if now.sha256 == base.sha256:
         return wanted
     if wanted.sha256 in (base.sha256, now.sha256):
         return now
     if now.mode == SYMLINK or any(version.is_binary for version in (base, now, wanted)):
         raise ConflictError("was changed since, and has no lines to merge")
-    merged = merge_texts(bodies.checked(base), bodies.checked(now), bodies.checked(wanted), adjacent)
+    merged = merge_texts(bodies.checked(base), bodies.checked(now), bodies.checked(wanted), adjacent=True)
     return bodies.new_version(merged, now)
 
 

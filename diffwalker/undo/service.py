@@ -1,189 +1,297 @@
-"""Undo, redo and restore on a session: making the plan, applying it, and seeing the result recorded."""
+"""`Undo`: making the plan of an undo, a redo or a restore with its warnings, and carrying it out."""
 
 import asyncio
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from diffwalker.base.errors import StoreResetError, WalkError
+from diffwalker.base.tasks import run_to_end
 from diffwalker.base.text import count, some_of
 from diffwalker.content.bodies import Bodies
-from diffwalker.files.classify import Classifier
 from diffwalker.files.survey import Survey
+from diffwalker.git.checkout import Checkout
+from diffwalker.git.committed import Committed
 from diffwalker.history.selection import Selection
+from diffwalker.history.timeline import Timeline
 from diffwalker.model.changes import Change, is_person, same_state
 from diffwalker.model.story import AgentNames
 from diffwalker.rooms.builtin.activity import ASKING, WORKING
 from diffwalker.rooms.builtin.operator import in_room
 from diffwalker.rooms.builtin.room import members_of
 from diffwalker.rooms.room import Member
-from diffwalker.session.session import Session
-from diffwalker.undo.apply import Outcome, carry_out, finish_interrupted_undo
-from diffwalker.undo.plan import Plan, Step, redo_steps, restore_steps, undo_steps
-from diffwalker.undo.record import UndoRecords
-from diffwalker.undo.warnings import broken_links, folders_left_behind, head_moved, uncovered_files
+from diffwalker.store.journal import Journal
+from diffwalker.undo.apply import (
+    Outcome,
+    carry_out,
+    classifier_for_any_size,
+    finish_interrupted_undo,
+    latest_record,
+    only_undo,
+)
+from diffwalker.undo.guesses import Guesses
+from diffwalker.undo.plan import Guessed, Plan, RefusedError, Step
+from diffwalker.undo.planner import Planner, UndoSteps
 from diffwalker.workspace.workspace import Workspace
 
-
-async def plan_undo(session: Session, target: Selection) -> Plan:
-    """What taking some changes out of the workspace would do. Nothing is written."""
-    await session.check_exists(target.since or 0, target.turn)
-    for seqs in target.seqs:
-        await session.check_exists(seqs[-1])
-    changes = await _changes_from_first(session, target)
-    return await _plan(session, f"Undo {target.words}", target.command, partial(undo_steps, target, changes), changes)
+_SILENT_SECONDS = 3
 
 
-async def plan_redo(session: Session) -> Plan:
-    """What taking back the latest undo or restore would do. Nothing is written."""
-    await finish_interrupted_undo(session.handle)
-    latest = await asyncio.to_thread(UndoRecords(session.handle.store.path).latest)
-    if latest is None:
-        raise WalkError("This session has no undo to take back.", "`diffwalker undo --help` shows what can be undone.")
-    file, record = latest
-    later = await session.timeline.changes(record.last_seq - 1)
+class Undo:
+    """Undo, redo and restore in one session. Its `plan_` methods write nothing."""
 
-    def steps(disk: Survey, bodies: Bodies) -> list[Step]:
-        for sha256, copy in record.saved.items():
-            bodies.offer(sha256, partial(_read_copy, Path(copy)))
-        return redo_steps(record.transitions, record.last_seq, later, disk, bodies)
+    def __init__(
+        self,
+        handle: Workspace,
+        session_id: str,
+        journal: Journal,
+        timeline: Timeline,
+        names: AgentNames,
+        was_reset: Callable[[], Awaitable[bool]],
+    ) -> None:
+        self._handle = handle
+        self._session_id = session_id
+        self._journal = journal
+        self._timeline = timeline
+        self._names = names
+        self._was_reset = was_reset
 
-    is_undo = record.title.startswith("Undo ")
-    title = f"Redo {record.title.removeprefix('Undo ')}" if is_undo else f"Take back “{record.title}”"
-    plan = await _plan(session, title, "diffwalker redo", steps, later)
-    return plan._replace(agents=record.agents, redoes=file)
-
-
-async def plan_restore(session: Session, seq: int, after: bool, force: bool) -> Plan:
-    """What putting one side of a change in place would do. Without `force`, unrecorded content is refused."""
-    change = await session.timeline.change(seq)
-    versions = await session.timeline.versions(change.path, seq)
-    later = [each for each in versions if each.seq > seq]
-    path = change.path if after else change.rename_from or change.path
-    title = f"Restore {path} as it was {'after' if after else 'before'} change {seq}"
-    command = f"diffwalker restore {seq} --after" if after else f"diffwalker restore {seq}"
-    plan = await _plan(session, title, command, partial(restore_steps, change, after, later), versions)
-    if not force:
-        await _refuse_unrecorded(session, plan)
-    if later and any(step.drops_content for step in plan.possible):
-        dropped = some_of([f"{each.seq} {each.attribution.label}" for each in later])
-        plan.warnings.append(
-            f"This drops {count(len(later), 'later change')} to {path}: {dropped}. "
-            f"`diffwalker undo {seq}` takes out one change and keeps the rest; `diffwalker redo` takes this back."
+    async def plan_undo(self, selection: Selection, guessed: Guessed | None = None) -> Plan:
+        """What taking some changes out of the workspace would do."""
+        changes = await self._changes_from_first(selection)
+        plan = await self._plan(
+            f"Undo {selection.words}", changes, lambda planner, _: planner.undo(selection, changes, guessed)
         )
-    return plan
-
-
-async def apply_plan(session: Session, plan: Plan, partial: bool = False) -> Outcome:
-    """Write a plan to the workspace. With a blocked step nothing is written, unless a `partial` result will do."""
-    if plan.blocked and not partial:
-        raise blocked_error(plan)
-    if await session.was_reset():
-        raise StoreResetError
-    handle = session.handle
-
-    def apply() -> Outcome:
-        members = _members(handle) if plan.agents else ()
-        recipients = {handle.room.identity(each.agent_id, each.harness_session): each.agent_id for each in members}
-        return carry_out(handle, session.id, plan, recipients)
-
-    return await asyncio.to_thread(apply)
-
-
-def blocked_error(plan: Plan) -> WalkError:
-    """Why a plan with blocked steps was not applied, and what to do about it."""
-    cause = f"{plan.blocked[0].words}. Nothing was written."
-    if len(plan.blocked) > 1:
-        cause = f"{count(len(plan.blocked), 'file')} cannot be undone. Nothing was written."
-    if plan.possible:
-        return WalkError(cause, f"--partial does the other {count(len(plan.possible), 'file')}.")
-    if plan.blocked[0].action == "unavailable":
-        return WalkError(
-            cause, "`max_blob_bytes` and `keep_binary_bytes` decide what is kept; `doctor` checks the store."
+        options = ["--guessed", guessed or "skip"] if guessed or plan.guessed else []
+        return plan._replace(
+            command=selection.command_line("undo", *options, *(["--partial"] if plan.blocked else [])),
+            asks=bool(plan.guessed) and guessed is None,
+            unblocking_command=_unblocking_command(plan),
         )
-    if plan.blocked[0].reason and "since" in plan.blocked[0].reason:
-        return WalkError(cause, "Undo the later change first, or drop it with `diffwalker restore`.")
-    return WalkError(cause, "Move what is in the way, and try again.")
 
+    async def plan_redo(self) -> Plan:
+        """What taking back the latest undo or restore would do."""
+        await finish_interrupted_undo(self._handle)
+        latest = await asyncio.to_thread(latest_record, self._handle)
+        if latest is None:
+            remedy = "`diffwalker undo --help` shows what can be undone."
+            raise WalkError("This session has no undo to take back.", remedy)
+        file, record = latest
+        later = await self._timeline.changes(record.last_seq - 1)
 
-async def _plan(
-    session: Session,
-    title: str,
-    command: str,
-    find_steps: Callable[[Survey, Bodies], list[Step]],
-    changes: Sequence[Change],
-) -> Plan:
-    """A plan with its warnings. `changes` are those that its steps come from, and tell which bytes the store has."""
-    handle = session.handle
-    await finish_interrupted_undo(handle)
-    last_seq, names = await session.timeline.last_seq(), await session.story.names()
+        def steps(planner: Planner, bodies: Bodies) -> UndoSteps:
+            for sha256, copy in record.saved.items():
+                bodies.offer(sha256, partial(_read_copy, Path(copy)))
+            return UndoSteps(planner.redo(record.transitions, record.last_seq, later), [], [])
 
-    def make() -> Plan:
-        disk, bodies = Survey(handle.workspace, Classifier(handle.settings)), Bodies(session.journal.blobs.read)
-        steps = find_steps(disk, bodies)
-        spared = uncovered_files(steps, changes, disk)
-        steps = [step for step in steps if step.path not in spared]
-        possible = [step for step in steps if not step.is_blocked]
-        kept = {side.sha256 for change in changes for side in (change.before, change.after) if side and side.stored}
-        replaced = [step for step in possible if step.drops_content]
-        unrecorded = [step.source or step.path for step in replaced if step.present and step.present.sha256 not in kept]
-        taken = [change for step in possible for change in step.changes]
-        agents = {change.attribution.agent for change in taken}
-        told = sorted(agent for agent in agents if agent and not is_person(agent))
-        warnings = _warnings(handle, possible, taken, disk, names) if possible else []
-        if spared:
-            warnings.append(
-                f"These were not made but only ceased to be ignored, so they stay: {some_of(sorted(spared))}."
+        is_undo = record.title.startswith("Undo ")
+        title = f"Redo {record.title.removeprefix('Undo ')}" if is_undo else f"Take back “{record.title}”"
+        plan = await self._plan(title, later, steps)
+        command = "diffwalker redo --partial" if plan.blocked else "diffwalker redo"
+        return plan._replace(command=command, agents=record.agents, redoes=file)
+
+    async def plan_restore(self, seq: int, after: bool, force: bool) -> Plan:
+        """What putting one side of a change in place would do. Without `force`, unrecorded content is refused."""
+        change = await self._timeline.change(seq)
+        versions = await self._timeline.versions(change.path, seq)
+        later = [each for each in versions if each.seq > seq]
+        path = change.path if after else change.rename_from or change.path
+        title = f"Restore {path} as it was {'after' if after else 'before'} change {seq}"
+        plan = await self._plan(
+            title, versions, lambda planner, _: UndoSteps(planner.restore(change, after, later), [], [])
+        )
+        if force:
+            plan = plan._replace(unrecorded=_unrecorded(plan.possible, []))
+        else:
+            await self._refuse_unrecorded(plan)
+        if later and any(step.drops_content for step in plan.possible):
+            dropped = some_of([f"{each.seq} {each.attribution.label}".strip() for each in later])
+            plan.warnings.append(
+                f"This drops {count(len(later), 'later change')} to {path}: {dropped}. "
+                f"`diffwalker undo {seq}` takes out one change and keeps the rest; `diffwalker redo` takes this back."
             )
-        return Plan(title, command, steps, warnings, bodies, disk, last_seq, unrecorded, told)
+        return plan._replace(command=f"diffwalker restore {seq}{' --after' * after}{' --force' * force}")
 
-    return await asyncio.to_thread(make)
+    async def apply(self, make_plan: Callable[[], Awaitable[Plan]], plan_id: str | None, partial: bool) -> Outcome:
+        """Make a plan and carry it out, if it still is the one with that id. Raises `RefusedError`.
+
+        With a blocked step nothing is written, unless a `partial` result will do.
+        """
+        handle = self._handle
+
+        def write(plan: Plan) -> Outcome:
+            members = self._members() if plan.agents else ()
+            recipients = {handle.room.identity(each.agent_id, each.harness_session): each.agent_id for each in members}
+            return carry_out(handle, self._session_id, plan, recipients, partial)
+
+        async with only_undo(handle):
+            plan = await make_plan()
+            if plan_id not in (None, plan.id):
+                cause = "The files or HEAD have changed since that preview, so nothing was written."
+                raise RefusedError(plan, cause, "Look at what would happen now, and confirm again.")
+            plan.check(partial)
+            if await self._was_reset():
+                raise StoreResetError
+            with self._saying_if_slow(f"Writing {count(len(plan.possible), 'file')} to the disk…"):
+                return await run_to_end(asyncio.to_thread(write, plan))
+
+    async def _plan(
+        self, title: str, changes: Sequence[Change], find_steps: Callable[[Planner, Bodies], UndoSteps]
+    ) -> Plan:
+        """A plan with its warnings. `changes` are those behind its steps, and tell which bytes the store has."""
+        handle = self._handle
+        await finish_interrupted_undo(handle)
+        last_seq, first_commit = await self._timeline.last_seq(), await self._journal.baseline_head()
+
+        def make() -> Plan:
+            checkout = Checkout.around(handle.workspace)
+            head_mark = checkout.head_mark() if checkout else ()
+            disk, committed = Survey(handle.workspace, classifier_for_any_size(handle)), Committed(handle.workspace)
+            bodies = Bodies(self._journal.blobs.read)
+            guesses = Guesses(bodies, committed, first_commit)
+            planner = Planner(disk, bodies, committed, guesses, handle.settings.max_track_bytes)
+            steps, guessed, in_view = find_steps(planner, bodies)
+            possible = [step for step in steps if not step.is_blocked]
+            taken = [change for step in possible for change in step.changes]
+            agents = {change.attribution.agent for change in taken}
+            told = sorted(agent for agent in agents if agent and not is_person(agent))
+            warnings = [*self._agents_at_work()] if possible else []
+            warnings += _head_moved(committed, head_mark, taken)
+            warnings += [*broken_links(possible, disk), *folders_left_behind(possible, disk)]
+            warnings += _not_recorded(taken, in_view)
+            unrecorded = _unrecorded(possible, changes)
+            return Plan(title, "", steps, warnings, bodies, disk, head_mark, last_seq, unrecorded, told, guessed)
+
+        with self._saying_if_slow(f"Working out “{title}”…"):
+            return await asyncio.to_thread(make)
+
+    @contextmanager
+    def _saying_if_slow(self, text: str) -> Iterator[None]:
+        notice = asyncio.get_running_loop().call_later(_SILENT_SECONDS, self._handle.notify, text)
+        try:
+            yield
+        finally:
+            notice.cancel()
+
+    def _agents_at_work(self) -> list[str]:
+        working = {each.agent_id for each in self._members() if each.active and each.state in (WORKING, ASKING)}
+        agents = (*working, self._handle.room.sample().owner)
+        names = {self._names[agent] for agent in agents if agent and not is_person(agent)}
+        return [f"{name} is working now, and may write to these files again." for name in sorted(names)]
+
+    def _members(self) -> tuple[Member, ...]:
+        return in_room(lambda room: members_of(room, self._handle.workspace, time.time())) or ()
+
+    async def _changes_from_first(self, selection: Selection) -> list[Change]:
+        """The changes from the first chosen one on, bookkeeping rows included."""
+        after = selection.starts_after
+        if selection.turn is not None:
+            first = await self._journal.first_of_turn(selection.turn)
+            if first is None:
+                raise WalkError(f"Turn {selection.turn} changed no file, so there is nothing to undo.")
+            after = max(after, first - 1)
+        # A file that was too large to be recorded and has shrunk is journaled as added, but its undo is no deletion.
+        shrunk, changes = await self._journal.shrunk(after), await self._journal.changes(after)
+        return [change._replace(file_class="skipped") if change.seq in shrunk else change for change in changes]
+
+    async def _refuse_unrecorded(self, plan: Plan) -> None:
+        for step in plan.possible:
+            path = step.source or step.path
+            versions = await self._timeline.versions(path)
+            if step.present and not (versions and same_state(versions[-1].after, step.present)):
+                raise WalkError(
+                    f"{path} is not the latest recorded version of it, so restoring could lose work.",
+                    "With --force, a copy of it is kept first.",
+                )
 
 
-def _warnings(
-    handle: Workspace, steps: Sequence[Step], taken: Sequence[Change], disk: Survey, names: AgentNames
-) -> list[str]:
-    working = {each.agent_id for each in _members(handle) if each.active and each.state in (WORKING, ASKING)}
-    at_work = {names[agent] for agent in (*working, handle.room.sample().owner) if agent and not is_person(agent)}
-    warnings = [f"{name} is working now, and may write to these files again." for name in sorted(at_work)]
-    warnings += head_moved(handle.workspace, min((change.batch.opened_at for change in taken), default=time.time()))
-    return [*warnings, *broken_links(steps, disk), *folders_left_behind(steps, disk)]
+def _unblocking_command(plan: Plan) -> str | None:
+    if not any(step.blocked_by for step in plan.blocked):
+        return None
+    seqs = (change.seq for step in plan.steps for change in (*step.changes, *step.blocked_by))
+    still_blocked = any(not step.blocked_by for step in plan.blocked)
+    return Selection.of_changes(seqs).command_line("undo", *(["--partial"] if still_blocked else []))
 
 
-def _members(handle: Workspace) -> tuple[Member, ...]:
-    return in_room(lambda room: members_of(room, handle.workspace, time.time())) or ()
-
-
-async def _changes_from_first(session: Session, target: Selection) -> list[Change]:
-    """The changes from the first chosen one on, bookkeeping rows included."""
-    rows, after = session.journal.connection.rows, target.starts_after
-    if target.turn is not None:
-        ((after,),) = await rows("SELECT min(change_seq) - 1 FROM file_changes WHERE turn = ?", (target.turn,))
-    # A file that was too large to be recorded and has shrunk is journaled as added, but its undo is no deletion.
-    shrunk = await rows(
-        """SELECT change_seq FROM file_changes c WHERE change_seq > ? AND kind = 'added' AND coalesce(
-               (SELECT NOT visible AND kind != 'deleted' FROM file_changes
-                WHERE path = c.path AND +change_seq < c.change_seq ORDER BY +change_seq DESC LIMIT 1),
-               (SELECT version_id IS NULL FROM baseline_files WHERE path = c.path))""",
-        (after,),
-    )
-    unknown_before = {seq for (seq,) in shrunk}
-    changes = await session.journal.changes(after)
-    return [change._replace(file_class="skipped") if change.seq in unknown_before else change for change in changes]
-
-
-async def _refuse_unrecorded(session: Session, plan: Plan) -> None:
-    for step in plan.possible:
-        path = step.source or step.path
-        versions = await session.timeline.versions(path)
-        if step.present and not (versions and same_state(versions[-1].after, step.present)):
-            raise WalkError(
-                f"{path} is not the journal's latest version of it, so restoring could lose work.",
-                "With --force, a copy of it is kept first.",
-            )
+def _unrecorded(steps: Sequence[Step], changes: Sequence[Change]) -> list[str]:
+    kept = {side.sha256 for change in changes for side in (change.before, change.after) if side and side.stored}
+    replaced = (step for step in steps if step.drops_content)
+    return [step.source or step.path for step in replaced if step.present and step.present.sha256 not in kept]
 
 
 def _read_copy(copy: Path) -> bytes:
     return os.fsencode(os.readlink(copy)) if copy.is_symlink() else copy.read_bytes()
+
+
+def _head_moved(committed: Committed, head_mark: tuple[int, ...], taken: Sequence[Change]) -> Iterator[str]:
+    """A warning if HEAD has gone to another commit since the first of some changes."""
+    since = min((change.batch.opened_at for change in taken), default=None)
+    if since is None or max(head_mark, default=0) < since * 1e9:
+        return
+    recent = list(takewhile(lambda move: move.at >= int(since), committed.moves))
+    earlier = committed.moves[len(recent)].commit if len(committed.moves) > len(recent) else None
+    if recent and recent[0].commit != earlier:
+        yield f"HEAD has moved since ({recent[0].words}). Only files change; commits and the index stay as they are."
+
+
+def _not_recorded(taken: Sequence[Change], in_view: Sequence[Change]) -> Iterator[str]:
+    """Warnings about the files whose earlier state nobody saw."""
+    if large := sorted({change.path for change in taken if not change.visible}):
+        yield f"These were too large to be recorded, so they come back as git has them: {some_of(large)}."
+    if paths := sorted({change.path for change in in_view}):
+        yield f"What only came into view was there before, so it stays: {some_of(paths)}."
+
+
+def broken_links(steps: Sequence[Step], disk: Survey) -> Iterator[str]:
+    """A warning if a file that is replaced or deleted has hard links, which will keep the present content."""
+    replaced = [step.source or step.path for step in steps if step.drops_content]
+    linked = [path for path in replaced if (status := disk.status(path)) and status.st_nlink > 1]
+    if linked:
+        yield f"Hard links will be broken, and the other names keep the present content: {some_of(linked)}."
+
+
+def folders_left_behind(steps: Sequence[Step], disk: Survey) -> Iterator[str]:
+    """A warning for each folder that moves back without its ignored and its newer files."""
+    leaving = {step.vacates for step in steps}
+    moves = {_moved_folder(step.source, step.path) for step in steps if step.source}
+    for source, target in sorted(moves):
+        if not source or not target or disk.exists(target) or target.startswith(f"{source}/"):
+            continue
+        if staying := sorted(path for path in disk.files_under(source) if path not in leaving):
+            yield f"{source}/ keeps {count(len(staying), 'file')} that this does not move: {some_of(staying)}."
+
+
+def _moved_folder(source: str, target: str) -> tuple[str, str]:
+    """`lib` and `src` for `lib/a/b.py` and `src/a/b.py`. Both are empty if the file's own name changes."""
+    old, new = source.split("/"), target.split("/")
+    if old[-1] != new[-1]:
+        return "", ""
+    while old and new and old[-1] == new[-1]:
+        del old[-1], new[-1]
+    return "/".join(old), "/".join(new)
+
+
+async def _of(session: Any) -> Undo:
+    names = await session.story.names()
+    return Undo(session.handle, session.id, session.journal, session.timeline, names, session.was_reset)
+
+
+async def plan_undo(session: Any, selection: Selection) -> Plan:
+    await session.check_exists(max([0, *(seqs[-1] for seqs in selection.seqs)]), selection.turn)
+    return await (await _of(session)).plan_undo(selection)
+
+
+async def plan_redo(session: Any) -> Plan:
+    return await (await _of(session)).plan_redo()
+
+
+async def apply_plan(session: Any, plan: Plan, partial: bool = False) -> Outcome:
+    async def same() -> Plan:
+        return plan._replace(asks=False)
+
+    return await (await _of(session)).apply(same, None, partial)

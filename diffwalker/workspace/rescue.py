@@ -4,16 +4,19 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from diffwalker.base.disk import flush
 from diffwalker.base.paths import private_dir
 from diffwalker.base.times import file_stamp
 from diffwalker.model.notes import Draft, Note
-from diffwalker.store.blobs import flush
 
 
 def rescue_path(name: str) -> Path:
     """A new name in the folder of saved things."""
     # Cut from the front, so that a long name keeps its extension and stays within the filesystem's limit.
-    return Path(private_dir("saved"), f"{file_stamp()}-{name[-50:]}")
+    path = Path(private_dir("saved"), f"{file_stamp()}-{name[-50:]}")
+    while os.path.lexists(path):  # Files of one name may be saved within the same instant.
+        path = path.with_name(f"_{path.name}")
+    return path
 
 
 def rescue_notes(workspace: Path, notes: Iterable[Draft | Note]) -> Path:

@@ -64,7 +64,18 @@ def test_both_ends_are_checked_first_and_a_hang_is_a_failure(broken):
     assert "does not reproduce the failure" in broken.refused("bisect", "--", "true")
     assert "could not be started" in broken.refused("bisect", "--", "no-such-program")
     refusal = broken.refused("bisect", "--", "echo no good; false")
-    assert "does not pass on a copy of the baseline" in refusal and "no good" in refusal
+    assert "does not pass on a copy of the start" in refusal and "no good" in refusal
     done = broken.run("bisect", "--good", 2, "--bad", 3, "--timeout", 1, "--", "sh tools/check || sleep 60")
     assert "Change 3 is" in done.out and "took over 1 s" in done.err
     broken.run("bisect", "--good", 4, "--bad", 2, "--", "true", expect=2)
+
+
+@pytest.mark.parametrize("harm", ["echo x >> {}/b.py", "rm {}/n", "touch {}/new", "echo x >> {}/tools/check"])
+def test_a_command_that_alters_the_workspace_stops_the_search(broken, harm):
+    refusal = broken.refused("bisect", "--", f"{harm.format(broken.path)}; sh tools/check")
+    assert "The workspace itself changed" in refusal and harm.partition("{}/")[2] in refusal and "Run 2" not in refusal
+
+
+def test_linked_files_that_the_command_alters_are_named(broken):
+    done = broken.run("bisect", "--link-ignored", "--", "sh", "tools/check")
+    assert "Change 3 is" in done.out and "changed in the workspace meanwhile: tools/log" in done.err

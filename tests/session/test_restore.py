@@ -143,7 +143,7 @@ def test_unrecorded_work_is_overwritten_only_by_force_and_its_copy_outlives_a_re
     with (repo.path / "a.py").open("wb", buffering=0) as unfinished:  # A writer waits for it to be closed.
         unfinished.write(b"unrecorded\n")
         refusal = repo.refused("restore", 1)
-        assert "not the journal's latest version" in refusal and "--force" in refusal
+        assert "not the latest recorded version" in refusal and "--force" in refusal
         assert (repo.path / "a.py").read_text() == "unrecorded\n"
         copy = copy_named_in(repo.run("restore", 1, "--force").out)
 
@@ -158,7 +158,7 @@ def test_undoing_a_rename_does_not_overwrite_an_unrecorded_file_at_the_old_name(
     repo.start("--resume")
     repo.write("a.py", "newcomer\n")
 
-    assert "a.py is not the journal's latest" in repo.refused("restore", 1)
+    assert "a.py is not the latest recorded" in repo.refused("restore", 1)
     assert copy_named_in(repo.run("restore", 1, "--force").out).read_text() == "newcomer\n"
     assert (repo.path / "a.py").read_bytes() == ORIGINAL and not (repo.path / "c.py").exists()
 

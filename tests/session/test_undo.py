@@ -212,12 +212,13 @@ def test_an_undo_that_the_disk_interrupts_gets_one_more_try(folder, recovers):
     edited = files_in(folder.path)
     failing = """
 import errno, os
-real = os.replace
-def replace(source, target):
-    if str(target).endswith("/a.py"):
+from diffwalker.files import writing
+real = writing.exchange
+def exchange(one, other):
+    if other.endswith("/a.py"):
         raise OSError(errno.EIO, os.strerror(errno.EIO))
-    return real(source, target)
-os.replace = replace
+    return real(one, other)
+writing.exchange = exchange
 """
     refused = folder.run("undo", "--since", 0, prelude=failing, expect=1)
     assert "a.py could not be written" in refused.err and "walk --resume" in refused.err

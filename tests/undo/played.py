@@ -10,11 +10,13 @@ from diffwalker.content.measure import exact_moves
 from diffwalker.files.classify import Classifier
 from diffwalker.files.reading import FileReader
 from diffwalker.files.survey import Survey
-from diffwalker.files.writing import FileEdit, Job
+from diffwalker.files.writing import Job
+from diffwalker.git.committed import Committed
 from diffwalker.history.selection import Selection
 from diffwalker.model.changes import NOBODY, Batch, Change, same_state
-from diffwalker.undo.plan import needs_body, redo_steps, undo_steps
-from diffwalker.undo.record import transitions_of
+from diffwalker.undo.apply import edit_of, transitions_of
+from diffwalker.undo.guesses import Guesses
+from diffwalker.undo.planner import Planner
 
 
 def files_in(root):
@@ -38,6 +40,7 @@ class Played:
     def __init__(self, folder, **files):
         self.root = folder / "work"
         self.root.mkdir(parents=True)
+        self.first_commit = None
         self.job_file = folder / "job"
         self.classifier = Classifier(Settings())
         self.stored, self.heads, self.changes = {}, {}, []
@@ -85,40 +88,37 @@ class Played:
     def _look(self):
         self.disk = Survey(self.root, self.classifier)
         self.bodies = Bodies(lambda version: self.stored[version.sha256] if version else b"")
-        return self.disk, self.bodies
+        committed = Committed(self.root)
+        return Planner(self.disk, self.bodies, committed, Guesses(self.bodies, committed, self.first_commit), 10**6)
 
-    def plan(self, target):
-        return undo_steps(target, self.changes[target.starts_after :], *self._look())
+    def steps(self, target, guessed=None):
+        return self._look().undo(target, self.changes[target.starts_after :], guessed)
+
+    def plan(self, target, guessed=None):
+        return self.steps(target, guessed).steps
 
     def job(self, steps):
-        edits = [
-            FileEdit(
-                (step.source or step.path) if step.present else None,
-                step.path,
-                step.result,
-                self.bodies.read(step.result) if step.result and needs_body(step.present, step.result) else None,
-            )
-            for step in steps
-            if not step.is_blocked
-        ]
         job = Job(self.root, self.classifier, self.job_file, {})
-        job.prepare(edits, self.disk)
+        job.prepare([edit_of(step, self.bodies) for step in steps if not step.is_blocked], self.disk)
         return job
+
+    def place_to_keep(self, name):
+        return self.root.parent / f"kept-{name}"
 
     def apply(self, steps):
         job = self.job(steps)
-        assert job.complete() == {}
+        assert job.complete(self.place_to_keep) == ({}, {})
         job.forget()
         self.record()
 
-    def undo(self, target):
+    def undo(self, target, guessed=None):
         """Returns the reason for each file that was left alone."""
-        steps = self.plan(target)
+        steps = self.plan(target, guessed)
         self._undone = transitions_of(step for step in steps if not step.is_blocked), len(self.changes)
         self.apply(steps)
         return {step.path: step.reason for step in steps if step.is_blocked}
 
     def redo(self):
-        steps = redo_steps(*self._undone, self.changes, *self._look())
+        steps = self._look().redo(*self._undone, self.changes)
         assert not [step.words for step in steps if step.is_blocked]
         self.apply(steps)

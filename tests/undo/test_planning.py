@@ -7,7 +7,7 @@ import pytest
 
 from diffwalker.base.errors import WalkError
 from diffwalker.history.selection import Selection, parse_lines, parse_seqs
-from diffwalker.undo.warnings import broken_links, folders_left_behind
+from diffwalker.undo.service import broken_links, folders_left_behind
 from tests.undo.played import Played
 from tests.undo.story import by, numbered
 
@@ -113,7 +113,7 @@ def test_lines_that_the_change_did_not_touch_are_an_error(played):
 
 def test_a_target_is_named_as_it_is_typed():
     target = Selection.of_changes([12, 3, 13, 14])._replace(path="my file", lines=range(4, 9))
-    assert target.command == "diffwalker undo 3,12-14 --path 'my file' --lines 5-9"
+    assert target.command_line("undo") == "diffwalker undo 3,12-14 --path 'my file' --lines 5-9"
     assert (parse_seqs("3,12-14"), parse_lines("5-9")) == (target.seqs, target.lines)
     for text in ("", "0", "9-5", "x", "1-", "9" * 30):
         with pytest.raises(WalkError, match="names no lines"):

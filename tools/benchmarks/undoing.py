@@ -13,9 +13,9 @@ from diffwalker.base.settings import load_settings
 from diffwalker.history.selection import Selection
 from diffwalker.lifecycle.locate import existing_handle
 from diffwalker.operations.blame import blame as blame_file
+from diffwalker.operations.undo import undo as undo_selection
 from diffwalker.rooms.builtin.operator import operator_edit
 from diffwalker.session.session import open_session
-from diffwalker.undo.service import apply_plan, plan_undo
 from tests.support.waiting import wait_for
 from tests.support.workspace import Workspace
 from tools.benchmarks.bench import SMALL, flush_disk
@@ -69,7 +69,7 @@ def undo(bench):
         return turn, known + 2 * TURN_FILES
 
     async def undo_turn(session, turn):
-        outcome = await apply_plan(session, await plan_undo(session, Selection(turn=turn)))
+        outcome = await undo_selection(session, Selection(turn=turn), plan_id=None)
         assert len(outcome.done) == TURN_FILES, outcome.summary
 
     ours, gits = [], []
