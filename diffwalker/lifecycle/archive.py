@@ -13,6 +13,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmana
 from pathlib import Path
 from typing import Any
 
+from diffwalker.base.disk import flush
 from diffwalker.base.errors import CorruptStoreError, WalkError
 from diffwalker.base.explain_errors import in_words
 from diffwalker.base.paths import private_dir
@@ -28,7 +29,7 @@ from diffwalker.notes.threads import Threads
 from diffwalker.recorder.projection import Projection
 from diffwalker.session.session import ArchiveOrigin, NoSessionError, Session
 from diffwalker.store import archive
-from diffwalker.store.blobs import BODIES_PATH, UNREADABLE, Blobs, UnreachableBodyError, flush
+from diffwalker.store.blobs import BODIES_PATH, UNREADABLE, Blobs, UnreachableBodyError
 from diffwalker.store.directory import Store, check_journal, check_ownership, reporting_damage, workspace_key
 from diffwalker.store.forgetting import stored_versions
 from diffwalker.store.journal import Journal

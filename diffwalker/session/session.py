@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from diffwalker.base.errors import StoreResetError, WalkError
 from diffwalker.base.explain_errors import EXPECTED
-from diffwalker.base.settings import Settings
+from diffwalker.base.settings import MIB, Settings
 from diffwalker.content.bodies import Bodies
 from diffwalker.content.edits import readable
 from diffwalker.content.patch import patches
@@ -81,7 +81,8 @@ class Session:
         self.settings = settings
         self.journal = journal  # For this package. Front ends use what follows.
         self.timeline = Timeline(journal)
-        self.bodies = Bodies(journal.blobs.read)  # The stored ones, and those made to show one turn's lines alone.
+        # The stored ones, and those made to show one selection's lines alone.
+        self.bodies = Bodies(journal.blobs.read, most_bytes=32 * MIB)
         self.diffs = DiffCache(self.bodies, settings.max_render_bytes)
         self.lines = LineHistories(journal.blobs.read)
         self.stats = FileStats(self.bodies, handle.workspace if handle else None)

@@ -18,11 +18,12 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
 from diffwalker.base.database import open_existing, quick_check, result_code
+from diffwalker.base.disk import flush
 from diffwalker.base.errors import NewerFormatError, WalkError
 from diffwalker.base.text import byte_size
 from diffwalker.store import schema
 from diffwalker.store.archive_checks import fault_in
-from diffwalker.store.blobs import BODIES_PATH, flush
+from diffwalker.store.blobs import BODIES_PATH
 from diffwalker.store.directory import Store
 from diffwalker.store.journal import SELECT_STORED_DIGESTS
 
