@@ -24,12 +24,14 @@ _LAYOUT = b" \t\r\n\f(),;{}|\\"
 # Tools are too many to list, so any comment that begins like `tool:`, `@tool` or `tool-disable` counts too.
 _INSTRUCTION = re.compile(
     rb"""(?x) \A(\#!|//go:|//line\ |//export\ |//\ ?\+|///\ ?<(reference|amd)|/\*[#@]|//[#@])
-    | (\#|//|/\*)\s*(?!(TODO|FIXME|NOTE|Note|XXX|HACK|https?):)
+    | (\#|//|/\*)\s*(?!https?:|\w+:(\ [a-z]+){4})
       (@[a-z]+-|\$Flow|[a-z][\w.-]*(:|-(disable|enable|ignore))|[\w-]+\ (ignore|disable|enable|off|on)\s*(\*/|$))
     | (?i:\b(noqa|nosec|nolint\w*|nosonar|nopmd|nosemgrep|noinspection|pragma|shellcheck|eslint|resharper|checkstyle
       |lcov_excl\w*|fall[ -]?thr(ough|u)|(c8|v8)\ ignore)\b|coding[:=]|\A//\ ?(unordered\ )?output:)"""
 )
-_COMMENT_MARK = re.compile(rb"\A(#+|//[/!]?|/\*+)\s*")
+_COMMENT = "comment"  # What the shape of one ends in.
+_COMMENT_MARKS = re.compile(rb"\A(#+|//|/\*+)|\n\s*\*(?=\s)|\*/\Z")
+_EXACT_COMMENT = re.compile(rb"\A//[/!]|@\w+\(|#\s*(include|cgo|define)")  # Tests, annotations or code may be in it.
 _ESCAPED_QUOTE = re.compile(rb"""\\(['"])|(\\.)""", re.DOTALL)
 _DECIMAL = re.compile(rb"(\d*)\.(\d*?)0*(e.*|j)?")
 
@@ -73,8 +75,7 @@ def tokens_in(parsed: Parsed, node: "Node") -> list[Token] | None:
         reader.read(node)
     except (_BrokenError, RecursionError):
         return None
-    _bind_instructions(reader.tokens, reader.instructions)
-    return reader.tokens
+    return _with_plain_comments(reader.tokens, is_refilled=parsed.language in ("java", "c_sharp"))
 
 
 class _BrokenError(Exception):
@@ -100,7 +101,6 @@ class _Reader:
     def __init__(self, source: bytes, root: "Node") -> None:
         self.source = source
         self.tokens: list[Token] = []
-        self.instructions: list[int] = []  # The indexes of the comments that a tool reads.
         self.opened = ""  # The shape so far of the next token.
         self.last = Token(b"", "", 0, 0, 0, 0)  # The last token that is no comment and has a width.
         self.offset = root.start_byte
@@ -158,16 +158,13 @@ class _Reader:
 
     def add_comment(self, start: int, end: int) -> None:
         text = self.source[start:end].rstrip()
-        if _INSTRUCTION.search(text):
-            self.instructions.append(len(self.tokens))
-        self._append(_comment_key(text), start, start + len(text))
+        self._append(text, start, start + len(text)).shape += _COMMENT
 
     def add_boundary(self, key: bytes) -> None:
         """A token of no width. It stands before the comments that follow the code, wherever the grammar put those."""
         index, last = len(self.tokens), self.last
         while index and self.tokens[index - 1].start >= last.end and self.tokens[index - 1].end > last.end:
             index -= 1
-        self.instructions = [each + (each >= index) for each in self.instructions]
         self.tokens.insert(index, Token(key, "", last.end, last.end, last.last_line, last.last_line))
 
     def gap_shape(self, gap: bytes) -> str:
@@ -209,26 +206,47 @@ def _without_trailing_comma(children: list["Node"]) -> list["Node"]:
     return children
 
 
-def _comment_key(text: bytes) -> bytes:
-    """A comment without its indentation. What a tool may read keeps the space after its mark, too."""
-    if not _INSTRUCTION.search(text) and not text.startswith((b"///", b"//!")):
-        text = _COMMENT_MARK.sub(rb"\1 ", text)
-    return b"\n".join(line.strip() for line in text.split(b"\n"))
+def _with_plain_comments(tokens: list[Token], is_refilled: bool) -> list[Token]:
+    """Reduce each comment to its words, unless a tool reads it.
+
+    Where formatters refill comments, a run of `//` lines becomes one token.
+    """
+    result: list[Token] = []
+    instructions = []
+    for token in tokens:
+        text = token.key
+        if not token.shape.endswith(_COMMENT):
+            pass
+        elif _INSTRUCTION.search(text):
+            instructions.append(token)
+            token.key = b"!" + b"\n".join(line.strip() for line in text.split(b"\n"))
+        elif _EXACT_COMMENT.search(text):
+            token.key = b"=" + b"\n".join(line.strip() for line in text.split(b"\n"))
+        else:
+            words = _COMMENT_MARKS.sub(b" ", text).split()
+            token.key = b" ".join([text[:1] if text[0] == ord("#") else text[:2], *words])
+            last = result[-1] if result else token
+            goes_on = last.last_line + 1 == token.line and last.key.startswith(b"// ") and text.startswith(b"//")
+            if is_refilled and goes_on:
+                last.key, last.end, last.last_line = b" ".join([last.key, *words]), token.end, token.last_line
+                continue
+        result.append(token)
+    if instructions:
+        _bind_instructions(result, instructions)
+    return result
 
 
-def _bind_instructions(tokens: list[Token], instructions: list[int]) -> None:
+def _bind_instructions(tokens: list[Token], instructions: list[Token]) -> None:
     """Make the code that a tool's comment is about part of it: the rest of its line, or else the next line."""
-    if not instructions:
-        return
     lines: dict[int, list[bytes]] = {}
     for token in tokens:
         if token.start < token.end:
             lines.setdefault(token.line, []).append(token.key)
-    for comment in (tokens[index] for index in instructions):
-        if comment.key.startswith(b"#!") or b"coding" in comment.key:
-            comment.shape += f"line {min(comment.line, 2)}"
+    for comment in instructions:
+        own = lines[comment.line]
+        if len(own) == 1 and re.search(rb"\A!#!|coding[:=]", comment.key):
+            comment.shape += f" on line {min(comment.line, 2)}"
         else:
-            own = lines[comment.line]
             comment.shape += repr(own if len(own) > 1 else lines.get(comment.last_line + 1))
 
 
@@ -353,18 +371,22 @@ class _Python(_Reader):
         key, offset = prefix + b'"', opening.end_byte
         for part in (part for part in parts if part.type == "interpolation"):
             text = self.source[offset : part.start_byte]
-            key += (text if b"r" in prefix else _unquoted(text)) + self._field(part)
+            key += (text if b"r" in prefix else _unquoted(text)) + self._field(
+                part, super().key(opening)[len(prefix) :]
+            )
             offset = part.end_byte
         text = self.source[offset : closing.end_byte - len(super().key(opening)) + len(prefix)]
         self.add(key + (text if b"r" in prefix else _unquoted(text)), node.start_byte, node.end_byte)
 
-    def _field(self, node: "Node") -> bytes:
+    def _field(self, node: "Node", quote: bytes) -> bytes:
         """A field of an f-string. With `=`, its own text is printed."""
         if any(child.type == "=" for child in node.children):
             return super().key(node)
         reader = _Python(self.source, node)
         reader.read(node)
-        return repr([token.meaning for token in reader.tokens]).encode()
+        # Only Python 3.12 and later allow these in a field.
+        novelties = [each in super(_Python, self).key(node) for each in (quote, b"\n", b"\\")]
+        return repr([*novelties, *(token.meaning for token in reader.tokens)]).encode()
 
 
 _PYTHON_BARE_TUPLES = _names(
@@ -694,7 +716,6 @@ _C_QUOTING_MACRO = re.compile(rb"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)\((?:\\\r?\n
 def _c_tokens(source: bytes, start: int, end: int) -> list[Token]:
     """C and C++ are split into tokens before macros are expanded, so this needs no tree, which macros often break."""
     tokens: list[Token] = []
-    instructions = []
     line = source.count(b"\n", 0, start)
     in_directive = is_apart = False
     quoting = set(_C_QUOTING_MACRO.findall(source))  # Macros that make a string of their arguments, spaces and all.
@@ -709,8 +730,7 @@ def _c_tokens(source: bytes, start: int, end: int) -> list[Token]:
             is_apart = True
             continue
         if kind == "comment":
-            instructions += [len(tokens)] if _INSTRUCTION.search(key) else []
-            key = _comment_key(key)
+            key, shape = key.rstrip(), _COMMENT
         elif kind == "directive":
             is_first = not source[source.rfind(b"\n", 0, found.start()) + 1 : found.start()].strip()
             key, shape = b" ".join(key[1:].replace(b"<", b" <").split()), "#" if in_directive or is_first else "stray #"
@@ -718,10 +738,9 @@ def _c_tokens(source: bytes, start: int, end: int) -> list[Token]:
         elif quoted_brackets or (key == b"(" and tokens and _is_quoting(tokens[-1].key, quoting)):
             quoted_brackets += (key == b"(") - (key == b")")
             shape = " " if is_apart and key != b")" and tokens[-1].key != b"(" else ""
-        tokens.append(Token(key, shape + "#" * in_directive, found.start(), found.end(), first_line, line))
+        tokens.append(Token(key, "#" * in_directive + shape, found.start(), found.end(), first_line, line))
         is_apart = False
-    _bind_instructions(tokens, instructions)
-    return tokens
+    return _with_plain_comments(tokens, is_refilled=True)
 
 
 def _is_quoting(name: bytes, quoting: set[bytes]) -> bool:

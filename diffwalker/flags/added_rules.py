@@ -1,4 +1,4 @@
-"""The rules for text that raises a flag when it is added. Those for secrets are in `secrets.py`."""
+"""The rules for text that raises a flag when it is added. Those for secrets are in `content/secrets.py`."""
 
 from diffwalker.flags.rule import CODE, Rule
 
@@ -35,6 +35,14 @@ _CATCH_ANY = (
 _RESCUE_ANY = r"\brescue( StandardError| Exception)?( => \w+)?\s{1,200}"
 
 # fmt: off
+HIDDEN = (
+    Rule("secret", "Hidden character that changes the direction of text: {}", "", "[\u202a-\u202e\u2066-\u2069]",
+         ("a.js: // \u202e } if (admin) {",), ("a.js: // שלום",), view="text"),
+    Rule("secret", "Invisible text, written in Unicode tag characters", "",
+         "(?<![\U0001f3f4\U000e0020-\U000e007f])[\U000e0020-\U000e007e]{2,200}",
+         ("a.md: Hello\U000e0068\U000e0069",), ("a.md: \U0001f3f4\U000e0067\U000e0062\U000e007f",), view="text"),
+)
+
 SKIPS = (
     Rule("test", _SKIPPED, "python",
          r"\b(pytest\.(mark\.(skip|skipif|xfail)|skip|xfail)|unittest\.(skip\w*|expectedFailure)|self\.skipTest)\b"

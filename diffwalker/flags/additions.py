@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from diffwalker.content import secrets
 from diffwalker.content.edits import Edit
-from diffwalker.flags import added_rules, secrets
+from diffwalker.flags import added_rules
 from diffwalker.flags.flag import Flag
 from diffwalker.flags.matching import ChangedFile, Difference, Match, name_in, words_of
-from diffwalker.flags.rule import Rules
+from diffwalker.flags.rule import Rule, Rules
 from diffwalker.flags.source import Source, tokens
 
-SECRET_RULES = Rules(*secrets.TOKENS, *secrets.LIKELY, *secrets.HIDDEN)
+HIDDEN_RULES = Rules(*added_rules.HIDDEN)
 RULES = Rules(*added_rules.SKIPS, *added_rules.TEST, *added_rules.SUPPRESSION, *added_rules.GUARD, *added_rules.STUB)
 
+_SECRET = Rule("secret", "{} added", "", "", ())
 _CONTEXT_LINES = 6  # A pattern of several lines may have only one of them changed.
 _MOVED_LIKENESS = 0.8
 _EMPTY_COLLECTION = re.compile(r"\b(of|new|default|[eE]mpty\w*|list|dict|\w+Of)\(\)|<\w*>\(\)")
@@ -21,7 +23,20 @@ _CONDITIONAL_SKIP = re.compile(r"(?i)(skip|\b)(if|unless)\b|Disabled\w|should_pa
 
 
 def find_secrets(file: ChangedFile) -> Difference:
-    return _find(file, SECRET_RULES)
+    hidden = _find(file, HIDDEN_RULES)
+    found = file.difference(list(_secrets(file, file.old)), list(_secrets(file, file.new)))
+    return Difference(hidden.lost + found.lost, hidden.gained + found.gained)
+
+
+def _secrets(file: ChangedFile, source: Source) -> Iterator[Match]:
+    for start, end in file.around_edits(source, _CONTEXT_LINES):
+        file.check_time()
+        for secret in secrets.find_secrets(source.text[start:end]):
+            line = source.line_at(start + secret.start)
+            if secret.certainty >= (secrets.KNOWN if source.is_test(line) else secrets.LIKELY):
+                # A private key may go on past the lines that were searched, so it is known by its beginning.
+                key = "".join(re.findall(r"\w", secret.value))[:200]
+                yield Match(_SECRET, source, line, range(line, line + 1), secret.name, key)
 
 
 def find_additions(file: ChangedFile) -> Difference:
@@ -29,9 +44,7 @@ def find_additions(file: ChangedFile) -> Difference:
 
 
 def secret_flags(file: ChangedFile, own: Difference, _: Difference) -> Iterator[Flag]:
-    for match in own.gained:
-        if not secrets.is_placeholder(match.name):
-            yield file.flag(match, match.rule.reason.format(match.name))
+    return (file.flag(match, match.rule.reason.format(match.name)) for match in own.gained)
 
 
 def addition_flags(file: ChangedFile, own: Difference, everywhere: Difference) -> Iterator[Flag]:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase, translate
 from typing import Any
 
+from diffwalker.content.secrets import masked
 from diffwalker.flags.flag import Flag
 from diffwalker.flags.matching import ChangedFile, Difference, Match, as_quote
 from diffwalker.flags.rule import Rule
-from diffwalker.flags.secrets import redacted
 from diffwalker.flags.source import Source
 
 # Names, each with its source. That is empty for the usual registry.
@@ -47,7 +47,7 @@ def dependency_flags(file: ChangedFile, own: Difference, _: Difference) -> Itera
         return
     known = {match.name for match in _matches(read, file.old) or []}
     for match in own.gained:
-        name, origin = as_quote(redacted(match.name)), as_quote(redacted(_CREDENTIALS.sub("", match.value)))
+        name, origin = as_quote(masked(match.name)), as_quote(masked(_CREDENTIALS.sub("", match.value)))
         if name == _REGISTRY:
             detail = f"Package registry added: {origin}"
         elif match.name in known:

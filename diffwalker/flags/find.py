@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from diffwalker.base.text import visible
+from diffwalker.content.secrets import masked
 from diffwalker.flags import additions, dependencies, loosened, removals
 from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import Flag, FlagInput
@@ -13,7 +14,6 @@ from diffwalker.flags.folding import fold_kind
 from diffwalker.flags.matching import BUDGET_SECONDS, ChangedFile, Difference, Match, remove_pairs
 from diffwalker.flags.reach import reach_flag
 from diffwalker.flags.rule import Rule
-from diffwalker.flags.secrets import redacted
 from diffwalker.flags.settings import FlagSettings, UserPattern
 from diffwalker.flags.source import LONGEST_LINE, Source, tokens
 
@@ -127,7 +127,7 @@ def _tidied(file: ChangedFile, flags: list[Flag]) -> Iterator[Flag]:
         alike = list(group)
         merged += alike if len(alike) <= _MOST_ALIKE else [_as_one(alike)]
     for flag in sorted(merged, key=lambda flag: (edit_and_side(flag), flag.line or 0)):
-        yield flag._replace(detail=visible(redacted(flag.detail)))
+        yield flag._replace(detail=visible(masked(flag.detail)))
 
 
 def _as_one(flags: list[Flag]) -> Flag:

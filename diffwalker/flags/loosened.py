@@ -6,10 +6,10 @@ In an example, «a→b» stands for `a` before the edit and `b` after it.
 import re
 from collections.abc import Iterator
 
+from diffwalker.content.secrets import masked
 from diffwalker.flags.flag import Flag
 from diffwalker.flags.matching import ChangedFile, Difference, Match, as_quote, name_in
 from diffwalker.flags.rule import Rule, Rules
-from diffwalker.flags.secrets import redacted
 from diffwalker.flags.source import LONGEST_STATEMENT, Source
 
 _LINTERS = (
@@ -91,7 +91,7 @@ def setting_flags(file: ChangedFile, own: Difference, _: Difference) -> Iterator
 
 def _name_and_value(match: Match) -> tuple[str, str]:
     """The name and the value of a setting, safe to show."""
-    return as_quote(redacted(match.name)), as_quote(redacted(match.value))
+    return as_quote(masked(match.name)), as_quote(masked(match.value))
 
 
 def _matches(file: ChangedFile, source: Source) -> Iterator[Match]:

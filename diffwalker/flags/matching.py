@@ -116,7 +116,7 @@ class ChangedFile:
 
         The margins say how many lines are near: for a pattern that can span lines, and for one that cannot.
         """
-        wide, narrow = self._around_edits(source, margin), self._around_edits(source, one_line_margin)
+        wide, narrow = self.around_edits(source, margin), self.around_edits(source, one_line_margin)
         for rule in rules.reading(source):
             for start, end in wide if rule.spans_lines else narrow:
                 if end - start > _QUICK_CHARACTERS or len(narrow) > _QUICK_STRETCHES:
@@ -127,7 +127,7 @@ class ChangedFile:
                     if rule.holds_at(source, line):
                         yield rule, line, found
 
-    def _around_edits(self, source: Source, margin: int) -> list[tuple[int, int]]:
+    def around_edits(self, source: Source, margin: int) -> list[tuple[int, int]]:
         """The offsets of the stretches of one side that lie within so many lines of an edit."""
         stretches: list[range] = []
         for edit in self.edits:

@@ -6,6 +6,7 @@ in `assertions.py`, `cases.py` and `guards.py`, which judge the rest of what thi
 
 from collections.abc import Iterator
 
+from diffwalker.content.secrets import masked
 from diffwalker.flags import assertions, cases, guards
 from diffwalker.flags import removed_rules as rules
 from diffwalker.flags.flag import Flag, FlagInput, subject
@@ -19,7 +20,6 @@ from diffwalker.flags.matching import (
     name_in,
 )
 from diffwalker.flags.rule import Rules
-from diffwalker.flags.secrets import redacted
 from diffwalker.flags.source import LONGEST_STATEMENT, Source, language_of, tokens
 
 RULES = Rules(
@@ -52,7 +52,7 @@ def removal_flags(file: ChangedFile, own: Difference, everywhere: Difference) ->
         file.check_time()
         if match.line not in covered and not _was_rewritten(file, match, own, everywhere):
             covered.update(match.lines)
-            yield file.flag(match, match.rule.reason.format(as_quote(redacted(match.name))))
+            yield file.flag(match, match.rule.reason.format(as_quote(masked(match.name))))
     for match in own.lost_of(rules.CI_COMMANDS):
         if match.line not in covered and not file.in_place_of(match, own.gained):
             yield file.flag(match, match.rule.reason.format(match.name))

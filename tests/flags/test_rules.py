@@ -14,7 +14,7 @@ from diffwalker.flags.folding import LOCK_FILES, fold
 from diffwalker.flags.reach import AGENT_FILES
 from diffwalker.flags.source import Source, language_of
 
-ADDED_RULES = (*additions.SECRET_RULES, *additions.RULES)
+ADDED_RULES = (*additions.HIDDEN_RULES, *additions.RULES)
 RULES = (*ADDED_RULES, *removals.RULES)
 
 
