@@ -1,12 +1,13 @@
 """Syntax colour. A file is lexed from its top, so multi-line strings come out right, but only in short slices."""
 
+import asyncio
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
-from diffwalker.base.budget import OverBudget, within
+from diffwalker.base.scheduler import OverBudget, within
 from diffwalker.base.text import without_ending
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ LONGEST_LINE = 1000  # A lexer can take seconds over a minified line, so such a 
 # such moments of one text may take together.
 OVERTIME_SECONDS = 0.4
 
+_SLICE_SECONDS = 0.004
 _USUAL_OVERRUN_SECONDS = 0.02
 # A lexer's patterns can go over a run of blank lines again and again, too seldom looking for our timer's signal.
 _MOST_BLANK_LINES = 100
@@ -123,6 +125,15 @@ class Colouring:
     def covers(self, index: int) -> bool:
         """Whether there is no more to learn about a line."""
         return len(self._runs) > index or len(self._runs) >= self._length
+
+    async def reach(self, index: int, should_stop: Callable[[], bool]) -> bool:
+        """Colour as far as a line, in slices between which the loop runs. Returns whether there was anything to do."""
+        has_worked = False
+        while not self.covers(index) and not should_stop():
+            self.advance(_SLICE_SECONDS)
+            has_worked = True
+            await asyncio.sleep(0)
+        return has_worked
 
     def advance(self, seconds: float) -> None:
         """Colour more lines for about so long. Call it on the main thread, where a lexer can be interrupted."""

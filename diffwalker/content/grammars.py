@@ -1,14 +1,17 @@
 """Parsing code with tree-sitter. A grammar is loaded when a file of its language is first read. Blocking."""
 
+import asyncio
 import hashlib
 import importlib
 import logging
 import re
 import time
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from diffwalker.base.scheduler import give_way
 from diffwalker.content.edits import shared_end, shared_start
 
 if TYPE_CHECKING:
@@ -106,12 +109,15 @@ def parse(path: str, source: bytes, like: Parsed | None = None) -> Parsed | None
     deadline = time.thread_time() + PARSE_SECONDS
 
     def read(offset: int, _: object) -> bytes:
+        with suppress(asyncio.CancelledError):  # No exception can pass through the parser. It is raised again below.
+            give_way()
         return source[offset : offset + _CHUNK_BYTES] if time.thread_time() < deadline else b""
 
     if like and like.language == language and not like.tree.root_node.has_error:
         tree = parser.parse(read, _edited(like, source))
     else:
         tree = parser.parse(read)
+    give_way()
     if time.thread_time() >= deadline:
         log.warning("%s was too slow to parse, and is read as lines", path)
         return None

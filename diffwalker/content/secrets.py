@@ -279,10 +279,18 @@ def _looks_random(value: str) -> bool:
         return False
     if sum(map(len, re.findall("[a-z]{4,}", value))) < 0.5 * len(value) and re.search("[a-z].*[a-z]", value):
         turns = len(re.findall("[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])", value))
-        if turns >= max(len(value) / 8, 4) and re.search("[A-Z]", value) and not re.search(r"^[\w.]+$(?<=\.\w\w\w)", value):
+        if (
+            turns >= max(len(value) / 8, 4)
+            and re.search("[A-Z]", value)
+            and not re.search(r"^[\w.]+$(?<=\.\w\w\w)", value)
+        ):
             return True
+    if re.fullmatch("(?=.*[2-7].*[2-7])[A-Z2-7]{32,}=*", value):
+        return True
     is_joined_words = len(re.findall("[A-Za-z]{3,}[_./]", value)) > 1
-    return not is_joined_words and len(re.findall("[A-Za-z](?=[0-9])|[0-9](?=[A-Za-z])", value)) >= max(len(value) / 6, 6)
+    return not is_joined_words and len(re.findall("[A-Za-z](?=[0-9])|[0-9](?=[A-Za-z])", value)) >= max(
+        len(value) / 6, 6
+    )
 
 
 def _in_base64(text: str) -> Iterator[Secret]:

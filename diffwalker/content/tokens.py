@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from diffwalker.base.scheduler import give_way
 from diffwalker.content.grammars import LARGEST_BYTES, Parsed, language_of, parse
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ START_OF_BLOCK = b"<block>"
 END_OF_BLOCK = b"</block>"
 
 _COMMENTS = frozenset({"comment", "line_comment", "block_comment", "multiline_comment", "html_comment"})
+_TOKENS_AT_ONCE = 100
 _LAYOUT = b" \t\r\n\f(),;{}|\\"
 # Tools are too many to list, so any comment that begins like `tool:`, `@tool` or `tool-disable` counts too.
 _INSTRUCTION = re.compile(
@@ -103,6 +105,7 @@ class _Reader:
         self.tokens: list[Token] = []
         self.opened = ""  # The shape so far of the next token.
         self.last = Token(b"", "", 0, 0, 0, 0)  # The last token that is no comment and has a width.
+        self._next_pause = _TOKENS_AT_ONCE
         self.offset = root.start_byte
         self.line = root.start_point.row
 
@@ -121,6 +124,9 @@ class _Reader:
         if kind in self.blocks:
             self.read_statements(children)
             return
+        if len(self.tokens) >= self._next_pause:
+            self._next_pause += _TOKENS_AT_ONCE
+            give_way()
         self.opened += kind and kind + "("
         for index, child in enumerate(children):
             if index and self.doubtful_break and self.doubtful_break.match(self.source, self.last.end):
@@ -723,6 +729,8 @@ def _c_tokens(source: bytes, start: int, end: int) -> list[Token]:
     for found in _C_TOKEN.finditer(source, start, end):
         key, kind, shape = found[0], found.lastgroup, ""
         first_line, line = line, line + key.count(b"\n")
+        if kind == "line_break":
+            give_way()
         if kind == "line_break" and in_directive:
             last, in_directive = tokens[-1], False
             tokens.append(Token(END_OF_STATEMENT, "", last.end, last.end, last.last_line, last.last_line))

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from functools import partial
 from typing import NamedTuple
 
-from diffwalker.base.budget import OverBudget, within
+from diffwalker.base.scheduler import OverBudget, within
 from diffwalker.base.text import without_ending
 from diffwalker.content.document import Document, Row, ending_name
 from diffwalker.content.edits import Edit, shared_end, shared_start

@@ -3,9 +3,9 @@
 from bisect import bisect_right
 from itertools import accumulate
 
+from diffwalker.base.scheduler import give_way
 from diffwalker.content.document import Document
 from diffwalker.content.edits import Edit
-from diffwalker.flags.background import give_way
 from diffwalker.flags.source import INLINE_TESTS, lexer
 
 _KEPT_LINES = 200  # To each side of an edit, at least.

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from diffwalker.base.scheduler import give_way
 from diffwalker.base.text import visible
 from diffwalker.content.secrets import masked
 from diffwalker.flags import additions, dependencies, loosened, removals
-from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import Flag, FlagInput
 from diffwalker.flags.folding import fold_kind
 from diffwalker.flags.matching import BUDGET_SECONDS, ChangedFile, Difference, Match, remove_pairs

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from diffwalker.flags.background import give_way
+from diffwalker.base.scheduler import give_way
 from diffwalker.flags.find import find_flags
 from diffwalker.flags.flag import KINDS, Flag, RecordedFlag
 from diffwalker.flags.folding import fold_kind

@@ -5,9 +5,9 @@ from hashlib import sha256
 from itertools import groupby
 from typing import NamedTuple
 
+from diffwalker.base.scheduler import give_way
 from diffwalker.base.text import count
 from diffwalker.content.document import Document
-from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import Flag, RecordedFlag, subject
 from diffwalker.flags.folding import fold_kind
 from diffwalker.flags.matching import words_of

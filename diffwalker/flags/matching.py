@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+from diffwalker.base.scheduler import give_way
 from diffwalker.base.truncate import shortened
 from diffwalker.content.edits import Edit
-from diffwalker.flags.background import give_way
 from diffwalker.flags.excerpt import excerpt
 from diffwalker.flags.flag import Flag, FlagInput, subject
 from diffwalker.flags.rule import Rule, Rules

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
-from diffwalker.flags.background import give_way
+from diffwalker.base.scheduler import give_way
 from diffwalker.flags.flag import FlagInput
 from diffwalker.model.changes import Side
 

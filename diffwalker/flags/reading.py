@@ -4,9 +4,9 @@ import logging
 from collections.abc import Sequence
 
 from diffwalker.base.errors import WalkError
+from diffwalker.base.scheduler import give_way
 from diffwalker.content.document import Document
 from diffwalker.content.edits import compare_lines, readable
-from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import FlagInput
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import ReadBody

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from diffwalker.base.scheduler import give_way
 from diffwalker.content.document import Document
-from diffwalker.flags.background import give_way
 from diffwalker.flags.flag import FlagInput
 
 LEAST_FILES = 3

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
+from diffwalker.base.scheduler import in_background
 from diffwalker.content.document import Document
-from diffwalker.flags.background import in_background
 from diffwalker.flags.find import find_flags
 from diffwalker.flags.flag import KINDS, Flag, FlagInput, RecordedFlag
 from diffwalker.flags.folding import NO_ATTRIBUTES, Attributes, Fold, fold

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from diffwalker.base.budget import OverBudget, within
+from diffwalker.base.scheduler import OverBudget, within
 from diffwalker.content import words
 from diffwalker.content.colour import Colouring, lexer_for
 from diffwalker.content.document import Document

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from diffwalker.flags.background import give_way, in_background
+from diffwalker.base.scheduler import Turns, give_way, in_background
 from tests.support.waiting import wait_for
 
 
@@ -36,3 +36,22 @@ def test_a_search_ends_once_nobody_waits_for_it():
             await searching
 
     asyncio.run(play())  # This waits for the thread.
+
+
+def test_only_a_flood_of_work_has_to_rest():
+    async def rests(requests):
+        turns, started = Turns(at_once=1, unrested=2, least_rest=0.02), time.monotonic()
+
+        async def work():
+            async with turns.take():
+                await asyncio.sleep(0)
+
+        flood = asyncio.gather(*(work() for _ in range(requests)))
+        for _ in range(20):
+            await asyncio.sleep(0)
+        is_resting = not flood.done()
+        await flood
+        return is_resting and time.monotonic() - started >= 0.02
+
+    assert not asyncio.run(rests(2))
+    assert asyncio.run(rests(5))
