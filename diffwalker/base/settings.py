@@ -29,7 +29,7 @@ class Settings:
     max_store_bytes: int = 20 * 1024 * MIB
     max_files: int = 500_000
     detect_text: bool = True
-    keep_binary_bytes: int = MIB
+    keep_binary_bytes: int = 64 * MIB
     source_extensions: tuple[str, ...] | None = None
     source_extensions_extra: tuple[str, ...] = ()
     source_filenames: tuple[str, ...] | None = None
