@@ -40,7 +40,7 @@ def test_the_palette_and_the_mouse_work_on_the_board(repo, worktree, terminal):
     pane = terminal(repo, "--all", size=(80, 24)).sees("2 workspaces", "1 unreviewed", ": more", without="starting")
     pane.mouse(0, pane.find(" api")).sees("from the api")
     pane.mouse(0, pane.find("3:overlaps")).sees("No two worktrees")
-    pane.type(":").sees("Actions", "Go to the agent's tmux pane", "enter run").type("quick").sees("No action matches")
+    pane.type(":").sees("Actions", "Go to the agent's tmux pane", "enter run").type("quick").sees("Nothing matches")
     pane.press("ctrl u").paste("one feed").sees("One feed of them all").press("enter").sees(
         "[2:feed]", without="Actions"
     )
