@@ -68,6 +68,11 @@ class FeedPage(NamedTuple):
     has_older: bool
     last_seq: int
 
+    def holds(self, seq: int) -> bool:
+        """Whether a change has an entry here. 0 is the baseline, which follows the oldest."""
+        ends = (entry.last if isinstance(entry, Group) else entry.seq for entry in self.entries)
+        return seq in ends if seq else not self.has_older
+
 
 def fold(batches: Iterable[BatchSummary], opened: Collection[int] = ()) -> list[Stretch]:
     """Divide batches, oldest first, into stretches. `opened` holds the first change of each group that is open."""

@@ -86,6 +86,7 @@ class ReviewController:
                     self._seeing_replies,
                     self._reading_agents,
                     self._reading_positions,
+                    self.feed.turning_page,
                     self.tree.reading_ahead,
                     self.flags.reporting,
                     self.flags.triaging,

@@ -37,6 +37,7 @@ class FeedLoader:
         self._story = session.story
         self._lock = asyncio.Lock()
         self.screen_rows = 0
+        self.turning_page = CoalescingTask(self._turn_page)
 
     async def refresh(self) -> int:
         """Read the page again. Returns how many changes are new since the last call."""
@@ -58,10 +59,17 @@ class FeedLoader:
             await self.select_end(newest=True)
 
     async def move(self, rows: int) -> None:
+        """The next page is read behind the keys. A key waits for it only if the screen would run out of rows."""
         feed = self._state.feed
+        feed.selected = max(0, min(feed.selected + rows, len(feed) - 1))
+        if feed.is_near_edge(self.screen_rows + 1):
+            await self._turn_page()
+        elif feed.is_near_edge(self._reach * 3 // 4):
+            self.turning_page.request()
+
+    async def _turn_page(self) -> None:
         async with self._lock:
-            feed.selected = max(0, min(feed.selected + rows, len(feed) - 1))
-            if feed.is_near_edge(self._reach // 2):
+            if self._state.feed.is_near_edge(self._reach * 3 // 4):
                 await self._read(None)
 
     async def select(self, seq: int, opening: bool = True) -> bool:
@@ -116,14 +124,18 @@ class FeedLoader:
 
     @property
     def _reach(self) -> int:
-        return max(_FEED_REACH, 2 * self.screen_rows + 2)
+        return max(_FEED_REACH, 3 * self.screen_rows + 3)
 
     async def _read(self, seq: int | None) -> None:
         feed = self._state.feed
         around = feed.anchor if seq is None else seq
         wanted = self._state.filter._replace(hidden_turns=feed.folded_turns)
         page = await self._timeline.feed_around(around, self._reach, wanted, feed.open_groups)
-        feed.show(page, await self._story.of_page(page, feed.folded_turns, filtered=bool(wanted)))
+        story = await self._story.of_page(page, feed.folded_turns, filtered=bool(wanted))
+        if seq is None and feed.anchor != around and not page.holds(feed.anchor):  # Keys moved on meanwhile.
+            await self._read(None)
+        else:
+            feed.show(page, story)
 
 
 class TreeLoader:

@@ -132,14 +132,7 @@ def _lines_selection(review: ReviewController) -> Selection | None:
         lines = [document.file_line(side, line) for each, line in changed if each == side]
         return range(min(lines), max(lines) + 1) if lines else None
 
-    return _file_selection(review, file.delta)._replace(lines=span("after"), old_lines=span("before"))
-
-
-def _file_selection(review: ReviewController, delta: Delta) -> Selection:
-    if review.state.scope.turn is not None and review.state.scope.until is None:
-        return Selection(turn=review.state.scope.turn, path=delta.path)
-    seqs = (range(delta.first_seq, delta.last.seq + 1),)
-    return Selection(seqs) if len(seqs[0]) == 1 else Selection(seqs, path=delta.path)
+    return Selection.of_delta(file.delta)._replace(lines=span("after"), old_lines=span("before"))
 
 
 async def selection_of(review: ReviewController, deltas: list[Delta]) -> Selection:
@@ -148,6 +141,6 @@ async def selection_of(review: ReviewController, deltas: list[Delta]) -> Selecti
     if not deltas:
         raise WalkError("No change is selected.")
     if len(deltas) == 1 and review.state.file:
-        return _file_selection(review, deltas[0])
+        return Selection.of_delta(deltas[0])
     behind = await review.session.timeline.changes_behind(deltas, review.state.scope.turn)
     return Selection.of_changes(seq for seqs in behind.values() for seq, is_behind in seqs.items() if is_behind)

@@ -20,6 +20,7 @@ from diffwalker.tui.views.flags import FileFlags
 from diffwalker.tui.views.lists import counts_line, kind_mark
 
 _ABOVE_ALL = -1
+_GUESSES_NAMED = 5
 _BLAME_CELLS = 30
 _BRIEF_TITLE_BELOW = 12
 
@@ -112,6 +113,10 @@ class DiffView:
             return list(filter(None, remarks))
         if delta.mixed:
             remarks.append("holds others' lines too, which could not be separated")
+        if delta.guessed:
+            who = state.name_of(state.turn.agent or "") if state.turn else state.filter.agent
+            changes = ", ".join(f"#{seq}" for seq in delta.guessed[:_GUESSES_NAMED])
+            remarks.append(f"{changes}{'…' if delta.guessed[_GUESSES_NAMED:] else ''} only probably by {who}")
         triage = state.flags.triage_of(delta)
         if triage and not triage.finished:
             remarks.append("too large to search fully for flags")

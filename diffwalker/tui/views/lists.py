@@ -224,7 +224,8 @@ class ListView:
         role, fresh = self._by_age(delta.last.batch.closed_at)
         counts, reviewed = self._state.stats.counts(delta), self._state.is_reviewed(delta)
         size = counts_line(counts) if counts else [("dim", "…" if comparable(delta.before, delta.after) else "~")]
-        labels = flag_label(self._state.flags.of_net(delta), self._state)
+        labels = [_GUESS] if delta.guessed else []
+        labels += flag_label(self._state.flags.of_net(delta), self._state)
         labels += self._note_label(self._state.notes_by_path.get(delta.path, ()))
         if (triage := self._state.flags.triage_of(delta)) and triage.fold:
             labels.append(("dim", f"≈ {triage.fold.kind}"))
