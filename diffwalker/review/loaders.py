@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 
 from diffwalker.base.tasks import CoalescingTask
 from diffwalker.content.document import Row
+from diffwalker.content.measure import BodyReader
 from diffwalker.history.changeset import Delta
+from diffwalker.history.diff_cache import DiffCache
 from diffwalker.history.feed import Group
 from diffwalker.history.timeline import END, Span
 from diffwalker.history.turn_feed import TurnHeading, turn_of
@@ -17,6 +19,8 @@ from diffwalker.review.file_tree import Grouping, Outline
 from diffwalker.review.flag_loader import FlagLoader
 from diffwalker.review.state import ReviewState
 from diffwalker.session.session import Session
+
+PREVIEWED_FILES = 30
 
 _FEED_REACH = 80  # The least entries that are read on each side of the selection.
 _GROUP_CHANGES = 100
@@ -390,6 +394,15 @@ class DiffLoader:
                 worked = True
                 await asyncio.sleep(0)
         return worked
+
+
+async def preview_diffs(session: Session, bodies: BodyReader, captioned: Sequence[tuple[Delta, str]]) -> list[DiffRows]:
+    """The first few of some diffs that are no part of the session, each with the words to go under its path."""
+    diffs, files = DiffCache(bodies, session.settings.max_render_bytes), []
+    for delta, caption in captioned[:PREVIEWED_FILES]:
+        files.append(DiffRows(delta, await diffs.load(delta), Layout(), titled=True))
+        files[-1].caption = caption
+    return files
 
 
 def _is_live(note: Note | Draft) -> bool:

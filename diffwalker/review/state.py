@@ -126,7 +126,7 @@ class Offer(NamedTuple):
 class Preview:
     """Words and diffs that are no part of the list, such as what an undo would do. Its `offers` act on it.
 
-    `rest` has a line for each file past those that are shown.
+    `rest` has a line for each file past those that are shown. `left_out` are the guesses, which stand apart.
     """
 
     title: str
@@ -135,6 +135,7 @@ class Preview:
     files: list[DiffRows]
     rest: Sequence[str] = ()
     offers: Sequence[Offer] = ()
+    left_out: Sequence[DiffRows] = ()
 
 
 # What can lie over the list and the diff, and take the keys.

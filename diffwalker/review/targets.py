@@ -6,7 +6,7 @@ from diffwalker.history.feed import Group
 from diffwalker.history.quoting import target_for, wide_target
 from diffwalker.history.selection import Selection
 from diffwalker.history.turn_feed import TurnHeading, turn_of
-from diffwalker.model.changes import Side
+from diffwalker.model.changes import Change, Side
 from diffwalker.model.notes import Draft, Note, NoteAnchor
 from diffwalker.model.story import StoryEntry
 from diffwalker.review.controller import ReviewController
@@ -68,7 +68,8 @@ async def selection_at_cursor(review: ReviewController) -> Selection:
     item = review.state.item
     if isinstance(item, TurnHeading) and not review.state.filter:
         return Selection(turn=item.number)
-    return _lines_selection(review) or await selection_of(review, await files_of_row(review))
+    lines = _lines_selection(review)
+    return _within_view(review, lines) if lines else await selection_of(review, await files_of_row(review))
 
 
 async def note_anchor(review: ReviewController, whole_batch: bool = False) -> NoteAnchor:
@@ -141,6 +142,18 @@ async def selection_of(review: ReviewController, deltas: list[Delta]) -> Selecti
     if not deltas:
         raise WalkError("No change is selected.")
     if len(deltas) == 1 and review.state.file:
-        return Selection.of_delta(deltas[0])
-    behind = await review.session.timeline.changes_behind(deltas, review.state.scope.turn)
-    return Selection.of_changes(seq for seqs in behind.values() for seq, is_behind in seqs.items() if is_behind)
+        return _within_view(review, Selection.of_delta(deltas[0]))
+    seqs = [seq for delta in deltas for seq in delta.seqs]
+    behind = await review.session.timeline.changes_behind([delta for delta in deltas if not delta.seqs], None)
+    seqs += [seq for changes in behind.values() for seq, is_behind in changes.items() if is_behind]
+    return _within_view(review, Selection.of_changes(seqs))
+
+
+def _within_view(review: ReviewController, selection: Selection) -> Selection:
+    """Changes that were chosen as a turn's or an agent's say so, since a guess among them is then asked about."""
+    state = review.state
+    if state.in_feed and isinstance(state.item, Change):
+        return selection
+    turn = turn_of(state.item) if isinstance(state.item, TurnHeading | StoryEntry) else state.scope.turn
+    agents = {agent for agent in state.agent_names if state.filter.agent and state.filter.admits_agent(agent)}
+    return selection._replace(turn=turn, agent=agents.pop() if len(agents) == 1 else None)

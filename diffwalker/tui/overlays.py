@@ -304,6 +304,9 @@ def view_of(overlay: Overlay, state: ReviewState, keymap: Keymap, painter: Paint
         case Preview():
             files = [partial(_file_lines, file, state, keymap) for file in overlay.files]
             blocks = [partial(_preview_heading, overlay), *files, partial(_preview_rest, overlay)]
+            if overlay.left_out:
+                blocks.append(partial(_guesses_heading, keymap))
+                blocks += [partial(_file_lines, file, state, keymap) for file in overlay.left_out]
             return _ScrollingView(overlay, overlay.title, [*blocks], painter)
         case NoteList():
             return _NoteListView(overlay, state, keymap, painter)
@@ -339,6 +342,10 @@ def _preview_heading(preview: Preview, columns: int) -> list[Line]:
     lines: list[Line] = [[("dim", " " + row)] for row in wrapped(preview.subtitle, columns - 2)]
     lines += [[("warning", " " + row)] for text in preview.warnings for row in wrapped(text, columns - 2)]
     return [fit(line, columns) for line in (*lines, [])]
+
+
+def _guesses_heading(keymap: Keymap, columns: int) -> list[Line]:
+    return [rule([("warning!", f" Guesses, left out until you press {keymap.label('guesses')} ")], columns, "warning")]
 
 
 def _file_lines(file: DiffRows, state: ReviewState, keymap: Keymap, columns: int) -> list[Line]:

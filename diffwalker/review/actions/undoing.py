@@ -1,26 +1,29 @@
-"""Actions that take changes back, always after a preview, and that show who wrote which line."""
+"""Actions that take changes back, always after a preview, and that show or correct who wrote which line."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from diffwalker.base.errors import WalkError
-from diffwalker.base.text import count
-from diffwalker.history.diff_cache import DiffCache
+from diffwalker.base.text import count, some_of
 from diffwalker.history.selection import Selection
 from diffwalker.model.changes import same_state
+from diffwalker.operations import undo
 from diffwalker.review.action import LISTS, Section
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.diff_cursor import DiffRows, Layout, LinePosition
+from diffwalker.review.diff_cursor import DiffRows, LinePosition
+from diffwalker.review.loaders import PREVIEWED_FILES, preview_diffs
 from diffwalker.review.state import Offer, Preview
 from diffwalker.review.targets import files_of_batch, selected_file, selection_at_cursor, selection_of
 
 if TYPE_CHECKING:
-    from diffwalker.undo.plan import Plan
+    from diffwalker.undo.apply import Outcome
+    from diffwalker.undo.plan import Guessed, Plan, Step
+
+    Apply = Callable[..., Awaitable[Outcome]]
 
 UNDO = Section("Undo")
-
-_PREVIEWED_FILES = 30
 
 
 @UNDO.action(
@@ -59,9 +62,13 @@ async def undo_everything_here(review: ReviewController) -> None:
 
 @UNDO.action("redo", ["ctrl y"], "Preview taking back the last undo", of_the_list=True)
 async def redo(review: ReviewController) -> None:
-    from diffwalker.undo.service import plan_redo
+    await _preview(review, await undo.preview_redo(review.session), partial(undo.redo, review.session))
 
-    await _preview(review, await plan_redo(review.session))
+
+@UNDO.action("guesses", ["i"], "In a preview: include the guesses, or leave them out", ("list",), passive=True)
+async def toggle_guesses(review: ReviewController) -> None:
+    """A preview that has guesses takes this key itself."""
+    review.say("There is no guess here.")
 
 
 @UNDO.action("blame", ["B"], "Show or hide who wrote each line")
@@ -89,10 +96,14 @@ async def jump_to_author(review: ReviewController) -> None:
     review.state.in_diff = True
 
 
-async def _plan_undo(review: ReviewController, target: Selection) -> None:
-    from diffwalker.undo.service import plan_undo  # Late, since most panes never undo and start-up is mostly imports.
-
-    await _preview(review, await plan_undo(review.session, target))
+async def _plan_undo(review: ReviewController, selection: Selection, guessed: "Guessed" = "skip") -> None:
+    plan = await undo.preview_undo(review.session, selection, guessed)
+    other: Guessed = "include" if guessed == "skip" else "skip"
+    offers = []
+    if plan.guessed or guessed == "include":
+        words = "include guesses" if guessed == "skip" else "leave guesses out"
+        offers = [Offer("guesses", words, partial(_plan_undo, review, selection, other))]
+    await _preview(review, plan, partial(undo.undo, review.session, selection, guessed=guessed), offers)
 
 
 def _lost_work_target(review: ReviewController) -> Selection | None:
@@ -111,37 +122,53 @@ def _lost_work_target(review: ReviewController) -> Selection | None:
     return Selection.of_changes([current.seq])
 
 
-async def _preview(review: ReviewController, plan: "Plan") -> None:
-    if not plan.steps:
+async def _preview(
+    review: ReviewController, plan: "Plan", apply: "Apply", offers: Sequence[Offer] = (), news: str = ""
+) -> None:
+    """Show a plan. `apply` is the operation that carries it out, given its id."""
+    if not (plan.steps or plan.guessed):
         raise WalkError("There is nothing to undo: the files are already as they would be.", " ".join(plan.warnings))
-    diffs = DiffCache(plan.bodies, review.session.settings.max_render_bytes)
     # A file that only moves has no lines to check, so it comes last.
     steps = sorted(plan.possible, key=lambda step: same_state(step.delta.before, step.delta.after))
-    files = []
-    for step in steps[:_PREVIEWED_FILES]:
-        files.append(DiffRows(step.delta, await diffs.load(step.delta), Layout(), titled=True))
-        files[-1].caption = step.words if step.words != step.path else ""
-    warnings = [*plan.warnings, *(f"Left alone: {step.words}." for step in plan.blocked)]
+    warnings = [news, *plan.warnings, *(f"Left alone: {step.words}." for step in plan.blocked)]
+    if plan.unblocking_command:
+        warnings.append(f"`{plan.unblocking_command}` takes out what blocks it too.")
+    if plan.guessed:
+        warnings.append(
+            f"Left out, since the author is only a guess: {some_of([each.words for each in plan.guessed])}."
+        )
+    own = []
     if not review.session.is_writer:
         warnings.insert(0, "Only the pane that records can undo. The command is copied, to run in a shell.")
         review.frontend.copy(plan.command)
-    rest = [f"{step.action} {step.words}" for step in steps[_PREVIEWED_FILES:]]
-    can_apply = review.session.is_writer and bool(steps)
-    offers = (
-        [Offer("restore", f"change {count(len(steps), 'file')}", partial(_apply, review, plan))] if can_apply else []
-    )
-    review.set_overlay(Preview(plan.title, plan.command, warnings, files, rest, offers))
+    elif steps:
+        confirm = partial(_apply, review, plan, apply, offers)
+        own = [Offer("restore", f"change {count(len(steps), 'file')}", confirm)]
+    preview = Preview(plan.title, plan.command, list(filter(None, warnings)), await _diffs(review, plan, steps))
+    preview.rest = [f"{step.action} {step.words}" for step in steps[PREVIEWED_FILES:]]
+    preview.left_out = await _diffs(review, plan, [step for step in plan.guessed if not step.is_blocked])
+    preview.offers = [*own, *offers]
+    review.set_overlay(preview)
 
 
-async def _apply(review: ReviewController, plan: "Plan") -> None:
-    from diffwalker.undo.service import apply_plan
+async def _diffs(review: ReviewController, plan: "Plan", steps: Sequence["Step"]) -> list[DiffRows]:
+    captioned = [(step.delta, step.words if step.words != step.path else "") for step in steps]
+    return await preview_diffs(review.session, plan.bodies, captioned)
+
+
+async def _apply(review: ReviewController, plan: "Plan", apply: "Apply", offers: Sequence[Offer]) -> None:
+    from diffwalker.undo.plan import RefusedError  # Late, since most panes never undo.
 
     if not review.session.is_writer:
         raise WalkError("This pane no longer records, so nothing was undone.", f"Run `{plan.command}`.")
-    # The preview named the files that are left alone, so confirming it accepts that.
-    outcome = await apply_plan(review.session, plan, partial=True)
+    try:
+        # The preview named the files that are left alone, so confirming it accepts that.
+        outcome = await apply(plan_id=plan.id, partial=True)
+    except RefusedError as refusal:
+        await _preview(review, refusal.plan, apply, offers, refusal.cause)
+        return
     if review.state.diff:
         review.state.diff.unmark()
     if review.state.in_feed:
         await review.go_live()
-    review.say(f"{outcome.summary} {review.keymap.label('redo')} takes it back.")
+    review.say(f"{outcome.message} {review.keymap.label('redo')} takes it back.")
