@@ -7,6 +7,8 @@ from diffwalker.base.text import byte_size
 from diffwalker.history.changeset import Delta
 from diffwalker.model.changes import EXECUTABLE, SYMLINK, Attribution, Change, Version, comparable
 
+_FROM_GIT = "An undo gets a committed version from git."
+
 
 def titled(path: str, rename_from: str | None) -> str:
     """A file's path, or for a rename the part of it that changed, as in `docs/{old → new}/cli.rst`."""
@@ -84,10 +86,12 @@ def why_no_body(delta: Delta) -> list[str]:
     version = next(version for version in (delta.after, delta.before) if version and not version.has_lines)
     if version.body == "forgotten":
         return ["Its content was forgotten (`diffwalker forget`)."]
+    if version.body == "stored text":
+        return ["Too large to compare, but it is kept and can be restored."]
     if version.stored:
         return ["Binary file: it has no lines, but is kept and can be restored."]
     if version.body == "binary":
-        return ["Binary file: only its hash is kept.", "Binary files up to keep_binary_bytes in watch.toml are kept."]
+        return ["Binary file: only its hash is kept here.", _FROM_GIT]
     if version.file_class == "source":
         return [
             "Too large to render: only its hash and size are kept.",
@@ -100,4 +104,5 @@ def why_no_body(delta: Delta) -> list[str]:
         else f'source_filenames_extra = ["{name.name}"]'
     )
     cause = "over 1 MiB" if version.size > MIB else "recorded with text detection off"
-    return [f"Unknown file type, {cause}: only its hash is kept.", f"To keep its text, add to watch.toml: {setting}"]
+    remedy = f"To see its lines, add to watch.toml: {setting}"
+    return [f"Unknown file type, {cause}: only its hash is kept here.", _FROM_GIT, remedy]

@@ -36,7 +36,6 @@ log = logging.getLogger(__name__)
 View = Literal["workspaces", "feed", "overlaps"]
 
 _FEED_REACH = 100  # Entries that are read of each workspace at first. Moving near the end doubles it.
-_SLICE_SECONDS = 0.003
 _HIGHLIGHTED_ROWS = 200
 _SKIPPED_IN_A_ROW = 20
 
@@ -320,9 +319,7 @@ class BoardController:
                 await member.session.diffs.start_colouring(Delta.of(preview.change), loaded)
             for side, colouring in (loaded.colours or {}).items():
                 last = max((row.line(side) or 0 for row in rows), default=0)
-                while not colouring.covers(last) and not self._highlighting.is_asked_again:
-                    colouring.advance(_SLICE_SECONDS)
-                    await asyncio.sleep(0)
+                await colouring.reach(last, lambda: self._highlighting.is_asked_again)
             self.frontend.invalidate()
 
     async def _keep_time(self) -> None:

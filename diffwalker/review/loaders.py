@@ -389,10 +389,7 @@ class DiffLoader:
         }
         worked = False
         for side, colouring in (file.loaded.colours or {}).items():
-            while not colouring.covers(needed[side]) and not self.highlighting.is_asked_again:
-                colouring.advance(_SLICE_SECONDS)
-                worked = True
-                await asyncio.sleep(0)
+            worked |= await colouring.reach(needed[side], lambda: self.highlighting.is_asked_again)
         return worked
 
 

@@ -54,7 +54,8 @@ def test_feed_is_told_by_prompt_and_follows_the_newest_change(review, repo):
     review.until(lambda: state.turn_story.answer == "It still fails.")
     assert [command.text for command in state.turn_story.commands] == ["ls", "pytest", "sed -i s/a/b/ b.py"]
     assert review.do("pane", "bottom").state.summary_top == review.summary_overflow
-    assert {file.delta.path for file in review.do("restore").state.overlay.files} == {"a.py", "b.py"}
+    preview = review.do("restore").state.overlay
+    assert {file.delta.path for file in (*preview.files, *preview.left_out)} == {"a.py", "b.py"}
     review.do("live").call(review.controller.go_to_change(1))
     assert state.change.path == "a.py" and "▾ Fix it" in rows(review)
 

@@ -19,7 +19,7 @@ from diffwalker.review.targets import files_of_batch, selected_file, selection_a
 
 if TYPE_CHECKING:
     from diffwalker.undo.apply import Outcome
-    from diffwalker.undo.plan import Guessed, Plan, Step
+    from diffwalker.undo.plan import Plan, Step
 
     Apply = Callable[..., Awaitable[Outcome]]
 
@@ -96,14 +96,14 @@ async def jump_to_author(review: ReviewController) -> None:
     review.state.in_diff = True
 
 
-async def _plan_undo(review: ReviewController, selection: Selection, guessed: "Guessed" = "skip") -> None:
-    plan = await undo.preview_undo(review.session, selection, guessed)
-    other: Guessed = "include" if guessed == "skip" else "skip"
+async def _plan_undo(review: ReviewController, selection: Selection, with_guesses: bool = False) -> None:
+    plan = await undo.preview_undo(review.session, selection, "include" if with_guesses else None)
     offers = []
-    if plan.guessed or guessed == "include":
-        words = "include guesses" if guessed == "skip" else "leave guesses out"
-        offers = [Offer("guesses", words, partial(_plan_undo, review, selection, other))]
-    await _preview(review, plan, partial(undo.undo, review.session, selection, guessed=guessed), offers)
+    if plan.guessed or with_guesses:
+        words = "leave guesses out" if with_guesses else "include guesses"
+        offers = [Offer("guesses", words, partial(_plan_undo, review, selection, not with_guesses))]
+    apply = partial(undo.undo, review.session, selection, guessed="include" if with_guesses else "skip")
+    await _preview(review, plan, apply, offers)
 
 
 def _lost_work_target(review: ReviewController) -> Selection | None:
