@@ -14,12 +14,13 @@ from pathlib import Path
 
 from diffwalker.rooms.builtin.schema import ROOM
 from diffwalker.store import schema
+from diffwalker.store.registry import REGISTRY
 from tests.support.terminal import Terminal
 from tests.support.waiting import wait_for
 from tests.support.workspace import Workspace
 
 ORIGIN = Path("/tmp/diffwalker-sample")
-VERSIONS = (len(schema.JOURNAL), len(schema.REGISTRY), len(ROOM), schema.ARCHIVE_VERSION)
+VERSIONS = (len(schema.JOURNAL), len(REGISTRY), len(ROOM), schema.ARCHIVE_VERSION)
 
 
 def live_a_little(shop):

@@ -12,6 +12,8 @@ LIMIT_BYTES = 8000
 # Worded as facts, because models treat orders inside a tool's result as an attack.
 WAKE_PROMPT = "The operator left you a note in diffwalker."
 _OPENING = "The operator is reviewing your edits in diffwalker and wrote this:"
+_PAUSED = "The operator has paused you in diffwalker, so this call did not run."
+_UNTIL_RELEASED = "No tool call will run until the operator releases you or sends a new prompt. End your turn now."
 _CONTINUED = "[diffwalker: the operator's note continues here]\n"
 _UNFINISHED = "\n[diffwalker: this note is not finished. The rest comes after your next step.]"
 
@@ -41,16 +43,16 @@ def is_ours(prompt: str) -> bool:
     return WAKE_PROMPT in prompt or prompt.startswith(_OPENING)
 
 
-def pack(notes: list[Message], agent: str) -> list[Excerpt]:
+def pack(notes: list[Message], agent: str, limit: int = LIMIT_BYTES) -> list[Excerpt]:
     """The notes that fit, in order. One is cut only if it would not fit an answer by itself."""
     excerpts: list[Excerpt] = []
     for note in notes:
         start = note.shown if note.recipient == agent else 0
         rest = Excerpt(note, start, len(note.message))
-        if byte_length(text_of([*excerpts, rest])) <= LIMIT_BYTES:
+        if byte_length(text_of([*excerpts, rest])) <= limit:
             excerpts.append(rest)
         else:
-            return excerpts or [Excerpt(note, start, start + _fitting_length(note.message[start:]))]
+            return excerpts or [Excerpt(note, start, start + _fitting_length(note.message[start:], limit))]
     return excerpts
 
 
@@ -73,6 +75,26 @@ def as_output(event: events.HookEvent, text: str) -> dict[str, object]:
     return {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
 
 
-def _fitting_length(text: str) -> int:
-    space = LIMIT_BYTES - byte_length(f"{_OPENING}\n\n{_CONTINUED}{_UNFINISHED}")
+def pause_text(reason: str) -> str:
+    """What a paused agent is told in place of its call's result."""
+    return "\n".join(filter(None, (_PAUSED, reason and f"The operator's reason: {reason}", _UNTIL_RELEASED)))
+
+
+def can_end_turn(event: events.HookEvent) -> bool:
+    """Whether a refusal can end the turn. Asked to, Codex would reject our whole answer and run the call."""
+    return event.harness in ("claude", "gemini", "opencode")
+
+
+def as_refusal(event: events.HookEvent, text: str, ends_turn: bool) -> dict[str, object]:
+    """The JSON object that keeps a tool call from running, and gives the model a text in its place."""
+    denial: dict[str, object] = {"permissionDecision": "deny", "permissionDecisionReason": text}
+    if event.harness == "gemini":
+        denial = {"decision": "deny", "reason": text}
+    elif event.harness != "copilot":
+        denial = {"hookSpecificOutput": {"hookEventName": event.name, **denial}}
+    return denial | {"continue": False, "stopReason": text} if ends_turn else denial
+
+
+def _fitting_length(text: str, limit: int) -> int:
+    space = limit - byte_length(f"{_OPENING}\n\n{_CONTINUED}{_UNFINISHED}")
     return len(first_part(text, space))

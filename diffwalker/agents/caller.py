@@ -1,13 +1,13 @@
-"""Telling which agent runs this process, from the variables that its harness sets. Blocking."""
+"""Which agent runs this process, as a command in its shell or as its MCP server. Blocking."""
 
 import os
-import sqlite3
 import time
-from contextlib import closing
 from pathlib import Path
 
 from diffwalker.agents.events import agent_id
-from diffwalker.rooms.builtin.database import open_room
+from diffwalker.base.process import calling_program
+from diffwalker.rooms.builtin.agents import agent_in_process
+from diffwalker.rooms.builtin.database import OpenRoom
 from diffwalker.rooms.builtin.room import members_of
 
 # Where a harness tells the commands it runs which session they belong to.
@@ -22,25 +22,21 @@ _HARNESS_VARIABLES = {"gemini": "GEMINI_CLI", "opencode": "OPENCODE", "copilot":
 
 
 def calling_agent(workspace: Path) -> str | None:
-    """The member of a workspace's room that runs this process, if one does."""
-    if not (_hinted_agents() or _hinted_harnesses()):
+    """The agent that our environment names. A nested agent inherits its parent's, so the one seen last wins."""
+    agents = {agent_id(harness, os.environ[name]) for harness, name in _SESSION_VARIABLES if os.environ.get(name)}
+    harnesses = {harness for harness, name in _HARNESS_VARIABLES.items() if os.environ.get(name)}
+    if not (agents or harnesses):
         return None
-    with closing(open_room()) as room:
-        return caller_in(room, workspace)
+    with OpenRoom() as room:
+        members = members_of(room, workspace, time.time())
+    named = (each for each in members if each.agent_id in agents or (each.active and each.harness in harnesses))
+    return next((member.agent_id for member in named), None)
 
 
-def _hinted_agents() -> set[str]:
-    return {agent_id(harness, os.environ[name]) for harness, name in _SESSION_VARIABLES if os.environ.get(name)}
+def caller_in(_: object, workspace: Path) -> str | None:
+    return calling_agent(workspace)
 
 
-def _hinted_harnesses() -> set[str]:
-    return {harness for harness, name in _HARNESS_VARIABLES.items() if os.environ.get(name)}
-
-
-def caller_in(room: sqlite3.Connection, workspace: Path) -> str | None:
-    """The member that our environment names. A nested agent inherits its parent's, so the one seen last wins."""
-    agents, harnesses = _hinted_agents(), _hinted_harnesses()
-    for member in members_of(room, workspace, time.time()):
-        if member.agent_id in agents or (member.active and member.harness in harnesses):
-            return member.agent_id
-    return None
+def parent_agent(workspace: Path) -> str | None:
+    """The agent whose harness started this process as its MCP server."""
+    return agent_in_process(str(workspace), calling_program(" mcp", may_run_ps=True)) or calling_agent(workspace)

@@ -55,6 +55,7 @@ _QUESTION_TOOLS = ("AskUserQuestion", "question")
 
 _PATH_KEYS = ("file_path", "notebook_path", "filePath", "path")
 _PATCH_KEYS = ("command", "patchText")
+_REPLACED_KEYS = ("old_string", "oldString", "old_str")
 _FOLDER_KEYS = ("dir_path", "directory", "workdir")
 _PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 _LONGEST_PATH = 4096
@@ -101,6 +102,9 @@ class Call:
         self.folder = _first_absolute(cwd, [text(arguments, key) for key in _FOLDER_KEYS]) or cwd
         named = [text(field(response, "returnDisplay"), "filePath"), *_named_files(arguments)]
         self.files = _absolute(cwd, named) if kind == EDIT else []
+        if text(payload, "hook_event_name") in ("PreToolUse", "BeforeTool") and _replaces_text(arguments):
+            # Such an edit of a missing file fails, and not every harness says so.
+            self.files = [file for file in self.files if os.path.lexists(file)]
         # Without an id, a call's end is known by its target. The rest of an edit can change at a permission prompt.
         target = [text(payload, "tool_name"), *(text(arguments, key) for key in (*_PATH_KEYS, *_PATCH_KEYS))]
         self.pairing = "" if self.id else digest(json.dumps(target))
@@ -109,6 +113,15 @@ class Call:
         self.came_to_nothing = failed and (kind == EDIT or field(payload, "is_interrupt") is True)
         duration = field(payload, "duration_ms")
         self.seconds = duration / 1000 if isinstance(duration, int | float) and 0 <= duration < 1e12 else None
+
+    @property
+    def entered(self) -> list[str]:
+        """The folders that a command changes into."""
+        if "cd " not in self.command:
+            return []
+        names = re.findall(r"""\bcd +("[^"]+"|'[^']+'|(?:\\ |[^\s;&|)])+)""", self.command[:10_000])
+        plain = [re.sub(r"""["'\\]""", "", name) for name in names if _is_path(name)]
+        return list(filter(os.path.isdir, _absolute(self.folder, [os.path.expanduser(name) for name in plain])))
 
 
 class HookEvent:
@@ -126,7 +139,8 @@ class HookEvent:
         self.transcript = _first_absolute(cwd, [text(payload, "transcript_path")])
         self.from_subagent = bool(text(payload, "agent_id"))
         call_kind = WRITING_TOOLS[harness].get(text(payload, "tool_name"))
-        self.call = Call(call_kind, payload, cwd) if call_kind and kind in (BEFORE_TOOL, AFTER_TOOL, REFUSED) else None
+        is_of_a_call = kind in (BEFORE_TOOL, PERMISSION, AFTER_TOOL, REFUSED)
+        self.call = Call(call_kind, payload, cwd) if call_kind and is_of_a_call else None
         self.result = result_of(harness, payload) if call_kind == SHELL and kind == AFTER_TOOL else None
         self.answer = final_answer(harness, payload, self.transcript) if kind in (STOP, HALT) else ""
         tool = text(payload, "tool_name")[:40]
@@ -174,6 +188,10 @@ def _named_files(arguments: object) -> list[str]:
         headers = (line for line in text(arguments, key).split("\n") if line.startswith(_PATCH_HEADERS))
         names.extend(line.partition(": ")[2].strip() for line in headers)
     return names
+
+
+def _replaces_text(arguments: object) -> bool:
+    return any(text(arguments, key) for key in _REPLACED_KEYS)
 
 
 def _absolute(cwd: str, names: list[str]) -> list[str]:

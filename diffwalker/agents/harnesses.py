@@ -7,7 +7,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from diffwalker.agents.events import WRITING_TOOLS
 from diffwalker.agents.waiter import LONGEST_WAIT_SECONDS
 
 Hooks = dict[str, list[dict[str, Any]]]
@@ -67,20 +66,21 @@ def hooks_for(harness: str, program: list[str]) -> Hooks:
         if harness == "gemini":
             handler |= {"name": "diffwalker", "timeout": seconds * 1000}
         group: dict[str, Any] = {"hooks": [handler]}
-        if event in ("PreToolUse", "BeforeTool"):
-            group = {"matcher": "|".join(WRITING_TOOLS[harness]), **group}
         if harness == "claude" and event in ("SessionStart", "UserPromptSubmit", "Stop"):
             group["hooks"].append(_waiter(command))
         hooks[event] = [group]
     return hooks
 
 
-def own_file_for(harness: str, program: list[str]) -> str:
-    """The whole text of the file, for a harness in `OWN_FILE_MARKS`."""
-    if harness == "copilot":
-        command = f"{shlex.join([*program, 'hook', harness])} || true"
-        handlers = [{"type": "command", "bash": command, "timeoutSec": _TIMEOUT_SECONDS}]
-        return json.dumps({"version": 1, "hooks": dict.fromkeys(_EVENTS[harness].split(), handlers)}, indent=2) + "\n"
+def copilot_handlers(program: list[str]) -> Hooks:
+    """The `hooks` section of Copilot's file, whose events list handlers and no groups."""
+    command = f"{shlex.join([*program, 'hook', 'copilot'])} || true"
+    handler = {"type": "command", "bash": command, "timeoutSec": _TIMEOUT_SECONDS}
+    return {event: [dict(handler)] for event in _EVENTS["copilot"].split()}
+
+
+def plugin_for(program: list[str]) -> str:
+    """The whole text of OpenCode's plugin."""
     source = files("diffwalker.agents").joinpath("opencode_plugin.js").read_text(encoding="utf-8")
     return source.replace('["diffwalker"]', json.dumps(program), 1)
 

@@ -6,7 +6,7 @@ const [PROGRAM, ...ARGUMENTS] = ["diffwalker"]
 const TIMEOUT_MS = 10000
 const WAKE = 2
 
-// An error in a plugin fails the agent's tool call, so none may get out.
+// An error in a plugin fails the agent's tool call, so none may get out but a pause's refusal.
 const guarded =
   (handler) =>
   async (...values) => {
@@ -31,8 +31,8 @@ function start(payload, ...options) {
   return { child, finished }
 }
 
-// `parentOf` and `prompt` are all that it needs from either version of OpenCode.
-function connect(cwd, parentOf, prompt) {
+// `parentOf`, `prompt` and `interrupt` are all that it needs from either version of OpenCode.
+function connect(cwd, parentOf, prompt, interrupt) {
   const roots = new Map()
   const waiters = new Map()
   const resting = new Set()
@@ -54,16 +54,18 @@ function connect(cwd, parentOf, prompt) {
   }
 
   // One at a time, so that the end of a turn is never recorded after the start of the next.
-  function report(name, session, fields) {
+  function ask(name, session, fields) {
     const send = guarded(async () => {
       const { child, finished } = start(await payloadOf(name, session, fields))
       const timer = setTimeout(() => child.kill("SIGKILL"), TIMEOUT_MS)
       const { stdout } = await finished
       clearTimeout(timer)
-      return JSON.parse(stdout).hookSpecificOutput?.additionalContext
+      return JSON.parse(stdout)
     })
     return (queue = queue.then(send))
   }
+
+  const report = async (...event) => (await ask(...event))?.hookSpecificOutput?.additionalContext
 
   async function idle(session) {
     if (roots.get(session) !== session) return
@@ -108,10 +110,14 @@ function connect(cwd, parentOf, prompt) {
       if (step === "asked") await report("PermissionRequest", session, { tool_name: subject })
       if (step === "replied" || step === "rejected") await report("Answered", session)
     },
-    before(session, ...tool) {
+    async before(session, ...tool) {
       resting.delete(session)
       answers.delete(session)
-      return report("PreToolUse", session, call(...tool))
+      const answer = await ask("PreToolUse", session, call(...tool))
+      const reason = answer?.hookSpecificOutput?.permissionDecisionReason
+      if (!reason) return
+      if (answer.continue === false) guarded(interrupt)(roots.get(session))
+      throw new Error(reason)
     },
     // An interrupted call ends after its turn, when no model is there to read a note.
     after: (session, ...tool) => !resting.has(session) && report("PostToolUse", session, call(...tool)),
@@ -127,6 +133,7 @@ async function server({ client, directory }) {
     // With no agent named, a session in plan mode would wake as one that may edit.
     (id, text) =>
       client.session.promptAsync({ path: { id }, body: { ...lastPrompts.get(id), parts: [{ type: "text", text }] } }),
+    (id) => client.session.abort({ path: { id } }),
   )
   return {
     "chat.message": guarded(async ({ sessionID }, { message, parts }) => {
@@ -136,9 +143,7 @@ async function server({ client, directory }) {
       const notes = await walker.prompted(sessionID, typed.text)
       if (notes) typed.text += `\n\n${notes}`
     }),
-    "tool.execute.before": guarded(async ({ sessionID, tool, callID }, { args }) => {
-      await walker.before(sessionID, tool, callID, args)
-    }),
+    "tool.execute.before": (call, output) => walker.before(call?.sessionID, call?.tool, call?.callID, output?.args),
     "tool.execute.after": guarded(async ({ sessionID, tool, callID, args }, result) => {
       const notes = await walker.after(sessionID, tool, callID, args, outcome(result.output, result.metadata?.exit))
       if (notes && Array.isArray(result.content)) result.content.push({ type: "text", text: notes })
@@ -164,14 +169,13 @@ async function setup(context) {
     context.location.directory,
     async (sessionID) => (await context.session.get({ sessionID })).parentID,
     (sessionID, text) => context.session.prompt({ sessionID, text, delivery: "queue" }),
+    (sessionID) => context.session.interrupt({ sessionID }),
   )
   const onPrompt = async ({ sessionID, prompt }) => {
     const notes = await walker.prompted(sessionID, prompt.text)
     if (notes) prompt.text += `\n\n${notes}`
   }
-  const beforeTool = async ({ sessionID, tool, id, input }) => {
-    await walker.before(sessionID, tool, id, input)
-  }
+  const beforeTool = (call) => walker.before(call?.sessionID, call?.tool, call?.id, call?.input)
   const afterTool = async (event) => {
     const report = event.status === "completed" ? walker.after : walker.failed
     const { output, exit } = event.result?.output ?? {}
@@ -188,7 +192,7 @@ async function setup(context) {
     await walker.waited(type, data.sessionID)
   })
   await context.session.hook("prompt", guarded(onPrompt))
-  await context.tool.hook("execute.before", guarded(beforeTool))
+  await context.tool.hook("execute.before", beforeTool)
   await context.tool.hook("execute.after", guarded(afterTool))
   const closing = new AbortController()
   guarded(async () => {

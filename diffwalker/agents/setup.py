@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -10,13 +11,27 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+import tomlkit
+
 from diffwalker.agents import hook_settings, mcp_settings
 from diffwalker.agents.events import HARNESSES
-from diffwalker.agents.harnesses import OWN_FILE_MARKS, PROJECT_FILES, hooks_for, own_file_for, user_file
+from diffwalker.agents.harnesses import (
+    OWN_FILE_MARKS,
+    PROJECT_FILES,
+    copilot_handlers,
+    hooks_for,
+    plugin_for,
+    user_file,
+)
 from diffwalker.base.errors import UsageError, WalkError
+from diffwalker.base.explain_errors import EXPECTED
+from diffwalker.base.paths import settings_path
+from diffwalker.base.settings import parse_settings
+from diffwalker.base.text import decode
 from diffwalker.git.checkout import Checkout
 from diffwalker.git.runner import workspace_git
 from diffwalker.git.worktrees import worktrees_of
+from diffwalker.rooms.builtin.database import open_room
 
 
 class UnreadableSettingsError(WalkError):
@@ -119,19 +134,7 @@ class SettingsFile(ABC):
             return ""
 
     def _write(self, text: str) -> None:
-        """Replace the file in one step, because a running harness reloads it."""
-        draft = self._target.with_name(f".{self._target.name}.{os.getpid()}.tmp")
-        try:
-            self._target.parent.mkdir(parents=True, exist_ok=True)
-            draft.touch()
-            if self._target.exists():
-                shutil.copymode(self._target, draft)  # Before the text goes in: settings can hold keys.
-            draft.write_bytes(text.encode(errors="backslashreplace"))
-            draft.replace(self._target)
-        except OSError as error:
-            with suppress(OSError):
-                draft.unlink()
-            raise WalkError(f"{self.path} cannot be written: {error.strerror}.", "Check its folder.") from error
+        _replace(self._target, text)
 
     def _is_tracked(self) -> bool:
         if self._checkout is None:
@@ -159,11 +162,13 @@ class HookFile(SettingsFile):
         return mark in text if mark else hook_settings.has_hooks(text)
 
     def _edited(self, text: str, remove: bool) -> str:
+        if self.harness == "copilot":
+            return hook_settings.with_handlers(text, {} if remove else copilot_handlers(_our_program()))
         if self.harness not in OWN_FILE_MARKS:
             return hook_settings.with_hooks(text, {} if remove else hooks_for(self.harness, _our_program()))
         if text and OWN_FILE_MARKS[self.harness] not in text:
             raise ValueError("it is somebody else's file")
-        return "" if remove else own_file_for(self.harness, _our_program())
+        return "" if remove else plugin_for(_our_program())
 
 
 class McpFile(SettingsFile):
@@ -207,6 +212,40 @@ def worktrees_without_hooks(harness: str, workspace: Path) -> int:
         return 0
     others = [root for root in worktrees_of(checkout.common_dir) if root != checkout.root]
     return sum(not HookFile(harness, root).is_installed() for root in others)
+
+
+def set_always_on(is_on: bool) -> bool:
+    """Write the setting into the settings file, leaving the rest as it is. Returns whether that changed anything."""
+    file = Path(os.path.realpath(settings_path()))
+    content = file.read_bytes() if file.exists() else b""
+    if parse_settings(content, {}, settings_path()).always_on == is_on:
+        return False
+    settings = tomlkit.parse(re.sub(r"\r(?!\n)", "\n", decode(content)))
+    settings["always_on"] = is_on
+    _replace(file, settings.as_string())
+    return True
+
+
+def expect_hooks() -> None:
+    """Create the room. Hooks leave no trace until it is there, and `doctor` could not tell that they fire."""
+    with suppress(*EXPECTED):  # `doctor` names what is wrong with the data directory.
+        open_room().close()
+
+
+def _replace(file: Path, text: str) -> None:
+    """Replace a file in one step, because running programs reload it."""
+    draft = file.with_name(f".{file.name}.{os.getpid()}.tmp")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch()
+        if file.exists():
+            shutil.copymode(file, draft)  # Before the text goes in: settings can hold keys.
+        draft.write_bytes(text.encode(errors="backslashreplace"))
+        draft.replace(file)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise WalkError(f"{file} cannot be written: {error.strerror}.", "Check its folder.") from error
 
 
 def _our_program() -> list[str]:

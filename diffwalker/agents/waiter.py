@@ -14,6 +14,7 @@ from datetime import datetime
 
 from diffwalker.agents import events
 from diffwalker.agents.recording import record_interruption, record_state
+from diffwalker.agents.writer_pipe import WriterPipe
 from diffwalker.base.database import Transaction
 from diffwalker.rooms.builtin.activity import ENDED, IDLE, WORKING, Activity, appoint_waiter, memberships, waiter_of
 from diffwalker.rooms.builtin.database import workspaces_around
@@ -44,6 +45,8 @@ def wait_for_note(room: sqlite3.Connection, event: events.HookEvent) -> bool:
                 return False
             if moment := transcript.interrupted_at():
                 record_interruption(room, event.agent, moment)
+                for workspace in memberships(room, event.agent):
+                    WriterPipe(workspace).wake()
             if _should_wake(room, event):
                 return True
         except sqlite3.OperationalError as error:

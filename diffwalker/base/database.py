@@ -7,7 +7,7 @@ import sqlite3
 import time
 from _thread import allocate_lock
 
-from diffwalker.base.errors import NewerFormatError
+from diffwalker.base.errors import NewerFormatError, WalkError
 
 BUSY_SECONDS = 10.0
 
@@ -113,6 +113,17 @@ def quick_check(connection: sqlite3.Connection) -> None:
     ((verdict,),) = connection.execute("PRAGMA quick_check(1)").fetchall()
     if verdict != "ok":
         raise sqlite3.DatabaseError(" ".join(verdict.split()))
+
+
+def scrub(database: sqlite3.Connection) -> None:
+    """Rewrite a database so that nothing deleted from it is left in its file or its write-ahead log."""
+    database.execute("VACUUM")
+    ((busy, _, _),) = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    if busy:
+        raise WalkError(
+            "Another process keeps reading the store, so deleted content is still in its write-ahead log.",
+            "Close that program, or resume a suspended `walk`, and run the command again.",
+        )
 
 
 def _create_private(path: str) -> None:

@@ -50,6 +50,18 @@ def seconds_running(pid: int) -> float:
         return float(file.read().split()[0]) - int(ticks) / os.sysconf("SC_CLK_TCK")
 
 
+def usage_of(pid: int) -> tuple[int | None, float | None]:
+    """A process's resident bytes, and the processor seconds that it has used. Both are None once it has gone."""
+    if status := _status(pid):
+        return int(status[21]) * os.sysconf("SC_PAGE_SIZE"), sum(map(int, status[11:13])) / os.sysconf("SC_CLK_TCK")
+    with os.popen(f"ps -o rss= -o time= -p {pid:d} 2>/dev/null") as listing:
+        fields = listing.read().split()
+    if not fields:
+        return None, None
+    parts = reversed(fields[1].replace(",", ".").split(":"))
+    return int(fields[0]) * 1024, sum(float(part) * 60**place for place, part in enumerate(parts))
+
+
 def is_below(pid: int, ancestor: int) -> bool:
     """Whether a process descends from another, on Linux."""
     while status := _status(pid):

@@ -13,14 +13,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from diffwalker.base.errors import WalkError
+from diffwalker.base.polling import PACE, Pace
 from diffwalker.base.settings import load_settings
 from diffwalker.base.text import count
 from diffwalker.cli.output import emit, print_if_possible, say, warn
-from diffwalker.lifecycle.control import until_watching
 from diffwalker.lifecycle.live import LiveWorkspace
 from diffwalker.lifecycle.locate import Launch
 from diffwalker.lifecycle.logs import log_path
 from diffwalker.lifecycle.merge_base import say_what_is_not_shown
+from diffwalker.lifecycle.requests import until_watching
 from diffwalker.lifecycle.start import start_session
 from diffwalker.lifecycle.writer import Stop
 from diffwalker.model.status import Health
@@ -110,7 +111,7 @@ def _warnings(health: Health) -> list[str]:
     return warnings
 
 
-def _leave_on_signals(leave: Callable[[Stop], None]) -> None:
+def leave_on_signals(leave: Callable[[Stop], None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN:
             continue  # We were started with `nohup`, to outlive the terminal.
@@ -149,7 +150,7 @@ async def _watch_all(launch: Launch, detach: Callable[[], None] | None) -> None:
 
     with closing(launch.handle(load_settings())) as handle:
         board = LiveBoard(handle)
-        _leave_on_signals(board.leave)
+        leave_on_signals(board.leave)
         async with asyncio.TaskGroup() as group:
             announcing = group.create_task(announce())
             await board.run()
@@ -168,14 +169,15 @@ async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
                 cause = f"That writer stopped before it had a baseline. {status.detail or ''}"
                 raise WalkError(cause, "Run the command again.")
             return
+        PACE.set(Pace(may_sleep=True))  # With no screen, nobody minds if other processes' news comes a little late.
         live = LiveWorkspace(handle, started, headless=True)
-        _leave_on_signals(live.leave)
+        leave_on_signals(live.leave)
 
         is_new = not started.resumed
 
         async def announce(session: Session) -> None:
             nonlocal detach, is_new
-            with session.events() as events:
+            with session.events() as events, handle.explaining_delay("Reading the workspace's files…"):
                 while live.status.health.state != "watching":
                     await anext(events)
             how = _how_it_runs(handle.workspace, in_background=detach is not None)
@@ -216,7 +218,7 @@ async def _serve(launch: Launch, port: int | None, as_json: bool) -> None:
     with closing(launch.handle(settings)) as handle, handle.events.notices_to(partial(print_if_possible, show=warn)):
         async with serving(settings, port) as server:
             live = LiveWorkspace(handle, await start_session(handle, launch.options), headless=False)
-            _leave_on_signals(live.leave)
+            leave_on_signals(live.leave)
             is_announced = False
 
             async def announce(session: Session) -> None:

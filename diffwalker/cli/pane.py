@@ -74,7 +74,9 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap, server: "Web
                 print_if_possible(line)
         if live.last_stop and live.last_stop.error and not app.was_quit:
             raise live.last_stop.error
-        if handle.writer_status().alive:
+        if settings.always_on:
+            print_if_possible("The session is kept, and agents go on being recorded. `walk` opens it again.")
+        elif handle.writer_status().alive:
             print_if_possible("Recording goes on elsewhere; `walk` attaches to it again.")
         else:
             print_if_possible(

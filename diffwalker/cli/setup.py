@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from diffwalker.agents.setup import SettingsFile
 
 _HARNESS_HELP = "claude, codex, copilot, gemini or opencode."
+_WHAT_IS_KEPT = (
+    "Always on, diffwalker records each git checkout where an agent works, and keeps its files' versions, prompts and"
+    " commands on this machine for {days} days. Which prompt wrote each line is kept until you erase it."
+)
 Harness = Annotated[str, typer.Argument(metavar="HARNESS", help=_HARNESS_HELP)]
 
 
@@ -26,21 +30,31 @@ def setup(
     remove: Annotated[bool, typer.Option("--remove", help="Take out what setup added, and nothing else.")] = False,
     user: Annotated[bool, typer.Option("--user", help="For all your projects, not only this one.")] = False,
     with_mcp: Annotated[bool, typer.Option("--mcp", help="Also register `diffwalker mcp` as an MCP server.")] = False,
+    always_on: Annotated[
+        bool | None,
+        typer.Option("--always-on/--no-always-on", help="Record whenever an agent works, with no pane open."),
+    ] = None,
 ) -> None:
     """Install hooks, so that an agent's edits carry its name and your notes reach it while it works.
 
     Example: diffwalker setup claude
     """
     from diffwalker.agents.harnesses import APPROVALS
-    from diffwalker.agents.setup import HookFile, McpFile, require_mcp_library, worktrees_without_hooks
+    from diffwalker.agents.setup import HookFile, McpFile, expect_hooks, require_mcp_library, worktrees_without_hooks
     from diffwalker.git.checkout import workspace_root
 
     workspace = None if user else workspace_root(Path.cwd())
     if harness is None and (preview or remove):
         raise UsageError("--print and --remove need a harness.", f"Name one: {_HARNESS_HELP}")
+    if always_on is not None and (preview or remove):
+        raise UsageError("--print and --remove are about hooks.", "`diffwalker setup --no-always-on` turns that off.")
     if with_mcp and not (preview or remove):
         require_mcp_library()
-    for name in [harness] if harness is not None else _choose_harnesses(workspace):
+    if harness is not None:
+        names = [harness]
+    else:
+        names = [] if always_on is False else _choose_harnesses(workspace, may_be_none=bool(always_on))
+    for name in names:
         hooks, server = HookFile(name, workspace), McpFile(name, workspace)
         if preview:
             _preview(server if with_mcp else hooks, remove)
@@ -51,20 +65,47 @@ def setup(
                 _remove(server)
         else:
             _install(hooks)
+            expect_hooks()
             if with_mcp:
                 _install(server)
             say(APPROVALS[name])
             if workspace and (others := worktrees_without_hooks(name, workspace)):
                 say(f"This leaves out {count(others, 'other worktree')}. `diffwalker setup {name} --user` covers all.")
+    if always_on is not None:
+        _set_always_on(always_on)
+    elif harness is None and sys.stdin.isatty():
+        _offer_always_on()
 
 
-def _choose_harnesses(workspace: Path | None) -> list[str]:
+def _offer_always_on() -> None:
+    from diffwalker.base.settings import load_settings
+
+    if not (settings := load_settings()).always_on:
+        say(_WHAT_IS_KEPT.format(days=settings.keep_days))
+        if typer.confirm("Record whenever an agent works, with no pane open?", default=False):
+            _set_always_on(True, is_explained=True)
+
+
+def _set_always_on(is_on: bool, is_explained: bool = False) -> None:
+    from diffwalker.agents.setup import set_always_on
+    from diffwalker.base.paths import settings_path
+    from diffwalker.base.settings import load_settings
+
+    line = f"always_on = {str(is_on).lower()}"
+    say(f"Set `{line}` in {settings_path()}." if set_always_on(is_on) else f"`{line}` was set already.")
+    if not is_on:
+        say("Recorders that are running go on until `diffwalker watch stop`; `watch status --all` lists them.")
+    elif not is_explained:
+        say(_WHAT_IS_KEPT.format(days=load_settings().keep_days))
+
+
+def _choose_harnesses(workspace: Path | None, may_be_none: bool) -> list[str]:
     """Ask about each harness that is installed and has no hooks. With nobody to ask, only list them."""
     from diffwalker.agents.events import HARNESSES
     from diffwalker.agents.setup import HookFile, on_this_machine
 
     found = on_this_machine()
-    if not found:
+    if not found and not may_be_none:
         raise UsageError("No coding agent that diffwalker knows is on PATH.", f"Name one: {_HARNESS_HELP}")
     chosen = []
     for name in found:

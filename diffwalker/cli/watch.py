@@ -11,6 +11,7 @@ from diffwalker.base.text import byte_size, count, some_of
 from diffwalker.cli.options import AllWorktrees, Archive, AsJson, Base, Folder, Force, Resume, Room, StoreDir
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.cli.running import on_workspace
+from diffwalker.cli.walk import Fresh
 
 _NAMED_PATHS = 10
 
@@ -31,16 +32,17 @@ def start(
     force: Force = False,
     base: Base = None,
     all_worktrees: AllWorktrees = False,
+    fresh: Fresh = False,
     background: Annotated[bool, typer.Option("--background", help="Detach once the baseline is captured.")] = False,
 ) -> None:
-    """Record a folder until stopped. This clears its previous session, unless you resume it.
+    """Record a folder until stopped. This clears its previous session, unless you resume it or set `always_on`.
 
     Example: diffwalker watch start --resume --background
     """
     from diffwalker.cli.headless import start_watching
     from diffwalker.lifecycle.locate import Launch
 
-    start_watching(Launch(path, room, store, resume, archive, force, base, all_worktrees), background)
+    start_watching(Launch(path, room, store, resume, archive, force, base, all_worktrees, fresh), background)
 
 
 @app.command()
@@ -63,6 +65,8 @@ def stop(all_worktrees: AllWorktrees = False, room: Room = None, store: StoreDir
         say(f"Nothing is recording {handle.workspace}.")
     else:
         say(f"Stopped the writer (pid {pid}). `{handle.resume_command()}` reopens the session.")
+        if handle.settings.always_on:
+            say("`always_on` is set, so an agent's next step here starts another.")
 
 
 @app.command()
@@ -238,19 +242,23 @@ def _removal(paths: list[Path]) -> str:
 
 def _described(report: dict[str, Any]) -> str:
     if report["state"] == "none":
-        return f"{report['workspace']} has no session. `walk` starts one."
+        return f"{report['workspace']} has no session. {report['unrecorded'] or '`walk` starts one.'}"
     room, state = report["room"], report["state"]
-    if report["pid"]:
-        state += f" (pid {report['pid']}, not responding)" if report["suspended"] else f" (pid {report['pid']})"
+    if pid := report["pid"]:
+        remarks = {"started by a hook": report["automatic"], "not responding": report["suspended"]}
+        state += f" ({', '.join([f'pid {pid}', *filter(remarks.get, remarks)])})"
     elif report["stop_reason"] not in (None, "stopped"):
         state += f" ({report['stop_reason']})"
     skipped = f", {report['skipped']:,} skipped" if report["skipped"] else ""
+    memory = report["memory_bytes"]
     facts = {
         "workspace": report["workspace"],
         "context": report["context_label"],
         "state": state,
         "problem": report["problem"],
+        "missed": report["unrecorded"],
         "polling": report["polling"],
+        "cost": memory and f"{byte_size(memory)} of memory, {report['cpu_seconds']:,.1f} s of processor time so far",
         "recorded": f"{count(report['changes'], 'change')} in {count(report['files'], 'file')}{skipped}",
         "room": "built-in" if room["kind"] == "local" else f"Talking Stick {room['id']}, {room['owner'] or 'no owner'}",
         "store": f"{report['store']} ({byte_size(report['store_bytes'])})",

@@ -1,15 +1,15 @@
 """Giving back disk space that no session uses."""
 
 import asyncio
-from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.base.paths import watch_path
-from diffwalker.lifecycle.control import ask_writer, holding_store
+from diffwalker.lifecycle.control import holding_store
 from diffwalker.lifecycle.locate import handle_of
+from diffwalker.lifecycle.requests import ask_writer
 from diffwalker.lifecycle.reset import cleared_stores, stores_to_remove
-from diffwalker.rooms.builtin.database import forget_workspace, open_room
+from diffwalker.rooms.builtin.database import forget_workspace
 from diffwalker.session.session import NoSessionError, open_session, session_id_at
 from diffwalker.store import retired
 from diffwalker.workspace.workspace import Workspace
@@ -73,8 +73,7 @@ def _update_registry(handle: Workspace) -> bool:
         return False
     if not found.store.path.exists() and not cleared_stores(handle):
         handle.registry.forget(found.workspace)
-        with closing(open_room()) as room:
-            forget_workspace(room, str(found.workspace))
+        forget_workspace(str(found.workspace))
         return True
     if found.lease:
         reason = "quit" if status.reason is None or status.reason == "killed" else status.reason

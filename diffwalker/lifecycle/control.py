@@ -1,8 +1,6 @@
 """Commands on a session from another process: they ask its writer, or become the writer briefly if it has none."""
 
 import asyncio
-import os
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
@@ -10,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from diffwalker.base.errors import WalkError
-from diffwalker.base.process import is_running
 from diffwalker.lifecycle.archive import check_destination
 from diffwalker.lifecycle.forget import Forgotten, erase, pattern_for
 from diffwalker.lifecycle.locate import Launch, real_path
+from diffwalker.lifecycle.requests import UnresponsiveError, ask_writer, until_gone, until_watching
 from diffwalker.lifecycle.reset import (
     NothingClearedError,
     cleared_stores,
@@ -24,77 +22,14 @@ from diffwalker.lifecycle.start import StartOptions, become_writer
 from diffwalker.lifecycle.writer import Writer
 from diffwalker.model.status import WriterStatus
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
-from diffwalker.session.session import NoSessionError, Session, session_id_at
+from diffwalker.session.session import NoSessionError, Session
 from diffwalker.store.directory import check_ownership
 from diffwalker.undo.apply import finish_interrupted_undo
 from diffwalker.workspace.workspace import Workspace
 
 EDITS_MAY_BE_MISSING = "The latest edits may not be in the journal."
 
-_LOOK_SECONDS = 0.02
-_WAKING_SECONDS = 2.0  # A lease also lapses while the whole machine sleeps.
-_EXIT_SECONDS = 5.0
-
-
-class UnresponsiveError(WalkError):
-    """The writer holds its lock, but has stopped renewing its lease."""
-
-    def __init__(self, pid: int | None) -> None:
-        super().__init__(
-            f"The writer (pid {pid}) does not answer; it may be suspended.",
-            f"Bring it back with `fg` or `kill -CONT {pid}`, or end it with `kill -9 {pid}`.",
-        )
-
-
-async def _until(handle: Workspace, reached: Callable[[WriterStatus], bool]) -> WriterStatus:
-    """Wait for the writer's status to be as wanted. `reached` is called in a thread, so it may block."""
-    heard_at = time.monotonic()
-    while True:
-        status = await asyncio.to_thread(handle.writer_status)
-        if await asyncio.to_thread(reached, status):
-            return status
-        # With the session locked, the lapsed lease may be that of a killed writer whose successor is still archiving.
-        if not status.silent or await asyncio.to_thread(handle.session_is_locked):
-            heard_at = time.monotonic()
-        elif time.monotonic() - heard_at > _WAKING_SECONDS:
-            raise UnresponsiveError(status.pid)
-        await asyncio.sleep(_LOOK_SECONDS)
-
-
-def _has_left(writer: WriterStatus, now: WriterStatus) -> bool:
-    return not now.alive or now.holder_id not in (writer.holder_id, None)
-
-
-async def ask_writer(handle: Workspace, writer: WriterStatus, action: str, **arguments: Any) -> dict[str, Any] | None:
-    """Send the live writer a request, and return its answer. None if it went without giving one."""
-    assert writer.holder_id is not None
-    registry = handle.registry
-    request_id = await asyncio.to_thread(registry.ask, handle.workspace, writer.holder_id, action, arguments)
-    try:
-        await _until(handle, lambda now: _has_left(writer, now) or registry.answer_to(request_id) is not None)
-        answer = await asyncio.to_thread(registry.answer_to, request_id)
-    finally:
-        await asyncio.to_thread(registry.withdraw, request_id)
-    if answer and writer.pid != os.getpid():  # Our own writer has published its notices already.
-        for line in answer.get("news", ()):
-            handle.notify(line)
-    if answer and "refusal" in answer:
-        raise WalkError(*answer["refusal"])
-    return answer
-
-
-async def until_watching(handle: Workspace) -> WriterStatus:
-    """Returns once the writer is past its baseline, or has gone."""
-    return await _until(handle, lambda now: not now.alive or now.health.state == "watching")
-
-
-async def until_gone(handle: Workspace, writer: WriterStatus, exiting: bool) -> WriterStatus:
-    """Returns once the writer has let go, and once its process has ended too if it is `exiting`."""
-    status = await _until(handle, lambda now: _has_left(writer, now))
-    give_up_at = time.monotonic() + _EXIT_SECONDS
-    while exiting and writer.pid and is_running(writer.pid) and time.monotonic() < give_up_at:
-        await asyncio.sleep(_LOOK_SECONDS)
-    return status
+_SYNC_SECONDS = 20.0
 
 
 @asynccontextmanager
@@ -103,12 +38,11 @@ async def writing_briefly(handle: Workspace, options: StartOptions) -> AsyncIter
     if not await asyncio.to_thread(handle.workspace.is_dir):
         raise WorkspaceGoneError(handle.workspace)
     before = (await asyncio.to_thread(handle.writer_status)).reason
-    holder_id = (await become_writer(handle, options)).holder_id
-    assert holder_id is not None
-    writer = Writer(handle, holder_id, headless=False, on_change=lambda: None)
+    writer = Writer(handle, await become_writer(handle, options), headless=False, on_change=lambda: None)
     running, ready = asyncio.create_task(writer.run()), asyncio.create_task(writer.ready.wait())
     try:
-        await asyncio.wait((running, ready), return_when=asyncio.FIRST_COMPLETED)
+        with handle.explaining_delay("Reading the workspace's files…"):
+            await asyncio.wait((running, ready), return_when=asyncio.FIRST_COMPLETED)
         if running.done():
             raise running.result().error or WalkError("Recording was stopped from elsewhere.", "Try again.")
         yield
@@ -144,7 +78,7 @@ async def catch_up(handle: Workspace, otherwise: str) -> None:
                 if not writer.alive:
                     async with writing_briefly(handle, StartOptions(resume=True)):
                         return
-            if await ask_writer(handle, writer, "sync") is not None:
+            if await ask_writer(handle, writer, "sync", _SYNC_SECONDS) is not None:
                 return
     except UnresponsiveError as error:
         handle.notify(f"{otherwise} {error}")
@@ -239,7 +173,7 @@ async def undo_reset(handle: Workspace) -> int | None:
         raise NothingClearedError(handle)
 
     alone = partial(_start_alone, handle, StartOptions(resume=True, undo_reset=True))
-    pid, _ = await _change_store(handle, _require_same_release, alone, "undo-reset")
+    pid, _ = await _change_store(handle, lambda _: None, alone, "undo-reset")
     if pid is not None:
         await _require_watching(handle, "The session is back, but its writer then stopped.")
     return pid
@@ -249,15 +183,11 @@ async def forget(handle: Workspace, typed: Sequence[str]) -> Forgotten:
     """Erase the content of the files that some paths or globs name. They count from the current folder."""
     patterns = await asyncio.to_thread(lambda: [pattern_for(handle.workspace, real_path("."), each) for each in typed])
 
-    def require(handle: Workspace) -> None:
-        _require_store(handle)
-        _require_same_release(handle)
-
     async def alone() -> dict[str, Any]:
         async with holding_store(handle):
             return {"report": await asyncio.to_thread(erase, handle, patterns)}
 
-    pid, answer = await _change_store(handle, require, alone, "forget", patterns=patterns)
+    pid, answer = await _change_store(handle, _require_store, alone, "forget", patterns=patterns)
     if pid is not None:
         await _require_watching(handle, "The files were forgotten, but the writer then stopped.")
     return Forgotten(*answer["report"])
@@ -274,13 +204,6 @@ async def holding_store(handle: Workspace) -> AsyncIterator[None]:
         handle.unlock_store()
 
 
-def _require_same_release(handle: Workspace) -> None:
-    """Refuse a writer of an earlier release, which would never answer a request that it does not know. Blocking."""
-    if handle.writer_status().alive:
-        _require_store(handle)
-        session_id_at(handle)
-
-
 async def _change_store(
     handle: Workspace,
     require: Callable[[Workspace], None],
@@ -295,7 +218,7 @@ async def _change_store(
             writer = await handle.settled_status()
             if not writer.alive:
                 return None, await alone()
-        async with handle.reset_lock.holding():
+        async with handle.holding(handle.reset_lock, "resetting this session"):
             answer = await ask_writer(handle, writer, action, **arguments)
         if answer is not None:
             return writer.pid, answer

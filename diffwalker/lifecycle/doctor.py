@@ -11,9 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from diffwalker.agents.always_on import why_not_automatic
 from diffwalker.agents.setup import installed, worktrees_without_hooks
 from diffwalker.base.explain_errors import EXPECTED, in_words
-from diffwalker.base.paths import settings_path
+from diffwalker.base.paths import require_writable_data, settings_path
 from diffwalker.base.real_tt import find_real_tt, is_ours, replaced_tt
 from diffwalker.base.settings import Settings, load_settings
 from diffwalker.base.subprocesses import run_program
@@ -21,6 +22,7 @@ from diffwalker.base.text import count
 from diffwalker.files.discovery import Discovery
 from diffwalker.git.runner import GitError, workspace_git
 from diffwalker.lifecycle.locate import existing_handle
+from diffwalker.lifecycle.status import missed_work
 from diffwalker.recorder.projection import Projection
 from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.current import CurrentRoom
@@ -140,6 +142,7 @@ async def _store(handle: Workspace) -> Finding:
 
 
 async def _writer(handle: Workspace) -> Finding:
+    require_writable_data()
     status = handle.writer_status()
     if status.silent:
         return Finding("problem", f"pid {status.pid} is not responding", f"`kill -CONT {status.pid}`, or end it.")
@@ -148,9 +151,17 @@ async def _writer(handle: Workspace) -> Finding:
         trouble = status.health.polling
     if status.alive and trouble:
         return Finding("advice", f"pid {status.pid}: {trouble}", "Mend that, then `diffwalker watch restart`.")
+    if status.alive:
+        return Finding("ok", f"pid {status.pid} is recording" + (" in the background" if status.automatic else ""))
+    if missed := missed_work(handle):
+        return Finding("problem" if handle.settings.always_on else "advice", missed.cause, missed.remedy)
     if status.detail:
         return Finding("advice", f"it stopped: {status.detail}", "`walk --resume` records again.")
-    return Finding("ok", f"pid {status.pid} is recording" if status.alive else "none is running")
+    if not handle.settings.always_on:
+        return Finding("ok", "none is running")
+    if reason := why_not_automatic(str(handle.workspace), handle.store.manifest.exists()):
+        return Finding("advice", f"nothing records here, though `always_on` is set: {reason}", "`walk` records it.")
+    return Finding("ok", "none is running; an agent's first hook starts one")
 
 
 async def _tt(_: Workspace) -> Finding:

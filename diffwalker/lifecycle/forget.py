@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import closing
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +9,8 @@ from typing import NamedTuple
 from diffwalker.base.errors import WalkError
 from diffwalker.base.paths import watch_path
 from diffwalker.notes.forgetting import noted_paths, unquote_room, unquoted_route
-from diffwalker.rooms.builtin.database import open_room
 from diffwalker.session.session import NoSessionError
 from diffwalker.store import forgetting, retired
-from diffwalker.store.blobs import scrub
 from diffwalker.store.directory import Store, check_journal, workspace_key
 from diffwalker.workspace.workspace import Workspace
 
@@ -57,23 +54,21 @@ def erase(handle: Workspace, patterns: Sequence[str]) -> Forgotten:
     beside = handle.store.path.parent
     cleared = [Store(path) for path in retired.find(beside, handle.workspace, "cleared")]
     recorded = {store: forgetting.recorded_paths(store) for store in (*cleared, handle.store) if check_journal(store)}
-    with closing(open_room()) as room:
-        known = {path for paths in recorded.values() for path in paths} | noted_paths(room, handle.workspace)
-        matches = matching(patterns, known)
-        if unknown := [pattern for pattern, found in matches.items() if not found]:
-            raise WalkError(
-                f"No recorded file matches {unknown[0]}, so nothing was forgotten.",
-                "A path counts from the current folder. `diffwalker log` lists the files that changed.",
-            )
-        wanted = {path for found in matches.values() for path in found}
-        results = [
-            forgetting.forget(store, wanted.intersection(paths), unquoted_route)
-            for store, paths in recorded.items()
-            if not wanted.isdisjoint(paths)
-        ]
-        paths = wanted.union(*(result.paths for result in results))
-        note_ids = unquote_room(room, handle.workspace, paths).union(*(result.note_ids for result in results))
-        scrub(room)
+    known = {path for paths in recorded.values() for path in paths} | noted_paths(handle.workspace)
+    matches = matching(patterns, known)
+    if unknown := [pattern for pattern, found in matches.items() if not found]:
+        raise WalkError(
+            f"No recorded file matches {unknown[0]}, so nothing was forgotten.",
+            "A path counts from the current folder. `diffwalker log` lists the files that changed.",
+        )
+    wanted = {path for found in matches.values() for path in found}
+    results = [
+        forgetting.forget(store, wanted.intersection(paths), unquoted_route)
+        for store, paths in recorded.items()
+        if not wanted.isdisjoint(paths)
+    ]
+    paths = wanted.union(*(result.paths for result in results))
+    note_ids = unquote_room(handle.workspace, paths).union(*(result.note_ids for result in results))
     for leftover in retired.find(beside, handle.workspace, "deleting"):
         retired.remove(leftover)
     return Forgotten(

@@ -11,6 +11,7 @@ from diffwalker.base.explain_errors import EXPECTED, explained
 from diffwalker.base.polling import next_poll
 from diffwalker.base.tasks import next_tick
 from diffwalker.history.filters import Filter
+from diffwalker.lifecycle.automatic import hand_back
 from diffwalker.lifecycle.start import Started, StartOptions, start_holding_lock
 from diffwalker.lifecycle.writer import Stop, Writer
 from diffwalker.model.changes import Change
@@ -40,13 +41,14 @@ class LiveWorkspace:
         self.last_stop: Stop | None = None
         self._started = started
         self._headless = headless
-        self._writer: Writer | None = None
         self._takes_over = takes_over
         # Why we could not record. Until another does, we do not try again unasked.
         self._stopped_by = _obstacle_of(started)
         self._leaving: Stop | None = None
         self._asked_to_record = False
+        self._asked_to_make_way: str | None = None  # A writer that a hook started is asked once.
         self._wakeup = asyncio.Event()
+        self._is_leaving = asyncio.Event()
         self._session_is_open = asyncio.Event()
         self._start_on_session: Callable[[Work], asyncio.Task[None]] | None = None
 
@@ -57,8 +59,7 @@ class LiveWorkspace:
     def leave(self, stop: Stop) -> None:
         self._leaving = stop
         self._wakeup.set()
-        if self._writer:
-            self._writer.stop(stop.reason)
+        self._is_leaving.set()
 
     def record_again(self) -> None:
         self._asked_to_record = not self.status.alive
@@ -91,32 +92,40 @@ class LiveWorkspace:
                 return
 
     async def _write_or_follow(self) -> None:
-        if holder_id := self._started.holder_id:
-            writer = await self._write(holder_id)
+        if self._started.holder_id:
+            writer = await self._write(self._started)
             nothing_to_review = self._stopped_by and not self._started.resumed and not writer.has_watched
             if self._headless or nothing_to_review:
                 return
         while await self._follow_until_vacant():
-            if holder_id := await self._take_over():
-                await self._write(holder_id)
+            if started := await self._take_over():
+                await self._write(started)
 
-    async def _write(self, holder_id: str) -> Writer:
+    async def _write(self, started: Started) -> Writer:
         def report() -> None:
-            self._show(WriterStatus(True, os.getpid(), holder_id, writer.health))
+            self._show(WriterStatus(True, os.getpid(), started.holder_id, writer.health))
             if self._session:
                 self._session.wake()
 
-        writer = self._writer = Writer(self.handle, holder_id, self._headless, report)
-        if self._leaving:
-            writer.stop(self._leaving.reason)
+        writer = Writer(self.handle, started, self._headless, report)
+        leaving = asyncio.create_task(self._stop_on_leaving(writer, started))
         report()
         try:
             stop = self.last_stop = await writer.run()
         finally:
-            self._writer = None
+            leaving.cancel()
         self._stopped_by = stop if stop.error else None
         self._show(WriterStatus(False, reason=stop.reason, detail=stop.detail))
         return writer
+
+    async def _stop_on_leaving(self, writer: Writer, started: Started) -> None:
+        await self._is_leaving.wait()
+        assert self._leaving is not None
+        try:
+            if self._leaving.reason == "quit" and writer.has_watched:
+                await hand_back(self.handle, started)
+        finally:
+            writer.stop(self._leaving.reason)
 
     async def _follow_until_vacant(self) -> bool:
         """Follow whoever records. Returns True when it is for us to record, and False when we are leaving."""
@@ -132,7 +141,10 @@ class LiveWorkspace:
                 occupied_at = time.monotonic()
             abandoned = self._takes_over and self._stopped_by is None and self.status.reason in ("killed", "quit")
             is_due = abandoned and time.monotonic() - occupied_at > _BANNER_SECONDS
-            if vacant and (self._asked_to_record or is_due):
+            makes_way = self._takes_over and self.status.automatic and self.status.holder_id != self._asked_to_make_way
+            if makes_way:
+                self._asked_to_make_way = self.status.holder_id
+            if makes_way or (vacant and (self._asked_to_record or is_due)):
                 self._asked_to_record = False
                 return True
             await next_poll(_LOOK_SECONDS, self._wakeup)
@@ -160,7 +172,7 @@ class LiveWorkspace:
             self.status = status
             self.handle.events.publish(StatusChanged())
 
-    async def _take_over(self) -> str | None:
+    async def _take_over(self) -> Started | None:
         handle = self.handle
         try:
             async with handle.session_lock():
@@ -172,7 +184,7 @@ class LiveWorkspace:
         self._stopped_by = _obstacle_of(started)
         if started.resumed:
             handle.notify("This pane records now; nothing was reset.")
-        return started.holder_id
+        return started if started.holder_id else None
 
     async def _keep_session_open(self, works: Sequence[Work]) -> None:
         while True:

@@ -11,6 +11,7 @@ from diffwalker.base.settings import Settings
 from diffwalker.files.ignoring import is_ignored_folder
 from diffwalker.files.spelling import as_on_disk
 from diffwalker.git.checkout import Checkout
+from diffwalker.lifecycle.checkouts import set_aside_unless_in_use
 from diffwalker.lifecycle.logs import log_to_file
 from diffwalker.lifecycle.start import StartOptions
 from diffwalker.rooms.room import LOCAL
@@ -92,7 +93,9 @@ def existing_handle(settings: Settings, room: str | None = None, store: Path | N
         found = _only(_registered_to(registry, room), room)
         workspace = found.workspace
     named, folder = (found.named_room, found.room_folder) if found else (None, workspace)
-    return _handle(workspace, folder, store, named, registry, settings)
+    handle = _handle(workspace, folder, store, named, registry, settings)
+    set_aside_unless_in_use(handle)
+    return handle
 
 
 def handle_of(found: Registration, registry: Registry, settings: Settings) -> Workspace:
@@ -138,15 +141,17 @@ class Launch(NamedTuple):
     force: bool = False
     base: str | None = None
     all_worktrees: bool = False
+    fresh: bool = False
 
     @property
     def options(self) -> StartOptions:
-        return StartOptions(self.resume, self.archive and real_path(self.archive), self.force, base=self.base)
+        archive = self.archive and real_path(self.archive)
+        return StartOptions(self.resume, archive, self.force, base=self.base, fresh=self.fresh)
 
     def as_typed(self) -> list[str]:
         """The command-line options that ask another process for the same. The path is left to the caller."""
         values = {"--room": self.room, "--store": self.store, "--archive": self.archive, "--base": self.base}
-        switches = {"--resume": self.resume, "--force": self.force, "--all": self.all_worktrees}
+        switches = {"--resume": self.resume, "--force": self.force, "--all": self.all_worktrees, "--fresh": self.fresh}
         with_values = [f"{name}={value}" for name, value in values.items() if value is not None]
         return with_values + [name for name, is_on in switches.items() if is_on]
 
@@ -157,9 +162,12 @@ class Launch(NamedTuple):
             raise UsageError(cause, "Leave out --room, --store, --archive, --force and --base.")
         if self.base and self.resume:
             raise UsageError("--base starts a new session, and --resume goes on with the old one.", "Give one of them.")
+        if self.fresh and (self.resume or self.all_worktrees):
+            raise UsageError("--fresh clears the session, and --resume and --all go on with it.", "Give one of them.")
         if shutil.which("git") is None:
             raise WalkError("git is not on PATH, and diffwalker compares files with it.", "Install git 2.29 or later.")
         require_writable_data()
-        handle = handle_to_start(settings, self.path, self.room, self.store, self.resume)
+        resumes = self.resume or (settings.always_on and not self.fresh)
+        handle = handle_to_start(settings, self.path, self.room, self.store, resumes)
         log_to_file(handle.workspace)
         return handle

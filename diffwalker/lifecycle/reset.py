@@ -19,7 +19,7 @@ from diffwalker.base.text import count
 from diffwalker.lifecycle.archive import keep_archive, write_archive
 from diffwalker.model.notes import Draft, Note
 from diffwalker.model.status import SessionInfo
-from diffwalker.rooms.builtin.database import open_room
+from diffwalker.rooms.builtin.mailbox import move_notes
 from diffwalker.session.session import open_session, session_id_at
 from diffwalker.store import directory, joining, retired
 from diffwalker.store.directory import Store
@@ -155,16 +155,17 @@ async def undo_reset(handle: Workspace) -> None:
     earlier = (with_changes or candidates)[-1]
     await asyncio.to_thread(directory.check_journal, Store(earlier))
     await _rescue_notes_on_imported_changes(handle)
-    since = await asyncio.to_thread(_bring_back, handle, earlier)
+    before = await asyncio.to_thread(_count_changes, Store(earlier))
+    await asyncio.to_thread(_bring_back, handle, earlier)
     for skipped in candidates[candidates.index(earlier) + 1 :]:
         await asyncio.to_thread(retired.give_up, skipped)
     changes = await asyncio.to_thread(_count_changes, handle.store)
-    added = f", {since:,} of them recorded since the reset" if since else ""
+    added = f", {changes - before:,} of them recorded since the reset" if changes > before else ""
     handle.notify(f"Brought back the cleared session: {count(changes, 'change')}{added}.")
 
 
-def _bring_back(handle: Workspace, earlier: Path) -> int:
-    """Put a cleared store in the current one's place. Returns how many changes it gained from that one. Blocking."""
+def _bring_back(handle: Workspace, earlier: Path) -> None:
+    """Put a cleared store in the current one's place, and add that one's changes to it. Blocking."""
     store, workspace = handle.store, handle.workspace
     later, changes = None, 0
     if directory.check_ownership(store, workspace):
@@ -190,7 +191,6 @@ def _bring_back(handle: Workspace, earlier: Path) -> int:
         raise
     if later:
         retired.give_up(later)
-    return changes
 
 
 def revert_reset(handle: Workspace, earlier: Path) -> None:
@@ -219,9 +219,7 @@ def _join(handle: Workspace, later: Store) -> None:
     assert newer is not None and older is not None
     joining.join(handle.store, later)
     try:
-        # The built-in room hands a note that names no agent only to the agents of the note's own session.
-        with closing(open_room()) as room:
-            room.execute("UPDATE notes SET session_id = ? WHERE session_id = ?", (older.session_id, newer.session_id))
+        move_notes(newer.session_id, older.session_id)
     except (sqlite3.Error, OSError, WalkError) as error:
         log.warning("Unread notes stay with the session that was joined, where `inbox` shows them: %s", error)
 

@@ -2,25 +2,32 @@
 
 import asyncio
 import logging
+import os
+import shlex
 import uuid
-from contextlib import closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from diffwalker.agents.writer_pipe import WriterPipe
 from diffwalker.base.errors import CorruptStoreError, WalkError
 from diffwalker.base.explain_errors import EXPECTED, explained
 from diffwalker.git.checkout import Checkout
 from diffwalker.lifecycle.archive import check_destination, write_archive
+from diffwalker.lifecycle.checkouts import checkout_mark, set_aside_if_replaced
 from diffwalker.lifecycle.merge_base import find_branch, journal_branch, refusal_to_attach
+from diffwalker.lifecycle.requests import UnresponsiveError, ask_writer, until_gone
 from diffwalker.lifecycle.reset import finish_interrupted_undo_reset, reset, revert_reset, undo_reset
 from diffwalker.model.status import StopReason, WriterStatus
-from diffwalker.rooms.builtin.database import begin_session, open_room
+from diffwalker.rooms.builtin.database import OpenRoom, begin_session
 from diffwalker.session.session import session_id_at
 from diffwalker.store import directory
 from diffwalker.store.registry import Registration
 from diffwalker.workspace.workspace import Workspace, usual_store
 
 log = logging.getLogger(__name__)
+
+_HAND_OVER_SECONDS = 10.0
 
 
 class StartOptions(NamedTuple):
@@ -31,6 +38,10 @@ class StartOptions(NamedTuple):
     force: bool = False
     undo_reset: bool = False  # Resume the cleared session instead of the current one.
     base: str | None = None  # Where a new session starts from. None leaves that to the setting, and "" means now.
+    fresh: bool = False  # Clear it even with `always_on`, which otherwise makes every start a resume.
+    is_resume_implied: bool = False  # So a session that is missing or corrupt is simply begun anew.
+    automatic: bool = False  # Nobody asked for this writer: a hook starts it, or a pane that hands recording back.
+    replaces: str | None = None  # The holder id of a writer that has asked to be taken over from.
 
 
 class Started(NamedTuple):
@@ -40,10 +51,15 @@ class Started(NamedTuple):
     holder_id: str | None = None
     obstacle: tuple[StopReason, str] | None = None  # Why a read-only session cannot record.
     resumed: bool = False
+    automatic: bool = False
+    took_over: bool = False  # From a writer that was recording until now.
+    listening: ExitStack | None = None  # What has listened for hooks since before that one stopped.
 
 
 async def start_session(handle: Workspace, options: StartOptions) -> Started:
     """Become the workspace's writer, attach to the one it has, or open its session read-only."""
+    if handle.settings.always_on and not options.fresh and options.base is None and not options.resume:
+        options = options._replace(resume=True, is_resume_implied=True)
     async with handle.session_lock():
         if not handle.store_is_named:
             # Whoever we waited for may have named one.
@@ -56,6 +72,9 @@ async def start_session(handle: Workspace, options: StartOptions) -> Started:
 async def start_holding_lock(handle: Workspace, options: StartOptions) -> Started:
     """Like `start_session`, for a caller that holds the session lock."""
     if (status := await handle.settled_status()).alive:
+        makes_way = status.automatic and not options.automatic and not status.silent
+        if (makes_way or status.holder_id == options.replaces) and (taken := await _take_over(handle, options, status)):
+            return taken
         return await _attach(handle, options, status)
     if obstacle := await asyncio.to_thread(_obstacle_to_recording, handle):
         if not options.resume or await asyncio.to_thread(session_id_at, handle) is None:
@@ -75,7 +94,23 @@ async def become_writer(handle: Workspace, options: StartOptions) -> Started:
     except BaseException:
         handle.release_writer_locks()
         raise
-    return Started("writer", holder_id, resumed=resumed)
+    return Started("writer", holder_id, resumed=resumed, automatic=options.automatic)
+
+
+async def _take_over(handle: Workspace, options: StartOptions, writer: WriterStatus) -> Started | None:
+    """Take a live writer's place, having begun to listen before it stops. None if it does not answer."""
+    await asyncio.to_thread(_check_same_session, handle, writer)
+    await asyncio.to_thread(handle.adopt_registered)
+    with ExitStack() as listening:
+        # Hooks go on waiting for as long as anybody has their pipe open.
+        listening.callback(os.close, await asyncio.to_thread(WriterPipe(str(handle.workspace)).listen))
+        try:
+            await ask_writer(handle, writer, "hand-over", _HAND_OVER_SECONDS)
+        except UnresponsiveError:
+            return None
+        await until_gone(handle, writer, exiting=False)
+        started = await become_writer(handle, options)
+        return started._replace(took_over=True, listening=listening.pop_all())
 
 
 def _obstacle_to_recording(handle: Workspace) -> tuple[StopReason, str] | None:
@@ -92,6 +127,8 @@ def _obstacle_to_recording(handle: Workspace) -> tuple[StopReason, str] | None:
 
 async def prepare_store(handle: Workspace, options: StartOptions, holder_id: str) -> bool:
     """Resume or reset, and tell the registry. Returns whether it resumed. It needs the session lock and the lease."""
+    if kept := await asyncio.to_thread(set_aside_if_replaced, handle):
+        handle.notify(f"This is a new checkout. `walk --resume {shlex.quote(str(kept))}` shows the old one's session.")
     before = await asyncio.to_thread(handle.registry.find, handle.workspace)
     await asyncio.to_thread(_claim_store, handle)
     if options.undo_reset:
@@ -104,19 +141,19 @@ async def prepare_store(handle: Workspace, options: StartOptions, holder_id: str
         if branch:
             await journal_branch(handle, branch)
         await asyncio.to_thread(_register, handle, session)
-        await asyncio.to_thread(handle.registry.begin_lease, handle.workspace, holder_id)
+        await asyncio.to_thread(handle.registry.begin_lease, handle.workspace, holder_id, options.automatic)
     except EXPECTED as failure:
         if (error := explained(failure)) and handle.just_cleared:
             raise await after_failed_start(handle, error) from failure
         raise
-    if options.resume and not present:
+    if options.resume and not present and not options.is_resume_implied:
         handle.notify("There was no session to resume, so this is a new one.")
     if before and before.store != handle.store and await asyncio.to_thread(before.store.manifest.exists):
         handle.notify(
             f"The session in {before.store.path} was left as it is; `--resume --store` with that path opens it."
         )
     try:
-        await asyncio.to_thread(_begin_in_room, handle, session)
+        await asyncio.to_thread(_begin_in_room, handle, session, options.resume)
     except EXPECTED as error:
         handle.notify(f"The built-in room cannot be used, so hooks will do nothing: {error}")
     return resumed is not None
@@ -161,13 +198,14 @@ def _register(handle: Workspace, session: directory.Identity) -> None:
         named_room=handle.named_room,
         room_folder=handle.folder,
         lease=None,
+        checkout=checkout_mark(handle.workspace),
     )
     handle.registry.register(registration, session.started_at)
 
 
-def _begin_in_room(handle: Workspace, session: directory.Identity) -> None:
-    with closing(open_room()) as room:
-        begin_session(room, str(handle.workspace), session.session_id)
+def _begin_in_room(handle: Workspace, session: directory.Identity, resuming: bool = False) -> None:
+    with OpenRoom() as room:
+        begin_session(room, str(handle.workspace), session.session_id, resuming)
 
 
 async def _resume(handle: Workspace, options: StartOptions) -> directory.Identity | None:
@@ -178,7 +216,7 @@ async def _resume(handle: Workspace, options: StartOptions) -> directory.Identit
     try:
         session = await asyncio.to_thread(directory.check_journal, handle.store, thorough)
     except CorruptStoreError as error:
-        if options.archive or options.force:
+        if options.archive or options.force or options.is_resume_implied:
             log.warning("Starting afresh instead of resuming: %s", error)
             return None
         raise
@@ -210,4 +248,3 @@ def _check_same_session(handle: Workspace, status: WriterStatus) -> None:
         raise WalkError(conflict, stop_first)
     if live and live.store != handle.store:
         raise WalkError(f"Process {status.pid} is recording this folder into {live.store.path}.", stop_first)
-    session_id_at(handle)  # Refuses a writer of an earlier release.

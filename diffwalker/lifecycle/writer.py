@@ -6,23 +6,27 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diffwalker.base.database import CommitWatcher
+from diffwalker.agents.writer_pipe import WriterPipe
 from diffwalker.base.errors import WalkError
 from diffwalker.base.explain_errors import EXPECTED, explained
-from diffwalker.base.polling import next_poll
+from diffwalker.base.polling import current_pace
 from diffwalker.base.settings import load_settings
+from diffwalker.base.tasks import next_tick, until_tick, wait_event
+from diffwalker.lifecycle.checkouts import checkout_mark
 from diffwalker.lifecycle.forget import erase
 from diffwalker.lifecycle.reset import cleared_stores, remove_old_stores
-from diffwalker.lifecycle.start import StartOptions, after_failed_start, prepare_store
+from diffwalker.lifecycle.start import Started, StartOptions, after_failed_start, prepare_store
 from diffwalker.model.status import Health, StopReason
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
 from diffwalker.recorder.recorder import Recorder
+from diffwalker.rooms.builtin.activity import delete_explained_calls
 from diffwalker.store import directory, retired
-from diffwalker.store.registry import Request, registry_path
+from diffwalker.store.registry import Request
+from diffwalker.story.agents import agents_in
 from diffwalker.story.recorder import StoryRecorder
 from diffwalker.undo.apply import finish_interrupted_undo
 from diffwalker.workspace.workspace import Workspace
@@ -30,9 +34,9 @@ from diffwalker.workspace.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.25
-_RESTING_TICK_SECONDS = 0.5
-_BUSY_SECONDS = 5.0  # After an edit.
-_HEARTBEAT_SECONDS = 5.0
+_BUSY_SECONDS = 3.0  # After an edit, in which a move of HEAD or a commit may follow with nothing to announce it.
+_UNATTENDED_SECONDS = 1800.0  # How long a writer that nobody asked for stays once its agents have stopped.
+_HEARTBEAT_SECONDS = 5.0  # Also the longest sleep. Edits, hooks and requests all cut it short.
 _RETRY_SECONDS = 1.0
 _EXPIRY_SECONDS = 60.0  # The longest sleep between two looks for expired stores, since the machine may sleep too.
 
@@ -53,14 +57,19 @@ class Stop(NamedTuple):
 class Writer:
     """A workspace's writer. Nobody looks at a `headless` one, so that also stops when its room is gone or idle."""
 
-    def __init__(self, handle: Workspace, holder_id: str, headless: bool, on_change: Callable[[], None]) -> None:
+    def __init__(self, handle: Workspace, started: Started, headless: bool, on_change: Callable[[], None]) -> None:
+        assert started.holder_id is not None
         self._handle = handle
-        self._holder_id = holder_id
+        self._started = started
+        self._holder_id = started.holder_id
         self._headless = headless
         self._on_change = on_change
         self._wakeup = asyncio.Event()
         self._stop: Stop | None = None
-        self._last_edit_at = time.time()
+        self._pipe = WriterPipe(str(handle.workspace))
+        self._hooks_may_wait = asyncio.Event()
+        self._pace = current_pace()
+        self._last_edit_at = self._last_woken_at = time.time()
         self._publishing = asyncio.Lock()
         self._heartbeat_at = 0.0
         self._room_id: str | None = None
@@ -76,8 +85,10 @@ class Writer:
         """Record until told to stop, or unable to go on. The lease is given up either way."""
         handle = self._handle
         heartbeat = asyncio.create_task(self._renew_lease_regularly())
+        listening = ExitStack()
         try:
             try:
+                await self._listen(listening)
                 await finish_interrupted_undo(handle)
                 ending = await self._watch()
                 while isinstance(ending, Request):
@@ -89,12 +100,45 @@ class Writer:
                 log.error("Recording stopped: %s", error)
                 reason: StopReason = "workspace gone" if isinstance(error, WorkspaceGoneError) else "failed"
                 ending = Stop(reason, await after_failed_start(handle, error))
+            if ending.error is None:
+                with suppress(sqlite3.Error):  # Its `.git` may have been made anew while we watched.
+                    mark = await asyncio.to_thread(checkout_mark, handle.workspace)
+                    await asyncio.to_thread(handle.registry.set_checkout, handle.workspace, mark)
             await asyncio.to_thread(handle.end_lease, self._holder_id, ending.reason, ending.detail)
             return ending
         finally:
             heartbeat.cancel()
+            listening.close()
             handle.just_cleared = None
             handle.release_writer_locks()
+
+    async def _listen(self, owner: ExitStack) -> None:
+        """Listen for hooks and requests until `owner` is closed."""
+        if self._started.listening:
+            owner.enter_context(self._started.listening)
+        loop, pipe = asyncio.get_running_loop(), await asyncio.to_thread(self._pipe.listen)
+        owner.callback(os.close, pipe)
+        loop.add_reader(pipe, self._woken, pipe)
+        owner.callback(loop.remove_reader, pipe)
+
+    def _woken(self, pipe: int) -> None:
+        with suppress(BlockingIOError):  # The writer whose place we take may have read it first.
+            os.read(pipe, 65536)
+        self._last_woken_at = time.time()
+        self._hooks_may_wait.set()
+        self._wakeup.set()
+        self._pace.wake()
+
+    async def _answer_hooks(self, recorder: Recorder) -> None:
+        """Let each hook that waits go on, once what was on disk when it asked is recorded."""
+        await self.ready.wait()
+        while True:
+            self._hooks_may_wait.clear()
+            # These few calls on local pipes are quicker than handing them to a thread, and an agent is waiting.
+            if waiting := self._pipe.waiting():
+                await recorder.catch_up()
+                self._pipe.answer(waiting)
+            await self._hooks_may_wait.wait()
 
     async def _watch(self) -> Stop | Request:
         """Record until it is time to stop, or until a request needs recording paused."""
@@ -109,6 +153,7 @@ class Writer:
             tasks = [
                 group.create_task(recorder.run(self._wakeup.set)),
                 group.create_task(story.run()),
+                group.create_task(self._answer_hooks(recorder)),
                 group.create_task(handle.context_tracker().run()),
                 group.create_task(self._remove_old_stores()),
                 group.create_task(self._check_large_journal()),
@@ -121,36 +166,41 @@ class Writer:
         return ending
 
     def _wrote(self) -> None:
-        self._last_edit_at = time.time()
+        was_resting, self._last_edit_at = self._is_resting, time.time()
+        if was_resting:
+            self._wakeup.set()
+        self._pace.wake()
         self._on_change()
+
+    @property
+    def _is_resting(self) -> bool:
+        return self.ready.is_set() and not self.health.backlog and time.time() - self._last_edit_at > _BUSY_SECONDS
 
     async def _supervise(self, recorder: Recorder, story: StoryRecorder) -> Stop | Request:
         """Publish the recorder's health and answer requests, until recording has to stop or pause."""
         registry, journal = self._handle.registry, await asyncio.to_thread(self._handle.store.journal.stat)
-        requests = CommitWatcher(registry_path())
+        requests: list[Request] = []
 
         def look() -> bool:
             self._check_store(journal)
-            return requests.changed()
+            requests[:] = registry.requests(self._holder_id)
+            return True
 
-        with closing(requests):
-            while self._stop is None:
-                self._wakeup.clear()
-                may_have_requests = await recorder.tick(also=look)
-                await self._publish(recorder.health)
-                if self.health.state == "watching" and not self.ready.is_set():
-                    self.ready.set()
-                    self.has_watched = True
-                    self._handle.just_cleared = None
-                    may_have_requests = True  # Some had to wait for this.
-                if may_have_requests:
-                    for request in await asyncio.to_thread(registry.requests, self._holder_id):
-                        if ending := await self._serve(request, recorder, story):
-                            return ending
-                if stop := self._reason_to_leave():
-                    return stop
-                resting = self.ready.is_set() and time.time() - self._last_edit_at > _BUSY_SECONDS
-                await next_poll(_RESTING_TICK_SECONDS if resting else _TICK_SECONDS, self._wakeup)
+        while self._stop is None:
+            self._wakeup.clear()
+            story.wake()
+            await recorder.tick(also=look)
+            await self._publish(recorder.health)
+            if self.health.state == "watching" and not self.ready.is_set():
+                self.ready.set()
+                self.has_watched = True
+                self._handle.just_cleared = None
+            for request in requests:
+                if ending := await self._serve(request, recorder, story):
+                    return ending
+            if stop := await self._reason_to_leave():
+                return stop
+            await wait_event(self._wakeup, until_tick(_HEARTBEAT_SECONDS if self._is_resting else _TICK_SECONDS))
         return self._stop
 
     def _check_store(self, journal: os.stat_result) -> None:
@@ -161,20 +211,23 @@ class Writer:
                 f"The store {store.path} was deleted or moved while in use.", "`walk` starts a new session."
             )
 
-    def _reason_to_leave(self) -> Stop | None:
+    async def _reason_to_leave(self) -> Stop | None:
         handle = self._handle
         if not self._headless:
             return None
         if handle.room.named_missing:
             return Stop("room gone")
-        active_at = max(self._last_edit_at, handle.room.last_active_at() or 0)
-        idle = time.time() - active_at > handle.settings.idle_watcher_grace_ms / 1000
-        return Stop("idle") if idle and self.ready.is_set() else None
+        idle_for = time.time() - max(self._last_edit_at, self._last_woken_at, handle.room.last_active_at() or 0)
+        is_idle = idle_for > handle.settings.idle_watcher_grace_ms / 1000
+        if self._started.automatic and not is_idle and idle_for > _UNATTENDED_SECONDS:
+            agents = await asyncio.to_thread(agents_in, handle.workspace, time.time())
+            is_idle = not any(agent.state in ("working", "waiting") or agent.open_calls for agent in agents)
+        return Stop("idle") if is_idle and self.ready.is_set() else None
 
     async def _renew_lease_regularly(self) -> None:
         """Renew the lease, also through a long archive or batch, so that only a suspended writer falls silent."""
         while True:
-            await asyncio.sleep(_HEARTBEAT_SECONDS)
+            await next_tick(_HEARTBEAT_SECONDS)
             await self._publish()
 
     async def _publish(self, health: Health | None = None) -> None:
@@ -182,7 +235,7 @@ class Writer:
         async with self._publishing:
             health, room_id = health or self.health, handle.room.state.room_id
             is_news = (health, room_id) != (self.health, self._room_id)
-            if not is_news and abs(time.time() - self._heartbeat_at) < _HEARTBEAT_SECONDS:
+            if not is_news and abs(time.time() - self._heartbeat_at) < _HEARTBEAT_SECONDS - _RETRY_SECONDS / 2:
                 return
             try:
                 await asyncio.to_thread(handle.registry.renew_lease, handle.workspace, self._holder_id, health, room_id)
@@ -196,6 +249,9 @@ class Writer:
 
     async def _serve(self, request: Request, recorder: Recorder, story: StoryRecorder) -> Stop | Request | None:
         """Answer a request. Returns a `Stop`, or the request itself if recording has to pause for it."""
+        if request.action == "hand-over":
+            await self._answer(request, {})
+            return Stop("quit")
         if request.action == "stop" or (request.action == "restart" and self._headless):
             # A headless writer is restarted as a new process, by whoever asked.
             await self._answer(request, {"exiting": self._headless})
@@ -246,7 +302,7 @@ class Writer:
         else:
             archive, force = arguments.get("archive"), arguments.get("force", False)
             options = StartOptions(archive=archive and Path(archive), force=force, base=arguments.get("base"))
-        await prepare_store(handle, options, self._holder_id)
+        await prepare_store(handle, options._replace(automatic=self._started.automatic), self._holder_id)
         return {}
 
     async def _check_large_journal(self) -> None:
@@ -261,9 +317,11 @@ class Writer:
             is_wanted = False
 
     async def _remove_old_stores(self) -> None:
-        """Remove each cleared store when its time is up."""
+        """Remove the room's old tool calls, and then each cleared store when its time is up."""
         handle = self._handle
         await self.ready.wait()  # The baseline needs the disk more, and if it fails the cleared store is put back.
+        with suppress(*EXPECTED):  # Recording needs no room.
+            await asyncio.to_thread(delete_explained_calls, str(handle.workspace), time.time())
         while True:
             kept = await asyncio.to_thread(cleared_stores, handle)
             await remove_old_stores(handle)

@@ -52,6 +52,7 @@ class WriterStatus(NamedTuple):
     silent: bool = False  # Alive, but its heartbeat has stopped.
     reason: StopReason | Literal["killed"] | None = None
     detail: str | None = None
+    automatic: bool = False  # A hook started it, and it makes way for a pane.
 
 
 class SessionStatus(NamedTuple):

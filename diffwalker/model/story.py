@@ -1,16 +1,20 @@
 """Records of why files changed: prompts, commands, answers and commits, and what each agent is doing now."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from diffwalker.base.text import count
+from diffwalker.base.times import to_iso
+from diffwalker.base.truncate import shortened
 from diffwalker.model.changes import Turn, agent_name
 
 EntryKind = Literal["prompt", "command", "answer", "commit", "write"]
 AgentState = Literal["working", "waiting", "done", "gone"]
+Pause = Literal["pausing", "paused"]  # It is `pausing` until it has taken hold.
 
 _SHORTEST_SUFFIX = 4
+_LONGEST_IN_NEWS = 80
 
 
 class StoryEntry(NamedTuple):
@@ -32,11 +36,13 @@ class StoryEntry(NamedTuple):
     exit_code: int | None = None
     output: str = ""  # The end of a command's output, or a commit's id.
     files: int = 0  # How many files a command changed.
+    running: bool = False  # A command that has not ended, and that its agent has not given up.
+    asking: bool = False  # Such a command waits for the operator's permission.
 
     @property
     def has_happened(self) -> bool:
-        """False for a command that has neither ended nor changed a file. The operator may have refused it."""
-        return self.kind != "command" or self.ended_at is not None or self.files > 0
+        """False for a command that is over with no end and no change. The operator may have refused it."""
+        return self.kind != "command" or self.ended_at is not None or self.files > 0 or self.running
 
     @property
     def headline(self) -> str:
@@ -52,6 +58,8 @@ class StoryEntry(NamedTuple):
     @property
     def result(self) -> str:
         """A command's outcome, in words."""
+        if self.running:
+            return "waiting for permission" if self.asking else "running"
         if self.ended_at is None:
             return "not finished"
         if self.ok is None:
@@ -72,10 +80,28 @@ class TurnStory(NamedTuple):
     entries: list[StoryEntry]  # Its commands, commits and unrecorded writes, oldest first.
     files: list[str]
     counts: tuple[int, int]
+    guessed_files: Sequence[str] = ()  # Those of `files` with a change that is only probably this turn's.
+    possible_files: Sequence[str] = ()  # Changed while nothing was recording, by this turn or by another.
+
+    @property
+    def extent(self) -> str:
+        return extent(len(self.files), len(self.guessed_files), len(self.possible_files))
 
     @property
     def commands(self) -> list[StoryEntry]:
         return [entry for entry in self.entries if entry.kind == "command"]
+
+
+def extent(files: int, guessed: int, possible: int) -> str:
+    """How many files a turn changed, in words that claim no more than is known."""
+    words = [count(files, "file")] if files else []
+    if guessed and guessed == files:
+        words = [f"probably {words[0]}"]
+    elif guessed:
+        words.append(f"{guessed} guessed")
+    if possible:
+        words.append(f"maybe {possible} more" if words else f"maybe {count(possible, 'file')}")
+    return ", ".join(words) or "no files"
 
 
 class LastTest(NamedTuple):
@@ -105,13 +131,42 @@ class AgentStatus(NamedTuple):
     pane: str | None = None  # Its tmux pane, such as %3,
     tmux_socket: str | None = None  # and the server that has that pane.
     prompted_at: float | None = None
+    command: str = ""  # The shell command that it is running, or for which it asks permission.
+    open_calls: tuple[tuple[str, bool], ...] = ()  # The id of each such command, and whether it is asking.
+    pause: Pause | None = None
+    pause_reason: str = ""
+    turn: int | None = None  # The number of its latest turn.
+
+    @property
+    def word(self) -> str:
+        """Its state in the one word that every front end shows. A wait for the operator comes before a pause."""
+        if self.state == "gone":
+            return "exited"
+        return self.state if self.state == "waiting" else self.pause or self.state
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "id": self.id,
+            "name": self.name,
+            "state": self.state,
+            "since": to_iso(self.since),
+            "prompt": self.prompt,
+            "waiting_for": self.waiting_for or None,
+            "command": self.command or None,
+            "running": bool(self.open_calls),
+            "paused": self.pause is not None,
+            "pause": self.pause,
+        }
 
     @property
     def news(self) -> str:
         """Its state as a sentence."""
         if self.state == "waiting":
-            return f"{self.name} is waiting for you" + (f" ({self.waiting_for})" if self.waiting_for else "")
-        return f"{self.name} has finished" if self.state == "done" else f"{self.name} is {self.state}"
+            what = shortened(" ".join(self.command.split()), _LONGEST_IN_NEWS) or self.waiting_for
+            return f"{self.name} is waiting for you" + (f" ({what})" if what else "")
+        return {"done": f"{self.name} has finished", "exited": f"{self.name} has exited"}.get(
+            self.word, f"{self.name} is {self.word}"
+        )
 
 
 def newly_stopped(before: Iterable[AgentStatus], after: Iterable[AgentStatus]) -> list[AgentStatus]:

@@ -40,9 +40,6 @@ log = logging.getLogger(__name__)
 
 _JOURNAL_SECONDS = 0.1
 _SURROUNDINGS_EVERY = 5  # Looks at the journal for each look at the rooms, the registry and HEAD.
-# All that the registry says, but for the heartbeats.
-_REGISTRY_NEWS = """SELECT holder_id || health FROM watcher_leases UNION ALL SELECT request_id FROM writer_requests
-    UNION ALL SELECT revision FROM workspace_contexts"""
 
 
 class Monitor:
@@ -162,7 +159,7 @@ class ActivityPoller:
         """The workspaces in which something may have happened since the last call."""
         is_common_news = any([watcher.changed() for watcher in self._rooms])  # noqa: C419  Each has to look.
         if self._registry_commits.changed():
-            earlier, self._registered = self._registered, self._registry.rows(_REGISTRY_NEWS)
+            earlier, self._registered = self._registered, self._registry.news()
             is_common_news |= earlier != self._registered
         marks, self._marks = self._marks, {handle.workspace: self._mark(handle) for handle in handles}
         return {path for path, mark in self._marks.items() if is_common_news or mark != marks.get(path)}

@@ -2,11 +2,10 @@
 
 import json
 import os
-import socket
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +20,54 @@ from diffwalker.store.directory import Store, workspace_key
 
 LEASE_SECONDS = 15
 
+# The registry's format, as migrations. To change a released format, append a script. Never edit one.
+REGISTRY = (
+    """
+    CREATE TABLE watch_workspaces (
+        workspace_key TEXT PRIMARY KEY,
+        canonical_path TEXT NOT NULL UNIQUE,
+        store_path TEXT NOT NULL,
+        schema_version INTEGER NOT NULL,
+        current_room_id TEXT,
+        current_session_id TEXT,
+        last_reset_at TEXT,
+        stop_reason TEXT,
+        stop_detail TEXT,
+        named_room TEXT,
+        room_folder TEXT
+    );
+    CREATE TABLE watcher_leases (
+        workspace_key TEXT PRIMARY KEY REFERENCES watch_workspaces ON DELETE CASCADE,
+        holder_id TEXT NOT NULL,
+        host_id TEXT,
+        pid INTEGER,
+        heartbeat_at TEXT NOT NULL,
+        lease_expires_at TEXT NOT NULL,
+        health TEXT NOT NULL
+    );
+    CREATE TABLE writer_requests (
+        request_id INTEGER PRIMARY KEY AUTOINCREMENT,
+        workspace_key TEXT NOT NULL REFERENCES watch_workspaces ON DELETE CASCADE,
+        holder_id TEXT NOT NULL,
+        action TEXT NOT NULL,
+        arguments TEXT NOT NULL,
+        answer TEXT
+    );
+    CREATE TABLE own_files (path TEXT PRIMARY KEY);
+    CREATE TABLE workspace_contexts (
+        canonical_path TEXT PRIMARY KEY,
+        revision INTEGER NOT NULL,
+        record TEXT NOT NULL
+    );
+    """,
+    # Format 2: which checkout a session is of, which writers hooks started, and health as one object.
+    """
+    ALTER TABLE watch_workspaces ADD COLUMN checkout TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE watcher_leases ADD COLUMN automatic INTEGER NOT NULL DEFAULT 0;
+    UPDATE watcher_leases SET health = json_object('state', json_extract(health, '$[0]'));
+    """,
+)
+
 
 class LeaseRow(NamedTuple):
     """A writer's lease. Only the OS lock proves the holder alive; a living one whose lease lapses is suspended."""
@@ -29,6 +76,7 @@ class LeaseRow(NamedTuple):
     pid: int
     expires_at: float
     health: Health
+    automatic: bool = False  # A hook started it, and it makes way for a pane.
 
 
 class Registration(NamedTuple):
@@ -43,6 +91,7 @@ class Registration(NamedTuple):
     named_room: str | None  # How the session finds its room: by this name, or else from that folder.
     room_folder: Path
     lease: LeaseRow | None
+    checkout: Mapping[str, int] = {}  # What tells its git checkout from another one at the same path.
 
 
 class Request(NamedTuple):
@@ -63,7 +112,7 @@ class Registry:
     def __init__(self) -> None:
         private_dir()
         try:
-            self._database = connect(registry_path(), schema.REGISTRY)
+            self._database = connect(registry_path(), REGISTRY)
             self._database.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.OperationalError:
             raise
@@ -103,7 +152,7 @@ class Registry:
     def _select(self, condition: str, *parameters: str) -> list[Registration]:
         rows = self.rows(
             f"""SELECT canonical_path, store_path, current_room_id, current_session_id, stop_reason, stop_detail,
-                       named_room, room_folder, holder_id, pid, lease_expires_at, health
+                       named_room, room_folder, checkout, holder_id, pid, lease_expires_at, health, automatic
                 FROM watch_workspaces LEFT JOIN watcher_leases USING (workspace_key) {condition}""",
             parameters,
         )
@@ -123,19 +172,37 @@ class Registry:
             "stop_detail": None,
             "named_room": session.named_room,
             "room_folder": str(session.room_folder),
+            "checkout": json.dumps(session.checkout),
         }
         updates = ", ".join(f"{name} = excluded.{name}" for name in row)
         with self._lock:
             insert_row(self._database, "watch_workspaces", row, f"(workspace_key) DO UPDATE SET {updates}")
 
+    def set_checkout(self, workspace: Path, mark: Mapping[str, int]) -> None:
+        query = "UPDATE watch_workspaces SET checkout = ? WHERE workspace_key = ?"
+        self.rows(query, (json.dumps(mark), workspace_key(workspace)))
+
+    def rename(self, workspace: Path, name: Path, store: Store) -> None:
+        """Register a session whose folder is gone under another path. It must have no living writer."""
+        key = workspace_key(workspace)
+        with self.transaction() as database:
+            for table in ("watcher_leases", "writer_requests"):
+                database.execute(f"DELETE FROM {table} WHERE workspace_key = ?", (key,))
+            database.execute(
+                """UPDATE watch_workspaces SET workspace_key = ?1, canonical_path = ?2, room_folder = ?2,
+                       store_path = ?3, stop_reason = 'workspace gone', stop_detail = NULL WHERE workspace_key = ?4""",
+                (workspace_key(name), storable(str(name)), storable(str(store.path)), key),
+            )
+
     def forget(self, workspace: Path) -> None:
         self.rows("DELETE FROM watch_workspaces WHERE workspace_key = ?", (workspace_key(workspace),))
 
-    def begin_lease(self, workspace: Path, holder_id: str) -> None:
+    def begin_lease(self, workspace: Path, holder_id: str, automatic: bool = False) -> None:
         """Record a new writer. Call it only while holding the workspace's OS lock."""
+        holder = (holder_id, os.uname().nodename, os.getpid())
         self.rows(
-            "INSERT OR REPLACE INTO watcher_leases VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (workspace_key(workspace), holder_id, socket.gethostname(), os.getpid(), *_heartbeat_columns(Health())),
+            "INSERT OR REPLACE INTO watcher_leases VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (workspace_key(workspace), *holder, *_heartbeat_columns(Health()), automatic),
         )
 
     def renew_lease(self, workspace: Path, holder_id: str, health: Health, room_id: str) -> None:
@@ -185,6 +252,13 @@ class Registry:
     def withdraw(self, request_id: int) -> None:
         self.rows("DELETE FROM writer_requests WHERE request_id = ?", (request_id,))
 
+    def news(self) -> list[Any]:
+        """A value that changes with all that the registry says, but for the heartbeats."""
+        return self.rows(
+            """SELECT holder_id || health FROM watcher_leases UNION ALL SELECT request_id FROM writer_requests
+               UNION ALL SELECT revision FROM workspace_contexts"""
+        )
+
     def claim_file(self, path: Path) -> None:
         """Note a file or folder that we write inside a workspace, so that it stays out of the feed."""
         self.rows("INSERT OR IGNORE INTO own_files VALUES (?)", (storable(str(path)),))
@@ -196,24 +270,16 @@ class Registry:
 
 
 def _heartbeat_columns(health: Health) -> tuple[str, str, str]:
-    return now_iso(), to_iso(time.time() + LEASE_SECONDS), _encoded(health)
-
-
-def _encoded(health: Health) -> str:
-    """Health as the lease stores it. The state comes first and by itself, where the first release looks for it."""
-    return json.dumps([health.state, health._asdict()])
-
-
-def _decoded(text: str) -> Health:
-    values = json.loads(text)
-    if not isinstance(values[1], dict):  # The first release lists the fields in order.
-        return Health(*values)
-    return Health(**{name: value for name, value in values[1].items() if name in Health._fields})
+    return now_iso(), to_iso(time.time() + LEASE_SECONDS), json.dumps(health._asdict())
 
 
 def _registration(row: list[Any]) -> Registration:
-    workspace, store, room_id, session_id, reason, detail, named_room, folder, holder, pid, expires_at, health = row
-    lease = holder and LeaseRow(holder, pid, from_iso(expires_at), _decoded(health))
-    return Registration(
-        Path(workspace), Store(Path(store)), room_id, session_id, reason, detail, named_room, Path(folder), lease
+    workspace, store, *session, folder, checkout, holder, pid, expires_at, health, automatic = row
+    lease = None
+    if holder:
+        values = json.loads(health)
+        known = Health(**{name: values[name] for name in Health._fields if name in values})
+        lease = LeaseRow(holder, pid, from_iso(expires_at), known, bool(automatic))
+    return Registration._make(
+        [Path(workspace), Store(Path(store)), *session, Path(folder), lease, json.loads(checkout)]
     )

@@ -1,21 +1,22 @@
-"""What each agent with hooks is doing now, as the built-in room knows it. Blocking."""
+"""What each agent with hooks is doing now, as the built-in room and the list of processes tell it. Blocking."""
 
 import os
 import time
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
 
-from diffwalker.base.database import restored, storable
-from diffwalker.base.process import calling_program, has_ended
-from diffwalker.model.story import AgentState, AgentStatus, distinct_names
-from diffwalker.rooms.builtin.activity import ASKING, ENDED, IDLE, WORKING
-from diffwalker.rooms.builtin.database import open_room, room_path
+from diffwalker.agents.events import command_words, digest
+from diffwalker.base.process import has_ended, is_below, seconds_running
+from diffwalker.model.story import AgentState, AgentStatus, Pause, distinct_names
+from diffwalker.rooms.builtin.activity import ASKING, IDLE, WORKING
+from diffwalker.rooms.builtin.agents import AskedCommand, ReportedAgent, reported_agents
 
 _STATES: dict[str, AgentState] = {ASKING: "waiting", WORKING: "working", IDLE: "done"}
 _ORDER = ("waiting", "working", "done", "gone")
 # Where an agent's process is not known, long silence has to stand for its end.
 _SILENCE_SECONDS = 4 * 3600
+_SETTLED_SECONDS = 2.0  # By then a process has become the program that it was started for.
 
 
 def agents_in(workspace: Path, since: float, others: Iterable[str] = ()) -> list[AgentStatus]:
@@ -23,51 +24,75 @@ def agents_in(workspace: Path, since: float, others: Iterable[str] = ()) -> list
 
     `others` are the ids of further agents, from which these have to be told apart by name.
     """
-    if not os.path.exists(room_path()):
-        return []
-    with closing(open_room()) as room:
-        rows = room.execute(
-            """SELECT m.agent_id, m.state, last_seen_at,
-                   CASE d.state WHEN m.state THEN state_since ELSE last_seen_at END, process,
-                   coalesce(title, ''), coalesce(waiting_for, ''), pane, tmux_socket, t.started_at
-               FROM members m LEFT JOIN member_details d USING (workspace, agent_id)
-               LEFT JOIN turns t ON t.turn_id = m.turn_id WHERE m.workspace = ? AND harness NOT NULL""",
-            (storable(str(workspace)),),
-        ).fetchall()
-    found = []
-    for agent, reported, seen_at, state_since, process, prompt, waiting_for, pane, socket, prompted_at in rows:
-        state = _STATES.get(reported, "gone")
-        is_dead = has_ended(process) if process else time.time() - seen_at > _SILENCE_SECONDS
-        if state != "gone" and is_dead:
-            state, state_since = "gone", seen_at
-        if state != "gone" or seen_at >= since:
-            status = AgentStatus(
-                id=restored(agent),
-                name="",  # Names are chosen below, once all the agents are known.
-                state=state,
-                since=state_since,
-                prompt=restored(prompt),
-                waiting_for=restored(waiting_for) if state == "waiting" else "",
-                pane=pane and restored(pane),
-                tmux_socket=socket and restored(socket),
-                prompted_at=prompted_at,
-            )
-            found.append(status)
+    found = [each for each in reported_agents(str(workspace)) if each.seen_at >= since or _state(each) != "gone"]
     names = distinct_names([*others, *(each.id for each in found)])
-    return sorted((each._replace(name=names[each.id]) for each in found), key=_urgency)
+    statuses = (_status(each, names[each.id]) for each in found)
+    return sorted(statuses, key=lambda agent: (_ORDER.index(agent.state), agent.name))
 
 
-def parent_agent(workspace: Path) -> str | None:
-    """The agent whose harness started this process. One harness process can hold many sessions in turn."""
-    process = calling_program(" mcp", may_run_ps=True)
-    with closing(open_room()) as room:
-        rows = room.execute(
-            """SELECT agent_id FROM members m JOIN member_details USING (workspace, agent_id)
-               WHERE workspace = ? AND process = ? AND m.state != ? ORDER BY last_seen_at DESC""",
-            (storable(str(workspace)), process, ENDED),
-        ).fetchall()
-    return restored(rows[0][0]) if rows else None
+def _state(agent: ReportedAgent) -> AgentState:
+    is_dead = has_ended(agent.process) if agent.process else time.time() - agent.seen_at > _SILENCE_SECONDS
+    return "gone" if is_dead else _STATES.get(agent.state, "gone")
 
 
-def _urgency(agent: AgentStatus) -> tuple[int, str]:
-    return _ORDER.index(agent.state), agent.name
+def _status(agent: ReportedAgent, name: str) -> AgentStatus:
+    state = _state(agent)
+    commands = [] if state == "gone" else agent.commands
+    shown = [command for command in commands if command.is_asking == (state == "waiting")]
+    pause: Pause | None = None
+    if agent.pause_reason is not None and state != "gone":
+        is_busy = any(not command.in_background for command in commands)
+        pause = "paused" if (agent.was_refused or state == "done") and not is_busy else "pausing"
+    return AgentStatus(
+        id=agent.id,
+        name=name,
+        state=state,
+        since=agent.seen_at if state == "gone" else agent.state_since,
+        prompt=agent.prompt,
+        waiting_for=agent.waiting_for if state == "waiting" else "",
+        pane=agent.pane,
+        tmux_socket=agent.tmux_socket,
+        prompted_at=agent.prompted_at,
+        command=shown[-1].text if shown else "",
+        open_calls=tuple((command.call_id, command.is_asking) for command in commands),
+        pause=pause,
+        pause_reason=agent.pause_reason or "" if pause else "",
+    )
+
+
+class Approvals:
+    """Notices that the operator has allowed a command, which most harnesses report only when it has ended.
+
+    The sign is a new process below the harness that has the command's longest word. This needs Linux's /proc.
+    """
+
+    def __init__(self) -> None:
+        self.asked: list[AskedCommand] = []
+        self._examined: set[int] = set()  # An agent can wait for hours, so each process is looked at only once.
+
+    def expect(self, asked: list[AskedCommand]) -> None:
+        if asked != self.asked and os.path.isdir("/proc"):
+            self.asked, self._examined = asked, set()
+
+    def started(self) -> list[AskedCommand]:
+        """Look at the new processes, and return the waiting commands that they run."""
+        if not self.asked:
+            return []
+        pids = {int(name) for name in os.listdir("/proc") if name.isdigit()}
+        self._examined &= pids
+        found = []
+        for pid in pids - self._examined:
+            with suppress(OSError):  # It has just ended.
+                found += self._run_by(pid)
+        return found
+
+    def _run_by(self, pid: int) -> list[AskedCommand]:
+        age, found = seconds_running(pid), []
+        for command in self.asked:
+            if age < time.time() - command.asked_at and is_below(pid, int(command.process.split()[0])):
+                words = command_words(os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()))
+                if command.word in map(digest, words):
+                    found.append(command)
+        if age > _SETTLED_SECONDS:
+            self._examined.add(pid)
+        return found

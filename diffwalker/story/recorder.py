@@ -5,41 +5,36 @@ import logging
 import os
 import shlex
 import sqlite3
-import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import NamedTuple, Self, cast
 
-from diffwalker.base.database import CommitWatcher, restored, storable
+from diffwalker.base.database import CommitWatcher
 from diffwalker.base.errors import WalkError
-from diffwalker.base.polling import next_poll
 from diffwalker.base.process import has_ended
 from diffwalker.base.settings import Settings
 from diffwalker.base.subprocesses import run_program
+from diffwalker.base.tasks import wait_event
 from diffwalker.base.text import visible
-from diffwalker.base.times import from_iso, to_iso
 from diffwalker.content.secrets import masked_start
 from diffwalker.files.discovery import Discovery
 from diffwalker.model.changes import Turn
 from diffwalker.model.story import AgentStatus, EntryKind, StoryEntry, distinct_names, newly_stopped
 from diffwalker.rooms.builtin import reports
-from diffwalker.rooms.builtin.activity import end_dead_agents, living_processes
-from diffwalker.rooms.builtin.database import open_room, room_path
+from diffwalker.rooms.builtin.agents import read_news
+from diffwalker.rooms.builtin.database import room_path
 from diffwalker.rooms.builtin.reports import ReceivedReport
 from diffwalker.rooms.current import CurrentRoom
-from diffwalker.store.connection import Connection
 from diffwalker.store.directory import Store
-from diffwalker.store.story import NewEntry, entries_where, read_names, write_entries, write_names
-from diffwalker.story.agents import agents_in
-from diffwalker.story.approvals import Approvals
+from diffwalker.story.agents import Approvals, agents_in
 from diffwalker.story.commands import is_test
 from diffwalker.story.commits import Commit, Reflog
+from diffwalker.story.tables import NewEntry, StoryWriter
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.5
-_LOCK_SECONDS = 1.0
+_APPROVAL_SECONDS = 0.5
 _REPORTS_AT_ONCE = 200
 _LONGEST_SUBJECT = 200
 _FAILURES = (sqlite3.Error, OSError, WalkError)
@@ -58,10 +53,10 @@ class StoryRecorder:
     """Copies reports from the built-in room to the journal. It can fail without stopping the recording of files."""
 
     def __init__(
-        self, workspace: Path, journal: Connection, settings: Settings, room: CurrentRoom, on_write: Callable[[], None]
+        self, workspace: Path, tables: StoryWriter, settings: Settings, room: CurrentRoom, on_write: Callable[[], None]
     ) -> None:
         self._workspace = workspace
-        self._journal = journal
+        self._tables = tables
         self._settings = settings
         self._room = room
         self._on_write = on_write
@@ -72,33 +67,38 @@ class StoryRecorder:
         self._started_at = 0.0
         self._reflog_bytes = 0
         self._processes: list[str] = []
-        self._approvals = Approvals(str(workspace))
+        self._approvals = Approvals()
         self._agents: list[AgentStatus] | None = None
         self._stopped: list[AgentStatus] = []  # Those for which `notify_command` is still to be run.
         self._has_failed = False
+        self._wakeup = asyncio.Event()
 
     @classmethod
     @asynccontextmanager
     async def open(
         cls, workspace: Path, store: Store, settings: Settings, room: CurrentRoom, on_write: Callable[[], None]
     ) -> AsyncIterator[Self]:
-        recorder = cls(workspace, await Connection.open(store.journal, "rw"), settings, room, on_write)
-        try:
-            await recorder._begin()
-            yield recorder
-        finally:
-            await recorder._journal.close()
-            recorder._room_commits.close()
+        async with StoryWriter.open(store) as tables:
+            recorder = cls(workspace, tables, settings, room, on_write)
+            with closing(recorder._room_commits):
+                await recorder._begin()
+                yield recorder
+
+    def wake(self) -> None:
+        """Look for news. The writer calls this whenever it looks round itself."""
+        self._wakeup.set()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as notifications:
             while True:
+                self._wakeup.clear()
                 await self.catch_up()
                 stopped, self._stopped = self._stopped, []
                 for agent in stopped:
                     command = self._settings.notify_command or ""
                     notifications.create_task(_run_notify_command(command, agent, self._workspace))
-                await next_poll(_POLL_SECONDS)
+                # Nothing announces that the operator has allowed a command.
+                await wait_event(self._wakeup, _APPROVAL_SECONDS if self._approvals.asked else None)
 
     async def catch_up(self) -> None:
         """Journal all that has been reported or committed up to now."""
@@ -114,42 +114,26 @@ class StoryRecorder:
                 self._has_failed = True
 
     async def _begin(self) -> None:
-        # Without a flush at each commit, the recorder of files never has long to wait for the journal.
-        await self._journal.rows("PRAGMA synchronous = NORMAL")
-        query = "SELECT session_id, started_at, reflog_bytes FROM watch_session"
-        ((self._session_id, started_at, reflog_bytes),) = await self._journal.rows(query)
-        self._started_at = from_iso(started_at)
+        self._session_id, self._started_at, reflog_bytes = await self._tables.position()
         try:
-            self._reflog_bytes = reflog_bytes
+            self._reflog_bytes = reflog_bytes or 0
             if reflog_bytes is None:
                 self._reflog_bytes = await asyncio.to_thread(self._reflog.size)
-                await write_entries(self._journal, [], self._reflog_bytes)
-            await asyncio.to_thread(self._tell_hooks_the_setting)
+                await self._tables.write_entries([], self._reflog_bytes)
+            await asyncio.to_thread(reports.set_keeps_prompts, str(self._workspace), self._settings.keep_prompts)
         except _FAILURES as error:
             log.warning("The story could not be started: %s", error)
-            self._reflog_bytes = self._reflog_bytes or 0
-
-    def _tell_hooks_the_setting(self) -> None:
-        with closing(open_room(_LOCK_SECONDS)) as room:
-            reports.set_keeps_prompts(room, str(self._workspace), self._settings.keep_prompts)
 
     def _read_news(self) -> _News | None:
         """What the room and the reflog have that is new, or None if nothing has happened. Blocking."""
         commits, reflog_bytes = self._reflog.commits_after(self._reflog_bytes)
-        has_process_news = any(map(has_ended, self._processes)) or self._approvals.look()
-        if not (self._room_commits.changed() or self._has_failed or has_process_news):
+        allowed = self._approvals.started()
+        if not (self._room_commits.changed() or self._has_failed or allowed or any(map(has_ended, self._processes))):
             return _News([], [], commits, reflog_bytes) if reflog_bytes != self._reflog_bytes else None
-        workspace = str(self._workspace)
-        with closing(open_room(_LOCK_SECONDS)) as room:
-            end_dead_agents(room, workspace, time.time())
-            self._approvals.record(room)
-            self._processes = list(living_processes(room, workspace).values())
-            members = room.execute(
-                "SELECT agent_id, harness_session FROM members WHERE workspace = ? AND last_seen_at >= ?",
-                (storable(workspace), self._started_at),
-            ).fetchall()
-            received = reports.waiting_reports(room, workspace, self._session_id, _REPORTS_AT_ONCE)
-        return _News(received, [(restored(agent), session) for agent, session in members], commits, reflog_bytes)
+        news = read_news(str(self._workspace), self._session_id, self._started_at, allowed, _REPORTS_AT_ONCE)
+        self._processes = news.processes
+        self._approvals.expect(news.asked)
+        return _News(news.reports, news.members, commits, reflog_bytes)
 
     async def _journal_news(self, news: _News) -> None:
         await self._name_agents({self._room.identity(*member) for member in news.members})
@@ -162,18 +146,14 @@ class StoryRecorder:
             recorded = await self._recorded_paths(news.reports)
             wanted = [each for each in news.reports if self._is_wanted(each.report, recorded)]
             if wanted:
-                await write_entries(self._journal, map(self._entry, wanted), self._reflog_bytes)
-            await asyncio.to_thread(self._remove_reports, news.reports[-1].number)
+                await self._tables.write_entries(map(self._entry, wanted), self._reflog_bytes)
+            await asyncio.to_thread(reports.remove_reports, str(self._workspace), news.reports[-1].number)
         if news.reflog_bytes != self._reflog_bytes:
             entries = [await self._commit_entry(commit) for commit in news.commits]
-            await write_entries(self._journal, entries, news.reflog_bytes)
+            await self._tables.write_entries(entries, news.reflog_bytes)
             self._reflog_bytes = news.reflog_bytes
         if news.reports or news.commits:
             self._on_write()
-
-    def _remove_reports(self, last_number: int) -> None:
-        with closing(open_room(_LOCK_SECONDS)) as room:
-            reports.remove_reports(room, str(self._workspace), last_number)
 
     def _is_wanted(self, report: reports.Report, recorded: set[str]) -> bool:
         return report.text not in recorded if report.kind == reports.WRITE else self._settings.keep_prompts
@@ -182,8 +162,7 @@ class StoryRecorder:
         """Those of the written files whose changes the session records. They need no entry."""
         written = {each.report.text for each in received if each.report.kind == reports.WRITE}
         inside = {path for path in written if not os.path.isabs(path)}
-        query = "SELECT 1 FROM path_heads WHERE path = ? AND NOT ignored"
-        known = {path for path in inside if await self._journal.rows(query, (storable(path),))}
+        known = {path for path in inside if await self._tables.is_followed(path)}
         if known == inside:
             return known
         discovery = Discovery(self._workspace, self._settings.max_files, own_paths=list)
@@ -212,22 +191,18 @@ class StoryRecorder:
     async def _commit_entry(self, commit: Commit) -> NewEntry:
         """A commit's entry. It is credited to the agent that alone had a git command running when it was made."""
         entry = StoryEntry(commit.id, "commit", commit.at, masked_start(commit.subject, _LONGEST_SUBJECT))
-        running = await entries_where(
-            self._journal,
-            """entry_kind = 'command' AND happened_at BETWEEN ? AND ? AND coalesce(ended_at >= ?, 1)
-               AND (text LIKE '%git %commit%' OR text LIKE '%git %cherry-pick%' OR text LIKE '%git %revert%')""",
-            (to_iso(commit.at - _LONGEST_COMMIT_SECONDS), to_iso(commit.at + 0.02), to_iso(commit.at - 1)),
+        running = await self._tables.committing_commands(
+            commit.at - _LONGEST_COMMIT_SECONDS, commit.at + 0.02, commit.at - 1
         )
         if len({command.agent for command in running}) == 1:
             entry = entry._replace(agent=running[-1].agent, turn=running[-1].turn)
         return NewEntry(entry._replace(output=commit.id))
 
     async def _name_agents(self, present: set[str]) -> None:
-        known = await read_names(self._journal)
+        known = await self._tables.names()
         if present.issubset(known):
             return
-        in_turns = await self._journal.rows("SELECT DISTINCT agent FROM turns WHERE agent NOT LIKE 'human:%'")
-        await write_names(self._journal, distinct_names([*known, *present, *(restored(row[0]) for row in in_turns)]))
+        await self._tables.write_names(distinct_names([*known, *present, *await self._tables.agents_with_turns()]))
         self._on_write()
 
 

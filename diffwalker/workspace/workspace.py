@@ -5,8 +5,8 @@ import logging
 import shlex
 import sqlite3
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +26,7 @@ from diffwalker.workspace.events import Events, Notice
 log = logging.getLogger(__name__)
 
 _LOCK_PATIENCE_SECONDS = 600
-_LOCK_NOTICE_SECONDS = 3
+_NOTICE_SECONDS = 3
 _LEAVING_SECONDS = 10
 _STORE_LOCK_PATIENCE_SECONDS = 0.5
 _BEING_REPLACED: tuple[retired.Label, ...] = ("cleared", "undone", "deleting")
@@ -64,6 +64,15 @@ class Workspace:
     def notify(self, text: str, progress: bool = False) -> None:
         """Pass a sentence on to the operator, through whichever front end is listening."""
         self.events.publish(Notice(text, progress))
+
+    @contextmanager
+    def explaining_delay(self, text: str) -> Iterator[None]:
+        """Say what a block waits for, if it takes more than a moment."""
+        notice = asyncio.get_running_loop().call_later(_NOTICE_SECONDS, self.notify, text)
+        try:
+            yield
+        finally:
+            notice.cancel()
 
     @cached_property
     def room(self) -> CurrentRoom:
@@ -139,27 +148,24 @@ class Workspace:
                 self.named_room, self.folder = found.named_room, found.room_folder
                 self.close_room()
 
-    @asynccontextmanager
-    async def session_lock(self) -> AsyncIterator[None]:
+    def session_lock(self) -> AbstractAsyncContextManager[None]:
         """The lock for starting, resetting and archiving, and for saving a note, so none sees another half done."""
-        notice = asyncio.get_running_loop().call_later(
-            _LOCK_NOTICE_SECONDS,
-            self.notify,
-            "Waiting for another diffwalker that is opening or archiving this session…",
-        )
-        lock = FileLock(self.session_lock_name)
+        return self.holding(FileLock(self.session_lock_name), "opening or archiving this session")
+
+    @asynccontextmanager
+    async def holding(self, lock: FileLock, doing: str) -> AsyncIterator[None]:
+        """Hold a lock for a block. `doing` is what another process that holds it would be doing."""
         try:
-            try:
+            with self.explaining_delay(f"Waiting for another diffwalker that is {doing}…"):
                 await lock.acquire(_LOCK_PATIENCE_SECONDS)
-            except TimeoutError:
-                raise WalkError(
-                    "Another diffwalker has been opening this session for ten minutes.",
-                    "If it is suspended, bring it back with `fg`, or end it.",
-                ) from None
-            notice.cancel()
+        except TimeoutError:
+            raise WalkError(
+                f"Another diffwalker has been {doing} for ten minutes.",
+                "If it is suspended, bring it back with `fg`, or end it.",
+            ) from None
+        try:
             yield
         finally:
-            notice.cancel()
             lock.release()
 
     def writer_status(self) -> WriterStatus:
@@ -169,7 +175,8 @@ class Workspace:
         found = self.registry.find(self.workspace)
         lease = found and found.lease
         if alive and lease:
-            return WriterStatus(True, lease.pid, lease.holder_id, lease.health, lease.expires_at < time.time())
+            is_silent = lease.expires_at < time.time()
+            return WriterStatus(True, lease.pid, lease.holder_id, lease.health, is_silent, automatic=lease.automatic)
         if alive or found is None:
             return WriterStatus(alive)
         if lease is None:

@@ -86,9 +86,10 @@ def test_hook_imports_next_to_nothing(room, claude):
     extra = imported("from diffwalker.cli.entry import diffwalker; diffwalker()") - imported("import os, json, sqlite3")
 
     assert room.readers() == [claude.id]
-    ours = """agents agents.answer agents.events agents.hook agents.payload agents.recording cli
-              cli.entry database errors masking paths process rooms rooms.builtin rooms.builtin.activity
-              rooms.builtin.database rooms.builtin.mailbox rooms.builtin.reports schema splitting"""
+    ours = """agents agents.always_on agents.answer agents.events agents.hook agents.payload agents.recording
+              agents.writer_pipe base base.database base.errors base.paths base.process base.truncate cli cli.entry
+              content content.secrets rooms rooms.builtin rooms.builtin.activity rooms.builtin.database
+              rooms.builtin.mailbox rooms.builtin.pauses rooms.builtin.reports rooms.builtin.schema"""
     assert extra - {"_sha2", "_sha256", "errno", "gc"} == {
         "__future__",
         "diffwalker",

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from diffwalker.agents.harnesses import own_file_for
+from diffwalker.agents.harnesses import plugin_for
 from tests.agents.players import Agent
 
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
@@ -28,7 +28,7 @@ console.log(JSON.stringify(outputs))
 
 
 def tool_outputs(folder, program):
-    folder.write("plugin.mjs", own_file_for("opencode", [program]))
+    folder.write("plugin.mjs", plugin_for([program]))
     return json.loads(folder.run("--input-type=module", "-e", SCRIPT, program="node").out)
 
 

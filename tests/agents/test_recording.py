@@ -73,13 +73,29 @@ def test_failed_edit_is_forgotten_but_a_failed_command_still_ran(room, claude, f
         (claude, claude.edit("a.py"), "PostToolUseFailure", {}),
         (claude, claude.shell("interrupted"), "PostToolUseFailure", {"is_interrupt": True}),
         (gemini, gemini.edit("a.py"), "PostToolUse", {"tool_response": {"error": {"message": "No match"}}}),
-        (claude, failing := claude.shell("exit 1"), "PostToolUseFailure", {"is_interrupt": False}),
+        (claude, claude.shell("exit 1"), "PostToolUseFailure", {"is_interrupt": False}),
     ]
     for sender, call, event, outcome in ends:
         sender.send("PreToolUse", **call)
         sender.send(event, **call, **outcome)
 
-    assert [call.call_id for call in room.calls()] == [failing["tool_use_id"]]
+    assert [(call.command, call.unconfirmed) for call in room.calls()] == [("interrupted", True), ("exit 1", False)]
+    assert all(call.ended_at and call.folder == str(folder.path) for call in room.calls())
+
+
+def test_replacing_text_in_a_missing_file_names_no_file(room, claude, folder):
+    for name in ("a.py", "missing.py"):
+        claude.send("PreToolUse", **claude.call("Edit", {"file_path": str(folder.path / name), "old_string": "x"}))
+
+    assert [call.paths for call in room.calls()] == [{"a.py"}]
+
+
+def test_command_from_outside_counts_where_it_names_or_has_entered(room, claude, folder, tmp_path):
+    commands = ["ls workshop", "cd work && make", "./build.sh", "sed -i s/a/b/ '../work/a.py'", "ls"]
+    for command, cwd in zip(commands, [tmp_path] * 3 + [tmp_path / "home"] * 2, strict=True):
+        claude.send("PostToolUse", **claude.shell(command), cwd=str(cwd))
+
+    assert [call.command for call in room.calls()] == commands[1:4]
 
 
 def test_refused_call_never_counts_even_when_the_agent_works_on(room, agent):

@@ -6,9 +6,6 @@ from contextlib import closing
 
 import pytest
 
-from diffwalker.base.locks import FileLock
-from diffwalker.store import schema
-from diffwalker.store.directory import writer_lock_name
 from tests.formats.test_released_formats import SAMPLES, unpack
 from tests.session.conftest import any_saboteur, launcher, saboteur  # noqa: F401
 from tests.session.faults import KILL
@@ -32,16 +29,6 @@ def is_whole(shop):
     then, now = json.loads((FIRST / "said.json").read_text())["log"], shop.json("log")
     same = [{key: new[key] for key in old} for old, new in zip(then, now, strict=True)] == then
     return same and len(shop.notes()) == 2 and shop.run("show", 1, "--before").out == "one\ntwo\nthree\n"
-
-
-def test_a_store_is_left_alone_while_a_writer_of_the_first_release_holds_its_lock(shop):
-    lock = FileLock(writer_lock_name(shop.path))
-    assert lock.try_acquire()
-    try:
-        assert "earlier release" in shop.refused("log")
-    finally:
-        lock.release()
-    assert journal_format(shop) == 1 and is_whole(shop) and journal_format(shop) == len(schema.JOURNAL)
 
 
 def test_a_store_is_neither_upgraded_nor_cleared_while_another_process_has_it_open(shop):

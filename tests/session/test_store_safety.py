@@ -9,7 +9,7 @@ import pytest
 from diffwalker.base.paths import watch_path
 from diffwalker.store import schema
 from diffwalker.store.directory import default_store
-from diffwalker.store.registry import registry_path
+from diffwalker.store.registry import REGISTRY, registry_path
 from tests.session.launched import LaunchedWorkspace, contents, execute
 from tests.support.waiting import wait_for
 from tests.support.workspace import query
@@ -151,13 +151,13 @@ def test_a_newer_format_is_refused_and_left_as_it_is(repo, tmp_path, marked):
 def _next_release(*statements):
     """A prelude that gives the journal and the registry one more migration each."""
     added = (";".join(statements),)
-    return f"from diffwalker.store import schema; schema.JOURNAL += {added}; schema.REGISTRY += {added}"
+    return f"from diffwalker.store import registry, schema; schema.JOURNAL += {added}; registry.REGISTRY += {added}"
 
 
 def test_a_later_release_migrates_todays_files_whole_or_not_at_all(repo):
     session = repo.session()
     repo.note("Carried over.")
-    databases = {repo.store.journal: schema.JOURNAL, registry_path(): schema.REGISTRY}
+    databases = {repo.store.journal: schema.JOURNAL, registry_path(): REGISTRY}
     adding = ("CREATE TABLE later (word TEXT)", "INSERT INTO later VALUES ('migrated')")
 
     repo.start("--resume", prelude=_next_release(*adding, "INSERT INTO missing VALUES (1)"), expect=1)

@@ -1,10 +1,9 @@
 """What each agent is doing, what it is called, and what becomes of one that dies."""
 
-import json
 import os
-import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import pytest
@@ -33,7 +32,8 @@ def test_state_its_start_the_prompt_and_the_pane(folder, monkeypatch):
     claude.send("UserPromptSubmit", prompt="Fix it")
     (began,) = agents_in(folder.path, 0)
     claude.send("PreToolUse", **claude.shell())
-    assert agents_in(folder.path, 0) == [began]
+    (running,) = agents_in(folder.path, 0)
+    assert (running.since, running.command) == (began.since, "make")
     assert (began.state, began.prompt, began.pane, began.tmux_socket) == (
         "working",
         "Fix it",
@@ -119,13 +119,22 @@ def test_sessions_of_one_harness_get_distinct_names():
     assert [distinct_names(ids)[agent] for agent in ids] == ["claude:1a2b3", "claude:1a2b9", "claude:ffff", "codex"]
 
 
-def test_room_of_the_last_release_gains_tables_and_keeps_its_format(folder):
+@pytest.mark.parametrize("has_details", [False, True])
+def test_room_of_format_1_is_migrated_with_its_agents(folder, has_details):
     private_dir()
-    with closing(connect(room_path(), ROOM)) as room:
-        room.execute("INSERT INTO rooms VALUES (?, 'old')", (str(folder.path),))
+    who = (str(folder.path), "codex:1a2b3c4d")
+    with closing(connect(room_path(), ROOM[:1])) as room:
+        room.execute("INSERT INTO rooms VALUES (?, 'old')", who[:1])
+        room.execute("INSERT INTO members VALUES (?, ?, 'codex', 's', 'asking', ?, NULL, NULL)", (*who, time.time()))
+        if has_details:
+            columns = "state, state_since, waiting_for, process, hook_file, pane, tmux_socket, command_word"
+            room.execute(f"CREATE TABLE member_details (workspace, agent_id, {columns})")
+            room.execute(
+                "INSERT INTO member_details VALUES (?, ?, 'asking', 5, 'Bash', '', 'codex', '%1', 's', '')", who
+            )
 
     Agent("claude", folder).send("UserPromptSubmit", prompt="Hello")
 
-    with closing(sqlite3.connect(room_path())) as room:
-        assert room.execute("PRAGMA user_version").fetchall() == [(1,)]
-        assert [json.loads(fields)["text"] for (fields,) in room.execute("SELECT fields FROM reports")] == ["Hello"]
+    codex, claude = agents_in(folder.path, 0)
+    assert (codex.state, claude.prompt) == ("waiting", "Hello")
+    assert ((codex.since, codex.waiting_for, codex.pane) == (5, "Bash", "%1")) == has_details

@@ -2,18 +2,10 @@
 
 import pytest
 
-from diffwalker.content.secrets import MASK, masked, masked_end, masked_start
-from diffwalker.flags.secrets import TOKENS
+from diffwalker.content.secrets import masked, masked_end, masked_start
 from diffwalker.story.commands import hides_result, is_test
 
 RANDOM = "q7Zr2LmX9vKd4TbW"
-
-
-def test_whatever_is_flagged_as_a_secret_is_masked():
-    for rule in TOKENS:
-        for example in rule.examples:
-            text = masked(example.partition(": ")[2].removeprefix("KEY="))
-            assert MASK in text and RANDOM[:12].lower() not in text.lower(), text
 
 
 @pytest.mark.parametrize(

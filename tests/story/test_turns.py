@@ -171,3 +171,17 @@ def test_what_happens_with_no_writer_is_journaled_by_the_next(watched, claude):
 
     assert [turn["prompt"] for turn in watched.json("turns")] == ["While away \ud800"]
     assert len(watched.rows("SELECT 1 FROM story_entries WHERE entry_kind = 'commit'")) == 1
+
+
+def test_agent_in_the_folder_above_has_whole_turns(watched, claude):
+    above = {"cwd": str(watched.path.parent)}
+    for prompt in ("First", "Second"):
+        claude.send("UserPromptSubmit", prompt=prompt, **above)
+        for name, call in (("a.py", claude.edit("a.py")), ("b.py", claude.shell("cd work && echo x >> b.py"))):
+            claude.send("PreToolUse", **call, **above)
+            watched.edit(name, f"{prompt}\n")
+            claude.send("PostToolUse", **call, **above)
+        claude.send("Stop", **above)
+
+    turns = watched.json("turns")
+    assert [(turn["prompt"], turn["files"]) for turn in turns] == [(p, ["a.py", "b.py"]) for p in ("First", "Second")]

@@ -131,7 +131,7 @@ class Session:
         """When its lease said so. The screen does not tell when a resumed session has caught up with the disk."""
         while time.perf_counter() < pane.launched_at + BASELINE_PATIENCE_SECONDS and pane.process.is_running():
             leases = query(self._registry, "SELECT health FROM watcher_leases WHERE pid = ?", pane.process.pid)
-            if any(json.loads(lease["health"])[0] == "watching" for lease in leases):
+            if any(json.loads(lease["health"])["state"] == "watching" for lease in leases):
                 return time.perf_counter()
             meanwhile()
             time.sleep(0.01)

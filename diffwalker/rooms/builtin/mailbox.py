@@ -9,9 +9,14 @@ import json
 import os
 import sqlite3
 
-from diffwalker.base.database import Transaction, restored, storable
+from diffwalker.base.database import Transaction, restored, scrub, storable
 from diffwalker.base.process import is_running
 from diffwalker.rooms.builtin.activity import ENDED
+from diffwalker.rooms.builtin.database import OpenRoom
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 # The id of a notice begins so. It is a fact for one agent, which waits for its next step and never causes one.
 NOTICE = "notice-"
@@ -134,3 +139,35 @@ class Mailbox:
 
     def put_back(self, note_id: str) -> None:
         self._room.execute("UPDATE notes SET claimed_by = NULL, nudged = 0 WHERE note_id = ?", (note_id,))
+
+
+def all_messages(workspace: str) -> list[Message]:
+    """Every message of every session, read or not."""
+    with OpenRoom() as room:
+        return _all_messages(room, workspace)
+
+
+def rewrite_messages(workspace: str, edit: Callable[[Message], bool]) -> None:
+    """Store each message that `edit` changes and returns True for, and leave no copy of what it was."""
+    with OpenRoom() as room:
+        with Transaction(room):
+            for note in filter(edit, _all_messages(room, workspace)):
+                room.execute(
+                    "UPDATE notes SET message = ?, fields = ?, shown = 0 WHERE note_id = ?",
+                    (note.message, json.dumps(note.fields), note.id),
+                )
+        scrub(room)
+
+
+def _all_messages(room: sqlite3.Connection, workspace: str) -> list[Message]:
+    query = "SELECT note_id, recipient, message, fields, shown FROM notes WHERE workspace = ?"
+    return [
+        Message(note_id, recipient and restored(recipient), message, json.loads(fields), shown)
+        for note_id, recipient, message, fields, shown in room.execute(query, (storable(workspace),)).fetchall()
+    ]
+
+
+def move_notes(from_session: str, to_session: str) -> None:
+    """For sessions that are joined: a note that names no agent is handed only to the agents of its own session."""
+    with OpenRoom() as room:
+        room.execute("UPDATE notes SET session_id = ? WHERE session_id = ?", (to_session, from_session))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import sqlite3
 
-from diffwalker.base.database import restored, storable
+from diffwalker.base.database import Transaction, restored, storable
+from diffwalker.rooms.builtin.database import OpenRoom
 
 PROMPT = "prompt"
 COMMAND = "command"
@@ -13,6 +14,8 @@ ANSWER = "answer"
 WRITE = "write"
 
 _MOST_WAITING = 5000  # Reports pile up only while no writer runs.
+_HOLD_SECONDS = 24 * 3600
+_LOCK_SECONDS = 1.0
 
 
 class Report:
@@ -57,13 +60,32 @@ def keeps_prompts(room: sqlite3.Connection, workspace: str) -> bool:
     return not room.execute("SELECT 1 FROM without_prompts WHERE workspace = ?", (storable(workspace),)).fetchall()
 
 
-def set_keeps_prompts(room: sqlite3.Connection, workspace: str, keep: bool) -> None:
-    if keep:
-        room.execute("DELETE FROM without_prompts WHERE workspace = ?", (storable(workspace),))
-    else:
-        room.execute("INSERT OR IGNORE INTO without_prompts VALUES (?)", (storable(workspace),))
-        room.execute("DELETE FROM reports WHERE workspace = ? AND kind != ?", (storable(workspace), WRITE))
-        room.execute("UPDATE turns SET title = '' WHERE workspace = ?", (storable(workspace),))
+def set_keeps_prompts(workspace: str, keep: bool) -> None:
+    key = (storable(workspace),)
+    with OpenRoom(_LOCK_SECONDS) as room, Transaction(room):
+        if keep:
+            room.execute("DELETE FROM without_prompts WHERE workspace = ?", key)
+            return
+        room.execute("INSERT OR IGNORE INTO without_prompts VALUES (?)", key)
+        room.execute("DELETE FROM reports WHERE workspace = ? AND kind != ?", (*key, WRITE))
+        room.execute("DELETE FROM held_prompts")
+        room.execute("UPDATE turns SET title = '' WHERE workspace = ?", key)
+        room.execute("UPDATE tool_calls SET command = '' WHERE workspace = ?", key)
+
+
+def hold_prompt(room: sqlite3.Connection, agent_id: str, prompt: str, now: float) -> None:
+    """Keep a prompt while its turn lasts, for the workspaces that the agent has yet to enter."""
+    room.execute("DELETE FROM held_prompts WHERE prompted_at < ?", (now - _HOLD_SECONDS,))
+    room.execute("INSERT OR REPLACE INTO held_prompts VALUES (?, ?, ?)", (storable(agent_id), storable(prompt), now))
+
+
+def held_prompt(room: sqlite3.Connection, agent_id: str) -> tuple[str, float] | None:
+    rows = room.execute("SELECT prompt, prompted_at FROM held_prompts WHERE agent_id = ?", (storable(agent_id),))
+    return next(((restored(prompt), at) for prompt, at in rows.fetchall()), None)
+
+
+def drop_held_prompt(room: sqlite3.Connection, agent_id: str) -> None:
+    room.execute("DELETE FROM held_prompts WHERE agent_id = ?", (storable(agent_id),))
 
 
 def add_report(room: sqlite3.Connection, workspace: str, agent_id: str, report: Report, now: float) -> None:
@@ -93,5 +115,6 @@ def waiting_reports(room: sqlite3.Connection, workspace: str, session_id: str, m
     ]
 
 
-def remove_reports(room: sqlite3.Connection, workspace: str, last_number: int) -> None:
-    room.execute("DELETE FROM reports WHERE workspace = ? AND report_id <= ?", (storable(workspace), last_number))
+def remove_reports(workspace: str, last_number: int) -> None:
+    with OpenRoom(_LOCK_SECONDS, flushed=False) as room:
+        room.execute("DELETE FROM reports WHERE workspace = ? AND report_id <= ?", (storable(workspace), last_number))
