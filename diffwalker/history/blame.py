@@ -3,24 +3,84 @@
 import asyncio
 import uuid
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from diffwalker.base.times import now_iso
+from diffwalker.base.times import now_iso, to_iso
+from diffwalker.content.bodies import ReadBody
+from diffwalker.content.notebook import notebook_text
 from diffwalker.history.changeset import Delta
-from diffwalker.history.lines import LineHistories
+from diffwalker.history.lines import LineHistories, LineHistory
 from diffwalker.history.timeline import Timeline
 from diffwalker.model.changes import NOBODY, Attribution, Change, Side, is_person, same_state
 
 _TRACE_VERSION = "0.1.0"
 
 
-class BlamedLine(NamedTuple):
-    """A line without its ending, and the change that wrote it. A baseline line has none."""
+class Origin(NamedTuple):
+    """Who wrote a line, when, and for which prompt. `seq` is None for a line from an earlier session."""
 
+    attribution: Attribution
+    at: float
+    seq: int | None
+    prompt: str = ""
+
+    @classmethod
+    def of(cls, change: Change, prompts: Mapping[int, str]) -> Self:
+        """`prompts` has the whole prompt of each turn that has one."""
+        turn = change.attribution.turn
+        prompt = prompts.get(turn.number or 0, turn.title) if turn else ""
+        return cls(change.attribution, change.batch.closed_at, change.seq, prompt)
+
+    @property
+    def turn(self) -> int | None:
+        """Its turn's number in this session."""
+        return self.attribution.turn.number if self.attribution.turn else None
+
+    @property
+    def title(self) -> str:
+        """The start of the prompt, on one line."""
+        return self.attribution.turn.title if self.attribution.turn else ""
+
+    @property
+    def label(self) -> str:
+        return "unknown" if self.attribution.kind == "none" else self.attribution.label
+
+
+class BlamedLine(NamedTuple):
+    """A line without its ending, counted from 1. It has no `origin` if it was there before anything was recorded."""
+
+    number: int
     text: str
-    change: Change | None
+    origin: Origin | None
+
+
+def origin_json(origin: Origin | None) -> dict[str, object]:
+    attribution = origin.attribution if origin else NOBODY
+    return {
+        "seq": origin.seq if origin else None,
+        "agent": attribution.agent,
+        "attribution_kind": attribution.kind,
+        "guess": attribution.is_guess,
+        "turn": origin.turn if origin else None,
+        "possible_turns": [turn.number for turn in attribution.possible_turns],
+        "prompt": origin.prompt or None if origin else None,
+        "at": to_iso(origin.at) if origin else None,
+    }
+
+
+def cell_text(body: bytes) -> bytes:
+    """A notebook's cells, as a diff shows them. One that cannot be read has none."""
+    text = notebook_text(body)
+    return text.body if text else b""
+
+
+def cell_authors(changes: Sequence[Change], read: ReadBody, at: int | None = None) -> list[Change | None]:
+    """Who wrote each line of a notebook's `cell_text`, however its JSON was written. Blocking."""
+    history, by_seq = LineHistory(lambda version: cell_text(read(version))), {each.seq: each for each in changes}
+    history.update([change._replace(path="") for change in changes])  # Without a path, no edit passes for layout.
+    return [author and by_seq[author.seq] for author in history.authors(at)]
 
 
 async def line_author(
@@ -59,20 +119,17 @@ def agent_trace(path: str, lines: Sequence[BlamedLine], revision: str | None) ->
     """
     from importlib.metadata import version  # Slow to load, and every pane imports this module.
 
-    conversations: dict[tuple[str | None, int | None], dict[str, Any]] = {}
+    conversations: dict[tuple[object, ...], dict[str, Any]] = {}
     details = []
-    end = 0
-    for attribution, run in groupby(lines, key=lambda line: line.change and _credit(line.change.attribution)):
-        start = end + 1
-        end += len(list(run))
-        if attribution is None:
+    for key, group in groupby(lines, key=lambda line: line.origin and _conversation(line.origin)):
+        run = list(group)
+        if key is None or (origin := run[0].origin) is None:
             continue
-        turn = attribution.turn
-        key = attribution.agent, turn.number if turn else None
         if key not in conversations:
-            conversations[key] = {"contributor": {"type": _contributor(attribution.agent)}, "ranges": []}
-            details.append({"agent": key[0], "turn": key[1], "prompt": turn.title or None if turn else None})
-        conversations[key]["ranges"].append({"start_line": start, "end_line": end})
+            agent, is_guess = origin.attribution.agent, origin.attribution.is_guess
+            conversations[key] = {"contributor": {"type": _contributor(None if is_guess else agent)}, "ranges": []}
+            details.append({"agent": agent, "turn": origin.turn, "prompt": origin.title or None, "guess": is_guess})
+        conversations[key]["ranges"].append({"start_line": run[0].number, "end_line": run[-1].number})
     record: dict[str, Any] = {"version": _TRACE_VERSION, "id": str(uuid.uuid4()), "timestamp": now_iso()}
     if revision:
         record["vcs"] = {"type": "git", "revision": revision}
@@ -83,8 +140,8 @@ def agent_trace(path: str, lines: Sequence[BlamedLine], revision: str | None) ->
     }
 
 
-def _credit(attribution: Attribution) -> Attribution:
-    return NOBODY._replace(agent=attribution.agent, turn=attribution.turn)
+def _conversation(origin: Origin) -> tuple[object, ...]:
+    return origin.attribution.agent, origin.attribution.turn, origin.attribution.is_guess
 
 
 def _contributor(agent: str | None) -> str:

@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from cachetools import LRUCache
+
 from diffwalker.base.errors import WalkError
 from diffwalker.history.blame import line_author
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import Followed, LineHistories, LineHistory
 from diffwalker.history.timeline import Timeline
-from diffwalker.model.changes import Change, Side, Version, same_state
+from diffwalker.model.changes import Change, Side, Version, comparable, same_state
 from diffwalker.model.notes import Draft, Note, NoteAnchor, Placement, Position
 
 _KEPT_DIFFS = 16
@@ -27,13 +29,18 @@ class SinceNote(NamedTuple):
 
 
 class _File:
-    """All the changes of one file, oldest first and through its renames."""
+    """All the changes of one file, oldest first and through its renames. Change 0 is the start of the session."""
 
-    def __init__(self, changes: list[Change]) -> None:
+    def __init__(self, changes: list[Change], target: NoteAnchor) -> None:
         self.changes = changes
         self.by_seq = {change.seq: change for change in changes}
-        self.last = changes[-1]
-        self.positions: dict[NoteAnchor, Position] = {}  # Of the targets that have been followed to `last`.
+        self.path = changes[-1].path if changes else target.path
+        self.positions: dict[NoteAnchor, Position] = {}  # Of the targets that have been followed to the last change.
+
+    def after(self, seq: int) -> tuple[str, Version | None]:
+        """The file's name and version after one of its changes."""
+        change = self.by_seq[seq] if seq else self.changes[0]
+        return (change.path, change.after) if seq else (change.rename_from or change.path, change.before)
 
     def version_at(self, version_id: str | None, until: int) -> int | None:
         """The sequence number that names a version which the file had before change `until`."""
@@ -52,7 +59,7 @@ class NotePositions:
         self._files: dict[NoteAnchor, _File] = {}
         self._folder_positions: dict[NoteAnchor, Position] = {}
         # For the diffs last asked about. Later changes do not alter where a note stands in one.
-        self._places: dict[tuple[str | None, str | None, int], dict[NoteAnchor, _Place | None]] = {}
+        self._places: LRUCache[tuple[object, ...], dict[NoteAnchor, _Place | None]] = LRUCache(_KEPT_DIFFS)
         self._last_seq = 0
         self._reading = asyncio.Lock()
         self._following = asyncio.Lock()
@@ -63,18 +70,21 @@ class NotePositions:
     async def positions(self, notes: Sequence[Note | Draft]) -> dict[str, Position]:
         """By note id."""
         followed = await self._follow({note.target for note in notes})
-        return {note.id: followed[note.target] for note in notes}
+        positions = {note.id: followed[note.target] for note in notes}
+        # An answer in the thread ties an edit to a note on a whole file, whichever prompt it was made for.
+        for note in notes:
+            is_answered = isinstance(note, Note) and any(not reply.from_operator for reply in note.replies)
+            is_on_file = note.target.lines is None and not note.target.is_wide
+            if is_answered and is_on_file and positions[note.id].code == "unchanged" and await self.since(note.target):
+                positions[note.id] = positions[note.id]._replace(code="changed")
+        return positions
 
     async def placed(self, delta: Delta, notes: Sequence[Note | Draft]) -> list[Placement]:
         """The notes that belong in a diff, each with its line. It does not wait for those on other files."""
         targets = {note.target for note in notes}
         files = await self._files_of(targets)
 
-        key = _id(delta.before), _id(delta.after), delta.last.seq
-        places = self._places.pop(key, {})
-        self._places[key] = places
-        if len(self._places) > _KEPT_DIFFS:
-            del self._places[next(iter(self._places))]
+        places = self._places.setdefault((delta.path, _id(delta.before), _id(delta.after), delta.last.seq), {})
         missing = [target for target in targets if target not in places]
         if missing:
             places |= await asyncio.to_thread(
@@ -87,17 +97,21 @@ class NotePositions:
         file = (await self._files_of({target})).get(target)
         if file is None:
             raise WalkError("That note is about many files.", f"`diffwalker diff --since {target.seq}` shows them.")
-        noted, last = file.by_seq[target.seq], file.last
-        if noted.path == last.path and same_state(noted.after, last.after):
+        if not file.changes:
             return None
-        first_seq = next(change.seq for change in file.changes if change.seq > noted.seq)
-        rename_from = noted.path if noted.path != last.path and noted.after and last.after else None
+        (path, noted), last = file.after(target.seq), file.changes[-1]
+        if path == last.path and same_state(noted, last.after):
+            return None
+        first_seq = next(change.seq for change in file.changes if change.seq > target.seq)
+        rename_from = path if path != last.path and noted and last.after else None
         await self._follow_in_file(file, [target])
-        delta = Delta(last.path, rename_from, noted.after, last.after, last, first_seq)
+        delta = Delta(last.path, rename_from, noted, last.after, last, first_seq)
         return SinceNote(delta, file.positions[target].lines)
 
-    async def author(self, target: NoteAnchor) -> Change:
-        """The change that wrote or removed a target's lines, or else the noted change itself."""
+    async def author(self, target: NoteAnchor) -> Change | None:
+        """The change that wrote or removed a target's lines, or else the noted change itself, if there is one."""
+        if not target.seq:
+            return None
         change = await self._timeline.change(target.seq)
         file = (await self._files_of({target})).get(target) if target.lines else None
         if file is None or target.lines is None:
@@ -134,10 +148,8 @@ class NotePositions:
             by_seq: dict[int, _File] = {}
             for target in narrow:
                 if target not in self._files:
-                    if target.seq not in by_seq:
-                        file = await self._file_of(target.seq)
-                        by_seq |= dict.fromkeys(file.by_seq, file)
-                    self._files[target] = by_seq[target.seq]
+                    self._files[target] = file = by_seq.get(target.seq) or await self._file_of(target)
+                    by_seq |= dict.fromkeys(file.by_seq, file)
             return {target: self._files[target] for target in narrow}
 
     async def _forget_touched(self) -> None:
@@ -146,7 +158,7 @@ class NotePositions:
             paths: set[str | None] = set()
             async for page in self._timeline.pages(self._last_seq, last_seq):
                 paths.update(path for change in page for path in (change.path, change.rename_from))
-            self._files = {target: file for target, file in self._files.items() if file.last.path not in paths}
+            self._files = {target: file for target, file in self._files.items() if file.path not in paths}
             self._folder_positions = {
                 target: position
                 for target, position in self._folder_positions.items()
@@ -160,9 +172,9 @@ class NotePositions:
                 return Position("changed", target.path)
         return Position("unchanged", target.path)
 
-    async def _file_of(self, seq: int) -> _File:
-        change = await self._timeline.change(seq)
-        return _File(await self._timeline.versions(change.path, seq))
+    async def _file_of(self, target: NoteAnchor) -> _File:
+        path = (await self._timeline.change(target.seq)).path if target.seq else target.path
+        return _File(await self._timeline.versions(path, target.seq), target)
 
     async def _follow_in_file(self, file: _File, targets: Sequence[NoteAnchor]) -> None:
         async with self._following:
@@ -170,8 +182,10 @@ class NotePositions:
                 file.positions |= await asyncio.to_thread(lambda: {each: self._position(each, file) for each in new})
 
     def _position(self, target: NoteAnchor, file: _File) -> Position:
-        noted, last = file.by_seq[target.seq], file.last
-        is_same = same_state(noted.after, last.after)
+        if not file.changes:
+            return Position("unchanged", file.path, target.lines)
+        last = file.changes[-1]
+        is_same = same_state(file.after(target.seq)[1], last.after)
         if last.after is None:
             # A note on a deletion is unchanged for as long as the file stays deleted.
             return Position("unchanged" if is_same else "gone", None)
@@ -179,8 +193,23 @@ class NotePositions:
             return Position("unchanged", last.path, target.lines)
         followed = self._lines_in(target, file, last.seq)
         if followed is None:
-            return Position("unchanged" if is_same else "changed", last.path)
+            return Position("unchanged" if is_same or self._is_other_work(target, file) else "changed", last.path)
         return Position(followed.code, last.path, followed.lines)
+
+    def _is_other_work(self, target: NoteAnchor, file: _File) -> bool:
+        """Whether all that followed a note on a whole diff was for other prompts or git's, and left its lines alone."""
+        own_turn = file.by_seq[target.seq].attribution.turn if target.seq else None
+        later = [change for change in file.changes if change.seq > target.seq]
+        noted = file.after(target.seq)[1]
+        if target.lines or not (noted and comparable(noted, later[-1].after)):
+            return False
+        if not all(each.attribution.is_git or each.attribution.turn not in (None, own_turn) for each in later):
+            return False
+        history, before = self._histories.of(file.changes), file.version_at(target.before_id, target.seq)
+        if before is None and target.before_id and target.seq:  # The old side of a turn's diff may be made up.
+            before = target.seq - 1
+        written = set(history.identities(target.seq)).difference(() if before is None else history.identities(before))
+        return written.issubset(history.identities())
 
     def _lines_in(self, target: NoteAnchor, file: _File, seq: int) -> Followed | None:
         """Where a target's lines are after a change. None if it has no lines that can be followed."""
@@ -195,9 +224,12 @@ class NotePositions:
 
     def _place(self, target: NoteAnchor, file: _File | None, delta: Delta) -> _Place | None:
         """The side and line of a diff that a note stands under, or None if it does not belong in that diff."""
-        is_own = delta.last.seq == target.seq
         if file is None or delta.last.seq not in file.by_seq:
-            return _ABOVE if is_own else None
+            if target.seq:
+                return _ABOVE if delta.last.seq == target.seq else None
+            if (delta.path, _id(delta.after)) != (target.path, target.after_id):
+                return None
+            return ("after", target.lines[-1]) if target.lines else _ABOVE
         above = _ABOVE if delta.last.seq >= target.seq else None
         lines = target.lines
         if lines is None:

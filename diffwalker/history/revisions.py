@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from diffwalker.content.edits import Edit, line_edits
+from diffwalker.history.matching import letters_of
 
 _CONTEXT_BYTES = 400  # Git looks at the lines around an edit to choose between equally short ways to show it.
 _ANCHOR_BYTES = 4 * _CONTEXT_BYTES
@@ -20,6 +21,7 @@ class Revision(NamedTuple):
 
     edits: list[Edit]
     added: list[list[bytes]]
+    may_be_layout: bool  # Some edit has the same letters and digits as before.
 
 
 class _Window(NamedTuple):
@@ -47,15 +49,15 @@ def revisions(texts: Iterable[bytes]) -> Iterator[Revision]:
 def _compared(versions: list[list[_Window]]) -> Iterator[Revision]:
     found = iter(line_edits((window.old, window.new) for windows in versions for window in windows))
     for windows in versions:
-        revision = Revision([], [])
-        for old_line, new_line, _, text in windows:
-            lines = text.split(b"\n")
+        edits, added, may_be_layout = [], [], False
+        for old_line, new_line, old_text, new_text in windows:
+            old, new = old_text.split(b"\n"), new_text.split(b"\n")
             for old_start, old_end, new_start, new_end in next(found):
-                revision.edits.append(
-                    Edit(old_line + old_start, old_line + old_end, new_line + new_start, new_line + new_end)
-                )
-                revision.added.append([line.rstrip(b"\r") for line in lines[new_start:new_end]])
-        yield revision
+                edits.append(Edit(old_line + old_start, old_line + old_end, new_line + new_start, new_line + new_end))
+                added.append([line.rstrip(b"\r") for line in new[new_start:new_end]])
+                if not may_be_layout and (letters := letters_of(b"".join(old[old_start:old_end]))):
+                    may_be_layout = letters == letters_of(b"".join(added[-1]))
+        yield Revision(edits, added, may_be_layout)
 
 
 def _windows(old: bytes, new: bytes) -> list[_Window]:

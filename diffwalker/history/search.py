@@ -10,8 +10,8 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 from weakref import WeakSet
 
-from diffwalker.base.budget import OverBudget, within
 from diffwalker.base.errors import UsageError, WalkError
+from diffwalker.base.scheduler import OverBudget, within
 from diffwalker.base.text import narrowed, without_ending
 from diffwalker.content.compare import compare_files, is_notebook
 from diffwalker.content.document import Document

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from diffwalker.base.database import restored, storable
@@ -12,13 +12,15 @@ from diffwalker.history.changeset import Delta, net
 from diffwalker.history.feed import BatchSummary, FeedPage, Group, Stretch, fold
 from diffwalker.history.filters import Filter
 from diffwalker.model.changes import Attribution, Batch, Change, Turn, Version
-from diffwalker.store.journal import Journal
+from diffwalker.store.journal import Journal, decode_version
 
 END = 2**62  # A sequence number past every change.
 _PAGE_ROWS = 1000  # Few enough that turning them into records does not hold up a key.
 _PATHS_AT_ONCE = 500
 _REMEMBERED_CHANGES = 10_000  # About 7 MB.
 _NO_FILTER = Filter()
+_OF_ONE_AGENT = "count(attributed_to) = count(*) AND min(attributed_to) = max(attributed_to)"
+_IS_PASSING = "attribution_kind = 'git' OR format_only"
 
 
 class Span(NamedTuple):
@@ -30,16 +32,25 @@ class Span(NamedTuple):
     unreviewed: bool = False  # Leave out each file's changes up to its reviewed mark.
 
 
+class Passing(NamedTuple):
+    """A change that needs no review of its own: git's, or only formatting. `previous` is its path's change before."""
+
+    seq: int
+    is_git: bool
+    previous: int
+
+
 class Timeline:
     """The changes of one session, in the order in which they were recorded."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._rows = journal.connection.rows
+        self._rows = journal.rows
         self._filters: dict[Filter, str] = {_NO_FILTER: "visible"}
         self._remembered: dict[int, Change] = {}
         self._remembered_revision = 0
         self._remembering = asyncio.Lock()
+        self._passing: tuple[object, Mapping[str, Sequence[Passing]]] = None, {}
 
     async def find(self, seq: int | None) -> Change | None:
         return await self._journal.change(seq) if seq else None
@@ -72,17 +83,48 @@ class Timeline:
         for delta in deltas:
             for path, last in delta.marks.items():
                 spans.setdefault(path, []).append(range(delta.first_seq, last + 1))
-        found: dict[str, dict[int, bool]] = {path: {} for path in spans}
-        paths = [storable(path) for path in spans]
-        for start in range(0, len(paths), _PATHS_AT_ONCE):
-            some = paths[start : start + _PATHS_AT_ONCE]
+        return {
+            path: {seq: turn in (None, its) and any(seq in span for span in spans[path]) for seq, its in turns.items()}
+            for path, turns in (await self.changes_of_paths(spans)).items()
+        }
+
+    async def changes_of_paths(self, paths: Collection[str]) -> dict[str, dict[int, int | None]]:
+        """Each path's changes by number, with their turn's. Those that took a file away from it are among them."""
+        found: dict[str, dict[int, int | None]] = {path: {} for path in paths}
+        names = list(map(storable, paths))
+        for start in range(0, len(names), _PATHS_AT_ONCE):
+            some = names[start : start + _PATHS_AT_ONCE]
             for column in ("path", "rename_from"):
                 among = f"{column} IN ({', '.join('?' * len(some))})"
                 query = f"SELECT {column}, change_seq, turn FROM file_changes WHERE {among} AND visible"
-                for stored, seq, its_turn in await self._rows(query, some):
-                    path = restored(stored)
-                    found[path][seq] = turn in (None, its_turn) and any(seq in span for span in spans[path])
+                for path, seq, turn in await self._rows(query, some):
+                    found[restored(path)][seq] = turn
         return found
+
+    async def passing(self) -> Mapping[str, Sequence[Passing]]:
+        """By path, oldest first, the changes that need no review. Until they differ, it is the same object."""
+        (stamp,) = await self._rows(f"SELECT count(*), total(change_seq) FROM file_changes WHERE {_IS_PASSING}")
+        if tuple(stamp) != self._passing[0]:
+            found: dict[str, list[Passing]] = {}
+            for path, old_path, seq, is_git, previous in await self._rows(
+                f"""SELECT path, rename_from, change_seq, attribution_kind = 'git',
+                           (SELECT max(change_seq) FROM file_changes
+                            WHERE path IN (c.path, c.rename_from) AND +change_seq < c.change_seq AND visible)
+                    FROM file_changes c WHERE ({_IS_PASSING}) AND visible ORDER BY +change_seq"""
+            ):
+                for name in filter(None, (path, old_path)):
+                    found.setdefault(restored(name), []).append(Passing(seq, bool(is_git), previous or 0))
+            self._passing = tuple(stamp), found
+        return self._passing[1]
+
+    async def prompts(self, turns: Collection[int]) -> dict[int, str]:
+        """The whole prompt of those of these turns that have one."""
+        rows = await self._rows(
+            """SELECT turn, text, min(entry_id) FROM story_entries
+               WHERE turn IN (SELECT value FROM json_each(?)) AND entry_kind = 'prompt' GROUP BY turn""",
+            (json.dumps(list(turns)),),
+        )
+        return {turn: restored(text) for turn, text, _ in rows}
 
     async def pages(
         self, after: int = 0, until: int = END, wanted: Filter = _NO_FILTER, newest_first: bool = False
@@ -194,6 +236,15 @@ class Timeline:
                 files[change.path] = change.after
         return files
 
+    async def first_version(self, path: str) -> Version | None:
+        """A file as the session found it, unless it has changed or was renamed since."""
+        rows = await self._rows(
+            """SELECT version_id, mode, class, body, permissions FROM baseline_files WHERE path = ?1
+               AND NOT EXISTS (SELECT 1 FROM file_changes WHERE path = ?1 OR rename_from = ?1)""",
+            (storable(path),),
+        )
+        return decode_version(*rows[0]) if rows else None
+
     async def ignored_paths(self) -> set[str]:
         """The files that were followed until an ignore rule came to cover them."""
         return await self._journal.ignored_paths()
@@ -251,8 +302,11 @@ class Timeline:
                        (SELECT name FROM agents a WHERE a.agent = s.agent AND instr(name, ':'))
                 FROM (SELECT batch_id, min(change_seq) first, max(change_seq) last, count(*) changes,
                              total(lines_added) added, total(lines_removed) removed, max(unsettled) unsettled,
-                             max(attribution_kind) attribution, max(attributed_to) agent, max(turn) turn,
-                             max(tool_call_id) call
+                             CASE WHEN max(attribution_kind = 'inferred') THEN 'inferred'
+                                  WHEN min(attribution_kind) = max(attribution_kind) THEN max(attribution_kind)
+                                  WHEN {_OF_ONE_AGENT} THEN 'hook' ELSE 'none' END attribution,
+                             CASE WHEN {_OF_ONE_AGENT} THEN max(attributed_to) END agent,
+                             max(turn) turn, max(tool_call_id) call
                       FROM file_changes c INDEXED BY idx_file_changes_batch
                       WHERE batch_id {side} coalesce(({own}), 0) AND +change_seq <= ? AND {await self._admitted(wanted)}
                       GROUP BY batch_id ORDER BY batch_id {order} LIMIT ?) s
@@ -321,7 +375,7 @@ class Timeline:
             others = await self._admitted(wanted._replace(hidden_turns=frozenset()))
             return f"{others} AND coalesce(c.turn, 0) NOT IN ({numbers})"
         if wanted not in self._filters:
-            name, define = f"filter_{len(self._filters)}", self._journal.connection.define
+            name, define = f"filter_{len(self._filters)}", self._journal.define
             await define(f"{name}_path", lambda path: wanted.admits_path(restored(path)))
             await define(f"{name}_agent", lambda agent: wanted.admits_agent(agent and restored(agent)))
             # Asking once for each path is far quicker than once for each change.

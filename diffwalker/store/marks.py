@@ -21,21 +21,14 @@ class MarkStore:
         self._revision = -1
 
     async def all(self) -> Mapping[str, Mark]:
-        """Each path's mark. Only those that changed since the last call are read."""
+        """Each path's mark. Only those that changed since the last call are read, and if none did it is the same."""
         rows = await self._connection.rows(
-            "SELECT path, change_seq, parts, revision FROM reviewed_marks WHERE revision > ? ORDER BY revision",
-            (self._revision,),
+            "SELECT path, change_seq, parts, revision FROM reviewed_marks WHERE revision > ?", (self._revision,)
         )
-        for path, seq, parts, revision in rows:
-            if revision >= self._revision:
-                self._marks[restored(path)] = Mark(seq, frozenset(restored(parts).split()))
-                self._revision = revision
+        if rows := [row for row in rows if row["revision"] > self._revision]:  # Another task may have read them.
+            read = {restored(path): Mark(seq, frozenset(restored(parts).split())) for path, seq, parts, _ in rows}
+            self._marks, self._revision = self._marks | read, max(row["revision"] for row in rows)
         return self._marks
-
-    @property
-    def revision(self) -> int:
-        """Advances whenever `all` has found something new."""
-        return self._revision
 
     async def set(self, marks: Mapping[str, Mark]) -> None:
         def statements(database: sqlite3.Connection) -> None:

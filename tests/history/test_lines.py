@@ -5,6 +5,7 @@ import pytest
 from diffwalker.content.document import Document
 from diffwalker.history.lines import Followed, LineHistories
 from diffwalker.history.revisions import revisions
+from diffwalker.model.changes import GIT
 from tests.undo.story import KeptStory, by, numbered
 
 FUNCTION = "def total(prices):\n    return sum(price.amount for price in prices)\n"
@@ -157,6 +158,90 @@ def test_random_edits_keep_every_identity_on_one_text(seed):
         versions, versions[1:], revisions("".join(v).encode() for v in versions), strict=False
     ):
         rebuilt = list(old)
-        for edit, added in reversed(list(zip(*revision, strict=True))):
+        for edit, added in reversed(list(zip(revision.edits, revision.added, strict=True))):
             rebuilt[edit.old_start : edit.old_end] = [line.decode() + "\n" for line in added]
         assert rebuilt == new
+
+
+def function(name, *body):
+    return "".join([f"function {name}() {{\n", *(f"    {line};\n" for line in body), "}\n"])
+
+
+BASE = function("base", "start(engine, options)")
+OWN = function("own", "return totalOfAllPrices(cart)")
+THEIRS = function("theirs", "return shippingCostsOf(order)")
+
+
+@pytest.mark.parametrize("passes_through_upstream", [False, True])
+def test_own_lines_keep_their_author_through_a_rebase_and_upstreams_are_gits(passes_through_upstream):
+    story = KeptStory(f=BASE)
+    story.write("f", BASE + OWN, by=by("claude:1"))
+    if passes_through_upstream:
+        story.write("f", BASE + THEIRS, by=GIT)
+        assert seqs(story) == [None] * 3 + [2] * 3  # Its `}` is not the agent's.
+    story.write("f", BASE + THEIRS + OWN, by=GIT)
+    labels = [author and author.attribution.label for author in history(story).authors()]
+    assert labels == [None] * 3 + ["by git"] * 3 + ["by claude"] * 3
+    assert history(story).without({1}) == (BASE + THEIRS).encode()
+
+
+def test_a_short_line_is_its_authors_inside_a_conflict_and_the_resolution_is_the_agents():
+    story = KeptStory(f="top\nend\n")
+    story.write("f", "top\nx = 1\nend\n", by=by("claude:1"))
+    story.write("f", "top\ny = 2\nend\n", by=GIT)
+    story.write("f", "top\n<<<<<<< HEAD\ny = 2\n=======\nx = 1\n>>>>>>> own\nend\n", by=GIT)
+    story.write("f", "top\ny = 2\nx = 1\nz = x + y\nend\n", by=by("claude:1"))
+    assert seqs(story) == [None, 2, 1, 4, None]
+
+
+def test_an_author_that_turns_out_to_be_git_is_taken_into_account():
+    story = KeptStory(f=BASE)
+    histories = LineHistories(story.read)
+    story.write("f", BASE + OWN, by=by("claude:1"))
+    story.write("f", BASE + THEIRS)
+    assert histories.of(story.changes).authors()[-1].seq == 1
+    story.changes[1] = story.changes[1]._replace(attribution=GIT)
+    assert histories.of(story.changes).authors()[-1].seq == 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-8-sig"])
+def test_taking_changes_out_brings_back_what_they_removed_and_moved(encoding):
+    def body(text):
+        return text.encode(encoding)
+
+    story = KeptStory(f=body(FUNCTION + numbered(9)))
+    story.write("f", body(numbered(9, _3="x").replace("line 6\n", "") + FUNCTION))
+    story.write("f", body("up\n" + numbered(9, _3="x").replace("line 6\n", "") + FUNCTION), by=GIT)
+    taken_out = history(story).without({1}).decode(encoding)
+    assert sorted(taken_out.splitlines()[:3]) == sorted(["up", *FUNCTION.splitlines()])
+    assert taken_out.endswith(numbered(9))
+
+
+@pytest.mark.parametrize("names", [("first", "second"), ("a", "b")])
+def test_a_line_is_followed_to_its_own_function_when_two_alike_are_swapped(names):
+    one, other = (f"def {name}(x):\n    if x is None:\n        return None\n    return x\n\n\n" for name in names)
+    story = KeptStory(f=one + other)
+    story.write("f", other + one)
+    story.write("f", one)
+    assert history(story).follow(range(8, 9), 0, 1) == Followed("unchanged", range(2, 3))
+    assert history(story).follow(range(2, 3), 0, 1) == Followed("unchanged", range(8, 9))
+    assert history(story).follow(range(8, 9), 0).code != "unchanged"
+
+
+def test_authors_and_followed_lines_pass_through_formatting():
+    story = KeptStory(**{"f.py": "a = 'one'\nb = 'two'\n"})
+    story.write("f.py", "a = 'one'\nx=call( 1,2 )\nb = 'two'\n", by=by("claude:1"))
+    story.write("f.py", 'a = "one"\nx = call(\n    1,\n    2,\n)\nb = "two"\n')
+    story.write("f.py", 'a = "one"\nx = call(1, 2)\nb = "two"\nc = 3\n')
+    assert seqs(story, 2) == [None, 1, 1, 1, 1, None]
+    assert seqs(story) == [None, 1, None, 3]
+    assert history(story).follow(range(1, 2), 1, 2) == Followed("unchanged", range(1, 5))
+    assert history(story).follow(range(1, 2), 1) == Followed("unchanged", range(1, 2))
+    assert history(story).follow(range(1, 5), 2, 1) == Followed("unchanged", range(1, 2))
+    assert history(story).without({1}, 2) == b'a = "one"\nb = "two"\n'
+
+
+def test_an_indentation_that_changes_behaviour_is_authorship():
+    story = KeptStory(**{"f.py": "if a:\n    b()\n    c()\n"})
+    story.write("f.py", "if a:\n    b()\nc()\n")
+    assert seqs(story) == [None, None, 1]

@@ -3,13 +3,10 @@
 import asyncio
 import random
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from diffwalker.base.database import connect
-from diffwalker.base.times import to_iso
 from diffwalker.history import timeline as timeline_module
 from diffwalker.history.changeset import net
 from diffwalker.history.feed import Group
@@ -17,41 +14,10 @@ from diffwalker.history.filters import Filter
 from diffwalker.history.timeline import END, Span, Timeline
 from diffwalker.model.changes import Attribution, Batch
 from diffwalker.review.feed_list import Baseline, BaselineFile, FeedList
-from diffwalker.store import schema
 from diffwalker.store.directory import Store
 from diffwalker.store.journal import Journal
+from tests.history.recorded import write_journal
 from tests.support.changes import Story
-
-
-def insert(journal, table, **row):
-    journal.execute(
-        f"INSERT OR IGNORE INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()]
-    )
-
-
-def write_journal(store, story):
-    with closing(connect(str(store.journal), schema.JOURNAL)) as journal:
-        journal.executescript("PRAGMA foreign_keys = OFF; BEGIN")
-        for change in story.changes:
-            batch, before, after = change.batch, change.before, change.after
-            times = {"opened_at": to_iso(batch.opened_at), "closed_at": to_iso(batch.closed_at)}
-            insert(
-                journal,
-                "change_batches",
-                batch_id=batch.id,
-                attribution_kind="none",
-                head_move=batch.head_move,
-                **times,
-            )
-            insert(journal, "path_heads", path=change.path, exists_now=1, updated_at="")
-            row = {"change_seq": change.seq, "batch_id": batch.id, "path": change.path, "kind": change.kind}
-            row |= {"class": "source", "before_class": "source", "rename_from": change.rename_from, "observed_at": ""}
-            row |= {"attribution_kind": change.attribution.kind, "attributed_to": change.attribution.agent}
-            for side, version in (("before", before), ("after", after)):
-                if version:
-                    row |= {f"{side}_version_id": version.id, f"{side}_mode": version.mode, f"{side}_body": "stored"}
-            insert(journal, "file_changes", lines_added=1, lines_removed=0, **row)
-        journal.commit()
 
 
 @pytest.fixture

@@ -176,3 +176,22 @@ def test_placing_notes_in_a_diff_reads_no_other_file(folder, with_session):
         assert read == []
 
     with_session(story)
+
+
+def test_a_note_on_a_whole_file_is_not_changed_by_another_prompt_that_leaves_its_lines(folder, with_session):
+    async def story(session):
+        folder.edit("f.py", text(line5="five = 5"))
+        note = await noted(session, 1)
+
+        def edit_in_turn(number, content):
+            seq = folder.edit("f.py", content)["change_seq"]
+            with closing(sqlite3.connect(folder.store.journal)) as journal, journal:
+                journal.execute("INSERT INTO turns VALUES (?, ?, 'ann', 'More')", (number, f"prompt:{number}"))
+                journal.execute("UPDATE file_changes SET turn = ? WHERE change_seq = ?", (number, seq))
+
+        edit_in_turn(1, text("import a", line5="five = 5", line9="nine = 9"))
+        assert await position(session, note) == Position("unchanged", "f.py")
+        edit_in_turn(2, text("import a", line5="five = 55", line9="nine = 9"))
+        assert await position(session, note) == Position("changed", "f.py")
+
+    with_session(story)
