@@ -109,8 +109,8 @@ MCP_TOOLS = {
 def commands(command=None, name=""):
     command = command or get_command(app)
     yield name.strip(), command
-    for word, child in getattr(command, "commands", {}).items():
-        yield from commands(child, f"{name} {word}")
+    for word in command.list_commands(None) if hasattr(command, "commands") else ():
+        yield from commands(command.get_command(None, word), f"{name} {word}")
 
 
 def test_commands_and_flags_stay():
@@ -125,8 +125,8 @@ def test_every_help_has_an_example():
 
 
 def test_the_help_lists_every_command_once_under_a_purpose(folder):
-    listed = folder.run("--help").out.partition("Watch:")[2]
-    assert sorted(re.findall(r"^  ([a-z]+)  ", listed, re.MULTILINE)) == sorted(get_command(app).commands)
+    listed = folder.run("--help").out.partition("Start here:")[2]
+    assert sorted(re.findall(r"^  ([a-z-]+)  ", listed, re.MULTILINE)) == sorted(get_command(app).list_commands(None))
 
 
 def test_settings_and_key_commands_stay():

@@ -33,10 +33,6 @@ def calling_agent(workspace: Path) -> str | None:
     return next((member.agent_id for member in named), None)
 
 
-def caller_in(_: object, workspace: Path) -> str | None:
-    return calling_agent(workspace)
-
-
 def parent_agent(workspace: Path) -> str | None:
     """The agent whose harness started this process as its MCP server."""
     return agent_in_process(str(workspace), calling_program(" mcp", may_run_ps=True)) or calling_agent(workspace)

@@ -12,7 +12,7 @@ from diffwalker.context.records import Choice, Context
 if TYPE_CHECKING:
     from diffwalker.context.tracker import ContextTracker
 
-app = typer.Typer(name="context")
+app = typer.Typer(add_completion=False, rich_markup_mode=None, name="context")
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 ExpectedRevision = Annotated[

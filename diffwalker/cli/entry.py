@@ -39,7 +39,7 @@ def _dispatch(program: str, arguments: list[str]) -> None:
     paths = [word for word in words[1:] if word not in ("--resume", "--all", "--eager")]
     has_more_options = any(word.startswith("-") for word in paths)
     if words[:1] == ["walk"] and len(paths) <= 1 and not has_more_options and not completing:
-        # Typer takes a third of the time to the first paint, and the everyday command line needs no parser.
+        # Importing typer would delay the first frame, and the everyday command line needs no parser.
         from pathlib import Path
 
         from diffwalker.cli.pane import open_pane
@@ -50,7 +50,7 @@ def _dispatch(program: str, arguments: list[str]) -> None:
         return
     from diffwalker.cli.app import app, walk_app
 
-    (walk_app if program == "walk" else app)(arguments, prog_name=program)
+    (walk_app() if program == "walk" else app)(arguments, prog_name=program)
 
 
 def _run(command: Callable[[], None]) -> NoReturn:

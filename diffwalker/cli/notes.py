@@ -31,20 +31,23 @@ def annotate(
     side: NotedSide = None,
     to: Recipient = None,
     draft: AsDraft = False,
+    pause: Annotated[bool, typer.Option("--pause", help="Also pause the agent, so that it reads this first.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Send a note about some lines or a change to the agent who wrote them. From an agent, it goes to you.
 
     Example: diffwalker annotate shop/cart.py:40-44 -m 'This drops the timeout.'
     """
+    if pause and draft:
+        raise UsageError("A draft is not sent yet, so it cannot pause an agent.", "Leave out --draft.")
     body = _text(message, "note")
     from diffwalker.cli.operations import anchor_of
     from diffwalker.operations.notes import note_to_operator
 
     async def work(session: "Session") -> None:
         anchor, agent = await anchor_of(session, place, lines, side), await session.notes.calling_agent()
-        if not agent or draft:
-            await _save(session, session.notes.new_draft(anchor, body, to or None), draft, as_json)
+        if not agent or draft or pause:
+            await _save(session, session.notes.new_draft(anchor, body, to or None), draft, as_json, pause)
             return
         if to:
             raise WalkError("An agent's note goes to the operator.", "Leave out the recipient.")
@@ -217,7 +220,7 @@ def reply(
         warn("That note's session has been reset since, so the operator's screen no longer shows it or your reply.")
 
 
-async def _save(session: "Session", draft: Draft, keep: bool, as_json: bool) -> None:
+async def _save(session: "Session", draft: Draft, keep: bool, as_json: bool, pause: bool = False) -> None:
     """Send a draft at once, or `keep` it for the review."""
     from diffwalker.operations.notes import save_draft, send_note
 
@@ -225,7 +228,10 @@ async def _save(session: "Session", draft: Draft, keep: bool, as_json: bool) -> 
     if keep:
         await _print_notes(session, [(await save_draft(session, draft)).draft], as_json)
     else:
-        await _deliver(session, (await send_note(session, draft)).notes, as_json)
+        sent = await send_note(session, draft, pause=pause)
+        await _deliver(session, sent.notes, as_json)
+        if pause:
+            warn(sent.message)
 
 
 async def _deliver(session: "Session", saved: Sequence[Note], as_json: bool) -> None:

@@ -16,6 +16,8 @@ from diffwalker.cli.walk import Fresh
 _NAMED_PATHS = 10
 
 app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
     name="watch",
     help="Record without a screen, and tend sessions.\n\nExample: diffwalker watch start --background",
     no_args_is_help=True,

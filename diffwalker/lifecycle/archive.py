@@ -202,7 +202,7 @@ def has_credential_name(path: str) -> bool:
 
 def _holds_credential(body: bytes) -> bool:
     """Whether a body has a private key or a provider's token in it. Very large ones are not searched."""
-    from diffwalker.flags.secrets import holds_secret  # Every writer imports this module, and few ever archive.
+    from diffwalker.content.secrets import holds_secret  # Every writer imports this module, and few ever archive.
 
     return len(body) <= _SEARCHED_BYTES and holds_secret(body.decode(errors="replace"))
 

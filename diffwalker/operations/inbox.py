@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diffwalker.agents.caller import caller_in
+from diffwalker.agents.caller import calling_agent
 from diffwalker.base.times import to_iso
 from diffwalker.lifecycle.locate import find_workspace
 from diffwalker.model.notes import check_body
@@ -55,7 +55,7 @@ def read_inbox(agent: str | None, wait: bool, hand_over: Callable[[Received], No
 def take_messages(workspace: Path, agent: str | None, wait: bool, hand_over: Callable[[Received], None]) -> int:
     """Hand over the unread messages, and return how many. Each counts as read once `hand_over` has returned."""
     with closing(open_room()) as room:
-        agent = agent or caller_in(room, workspace)
+        agent = agent or calling_agent(workspace)
         mailbox = Mailbox(room, str(workspace))
         messages = _claim(room, workspace, agent, wait)
         handed = 0
@@ -75,7 +75,7 @@ def answer_note(prefix: str, text: str, agent: str | None) -> Answered:
     check_body(text, "reply")
     with closing(open_room()) as room:
         note = find_note(room, prefix)
-        author = agent or caller_in(room, note.workspace) or note.holder or "agent"
+        author = agent or calling_agent(note.workspace) or note.holder or "agent"
         post_reply(room, note, author, text, time.time())
     return Answered(note.id, author, note.cleared)
 

@@ -7,6 +7,7 @@ from diffwalker.base.errors import WalkError
 from diffwalker.base.text import count
 from diffwalker.model.notes import NOBODY_LISTENING, Draft, Note, NoteAnchor, NoteId, Recipients, check_body
 from diffwalker.operations.declaration import EVERYWHERE, Done, Record, operation
+from diffwalker.operations.pause import pause as pause_agent
 from diffwalker.session.session import Session
 
 _Note = TypeVar("_Note", bound=Note | Draft)
@@ -121,8 +122,11 @@ async def see_replies(session: Session, note_id: NoteId) -> Changed[Note]:
 
 
 @operation(writes="review", custom=EVERYWHERE)
-async def send_note(session: Session, draft: Draft, seen: str | None = None) -> Changed[Note]:
-    """Send a draft at once. A ready-made request that is still unread is not sent again."""
+async def send_note(session: Session, draft: Draft, seen: str | None = None, pause: bool = False) -> Changed[Note]:
+    """Send a draft at once. A ready-made request that is still unread is not sent again.
+
+    With `pause`, its recipient makes no further tool call, and is given the note in place of the next one.
+    """
     notes, settings = session.notes, session.settings
     if draft.body in (settings.explain_text, settings.undo_text):
         for note in await notes.all():
@@ -130,7 +134,14 @@ async def send_note(session: Session, draft: Draft, seen: str | None = None) -> 
                 await notes.save_draft(draft._replace(body=""), seen)
                 return Changed([note], "You have sent that already, and it is not known to have been read.")
     note = await notes.add(draft, seen)
-    return Changed([note], await _delivery_words(session, [note], "Note"))
+    words = await _delivery_words(session, [note], "Note")
+    if pause:
+        await notes.deliver()  # First, so that the refusal can carry it.
+        try:
+            words += f" {(await pause_agent(session, (await notes.find(note.id)).delivered_to or '')).message}"
+        except WalkError as error:
+            raise WalkError(f"{words} But nobody was paused: {error.cause}", error.remedy) from error
+    return Changed([note], words)
 
 
 @operation(writes="review", custom=EVERYWHERE)

@@ -219,8 +219,8 @@ def test_recording_outlasts_a_registry_that_is_locked(repo):
 
 # Each names the function before which the resetting process is killed, and whether the old session is still there.
 RESET_STEPS = {
-    "session.reset.write_archive": True,
-    "session.archive._put_in_place": True,
+    "lifecycle.reset.write_archive": True,
+    "lifecycle.archive._put_in_place": True,
     "store.retired.retire": True,
     "store.directory.create": False,
     "store.directory.flush": False,
