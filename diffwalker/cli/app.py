@@ -23,10 +23,11 @@ _PURPOSES = {
 # The commands that are written by hand, by their module in this package. Each is the module's group `app`, or else
 # the function of its name. Any other command is made from an operation.
 _MODULES = {
+    "blame": "blame mark",
     "board": "board",
     "context": "context",
     "flags": "flags",
-    "history": "log show diff blame",
+    "history": "log show diff",
     "notes": "annotate send annotations reply resolve reopen withdraw inbox",
     "pause": "pause",
     "report": "report",

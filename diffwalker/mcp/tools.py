@@ -10,6 +10,7 @@ from pydantic import Field
 from diffwalker.base.settings import load_settings
 from diffwalker.base.times import to_iso
 from diffwalker.base.truncate import shortened
+from diffwalker.history.blame import BlamedLine, origin_json
 from diffwalker.history.changeset import Delta
 from diffwalker.history.filters import Filter
 from diffwalker.history.timeline import END
@@ -18,7 +19,7 @@ from diffwalker.lifecycle.control import catch_up_if_recording
 from diffwalker.lifecycle.locate import existing_handle
 from diffwalker.model.changes import Change, comparable
 from diffwalker.model.notes import Note
-from diffwalker.operations.blame import blame
+from diffwalker.operations.blame import blame_file
 from diffwalker.operations.inbox import Received, answer_note, read_inbox
 from diffwalker.operations.notes import note_to_operator
 from diffwalker.session.session import Session, open_session
@@ -52,7 +53,10 @@ class Tools:
         path: Annotated[str | None, Field(description="Only files that match this glob.")] = None,
         by: Annotated[str | None, Field(description="Only this agent's changes, such as `codex`.")] = None,
     ) -> Result:
-        """List the latest recorded file changes, by any agent or the operator, newest first."""
+        """List the latest recorded file changes, by any agent or the operator, newest first.
+
+        Where `guess` is true, the agent is only probable.
+        """
         async with _session() as session:
             await catch_up_if_recording(session, _BEHIND)
             found: list[Change] = []
@@ -82,18 +86,14 @@ class Tools:
     ) -> Result:
         """Say who wrote each line of a file, in which change and for which prompt, whether committed or not.
 
-        A line whose `seq` is null was there before recording began.
+        A line whose `seq` is null is from before this session. Where `guess` is true, the agent is only probable.
         """
         async with _session() as session:
             await catch_up_if_recording(session, _BEHIND)
-            blamed = await blame(session, session.relative_path(path, session.handle.workspace))
-        wanted = enumerate(blamed[line - 1 : line - 1 + limit], line)
-        lines = _fitting(
-            {"line": number, "text": shortened(each.text, _LONGEST_LINE), **_origin(each.change)}
-            for number, each in wanted
-        )
-        following = line + len(lines)
-        return {"lines": lines, "next_line": following if following <= len(blamed) else None}
+            blamed = await blame_file(session, session.relative_path(path, session.handle.workspace))
+        lines = _fitting(_line(each) for each in blamed.lines if line <= each.number < line + limit)
+        following = lines[-1]["line"] + 1 if lines else line
+        return {"lines": lines, "next_line": following if following <= blamed.length else None}
 
     async def read_notes(self, offset: Offset = 0) -> Result:
         """Take the operator's unread notes for you, and list the open threads, newest first."""
@@ -165,20 +165,20 @@ def _fitting(items: Iterable[Result]) -> list[Result]:
     return page
 
 
-def _origin(change: Change | None) -> Result:
-    if change is None:
-        return {"seq": None}
+def _line(line: BlamedLine) -> Result:
+    origin = origin_json(line.origin) | {"prompt": line.origin.title or None} if line.origin else {"seq": None}
+    return {"line": line.number, "text": shortened(line.text, _LONGEST_LINE), **origin}
+
+
+def _change(change: Change) -> Result:
     turn = change.attribution.turn
     return {
         "seq": change.seq,
         "agent": change.attribution.agent,
+        "guess": change.attribution.is_guess,
         "turn": turn and turn.number,
+        "possible_turns": [each.number for each in change.attribution.possible_turns],
         "prompt": turn and turn.title,
-    }
-
-
-def _change(change: Change) -> Result:
-    return _origin(change) | {
         "path": change.path,
         "kind": change.kind,
         "rename_from": change.rename_from,

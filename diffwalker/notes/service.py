@@ -7,9 +7,10 @@ from typing import TypeVar
 from diffwalker.agents.caller import calling_agent
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import count, decode, split_lines
+from diffwalker.content.bodies import ReadBody
 from diffwalker.content.document import Document
 from diffwalker.history.changeset import Delta
-from diffwalker.history.lines import LineHistories, ReadBody
+from diffwalker.history.lines import LineHistories
 from diffwalker.history.positions import NotePositions, SinceNote
 from diffwalker.history.quoting import target_for, unchanged_quotation
 from diffwalker.history.timeline import Timeline

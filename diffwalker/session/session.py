@@ -24,6 +24,7 @@ from diffwalker.history.marks import Marks
 from diffwalker.history.search import Hit, Progress, search
 from diffwalker.history.stats import FileStats
 from diffwalker.history.timeline import END, Span, Timeline
+from diffwalker.history.unreviewed import left_to_review
 from diffwalker.history.versions import own_changeset
 from diffwalker.model.changes import Version, comparable
 from diffwalker.model.status import SessionStatus, WriterStatus
@@ -174,7 +175,10 @@ class Session:
     async def changeset(self, span: Span, wanted: Filter | None = None) -> list[Delta]:
         """The net change of a part of the session, file by file. A turn's or an agent's has its lines only."""
         await self.check_exists(span.since, span.turn)
-        return await own_changeset(self.timeline, span, wanted or Filter(), self.bodies)
+        deltas = await own_changeset(self.timeline, span, wanted or Filter(), self.bodies)
+        if span.unreviewed:
+            return await left_to_review(deltas, self.marks, self.timeline, self.lines, self.bodies)
+        return deltas
 
     async def line_history(self, path: str, at: int = END) -> LineHistory | None:
         """Where each line came from, for the file that had this path at a change. None if it never changed."""

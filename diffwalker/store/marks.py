@@ -7,7 +7,6 @@ from typing import Any
 
 from diffwalker.base.database import restored, storable
 from diffwalker.model.notes import Mark
-from diffwalker.store.connection import Connection
 from diffwalker.store.notes import NoteStore
 
 
@@ -16,13 +15,12 @@ class MarkStore:
 
     def __init__(self, notes: NoteStore) -> None:
         self._notes = notes
-        self._connection: Connection = notes.connection
         self._marks: dict[str, Mark] = {}
         self._revision = -1
 
     async def all(self) -> Mapping[str, Mark]:
         """Each path's mark. Only those that changed since the last call are read, and if none did it is the same."""
-        rows = await self._connection.rows(
+        rows = await self._notes.rows(
             "SELECT path, change_seq, parts, revision FROM reviewed_marks WHERE revision > ?", (self._revision,)
         )
         if rows := [row for row in rows if row["revision"] > self._revision]:  # Another task may have read them.
@@ -41,7 +39,7 @@ class MarkStore:
         await self._notes.write(statements)
 
     async def position(self) -> dict[str, Any]:
-        rows = await self._connection.rows("SELECT position FROM review_position")
+        rows = await self._notes.rows("SELECT position FROM review_position")
         return json.loads(rows[0][0]) if rows else {}
 
     async def save_position(self, position: Mapping[str, Any]) -> None:

@@ -39,7 +39,7 @@ class NoteStore:
     """Reads and writes the notes of one session."""
 
     def __init__(self, connection: Connection, store: Store, inode: int, session_lock_name: str | None) -> None:
-        self.connection = connection
+        self._connection = connection
         self._store = store
         self._inode = inode
         self._session_lock_name = session_lock_name
@@ -52,7 +52,7 @@ class NoteStore:
         return cls(await Connection.open(store.journal, "rw"), store, inode, session_lock_name)
 
     async def close(self) -> None:
-        await self.connection.close()
+        await self._connection.close()
 
     def was_reset(self) -> bool:
         """Whether the journal that we opened has been moved away or replaced. Blocking."""
@@ -60,6 +60,10 @@ class NoteStore:
             return os.stat(self._store.journal).st_ino != self._inode
         except OSError:
             return True
+
+    async def rows(self, query: str, parameters: Sequence[object] = ()) -> list[Any]:
+        """Run a query for the store of marks, which shares this connection."""
+        return await self._connection.rows(query, parameters)
 
     async def write(
         self, statements: Callable[[sqlite3.Connection], _Result], holding_session_lock: bool = False
@@ -79,7 +83,7 @@ class NoteStore:
             if holding_session_lock and self._session_lock_name is not None:
                 await stack.enter_async_context(self._queue)
                 await stack.enter_async_context(FileLock(self._session_lock_name).holding())
-            return await run_to_end(self.connection.write(checked))
+            return await run_to_end(self._connection.write(checked))
 
     async def add(self, draft: Draft, author: str, seen: str | None = None) -> str:
         """Make a draft a pending note, durably, and return its id. Doing so twice makes one note."""
@@ -136,11 +140,11 @@ class NoteStore:
 
     async def changed_since(self, revision: int) -> tuple[int, list[Note]]:
         """The latest revision, and the notes written after an earlier one, oldest first. -1 asks for them all."""
-        rows = await self.connection.rows(f"{_SELECT_NOTES} WHERE a.revision > ? ORDER BY +a.rowid", (revision,))
+        rows = await self._connection.rows(f"{_SELECT_NOTES} WHERE a.revision > ? ORDER BY +a.rowid", (revision,))
         if not rows:
             return revision, []
         replies = defaultdict(list)
-        for note_id, reply_id, author, body, at in await self.connection.rows(
+        for note_id, reply_id, author, body, at in await self._connection.rows(
             """SELECT annotation_id, reply_id, r.author, r.body, r.created_at
                FROM annotations CROSS JOIN annotation_replies r USING (annotation_id)
                WHERE revision > ? ORDER BY r.created_at, r.rowid""",
@@ -160,7 +164,7 @@ class NoteStore:
 
     async def _with_status(self, status: DeliveryStatus) -> list[Note]:
         # SQLite uses a partial index only if the value is spelt out.
-        rows = await self.connection.rows(f"{_SELECT_NOTES} WHERE delivery_status = '{status}' ORDER BY a.rowid")
+        rows = await self._connection.rows(f"{_SELECT_NOTES} WHERE delivery_status = '{status}' ORDER BY a.rowid")
         return [_note(row, ()) for row in rows]
 
     async def record_routes(self, routes: Mapping[str, str]) -> None:
@@ -276,7 +280,7 @@ class NoteStore:
 
     async def drafts(self) -> list[Draft]:
         """The unsent drafts. The one edited longest ago comes first."""
-        return [_draft(row) for row in await self.connection.rows(_SELECT_DRAFTS)]
+        return [_draft(row) for row in await self._connection.rows(_SELECT_DRAFTS)]
 
 
 def _apart_from_other_edits(database: sqlite3.Connection, draft: Draft, seen: str | None) -> Draft:
