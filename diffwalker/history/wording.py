@@ -91,7 +91,7 @@ def why_no_body(delta: Delta) -> list[str]:
     if version.stored:
         return ["Binary file: it has no lines, but is kept and can be restored."]
     if version.body == "binary":
-        return ["Binary file: only its hash is kept here.", _FROM_GIT]
+        return ["Binary file: only its hash is kept here.", _FROM_GIT, "keep_binary_bytes limits the others."]
     if version.file_class == "source":
         return [
             "Too large to render: only its hash and size are kept.",
