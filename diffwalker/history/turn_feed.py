@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from diffwalker.base.text import count
 from diffwalker.history.feed import Group
 from diffwalker.model.changes import Attribution, Change
-from diffwalker.model.story import StoryEntry
+from diffwalker.model.story import StoryEntry, extent
 
 
 class TurnHeading(NamedTuple):
@@ -26,15 +25,7 @@ class TurnHeading(NamedTuple):
 
     @property
     def extent(self) -> str:
-        """How many files it changed, in words that claim no more than is known."""
-        words = [count(self.files, "file")] if self.files else []
-        if self.guessed_files and self.guessed_files == self.files:
-            words = [f"probably {words[0]}"]
-        elif self.guessed_files:
-            words.append(f"{self.guessed_files} guessed")
-        if maybe := self.possible_files:
-            words.append(f"maybe {maybe} more" if words else f"maybe {count(maybe, 'file')}")
-        return ", ".join(words) or "no files"
+        return extent(self.files, self.guessed_files, self.possible_files)
 
 
 class PageStory(NamedTuple):

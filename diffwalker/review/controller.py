@@ -314,6 +314,10 @@ class ReviewController:
         await self._reading_notes.finished()
         await self.diffs.annotating.finished()
 
+    async def reload_agents(self) -> None:
+        self._reading_agents.request()
+        await self._reading_agents.finished()
+
     async def reload_marks(self) -> None:
         self._reading_marks.request()
         await self._reading_marks.finished()
@@ -425,6 +429,8 @@ class ReviewController:
     async def _read_agents(self) -> None:
         agents = await self.session.story.agents()
         self._alerts.update(agents)
+        if [agent.open_calls for agent in agents] != [agent.open_calls for agent in self.state.agents]:
+            self._reading_feed.request()  # That a command is asking, or was refused, is not in the journal.
         if agents != self.state.agents:
             self.state.agents = agents
             self.changed()

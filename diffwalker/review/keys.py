@@ -7,6 +7,7 @@ from diffwalker.base.errors import WalkError
 from diffwalker.base.settings import suggestion
 from diffwalker.review.action import Action, Context
 from diffwalker.review.actions import (
+    agents,
     board,
     flagging,
     marking,
@@ -29,6 +30,7 @@ SECTIONS = (
     noting.NOTES,
     threads.THREADS,
     undoing.UNDO,
+    agents.AGENTS,
     board.BOARD,
     outside.SESSION,
 )

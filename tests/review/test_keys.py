@@ -14,7 +14,7 @@ def test_no_two_actions_share_a_name_and_no_default_key_shadows_another():
     assert len({action.name for action in ACTIONS}) == len(ACTIONS)
     keymap = Keymap({})
     for action in ACTIONS:
-        assert {name_for(keymap, context, key) for context in action.contexts for key in action.keys} == {action.name}
+        assert all(name_for(keymap, context, key) == action.name for context in action.contexts for key in action.keys)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The story on a real terminal."""
+"""Prompts, commands and agents on the screen."""
 
 from tests.agents.players import Agent
 
@@ -19,3 +19,19 @@ def test_turn_agents_and_test_result_are_shown_and_the_operator_is_called(walk, 
 
     assert b"\a\x1b]9;claude has finished\a\x1b[22;0t\x1b]2;claude has finished\x1b\\" in screen.raw
     assert b"\x1b[23;0t" in screen.raw and b"\x1b]2;evil" not in screen.raw
+
+
+def test_a_command_shows_while_it_runs_or_asks_and_a_key_pauses_its_agent(repo, pane):
+    screen, claude = pane(), Agent("claude", repo)
+    claude.send("UserPromptSubmit", prompt="Publish")
+    push = claude.shell("git push -f")
+    claude.send("PreToolUse", **push)
+    screen.sees("$ git push -f", "running", "p pause")
+    claude.send("PermissionRequest", **push)
+    screen.sees("asks you", ": git push -f")
+    claude.send("PostToolUse", **push)
+
+    screen.sees("claude working").press("p").sees("claude pausing", "p release", "FOLLOW")
+    assert "deny" in str(claude.send("PreToolUse", **claude.shell("rm -rf tests")))
+    screen.sees("claude paused").type(":pause one\r").sees("Pause or release").type("\r").sees("claude is released")
+    assert "deny" not in str(claude.send("PreToolUse", **claude.shell("ls")))

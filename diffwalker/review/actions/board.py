@@ -3,12 +3,15 @@
 import asyncio
 import os
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from diffwalker.base.errors import WalkError
+from diffwalker.operations.pause import toggle_pause
 from diffwalker.review.action import Action, Context, Keys, Palette, Section
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.visit import Visit
+from diffwalker.session.session import Session
 
 if TYPE_CHECKING:  # A plain `walk` starts sooner without the board's modules.
     from diffwalker.review.board import BoardController, View
@@ -28,7 +31,8 @@ _SHARED = {
     "bottom": "To the bottom",
     "page_up": "Scroll the diff up",
     "page_down": "Scroll the diff down",
-    "live": "Follow the feed live; back to the workspaces",
+    "live": "Follow new changes; back to the workspaces",
+    "pause": "Pause this workspace's agents, or release them",
     "record": "Record a stopped or broken workspace again",
     "web_address": "Show and copy the address of the web view",
     "redraw": "Redraw the screen",
@@ -49,19 +53,16 @@ async def enter(board: "BoardController", then: str | None = None) -> None:
     state, entry = board.state, board.state.entry
     if entry is None:
         return
-    member = board.board.members[entry.workspace]
-    if member.session is None:
-        raise WalkError(member.row.problem or f"{member.row.name} is still starting.")
-    seq = None
+    session, seq = _session_of(board, entry.workspace), None
     if state.view == "feed":
         seq = state.feed[state.selected].seq
     elif state.view == "overlaps":
-        versions = await member.session.timeline.versions(state.overlaps[state.selected].overlap.path)
+        versions = await session.timeline.versions(state.overlaps[state.selected].overlap.path)
         seq = versions[-1].seq if versions else None
     elif then and state.previews and (change := state.previews[0].change):
         seq = change.seq
     if then and seq is None:
-        raise WalkError(f"The session of {member.row.name} has no change here to write a note on.")
+        raise WalkError(f"The session of {state.row_of(entry.workspace).name} has no change here to write a note on.")
     board.frontend.show_workspace(Visit(entry.workspace, seq, then))
 
 
@@ -72,7 +73,7 @@ async def write_note(board: "BoardController") -> None:
 
 
 @BOARD.action("board_workspaces", ["1"], "On the board: the workspaces", _ON_BOARD, view="workspaces")
-@BOARD.action("board_feed", ["2"], "On the board: one feed of them all", _ON_BOARD, view="feed")
+@BOARD.action("board_feed", ["2"], "On the board: the changes of them all", _ON_BOARD, view="feed")
 @BOARD.action("board_overlaps", ["3"], "On the board: files that two have changed", _ON_BOARD, view="overlaps")
 async def show_list(board: "BoardController", view: "View") -> None:
     state, entry = board.state, board.state.entry
@@ -108,6 +109,13 @@ async def go_to_pane(board: "BoardController") -> None:
     _, complaint = await tmux.communicate()
     if tmux.returncode:
         raise WalkError(f"tmux could not go to pane {agent.pane}: {complaint.decode(errors='replace').strip()}.")
+
+
+def _session_of(board: "BoardController", workspace: Path) -> Session:
+    member = board.board.members[workspace]
+    if member.session is None:
+        raise WalkError(member.row.problem or f"{member.row.name} is still starting.")
+    return member.session
 
 
 def board_actions(keymap: Keys) -> list[Action]:
@@ -155,6 +163,8 @@ async def _run_shared(board: "BoardController", name: str) -> None:
             selected = entry.workspace if entry and state.view == "workspaces" else None
             if board.select_next_need(selected) is None:
                 board.frontend.notify("Nobody needs you.")
+        case "pause" if entry:
+            board.frontend.notify((await toggle_pause(_session_of(board, entry.workspace))).message)
         case "record" if entry:
             board.board.record_again(entry.workspace)
         case _ if name in steps:

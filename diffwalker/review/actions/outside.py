@@ -11,7 +11,7 @@ from diffwalker.base.text import count, visible, without_ending
 from diffwalker.review.action import ANYWHERE, LISTS, Palette, Section
 from diffwalker.review.actions.viewing import READ
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.state import Help, Offer, Preview
+from diffwalker.review.state import Help
 from diffwalker.review.targets import selected_file, selected_lines
 from diffwalker.undo.apply import as_operator
 
@@ -79,29 +79,6 @@ async def copy(review: ReviewController) -> None:
     else:
         review.frontend.copy(visible(file.delta.path))
         review.say("Copied the path.")
-
-
-@SESSION.action(
-    "connect", ["L"], "Connect the coding agents that are installed", LISTS, irreversible=True, synonyms="setup hooks"
-)
-async def connect_agents(review: ReviewController) -> None:
-    from diffwalker.operations.connect import connect, unconnected_agents
-
-    workspace = review.session.handle.workspace
-    agents = await asyncio.to_thread(unconnected_agents, workspace)
-    if not agents:
-        raise WalkError("No agent on PATH is left to connect.", "`diffwalker setup` names those that can be.")
-
-    async def install() -> None:
-        review.say(await asyncio.to_thread(connect, workspace, agents))
-        review.state.unconnected = []
-
-    about = (
-        "This adds hooks to the files below. Each change then names its agent and prompt, and your notes reach that "
-        "agent. `diffwalker setup AGENT --remove` takes the hooks out again."
-    )
-    files = [f"{agent.title}: {os.path.relpath(agent.settings, workspace)}" for agent in agents]
-    review.set_overlay(Preview("Connect agents", about, [], [], files, [Offer("connect", "connect", install)]))
 
 
 @SESSION.action("record", ["S"], "Start recording again after a stop", passive=True)

@@ -146,7 +146,7 @@ def status_bar(state: ReviewState, message: str, now: float, cells: int) -> list
 
 def _facts(state: ReviewState, status: SessionStatus, now: float) -> Line:
     """The facts of the status bar, the most important first: a narrow bar drops them from the end."""
-    waiting = [agent for agent in state.agents if agent.state == "waiting"]
+    waiting = [agent for agent in state.agents if agent.state == "waiting" or agent.pause]
     facts: Line = [fact for agent in waiting for fact in agent_fact(agent, now)]
     facts += [("accent", "attached, read-only")] if status.attached else []
     facts += flag_count(state)
@@ -254,6 +254,11 @@ def _useful_keys(state: ReviewState) -> Iterator[Hint]:
     item, file = state.item, state.file
     if state.search:
         yield "next_match previous_match", "match"
+    present = [agent for agent in state.agents if agent.state != "gone"]
+    if present and all(agent.pause for agent in present):
+        yield "pause", "release"
+    elif any(agent.state != "done" for agent in present):
+        yield "pause", "pause"
     if state.drafts:
         yield "send_review", "send drafts"
     if file and any(isinstance(note, Note) and note.is_open for note, _ in file.notes):

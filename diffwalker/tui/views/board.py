@@ -171,5 +171,5 @@ class BoardFrame:
         hints = [("up down", "move"), ("board_open", "review"), ("next_need", "who needs me")]
         if not self._state.is_following and self._state.view == "feed":
             hints.insert(1, ("live", "live"))
-        hints += [("board_note", "note"), ("quit", "quit")]
+        hints += [("pause", "pause"), ("board_note", "note"), ("quit", "quit")]
         return hint_line(hints, self._keymap, self._columns)

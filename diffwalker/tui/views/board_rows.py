@@ -13,10 +13,10 @@ from diffwalker.review.board import BoardState, FeedEntry, OverlapEntry
 from diffwalker.review.controller import FRESH_SECONDS
 from diffwalker.tui.cells import Line, Piece, fit, line_width, rule, safe, spread, tail, width
 from diffwalker.tui.views.lists import counts_line, kind_mark
+from diffwalker.tui.views.story import agent_role
 
 _ROW_LINES = 2
 _LEAST_PROMPT_CELLS = 16
-_AGENT_ROLES = {"working": "accent", "done": "added", "gone": "dim"}
 
 
 def short_path(path: Path) -> str:
@@ -77,7 +77,7 @@ class EntryView:
         size: Line = []
         if row.unreviewed:
             size = [("text", f"{row.unreviewed:,} unreviewed "), *counts_line(row.lines)]
-        said: Piece = ("removed", row.problem) if is_broken and row.problem else ("dim", self._about(row))
+        said: Piece = ("removed", row.problem) if is_broken and row.problem else self._about(row)
         space = self._cells - _LEAST_PROMPT_CELLS - 8
         facts = self._facts(row, brief=False)
         if line_width(facts) > space:
@@ -86,20 +86,24 @@ class EntryView:
             facts.pop()
         return [(first, size), ([("text", "  "), said], facts)]
 
-    def _about(self, row: BoardRow) -> str:
+    def _about(self, row: BoardRow) -> Piece:
+        """The command that an agent asks about or is running; else the latest prompt; else the folder."""
+        with_command = [agent for agent in row.agents if agent.command]
+        if busy := min(with_command, key=lambda agent: agent.state != "waiting", default=None):
+            return "warning!" if busy.state == "waiting" else "text", f"$ {' '.join(busy.command.split())}"
         if row.prompt:
-            return f"“{' '.join(row.prompt.split())}”"
-        return tail(short_path(row.workspace), self._cells // 2)
+            return "dim", f"“{' '.join(row.prompt.split())}”"
+        return "dim", tail(short_path(row.workspace), self._cells // 2)
 
     def _agent(self, agent: AgentStatus, row: BoardRow) -> Line:
-        words = f"{agent.name} {agent.state} {age_words(self._now - agent.since)}"
+        words = f"{agent.name} {agent.word} {age_words(self._now - agent.since)}"
         if agent.state == "waiting":
             return [
                 ("text!/hold", f" {words} "),
-                *([("warning", f"for {agent.waiting_for}")] if agent.waiting_for else []),
+                *([("warning", f"for {agent.waiting_for}")] if agent.waiting_for and not agent.command else []),
             ]
         # Of the agents that have left, only the last is named, and only while nobody else is there.
-        return [(_AGENT_ROLES[agent.state], words)] if agent.state != "gone" or agent is row.agents[0] else []
+        return [(agent_role(agent), words)] if agent.state != "gone" or agent is row.agents[0] else []
 
     def _facts(self, row: BoardRow, brief: bool) -> Line:
         facts: Line = []

@@ -1,6 +1,7 @@
 """The story on screen: a turn or a command in full, and the agents and the last test run in the status bar."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from diffwalker.base.text import count
 from diffwalker.base.times import clock_time
@@ -9,7 +10,8 @@ from diffwalker.model.story import AgentStatus, LastTest, StoryEntry, TurnStory
 from diffwalker.review.state import ReviewState
 from diffwalker.tui.cells import Line, Piece, cut, fit, safe, spread, tail, wrapped
 
-_STATES = {"waiting": "warning!", "working": "accent", "done": "added", "gone": "dim"}
+_STATES = {"working": "accent", "done": "added", "exited": "dim"}
+_ASKED_CELLS = 30
 _GONE_SHOWN_SECONDS = 600
 _TEST_NAME_CELLS = 16
 _OUTPUT_LINES_IN_TURN = 5
@@ -17,6 +19,8 @@ _FILES_IN_TURN = 200
 
 
 def result_mark(command: StoryEntry) -> Piece:
+    if command.running:
+        return ("warning!", "asks you") if command.asking else ("accent", "running")
     if command.ok is None:
         return "dim", "…" if command.ended_at is None else "?"
     return ("added", "✓") if command.ok else ("removed", "✗")
@@ -31,8 +35,14 @@ def agent_fact(agent: AgentStatus, now: float) -> Line:
     seconds = max(now - agent.since, 0)
     if agent.state == "gone" and seconds > _GONE_SHOWN_SECONDS:
         return []
-    state = "waiting for you" if agent.state == "waiting" else agent.state
-    return [(_STATES[agent.state], f"{agent.name} {state} {_duration(seconds)}")]
+    if agent.state == "waiting":
+        asked = f": {short(agent.command, _ASKED_CELLS)}" if agent.command else ""
+        return [(agent_role(agent), f"{agent.name} waiting for you {_duration(seconds)}{asked}")]
+    return [(agent_role(agent), f"{agent.name} {agent.word}" + ("" if agent.pause else f" {_duration(seconds)}"))]
+
+
+def agent_role(agent: AgentStatus) -> str:
+    return _STATES.get(agent.word, "warning!")
 
 
 def last_test_fact(test: LastTest) -> Piece:
@@ -81,7 +91,7 @@ def _entry_lines(entry: StoryEntry, state: ReviewState, columns: int) -> Iterato
 def _turn_lines(story: TurnStory, columns: int) -> Iterator[Line]:
     """The answer comes before the steps, which can be many."""
     added, removed = story.counts
-    totals = f"{count(len(story.files), 'file')} +{added} −{removed} " if story.files else "no files "
+    totals = f"{story.extent} +{added} −{removed} " if story.files else f"{story.extent} "
     origin = f" · {story.agent_name} · {clock_time(story.at)}"
     yield spread([("text!", f" Turn {story.turn.number}"), ("dim", origin)], [("dim", totals)], columns)
     yield from _text(story.prompt or "", "text", (("accent", " ┃ "),) * 2, columns)
@@ -96,15 +106,21 @@ def _turn_lines(story: TurnStory, columns: int) -> Iterator[Line]:
             continue
         role, mark = result_mark(entry)
         changed = f"{count(entry.files, 'file')} · " if entry.files else ""
-        yield spread([(role, f" {mark} "), ("text", entry.headline)], [("dim", f" {changed}{entry.result} ")], columns)
+        yield spread(
+            [(role, f" {'…' if entry.running else mark} "), ("text", entry.headline)],
+            [("dim", f" {changed}{entry.result} ")],
+            columns,
+        )
         if entry.ok is False:
             yield from list(_text(entry.output, "dim", (("rule", "   │ "),) * 2, columns))[-_OUTPUT_LINES_IN_TURN:]
-    if story.files:
+    doubts = dict.fromkeys(story.files, "") | dict.fromkeys(story.guessed_files, "probably ")
+    doubts |= dict.fromkeys(story.possible_files, "maybe, while not recording ")
+    if doubts:
         yield from _section("Files", columns)
-    for path in story.files[:_FILES_IN_TURN]:
-        yield fit([("text", " " + tail(path, columns - 2))], columns)
-    if len(story.files) > _FILES_IN_TURN:
-        yield fit([("dim", f" and {len(story.files) - _FILES_IN_TURN:,} more")], columns)
+    for path, doubt in islice(doubts.items(), _FILES_IN_TURN):
+        yield spread([("text", " " + tail(path, columns - len(doubt) - 3))], [("warning", doubt)], columns)
+    if len(doubts) > _FILES_IN_TURN:
+        yield fit([("dim", f" and {len(doubts) - _FILES_IN_TURN:,} more")], columns)
 
 
 def _section(title: str, columns: int) -> list[Line]:
