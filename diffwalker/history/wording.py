@@ -86,7 +86,7 @@ def why_no_body(delta: Delta) -> list[str]:
     version = next(version for version in (delta.after, delta.before) if version and not version.has_lines)
     if version.body == "forgotten":
         return ["Its content was forgotten (`diffwalker forget`)."]
-    if version.body == "stored text":
+    if version.stored and not version.is_binary:
         return ["Too large to compare, but it is kept and can be restored."]
     if version.stored:
         return ["Binary file: it has no lines, but is kept and can be restored."]

@@ -133,3 +133,14 @@ def test_a_key_moves_the_tmux_client_to_the_agents_pane_and_types_nothing(repo):
             wait_for(lambda: tmux.run("list-clients", "-F", "#{pane_id}").strip() == theirs)
             assert tmux.text(theirs).strip() == ""
             client.stdin.close()
+
+
+def test_the_board_shows_the_command_that_waits_and_pauses_its_workspace(repo, terminal):
+    pane, claude = terminal(repo, "--all", size=(80, 24)).sees("1 workspace", without="starting"), Agent("claude", repo)
+    call = claude.shell("git push -f")
+    claude.send("PreToolUse", **call)
+    claude.send("PermissionRequest", **call)
+    pane.sees("claude waiting", "$ git push -f").press("p").sees("claude is pausing")
+    claude.send("PostToolUse", **call)
+    assert "deny" in str(claude.send("PreToolUse", **claude.shell("rm -rf tests")))
+    pane.sees("claude paused")

@@ -73,7 +73,7 @@ async def write_note(board: "BoardController") -> None:
 
 
 @BOARD.action("board_workspaces", ["1"], "On the board: the workspaces", _ON_BOARD, view="workspaces")
-@BOARD.action("board_feed", ["2"], "On the board: the changes of them all", _ON_BOARD, view="feed")
+@BOARD.action("board_feed", ["2"], "On the board: one feed of them all", _ON_BOARD, view="feed")
 @BOARD.action("board_overlaps", ["3"], "On the board: files that two have changed", _ON_BOARD, view="overlaps")
 async def show_list(board: "BoardController", view: "View") -> None:
     state, entry = board.state, board.state.entry
