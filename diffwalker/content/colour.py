@@ -20,7 +20,7 @@ LONGEST_LINE = 1000  # A lexer can take seconds over a minified line, so such a 
 # such moments of one text may take together.
 OVERTIME_SECONDS = 0.4
 
-_SLICE_SECONDS = 0.004
+_SLICE_SECONDS = 0.003
 _USUAL_OVERRUN_SECONDS = 0.02
 # A lexer's patterns can go over a run of blank lines again and again, too seldom looking for our timer's signal.
 _MOST_BLANK_LINES = 100

@@ -1,6 +1,6 @@
 """The rules for text that raises a flag when it is added. Those for secrets are in `content/secrets.py`."""
 
-from diffwalker.flags.rule import CODE, Rule
+from diffwalker.flags.matching import CODE, Rule
 
 _SKIPPED = "Test skipped with `{}`"
 _SILENCED = "Check silenced with `{}`"

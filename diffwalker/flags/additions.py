@@ -7,8 +7,7 @@ from diffwalker.content import secrets
 from diffwalker.content.edits import Edit
 from diffwalker.flags import added_rules
 from diffwalker.flags.flag import Flag
-from diffwalker.flags.matching import ChangedFile, Difference, Match, name_in, words_of
-from diffwalker.flags.rule import Rule, Rules
+from diffwalker.flags.matching import ChangedFile, Difference, Match, Rule, Rules, name_in, words_of
 from diffwalker.flags.source import Source, tokens
 
 HIDDEN_RULES = Rules(*added_rules.HIDDEN)

@@ -9,8 +9,7 @@ from typing import Any
 
 from diffwalker.content.secrets import masked
 from diffwalker.flags.flag import Flag
-from diffwalker.flags.matching import ChangedFile, Difference, Match, as_quote
-from diffwalker.flags.rule import Rule
+from diffwalker.flags.matching import ChangedFile, Difference, Match, Rule, as_quote
 from diffwalker.flags.source import Source
 
 # Names, each with its source. That is empty for the usual registry.

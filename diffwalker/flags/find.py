@@ -10,10 +10,9 @@ from diffwalker.base.text import visible
 from diffwalker.content.secrets import masked
 from diffwalker.flags import additions, dependencies, loosened, removals
 from diffwalker.flags.flag import Flag, FlagInput
-from diffwalker.flags.folding import fold_kind
-from diffwalker.flags.matching import BUDGET_SECONDS, ChangedFile, Difference, Match, remove_pairs
+from diffwalker.flags.matching import BUDGET_SECONDS, ChangedFile, Difference, Match, Rule, remove_pairs
+from diffwalker.flags.noise import fold_kind
 from diffwalker.flags.reach import reach_flag
-from diffwalker.flags.rule import Rule
 from diffwalker.flags.settings import FlagSettings, UserPattern
 from diffwalker.flags.source import LONGEST_LINE, Source, tokens
 
@@ -62,7 +61,7 @@ def find_flags(
     for diff in diffs:
         give_way()
         flags[ChangedFile(diff, seconds, whole=dependencies.is_manifest(diff.path))] = []
-    edited = [file for file in flags if file.edits]
+    edited = [file for file in flags if file.edits and not file.diff.is_format_only]
     written_by_hand = [file for file in edited if fold_kind(file.diff) is None]
     for search in _SEARCHES + tuple(_user_search(pattern) for pattern in settings.patterns):
         differences = {}

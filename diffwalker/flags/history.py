@@ -2,37 +2,50 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
 from diffwalker.base.scheduler import give_way
+from diffwalker.content.document import Document
 from diffwalker.flags.find import find_flags
-from diffwalker.flags.flag import KINDS, Flag, RecordedFlag
-from diffwalker.flags.folding import fold_kind
+from diffwalker.flags.flag import (
+    KINDS,
+    Flag,
+    FlagReport,
+    RecordedFlag,
+    is_from_git,
+    is_too_large,
+    raises_flags,
+    read_diffs,
+    subject,
+)
 from diffwalker.flags.lost_work import LostWorkFinder
-from diffwalker.flags.reading import is_too_large, read_diffs
+from diffwalker.flags.noise import fold_kind
 from diffwalker.flags.settings import FlagSettings
-from diffwalker.flags.thrash import Swap, swaps_of, thrash_flags
+from diffwalker.flags.source import tokens
 from diffwalker.history.changeset import Delta, by_file, net
 from diffwalker.history.lines import ReadBody
-from diffwalker.model.changes import Change, comparable
+from diffwalker.model.changes import Change, Side, comparable
 
 _CHANGES_AT_ONCE = 50
 # Agents move code in two steps, so we look for its other half in so many changes and seconds to each side.
 _NEARBY_CHANGES = 8
 _NEARBY_SECONDS = 120
+_LEAST_FLIPS = 3
+_NOTHING = hash(())
+_MOST_EDITS = 20  # A change with more is a rewrite, and not worth the memory.
+
+_Origin = Literal["raises none", "operator", "other", "no lines"]
 
 
-_Origin = Literal["git", "operator", "other", "no lines"]
+class _Swap(NamedTuple):
+    """An edit, by the hashes of the text that it removed and the text that it added."""
 
-
-class FlagReport(NamedTuple):
-    """The flags that some changes raised."""
-
-    flags: list[RecordedFlag]  # The most urgent kinds first, and the oldest first within a kind.
-    unfinished: list[Change]  # Too large or too slow to search to the end.
-    since: int = 0  # The changes up to and with this one were not looked at.
+    removed: int
+    added: int
+    side: Side
+    line: int
 
 
 class _Scan(NamedTuple):
@@ -40,7 +53,7 @@ class _Scan(NamedTuple):
 
     origin: _Origin
     flags: Sequence[Flag] = ()
-    swaps: Sequence[Swap] = ()
+    swaps: Sequence[_Swap] = ()
     finished: bool = True
 
 
@@ -57,8 +70,8 @@ class FlagHistory:
         self._among_neighbours: dict[int, tuple[list[int], list[Flag]]] = {}
         self._remaining: dict[int, tuple[int, list[Flag]]] = {}
 
-    def report(self, changes: list[Change]) -> FlagReport:
-        """`changes` are the session's latest, or all of them, oldest first."""
+    def report(self, changes: list[Change], commands: Mapping[str, str]) -> FlagReport:
+        """`changes` are the session's latest, or all, oldest first. `commands` has shell commands by tool call."""
         with self._lock:
             self._scan(changes)
             files = by_file(changes)
@@ -67,10 +80,11 @@ class FlagHistory:
                 give_way()
                 found += self._thrash(versions)
             if self._lost_work:
-                lost = self._lost_work.find(changes, files)
+                lost = self._lost_work.find(changes, files, commands)
                 found += [each for each in lost if self._settings.allows("lost-work", each.flag.path)]
             found.sort(key=lambda each: (KINDS.index(each.flag.kind), each.seq))
-            return FlagReport(found, [change for change in changes if not self._scans[change.seq].finished])
+            unfinished = [change for change in changes if not self._scans[change.seq].finished]
+            return FlagReport(found, unfinished, from_git=[each for each in changes if is_from_git(each)])
 
     def _scan(self, changes: list[Change]) -> None:
         """A change is scanned again only if we have since learnt who made it, or its file was forgotten."""
@@ -85,15 +99,15 @@ class FlagHistory:
             self._scan_some(new[start : start + _CHANGES_AT_ONCE])
 
     def _scan_some(self, changes: list[Change]) -> None:
-        scans = {change.seq: _Scan("git") for change in changes}
-        edits = [Delta.of(change) for change in changes if _origin(change) != "git"]
+        scans = {change.seq: _Scan("raises none") for change in changes}
+        edits = [Delta.of(change) for change in changes if _origin(change) != "raises none"]
         for delta, diff in zip(edits, read_diffs(edits, self._read), strict=True):
             origin = _origin(delta.last)
             if diff is None:
                 scans[delta.last.seq] = _Scan(origin, finished=not is_too_large(delta))
             else:
                 flags, unfinished = find_flags([diff], self._settings)
-                swaps = [] if diff.by_operator or fold_kind(diff) else swaps_of(diff.document)
+                swaps = [] if diff.by_operator or diff.is_format_only or fold_kind(diff) else _swaps_of(diff.document)
                 scans[delta.last.seq] = _Scan(origin, flags, swaps, finished=not unfinished)
         self._scans |= scans
 
@@ -162,7 +176,7 @@ class FlagHistory:
         last = versions[-1]
         if len(versions) == 1 or not self._settings.allows("thrash", last.path):
             return []
-        flags = thrash_flags(last.path, ((change.seq, self._scans[change.seq].swaps) for change in versions))
+        flags = _thrash_flags(last.path, ((change.seq, self._scans[change.seq].swaps) for change in versions))
         return [
             RecordedFlag(flags[change.seq]._replace(path=change.path), change.seq, change.attribution, bool(last.after))
             for change in versions
@@ -171,11 +185,10 @@ class FlagHistory:
 
 
 def _origin(change: Change) -> _Origin:
-    """A checkout or a pull brings in what was written, and reviewed, elsewhere. Commits asked for by `--base` count."""
     if not comparable(change.before, change.after):  # It may have had some, until its file was forgotten.
         return "no lines"
-    if change.batch.head_move and change.batch.source != "git":
-        return "git"
+    if not raises_flags(change):
+        return "raises none"
     return "operator" if change.attribution.is_operator else "other"
 
 
@@ -200,3 +213,34 @@ def _with_neighbours(
             files = by_file(sorted(batch + in_time))
             yield batch, sorted(change for versions in files if members.isdisjoint(versions) for change in versions)
         start = end
+
+
+def _swaps_of(document: Document) -> list[_Swap]:
+    if len(document.edits) > _MOST_EDITS:
+        return []
+    swaps = []
+    for edit in document.edits:
+        removed = hash(tokens("".join(document.old[edit.old_start : edit.old_end])))
+        added = hash(tokens("".join(document.new[edit.new_start : edit.new_end])))
+        if removed != added:
+            side: Side = "after" if edit.new_lines else "before"
+            swaps.append(_Swap(removed, added, side, edit.lines(side).start + 1))
+    return swaps
+
+
+def _thrash_flags(path: str, changes: Iterable[tuple[int, Iterable[_Swap]]]) -> dict[int, Flag]:
+    """From the swaps of each change of a file, oldest first: a flag for the change that last flipped some lines."""
+    runs: dict[tuple[int, int], list[tuple[int, _Swap]]] = {}
+    for seq, swaps in changes:
+        # All are looked up before any is stored, or two lines that trade places would count as two flips.
+        continued = [(swap, runs.pop((swap.added, swap.removed), [])) for swap in swaps]
+        for swap, run in continued:
+            runs[swap.removed, swap.added] = [*run, (seq, swap)]
+    flags = {}
+    for run in sorted(runs.values(), key=len):
+        first, (last, swap) = run[0][0], run[-1]
+        # Lines that are written, lost and put back have flipped three times too, and that is no thrash.
+        if len(run) >= (_LEAST_FLIPS + 1 if _NOTHING in (swap.removed, swap.added) else _LEAST_FLIPS):
+            detail = f"Changed back and forth {len(run)} times since change {first}"
+            flags[last] = Flag("thrash", path, swap.side, swap.line, detail, subject("thrash", path, str(first)))
+    return flags

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 
 from diffwalker.content.secrets import masked
 from diffwalker.flags.flag import Flag
-from diffwalker.flags.matching import ChangedFile, Difference, Match, as_quote, name_in
-from diffwalker.flags.rule import Rule, Rules
+from diffwalker.flags.matching import ChangedFile, Difference, Match, Rule, Rules, as_quote, name_in
 from diffwalker.flags.source import LONGEST_STATEMENT, Source
 
 _LINTERS = (

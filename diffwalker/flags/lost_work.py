@@ -1,26 +1,39 @@
-"""Flags for a change in which an agent erased uncommitted lines that somebody else wrote. Blocking."""
+"""Flags for uncommitted lines that an agent erased: somebody else's, or anybody's by a git command. Blocking."""
 
-from collections.abc import Callable, Collection, Sequence
+import logging
+import re
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
 from hashlib import sha256
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.base.scheduler import give_way
 from diffwalker.base.text import count
 from diffwalker.content.document import Document
-from diffwalker.flags.flag import Flag, RecordedFlag, subject
-from diffwalker.flags.folding import fold_kind
+from diffwalker.flags.flag import Flag, RecordedFlag, read_diffs, subject
 from diffwalker.flags.matching import words_of
-from diffwalker.flags.reading import read_diffs
+from diffwalker.flags.noise import fold_kind
+from diffwalker.git.checkout import Checkout
+from diffwalker.git.runner import GitError, workspace_git
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import LineHistories, LineHistory, ReadBody
-from diffwalker.model.changes import Change, comparable, is_person
+from diffwalker.model.changes import Batch, Change, comparable, is_person
 
-# The content at a git revision of a path, or None if there is none. Blocking.
-ReadCommitted = Callable[[str, str], bytes | None]
+# A path's content in what HEAD was just before a batch, and then in each commit that HEAD went to around that time.
+ReadCommitted = Callable[[str, Batch], list[bytes | None]]
 
+log = logging.getLogger(__name__)
+
+_MOST_MOVES = 2000
+_MOST_COMMITS_AROUND = 6
 _REWRITTEN_SHARE = 0.6  # Of a line's words, in the new lines that replace it.
 _MOST_FILES_MOVED_TO = 50
+_DISCARDS = re.compile(
+    r"\bgit\s+(-\S+\s+([^-\s]\S*\s+)??)*"
+    r"(checkout(?!\s+-[bB])|restore|clean|reset\b[^;&|\n]*--hard|switch\b[^;&|\n]*(-f|--discard-changes))\b"
+)
 
 
 class _Loss(NamedTuple):
@@ -28,6 +41,39 @@ class _Loss(NamedTuple):
 
     flag: Flag
     lines: list[int]
+
+
+class CommittedFiles:
+    """What git's log of HEAD says was committed when a change was made."""
+
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace
+        self._log: list[tuple[str, int]] = []  # Each commit that HEAD went to, and when. The latest comes first.
+        self._log_read_at = 0.0
+
+    def around(self, path: str, batch: Batch) -> list[bytes | None]:
+        """A path's content just before a batch, and in the commits that HEAD went to while it was open.
+
+        Git dates those to the second, and one command may commit and then move on.
+        """
+        if Checkout.around(self._workspace) is None:
+            return [None]
+        if self._log_read_at <= batch.closed_at + 1:
+            self._log_read_at = time.time()
+            log_text = self._git("log", "--walk-reflogs", f"-{_MOST_MOVES}", "--date=unix", "--format=%H %gd") or b""
+            self._log = [(found[1], int(found[2])) for found in re.finditer(r"(\w+) \S*@\{(\d+)\}", log_text.decode())]
+        start = int(batch.opened_at) - 1
+        earlier = next((commit for commit, at in self._log if at <= start), self._log[-1][0] if self._log else "HEAD")
+        during = [commit for commit, at in self._log if start < at <= batch.closed_at + 1]
+        commits = dict.fromkeys([earlier, *during[-_MOST_COMMITS_AROUND:]])
+        return [self._git("cat-file", "blob", f"{commit}:./{path}") for commit in commits]
+
+    def _git(self, *arguments: str) -> bytes | None:
+        try:
+            return workspace_git(self._workspace, *arguments)
+        except GitError as error:
+            log.debug("Nothing committed: %s", error)
+            return None
 
 
 class LostWorkFinder:
@@ -41,24 +87,29 @@ class LostWorkFinder:
         self._losses: dict[int, tuple[int, list[_Loss]]] = {}
         self._still_erased: dict[int, tuple[int, set[int]]] = {}
 
-    def find(self, changes: list[Change], files: list[list[Change]]) -> list[RecordedFlag]:
+    def find(self, changes: list[Change], files: list[list[Change]], commands: Mapping[str, str]) -> list[RecordedFlag]:
         """The flags for `changes`. `files` has the same changes, by file. Both are oldest first."""
         batches = {batch: list(group) for batch, group in groupby(changes, key=lambda change: change.batch.id)}
         self._losses = {change.seq: self._losses[change.seq] for change in changes if change.seq in self._losses}
-        return [found for versions in files for found in self._find_in_file(versions, batches)]
+        # What a stash takes away can be had back.
+        discarding = {call for call, text in commands.items() if _DISCARDS.search(text) and " stash" not in text}
+        return [found for versions in files for found in self._find_in_file(versions, batches, discarding)]
 
-    def _find_in_file(self, versions: list[Change], batches: dict[int, list[Change]]) -> list[RecordedFlag]:
+    def _find_in_file(
+        self, versions: list[Change], batches: dict[int, list[Change]], discarding: Collection[str]
+    ) -> list[RecordedFlag]:
         found = []
         give_way()
         # A hash of who is credited with each version so far. A hook's late event can change that, and so the losses.
         attributions = 0
         authors: set[str | None] = set()
         for change in versions:
-            attributions = hash((attributions, change.attribution, change.batch))
+            by_git_command = change.attribution.tool_call_id in discarding
+            attributions = hash((attributions, change.attribution, change.batch, by_git_command))
             if _may_erase(change):
                 if change.seq not in self._losses or self._losses[change.seq][0] != attributions:
                     has_others = bool(authors - {change.attribution.agent})
-                    losses = self._find_losses(change, versions, batches[change.batch.id], has_others)
+                    losses = self._find_losses(change, versions, batches[change.batch.id], has_others, by_git_command)
                     self._losses[change.seq] = attributions, losses
                 for flag, lines in self._losses[change.seq][1]:
                     present = not self._erased_now(change, versions).isdisjoint(lines)
@@ -68,25 +119,24 @@ class LostWorkFinder:
         return found
 
     def _find_losses(
-        self, change: Change, versions: list[Change], batch: list[Change], has_others: bool
+        self, change: Change, versions: list[Change], batch: list[Change], has_others: bool, by_git_command: bool
     ) -> list[_Loss]:
         give_way()
-        # Git dates commits to the second, so one made in the change's own second may have come before or after it.
-        path, second = change.rename_from or change.path, int(change.batch.opened_at)
-        earlier = self._read_committed(f"HEAD@{{{second - 1}}}", path)
+        committed = self._read_committed(change.rename_from or change.path, change.batch)
         # After a gap in observation, the commit that the file now equals may be the commit of this very change.
-        is_revert = change.batch.source == "fs_watch" and _has_content(change, earlier)
-        if not (has_others or is_revert):
+        is_revert = change.batch.source == "fs_watch" and _has_content(change, committed[0])
+        is_discard = by_git_command and (change.after is None or any(_has_content(change, each) for each in committed))
+        if not (has_others or is_revert or is_discard):
             return []
         beside = [other for other in batch[:_MOST_FILES_MOVED_TO] if other is not change]
         diff, *others = read_diffs([Delta.of(each) for each in (change, *beside)], self._read)
-        if diff is None or fold_kind(diff):
+        if diff is None or diff.is_format_only or fold_kind(diff):
             return []
         safe = [line for other in others if other for line in _added_lines(other.document)]
-        then = f"HEAD@{{{second}}}"
-        for committed in (earlier, self._read_committed(then, path), self._read_committed(f"{then}^", path)):
-            safe += Document.of(b"", committed or b"", []).new
-        return _losses(change, diff.document, self._lines.of(versions), set(map(str.strip, safe)), is_revert)
+        for content in committed:
+            safe += Document.of(b"", content or b"", []).new
+        history = self._lines.of(versions)
+        return _losses(change, diff.document, history, set(map(str.strip, safe)), is_revert or is_discard, is_discard)
 
     def _erased_now(self, change: Change, versions: list[Change]) -> set[int]:
         known, last = self._still_erased.get(change.seq), versions[-1].seq
@@ -107,7 +157,7 @@ def _is_own_work(change: Change) -> bool:
 
     An author whom we cannot name counts, and is most often the operator in an editor.
     """
-    return change.batch.source != "git" and not change.batch.head_move and change.attribution.kind != "multi_owner"
+    return change.batch.source != "git" and change.attribution.kind not in ("git", "multi_owner")
 
 
 def _has_content(change: Change, content: bytes | None) -> bool:
@@ -119,12 +169,13 @@ def _added_lines(document: Document) -> list[str]:
 
 
 def _losses(
-    change: Change, document: Document, history: LineHistory, safe: Collection[str], is_revert: bool
+    change: Change, document: Document, history: LineHistory, safe: Collection[str], is_revert: bool, is_discard: bool
 ) -> list[_Loss]:
     """What a change erased: one loss for each earlier change that wrote those lines.
 
     `safe` has the stripped lines that were committed or that moved to another file. Who wrote the lines from before
-    the session is not known, so they count only if the change `is_revert` to the committed file.
+    the session is not known, so they count only if the change `is_revert` to the committed file. Where a git
+    command threw the file's work away, which `is_discard`, all lines count, the agent's own too.
     """
     # An old line that comes back over a newer one is no rewriting of it, however alike they are.
     fresh = set() if is_revert else set(history.written_by([change.seq], change.seq))
@@ -141,7 +192,7 @@ def _losses(
         is_anothers = (
             author is not None and _is_own_work(author) and author.attribution.agent != change.attribution.agent
         )
-        if is_anothers or (author is None and is_revert):
+        if is_anothers or (author is None and is_revert) or (is_discard and (author is None or _is_own_work(author))):
             by_author.setdefault(author, []).append(line)
     return [_Loss(_flag(change, author, lines), lines) for author, lines in by_author.items()]
 

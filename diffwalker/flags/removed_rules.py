@@ -3,7 +3,7 @@
 Where only a part of an example is removed, that part stands between « and ».
 """
 
-from diffwalker.flags.rule import CODE, Rule
+from diffwalker.flags.matching import CODE, Rule
 
 _TEST = "Test `{}` removed"
 _ASSERTION = "Assertion removed: `{}`"

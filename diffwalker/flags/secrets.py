@@ -2,7 +2,7 @@
 
 import re
 
-from diffwalker.flags.rule import Rule
+from diffwalker.flags.matching import Rule
 
 # Examples are put together from parts, so that no scanner takes this file for a leak.
 _RANDOM = "q7Zr2LmX9vKd4TbW8nHs3JcY6pFg5RaE" * 3

@@ -3,61 +3,71 @@
 import asyncio
 import logging
 import os
-from collections.abc import Iterable, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any, Protocol
 
 from diffwalker.base.scheduler import in_background
+from diffwalker.base.settings import Settings
 from diffwalker.content.document import Document
+from diffwalker.content.measure import BodyReader, only_formatted
 from diffwalker.flags.find import find_flags
-from diffwalker.flags.flag import KINDS, Flag, FlagInput, RecordedFlag
-from diffwalker.flags.folding import NO_ATTRIBUTES, Attributes, Fold, fold
-from diffwalker.flags.history import FlagHistory, FlagReport
-from diffwalker.flags.lost_work import LostWorkFinder
+from diffwalker.flags.flag import KINDS, FlagInput, FlagReport, RecordedFlag, is_too_large, raises_flags, read_diffs
+from diffwalker.flags.history import FlagHistory
+from diffwalker.flags.lost_work import CommittedFiles, LostWorkFinder
+from diffwalker.flags.noise import NO_ATTRIBUTES, Attributes, Fold, Triage, find_noise, fold
 from diffwalker.flags.reach import unrecorded_write_flag
-from diffwalker.flags.reading import is_too_large, read_diffs
 from diffwalker.flags.settings import parse_flag_settings
-from diffwalker.flags.triage import Triage, find_noise
-from diffwalker.git.checkout import Checkout
-from diffwalker.git.runner import GitError, workspace_git
 from diffwalker.history.changeset import Delta
 from diffwalker.history.filters import Filter
-from diffwalker.history.lines import ReadBody
-from diffwalker.history.timeline import END
+from diffwalker.history.timeline import END, Timeline
 from diffwalker.model.changes import Attribution, Change
-from diffwalker.model.notes import Mark
-from diffwalker.session.session import Session
+from diffwalker.model.story import StoryEntry
 
 _PAGE_ROWS = 200
 
 log = logging.getLogger(__name__)
 
 
-class SessionFlags:
+class Story(Protocol):
+    """What agents' hooks have told of the session."""
+
+    async def unrecorded_writes(self) -> list[StoryEntry]: ...
+
+    async def commands_of(self, call_ids: Collection[str]) -> dict[str, StoryEntry]: ...
+
+
+class Flags:
     """Keep one for as long as the session is open, since it remembers what it has worked out.
 
-    Making one raises `WalkError` if the `[flags]` settings are bad.
+    An archive has no `workspace`. Making one raises `WalkError` if the `[flags]` settings are bad.
     """
 
-    def __init__(self, session: Session, read: ReadBody) -> None:
-        self._session = session
-        self._settings = parse_flag_settings(session.settings.flags)
-        self._workspace = None if session.is_archive else session.handle.workspace
-        self._read = read
+    def __init__(
+        self, timeline: Timeline, story: Story, bodies: BodyReader, settings: Settings, workspace: Path | None
+    ) -> None:
+        self._timeline = timeline
+        self._story = story
+        self._settings = parse_flag_settings(settings.flags)
+        self._workspace = workspace
+        self._bodies = bodies
         # An archive does not say what was committed, so lost work cannot be told in one.
-        lost_work = LostWorkFinder(self._read, self._read_committed) if self._workspace else None
-        self._history = FlagHistory(self._read, lost_work, self._settings)
+        lost_work = LostWorkFinder(bodies.read, CommittedFiles(workspace).around) if workspace else None
+        self._history = FlagHistory(bodies.read, lost_work, self._settings)
 
     async def report(self, most: int | None = None) -> FlagReport:
         """Every flag, present or not, that the session's changes have raised, or so many of its latest changes."""
-        timeline = self._session.timeline
+        timeline = self._timeline
         since = max(await timeline.last_seq() - most, 0) if most else 0
         changes: list[Change] = []
         # In small pages, so that turning rows into records never holds up a key.
         while page := await timeline.between(changes[-1].seq + 1 if changes else since + 1, END, Filter(), _PAGE_ROWS):
             changes += page
-        flags, unfinished, _ = await in_background(lambda: self._history.report(changes))
-        flags += await self._unrecorded_writes()
-        return FlagReport(sorted(flags, key=lambda each: KINDS.index(each.flag.kind)), unfinished, since)
+        calls = {call for change in changes if change.removed != 0 and (call := change.attribution.tool_call_id)}
+        commands = {call: entry.text for call, entry in (await self._story.commands_of(calls)).items()}
+        report = await in_background(lambda: self._history.report(changes, commands))
+        flags = report.flags + await self._unrecorded_writes()
+        return report._replace(flags=sorted(flags, key=lambda each: KINDS.index(each.flag.kind)), since=since)
 
     async def triage(self, deltas: Sequence[Delta], recorded: Iterable[RecordedFlag] = ()) -> Triage:
         """The flags and the noise of a change, a batch or a changeset, by the lines of its own diffs.
@@ -68,12 +78,13 @@ class SessionFlags:
         flagged = {each.flag.path for each in recorded if each.is_behind(by_path.get(each.flag.path))}
         return await in_background(lambda: self._triage(deltas, flagged))
 
-    async def fold(self, path: str, document: Document) -> Fold | None:
+    async def fold_of(self, delta: Delta, document: Document) -> Fold | None:
         """The line that one diff folds to, if it is noise and raises no flag. It is quick for any other file."""
 
         def find() -> Fold | None:
-            diff = FlagInput(path, document)
-            folded = fold(diff, self._attributes([path]))
+            is_formatting = only_formatted(self._bodies, delta.path, delta.before, delta.after)
+            diff = FlagInput(delta.path, document, is_format_only=is_formatting)
+            folded = fold(diff, self._attributes([delta.path]))
             if folded is None:
                 return None
             flags, unfinished = find_flags([diff], self._settings)
@@ -81,13 +92,11 @@ class SessionFlags:
 
         return await in_background(find)
 
-    async def dismiss(self, flag: Flag, dismissed: bool = True) -> dict[str, Mark]:
-        """Returns the mark that this replaced, to take it back by."""
-        return await self._session.marks.set_edits(flag.path, flag.mark_parts, dismissed)
-
     def _triage(self, deltas: Sequence[Delta], flagged: set[str]) -> Triage:
-        diffs = list(filter(None, read_diffs(deltas, self._read)))
+        diffs = list(filter(None, read_diffs(deltas, self._bodies.read)))
         flags, unfinished = find_flags(diffs, self._settings)
+        raising_none = {each.path for each in deltas if each.first_seq == each.last.seq and not raises_flags(each.last)}
+        flags = [flag for flag in flags if flag.path not in raising_none]
         unfinished += [delta.path for delta in deltas if is_too_large(delta)]
         to_be_read = flagged | {flag.path for flag in flags} | set(unfinished)
         return Triage(flags, unfinished, find_noise(diffs, to_be_read, self._attributes(diff.path for diff in diffs)))
@@ -95,22 +104,12 @@ class SessionFlags:
     async def _unrecorded_writes(self) -> list[RecordedFlag]:
         """Agents' hooks tell us of writes to files that we do not record. The last write to each path counts."""
         found = []
-        for write in {write.text: write for write in await self._session.story.unrecorded_writes()}.values():
+        for write in {write.text: write for write in await self._story.unrecorded_writes()}.values():
             flag = unrecorded_write_flag(write.text, write.key)
             if flag and self._settings.allows("reach", flag.path):
                 present = not self._workspace or await asyncio.to_thread(os.path.lexists, self._workspace / flag.path)
                 found.append(RecordedFlag(flag, None, Attribution("hook", write.agent), present))
         return found
-
-    def _read_committed(self, revision: str, path: str) -> bytes | None:
-        assert self._workspace is not None
-        if Checkout.around(self._workspace) is None:
-            return None
-        try:
-            return workspace_git(self._workspace, "cat-file", "blob", f"{revision}:./{path}")
-        except GitError as error:
-            log.debug("%s was not committed: %s", path, error)
-            return None
 
     def _attributes(self, paths: Iterable[str]) -> Attributes:
         if self._workspace is None:
@@ -123,3 +122,20 @@ class SessionFlags:
             except OSError as error:
                 log.warning("%s cannot be read: %s", name, error)
         return Attributes(files)
+
+
+class SessionFlags(Flags):
+    """The former way to make `Flags`."""
+
+    def __init__(self, session: Any, read: object) -> None:
+        workspace = None if session.is_archive else session.handle.workspace
+        super().__init__(session.timeline, session.story, session.bodies, session.settings, workspace)
+        self._marks = session.marks
+
+    async def dismiss(self, flag: Any, dismissed: bool = True) -> Any:
+        return await self._marks.set_edits(flag.path, flag.mark_parts, dismissed)
+
+    async def fold(self, path: str, document: Document) -> Fold | None:
+        diff = FlagInput(path, document)
+        folded = fold(diff, self._attributes([path]))
+        return None if folded is None or any(find_flags([diff], self._settings)) else folded

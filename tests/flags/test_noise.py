@@ -4,9 +4,7 @@ import pytest
 
 from diffwalker.content.document import Document
 from diffwalker.flags.flag import FlagInput
-from diffwalker.flags.folding import Attributes, fold, fold_kind
-from diffwalker.flags.moves import Move, MoveEnd, moved_code
-from diffwalker.flags.repeats import repeated_edits
+from diffwalker.flags.noise import Attributes, Move, MoveEnd, fold, fold_kind, moved_code, repeated_edits
 
 
 def diff(path, old, new):

@@ -10,7 +10,7 @@ from diffwalker.content.edits import Edit
 from diffwalker.flags import additions, loosened, removals
 from diffwalker.flags.find import find_flags
 from diffwalker.flags.flag import FlagInput
-from diffwalker.flags.folding import LOCK_FILES, fold
+from diffwalker.flags.noise import LOCK_FILES, fold
 from diffwalker.flags.reach import AGENT_FILES
 from diffwalker.flags.source import Source, language_of
 

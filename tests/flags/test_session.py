@@ -6,10 +6,12 @@ from contextlib import closing
 import pytest
 
 from diffwalker.base.settings import Settings
+from diffwalker.flags.index import FlagIndex
 from diffwalker.history.timeline import Span
 from diffwalker.lifecycle.locate import existing_handle
 from diffwalker.session.session import open_session
 from tests.agents.players import Agent
+from tests.support.waiting import wait_for
 from tools.flag_corpus.cases import diffs_of
 
 TEST = "def test_total():\n    assert total([1, 2]) == 3\n"
@@ -168,6 +170,66 @@ def test_putting_back_the_committed_file_loses_the_work_from_before_the_session(
     repo.watch(quiet_window_ms=20)
     edit_as(Agent("claude", repo), "a.py", "one\ntwo\nthree\n")
     assert report() == [("lost-work", 1, True)]
+
+
+def run_as(agent, command, changes):
+    agent.runs(command, meanwhile=lambda: (agent.folder.shell(command), agent.folder.changes(at_least=changes)))
+
+
+@pytest.mark.parametrize(
+    ("name", "command"), [("a.py", "git checkout ."), ("a.py", "git reset -q --hard"), ("new.py", "git clean -fdq")]
+)
+def test_a_git_command_that_throws_away_the_agents_own_work_loses_it(repo, ask, name, command):
+    watch(repo)
+    claude = Agent("claude", repo)
+    edit_as(claude, name, "one\ntwo\nthree\n" + NOTES)
+    run_as(claude, command, changes=2)
+
+    (found,) = wait_for(lambda: ask(lambda flags, _: flags.report()).flags)
+    assert (found.flag.kind, found.seq, found.present) == ("lost-work", 2, True)
+    assert "from change 1 (by claude)" in found.flag.detail
+
+
+def test_an_agent_may_take_its_own_edit_back_and_leave_what_it_has_committed(repo, report):
+    watch(repo)
+    repo.git("branch", "other")
+    claude = Agent("claude", repo)
+    for content in ("one\ntwo\nthree\n" + NOTES, "one\ntwo\nthree\n", NOTES):
+        edit_as(claude, "a.py", content)
+    run_as(claude, "git -c user.name=a -c user.email=a@b.c commit -qam mine && git checkout -q other", changes=4)
+    assert report() == []
+
+
+def test_undo_and_redo_leave_each_flag_once_and_the_agents(repo):
+    watch(repo, test_a=TEST)
+    edit_as(Agent("claude", repo), "test_a.py", SKIPPED)
+    repo.run("undo", "1")
+    repo.changes(at_least=2)
+    assert [(each["seq"], each["present"]) for each in repo.json("flags", "--all")] == [(1, False)]
+    repo.run("redo")
+    repo.changes(at_least=3)
+    assert [(each["seq"], each["present"], each["agent"][:6]) for each in repo.json("flags", "--all")] == [
+        (1, True, "claude")
+    ]
+
+
+def test_a_changeset_shows_no_flag_for_what_git_brought_in(repo, ask):
+    repo.git("checkout", "-qb", "other")
+    repo.write("a.py", "import theirs  # noqa\n")
+    repo.commit()
+    repo.git("checkout", "-q", "-")
+    repo.watch(quiet_window_ms=20)
+    repo.git("merge", "-q", "other")
+    repo.changes(at_least=1)
+    repo.edit("a.py", "import theirs  # noqa\n\n\nmine = f(1)  # type: ignore\n")
+
+    async def lines(flags, session):
+        index, deltas = FlagIndex(), await session.changeset(Span())
+        index.set_report(await flags.report())
+        index.set_triage(deltas, await flags.triage(deltas))
+        return [each.flag.line for each in index.of_net(deltas[0])]
+
+    assert ask(lines) == [4]
 
 
 def test_a_changeset_folds_its_noise_but_no_file_with_a_flag(repo, ask):
