@@ -1,14 +1,14 @@
-"""The commands that read the journal: `log`, `show`, `diff` and `blame`."""
+"""The commands that read the journal: `log`, `show` and `diff`."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from diffwalker.base.errors import UsageError
-from diffwalker.cli.options import AsJson, Seq
+from diffwalker.cli.options import AsJson, ByAgent, Lines, OfTurn, OldLines, PathGlob, Reviewed, Seq, Seqs
 from diffwalker.cli.output import warn
 from diffwalker.cli.running import on_session, on_workspace
+from diffwalker.cli.undo import Definition
 
 
 def log(
@@ -49,15 +49,21 @@ def show(
 
 
 def diff(
+    seqs: Seqs = None,
     since: Annotated[int, typer.Option("--since", metavar="SEQ", min=0, help="From just after this change.")] = 0,
     until: Annotated[int | None, typer.Option("--until", metavar="SEQ", min=0, help="Up to and with this one.")] = None,
-    turn: Annotated[int | None, typer.Option("--turn", metavar="N", help="Only what this turn changed.")] = None,
-    path: Annotated[str | None, typer.Option("--path", metavar="GLOB", help="Only files that match.")] = None,
+    turn: OfTurn = None,
+    by: ByAgent = None,
+    reviewed: Reviewed = False,
+    path: PathGlob = None,
+    lines: Lines = None,
+    old_lines: OldLines = None,
+    definition: Definition = None,
     name_status: Annotated[bool, typer.Option("--name-status", help="List the files instead.")] = False,
     stat: Annotated[bool, typer.Option("--stat", help="List the files with their line counts instead.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Print the session's net change as a patch that `git apply` accepts.
+    """Print the session's net change, or a turn's or an agent's lines, as a patch that `git apply` accepts.
 
     Example: diffwalker diff --since 40 | git apply -R
     """
@@ -65,9 +71,11 @@ def diff(
         raise UsageError("--stat and --name-status exclude each other.", "Give one of them.")
     if until is not None and until < since:
         raise UsageError(f"--until {until} is before --since {since}.", "Swap them; `git apply -R` undoes a patch.")
-    from diffwalker.cli.history_output import Form, print_net
-    from diffwalker.history.timeline import Span
+    from diffwalker.cli.history_output import Form, print_selection
+    from diffwalker.history.selection import Selection
 
+    narrowed = {"path": path, "lines": lines, "old_lines": old_lines, "definition": definition, "reviewed": reviewed}
+    selection = Selection.from_options(seqs=seqs, since=since or None, until=until, turn=turn, by=by, **narrowed)
     form: Form = "patch"
     if as_json:
         form = "json"
@@ -75,18 +83,4 @@ def diff(
         form = "stat"
     elif name_status:
         form = "names"
-    on_session(lambda session: print_net(session, Span(since, until, turn), path, form))
-
-
-def blame(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A file in the workspace.")],
-    agent_trace: Annotated[bool, typer.Option("--agent-trace", help="Print an Agent Trace 0.1.0 record.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Show the change, the agent and the prompt behind each line of a file.
-
-    Example: diffwalker blame src/app.py
-    """
-    from diffwalker.cli.history_output import print_blame
-
-    on_session(lambda session: print_blame(session, path, agent_trace, as_json), warn)
+    on_session(lambda session: print_selection(session, selection, form))

@@ -1,15 +1,23 @@
 """Writing changes as a patch that `git apply` accepts. Blocking."""
 
+import base64
+import hashlib
 import io
 import os
-from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol
+import zlib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from string import ascii_lowercase, ascii_uppercase
+from typing import NamedTuple, Protocol
 
+from diffwalker.base.text import decode, split_lines, visible
 from diffwalker.content.edits import COARSE_REMARK, Comparison, Edit, compare_lines
-from diffwalker.content.hunks import CONTEXT_LINES, group_edits
-from diffwalker.model.changes import SYMLINK, Version
+from diffwalker.content.headings import heading
+from diffwalker.content.hunks import CONTEXT_LINES, Hunk
+from diffwalker.model.changes import SYMLINK, Version, comparable
 
 _FILES_AT_ONCE = 500
+_LONGEST_HEADING = 80
+_LENGTH_LETTERS = (ascii_uppercase + ascii_lowercase).encode()  # A line of a binary patch holds 1 to 52 bytes.
 _ESCAPES = {0x22: b'\\"', 0x5C: b"\\\\", 0x09: b"\\t", 0x0A: b"\\n"}
 
 
@@ -33,22 +41,42 @@ def quoted(path: str) -> bytes:
     return raw if escaped == raw else b'"%b"' % escaped
 
 
-def patches(changes: Sequence[FileChange], read: Callable[[Version | None], bytes]) -> Iterator[bytes]:
-    """One piece for each change, all of whose bodies must be stored."""
+def patches(
+    changes: Sequence[FileChange],
+    read: Callable[[Version | None], bytes],
+    cuts: Mapping[str, Collection[int]] | None = None,
+    hash_name: str = "sha1",
+) -> Iterator[bytes]:
+    """The patch for some changes, a file at a time. All their bodies can be read.
+
+    A path's `cuts` are old lines above which context stops. A binary patch names its content by git's `hash_name`.
+    """
     for start in range(0, len(changes), _FILES_AT_ONCE):
-        some = changes[start : start + _FILES_AT_ONCE]
-        comparisons = compare_lines((read(each.before), read(each.after)) for each in some)
-        for each, comparison in zip(some, comparisons, strict=True):
-            old_path, before, after = each.rename_from or each.path, each.before, each.after
-            old, new = _lines(read(before)), _lines(read(after))
-            if before and after and (before.mode == SYMLINK) != (after.mode == SYMLINK):
-                # Git has no way to say that a file became a link, except as two steps.
-                removal = Comparison([Edit(0, len(old), 0, 0)] if old else [])
-                addition = Comparison([Edit(0, 0, 0, len(new))] if new else [])
-                yield _patch(old_path, old_path, before, None, old, [], removal)
-                yield _patch(each.path, each.path, None, after, [], new, addition)
+        some = [step for each in changes[start : start + _FILES_AT_ONCE] for step in _steps(each)]
+        bodies = [(read(each.before), read(each.after)) for each in some]
+        texts = [
+            pair if comparable(each.before, each.after) else (b"", b"") for each, pair in zip(some, bodies, strict=True)
+        ]
+        for each, (old, new), comparison in zip(some, bodies, compare_lines(texts), strict=True):
+            if comparable(each.before, each.after):
+                yield _header(each) + _text_patch(each, old, new, comparison, (cuts or {}).get(each.path, ()))
             else:
-                yield _patch(old_path, each.path, before, after, old, new, comparison)
+                yield _header(each) + (_binary_patch(each, old, new, hash_name) if old != new else b"")
+
+
+class _Step(NamedTuple):
+    path: str
+    rename_from: str | None
+    before: Version | None
+    after: Version | None
+
+
+def _steps(change: FileChange) -> list[FileChange]:
+    """Git has no way to say that a file became a link, except as two steps."""
+    before, after = change.before, change.after
+    if before and after and (before.mode == SYMLINK) != (after.mode == SYMLINK):
+        return [_Step(change.rename_from or change.path, None, before, None), _Step(change.path, None, None, after)]
+    return [change]
 
 
 def _lines(body: bytes) -> list[bytes]:
@@ -62,34 +90,39 @@ def _signed(sign: bytes, lines: list[bytes]) -> bytes:
     return sign + sign.join(lines) if lines else b""
 
 
-def _patch(
-    old_path: str,
-    new_path: str,
-    before: Version | None,
-    after: Version | None,
-    old: list[bytes],
-    new: list[bytes],
-    comparison: Comparison,
-) -> bytes:
-    edits = comparison.edits
-    # What follows a hunk's line numbers is free text to `git apply`.
-    remark = b" " + COARSE_REMARK.encode() if comparison.coarse else b""
-    old_name, new_name = quoted(f"a/{old_path}"), quoted(f"b/{new_path}")
-    parts = [b"diff --git %b %b\n" % (old_name, new_name)]
+def _names(change: FileChange) -> tuple[bytes, bytes]:
+    return quoted(f"a/{change.rename_from or change.path}"), quoted(f"b/{change.path}")
+
+
+def _header(change: FileChange) -> bytes:
+    before, after = change.before, change.after
+    header = b"diff --git %b %b\n" % _names(change)
     if before and after:
         if before.mode != after.mode:
-            parts.append(b"old mode %o\nnew mode %o\n" % (before.mode, after.mode))
-        if old_path != new_path:
-            parts.append(b"rename from %b\nrename to %b\n" % (quoted(old_path), quoted(new_path)))
+            header += b"old mode %o\nnew mode %o\n" % (before.mode, after.mode)
+        if change.rename_from:
+            header += b"rename from %b\nrename to %b\n" % (quoted(change.rename_from), quoted(change.path))
     elif before:
-        parts.append(b"deleted file mode %o\n" % before.mode)
+        header += b"deleted file mode %o\n" % before.mode
     elif after:
-        parts.append(b"new file mode %o\n" % after.mode)
-    if edits:
-        parts.append(b"--- %b\n+++ %b\n" % (_label(old_name, before), _label(new_name, after)))
-    for hunk in group_edits(edits, len(old), CONTEXT_LINES):
+        header += b"new file mode %o\n" % after.mode
+    return header
+
+
+def _text_patch(
+    change: FileChange, before: bytes, after: bytes, comparison: Comparison, cuts: Collection[int]
+) -> bytes:
+    if not comparison.edits:
+        return b""
+    old, new = _lines(before), _lines(after)
+    old_name, new_name = _names(change)
+    parts = [b"--- %b\n+++ %b\n" % (_label(old_name, change.before), _label(new_name, change.after))]
+    shown = [split_lines(decode(body)) if before and after else [] for body in (before, after)]
+    for hunk in _hunks(comparison.edits, len(old), cuts):
+        # What follows a hunk's line numbers is free text to `git apply`.
+        remark = COARSE_REMARK if comparison.coarse else _heading(change.path, shown, hunk.edits[0])
         ranges = _range(hunk.old_start, hunk.old_end), _range(hunk.new_start, hunk.new_end)
-        parts.append(b"@@ -%b +%b @@%b\n" % (*ranges, remark))
+        parts.append((b"@@ -%b +%b @@ %b" % (*ranges, remark.encode())).rstrip() + b"\n")
         position = hunk.old_start
         for edit in hunk.edits:
             parts.append(_signed(b" ", old[position : edit.old_start]))
@@ -97,6 +130,44 @@ def _patch(
             parts.append(_signed(b"+", new[edit.new_start : edit.new_end]))
             position = edit.old_end
         parts.append(_signed(b" ", old[position : hunk.old_end]))
+    return b"".join(parts)
+
+
+def _heading(path: str, sides: Sequence[Sequence[str]], edit: Edit) -> str:
+    lines, index = (sides[1], edit.new_start) if edit.new_lines else (sides[0], edit.old_start)
+    return visible(heading(path, lines, index).expandtabs(1))[:_LONGEST_HEADING] if lines else ""
+
+
+def _hunks(edits: Sequence[Edit], length: int, cuts: Collection[int]) -> Iterator[Hunk]:
+    """Edits with their context. A hunk keeps one line below it at least, or git would look for it at the end."""
+    groups: list[list[Edit]] = []
+    for edit in edits:
+        between = range(groups[-1][-1].old_end + 1, edit.old_start) if groups else None
+        if between is not None and len(between) < 2 * CONTEXT_LINES and not any(line in cuts for line in between):
+            groups[-1].append(edit)
+        else:
+            groups.append([edit])
+    end = 0
+    for group, limit in zip(groups, [*(group[0].old_start for group in groups[1:]), length], strict=True):
+        first, last = group[0], group[-1]
+        above = range(max(first.old_start - CONTEXT_LINES, end), first.old_start + 1)
+        below = range(min(last.old_end + 1, limit), min(last.old_end + CONTEXT_LINES, limit) + 1)
+        start = max((line for line in above if line in cuts), default=above[0])
+        end = min((line for line in below if line in cuts), default=below[-1])
+        yield Hunk(start, end, first.new_start - (first.old_start - start), last.new_end + (end - last.old_end), group)
+
+
+def _binary_patch(change: FileChange, before: bytes, after: bytes, hash_name: str) -> bytes:
+    def object_id(version: Version | None, body: bytes) -> bytes:
+        digest = hashlib.new(hash_name, b"blob %d\0%b" % (len(body), body), usedforsecurity=False).hexdigest()
+        return digest.encode() if version else b"0" * len(digest)
+
+    parts = [b"index %b..%b\nGIT binary patch\n" % (object_id(change.before, before), object_id(change.after, after))]
+    for body in (after, before):
+        packed, most = zlib.compress(body), len(_LENGTH_LETTERS)
+        pieces = (packed[start : start + most] for start in range(0, len(packed), most))
+        lines = (b"%c%b\n" % (_LENGTH_LETTERS[len(piece) - 1], base64.b85encode(piece, pad=True)) for piece in pieces)
+        parts += [b"literal %d\n" % len(body), *lines, b"\n"]
     return b"".join(parts)
 
 

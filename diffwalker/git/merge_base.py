@@ -54,6 +54,8 @@ class Conversion(NamedTuple):
 
     line_endings: bool
     filtered: bool  # By a filter other than LFS, by `ident`, or into another encoding.
+    in_lfs: bool = False
+    always_text: bool = False  # Otherwise git leaves the line endings of a file that it holds with CRLF.
 
 
 def read_branch(root: Path, revision: str) -> Branch:
@@ -129,7 +131,7 @@ class WorkTree(NamedTuple):
 
     unchanged: dict[str, Entry]  # Those that are as the index has them, once converted.
     left_out: set[str]  # Those that a sparse checkout leaves out.
-    keeps_modes: bool  # Whether the executable bit on disk means anything.
+    keeps_modes: bool
 
 
 def read_work_tree(root: Path) -> WorkTree:
@@ -142,7 +144,12 @@ def read_work_tree(root: Path) -> WorkTree:
             left_out.add(path)
         elif stage == "0" and path not in modified and (entry := _entry(mode, object_id)):
             unchanged[path] = entry
-    return WorkTree(unchanged, left_out, _setting(root, "core.fileMode") != "false")
+    return WorkTree(unchanged, left_out, keeps_modes(root))
+
+
+def keeps_modes(root: Path) -> bool:
+    """Whether the executable bit on disk means anything."""
+    return _setting(root, "core.fileMode", "true") != "false"
 
 
 def uncommitted_paths(root: Path) -> set[str]:
@@ -157,12 +164,14 @@ def conversions(root: Path, paths: Collection[str]) -> dict[str, Conversion]:
         return {}
     names = ("text", "eol", "filter", "ident", "working-tree-encoding")
     fields = _fields(root, "check-attr", "-z", "--stdin", *names, stdin=os.fsencode("\0".join(paths) + "\0"))
-    is_automatic = _setting(root, "core.autocrlf") in ("true", "input")
+    is_automatic = _setting(root, "core.autocrlf", "false") in ("true", "input")
     found = {}
     for start in range(0, len(fields), 3 * len(names)):
         text, eol, *others = fields[start + 2 : start + 3 * len(names) : 3]
         line_endings = text != "unset" and (is_automatic or text != "unspecified" or eol in ("lf", "crlf"))
-        found[fields[start]] = Conversion(line_endings, not set(others) <= {"unspecified", "unset", "lfs"})
+        filtered = not set(others) <= {"unspecified", "unset", "lfs"}
+        always_text = text == "set" or (text == "unspecified" and eol in ("lf", "crlf"))
+        found[fields[start]] = Conversion(line_endings, filtered, others[0] == "lfs", always_text)
     return found
 
 
@@ -249,9 +258,9 @@ def _entry(mode: str, object_id: str) -> Entry | None:
     return None if int(mode, 8) in (0, _SUBMODULE) else Entry(int(mode, 8), object_id)
 
 
-def _setting(root: Path, name: str) -> str | None:
+def _setting(root: Path, name: str, default: str) -> str | None:
     """A setting of git's, with the many spellings of true and false made one."""
-    as_truth = _line(root, "config", "--type=bool", name, accept=(0, 1, 128))
+    as_truth = _line(root, "config", "--type=bool", "--default=" + default, name, accept=(0, 128))
     return as_truth or _line(root, "config", name, accept=(0, 1))
 
 

@@ -103,6 +103,29 @@ def workspace_git(folder: Path | str, *arguments: str, stdin: bytes = b"", accep
     return _run(program, folder, arguments, _READ_ONLY, [stdin], accept, TIMEOUT_SECONDS)
 
 
+def users_git(
+    folder: Path, *arguments: str, stdin: bytes = b"", index: Path | None = None, variables: Mapping[str, str] = {}
+) -> bytes:
+    """Run git as the operator would, with all their settings, to write to their repository or to a private `index`."""
+    import subprocess
+
+    environment = {**users_environment(index), **variables}
+    try:
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, env=environment, input=stdin, capture_output=True, check=False
+        )
+    except OSError as error:
+        raise GitError(arguments[0], str(error)) from error
+    if done.returncode:
+        raise GitError(arguments[0], done.stderr.decode(errors="replace"))
+    return done.stdout
+
+
+def users_environment(index: Path | None = None) -> dict[str, str]:
+    forget_inherited_repository()
+    return {**os.environ, "GIT_INDEX_FILE": os.fspath(index)} if index else dict(os.environ)
+
+
 def shadow_git(
     folder: Path | str,
     *arguments: str,

@@ -109,10 +109,6 @@ class Selection(NamedTuple):
         return shlex.join([*words, *more])
 
     @property
-    def command(self) -> str:
-        return self.command_line("undo")
-
-    @property
     def names_changes(self) -> bool:
         """Whether it says which changes it means, as a command that writes demands."""
         return bool(self.seqs) or self.reviewed or (self.turn, self.agent, self.since) != (None, None, None)

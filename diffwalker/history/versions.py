@@ -88,9 +88,9 @@ def own_deltas(
         between = [each for each in files.get(delta.last.seq, ()) if delta.first_seq <= each.seq <= delta.last.seq]
         own = list(filter(chooses, between))
         if len(own) == len(between):
-            found.append(_behind(delta, own))
+            found.append(behind(delta, own))
         elif own and len(own) == between.index(own[-1]) + 1 - between.index(own[0]):
-            found += [_behind(each, own) for each in net(own)]
+            found += [behind(each, own) for each in net(own)]
         elif own:
             shared.append(between[between.index(own[0]) : between.index(own[-1]) + 1])
     found += [_delta_without(weave, _events_of(weave, chooses), bodies) for weave in weaves(shared, bodies.read)]
@@ -196,7 +196,8 @@ def _events_of(weave: Weave, chooses: Callable[[Change], bool]) -> set[Event]:
     return {event for hunk in weave.hunks if hunk.change and hunk.change.seq in chosen for event in hunk.events}
 
 
-def _behind(delta: Delta, changes: Sequence[Change]) -> Delta:
+def behind(delta: Delta, changes: Sequence[Change]) -> Delta:
+    """A delta that says which changes it is made of."""
     guessed = tuple(change.seq for change in changes if change.attribution.is_guess)
     return delta._replace(seqs=tuple(change.seq for change in changes), guessed=guessed)
 
@@ -220,7 +221,7 @@ def _delta_without(weave: Weave, events: set[Event], bodies: Bodies, shown: set[
     path = last.path if last.after else old_path
     former = tuple((change.rename_from, change.seq) for change in own if change.rename_from)
     delta = Delta(path, old_path if old_path != path else None, before, last.after, last, own[0].seq, former, mixed)
-    return _behind(delta, own)
+    return behind(delta, own)
 
 
 def _taken_out(weave: Weave, events: set[Event], shown: set[Event] | None = None) -> tuple[Standing, bool]:
@@ -306,7 +307,7 @@ def _leading_to(pieces: set[Piece], events: set[Event], *named: set[Piece]) -> s
 
 
 def _reviewed(weave: Weave, reviewed: Reviewed) -> set[Event]:
-    events = _events_of(weave, lambda change: change.seq in reviewed.seqs)
+    events = _events_of(weave, lambda change: change.seq in reviewed.seqs and not change.attribution.is_git)
     if weave.has_lines and (reviewed.lines or reviewed.old_lines):
         later = _events_of(weave, lambda change: change.seq >= reviewed.first_seq)
         if later:

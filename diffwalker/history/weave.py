@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import split_byte_lines, wide_encoding
+from diffwalker.content.bodies import ReadBody
 from diffwalker.content.edits import Edit, line_edits
-from diffwalker.history.lines import ReadBody
 from diffwalker.history.revisions import revisions
 from diffwalker.model.changes import SYMLINK, Change, Version, same_state
 

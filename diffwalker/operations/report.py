@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import count, visible
+from diffwalker.content.secrets import holds_secret
 from diffwalker.flags.flag import Flag, RecordedFlag
-from diffwalker.flags.secrets import holds_secret
 from diffwalker.history.changeset import Delta
 from diffwalker.history.timeline import Span
 from diffwalker.model.changes import Turn
@@ -166,13 +166,13 @@ async def build_report(session: Session) -> Report:
         [(note, positions[note.id]) for note in notes],
         len(await session.notes.drafts()),
         await session.story.names(),
-        await _open_flags(session),
+        await open_flags(session),
         await session.story.last_test(),
         await session.story.commits(),
     )
 
 
-async def _open_flags(session: Session) -> list[RecordedFlag]:
+async def open_flags(session: Session) -> list[RecordedFlag]:
     found, marks = await session.flags.report(), await session.marks.all()
     present = [each for each in found.flags if each.present]
     return [

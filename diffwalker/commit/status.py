@@ -1,0 +1,69 @@
+"""How the session's files stand against HEAD: which changes are committed, and the diff of those that are not."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from diffwalker.commit.base_file import BaseFile, Placed
+from diffwalker.commit.repository import Repository
+from diffwalker.content.bodies import Bodies
+from diffwalker.history.changeset import Delta
+from diffwalker.history.versions import behind, changes_of
+from diffwalker.history.weave import weaves
+from diffwalker.model.changes import Change, same_state
+
+State = Literal["committed", "partly", "uncommitted"]
+
+
+class FileStatus(NamedTuple):
+    """A file's changes of which HEAD has something, those of which it lacks something, and what is left to commit."""
+
+    committed: frozenset[int]
+    lacking: frozenset[int]
+    delta: Delta | None
+
+    def state_of(self, delta: Delta) -> State:
+        def is_behind(seq: int) -> bool:
+            return seq in delta.seqs if delta.seqs else delta.first_seq <= seq <= delta.last.seq
+
+        if not any(map(is_behind, self.committed)):
+            return "uncommitted"
+        return "partly" if any(map(is_behind, self.lacking)) else "committed"
+
+
+def statuses(files: Sequence[Sequence[Change]], repository: Repository, bodies: Bodies) -> list[FileStatus]:
+    """The status of each file, given all its changes. Blocking. `bodies` gets HEAD's versions."""
+    places = repository.place(files, bodies)
+    lf_only = repository.lf_only(files)
+    deltas = {file[0].seq: _rest(file, places[file[0].seq], file[-1].path in lf_only, bodies) for file in files}
+    unclear = [file for file in files if deltas[file[0].seq] and any(map(repository.may_have, file))]
+    woven = {weave.changes[0].seq: weave for weave in weaves(unclear, bodies.read, lf_only)}
+    found = []
+    for file in files:
+        delta, committed, lacking = deltas[file[0].seq], list[Change](), list(file)
+        if weave := woven.get(file[0].seq):
+            base = BaseFile(weave, places[file[0].seq])
+            committed, lacking = changes_of(base.applied), changes_of(base.open_events())
+        elif delta is None:
+            committed, lacking = list(filter(repository.may_have, file)), []
+        if delta and lacking:
+            delta = behind(delta._replace(first_seq=lacking[0].seq), lacking)._replace(guessed=())
+        seqs = (frozenset(change.seq for change in changes) for changes in (committed, lacking))
+        found.append(FileStatus(next(seqs), next(seqs), delta if lacking else None))
+    return found
+
+
+def _rest(file: Sequence[Change], head: Placed, lf_only: bool, bodies: Bodies) -> Delta | None:
+    """From HEAD's version of a file to its latest recorded one, if they differ."""
+    last, before = file[-1], head.version
+    if lf_only and before and last.after and before.has_lines and last.after.has_lines:
+        stored, body = bodies.read(before), bodies.read(last.after)
+        if stored == body.replace(b"\r\n", b"\n"):
+            before = last.after._replace(mode=before.mode)
+        elif b"\r\n" in body:
+            before = bodies.new_version(stored.replace(b"\n", b"\r\n"), before)
+    path = last.path if last.after else head.path
+    rename_from = head.path if before and head.path != path else None
+    if not rename_from and same_state(before, last.after):
+        return None
+    former = tuple((change.rename_from, change.seq) for change in file if change.rename_from)
+    return Delta(path, rename_from, before, last.after, last, file[0].seq, former)
