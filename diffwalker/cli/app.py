@@ -25,6 +25,7 @@ _PURPOSES = {
 _MODULES = {
     "blame": "blame mark",
     "board": "board",
+    "commit": "commit",
     "context": "context",
     "flags": "flags",
     "history": "log show diff",

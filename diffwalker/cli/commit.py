@@ -8,10 +8,9 @@ import typer
 
 from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.cli.guesses import Guessed, ask_about_guesses, can_ask
-from diffwalker.cli.options import AsJson, ByAgent, Lines, OfTurn, OldLines, PathGlob, Reviewed, Seqs, Since
+from diffwalker.cli.options import AsJson, ByAgent, Definition, Lines, OfTurn, OldLines, PathGlob, Reviewed, Seqs, Since
 from diffwalker.cli.output import print_result, say, warn
 from diffwalker.cli.running import on_session
-from diffwalker.cli.undo import Definition
 
 if TYPE_CHECKING:
     from pathlib import Path

@@ -5,10 +5,9 @@ from typing import Annotated, Literal
 import typer
 
 from diffwalker.base.errors import UsageError
-from diffwalker.cli.options import AsJson, ByAgent, Lines, OfTurn, OldLines, PathGlob, Reviewed, Seq, Seqs
+from diffwalker.cli.options import AsJson, ByAgent, Definition, Lines, OfTurn, OldLines, PathGlob, Reviewed, Seq, Seqs
 from diffwalker.cli.output import warn
 from diffwalker.cli.running import on_session, on_workspace
-from diffwalker.cli.undo import Definition
 
 
 def log(

@@ -33,10 +33,19 @@ async def selection_of(
     since: options.Since = None,
     reviewed: options.Reviewed = False,
     path: options.PathGlob = None,
+    definition: options.Definition = None,
 ) -> Selection:
     """The selection that a command line names."""
     return Selection.from_options(
-        seqs=seqs, lines=lines, old_lines=old_lines, turn=turn, by=by, since=since, reviewed=reviewed, path=path
+        seqs=seqs,
+        lines=lines,
+        old_lines=old_lines,
+        turn=turn,
+        by=by,
+        since=since,
+        reviewed=reviewed,
+        path=path,
+        definition=definition,
     )
 
 

@@ -29,6 +29,7 @@ ByAgent = Annotated[str | None, typer.Option("--by", metavar="AGENT", help="All 
 Since = Annotated[int | None, typer.Option("--since", metavar="SEQ", min=0, help="All after this change; 0 for all.")]
 Reviewed = Annotated[bool, typer.Option("--reviewed", help="All that you have marked reviewed.")]
 PathGlob = Annotated[str | None, typer.Option("--path", metavar="GLOB", help="Only files that match.")]
+Definition = Annotated[str | None, typer.Option("--definition", metavar="NAME", help="Only this function or class.")]
 
 # The parts of what a note is about.
 Place = Annotated[str, typer.Argument(metavar="SEQ|PATH[:LINE[-LINE]]", help="A change, or a file as it is now.")]

@@ -10,7 +10,19 @@ import typer
 from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.base.text import count, visible
 from diffwalker.cli.guesses import Guessed, ask_about_guesses, can_ask
-from diffwalker.cli.options import AsJson, ByAgent, Lines, OfTurn, OldLines, PathGlob, Reviewed, Seq, Seqs, Since
+from diffwalker.cli.options import (
+    AsJson,
+    ByAgent,
+    Definition,
+    Lines,
+    OfTurn,
+    OldLines,
+    PathGlob,
+    Reviewed,
+    Seq,
+    Seqs,
+    Since,
+)
 from diffwalker.cli.output import emit, print_result, say, warn
 from diffwalker.cli.running import on_session
 
@@ -21,7 +33,6 @@ if TYPE_CHECKING:
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan, and write nothing.")]
 Partial = Annotated[bool, typer.Option("--partial", help="Do the files that can be done, and leave the others.")]
-Definition = Annotated[str | None, typer.Option("--definition", metavar="NAME", help="Only this function or class.")]
 
 
 def undo(

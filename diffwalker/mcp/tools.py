@@ -20,6 +20,7 @@ from diffwalker.lifecycle.locate import existing_handle
 from diffwalker.model.changes import Change, comparable
 from diffwalker.model.notes import Note
 from diffwalker.operations.blame import blame_file
+from diffwalker.operations.changes import PatchOf
 from diffwalker.operations.inbox import Received, answer_note, read_inbox
 from diffwalker.operations.notes import note_to_operator
 from diffwalker.session.session import Session, open_session
@@ -74,7 +75,7 @@ class Tools:
             delta = Delta.of(change)
             if not comparable(change.before, change.after):
                 return _change(change) | {"patch": None, "why": " ".join(why_no_body(delta)), "next_offset": None}
-            pieces = [piece async for piece in session.patches([delta], as_text=True)]
+            pieces = [piece async for piece in PatchOf([delta], session.bodies).pieces(as_text=True)]
         patch, end = b"".join(pieces).decode(errors="replace"), offset + PAGE_CHARACTERS
         return _change(change) | {"patch": patch[offset:end], "next_offset": end if end < len(patch) else None}
 

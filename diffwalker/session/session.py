@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +13,6 @@ from diffwalker.base.errors import StoreResetError, WalkError
 from diffwalker.base.explain_errors import EXPECTED
 from diffwalker.base.settings import MIB, Settings
 from diffwalker.content.bodies import Bodies
-from diffwalker.content.edits import readable
-from diffwalker.content.patch import patches
 from diffwalker.context.tracker import read_context
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import DiffCache
@@ -26,7 +24,7 @@ from diffwalker.history.stats import FileStats
 from diffwalker.history.timeline import END, Span, Timeline
 from diffwalker.history.unreviewed import left_to_review
 from diffwalker.history.versions import own_changeset
-from diffwalker.model.changes import Version, comparable
+from diffwalker.model.changes import Version
 from diffwalker.model.status import SessionStatus, WriterStatus
 from diffwalker.notes.service import Notes
 from diffwalker.session.monitor import Monitor
@@ -194,17 +192,6 @@ class Session:
     async def read(self, version: Version | None) -> bytes:
         """A stored version's exact bytes. A file that does not exist has none."""
         return await asyncio.to_thread(self.bodies.read, version)
-
-    async def patches(self, deltas: Sequence[Delta], as_text: bool = False) -> AsyncIterator[bytes]:
-        """A patch for each delta that has lines to compare: exact, or `as_text` decoded for a person to read."""
-
-        def read(version: Version | None) -> bytes:
-            body = self.bodies.read(version)
-            return readable(body) if as_text else body
-
-        pieces: Iterator[bytes] = patches([each for each in deltas if comparable(each.before, each.after)], read)
-        while (piece := await asyncio.to_thread(next, pieces, None)) is not None:
-            yield piece
 
 
 def session_id_at(handle: Workspace) -> str | None:
