@@ -41,11 +41,11 @@ class Autosave:
         if opened.draft.id not in self.unsaved:
             self._stored[opened.draft.id] = opened.draft.id, opened.seen
 
-    async def send(self, draft: Draft) -> str:
+    async def send(self, draft: Draft, pause: bool) -> str:
         """Make a draft a note, and say how that went. Until then it is unsaved, and so rescued if we quit first."""
         self.unsaved[draft.id] = draft
         async with self._lock:
-            sent = await notes.send_note(self._session, *self._as_stored(draft))
+            sent = await notes.send_note(self._session, *self._as_stored(draft), pause=pause)
             self._forget(draft)
         return sent.message
 

@@ -15,13 +15,13 @@ from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
 from diffwalker.history.turn_feed import TurnHeading
 from diffwalker.model.changes import Change
-from diffwalker.model.notes import Mark, Note, NoteId
+from diffwalker.model.notes import Note, NoteId
 from diffwalker.operations import notes
+from diffwalker.operations.flags import FlagLoader
 from diffwalker.review.action import Keys, Palette
 from diffwalker.review.autosave import Autosave
 from diffwalker.review.diff_cursor import DiffRequest, LinePosition
 from diffwalker.review.feed_list import Baseline
-from diffwalker.review.flag_loader import FlagLoader
 from diffwalker.review.frontend import Alerts, Frontend, Viewport
 from diffwalker.review.loaders import DiffLoader, FeedLoader, TreeLoader
 from diffwalker.review.state import Bookmark, NoteEditor, NoteList, Overlay, Preview, Prompt, ReviewState, Scope
@@ -48,10 +48,9 @@ class ReviewController:
         self.state = ReviewState(session.settings)
         self.feed = FeedLoader(self.state, session)
         self.tree = TreeLoader(self.state, session, self.changed)
-        self.flags = FlagLoader(self.state, session, self._found_flags)
+        self.flags = FlagLoader(session, self._found_flags, self.state.flags)
         self.diffs = DiffLoader(self.state, session, self.flags, frontend.invalidate)
         self.autosave = Autosave(self.state, session)
-        self.replaced_marks: list[dict[str, Mark]] = []  # What each marking replaced, for taking it back.
         self.is_away = False  # Another program has the operator's attention.
         self._reading_feed = CoalescingTask(self._read_feed)
         self._reading_summary = CoalescingTask(self._read_summary)
@@ -66,6 +65,7 @@ class ReviewController:
         self._group = asyncio.TaskGroup()
         self._tasks: set[asyncio.Task[None]] = set()
         self._summarised: Group | TurnHeading | None = None
+        self._triaged: object = None
         self._known_replies: set[str] | None = None
         self._clock_moved = asyncio.Event()
 
@@ -88,8 +88,7 @@ class ReviewController:
                     self._reading_positions,
                     self.feed.turning_page,
                     self.tree.reading_ahead,
-                    self.flags.reporting,
-                    self.flags.triaging,
+                    *self.flags.tasks,
                 ):
                     self.start(task.run(self.guard))
                 self.start(self._follow(happenings))
@@ -188,7 +187,10 @@ class ReviewController:
     def changed(self) -> None:
         """Call after changing the state: it starts loading what that needs, and has it drawn."""
         self.diffs.catch_up()
-        self.flags.catch_up()
+        listed = self.state.change if self.state.in_feed else self.state.tree.outline.deltas
+        if listed is not self._triaged:
+            self._triaged = listed
+            self.flags.ask_for_triage([listed] if listed else [])
         if isinstance(self.state.item, Group | TurnHeading) and self.state.item != self._summarised:
             self._summarised, self.state.group_changes = self.state.item, []
             self._reading_summary.request()

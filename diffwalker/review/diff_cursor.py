@@ -3,6 +3,7 @@
 import hashlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
@@ -10,9 +11,11 @@ from diffwalker.content.document import Document, Row
 from diffwalker.content.edits import Edit
 from diffwalker.content.hunks import CONTEXT_LINES
 from diffwalker.flags.flag import Flag
+from diffwalker.history.blame import Origin
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff
-from diffwalker.model.changes import Change, Side
+from diffwalker.history.marks import edit_names
+from diffwalker.model.changes import Side
 from diffwalker.model.notes import Draft, Note
 
 # In a changeset, each file begins with this row.
@@ -66,7 +69,7 @@ class DiffRows:
         self.shown: set[tuple[Side, int]] = set()  # The changed lines that have been on screen.
         self.caption: str | None = None  # For a diff that is no part of the session, what it is instead.
         self.notes: list[tuple[Note | Draft, LinePosition | None]] = []  # Each with the line that it stands under.
-        self.authors: dict[Side, list[Change | None]] | None = None  # Of each line, once they have been asked for.
+        self.origins: dict[Side, list[Origin | None]] | None = None  # Of each line, once they have been asked for.
         self._headings: dict[Row, str] = {}
         self.arrange(layout)
 
@@ -121,11 +124,15 @@ class DiffRows:
         """The change after which the file was as this side shows it."""
         return self.delta.last.seq if side == "after" else self.delta.first_seq - 1
 
-    def author_of(self, side: Side, index: int) -> Change | None:
-        """The change that wrote a line, if `authors` are loaded and it is not the baseline's."""
-        authors = (self.authors or {}).get(side, [])
-        line = self.loaded.document.file_line(side, index) if self.loaded.document else index
-        return authors[line] if line < len(authors) else None
+    def origin_of(self, side: Side, line: int) -> Origin | None:
+        """Who wrote a line, if `origins` are loaded and that is known."""
+        origins = (self.origins or {}).get(side, [])
+        return origins[line] if line < len(origins) else None
+
+    @cached_property
+    def edit_names(self) -> dict[Edit, str]:
+        """What each edit is called in a reviewed mark."""
+        return edit_names(self.delta, self.loaded.document) if self.loaded.document else {}
 
     def row_of(self, side: Side, line: int) -> int | None:
         """The row that holds a line, or else the first one after it."""

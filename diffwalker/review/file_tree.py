@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from diffwalker.base.text import count
 from diffwalker.files.ignoring import parent_of
 from diffwalker.history.changeset import Delta, summary
 from diffwalker.model.changes import Version
@@ -29,10 +30,12 @@ class Grouping(NamedTuple):
     """The files that are not listed in their folders' order.
 
     Those in `first` come before all others. A group in `repeats` has one edit, and its first file stands for it.
+    The files that were only `formatted` are one such group, and come last.
     """
 
     first: frozenset[str] = frozenset()
     repeats: tuple[tuple[str, ...], ...] = ()
+    formatted: frozenset[str] = frozenset()
 
 
 class Outline:
@@ -67,7 +70,12 @@ class Outline:
     def order(self, path: str) -> str:
         """A key that sorts paths as they are listed: flagged files, then the folders, then repeated edits."""
         rank = "0" if path in self.grouping.first else "2" if path in self.repeats else "1"
-        return rank + tree_order(path)
+        return ("3" if rank == "2" and path in self.grouping.formatted else rank) + tree_order(path)
+
+    def group_words(self, path: str) -> str:
+        """What the files that a row stands for have in common."""
+        files = count(len(self.repeats[path]), "file")
+        return f"{files}, formatting only" if path in self.grouping.formatted else f"same edit in {files}"
 
     def row_for(self, path: str) -> str:
         """The file whose row stands for this one. That is itself, unless it repeats another's edit."""

@@ -8,15 +8,16 @@ from diffwalker.base.tasks import CoalescingTask
 from diffwalker.content.document import Row
 from diffwalker.content.measure import BodyReader
 from diffwalker.history.changeset import Delta
-from diffwalker.history.diff_cache import DiffCache
+from diffwalker.history.diff_cache import DiffCache, LoadedDiff
 from diffwalker.history.feed import Group
 from diffwalker.history.timeline import END, Span
 from diffwalker.history.turn_feed import TurnHeading, turn_of
 from diffwalker.model.changes import Change, Side
 from diffwalker.model.notes import Draft, Note
+from diffwalker.operations.blame import origins_in
+from diffwalker.operations.flags import FlagLoader
 from diffwalker.review.diff_cursor import DiffCursor, DiffRows, Layout, LinePosition
 from diffwalker.review.file_tree import Grouping, Outline
-from diffwalker.review.flag_loader import FlagLoader
 from diffwalker.review.state import ReviewState
 from diffwalker.session.session import Session
 
@@ -197,12 +198,15 @@ class TreeLoader:
         state, tree = self._state, self._state.tree
         flagged = frozenset(delta.path for delta in state.flags.flagged_among(deltas))
         apart = flagged | tree.ungrouped | state.notes_by_path.keys()
-        groups = state.flags.repeats_among(deltas, apart)
+        formatted = frozenset(
+            delta.path for delta in deltas if delta.path not in apart and state.flags.is_format_only(delta)
+        )
+        groups = [*state.flags.repeats_among(deltas, apart | formatted), list(formatted)]
         # The file that is selected, or that stood for its group before, goes on standing for it.
         selected, shown = tree.current.path if tree.current else None, tree.outline.repeats
         repeats = [sorted(group, key=lambda path: (path != selected, path not in shown, path)) for group in groups]
         first = flagged if state.scope.view == "unreviewed" else frozenset()
-        return Grouping(first, tuple(tuple(group) for group in repeats if len(group) > 1))
+        return Grouping(first, tuple(tuple(group) for group in repeats if len(group) > 1), formatted)
 
     def _show(self, outline: Outline) -> None:
         tree, diff = self._state.tree, self._state.diff
@@ -267,20 +271,11 @@ class DiffLoader:
         self.annotating.request()
         await self.annotating.finished()
 
-    async def load_authors(self, file: DiffRows) -> None:
+    async def load_origins(self, file: DiffRows) -> None:
         """Find who wrote each of a file's lines."""
-        delta = file.delta
-        if file.authors is not None or file.loaded.document is None:
-            return
-        at = delta.last.seq or (0 if self._state.in_feed else self._state.scope.until)
-        history = await self._session.line_history(delta.path, END if at is None else at)
-        authors: dict[Side, list[Change | None]] = {}
-        if history:
-            authors["after"] = await asyncio.to_thread(history.authors, at)
-            # A turn's old side can be one that was made by merging, and never existed.
-            if delta.last.seq and (delta.first_seq == delta.last.seq or self._state.scope.turn is None):
-                authors["before"] = await asyncio.to_thread(history.authors, file.seq_of("before"))
-        file.authors = authors
+        if file.origins is None and file.loaded.document:
+            at = 0 if self._state.in_feed else self._state.scope.until
+            file.origins = await origins_in(self._session, file.delta, at)
 
     async def _annotate(self) -> None:
         diff = self._state.diff
@@ -293,7 +288,7 @@ class DiffLoader:
         """Give a file its notes and authors. Returns whether a note needs a line that is not among its rows."""
         state, document = self._state, file.loaded.document
         if state.blame:
-            await self.load_authors(file)
+            await self.load_origins(file)
         placed = await self._session.notes.placed(file.delta, state.notes[::-1]) if state.notes else []
         # A thread that is resolved stays on the change that it was about, and leaves the later ones clear.
         shown = [each for each in placed if _is_live(each.note) or file.delta.first_seq <= each.note.target.seq]
@@ -326,7 +321,7 @@ class DiffLoader:
         self, delta: Delta, layout: Layout, titled: bool, expanded: bool = False, may_fold: bool = True
     ) -> DiffRows:
         loaded = await self._session.diffs.load(delta, expanded, layout.ignore_whitespace)
-        folded = await self._flags.folded(delta, loaded) if may_fold else None
+        folded = await self._folded(delta, loaded) if may_fold else None
         loaded = folded or loaded
         if loaded.document and len(loaded.document.old) + len(loaded.document.new) > _LAY_OUT_INLINE_LINES:
             file = await asyncio.to_thread(DiffRows, delta, loaded, layout, titled)
@@ -338,6 +333,16 @@ class DiffLoader:
         if self._state.in_feed and delta.last.seq:
             file.version_number = await self._session.timeline.version_number(delta.last)
         return file
+
+    async def _folded(self, delta: Delta, loaded: LoadedDiff) -> LoadedDiff | None:
+        """The one line that stands for a diff that is noise. One with a flag or a note is never that."""
+        state, document = self._state, loaded.document
+        if document is None or not document.edits or state.flags_of(delta) or delta.path in state.notes_by_path:
+            return None
+        if (reason := await self._flags.fold(delta, document)) is None:
+            return None
+        added, removed = document.counts
+        return LoadedDiff(placeholder=(f"Folded, +{added:,} −{removed:,}: {reason}.",), collapsed=True)
 
     async def _extend(self) -> None:
         state, diff = self._state, self._state.diff

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 from diffwalker.base.settings import Settings
 from diffwalker.content.document import Row
 from diffwalker.flags.flag import RecordedFlag
+from diffwalker.flags.index import FlagIndex
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
+from diffwalker.history.marks import is_edit_marked, is_reviewed
 from diffwalker.history.search import Hit
 from diffwalker.history.stats import Stats
 from diffwalker.history.turn_feed import TurnHeading
@@ -22,7 +24,6 @@ from diffwalker.review.action import Palette
 from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, DiffRows, Layout, LinePosition
 from diffwalker.review.feed_list import BaselineFile, FeedList, Item
 from diffwalker.review.file_tree import FileTree, Node
-from diffwalker.review.flag_index import FlagIndex
 from diffwalker.review.modes import Modes
 
 if TYPE_CHECKING:
@@ -188,6 +189,8 @@ class ReviewState:
         self.wait_reasons: dict[str, str] = {}  # Why a note is still unread, by its id.
         self.marks: Mapping[str, Mark] = {}
         self.flags = FlagIndex()
+        self.flag: RecordedFlag | None = None  # The one that the operator went to last.
+        self.flag_named_at: int | None = None  # The change that stayed selected, if that one has no diff to go to.
 
     @property
     def in_feed(self) -> bool:
@@ -255,18 +258,15 @@ class ReviewState:
             self.notes_by_seq.setdefault(note.target.seq, []).append(note)
 
     def is_reviewed(self, delta: Delta) -> bool:
-        mark, seq = self.marks.get(delta.path, Mark()), delta.last.seq
-        if self.scope.view in ("changes", "turn") and mark.has_change(seq):
-            return seq > 0
-        return 0 < seq <= mark.seq
+        return is_reviewed(delta, self.marks, alone=self.scope.view in ("changes", "turn") or bool(delta.seqs))
 
     def flags_of(self, delta: Delta) -> Sequence[RecordedFlag]:
         return self.flags.of_change(delta.last.seq) if self.in_feed else self.flags.of_net(delta)
 
     def is_edit_marked(self, file: DiffRows, row: Row) -> bool:
         """Whether the edit at a row has a reviewed mark of its own."""
-        parts, edit = self.marks.get(file.delta.path, Mark()).parts, file.edit_of(row)
-        return bool(parts) and edit is not None and file.edit_key(edit) in parts
+        edit, mark = file.edit_of(row), self.marks.get(file.delta.path)
+        return bool(mark and mark.parts) and edit is not None and is_edit_marked(file.edit_names[edit], mark)
 
     def set_overlay(self, overlay: Overlay | None, now: float) -> None:
         self.overlay = overlay

@@ -84,7 +84,9 @@ async def note_anchor(review: ReviewController, whole_batch: bool = False) -> No
         return target_for(file.delta, file.loaded.document, lines.side, span, state.scope.name, lines.rows)
     elif file.delta.last.seq:
         return target_for(file.delta, file.loaded.document, scope=state.scope.name)
-    raise WalkError("A note is about a change.", "Select a changed file first.")
+    elif lines := selected_lines(review):
+        return await review.session.notes.target_in_file(file.delta.path, (lines.first, lines.last))
+    raise WalkError("A note is about a change or some lines.", "Select a changed file, or go into a file's lines.")
 
 
 async def _changes(review: ReviewController, first: int, last: int) -> list[Delta]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from diffwalker.review import flag_loader
+from diffwalker.operations import flags as flag_loader
 from diffwalker.review.state import Preview
 from diffwalker.tui.views import bars
 from diffwalker.tui.views.diff import DiffView

@@ -86,8 +86,8 @@ def test_two_agents_lines_are_told_apart_in_blame_in_a_turn_and_in_an_undo(repo,
     assert "edited 15" not in repo.run("diff", "--turn", review.state.scope.turn).out
 
     shown = review.do("session", "blame").state.file
-    authors = [shown.author_of("after", line) for line in (5, 6, 15)]
-    assert [each and (each.seq, each.attribution.turn.title) for each in authors] == [(1, "First"), None, (2, "Second")]
+    authors = [shown.origin_of("after", line) for line in (5, 6, 15)]
+    assert [each and (each.seq, each.title) for each in authors] == [(1, "First"), None, (2, "Second")]
     review.do("next_hunk", "down", "blame_jump")
     assert (review.state.in_feed, review.state.seq, review.state.diff.position()[:2]) == (True, 2, ("after", 15))
 

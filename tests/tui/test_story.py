@@ -35,3 +35,12 @@ def test_a_command_shows_while_it_runs_or_asks_and_a_key_pauses_its_agent(repo, 
     assert "deny" in str(claude.send("PreToolUse", **claude.shell("rm -rf tests")))
     screen.sees("claude paused").type(":pause one\r").sees("Pause or release").type("\r").sees("claude is released")
     assert "deny" not in str(claude.send("PreToolUse", **claude.shell("ls")))
+
+
+def test_a_note_can_carry_a_pause(repo, pane):
+    screen, claude = pane(), Agent("claude", repo)
+    claude.send("UserPromptSubmit", prompt="Tidy")
+    claude.writes("a.py", "wrong\n")
+    screen.sees("#1 by claude").type("\rKeep the tests").press("ctrl p").sees("claude pausing")
+    answer = str(claude.send("PreToolUse", **claude.shell("rm -rf tests")))
+    assert "deny" in answer and "Keep the tests" in answer

@@ -3,7 +3,8 @@
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import count
 from diffwalker.history.changeset import Delta
-from diffwalker.model.notes import Mark
+from diffwalker.history.marks import Shown, is_edit_marked
+from diffwalker.operations import marks
 from diffwalker.review.action import Section
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import DiffRows, LinePosition
@@ -11,8 +12,6 @@ from diffwalker.review.file_tree import tree_order
 from diffwalker.review.targets import files_of_list, files_of_row
 
 REVIEW = Section("Review")
-
-_MOST_TAKEN_BACK = 100
 
 
 @REVIEW.action("reviewed", ["r"], "Mark what you have seen as reviewed and go on, or unmark", synonyms="approve accept")
@@ -25,14 +24,16 @@ async def mark_seen(review: ReviewController) -> None:
         keys = review.keymap.label("fold"), review.keymap.label("reviewed_row")
         raise WalkError("This file has not been shown.", f"Press {keys[0]} to show it, or {keys[1]} to mark it unseen.")
     review.fit()
-    marked = state.marks.get(file.delta.path, Mark()).parts
-    unshown = {edit: file.first_unshown(edit) for edit in file.edits if file.edit_key(edit) not in marked}
+    mark = state.marks.get(file.delta.path)
+    names = file.edit_names
+    unshown = {names[edit]: file.first_unshown(edit) for edit in names if not is_edit_marked(names[edit], mark)}
     next_line = next(filter(None, unshown.values()), None)
     if next_line is None:
         await mark_row(review)
         return
-    seen = [file.edit_key(edit) for edit, line in unshown.items() if line is None]
-    await saved(review, await review.session.marks.set_edits(file.delta.path, seen, reviewed=True))
+    if seen := [name for name, line in unshown.items() if line is None]:
+        await marks.mark_hunks(review.session, _shown(review, file), seen)
+        await review.reload_marks()
     state.diff.go_to(next_line)
     review.say(f"There is more of this file. {review.keymap.label('reviewed_row')} marks all of it.")
 
@@ -43,20 +44,14 @@ async def mark_hunk(review: ReviewController) -> None:
     edits = state.diff.hunk() if state.diff and file else []
     if state.diff is None or file is None or not edits or not file.delta.last.seq:
         raise WalkError("There is no hunk under the cursor.")
-    marks, path, keys = review.session.marks, file.delta.path, _keys(file)
-    own = {file.edit_key(edit) for edit in edits}
-    if state.is_reviewed(file.delta):
-        replaced = await marks.set_reviewed([file.delta], False, state.scope.turn)
-        await marks.set_edits(path, keys - own, reviewed=True)
-        await saved(review, replaced)
-        return
-    marked = state.marks.get(path, Mark()).parts
-    if own <= marked:
-        await saved(review, await marks.set_edits(path, own, reviewed=False))
-    elif keys <= own | marked:
-        await mark_row(review)
-    else:
-        await saved(review, await marks.set_edits(path, own, reviewed=True))
+    names, place = [file.edit_names[edit] for edit in edits], state.tree.outline.order(file.delta.path)
+    mark = state.marks.get(file.delta.path)
+    marking = not (state.is_reviewed(file.delta) or all(is_edit_marked(name, mark) for name in names))
+    marked = await marks.mark_hunks(review.session, _shown(review, file), names, marking)
+    await review.reload_marks()
+    if marked.whole:
+        await _go_on_from(review, place)
+    elif marking:
         state.in_diff = True
         state.diff.go_to(LinePosition("after", edits[-1].new_end))
         state.diff.jump_to_edit(1)
@@ -73,10 +68,8 @@ async def mark_row(review: ReviewController) -> None:
     await _mark(review, deltas, not unmarking)
     if unmarking:
         review.say(f"{deltas[0].path} is unreviewed again" if len(deltas) == 1 else "These are unreviewed again")
-    elif state.in_feed:
-        await review.move(-1)
     else:
-        _go_on_from(review, place)
+        await _go_on_from(review, place)
 
 
 @REVIEW.action("reviewed_all", ["ctrl r"], "Mark all that is listed, seen or not", of_the_list=True)
@@ -89,35 +82,29 @@ async def mark_list(review: ReviewController) -> None:
 
 @REVIEW.action("unmark", ["K"], "Take back the last reviewed mark", of_the_list=True)
 async def take_back_mark(review: ReviewController) -> None:
-    if not review.replaced_marks:
-        raise WalkError("There is no mark to take back.")
-    marks = review.replaced_marks.pop()
-    await review.session.marks.set(marks)
+    taken_back = await marks.take_back_mark(review.session)
     await review.reload_marks()
     tree = review.state.tree
-    if not review.state.in_feed and tree.select(tree.outline.row_for(min(marks, key=tree_order))):
+    if not review.state.in_feed and tree.select(tree.outline.row_for(min(taken_back.paths, key=tree_order))):
         review.state.show_selection()
-    review.say(f"Took back the mark on {next(iter(marks)) if len(marks) == 1 else count(len(marks), 'file')}.")
+    review.say(taken_back.message)
 
 
-def _keys(file: DiffRows) -> set[str]:
-    return {file.edit_key(edit) for edit in file.edits}
+def _shown(review: ReviewController, file: DiffRows) -> Shown:
+    return Shown.of(file.delta, review.state.scope.turn, file.loaded.document)
 
 
 async def _mark(review: ReviewController, deltas: list[Delta], reviewed: bool) -> None:
-    await saved(review, await review.session.marks.set_reviewed(deltas, reviewed, review.state.scope.turn))
-
-
-async def saved(review: ReviewController, replaced: dict[str, Mark]) -> None:
-    """Call after setting marks, with those that they replaced."""
-    if replaced:
-        review.replaced_marks = [*review.replaced_marks[-_MOST_TAKEN_BACK:], replaced]
+    await marks.mark_files(review.session, [Shown.of(delta, review.state.scope.turn) for delta in deltas], reviewed)
     await review.reload_marks()
 
 
-def _go_on_from(review: ReviewController, place: str) -> None:
-    """Select the first unreviewed file from a place in the changeset's order, going round its end."""
+async def _go_on_from(review: ReviewController, place: str) -> None:
+    """Select the next change, or the first unreviewed file from a place in the list's order, going round its end."""
     state = review.state
+    if state.in_feed:
+        await review.move(-1)
+        return
     order = state.tree.outline.order
     left = [delta for delta in state.tree.outline.in_order if not state.is_reviewed(delta)]
     onward = next((delta for delta in left if order(delta.path) >= place), None)

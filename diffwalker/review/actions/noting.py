@@ -116,9 +116,7 @@ async def send(review: ReviewController) -> None:
     """Send the note being written, or act on what was typed at the prompt or in the palette."""
     overlay = review.state.overlay
     if isinstance(overlay, NoteEditor):
-        check_body(overlay.draft.body)
-        review.set_overlay(None)
-        await _send(review, overlay.draft)
+        await _send(review, overlay.draft, pause=False)
     elif isinstance(overlay, Palette):
         if action := overlay.chosen:
             review.set_overlay(None)
@@ -126,6 +124,14 @@ async def send(review: ReviewController) -> None:
     elif isinstance(overlay, Prompt):
         review.set_overlay(None)
         await overlay.take(overlay.text)
+
+
+@NOTES.action(
+    "send_and_pause", ["ctrl p"], "Send it, and pause its agent, which reads it at its next tool call", EDITOR
+)
+async def send_and_pause(review: ReviewController) -> None:
+    if isinstance(review.state.overlay, NoteEditor):
+        await _send(review, review.state.overlay.draft, pause=True)
 
 
 @NOTES.action("recipient", ["ctrl t", "shift tab"], "Choose its recipient", EDITOR)
@@ -182,15 +188,17 @@ async def _send_drafts(review: ReviewController, summary: str) -> None:
         review.say("Sending the review, as soon as the history is free…")
 
 
-async def _send(review: ReviewController, draft: Draft) -> None:
+async def _send(review: ReviewController, draft: Draft, pause: bool) -> None:
     """Save a note behind the keys, since an archive or a reset in another process can keep the store for minutes."""
     state = review.state
 
     async def save() -> None:
-        message = await review.autosave.send(draft)
+        message = await review.autosave.send(draft, pause)
         await review.reload_notes()
         review.say(message)
 
+    check_body(draft.body)
+    review.set_overlay(None)
     state.thread_id = draft.reply_to or draft.id  # Where a line has several notes, the next key means this one.
     if state.diff:
         state.diff.unmark()

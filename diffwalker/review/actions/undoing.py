@@ -1,6 +1,7 @@
 """Actions that take changes back, always after a preview, and that show or correct who wrote which line."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import count, some_of
 from diffwalker.history.selection import Selection
+from diffwalker.history.timeline import END
 from diffwalker.model.changes import same_state
 from diffwalker.operations import undo
 from diffwalker.review.action import LISTS, Section
@@ -79,20 +81,25 @@ async def toggle_blame(review: ReviewController) -> None:
         review.say(f"{review.keymap.label('blame_jump')} goes to the change that wrote a line.")
 
 
-@UNDO.action("blame_jump", ["J"], "Go to the change that wrote this line")
+@UNDO.action("blame_jump", ["J"], "Go to the change that wrote this line, or show its earlier prompt")
 async def jump_to_author(review: ReviewController) -> None:
     file, diff = selected_file(review), review.state.diff
     position, document = diff.position() if diff else None, file.loaded.document
     if position is None or document is None:
         raise WalkError("There is no line under the cursor.")
-    await review.diffs.load_authors(file)
-    change = file.author_of(position.side, position.line)
-    history = await review.session.line_history(file.delta.last.path, file.delta.last.seq or file.delta.first_seq)
-    if change is None or history is None:
+    await review.diffs.load_origins(file)
+    origin = file.origin_of(position.side, position.line)
+    if origin is None:
         raise WalkError("This line is as the session found it.")
+    history = await review.session.line_history(file.delta.last.path, file.delta.last.seq or END)
+    if origin.seq is None or history is None:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(origin.at))
+        review.set_overlay(Preview(f"Written {origin.label} in an earlier session, {when}", origin.prompt, [], []))
+        return
     line = document.file_line(position.side, position.line)
-    found = await asyncio.to_thread(history.follow, range(line, line + 1), file.seq_of(position.side), change.seq)
-    await review.go_to_change(change.seq, LinePosition("after", found.lines.start))
+    at = file.seq_of(position.side) if file.delta.last.seq else 0
+    found = await asyncio.to_thread(history.follow, range(line, line + 1), at, origin.seq)
+    await review.go_to_change(origin.seq, LinePosition("after", found.lines.start))
     review.state.in_diff = True
 
 
@@ -108,7 +115,7 @@ async def _plan_undo(review: ReviewController, selection: Selection, with_guesse
 
 def _lost_work_target(review: ReviewController) -> Selection | None:
     """The change that erased somebody's lines, while the operator is still at its flag."""
-    state, current = review.state, review.state.flags.current
+    state, current = review.state, review.state.flag
     if current is None or current.seq is None or current.flag.kind != "lost-work":
         return None
     if state.file is None or state.diff is None or state.diff.marked or not state.in_diff:

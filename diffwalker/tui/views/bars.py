@@ -215,8 +215,8 @@ def _hint(keymap: Keymap, actions: str, word: str) -> Line:
 def _overlay_hints(state: ReviewState) -> list[Hint]:
     match state.overlay:
         case NoteEditor():
-            sending = [("send", "send now"), ("live", "keep as draft"), ("suggest", "suggest")]
-            return [*sending, ("recipient", "recipient"), ("discard", "discard")]
+            sending = [("send", "send now"), ("live", "keep as draft"), ("discard", "discard")]
+            return [*sending, ("send_and_pause", "send and pause"), ("suggest", "suggest"), ("recipient", "recipient")]
         case NoteList() if not state.notes:
             return [("live", "close")]
         case NoteList():

@@ -1,5 +1,6 @@
 """The diff pane. Only the rows on screen are ever laid out."""
 
+import time
 from collections import defaultdict
 from itertools import zip_longest
 
@@ -122,7 +123,8 @@ class DiffView:
             remarks.append("too large to search fully for flags")
         if not state.in_feed and len(group := state.tree.outline.files_for(delta)) > 1:
             others, keys = count(len(group) - 1, "more file"), map(self._keymap.label, ("reviewed", "fold"))
-            remarks.append("the same edit in {}; {} marks all, {} lists them".format(others, *keys))
+            alike = "formatting only" if delta.path in state.tree.outline.grouping.formatted else "the same edit"
+            remarks.append("{} in {}; {} marks all, {} lists them".format(alike, others, *keys))
         if change and state.in_feed:
             remarks += [*remarks_on(change), change.batch.head_move]
         elif change:
@@ -222,12 +224,11 @@ class DiffView:
     def _author(self, file: DiffRows, row: Row, side: Side, columns: int) -> Piece:
         """The change, agent and prompt behind a line, in as much of the gutter as the pane can spare."""
         side = "after" if row.kind == "same" else side
-        change, cells = file.author_of(side, row.line(side) or 0), min(columns // 3, _BLAME_CELLS)
-        if change is None:
+        origin, cells = file.origin_of(side, row.line(side) or 0), min(columns // 3, _BLAME_CELLS)
+        if origin is None:
             return "dim", " " * cells
-        credit = change.attribution
-        who = author_words(credit).removeprefix("by ") or "unknown"
-        words = f"#{change.seq} {who} {credit.turn.title if credit.turn else ''}"
+        when = f"#{origin.seq}" if origin.seq else time.strftime("%b %d", time.localtime(origin.at))
+        words, credit = f"{when} {origin.label.removeprefix('by ')} {origin.title}", origin.attribution
         return "warning" if credit.is_guess else "accent", "".join(
             text for _, text in fit([("accent", words)], cells - 1)
         ) + " "

@@ -171,6 +171,7 @@ class ListView:
         }
         labels = flag_label(self._state.flags.of_change(change.seq), self._state)
         labels += [("warning", words) for words, applies in remarks.items() if applies]
+        labels += [("dim", "≈ formatting only")] if change.format_only else []
         labels += self._note_label(self._state.notes_by_seq.get(change.seq, ()))
         command = self._command_label(change.attribution)
         indent = "  " if self._state.feed.group_of(change.seq) else ""
@@ -227,7 +228,9 @@ class ListView:
         labels = [_GUESS] if delta.guessed else []
         labels += flag_label(self._state.flags.of_net(delta), self._state)
         labels += self._note_label(self._state.notes_by_path.get(delta.path, ()))
-        if (triage := self._state.flags.triage_of(delta)) and triage.fold:
+        if self._state.flags.is_format_only(delta):
+            labels.append(("dim", "≈ formatting only"))
+        elif (triage := self._state.flags.triage_of(delta)) and triage.fold:
             labels.append(("dim", f"≈ {triage.fold.kind}"))
         if delta.path in self._state.stats.committed:
             labels.append(("dim", "= committed" if delta.after else "= not in HEAD"))
@@ -236,9 +239,10 @@ class ListView:
             was_folder, _, was_name = delta.rename_from.rpartition("/")
             name = f"{was_name} → {name}" if was_name != name else f"{name} ← {was_folder or '.'}/"
         role = "dim" if reviewed else role if fresh else "text"
-        if group := self._state.tree.outline.repeats.get(delta.path):
+        if delta.path in self._state.tree.outline.repeats:
             lead: Line = [("accent", "▸"), _tick(reviewed)]
-            return Entry(lead, f"same edit in {count(len(group), 'file')}", role, size, [], fresh, keep_start=True)
+            words = self._state.tree.outline.group_words(delta.path)
+            return Entry(lead, words, role, size, [], fresh, keep_start=True)
         return Entry([indent, kind_mark(delta.kind), _tick(reviewed)], name, role, size, [], fresh, labels)
 
 
