@@ -1,5 +1,7 @@
 """Reviewed marks cover what was shown or marked in bulk, and nothing else."""
 
+from diffwalker.history.marks import is_edit_marked
+
 LINES = [f"line {number}\n" for number in range(200)]
 
 
@@ -25,7 +27,9 @@ def test_a_file_longer_than_the_screen_is_marked_only_as_it_is_shown(repo, start
 
     review.do("unreviewed", "reviewed")
     assert review.listed == ["a.py"] and "more of this file" in review.said
-    assert len(review.state.marks["a.py"].parts) == 2 and review.state.diff.position().line == 70
+    file, mark = review.state.file, review.state.marks["a.py"]
+    assert sum(is_edit_marked(name, mark) for name in file.edit_names.values()) == 2
+    assert review.state.diff.position().line == 70
 
     assert review.do("reviewed").listed == []
 
