@@ -45,12 +45,22 @@ _SCRATCH = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+# Those of them that an editor touches as it saves, around the name of the file that it is saving.
+_EDITOR_MARK = re.compile(
+    r"\.(.+)\.(?:sw[a-px]|kate-swp)|\.#(.+)|#(.+)#|(.+)(?:~|___jb_(?:tmp|old|bak)___|\.crswap)", re.DOTALL
+)
 BACKUP_SUFFIXES = ("~", "___jb_old___")
 
 
 def is_scratch(name: str) -> bool:
     """Whether a name is that of an editor's temporary file."""
     return _SCRATCH.fullmatch(name) is not None
+
+
+def saved_by_editor(name: str) -> str | None:
+    """The name of the file that an editor's backup, swap or lock file stands for."""
+    found = _EDITOR_MARK.fullmatch(name)
+    return found[found.lastindex or 0] if found else None
 
 
 class Classifier:
@@ -66,7 +76,10 @@ class Classifier:
         self.max_blob_bytes = settings.max_blob_bytes
         self.max_track_bytes = settings.max_track_bytes
         self._detect_text = settings.detect_text and extensions is None
-        self._keep_binary_bytes = min(settings.keep_binary_bytes, settings.max_blob_bytes)
+        self._keep_binary_bytes = settings.keep_binary_bytes
+        if settings.max_blob_bytes < Settings.max_blob_bytes:  # Whoever lowers that wants nothing larger kept.
+            self._keep_binary_bytes = min(settings.keep_binary_bytes, settings.max_blob_bytes)
+        self.largest_body_bytes = max(self.max_blob_bytes, self._keep_binary_bytes)
         limits = (self.max_blob_bytes, self.max_track_bytes, self._keep_binary_bytes)
         rules = (sorted(self._extensions), sorted(self._filenames), self._detect_text, limits)
         # Part of every stat digest, so that files are classified anew when a session resumes with other settings.
@@ -74,12 +87,13 @@ class Classifier:
 
     def classify(self, path: str, size: int, start: bytes) -> tuple[FileClass, Body]:
         """A regular file's class, and what to keep of it. `start` is its first bytes, or all of them."""
+        is_kept = size <= self._keep_binary_bytes and self._keep_binary_bytes > 0
         if is_binary(start, whole=len(start) == size):
-            return "opaque", "stored binary" if size <= self._keep_binary_bytes else "binary"
+            return "opaque", "stored binary" if is_kept else "binary"
         detected = self._detect_text and size <= _ANY_TEXT_BYTES
         if detected or start.startswith(b"#!") or self.has_source_name(path):
-            return "source", "stored" if size <= self.max_blob_bytes else "text"
-        return "opaque", "text"
+            return "source", "stored" if size <= self.max_blob_bytes else "stored text" if is_kept else "text"
+        return "opaque", "stored text" if is_kept and self._detect_text else "text"
 
     def has_source_name(self, path: str) -> bool:
         name = path.rpartition("/")[2].lower()

@@ -15,11 +15,21 @@ class WriteState(Enum):
 
 
 class FileEvent(NamedTuple):
-    """Something happened at a path."""
+    """Something happened at a path.
+
+    `writes` counts the writers that finished, where the system tells. `origin` says how a file got its name:
+    `CREATED`, the path that it was moved from, or `ELSEWHERE` for a place that is not watched.
+    """
 
     path: str
     writer: WriteState = WriteState.UNKNOWN
     is_folder: bool = False
+    writes: int = 0
+    origin: str | None = None
+
+
+CREATED = ""
+ELSEWHERE = "/"
 
 
 # Called on the loop, with the events and whether any were lost.

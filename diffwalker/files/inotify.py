@@ -17,7 +17,7 @@ from watchdog.observers.inotify_c import InotifyConstants as Flags
 from watchdog.observers.inotify_c import WatchDescriptor, inotify_add_watch, inotify_init, inotify_rm_watch
 
 from diffwalker.files.discovery import is_within
-from diffwalker.files.events import EventSource, FileEvent, Listener, WriteState
+from diffwalker.files.events import CREATED, ELSEWHERE, EventSource, FileEvent, Listener, WriteState
 from diffwalker.files.ignoring import parent_of
 
 # No opens or reads: our own would come back to us.
@@ -58,7 +58,7 @@ class InotifySource(EventSource):
         self._ran_out = False
         self._open: set[str] = set()
         self._abandoned: list[FileEvent] = []  # For open files whose folder lost its watch: no close will come.
-        self._leaving: tuple[int, WriteState] = (0, WriteState.UNKNOWN)  # The first half of a rename.
+        self._leaving = (0, WriteState.UNKNOWN, "")  # The first half of a rename: its cookie, writer and path.
         self._loop = asyncio.get_running_loop()
         self._listen()
 
@@ -143,9 +143,9 @@ class InotifySource(EventSource):
                         events[path, True] = FileEvent(path, is_folder=True)
                         if mask & Flags.IN_MOVED_FROM:
                             moved_away.add(path + "/")
-                    elif (writer := self._writer(path, mask, cookie)) is not WriteState.UNKNOWN:
-                        events.pop((path, False), None)  # Its place is that of its latest event.
-                        events[path, False] = FileEvent(path, writer)
+                    elif not mask & Flags.IN_ATTRIB:
+                        earlier = events.pop((path, False), None)  # Its place is that of its latest event.
+                        events[path, False] = self._file_event(path, mask, cookie, earlier)
                     else:
                         events.setdefault((path, False), FileEvent(path))
         if moved_away:
@@ -153,13 +153,22 @@ class InotifySource(EventSource):
             self.unwatch(lambda folder: is_within(folder, moved_away))
         return list(events.values()), lost
 
-    def _writer(self, path: str, mask: int, cookie: int) -> WriteState:
-        if mask & Flags.IN_ATTRIB:
-            return WriteState.UNKNOWN
-        if mask & Flags.IN_MOVED_FROM:
-            self._leaving = (cookie, WriteState.OPEN if path in self._open else WriteState.CLOSED)
-        if mask & Flags.IN_MODIFY or (mask & Flags.IN_MOVED_TO and self._leaving == (cookie, WriteState.OPEN)):
+    def _file_event(self, path: str, mask: int, cookie: int, earlier: FileEvent | None) -> FileEvent:
+        writes, origin = (earlier.writes, earlier.origin) if earlier else (0, None)
+        writer = WriteState.CLOSED
+        if mask & Flags.IN_MODIFY:
+            writer = WriteState.OPEN
+        elif mask & Flags.IN_CLOSE_WRITE:
+            writes += path in self._open
+        elif mask & Flags.IN_CREATE:
+            writer, origin = WriteState.CREATED, CREATED
+        elif mask & Flags.IN_MOVED_FROM:
+            self._leaving = (cookie, WriteState.OPEN if path in self._open else WriteState.CLOSED, path)
+        elif mask & Flags.IN_MOVED_TO:
+            writer, origin = self._leaving[1:] if self._leaving[0] == cookie else (writer, ELSEWHERE)
+            writes += writer is WriteState.CLOSED
+        if writer is WriteState.OPEN:
             self._open.add(path)
-            return WriteState.OPEN
-        self._open.discard(path)
-        return WriteState.CREATED if mask & Flags.IN_CREATE else WriteState.CLOSED
+        else:
+            self._open.discard(path)
+        return FileEvent(path, writer, False, writes, origin)

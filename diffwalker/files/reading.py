@@ -1,17 +1,22 @@
 """Reading one of the operator's files as it is right now, without following links or hanging on a pipe."""
 
+import ctypes
 import errno
 import hashlib
 import logging
 import os
 import stat
+import struct
 import time
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 from diffwalker.base.text import SNIFF_BYTES
 from diffwalker.files.classify import BACKUP_SUFFIXES, Classifier
 from diffwalker.files.spelling import Spelling, is_listed
+from diffwalker.git.head import committed_files, is_object
 from diffwalker.model.changes import EXECUTABLE, REGULAR, SYMLINK, Head, Version
 
 log = logging.getLogger(__name__)
@@ -20,6 +25,9 @@ _CHUNK_BYTES = 1024 * 1024
 _OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 _SAVE_SECONDS = 1.0
 _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+# For Linux's `statx`, which Python does not offer: its arguments, and where its answer has the mask and the birth time.
+_AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
+_STATX = struct.Struct("=I76xqI164x")
 
 
 class Snapshot(NamedTuple):
@@ -107,7 +115,7 @@ class FileReader:
     def _read_regular(self, path: str, full: str, before: os.stat_result) -> tuple[Snapshot, bytes | None]:
         descriptor = os.open(full, _OPEN_FLAGS)
         try:
-            fits = before.st_size <= self._classifier.max_blob_bytes
+            fits = before.st_size <= self._classifier.largest_body_bytes
             start = _read_up_to(descriptor, before.st_size if fits else min(before.st_size, SNIFF_BYTES))
             digest, size = hashlib.sha256(start), len(start)
             while size < before.st_size and (chunk := os.read(descriptor, _CHUNK_BYTES)):
@@ -123,7 +131,20 @@ class FileReader:
         version = Version(digest.hexdigest(), size, mode, file_class, body, stat.S_IMODE(before.st_mode))
         if version.stored and size != len(start):
             return Snapshot("unreadable", torn=True), None  # It changed size while we were reading it.
+        if version.is_large_copy and self._is_committed(path, version, start):
+            version = version.without_body()
         return self._snapshot(version, before, after), start if version.stored else None
+
+    @cached_property
+    def _committed(self) -> dict[str, tuple[int, str]]:
+        return committed_files(Path(self._prefix)) or {} if os.path.lexists(f"{self._prefix}.git") else {}
+
+    def _is_committed(self, path: str, version: Version, body: bytes) -> bool:
+        """Whether HEAD holds this content, itself or through LFS. An undo then gets it from git."""
+        if path not in self._committed:
+            return False
+        pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{version.sha256}\nsize {version.size}\n"
+        return any(is_object(self._committed[path][1], content) for content in (pointer.encode(), body))
 
     def _snapshot(self, version: Version | None, before: os.stat_result, after: os.stat_result) -> Snapshot:
         stamp = self.stamp(before)
@@ -133,6 +154,33 @@ class FileReader:
         tick = 0.02 if after.st_ctime_ns % 10**9 else 2.0
         trusted = not torn and abs(age) >= tick
         return Snapshot("present", Head(version, stamp if trusted else None), after.st_ctime, age, torn)
+
+
+def born_at(full: str) -> float | None:
+    """When a file came to exist, which a move does not change. Where the filesystem does not say, its last write."""
+    answer = ctypes.create_string_buffer(_STATX.size)
+    if (statx := _statx()) and statx(_AT_FDCWD, os.fsencode(full), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, answer) == 0:
+        mask, seconds, nanoseconds = _STATX.unpack(answer.raw)
+        if mask & _STATX_BTIME:
+            return float(seconds + nanoseconds / 1e9)
+    try:
+        status = os.lstat(full)
+    except OSError:
+        return None
+    return getattr(status, "st_birthtime", status.st_mtime)
+
+
+def last_change_around(root: str, folder: str) -> float:
+    """When the entries of a folder last changed, or if it is gone, those of the nearest one above it."""
+    for place in (Path(root, folder), *Path(root, folder).parents):
+        with suppress(OSError):
+            return os.lstat(place).st_ctime
+    return time.time()
+
+
+@cache
+def _statx() -> Any:
+    return getattr(ctypes.CDLL(None), "statx", None)
 
 
 def _read_up_to(descriptor: int, size: int) -> bytes:

@@ -217,6 +217,8 @@ class _Versions:
             content = content.replace(b"\n", b"\r\n")
         file_class, body = self._classifier.classify(path, len(content), content)
         version = Version(hashlib.sha256(content).hexdigest(), len(content), mode, file_class, body, permissions)
+        if version.is_large_copy:
+            return version.without_body()
         if version.stored:
             self._staging.put(version.sha256, content)
         return version

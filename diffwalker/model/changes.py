@@ -7,12 +7,15 @@ ChangeKind = Literal["added", "modified", "deleted", "renamed"]
 Source = Literal["fs_watch", "reconcile", "git"]
 AttributionKind = Literal["owner", "multi_owner", "none", "hook", "inferred", "git"]
 Side = Literal["before", "after"]
-# What we have of a version. Plain "stored" is text. Of the last three we have only the hash.
-Body = Literal["stored", "stored binary", "text", "binary", "forgotten"]
+# What we have of a version. Plain "stored" is text to compare, and "stored text" is too large for that.
+# Of the last three we have only the hash.
+Body = Literal["stored", "stored binary", "stored text", "text", "binary", "forgotten"]
 
 REGULAR = 0o100644
 EXECUTABLE = 0o100755
 SYMLINK = 0o120000
+
+LARGE_BYTES = 1024 * 1024
 
 
 class Version(NamedTuple):
@@ -32,7 +35,15 @@ class Version(NamedTuple):
     @property
     def stored(self) -> bool:
         """Whether its bytes are in the store, so that it can be restored."""
-        return self.body in ("stored", "stored binary")
+        return self.body.startswith("stored")
+
+    @property
+    def is_large_copy(self) -> bool:
+        """Whether it is stored only so that it can be restored, and at a cost that has to be bounded."""
+        return self.stored and not self.has_lines and self.size > LARGE_BYTES
+
+    def without_body(self) -> "Version":
+        return self._replace(body="binary" if self.is_binary else "text")
 
     @property
     def has_lines(self) -> bool:
@@ -120,7 +131,7 @@ class Attribution(NamedTuple):
         if self.agent is None and turns:
             return f"probably turn {turns}"
         if self.agent is None:
-            return "during handoff" if self.kind == "multi_owner" else "no owner"
+            return "during handoff" if self.kind == "multi_owner" else "author unknown"
         name = "you" if self.is_operator else agent_name(self.agent)
         name = self.name or name
         if turns:

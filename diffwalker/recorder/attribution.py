@@ -1,131 +1,48 @@
-"""Attribution: who made a change, going by the room's stick and by the tool calls that hooks reported."""
+"""Gathering what says who made a change, and revising recent attributions as more becomes known."""
 
 import asyncio
 import logging
 import math
+import re
 import sqlite3
 import time
-from collections import deque
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from diffwalker.base.database import CommitWatcher
 from diffwalker.base.errors import WalkError
-from diffwalker.model.changes import NOBODY, Attribution, Turn, is_person
-from diffwalker.model.status import RoomState
+from diffwalker.base.scheduler import for_recording
+from diffwalker.files.open_files import ancestry, writers
+from diffwalker.model.changes import NOBODY, Attribution
 from diffwalker.recorder.batcher import Moment
-from diffwalker.rooms.builtin.activity import EDIT, ToolCall, calls_since
-from diffwalker.rooms.builtin.database import open_room, room_path
+from diffwalker.recorder.evidence import LATE_WRITE_SECONDS, Call, Evidence, Sighting, timed
+from diffwalker.rooms.builtin.activity import ToolCall, recent_calls
+from diffwalker.rooms.builtin.database import room_path
 from diffwalker.rooms.current import CurrentRoom
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-# How long a call counts as running when no hook has reported its other end.
-EDIT_SECONDS = 30.0
-SHELL_SECONDS = 600.0
-# File times come from a coarser clock than the hooks read, and some tools report before their write has landed.
-_CLOCK_SLACK = 0.02
-_LATE_WRITE_SECONDS = 2.0
-# After a longer gap in observation, a call can no longer be assumed to be all that happened to a file.
-_BRIEF_GAP_SECONDS = 10.0
-
 _LATE_HOOK_SECONDS = 120.0
 _MOST_REMEMBERED = 5000
-_REVISED = -1  # Stands for the sequence number of a change whose attribution has been revised, which happens once.
+_FEW_PAIRS = 500  # Of changes and calls. More are compared in a thread.
+_EDITOR_SECONDS = 0.5  # How near to a save an editor touches its own files.
 
 
-class Sighting(NamedTuple):
-    """What is known of when a change was made: after `since`, and last at `written_at`."""
-
-    paths: tuple[str, ...]
-    since: float
-    written_at: float
-    recovered: bool = False
-
-
-def by_room(opened: RoomState, closed: RoomState, recovered: bool = False) -> Attribution:
-    """Who held the stick for a window of time. A claim in between shows in the turn, even if the owner is the same."""
-    same_room = opened.room_id == closed.room_id
-    claimed_between = same_room and opened.turn_id != closed.turn_id
-    if opened.owner is None and closed.owner is None and not claimed_between:
-        return NOBODY
-    if not same_room or claimed_between or opened.owner != closed.owner:
-        return NOBODY if recovered else Attribution("multi_owner")
-    turn = Turn(f"{closed.room_id}:{closed.turn_id}", closed.owner, number=closed.turn_id)
-    return Attribution("inferred" if closed.shared else "owner", closed.owner, turn=turn)
-
-
-def naming_call(sighting: Sighting, calls: Sequence[ToolCall], spent: Collection[tuple[str, str]]) -> ToolCall | None:
-    """The call that named the file and ran when it was written.
-
-    `spent` holds each call and path that already explains a change. Such a call must have a known start,
-    and the write must lie within its window.
-    """
-    if sighting.recovered and sighting.written_at - sighting.since > _BRIEF_GAP_SECONDS:
-        return None
-    at = sighting.written_at
-    ranked = []
-    for call in calls:
-        if call.kind != EDIT or call.paths.isdisjoint(sighting.paths):
-            continue
-        start, end = _window(call, SHELL_SECONDS if is_person(call.agent_id) else EDIT_SECONDS)
-        fresh = (call.call_id, sighting.paths[0]) not in spent
-        if start <= at <= end and (fresh or call.started_at is not None):
-            ranked.append(((0, end - start), call))
-        elif fresh and end < at <= end + _LATE_WRITE_SECONDS:
-            ranked.append(((1, at - end), call))
-    return min(ranked, key=lambda entry: entry[0])[1] if ranked else None
-
-
-def lone_shell_call(sighting: Sighting, calls: Sequence[ToolCall]) -> ToolCall | None:
-    """The shell call that was running when the file was written, if no other agent had one running too."""
-    if sighting.recovered and sighting.written_at - sighting.since > _BRIEF_GAP_SECONDS:
-        return None
-    running = []
-    for call in calls:
-        # With no known start, a shell call could claim whatever happened before it.
-        start, end = _window(call, SHELL_SECONDS if call.started_at is not None else _LATE_WRITE_SECONDS)
-        if call.kind != EDIT and start <= sighting.written_at <= end:
-            running.append(call)
-    return running[-1] if len({call.agent_id for call in running}) == 1 else None
-
-
-def by_call(call: ToolCall, agent: str, by_stick: Attribution) -> Attribution:
-    """The attribution that a tool call gives. `agent` is the caller, under the name that the room knows it by."""
-    holds_stick = by_stick.agent == agent
-    if call.kind != EDIT and holds_stick:
-        return by_stick
-    prompt = None if call.turn_id is None else Turn(f"prompt:{call.turn_id}", agent, call.turn_title)
-    turn = by_stick.turn if holds_stick and prompt is None else prompt
-    return Attribution("hook" if call.kind == EDIT else "inferred", agent, call.call_id, turn)
-
-
-def earliest_news(known: Sequence[ToolCall], calls: Sequence[ToolCall]) -> float:
-    """The earliest write that the calls which began or ended since we last looked could explain."""
-    old = {(call.call_id, call.ended_at) for call in known}
-    news = (call for call in calls if (call.call_id, call.ended_at) not in old)
-    return min((_window(call, SHELL_SECONDS)[0] for call in news), default=math.inf)
-
-
-def _window(call: ToolCall, longest: float) -> tuple[float, float]:
-    """When a call may have written. It may have waited for permission, so a finished one is measured from its end."""
-    if call.ended_at is None:
-        start = call.started_at or 0.0
-        return start - _CLOCK_SLACK, start + longest
-    return max(call.started_at or 0.0, call.ended_at - longest) - _CLOCK_SLACK, call.ended_at
-
-
-class Attributed(NamedTuple):
-    """A change's attribution by the stick alone, and the best that we have."""
+@dataclass(slots=True, eq=False)
+class Attributed:
+    """A write, its attribution by the stick alone, and the best that we have. Without a `seq` it is not revised."""
 
     sighting: Sighting
-    by_stick: Attribution
-    best: Attribution
+    by_stick: Attribution = NOBODY
+    best: Attribution = NOBODY
+    came_into_view: bool = False
+    seq: int | None = None
 
 
 class Attributor:
@@ -139,9 +56,13 @@ class Attributor:
         self._room = room
         self._thread = ThreadPoolExecutor(1, "attribution")
         self._hook_commits = CommitWatcher(room_path())
-        self._calls: list[ToolCall] = []
+        self._calls: list[Call] = []
+        self._reviewed_calls: list[Call] = []  # As they were at the last revision.
         self._review_from = math.inf  # Changes written since then may deserve another attribution by now.
-        self._recent: deque[tuple[int, Attributed]] = deque(maxlen=_MOST_REMEMBERED)
+        self._recent: deque[Attributed] = deque()
+        self._by_path: defaultdict[str, list[Attributed]] = defaultdict(list)
+        self._editor_marks: dict[str, float] = {}
+        self._holders: dict[str, tuple[float, str]] = {}  # By path: when a call's process had it open, and the call.
 
     def close(self) -> None:
         """Blocking."""
@@ -152,6 +73,10 @@ class Attributor:
         """This moment, with the room as it was last sampled."""
         return Moment(time.time(), self._room.state)
 
+    @property
+    def knows_commands(self) -> bool:
+        return any(not call.is_edit for call in self._calls)
+
     def sample_room(self, moment: Moment) -> None:
         """Have a moment's room brought up to date. That is done by the time a later `read_hooks` returns."""
 
@@ -160,6 +85,23 @@ class Attributor:
 
         self._thread.submit(sample)
 
+    def note_editor(self, path: str, at: float) -> None:
+        """An editor has touched its backup, swap or lock file for a path."""
+        self._editor_marks = {other: then for other, then in self._editor_marks.items() if then > at - 10} | {path: at}
+
+    def look_for_writers(self, paths: Collection[str]) -> None:
+        """Find out whether the processes of a running command have these files open."""
+        self._thread.submit(self._find_holders, paths)
+
+    def with_marks(self, seen: Sighting) -> Sighting:
+        """A sighting with what editors and processes gave away."""
+        path = seen.paths[0]
+        marked_at, (held_at, holder) = self._editor_marks.get(path, 0), self._holders.get(path, (0, None))
+        return seen._replace(
+            by_editor=seen.by_editor or seen.first_at - _EDITOR_SECONDS < marked_at < seen.written_at + _EDITOR_SECONDS,
+            held_by=holder if held_at >= seen.first_at else None,
+        )
+
     async def read_hooks(self) -> None:
         """Read the tool calls that hooks have reported since the last time."""
         await self.read_hooks_and(lambda: None)
@@ -167,61 +109,129 @@ class Attributor:
     async def read_hooks_and(self, check: Callable[[], T]) -> T:
         """The same, along with the room and a blocking check of the caller's, in a single call to the thread."""
 
-        def read() -> tuple[T, list[ToolCall] | None]:
+        def read() -> T:
             self._room.sample()
-            return check(), self._new_calls()
+            self._read_new_calls()
+            return check()
 
-        result, calls = await asyncio.wrap_future(self._thread.submit(read))
-        if calls is not None:
-            self._review_from = min(self._review_from, earliest_news(self._calls, calls))
-            self._calls = calls
-        return result
+        return await asyncio.wrap_future(self._thread.submit(read))
 
-    def attribute(self, sightings: Sequence[tuple[Sighting, Attribution]]) -> list[Attributed]:
-        """Attribute new changes. Each comes with its attribution by the stick, which a tool call can improve on."""
-        spent = self._spent() if self._calls else set()
-        return [Attributed(seen, by_stick, self._best(seen, by_stick, spent)) for seen, by_stick in sightings]
+    async def attribute(self, new: Sequence[Attributed]) -> None:
+        """Fill in the best attribution of new changes, and whether they only came into view."""
+        calls, sightings = self._calls, [each.sighting for each in new]
+        if gaps := [seen.since for seen in sightings if seen.unobserved]:
+            in_gap = await for_recording(self._calls_since, min(gaps))
+            calls = calls if in_gap is None else in_gap
+        first = min((min(seen.since, seen.first_at) for seen in sightings), default=math.inf)
+        calls = [call for call in calls if call.end >= first - LATE_WRITE_SECONDS]
+        evidence, others = Evidence(self._workspace, calls, time.time()), [self._others(each) for each in new]
 
-    def remember(self, first_seq: int, attributed: Sequence[Attributed]) -> None:
-        """Keep journaled changes for a while, in case a hook reports late."""
-        self._recent.extend(enumerate(attributed, first_seq))
-        if self._calls:  # One may have been reported while these were being written.
-            self._review_from = min(self._review_from, *(each.sighting.written_at for each in attributed))
+        def decide() -> None:
+            for each, earlier in zip(new, others, strict=True):
+                each.came_into_view = evidence.came_into_view(each.sighting)
+                if not each.came_into_view:
+                    each.best = evidence.attribution(each.sighting, each.by_stick, earlier)
 
-    def revised_attributions(self) -> dict[int, Attribution]:
-        """Better attributions for recent changes. Each is revised once at most, and one from a hook never."""
-        while self._recent and self._recent[0][1].sighting.written_at < time.time() - _LATE_HOOK_SECONDS:
-            self._recent.popleft()
-        review_from, self._review_from = self._review_from, math.inf
-        if review_from == math.inf:
+        # Reading a command for the first time may load the parser.
+        is_quick = all(call.is_edit for call in calls) and len(new) * len(calls) <= _FEW_PAIRS
+        decide() if is_quick else await for_recording(decide)
+
+    def remember(self, writes: Iterable[Attributed]) -> None:
+        """Keep journaled writes for a while: a hook may report late, and another write may put one in doubt."""
+        for each in writes:
+            if not (each.came_into_view or each.sighting.unobserved):
+                same_file = self._by_path[each.sighting.paths[0]]
+                if self._calls:  # One may have been reported while this was being written.
+                    self._review_from = min(self._review_from, (same_file[-1] if same_file else each).sighting.first_at)
+                same_file.append(each)
+                self._recent.append(each)
+        self._forget_old()
+
+    async def revised_attributions(self) -> dict[int, Attribution]:
+        """The recent changes whose attribution is now another."""
+        self._forget_old()
+        calls, known, self._reviewed_calls = self._calls, self._reviewed_calls, self._calls
+        awaited = [call for call in calls if call.is_edit and call.reported.ended_at is None]
+        review_from, self._review_from = min(self._review_from, earliest_news(known, calls, awaited)), math.inf
+        due = [] if review_from == math.inf else [each for each in self._recent if each.seq is not None]
+        due = [each for each in due if each.sighting.written_at >= review_from]
+        if not due:
             return {}
-        spent, revised = self._spent(), {}
-        # Newest first: a call whose start is unknown explains the file's last change, not its first.
-        for index, (seq, (sighting, by_stick, old)) in reversed(list(enumerate(self._recent))):
-            if old.kind == "hook" or seq == _REVISED or sighting.written_at < review_from:
-                continue
-            new = self._best(sighting, by_stick, spent)
-            if new.tool_call_id and (new.kind == "hook" or old == by_stick):
-                revised[seq] = new
-                spent.add((new.tool_call_id, sighting.paths[0]))
-                self._recent[index] = (_REVISED, Attributed(sighting, by_stick, new))
-        return revised
+        evidence, others = Evidence(self._workspace, calls, time.time()), [self._others(each) for each in due]
+        call_ids = {call.reported.call_id for call in calls}
 
-    def _best(self, sighting: Sighting, by_stick: Attribution, spent: set[tuple[str, str]]) -> Attribution:
-        call = naming_call(sighting, self._calls, spent) or lone_shell_call(sighting, self._calls)
-        return by_call(call, self._room.identity(call.agent_id, call.harness_session), by_stick) if call else by_stick
+        def revise() -> dict[int, Attribution]:
+            revised = {}
+            for each, rivals in zip(due, others, strict=True):
+                new = evidence.attribution(each.sighting, each.by_stick, rivals)
+                # A call that is no longer listed was interrupted or refused, or waits for permission.
+                if new == each.by_stick and each.best.tool_call_id and each.best.tool_call_id not in call_ids:
+                    new = each.best._replace(kind="inferred")
+                if new != each.best and each.seq is not None:
+                    revised[each.seq] = each.best = new
+            return revised
 
-    def _spent(self) -> set[tuple[str, str]]:
-        return {(each.best.tool_call_id, each.sighting.paths[0]) for _, each in self._recent if each.best.tool_call_id}
+        return await for_recording(revise)
 
-    def _new_calls(self) -> list[ToolCall] | None:
-        """All recent calls, or None if nothing has been reported since the last look."""
-        if not self._hook_commits.changed():
-            return None
+    def leave_alone(self, seqs: Collection[int]) -> None:
+        """These changes have turned out to be git's."""
+        for each in self._recent if seqs else ():
+            if each.seq in seqs:
+                each.seq = None
+
+    def _others(self, write: Attributed) -> list[Sighting]:
+        return [each.sighting for each in self._by_path.get(write.sighting.paths[0], ()) if each is not write]
+
+    def _forget_old(self) -> None:
+        oldest = time.time() - _LATE_HOOK_SECONDS
+        while self._recent and (len(self._recent) > _MOST_REMEMBERED or self._recent[0].sighting.written_at < oldest):
+            path = self._recent.popleft().sighting.paths[0]
+            del self._by_path[path][0]
+            if not self._by_path[path]:
+                del self._by_path[path]
+
+    def _find_holders(self, paths: Collection[str]) -> None:
+        self._read_new_calls()
+        running = [call.reported for call in self._calls if not call.is_edit and call.reported.ended_at is None]
+        if not (running := [call for call in running if call.process and call.command]):
+            return
+        now = time.time()
+        holders = {path: held for path, held in self._holders.items() if held[0] > now - _LATE_HOOK_SECONDS}
+        for path, pids in writers(self._workspace).items():
+            lines = [ancestry(pid) for pid in pids] if path in paths else []
+            for call in running if lines else ():
+                if all(_was_started_by(line, call) for line in lines):
+                    holders[path] = (now, call.call_id)
+        self._holders = holders
+
+    def _read_new_calls(self) -> None:
+        if self._hook_commits.changed():
+            calls = self._calls_since(time.time() - 2 * _LATE_HOOK_SECONDS)
+            if calls is None:
+                self._hook_commits.close()  # The next look starts over.
+            else:
+                self._calls = calls
+
+    def _calls_since(self, since: float) -> list[Call] | None:
         try:
-            with closing(open_room(timeout=0.1)) as database:
-                return calls_since(database, self._workspace, time.time() - _LATE_HOOK_SECONDS)
+            return [timed(call, self._room.identity) for call in recent_calls(self._workspace, since, 0.1)]
         except (sqlite3.Error, OSError, WalkError) as error:  # Recording needs no hooks.
             log.warning("Cannot read what hooks reported: %s", error)
-            self._hook_commits.close()  # The next look starts over.
             return None
+
+
+def earliest_news(known: Sequence[Call], calls: Sequence[Call], also: Iterable[Call] = ()) -> float:
+    """The earliest write that is explained otherwise by the calls that began, ended or went since we last looked."""
+    old, new = ({(call.reported.call_id, call.start, call.end): call for call in each} for each in (known, calls))
+    begun = (call for key, call in new.items() if key not in old)
+    gone = (call for key, call in old.items() if key not in new and call.reported.ended_at is None)
+    return min((call.start for call in (*begun, *gone, *also)), default=math.inf)
+
+
+def _was_started_by(line: dict[int, str], call: ToolCall) -> bool:
+    """Whether a line of processes leads up to an agent through its command. An editor can be an agent's child too."""
+    agent = int((call.process or "0").split()[0])
+    if agent not in line:
+        return False
+    word = max(re.findall(r"[\w./-]+", call.command), key=len, default=call.command)
+    return any(word in words for words in list(line.values())[: list(line).index(agent)])

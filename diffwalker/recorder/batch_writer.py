@@ -3,23 +3,31 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 
 from diffwalker.base.errors import WalkError
+from diffwalker.base.scheduler import for_recording, in_background, start_for_recording
+from diffwalker.files.classify import Classifier, is_scratch
+from diffwalker.files.discovery import is_within
+from diffwalker.files.events import CREATED
+from diffwalker.files.ignoring import parent_of
+from diffwalker.files.reading import born_at, last_change_around
 from diffwalker.git.head import head_commit
 from diffwalker.git.runner import GitError
-from diffwalker.model.changes import Batch, Change, Head, Version, same_state
-from diffwalker.recorder.attribution import Attributor, Sighting, by_room
+from diffwalker.model.changes import GIT, NOBODY, Batch, Change, Head, Version, same_state
+from diffwalker.recorder.attribution import Attributed, Attributor
 from diffwalker.recorder.batcher import Dirty, Moment
 from diffwalker.recorder.bodies import BatchBodies
-from diffwalker.recorder.head_moves import GitActivity, LateMoves, git_activity
+from diffwalker.recorder.evidence import Sighting, by_room
+from diffwalker.recorder.git_changes import GitActivity, GitChanges, Stage, Transition
 from diffwalker.recorder.heads import Heads
-from diffwalker.recorder.pool import in_thread, start_thread
-from diffwalker.recorder.rows import counted_rows, plain_rows, remeasured_rows, renamed_rows
+from diffwalker.recorder.rows import counted_rows, plain_rows, remeasured_rows, renamed_rows, rows_with_layout
 from diffwalker.store.journal import Journal
 from diffwalker.store.journal_writer import JournalWriter, NewBatch, Progress
 
@@ -30,6 +38,7 @@ _ROWS_PER_BATCH = 1000  # More are journaled as several batches, between which o
 _EVENT_DELAY_SECONDS = 0.25  # The longest that an event is taken to follow its write.
 _EVENT_SLACK_SECONDS = 0.05  # The usual.
 _RENAME_WAIT_SECONDS = 0.3  # How long a state waits for the one before it, which may be half of a rename.
+_LAYOUT_SECONDS = 0.03  # How long a few rows wait to learn whether they are formatting only.
 _MANY_DELETIONS = 100
 _REMOVAL_PAUSE_SECONDS = 1.5  # Longer than a batch stays open.
 _MOST_REMOVAL_PAUSES = 10
@@ -48,7 +57,7 @@ class WorkspaceGoneError(WalkError):
 
 @dataclass(slots=True, eq=False)
 class FileState:
-    """A new head of one path, on its way to the journal. `BatchWriter` fills in the last four fields."""
+    """A new head of one path, on its way to the journal. `BatchWriter` fills in the fields from `before` on."""
 
     path: str
     after: Head | None
@@ -61,6 +70,9 @@ class FileState:
     previous: "FileState | None" = None  # The path's state before this one, if that was still waiting too.
     number: int = 0  # States are numbered in the order they were added.
     journaled: bool = False
+    by_git: bool | None = None  # None until it has been compared with what git did.
+    is_reverted: bool = False
+    born_at: float | None = None
 
     @property
     def is_change(self) -> bool:
@@ -72,8 +84,15 @@ class FileState:
         return self.before is not None and self.after is not None
 
     @property
+    def was_hidden(self) -> bool:
+        """Whether the file was ignored or too large while it came to be as it is."""
+        if self.before is None:
+            return is_within(self.path, self.dirty.hidden)
+        return self.before.ignored or (self.before.version is None and self.after is not None)
+
+    @property
     def own_time(self) -> float | None:
-        """When the file says it was written. A deleted file does not say, and one moved with its folder is wrong."""
+        """When the file says it was written. One that was moved with its folder is wrong."""
         at = self.changed_at
         return at if at is not None and at > self.dirty.since.at - 2 else None
 
@@ -87,6 +106,7 @@ class BatchWriter:
         journal: Journal,
         journal_writer: JournalWriter,
         attributor: Attributor,
+        classifier: Classifier,
         on_write: Callable[[], None],
     ) -> None:
         self._root = root
@@ -94,7 +114,7 @@ class BatchWriter:
         self._journal_writer = journal_writer
         self._attributor = attributor
         self._on_write = on_write
-        self.late_moves = LateMoves(root)
+        self.git = GitChanges(root, classifier)
         self._root_descriptor: int | None = None
         self._is_linked_worktree = False
         self.heads = Heads()  # As last read, which may be ahead of the journal.
@@ -105,9 +125,12 @@ class BatchWriter:
         self.swept = attributor.now()  # Whatever differed from the heads before this has been found.
         self._observed = self.swept  # The same, but also journaled: where a resumed session takes up.
         self.has_unmeasured = asyncio.Event()
+        self.has_replaced_large_copy = asyncio.Event()
         self._writing = asyncio.Lock()
         self._large_count = asyncio.Lock()
         self._measuring = asyncio.Lock()
+        self._comparing = asyncio.Lock()
+        self._being_compared: set[FileState] = set()
 
     def close(self) -> None:
         if self._root_descriptor is not None:
@@ -154,17 +177,20 @@ class BatchWriter:
             self.files, self._skipped = self._totals_after([(None, head)])
         if observed := await self._journal.last_observed():
             self.swept = self._observed = Moment(*observed)
+        last = await self._journal.changes_where("TRUE ORDER BY change_seq DESC LIMIT 1")
+        await for_recording(self.git.look, max([self.swept.at, *(change.batch.closed_at for change in last)]))
         self.has_unmeasured.set()
 
     async def write_baseline(self, heads: Heads, store_bodies: Callable[[], object]) -> None:
         """Journal the first heads. Their rows are prepared while `store_bodies` runs, and committed after it."""
-        stored = start_thread(store_bodies)
-        skipped = await in_thread(heads.skipped)
+        stored = start_for_recording(store_bodies)
+        skipped = await for_recording(heads.skipped)
         for path in skipped:
             _log_skipped(path)
         self.heads, self.files, self._skipped = heads, len(heads), len(skipped)
-        await in_thread(self.check_workspace)
-        git_head = await in_thread(head_commit, self._root)
+        await for_recording(self.check_workspace)
+        await for_recording(self.git.look, self.swept.at)
+        git_head = await for_recording(head_commit, self._root)
         progress = self._progress(heads, self.files, self._skipped)
         await self._journal_writer.write_baseline(progress, git_head, before_commit=stored.result)
 
@@ -196,12 +222,9 @@ class BatchWriter:
         latest = {state.path: state for state in in_order if not state.journaled}
         if not latest:
             return
-        earlier = [state.previous for state in latest.values() if state.previous and not state.previous.journaled]
-        if any(not state.is_edit for state in earlier):
-            await asyncio.sleep(_RENAME_WAIT_SECONDS)
-        if earlier:
-            await self.record(state for state in earlier if state.dirty.recovered)
-            await self.record(state for state in earlier if not state.dirty.recovered)
+        await self._record_earlier(latest.values())
+        await self._compare_with_git(latest.values())
+        await self._record_earlier(latest.values())
         for bodies in {state.bodies for state in latest.values() if state.bodies}:
             await bodies.store(
                 state.after for state in latest.values() if state.bodies is bodies and not state.journaled
@@ -216,11 +239,38 @@ class BatchWriter:
             self.has_unmeasured.clear()  # First, because a batch that is recorded meanwhile may set it again.
             try:
                 while rows := await self._journal.unmeasured():
-                    await self._journal_writer.fill_in(await in_thread(remeasured_rows, self._journal.blobs, rows))
+                    rows = await for_recording(remeasured_rows, self._journal.blobs, rows)
+                    rows = await in_background(partial(rows_with_layout, self._journal.blobs, rows))
+                    await self._journal_writer.fill_in(rows)
                     self._on_write()
             except (GitError, asyncio.CancelledError):
                 self.has_unmeasured.set()
                 raise
+
+    async def _record_earlier(self, states: Iterable[FileState]) -> None:
+        earlier = [state.previous for state in states if state.previous and not state.previous.journaled]
+        if any(not state.is_edit and state.by_git is None for state in earlier):
+            await asyncio.sleep(_RENAME_WAIT_SECONDS)
+        if earlier:
+            await self.record(state for state in earlier if state.dirty.recovered)
+            await self.record(state for state in earlier if not state.dirty.recovered)
+
+    async def _compare_with_git(self, states: Collection[FileState]) -> None:
+        """Mark the states that are git's, and put earlier ones before those that are so only in part."""
+        await for_recording(self.git.look)
+        concerned = [state for state in states if state in self._being_compared or self.git.has_steps(state.path)]
+        if not concerned:
+            return
+        self._being_compared.update(concerned)
+        async with self._comparing:
+            due = [state for state in concerned if state.by_git is None and not state.journaled]
+            transitions = {state.path: transition for state in due if (transition := _transition(state))}
+            staging = {state.path: state.bodies.staging for state in due if state.bodies}
+            stages = await for_recording(self.git.stages, transitions, staging)
+            for state in due:
+                if not state.journaled:
+                    _split(state, stages.get(state.path, []))
+            self._being_compared.difference_update(concerned)
 
     async def _wait_for_deletions_to_end(self) -> None:
         """`git worktree remove` can take seconds, and its deletions would hide the work that is to be reviewed."""
@@ -238,9 +288,13 @@ class BatchWriter:
             rows = _plain_rows(states.values())
             # Git moves HEAD after it has written the files, so an earlier move cannot be what is behind them.
             began_at = min(state.own_time or state.dirty.since.at - _EVENT_DELAY_SECONDS for state in states.values())
-            return git_activity(self._root, began_at), *renamed_rows(blobs, rows)
+            git = self.git.activity(began_at)
+            rows, searched = renamed_rows(blobs, rows)
+            self._examine([row for row in rows if not states[row.path].by_git], states, git)
+            return git, rows, searched
 
-        git, rows, searched = await in_thread(prepare)
+        await self._attributor.read_hooks()
+        git, rows, searched = await for_recording(prepare)
         lane: AbstractAsyncContextManager[None] = nullcontext() if len(rows) <= _FEW_ROWS else self._large_count
         if len(rows) > _ROWS_PER_BATCH:
             # A file must be gone before a folder can take its name, and the other way round.
@@ -251,10 +305,32 @@ class BatchWriter:
             part, measured = rows[start : start + _ROWS_PER_BATCH], False
             if part and searched:
                 async with lane:
-                    part, measured = await in_thread(counted_rows, blobs, part)
-            await self._attributor.read_hooks()
+                    part, measured = await for_recording(counted_rows, blobs, part)
+            if measured and any(row.kind == "modified" for row in part):
+                part, measured = await self._with_layout(part)
             async with self._writing:
                 await self._write(part, states, without_rows[start : start + _ROWS_PER_BATCH], git, measured)
+
+    async def _with_layout(self, rows: list[Change]) -> tuple[list[Change], bool]:
+        """The rows with those marked that are formatting only, if that is quick to tell, and whether it was."""
+        if len(rows) <= _FEW_ROWS:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LAYOUT_SECONDS):
+                    return await in_background(partial(rows_with_layout, self._journal.blobs, rows)), True
+        return rows, False
+
+    def _examine(self, rows: Sequence[Change], states: Mapping[str, FileState], git: GitActivity) -> None:
+        """Ask the disk and git what else there is to know of how some changes were made. Blocking."""
+        folder_changed_at = cache(partial(last_change_around, str(self._root)))
+        for row in rows:
+            state, gone = states[row.path], states[row.rename_from or row.path]
+            if gone.after is None:  # Its event may have waited to be read, and its folder tells a time too.
+                gone.changed_at = min(gone.dirty.noticed_at, folder_changed_at(parent_of(gone.path)))
+            if _may_have_been_elsewhere(row, state.dirty.origin, states):
+                state.born_at = born_at(f"{self._root}/{row.path}")
+        if rows and git.was_at_work and self._attributor.knows_commands:
+            for path in self.git.as_committed(rows):
+                states[path].is_reverted = True
 
     async def _write(
         self,
@@ -283,6 +359,8 @@ class BatchWriter:
             await self._write_rows(rows, states, progress, git, measured)
         else:
             await self._journal_writer.write(progress)
+        rewritten = (state for state in without_rows if state.dirty.writes and state.is_edit and not state.journaled)
+        self._attributor.remember(Attributed(_sighting([state])) for state in rewritten)
         for state in written:
             state.journaled, state.previous = True, None
             if self._waiting[state.path] is state:
@@ -309,16 +387,28 @@ class BatchWriter:
             head_move=git.head_move,
             after_gap=any(state.dirty.after_gap for state in shown),
         )
-        windows = [(state.dirty.since.room, state.taken.room) for state in shown]
-        by_stick = {window: by_room(*window, recovered) for window in set(windows)}
-        attributed = self._attributor.attribute(
-            [(_sighting(row, state), by_stick[window]) for row, state, window in zip(rows, shown, windows, strict=True)]
-        )
-        rows = [row._replace(batch=batch, attribution=each.best) for row, each in zip(rows, attributed, strict=True)]
+        attributed = {}
+        for row, state in zip(rows, shown, strict=True):
+            sides = [states[path] for path in _paths_of(row)]
+            if not all(side.by_git for side in sides) and (row.rename_from or not state.was_hidden):
+                by_stick = by_room(state.dirty.since.room, state.taken.room, recovered)
+                attributed[row.path] = Attributed(self._attributor.with_marks(_sighting(sides)), by_stick)
+        await self._attributor.attribute(list(attributed.values()))
+        for index, (row, state) in enumerate(zip(rows, shown, strict=True)):
+            if each := attributed.get(row.path):
+                rows[index] = row._replace(batch=batch, attribution=each.best, came_into_view=each.came_into_view)
+            else:
+                author = GIT if state.by_git else NOBODY
+                rows[index] = row._replace(batch=batch, attribution=author, came_into_view=not state.by_git)
         new = NewBatch(rows, by_room(opened.room, closed.room, recovered), opened.room, closed.room, measured)
         last_seq = await self._journal_writer.write(progress, new)
-        self._attributor.remember(last_seq - len(rows) + 1, attributed)
-        self.late_moves.expect(last_seq, git)
+        for seq, row in enumerate(rows, last_seq - len(rows) + 1):
+            if each := attributed.get(row.path):
+                each.seq = seq
+        self._attributor.remember(attributed.values())
+        self.git.expect(last_seq, rows, git)
+        if any(row.before and row.before.is_large_copy for row in rows):
+            self.has_replaced_large_copy.set()
         if not measured:
             self.has_unmeasured.set()
 
@@ -356,12 +446,62 @@ def _paths_of(row: Change) -> tuple[str, ...]:
     return (row.path, row.rename_from) if row.rename_from else (row.path,)
 
 
-def _sighting(row: Change, state: FileState) -> Sighting:
-    dirty, written_at = state.dirty, state.own_time
+def _transition(state: FileState) -> Transition | None:
+    """None for a file that is too large to have a version, or was not read."""
+    before, after = state.before, state.after
+    if (before and not before.version) or (after and not after.version) or state.bodies is None:
+        return None
+    since = state.dirty.since.at - (0 if state.dirty.recovered else _EVENT_DELAY_SECONDS)
+    return Transition(
+        before and before.version, after and after.version, min(since, state.own_time or since), state.taken.at
+    )
+
+
+def _split(state: FileState, stages: list[Stage]) -> None:
+    """Make a state the last of those that its file went through."""
+    dirty = state.dirty
+    state.by_git = bool(stages) and stages[-1].version is (state.after and state.after.version)
+    if stages:
+        writes = dirty.writes and max(1, dirty.writes - sum(stage.git_writes for stage in stages))
+        state.dirty = replace(dirty, writes=writes, first_at=None, origin=CREATED)
+    for stage in stages[:-1] if state.by_git else stages:
+        at = min(stage.at, dirty.first_at or stage.at) if stage is stages[0] else stage.at
+        head = Head(stage.version, None) if stage.version else None
+        earlier = replace(state, after=head, changed_at=at, unsettled=False, by_git=stage.git_writes > 0)
+        state.before, state.previous = head, earlier
+
+
+def _may_have_been_elsewhere(row: Change, origin: str | None, states: Mapping[str, FileState]) -> bool:
+    """Whether a file may be older than its row: we saw neither its creation, nor where in the workspace it was."""
+    if origin is None:
+        return row.kind == "added"
+    source = states.get(origin)
+    is_known = origin == CREATED or is_scratch(origin.rpartition("/")[2]) or (source and source.before)
+    return row.kind in ("added", "modified") and not is_known
+
+
+def _sighting(sides: Sequence[FileState]) -> Sighting:
+    """From the state of a file, and for a rename that of its old name."""
+    state, dirty, written_at = sides[0], sides[0].dirty, sides[0].own_time
     # Moving a folder leaves its files' own times as they were, however recent those are.
-    if written_at is None or (row.rename_from and written_at < dirty.since.at - _EVENT_SLACK_SECONDS):
-        written_at = dirty.noticed_at
-    return Sighting(_paths_of(row), dirty.since.at, written_at, dirty.recovered)
+    if written_at is None or (len(sides) > 1 and written_at < dirty.since.at - _EVENT_SLACK_SECONDS):
+        written_at = sides[-1].own_time or dirty.noticed_at
+    before, after = (head and head.version for head in (state.before, state.after))
+    temporary = (dirty.origin or "").rpartition("/")[2]
+    return Sighting(
+        paths=tuple(side.path for side in sides),
+        since=dirty.since.at,
+        first_at=min(dirty.first_at or written_at, written_at),
+        written_at=written_at,
+        action="move" if len(sides) > 1 else "remove" if not state.after else "edit" if state.before else "create",
+        writes=sum(side.dirty.writes for side in sides),
+        unobserved=dirty.recovered and dirty.after_gap,
+        adds_nothing=after is not None and (not after.size or (before is not None and before.sha256 == after.sha256)),
+        is_reverted=state.is_reverted,
+        by_sed=re.fullmatch(r"sed\w{6}", temporary) is not None,
+        by_editor=temporary.startswith(".goutputstream-"),
+        born_at=state.born_at,
+    )
 
 
 def _log_skipped(path: str) -> None:

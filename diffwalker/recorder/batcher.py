@@ -1,6 +1,7 @@
 """Deciding when dirty paths have settled enough to be read, and when a batch closes. Pure: it is told the time."""
 
 from collections import OrderedDict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -40,6 +41,10 @@ class Dirty:
     recovered: bool = False  # No event told of it.
     after_gap: bool = False  # It may have had a state that we did not read.
     overdue: bool = False  # To be recorded now, settled or not.
+    first_at: float | None = None  # Its first event by the wall clock, if it had one of its own.
+    writes: int = 0  # As in `FileEvent`, like the next.
+    origin: str | None = None
+    hidden: Collection[str] = ()  # What was ignored until the rules changed that made us look here.
 
 
 class Batcher:
@@ -78,7 +83,7 @@ class Batcher:
     def is_open(self) -> bool:
         return self._opened is not None
 
-    def note(self, event: FileEvent, now: float, moment: Moment, after_gap: bool = False) -> None:
+    def note(self, event: FileEvent, now: float, moment: Moment, after_gap: bool = False) -> Dirty:
         """Take in an event. A reader that holds its path loses it."""
         path = event.path
         if path not in self._restless:
@@ -94,6 +99,10 @@ class Batcher:
             dirty.first = now
             dirty.after_gap |= not dirty.is_folder
         dirty.last, dirty.noticed_at = now, moment.at
+        dirty.first_at = dirty.first_at or moment.at
+        dirty.writes += event.writes
+        if event.origin is not None:
+            dirty.origin = event.origin
         dirty.recovered = False
         dirty.after_gap |= after_gap
         dirty.is_folder |= event.is_folder
@@ -101,11 +110,23 @@ class Batcher:
             dirty.writer = event.writer
         self._by_last_event[path] = None
         self._by_last_event.move_to_end(path)
+        return dirty
 
-    def suspect(self, path: str, now: float, since: Moment, noticed_at: float, after_gap: bool = False) -> None:
+    def is_open_for_writing(self, path: str) -> bool:
+        return path in self._dirty and self._dirty[path].writer in (WriteState.OPEN, WriteState.CREATED)
+
+    def suspect(
+        self,
+        path: str,
+        now: float,
+        since: Moment,
+        noticed_at: float,
+        after_gap: bool = False,
+        hidden: Collection[str] = (),
+    ) -> None:
         """Take in a path that differs from its head although no event said so."""
         if path not in self:
-            self._dirty[path] = Dirty(now, now, since, noticed_at, recovered=True, after_gap=after_gap)
+            self._dirty[path] = Dirty(now, now, since, noticed_at, recovered=True, after_gap=after_gap, hidden=hidden)
 
     def due_at(self) -> float | None:
         """When to `take`."""
@@ -119,10 +140,14 @@ class Batcher:
             return None
         return max(self._opened[0] + self.quiet, self._taken_early_at) + max(self.quiet / 3, _SHORTEST_PAUSE_SECONDS)
 
-    def take(self, now: float, everything: bool = False) -> dict[str, Dirty]:
-        """Close the batch, and hand over the paths that are ready to be read."""
+    def take(self, now: float, everything: bool = False, unquiet: bool = False) -> dict[str, Dirty]:
+        """Close the batch, and hand over the paths that are ready to be read. `unquiet` ones need only be closed."""
         self._opened = None
-        ready = [path for path, dirty in self._dirty.items() if everything or self._ready_at(dirty) <= now]
+        ready = [
+            path
+            for path, dirty in self._dirty.items()
+            if everything or self._ready_at(dirty) <= now or (unquiet and dirty.writer is not WriteState.OPEN)
+        ]
         taken = self._hand_over(ready, now, everything)
         self._restless.update(self._dirty)
         self._dirty = dict(self._dirty)  # A dictionary never gives back the memory of a burst by itself.

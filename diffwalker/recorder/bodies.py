@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Iterable
 
+from diffwalker.base.scheduler import for_recording
 from diffwalker.model.changes import Head
-from diffwalker.recorder.pool import in_thread
 from diffwalker.store.blob_writer import Staging
 
 
@@ -20,7 +20,7 @@ class BatchBodies:
         """Make the bodies of some heads durable."""
         digests = stored_digests(heads) - self._stored
         if digests:
-            commit = asyncio.ensure_future(in_thread(self.staging.commit, digests))
+            commit = asyncio.ensure_future(for_recording(self.staging.commit, digests))
             self._commits.add(commit)
             commit.add_done_callback(self._commits.discard)
             await commit
@@ -30,7 +30,7 @@ class BatchBodies:
         """Drop the bodies that no row has needed. Another batch may still be storing one that it took over."""
         while self._commits:
             await asyncio.wait(self._commits)
-        await in_thread(self.staging.close)
+        await for_recording(self.staging.close)
 
 
 def stored_digests(heads: Iterable[Head | None]) -> set[str]:

@@ -9,7 +9,7 @@ import time
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from diffwalker.base.tasks import wait_event
 from diffwalker.files.discovery import Discovery, is_within, within
@@ -35,6 +35,10 @@ _LAST_WAIT_SECONDS = 0.2
 _LONGEST_POLL_SECONDS = 2.0  # Polling that looks less often than this leaves gaps worth a label.
 # Where nothing tells whether a writer is done, a file that looks unfinished waits for so many quiet windows.
 _DOUBT_WINDOWS = 10
+
+
+# Which paths a batch takes when it is closed on request: those that have settled, those whose writer is done, or all.
+_Reach = Literal["settled", "closed", "all"]
 
 
 class _Take(NamedTuple):
@@ -73,7 +77,7 @@ class Capture:
         self._active_until: dict[str, float] = {}
         self._large_step = asyncio.Lock()
         self._taking = asyncio.Lock()
-        self._close_requests: list[tuple[bool, asyncio.Event]] = []
+        self._close_requests: list[tuple[_Reach, asyncio.Event]] = []
 
     @property
     def backlog(self) -> int:
@@ -103,8 +107,17 @@ class Capture:
         if due_at := self._batcher.due_at():
             longest = self._batcher.quiet if patiently else _LAST_WAIT_SECONDS
             await asyncio.sleep(min(due_at - time.monotonic(), longest))
+        await self._close_now("settled" if patiently else "all")
+
+    async def record_closed(self) -> None:
+        """Record every file whose writer is done, without waiting for it to be quiet where the system tells that."""
+        self._events.drain()
+        if self.backlog:
+            await (self._close_now("closed") if self._events.reports_closes else self.flush(patiently=True))
+
+    async def _close_now(self, reach: _Reach) -> None:
         closed = asyncio.Event()
-        self._close_requests.append((not patiently, closed))
+        self._close_requests.append((reach, closed))
         self._events.wakeup.set()
         await closed.wait()
         await self._finish_closed_batches()
@@ -129,7 +142,7 @@ class Capture:
         now, noticed_at = time.monotonic(), time.time()
         after_gap = resuming or not self._events.polling or noticed_at - since.at > _LONGEST_POLL_SECONDS
         for path in findings.suspects:
-            self._batcher.suspect(path, now, since, noticed_at, after_gap)
+            self._batcher.suspect(path, now, since, noticed_at, after_gap, unwatched)
         if any(is_within(path, unwatched) for path in findings.suspects):
             self._events.reset_silence()  # We were not listening there, until something like `git add -f`.
         self._events.wakeup.set()
@@ -141,8 +154,9 @@ class Capture:
         now, due_at, early_at = time.monotonic(), self._batcher.due_at(), self._batcher.early_at()
         requests, self._close_requests = self._close_requests, []
         if requests or (due_at is not None and due_at <= now):
-            everything = any(everything for everything, _ in requests)
-            self._start_reading(self._batcher.take(now, everything), everything)
+            reaches = {reach for reach, _ in requests}
+            everything, unquiet = "all" in reaches, "closed" in reaches
+            self._start_reading(self._batcher.take(now, everything, unquiet), everything or unquiet)
             self._close_batch()
         elif early_at is not None and early_at <= now:
             self._start_reading(self._batcher.take_early(now))
@@ -202,7 +216,8 @@ class Capture:
         set_aside = self._set_aside(findings)
         # Files that were found this way share one record, since nothing is known of any but its folder's events.
         found_in = {
-            folder: replace(dirty, is_folder=False, writer=WriteState.UNKNOWN) for folder, dirty in folders.items()
+            folder: replace(dirty, is_folder=False, writer=WriteState.UNKNOWN, first_at=None, writes=0, origin=None)
+            for folder, dirty in folders.items()
         }
         for count, path in enumerate(findings.suspects, 1):
             if own := taken.get(path):

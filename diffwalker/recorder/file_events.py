@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from diffwalker.base.settings import Settings
+from diffwalker.files.classify import saved_by_editor
 from diffwalker.files.discovery import Discovery
-from diffwalker.files.events import EventSource, FileEvent, Listener
+from diffwalker.files.events import EventSource, FileEvent, Listener, WriteState
 from diffwalker.recorder.attribution import Attributor
 from diffwalker.recorder.batcher import Batcher, Moment
 
@@ -19,6 +20,7 @@ CHECK_SECONDS = 0.5  # How often `drain` must be called for a stall to be told f
 _STALL_SECONDS = 1.25
 _CATCH_UP_SECONDS = 0.1  # The events of a stall may take several reads to arrive.
 _BATCHES_TO_TRUST_AGAIN = 20
+_HELD_SECONDS = 0.1  # A file that stays open so long is worth a look at the processes.
 
 
 class FileEvents:
@@ -36,6 +38,7 @@ class FileEvents:
         self._last_running = (time.monotonic(), attributor.now())
         self._catching_up_until = 0.0
         self._batches_until_trusted = 0
+        self._opened: set[str] = set()  # The files whose writers are about to be looked for.
         self.source = EventSource("`poll` is set") if settings.poll else open_source(root, self._on_events)
 
     @property
@@ -91,12 +94,18 @@ class FileEvents:
             awaited = event.path in self.batcher
             if "/.git/" in f"/{event.path}" or (not awaited and is_ignored(folder)):
                 continue
+            if saved := saved_by_editor(name):
+                self._attributor.note_editor(folder + saved, moment.at)
             if name != ".git" and (awaited or not is_ignored(f"{event.path}/" if event.is_folder else event.path)):
                 self.batcher.note(event, now, moment, after_gap)
+                if event.writer in (WriteState.OPEN, WriteState.CREATED):
+                    self._note_opened(event.path)
             if name in (".git", ".gitignore"):
+                hidden = self._discovery.known_ignored()
                 self._discovery.rules_changed(folder)
                 # The folder waits for the writer too: half-written rules would let in all that they keep out.
-                self.batcher.note(FileEvent(parent, event.writer, is_folder=True), now, moment, after_gap)
+                dirty = self.batcher.note(FileEvent(parent, event.writer, is_folder=True), now, moment, after_gap)
+                dirty.hidden = dirty.hidden or hidden
         if lost:
             self.batcher.forget_writers()
             self.events_lost.set()
@@ -104,6 +113,21 @@ class FileEvents:
             self.wakeup.set()
             if not stalled and (self.batcher.is_open or len(self.batcher) > known):
                 self._attributor.sample_room(moment)
+
+    def _note_opened(self, path: str) -> None:
+        def look() -> None:
+            opened, self._opened = self._opened, set()
+            if held := set(filter(self.batcher.is_open_for_writing, opened)):
+                self._attributor.look_for_writers(held)
+
+        if not self._opened:
+            self._looking = asyncio.get_running_loop().call_later(_HELD_SECONDS, look)
+        self._opened.add(path)
+
+    def close(self) -> None:
+        self.source.close()
+        if self._opened:
+            self._looking.cancel()
 
 
 def open_source(root: Path, listener: Listener) -> EventSource:

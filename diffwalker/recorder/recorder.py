@@ -9,19 +9,20 @@ from pathlib import Path
 from typing import Self
 
 from diffwalker.base.database import BUSY_SECONDS
+from diffwalker.base.scheduler import for_recording
 from diffwalker.base.settings import Settings
 from diffwalker.base.tasks import next_tick, wait_event
 from diffwalker.files.classify import Classifier
 from diffwalker.files.discovery import Discovery
 from diffwalker.git.runner import GitError
-from diffwalker.model.changes import Attribution
+from diffwalker.model.changes import GIT, Attribution
 from diffwalker.model.status import Health
 from diffwalker.recorder.attribution import Attributor
 from diffwalker.recorder.batch_writer import BatchWriter
 from diffwalker.recorder.bodies import stored_digests
 from diffwalker.recorder.capture import Capture
 from diffwalker.recorder.file_events import CHECK_SECONDS, FileEvents
-from diffwalker.recorder.pool import in_thread
+from diffwalker.recorder.git_changes import LateNews
 from diffwalker.recorder.projection import Projector
 from diffwalker.recorder.scanner import Scanner
 from diffwalker.rooms.current import CurrentRoom
@@ -64,14 +65,16 @@ class Recorder:
         self._attributor = attributor
         self._discovery = discovery
         self._notify = on_write
-        self._batch_writer = BatchWriter(root, journal, journal_writer, attributor, self._on_write)
-        self._scanner = Scanner(root, Classifier(settings), discovery)
+        classifier = Classifier(settings)
+        self._batch_writer = BatchWriter(root, journal, journal_writer, attributor, classifier, self._on_write)
+        self._scanner = Scanner(root, classifier, discovery)
         self._events = FileEvents(root, settings, discovery, attributor)
         self._capture = Capture(self._events, self._scanner, discovery, attributor, blob_writer, self._batch_writer)
         self._projector = Projector(journal, lambda: self._capture.backlog)
         self._progress: tuple[int, int] | None = (0, 0)
         self._was_polling = False
         self._wrote_at = time.monotonic()
+        self._ticking = asyncio.Lock()
         self._revising = asyncio.Lock()
         self._revisions = Revisions()
 
@@ -90,17 +93,17 @@ class Recorder:
             journal_writer = await JournalWriter.open(store)
             stack.push_async_callback(journal_writer.close)
             blob_writer = BlobWriter(store, settings.max_store_bytes)
-            stack.push_async_callback(in_thread, blob_writer.close)
+            stack.push_async_callback(for_recording, blob_writer.close)
             journal = await Journal.open(store)
             stack.push_async_callback(journal.close)
-            attributor = await in_thread(Attributor, root, room)
-            stack.push_async_callback(in_thread, attributor.close)
-            discovery = await in_thread(Discovery, root, settings.max_files, own_paths)
-            await in_thread(room.sample)
+            attributor = await for_recording(Attributor, root, room)
+            stack.push_async_callback(for_recording, attributor.close)
+            discovery = await for_recording(Discovery, root, settings.max_files, own_paths)
+            await for_recording(room.sample)
             recorder = cls(root, settings, journal, journal_writer, blob_writer, attributor, discovery, on_write)
-            stack.callback(recorder._events.source.close)
+            stack.callback(recorder._events.close)
             stack.callback(recorder._batch_writer.close)
-            await in_thread(recorder._batch_writer.check_workspace)
+            await for_recording(recorder._batch_writer.check_workspace)
             yield recorder
 
     @property
@@ -137,6 +140,7 @@ class Recorder:
             on_ready()
             tasks.create_task(self._reconcile_regularly())
             tasks.create_task(self._measure_late())
+            tasks.create_task(self._bound_large_copies())
             tasks.create_task(self._revise_when_asked())
             tasks.create_task(self._projector.run())
 
@@ -146,12 +150,15 @@ class Recorder:
         `also` is a blocking check of the caller's, whose result is returned. Sharing the call to a thread saves CPU.
         """
 
-        def check() -> tuple[dict[int, str], bool]:
+        def check() -> tuple[LateNews, bool]:
             self._batch_writer.check_workspace()
-            return self._batch_writer.late_moves.found(), also()
+            return self._batch_writer.git.late_news(), also()
 
-        moves, result = await self._attributor.read_hooks_and(check)
-        self._revisions.add(self._attributor.revised_attributions(), moves)
+        async with self._ticking:
+            late, result = await self._attributor.read_hooks_and(check)
+            self._attributor.leave_alone(late.by_git)
+            revised = await self._attributor.revised_attributions()
+            self._revisions.add(revised | dict.fromkeys(late.by_git, GIT), late.moves)
         is_polling = self._events.polling is not None
         if is_polling and not self._was_polling:
             self._events.events_lost.set()
@@ -176,10 +183,17 @@ class Recorder:
         finally:
             work.cancel()
 
+    async def record_pending(self) -> None:
+        """Return once every finished write up to now is safely stored. With none pending that costs nothing."""
+        if self.is_ready:
+            if self._events.polling or self._events.events_lost.is_set():
+                await self._capture.reconcile()
+            await self._capture.record_closed()
+
     async def collect_garbage(self) -> tuple[int, int]:
         """Remove the bodies that the journal does not name. Returns how many, and their bytes."""
         async with self._capture.paused():
-            return await in_thread(self._journal.blobs.remove_all_but, await self._journal.stored_digests())
+            return await for_recording(self._journal.blobs.remove_all_but, await self._journal.stored_digests())
 
     async def _capture_baseline(self) -> None:
         with closing(self._blob_writer.staging()) as staging:
@@ -236,6 +250,15 @@ class Recorder:
             except GitError as error:
                 log.warning("Lines still cannot be counted: %s", error)
                 await asyncio.sleep(_REMEASURE_SECONDS)
+
+    async def _bound_large_copies(self) -> None:
+        while True:
+            await self._batch_writer.has_replaced_large_copy.wait()
+            self._batch_writer.has_replaced_large_copy.clear()
+            async with self._capture.paused():
+                if released := await self._journal_writer.release_large_versions():
+                    await for_recording(self._blob_writer.discard, released)
+                    self._on_write()
 
     async def _revise_when_asked(self) -> None:
         while True:

@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Collection, Mapping, Sequence
 
-from diffwalker.content.measure import RENAME_PERCENT, exact_moves, line_counts, resemblances
+from diffwalker.base.scheduler import give_way
+from diffwalker.content.measure import RENAME_PERCENT, exact_moves, line_counts, only_formatted, resemblances
 from diffwalker.git.runner import GitError
 from diffwalker.model.changes import Batch, Change, ChangeKind, Head, Version, comparable, same_state
 from diffwalker.store.blobs import Blobs
@@ -53,14 +54,29 @@ def counted_rows(blobs: Blobs, rows: Sequence[Change]) -> tuple[list[Change], bo
     return [counted.get(row.path, row) for row in rows], len(quick) == len(rows)
 
 
+def rows_with_layout(blobs: Blobs, rows: Sequence[Change]) -> list[Change]:
+    """The rows, with those marked that are formatting only. That can take a parser, so run it `in_background`."""
+    marked = []
+    for row in rows:
+        give_way()
+        is_layout = _is_edit(row) and only_formatted(blobs, row.path, row.before, row.after)
+        marked.append(row._replace(format_only=True) if is_layout else row)
+    return marked
+
+
 def measured_rows(blobs: Blobs, rows: Sequence[Change]) -> tuple[list[Change], bool]:
-    """The rows with their renames and their quick line counts, and whether those were all."""
-    return counted_rows(blobs, renamed_rows(blobs, rows)[0])
+    """The rows with their renames, their quick line counts and their layout, and whether those were all."""
+    counted, is_whole = counted_rows(blobs, renamed_rows(blobs, rows)[0])
+    return rows_with_layout(blobs, counted), is_whole
 
 
 def remeasured_rows(blobs: Blobs, rows: Sequence[Change]) -> list[Change]:
     """Rows already journaled, with all counts. They may have been annotated, so a rename found now stays a hint."""
     return _counted(blobs, _hinted(rows, _similar(blobs, rows)))
+
+
+def _is_edit(row: Change) -> bool:
+    return row.kind == "modified" and not _has_same_bytes(row)
 
 
 def _similar(blobs: Blobs, rows: Sequence[Change]) -> dict[str, tuple[str, int]]:
@@ -101,7 +117,9 @@ def _is_slow_to_count(row: Change) -> bool:
 
 
 def _counted(blobs: Blobs, rows: Sequence[Change]) -> list[Change]:
-    countable = {row.path: row for row in rows if row.visible and comparable(row.before, row.after)}
+    countable = {
+        row.path: row for row in rows if row.visible and row.added is None and comparable(row.before, row.after)
+    }
     differing = [row for row in countable.values() if not _has_same_bytes(row)]
     counted = {path: row._replace(added=0, removed=0) for path, row in countable.items() if _has_same_bytes(row)}
     for row, lines in zip(differing, line_counts(blobs, [(row.before, row.after) for row in differing]), strict=True):

@@ -9,16 +9,16 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from diffwalker.base.scheduler import for_recording
 from diffwalker.files.classify import Classifier
 from diffwalker.files.discovery import Discovery, within
 from diffwalker.files.events import EventSource
 from diffwalker.files.ignoring import parent_of
 from diffwalker.files.open_files import OpenFiles
 from diffwalker.files.reading import FileReader, Snapshot
-from diffwalker.model.changes import Head
+from diffwalker.model.changes import Head, Version
 from diffwalker.recorder.batcher import looks_unfinished
 from diffwalker.recorder.heads import Heads
-from diffwalker.recorder.pool import in_thread
 from diffwalker.store.blob_writer import Staging
 
 _STEP_SECONDS = 0.05
@@ -61,35 +61,31 @@ class Scanner:
                 previous = head.version if head else None
                 if readings and (time.monotonic() > stop_at or (previous and previous.size > _LARGE_BYTES)):
                     break
-                readings[path], body = reader.read(path)
-                if body is not None and (version := readings[path].version):
-                    staging.put(version.sha256, body, previous)
+                readings[path] = _staged(*reader.read(path), staging, previous)
             return readings
 
-        return await in_thread(read)
+        return await for_recording(read)
 
     async def read_baseline(self, source: EventSource, staging: Staging, report: Callable[[int, int], None]) -> Heads:
         """Every file's first head. Folders are watched before they are read, so a later edit raises an event."""
-        paths = await in_thread(self._discovery.walk, [""], source.watch)
+        paths = await for_recording(self._discovery.walk, [""], source.watch)
         heads = Heads()
         recent: dict[str, Snapshot] = {}
 
         def read(some: Collection[str]) -> None:
             reader = FileReader(self._root, self._classifier, check_spelling=False)
             for path in some:
-                reading, body = reader.read(path)
+                reading = _staged(*reader.read(path), staging)
                 if reading.outcome == "absent":
                     heads.pop(path, None)
                 else:
                     heads[path] = reading.head or Head(None, None)
-                if body is not None and reading.version:
-                    staging.put(reading.version.sha256, body)
                 if reading.torn or abs(reading.age) < _RECENT_SECONDS:
                     recent[path] = reading
 
         for start in range(0, len(paths), _BASELINE_FILES_PER_STEP):
             report(start, len(paths))
-            await in_thread(read, paths[start : start + _BASELINE_FILES_PER_STEP])
+            await for_recording(read, paths[start : start + _BASELINE_FILES_PER_STEP])
         report(len(paths), len(paths))
         give_up_at = time.monotonic() + _BASELINE_PATIENCE_SECONDS
         while recent and time.monotonic() < give_up_at:
@@ -105,7 +101,7 @@ class Scanner:
             recent.clear()
             if busy:
                 await asyncio.sleep(_RETRY_SECONDS)
-                await in_thread(read, busy)
+                await for_recording(read, busy)
         return heads
 
     async def still_being_written(self, readings: Mapping[str, Snapshot], open_files: OpenFiles) -> set[str]:
@@ -115,7 +111,7 @@ class Scanner:
             held = open_files.for_writing(max(reading.changed_at or 0.0 for reading in readings.values()))
             return {path for path, old in readings.items() if path in held or self._changed_at(path) != old.changed_at}
 
-        return await in_thread(look) if readings else set()
+        return await for_recording(look) if readings else set()
 
     async def under_changing_rules(
         self, paths: Collection[str], heads: Mapping[str, Head], asked_at: float, patience: float
@@ -144,7 +140,7 @@ class Scanner:
                     folder = parent_of(folder)
             return within(paths, {folder for folder in folders if is_changing(f"{folder}.gitignore")})
 
-        return await in_thread(look) if paths else set()
+        return await for_recording(look) if paths else set()
 
     async def admitted(self, paths: Collection[str], heads: Collection[str]) -> list[str]:
         """Those of some paths that are not ignored, and are files now or have a head."""
@@ -158,11 +154,11 @@ class Scanner:
         def ask() -> list[str]:
             return self._discovery.admitted([path for path in paths if path in heads or is_file(path)])
 
-        return await in_thread(ask) if paths else []
+        return await for_recording(ask) if paths else []
 
     async def sweep(self, folders: Collection[str], heads: Heads, source: EventSource) -> ScanResult:
         """Compare folders with the heads by stat alone, and bring their watches up to date."""
-        return await in_thread(self._sweep, folders, heads, source)
+        return await for_recording(self._sweep, folders, heads, source)
 
     def _changed_at(self, path: str) -> float | None:
         try:
@@ -198,3 +194,15 @@ class Scanner:
         if generation == discovery.generation:
             source.unwatch(discovery.is_known_ignored)
         return ScanResult(suspects, newly_ignored, generation)
+
+
+def _staged(reading: Snapshot, body: bytes | None, staging: Staging, previous: Version | None = None) -> Snapshot:
+    """Put a reading's body in `staging`. A large copy is stored whole, since most of them are dropped again."""
+    if body is None or reading.head is None or (version := reading.version) is None:
+        return reading
+    if version.is_large_copy and not staging.has_room_to_spare(version.size):
+        return reading._replace(head=reading.head._replace(version=version.without_body()))
+    staging.put(
+        version.sha256, body, None if version.is_large_copy or (previous and previous.is_large_copy) else previous
+    )
+    return reading

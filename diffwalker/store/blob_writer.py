@@ -64,6 +64,13 @@ class BlobWriter:
             with Transaction(self._connection):
                 self._connection.executemany(INSERT_BODY, bodies)
 
+    def discard(self, digests: Collection[str]) -> None:
+        """Remove bodies that no row names any more. Nothing may be staged now."""
+        self.write([])
+        with self._lock:
+            assert self._connection is not None
+            self._blobs.delete(self._connection, digests)
+
     def close(self) -> None:
         self._blobs.close()  # First, so that the writing connection is the last and removes the write-ahead log.
         with self._lock:
@@ -85,20 +92,23 @@ class Staging:
         self._is_first = False
         self._lock = threading.Lock()
 
+    def has_room_to_spare(self, size: int) -> bool:
+        """Whether the store would stay under half its limit, which leaves the rest for source."""
+        with self._lock:
+            return self._measured_room() - size > self._writer.max_store_bytes // 2
+
     def put(self, sha256: str, body: bytes, previous: Version | None = None) -> None:
         """Compress a body against its file's previous version. Raises `WalkError` if the store has no room for it."""
         with self._lock:
             if sha256 in self._seen:
                 return
-            if self._room is None:
-                self._room = self._writer.max_store_bytes - self._writer.store.size()
-                self._is_first = not (self._writer.store.blobs / BODIES_FILE).exists()
+            self._measured_room()
         # A baseline has nothing to look up, and asking would take a fifth of its time.
         packed = pack(bytes.fromhex(sha256), body) if self._is_first else self._writer.pack(sha256, body, previous)
         with self._lock:
             if packed is not None:
                 header = _HEADER.pack(packed.sha256, packed.size, packed.base or b"", packed.number, len(packed.data))
-                self._room -= len(header) + len(packed.data)
+                self._room = self._measured_room() - len(header) - len(packed.data)
                 if self._room < 0:
                     raise WalkError(
                         f"The store would grow past {byte_size(self._writer.max_store_bytes)} (`max_store_bytes`).",
@@ -125,6 +135,12 @@ class Staging:
         """Drop whatever was not committed."""
         with self._lock:
             self._spool.close()
+
+    def _measured_room(self) -> int:
+        if self._room is None:
+            self._room = self._writer.max_store_bytes - self._writer.store.size()
+            self._is_first = not (self._writer.store.blobs / BODIES_FILE).exists()
+        return self._room
 
     def _staged(self) -> Iterator[Packed]:
         position = 0

@@ -4,13 +4,10 @@ Bodies are compressed, in one SQLite file. A store of format 1 also has loose on
 where they are.
 """
 
-import fcntl
 import hashlib
 import logging
-import os
 import re
 import sqlite3
-import sys
 import threading
 import weakref
 from collections.abc import Collection, Iterable, Iterator
@@ -18,7 +15,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from diffwalker.base.database import Transaction, connect, format_of, is_damage, open_existing
+from diffwalker.base.database import Transaction, connect, format_of, is_damage, open_existing, scrub
+from diffwalker.base.disk import flush
 from diffwalker.base.errors import WalkError
 from diffwalker.model.changes import Version
 from diffwalker.store.packing import LONGEST_CHAIN, DamagedBodyError, Packed, pack, unpack
@@ -150,7 +148,7 @@ class Blobs:
                 path.unlink()
         if (self._folder / BODIES_FILE).exists():
             with closing(open_for_writing(self._folder)) as database:
-                sizes += self._delete(database, digests)
+                sizes += self.delete(database, digests)
                 scrub(database)  # Also with nothing deleted now, since an earlier call may have been cut short.
         return len(sizes), sum(sizes)
 
@@ -171,7 +169,8 @@ class Blobs:
         self._last_chain = known
         return body
 
-    def _delete(self, database: sqlite3.Connection, digests: Collection[str]) -> list[int]:
+    def delete(self, database: sqlite3.Connection, digests: Collection[str]) -> list[int]:
+        """Delete packed bodies through a writing connection, and return their stored sizes."""
         unwanted, dependants = {}, []
         with Transaction(database):
             for sha256, base, size in database.execute("SELECT sha256, base, length(data) FROM bodies"):
@@ -239,28 +238,3 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
 def _empty_log(database: sqlite3.Connection) -> None:
     """Move the write-ahead log into the database's own file. Closing does that too, but says nothing if it fails."""
     database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-
-
-def scrub(database: sqlite3.Connection) -> None:
-    """Rewrite a database so that nothing deleted from it is left in its file or its write-ahead log."""
-    database.execute("VACUUM")
-    ((busy, _, _),) = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-    if busy:
-        raise WalkError(
-            "Another process keeps reading the store, so deleted content is still in its write-ahead log.",
-            "Close that program, or resume a suspended `walk`, and run the command again.",
-        )
-
-
-def flush(path: str | Path) -> None:
-    """Make a file's content, or a folder's names, durable."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-        if sys.platform == "darwin":  # There, fsync leaves the data in the drive's cache.
-            try:
-                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-            except OSError as error:
-                log.info("The filesystem of %s cannot flush the drive's cache: %s", path, error)
-    finally:
-        os.close(descriptor)

@@ -29,12 +29,12 @@ from diffwalker.base.database import (
     storable,
     uri,
 )
+from diffwalker.base.disk import flush
 from diffwalker.base.errors import CorruptStoreError, NewerFormatError, WalkError
 from diffwalker.base.paths import watch_path
 from diffwalker.base.times import now_iso
 from diffwalker.model.status import RoomState
 from diffwalker.store import schema
-from diffwalker.store.blobs import flush
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
-from diffwalker.base.database import Transaction, connect, restored, storable
+from diffwalker.base.database import Transaction, connect, restored, scrub, storable
 from diffwalker.store import schema
-from diffwalker.store.blobs import Blobs, scrub
+from diffwalker.store.blobs import Blobs
 from diffwalker.store.directory import Store
 from diffwalker.store.journal import SELECT_STORED_DIGESTS
 
@@ -22,7 +22,7 @@ _PLACES = (
     ("file_changes", "path", "after_version_id", "after_body"),
     ("file_changes", "coalesce(rename_from, path)", "before_version_id", "before_body"),
 )
-_IS_STORED = "IN ('stored', 'stored binary')"
+_IS_STORED = "IN ('stored', 'stored binary', 'stored text')"
 
 _Name = str | bytes  # A path as the journal holds it.
 _State = tuple[_Name, str]  # A path and a version that it had.

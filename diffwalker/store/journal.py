@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from diffwalker.base.database import restored
 from diffwalker.base.times import from_iso
-from diffwalker.model.changes import NOBODY, Attribution, Batch, Change, Head, Turn, Version
+from diffwalker.model.changes import NOBODY, Attribution, Batch, Change, Head, Turn, Version, is_person
 from diffwalker.model.status import RoomState, SessionInfo
 from diffwalker.store.blobs import Blobs
 from diffwalker.store.connection import Connection
@@ -70,6 +70,13 @@ class Journal:
         """The commit that the baseline stood on, if the workspace was a git checkout."""
         ((commit,),) = await self.rows("SELECT baseline_git_head FROM watch_session")
         return str(commit) if commit else None
+
+    async def agents(self) -> list[str]:
+        """The ids of the agents that the session has seen."""
+        rows = await self.rows(
+            "SELECT agent FROM agents UNION SELECT agent FROM turns UNION SELECT attributed_to FROM file_changes"
+        )
+        return [name for (agent,) in rows if agent and not is_person(name := restored(agent))]
 
     async def first_of_turn(self, number: int) -> int | None:
         """The first change that belongs to a turn, or may belong to it. Bookkeeping rows count too."""

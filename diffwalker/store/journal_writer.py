@@ -9,11 +9,12 @@ from typing import Any, NamedTuple, Self
 
 from diffwalker.base.database import insert_row, result_code, storable
 from diffwalker.base.times import now_iso, to_iso
-from diffwalker.model.changes import Attribution, Change, Head, Turn, Version, comparable
+from diffwalker.model.changes import Attribution, Change, Head, Turn, Version, comparable, is_person
 from diffwalker.model.status import RoomState
 from diffwalker.store.blobs import BODIES_PATH
 from diffwalker.store.connection import Connection, T
 from diffwalker.store.directory import Store
+from diffwalker.store.retention import release_large_versions
 from diffwalker.store.story import turn_number
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 _ATTEMPT_SECONDS = 1.0  # How long one attempt waits for another process's lock.
 _HEADS_PER_STEP = 2000  # The records of a whole baseline at once would take much memory.
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM file_changes WHERE revision IS NOT NULL)"
+_TURN_AT = """SELECT turn FROM story_entries WHERE agent = ? AND turn NOT NULL AND happened_at <= ?
+    ORDER BY happened_at DESC LIMIT 1"""
 # Each line of columns matches a line of values in `_write_batch`.
 # A change undoes the latest one that started from the version that it ends at.
 _INSERT_CHANGE = """
@@ -133,6 +136,9 @@ class JournalWriter:
 
         await self._write(statements)
 
+    async def release_large_versions(self) -> set[str]:
+        return await self._write(release_large_versions)
+
     async def fill_in(self, changes: Iterable[Change]) -> None:
         """Add the line counts and rename hints of rows that were journaled without them."""
 
@@ -161,6 +167,28 @@ class JournalWriter:
             else:
                 self.locked_since = None
                 return result
+
+
+def credit_changes(database: sqlite3.Connection, seqs: Iterable[int], author: str) -> None:
+    """Give changes the author that the operator names, within the caller's transaction. Any process may.
+
+    An agent's change keeps its turn, or its choice of turns, and otherwise joins the turn that the agent had then.
+    """
+    for seq in seqs:
+        ((turn, possible, at),) = database.execute(
+            "SELECT turn, possible_turns, observed_at FROM file_changes WHERE change_seq = ?", (seq,)
+        )
+        rows = database.execute("SELECT turn FROM turns WHERE agent = ?", (storable(author),))
+        own = {number for (number,) in rows}
+        turns = [number for number in (turn, *json.loads(possible or "[]")) if number in own]
+        if not turns and not is_person(author):
+            turns = [number for (number,) in database.execute(_TURN_AT, (storable(author), at))]
+        database.execute(
+            f"""UPDATE file_changes SET credited = 1, attribution_kind = 'hook', attributed_to = ?1, turn = ?2,
+                possible_turns = ?3, tool_call_id = CASE WHEN attributed_to = ?1 THEN tool_call_id END,
+                revision = {_NEXT_REVISION} WHERE change_seq = ?4""",
+            (storable(author), turns[0] if len(turns) == 1 else None, json.dumps(turns) if turns[1:] else None, seq),
+        )
 
 
 def _write_progress(database: sqlite3.Connection, progress: Progress) -> None:
@@ -245,7 +273,8 @@ def _write_batch(database: sqlite3.Connection, new: NewBatch) -> int:
 
 
 def _is_measured(change: Change, batch: NewBatch) -> bool:
-    return batch.measured or change.added is not None or not comparable(change.before, change.after)
+    is_counted = change.added is not None and not (change.before and change.after)  # An edit may be of layout alone.
+    return batch.measured or is_counted or not comparable(change.before, change.after)
 
 
 def _turn_numbers(database: sqlite3.Connection, attributions: Iterable[Attribution]) -> dict[Turn | None, int]:

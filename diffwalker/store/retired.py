@@ -16,9 +16,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
+from diffwalker.base.disk import flush
 from diffwalker.base.errors import WalkError
 from diffwalker.base.times import file_stamp
-from diffwalker.store.blobs import flush
 from diffwalker.store.directory import Store, workspace_key
 
 log = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""The formats of the journal, the registry and archives, with their migrations.
+"""The formats of the journal and archives, with their migrations.
 
 A database's format is its `user_version`: the number of scripts below that have run on it. To change a released
 format, append a script. Never edit one.
@@ -248,46 +248,5 @@ JOURNAL: tuple[str, ...] = (
     CREATE INDEX idx_annotations_failed ON annotations(delivery_status) WHERE delivery_status = 'failed';
     CREATE INDEX idx_annotations_revision ON annotations(revision);
     ALTER TABLE drafts ADD COLUMN discarded_at TEXT;
-    """,
-)
-
-REGISTRY = (
-    """
-    CREATE TABLE watch_workspaces (
-        workspace_key TEXT PRIMARY KEY,
-        canonical_path TEXT NOT NULL UNIQUE,
-        store_path TEXT NOT NULL,
-        schema_version INTEGER NOT NULL,
-        current_room_id TEXT,
-        current_session_id TEXT,
-        last_reset_at TEXT,
-        stop_reason TEXT,
-        stop_detail TEXT,
-        named_room TEXT,
-        room_folder TEXT
-    );
-    CREATE TABLE watcher_leases (
-        workspace_key TEXT PRIMARY KEY REFERENCES watch_workspaces ON DELETE CASCADE,
-        holder_id TEXT NOT NULL,
-        host_id TEXT,
-        pid INTEGER,
-        heartbeat_at TEXT NOT NULL,
-        lease_expires_at TEXT NOT NULL,
-        health TEXT NOT NULL
-    );
-    CREATE TABLE writer_requests (
-        request_id INTEGER PRIMARY KEY AUTOINCREMENT,
-        workspace_key TEXT NOT NULL REFERENCES watch_workspaces ON DELETE CASCADE,
-        holder_id TEXT NOT NULL,
-        action TEXT NOT NULL,
-        arguments TEXT NOT NULL,
-        answer TEXT
-    );
-    CREATE TABLE own_files (path TEXT PRIMARY KEY);
-    CREATE TABLE workspace_contexts (
-        canonical_path TEXT PRIMARY KEY,
-        revision INTEGER NOT NULL,
-        record TEXT NOT NULL
-    );
     """,
 )

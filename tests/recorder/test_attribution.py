@@ -6,13 +6,13 @@ from contextlib import closing
 import pytest
 
 from diffwalker.base.database import Transaction
-from diffwalker.model.changes import NOBODY, Attribution
+from diffwalker.model.changes import NOBODY
 from diffwalker.model.status import RoomState
-from diffwalker.recorder.attribution import Sighting, by_call, by_room, earliest_news, lone_shell_call, naming_call
+from diffwalker.recorder.evidence import Evidence, Sighting, by_room, timed
 from diffwalker.rooms.builtin.activity import EDIT, SHELL, WORKING, Activity, ToolCall
 from diffwalker.rooms.builtin.database import open_room
 
-WRITTEN = Sighting(("a.py",), since=999.9, written_at=1000)
+WRITTEN = Sighting(("a.py",), since=999.9, first_at=1000, written_at=1000, writes=1)
 
 
 def room(owner, turn, room_id="r", shared=False):
@@ -27,12 +27,12 @@ def call(start, end, kind=EDIT, agent="codex:1", name="call", paths=("a.py",), *
     ("opened", "closed", "heard", "recovered"),
     [
         (room("codex:1", 1), room("codex:1", 1), "by codex", "by codex"),
-        (room(None, 1), room(None, 1), "no owner", "no owner"),
-        (room("codex:1", 1), room("claude:2", 2), "during handoff", "no owner"),
-        (room("codex:1", 1), room(None, 1), "during handoff", "no owner"),
-        (room("codex:1", 1), room("codex:1", 3), "during handoff", "no owner"),
-        (room(None, 1), room(None, 2), "during handoff", "no owner"),
-        (room("codex:1", 1), room("codex:1", 1, "recreated"), "during handoff", "no owner"),
+        (room(None, 1), room(None, 1), "author unknown", "author unknown"),
+        (room("codex:1", 1), room("claude:2", 2), "during handoff", "author unknown"),
+        (room("codex:1", 1), room(None, 1), "during handoff", "author unknown"),
+        (room("codex:1", 1), room("codex:1", 3), "during handoff", "author unknown"),
+        (room(None, 1), room(None, 2), "during handoff", "author unknown"),
+        (room("codex:1", 1), room("codex:1", 1, "recreated"), "during handoff", "author unknown"),
         (room("codex:1", 1, shared=True), room("codex:1", 1, shared=True), "probably codex", "probably codex"),
     ],
 )
@@ -40,57 +40,75 @@ def test_the_stick_credits_only_an_owner_who_held_it_throughout(opened, closed, 
     assert (by_room(opened, closed).label, by_room(opened, closed, recovered=True).label) == (heard, recovered)
 
 
+def label(*calls, seen=WRITTEN, others=(), by_stick=NOBODY, now=1001, **differences):
+    evidence = Evidence("/ws", [timed(each, lambda agent, _: agent) for each in calls], now)
+    return evidence.attribution(seen._replace(**differences), by_stick, others).label
+
+
+def command(text, start=999, end=1001, **more):
+    return call(start, end, SHELL, paths=(), command=text, folder="/ws", **more)
+
+
+FACT, GUESS = "by codex", "probably codex"
+
+
 @pytest.mark.parametrize(
-    ("candidate", "explains"),
+    ("candidate", "expected"),
     [
-        (call(999, 1001), True),
-        (call(999, None), True),
-        (call(None, 1001), True),
-        (call(998, 999), True),
-        (call(100, 1001), True),
-        (call(990, 991), False),
-        (call(1001, 1002), False),
-        (call(900, None), False),
-        (call(999, 1001, paths=["b.py"]), False),
-        (call(999, 1001, kind=SHELL), False),
+        (call(999, 1001), FACT),
+        (call(999, None), FACT),
+        (call(None, 1001), FACT),
+        (call(998, 999), FACT),
+        (call(100, 1001), FACT),
+        (call(990, None), GUESS),
+        (call(999, 1001, unconfirmed=True), GUESS),
+        (call(990, 991), NOBODY.label),
+        (call(1001, 1002), NOBODY.label),
+        (call(900, None), NOBODY.label),
+        (call(999, 1001, paths=["b.py"]), NOBODY.label),
+        (command("echo 1 >> a.py"), FACT),
+        (command("echo 1 >> a.py; pytest", end=None), FACT),
+        (command("pytest; echo 1 >> a.py", start=900), FACT),
+        (command("echo 1 >> a.py; pytest", start=990), GUESS),
+        (command("pytest; echo 1 >> a.py", end=1010), GUESS),
+        (command("pytest a.py"), GUESS),
+        (command("chmod +x a.py; rm -f a.py"), GUESS),
+        (command("git checkout ."), GUESS),
+        (command("make", start=None, end=1060), NOBODY.label),
     ],
 )
-def test_a_call_explains_a_file_that_it_named_and_that_was_written_as_it_ran(candidate, explains):
-    assert (naming_call(WRITTEN, [candidate], ()) is candidate) is explains
+def test_a_call_proves_only_a_write_that_it_names_and_that_came_when_it_would(candidate, expected):
+    assert label(candidate) == expected
 
 
-def test_the_tightest_call_wins_and_a_spent_one_gets_no_benefit_of_the_doubt():
-    wide, tight, late = call(990, 1005, name="wide"), call(999.5, 1000.5, name="tight"), call(998, 999, name="late")
-    assert naming_call(WRITTEN, [late, wide, tight], ()) is tight
-    assert naming_call(WRITTEN, [late], {("late", "a.py")}) is None
+def test_one_write_more_than_the_calls_account_for_makes_a_guess():
+    edit, again, earlier = call(999, 1001), call(999.8, 1001, name="again"), WRITTEN._replace(written_at=999.5)
+    assert (label(edit, writes=2), label(edit, others=[earlier]), label(edit, again, writes=2)) == (GUESS, GUESS, FACT)
+    assert label(call(999.9, 1001), writes=0, first_at=999.8) == GUESS
+    assert label(call(998, 999), others=[WRITTEN._replace(written_at=998.5)]) == NOBODY.label
 
 
-def test_a_shell_call_counts_only_if_no_other_agent_ran_one():
-    mine, again, theirs = (call(990, None, SHELL, agent) for agent in ("codex:1", "codex:1", "claude:2"))
-    assert lone_shell_call(WRITTEN, [mine, again]) is again
-    assert lone_shell_call(WRITTEN, [mine, theirs]) is None
-    assert lone_shell_call(WRITTEN, [call(None, 1060, SHELL)]) is None
+def test_what_is_seen_of_the_writer_settles_what_the_text_leaves_open():
+    assert label(command("make"), held_by="call") == FACT
+    assert label(command("git checkout ."), is_reverted=True) == FACT
+    assert label(command("grep -rl x . | xargs sed -i s/x/y/"), by_sed=True) == FACT
+    assert (label(command("make"), by_editor=True), label(command("echo > a.py"), by_editor=True)) == (
+        NOBODY.label,
+        GUESS,
+    )
 
 
-def test_after_a_long_gap_no_call_explains_a_recovered_change():
-    calls = [call(999, 1001), call(999, 1001, SHELL)]
-    recovered = WRITTEN._replace(since=900, recovered=True)
-    assert (naming_call(recovered, calls, ()), lone_shell_call(recovered, calls)) == (None, None)
+def test_of_two_agents_commands_the_one_that_names_the_file_is_the_guess():
+    theirs = command("make", agent="claude:2")
+    assert (label(command("make"), theirs), label(command("./fix a.py"), theirs)) == (NOBODY.label, GUESS)
+    assert label(command("make"), command("git log", agent="claude:2")) == GUESS
 
 
-def test_a_named_edit_outranks_the_stick_and_a_shell_call_is_a_guess():
-    owner = by_room(room("codex:1", 7), room("codex:1", 7))
-    assert by_call(call(0, 1), "codex:1", owner) == Attribution("hook", "codex:1", "call", owner.turn)
-    assert by_call(call(0, 1), "claude:2", owner) == Attribution("hook", "claude:2", "call", None)
-    assert by_call(call(0, 1, SHELL), "codex:1", owner) == owner
-    guess = by_call(call(0, 1, SHELL, turn_id=4, turn_title="Fix it"), "codex:1", NOBODY)
-    assert (guess.label, guess.turn.title) == ("probably codex", "Fix it")
-
-
-def test_only_calls_that_are_news_send_us_back_over_earlier_changes():
-    old, begun = call(100, 101, name="old"), call(900, None)
-    assert earliest_news([old], [old]) == float("inf")
-    assert earliest_news([old, begun], [old, call(900, 950)]) == pytest.approx(900, abs=0.1)
+def test_a_named_edit_outranks_the_stick_which_outranks_a_guess():
+    owner = by_room(room("claude:2", 7), room("claude:2", 7))
+    assert label(call(999, 1001), by_stick=owner) == FACT
+    assert label(command("make", agent="claude:2"), by_stick=owner) == "by claude"
+    assert label(by_stick=owner, by_editor=True) == NOBODY.label
 
 
 def report(workspace, method, *arguments, agent="codex:1", **options):

@@ -60,12 +60,12 @@ def test_name_size_and_first_bytes_decide_the_class(folder, name, content, file_
     ("settings", "name", "content", "expected"),
     [
         ({}, "rows.csv", b"x" * MIB, ("source", "stored")),
-        ({}, "rows.csv", b"x" * (MIB + 1), ("opaque", "text")),
+        ({}, "rows.csv", b"x" * (MIB + 1), ("opaque", "stored text")),
         ({}, "a.py", b"x" * (MIB + 1), ("source", "stored")),
         ({}, "a.png", b"\0" * MIB, ("opaque", "stored binary")),
-        ({}, "a.png", b"\0" * (MIB + 1), ("opaque", "binary")),
+        ({}, "a.png", b"\0" * (MIB + 1), ("opaque", "stored binary")),
         ({"max_blob_bytes": 1}, "a.png", b"\0\0", ("opaque", "binary")),
-        ({"source_extensions": ("py",)}, "rows.csv", b"x", ("opaque", "text")),
+        ({"source_extensions": ("py",)}, "rows.csv", b"x", ("opaque", "stored text")),
     ],
     ids=lambda value: str(len(value)) if isinstance(value, bytes) else str(value),
 )
