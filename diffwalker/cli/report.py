@@ -18,30 +18,38 @@ if TYPE_CHECKING:
 def report(
     to: Annotated[Path | None, typer.Option("--to", metavar="FILE", help="Write it to this file instead.")] = None,
     html: Annotated[bool, typer.Option("--html", help="One HTML file that also has the diffs. Needs --to.")] = False,
+    pr: Annotated[bool, typer.Option("--pr", help="The text of a pull request for this branch.")] = False,
+    base: Annotated[
+        str | None, typer.Option("--base", metavar="REV", help="The branch that --pr is for. Default: the main one.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the session as Markdown: what was asked, the files, open flags, the last test and the threads.
 
-    Example: diffwalker report --to ../pull-request.md
+    Example: diffwalker report --pr --to ../pull-request.md
     """
+    if base is not None and not pr:
+        raise UsageError("--base is the base of a pull request.", "Add --pr.")
     if html:
-        if to is None or as_json:
-            raise UsageError("--html writes a file, and prints nothing.", "Give --to FILE, and leave out --json.")
+        if to is None or as_json or pr:
+            raise UsageError(
+                "--html writes a file, and prints nothing.", "Give --to FILE, and leave out --json and --pr."
+            )
         _write_html(to)
         return
-    from diffwalker.operations.report import build_report, lines_with_secrets, save_report
+    from diffwalker.lifecycle.control import EDITS_MAY_BE_MISSING, catch_up_if_recording
+    from diffwalker.operations import report as operations
 
     async def work(session: "Session") -> None:
-        built = await build_report(session)
-        markdown = built.markdown
+        await catch_up_if_recording(session, EDITS_MAY_BE_MISSING)
+        built = await operations.report(session, pr, base)
         if to:
-            await save_report(markdown, to)
+            await operations.save_report(built.message, to)
         if as_json:
-            emit(built.as_json())
+            emit(built.record)
         else:
-            say(f"Wrote the report to {to}" if to else markdown.removesuffix("\n"))
-        for line in lines_with_secrets(markdown):
-            warn(f"Line {line} of the report seems to hold a secret. Take it out before you share the report.")
+            say(f"Wrote the report to {to}" if to else built.message.removesuffix("\n"))
+        _warn_of(built.secrets)
 
     on_session(work, show=warn)
 
@@ -54,7 +62,11 @@ def _write_html(to: Path) -> None:
         text, masked = await html_report(session)
         await save_report(text, to)
         say(f"Wrote the report to {to}")
-        if masked:
-            warn(f"Masked {count(masked, 'secret')}. Only known kinds are found, so read it before you share it.")
+        _warn_of(masked)
 
     on_session(work, show=warn)
+
+
+def _warn_of(secrets: int) -> None:
+    if secrets:
+        warn(f"Masked {count(secrets, 'secret')}. Only known kinds are found, so read it before you share it.")

@@ -139,7 +139,7 @@ def _heading(path: str, sides: Sequence[Sequence[str]], edit: Edit) -> str:
 
 
 def _hunks(edits: Sequence[Edit], length: int, cuts: Collection[int]) -> Iterator[Hunk]:
-    """Edits with their context. A hunk keeps one line below it at least, or git would look for it at the end."""
+    """Edits with their context. A cut leaves one line of it at least: with none below, git looks at the file's end."""
     groups: list[list[Edit]] = []
     for edit in edits:
         between = range(groups[-1][-1].old_end + 1, edit.old_start) if groups else None
@@ -150,10 +150,9 @@ def _hunks(edits: Sequence[Edit], length: int, cuts: Collection[int]) -> Iterato
     end = 0
     for group, limit in zip(groups, [*(group[0].old_start for group in groups[1:]), length], strict=True):
         first, last = group[0], group[-1]
-        above = range(max(first.old_start - CONTEXT_LINES, end), first.old_start + 1)
-        below = range(min(last.old_end + 1, limit), min(last.old_end + CONTEXT_LINES, limit) + 1)
-        start = max((line for line in above if line in cuts), default=above[0])
-        end = min((line for line in below if line in cuts), default=below[-1])
+        top, bottom = max(first.old_start - CONTEXT_LINES, end), min(last.old_end + CONTEXT_LINES, limit)
+        start = max((line for line in range(top, first.old_start) if line in cuts), default=top)
+        end = min((line for line in range(last.old_end + 1, bottom) if line in cuts), default=bottom)
         yield Hunk(start, end, first.new_start - (first.old_start - start), last.new_end + (end - last.old_end), group)
 
 

@@ -87,6 +87,28 @@ def read_branch(root: Path, revision: str) -> Branch:
     return Branch(common, commits)
 
 
+class BranchSummary(NamedTuple):
+    """A branch's commits with their subjects, and its files with the lines added and removed unless they are binary."""
+
+    commits: list[tuple[str, str]]
+    files: list[tuple[str, tuple[int, int] | None]]
+
+
+def summary_of_branch(root: Path, base: str | None) -> BranchSummary | None:
+    """What HEAD adds to a base, by default the usual one. None if that is nothing."""
+    if base is None:
+        base = usual_base(root)
+        if base is None or not commit_id(root, "HEAD") or not merge_base(root, base, "HEAD"):
+            return None
+    branch = read_branch(root, base)
+    files = []
+    for row in _fields(root, "diff-tree", "-r", "-z", "--numstat", "--no-renames", branch.merge_base, branch.head):
+        added, removed, path = row.split("\t", 2)
+        files.append((path, None if added == "-" else (int(added), int(removed))))
+    commits = [(commit.id, commit.subject) for commit in branch.commits if len(commit.parents) < 2]
+    return BranchSummary(commits, files) if commits else None
+
+
 def commit_id(root: Path, revision: str) -> str | None:
     if revision.startswith("-") or "\0" in revision:
         return None

@@ -24,7 +24,7 @@ def test_a_report_has_the_files_and_how_each_thread_ended(folder, tmp_path):
     assert "- `a.py`: modified, +1 -1" in done.out
     assert "### 1. `a.py:2`: open, replied, code unchanged" in done.out
     assert "`bob` replied:\n\n```text\nFixed.\n```" in done.out
-    assert "seems to hold a secret" in done.err
+    assert "Masked 1 secret" in done.err and token not in done.out
     saved = tmp_path / "report.md"
     for _ in range(2):
         folder.run("report", "--to", saved)
@@ -52,6 +52,34 @@ def test_a_report_has_the_open_flags_the_last_test_and_the_commits(repo):
     assert "Last test or build: `pytest -q`: failed (exit 1)" in report["markdown"]
     assert "## Open flags\n\n- test, `tests/test_a.py:1` in change 1: `` Test skipped" in report["markdown"]
     assert f"## Commits\n\n- `{report['commits'][0]['id'][:7]}` `Skip a test`" in report["markdown"]
+
+
+def test_a_pull_request_tells_of_the_branch_and_no_report_repeats_a_secret_from_a_file(repo):
+    repo.git("checkout", "-qb", "shop")
+    repo.write("earlier.py", "1\n")
+    repo.commit()
+    repo.watch(quiet_window_ms=20)
+    agent, key = Agent("claude", repo), "q7Zk2LmX9vRt4BnW8cYp3HdF6sJa1GuE"
+    agent.send("UserPromptSubmit", prompt="Add the shop")
+    agent.writes("shop.py", f'SHOP_API_KEY = "{key}"\n')
+    agent.runs(f"pytest -k {key}")
+    agent.answers(f"It uses {key} now.")
+    repo.commit()
+    for prompt, name in (("Try something", "undone.py"), ("Start the cart", "cart.py")):
+        agent.send("UserPromptSubmit", prompt=prompt)
+        agent.writes(name, "1\n")
+        agent.answers("Done.")
+    repo.run("undo", "--turn", 2)
+    repo.run("annotate", "shop.py:1", "-m", "Read it from the environment.")
+
+    asked, done, tested, still_open = repo.run("report", "--pr").out.split("\n## ")
+    assert "Add the shop" in asked and "(not committed yet):\n\n```text\nStart the cart" in asked
+    assert "Try something" not in asked
+    assert "It uses [masked] now." in done and "2 commits" in done and "- `earlier.py` +1 -0" in done
+    assert "`pytest -k [masked]`: passed" in tested
+    assert all(words in still_open for words in ("Flag (secret)", "from the environment", "Not committed: `cart.py`"))
+    for options in ((), ("--json",), ("--pr", "--json")):
+        assert key not in repo.run("report", *options).out
 
 
 def test_lost_work_of_the_operator_is_not_yours_to_a_reader():
