@@ -5,13 +5,16 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import zip_longest
-from typing import Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from diffwalker.base.text import decoded, encoding_of, narrowed, split_byte_lines, wide_encoding, without_ending
 from diffwalker.content.edits import COARSE_REMARK, Edit, added_and_removed, compare_lines, readable
 from diffwalker.content.headings import heading
 from diffwalker.content.hunks import group_edits
 from diffwalker.model.changes import Side
+
+if TYPE_CHECKING:
+    from diffwalker.content.outline import Outline
 
 FileLines = dict[Side, list[int]]
 
@@ -46,6 +49,7 @@ class Document(NamedTuple):
     remarks: tuple[str, ...]
     path: str = ""
     file_lines: FileLines | None = None
+    outlines: "dict[Side, Outline | None] | None" = None  # Of our lines, for the sides that head a hunk.
 
     @classmethod
     def compare(cls, before: bytes, after: bytes) -> Self:
@@ -91,9 +95,9 @@ class Document(NamedTuple):
         """For a `hunk` row, the function or section that its first edit is in."""
         assert row.old is not None and row.new is not None
         edit = self.edit_at("before", row.old)
-        if edit and not edit.old_lines:
-            return heading(self.path, self.new, row.new)
-        return heading(self.path, self.old, row.old)
+        side: Side = "after" if edit and not edit.old_lines else "before"
+        index = row.new if side == "after" else row.old
+        return heading(self.path, self.lines(side), index, (self.outlines or {}).get(side))
 
     def rows(self, context: int | None, side_by_side: bool) -> list[Row]:
         """The rows to show, with `context` lines around each edit. With None, the whole file and no `hunk` rows."""

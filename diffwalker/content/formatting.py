@@ -28,7 +28,7 @@ class Split(NamedTuple):
 
 def is_format_only(path: str, before: bytes, after: bytes) -> bool:
     """Whether two versions of a file differ, and only in layout. Most edits are told without parsing."""
-    if not _can_compare(path, before, after) or _letters(before) != _letters(after):
+    if not _can_compare(path, before, after) or letters(before) != letters(after):
         return False
     return _has_same_tokens(path, before, after)
 
@@ -45,7 +45,8 @@ def _can_compare(path: str, before: bytes, after: bytes) -> bool:
     return is_code and before != after and bool(before and after) and has_same_endings
 
 
-def _letters(text: bytes) -> bytes:
+def letters(text: bytes) -> bytes:
+    """What no formatter changes. Two texts that differ in this differ in their code."""
     return text.translate(None, _LAYOUT_BYTES).lower()
 
 

@@ -46,6 +46,15 @@ _SUFFIXES = {
     }.items()
     for suffix in suffixes.split()
 }
+# Languages that share names, with the suffixes of those among them that we have no grammar for.
+_FAMILIES = (
+    "javascript typescript tsx vue svelte astro",
+    "c cpp m mm cu",
+    "java kotlin scala groovy",
+    "python pyx ipynb",
+    "ruby erb",
+    "c_sharp cshtml razor",
+)
 _NAMES = {"Rakefile": "ruby", "Gemfile": "ruby"}
 _INTERPRETER = re.compile(rb"#!\S*/(?:env +(?:-S +)?)?(python|node|ruby|php|bash|sh)[\d.]*\s")
 _INTERPRETED = {"node": "javascript", "sh": "bash"}
@@ -77,6 +86,14 @@ def language_of(path: str, body: bytes = b"") -> str | None:
     if found := _INTERPRETER.match(body):
         return _INTERPRETED.get(found[1].decode(), found[1].decode())
     return _NAMES.get(name)
+
+
+def suffixes_beside(language: str) -> list[str]:
+    """The suffixes of the files whose code can use what is defined in a language."""
+    family = next((each.split() for each in _FAMILIES if language in each.split()), [language])
+    return [suffix for suffix, each in _SUFFIXES.items() if each in family] + [
+        f for f in family if f not in _SUFFIXES.values()
+    ]
 
 
 def may_have_grammar(path: str) -> bool:

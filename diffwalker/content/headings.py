@@ -1,15 +1,19 @@
-"""The heading of a hunk: the function, type, rule or section that a line stands in. Pure.
+"""The heading of a hunk: the function, type, rule or section that a line stands in.
 
-Code is judged by its indentation. Going up from the line, each line that is indented less opens a block around it,
-and the first of these that looks like a definition is the heading.
+Code that has no grammar, or does not parse, is judged by its indentation. Going up from the line, each line that is
+indented less opens a block around it, and the first of these that looks like a definition is the heading.
 """
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from diffwalker.content.notebook import CELL_MARK
 
+if TYPE_CHECKING:
+    from diffwalker.content.outline import Outline
+
+_LARGEST_PARSED_BYTES = 256 * 1024  # A diff waits for its headings.
 _LOOK_BACK_LINES = 2000
 _MOST_COLUMNS = 200
 _TAB_COLUMNS = 8
@@ -90,8 +94,19 @@ _SECTIONS = {
 }
 
 
-def heading(path: str, lines: Sequence[str], index: int) -> str:
+def outline_for_headings(path: str, body: bytes) -> "Outline | None":
+    """What `heading` takes as the outline of a text. Blocking."""
+    from diffwalker.content.outline import outline_of  # Late, so that start-up does not pay for it.
+
+    return outline_of(path, body) if len(body) <= _LARGEST_PARSED_BYTES else None
+
+
+def heading(path: str, lines: Sequence[str], index: int, outline: "Outline | None" = None) -> str:
     """The text of the line that names what line `index` stands in. Empty at the top level."""
+    if outline:
+        around = [each for each in outline.definitions if each.line < index < each.lines.stop]
+        if around or not outline.has_errors:
+            return lines[around[-1].line][:_MOST_COLUMNS].strip() if around else ""
     suffix = path.rpartition(".")[2].lower()
     index = min(index, len(lines))
     if suffix in _MARKDOWN:

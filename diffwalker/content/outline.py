@@ -135,7 +135,7 @@ class Definition(NamedTuple):
     name: str
     qualified: str  # With the names of those around it, as in `Cart.total`.
     kind: Kind
-    lines: range  # All of it, with its decorators.
+    lines: range  # All of it, with its decorators and the comment above it.
     line: int  # The one that has its name.
     depth: int  # How many definitions it stands in.
 
@@ -161,8 +161,8 @@ class Located(NamedTuple):
 
     definition: Definition
     node: "Node"
-    start: int  # Before the node, if attributes stand beside it.
-    body_start: int
+    start: int  # Before the node, if comments or attributes stand above it.
+    signature: range
 
 
 @cached(LRUCache(1024), key=content_key, lock=threading.Lock())
@@ -275,12 +275,28 @@ def _located(node: "Node", name: str, qualified: str, kind: Kind, depth: int) ->
     ):
         named = named or outer
         whole = outer
-    first = whole
-    while (above := first.prev_named_sibling) and above.type in ("attribute_item", "decorator"):
+    first = signed = whole
+    while (above := first.prev_named_sibling) and _belongs_above(above, first):
         first = above
-    # A node may end with its line's ending, and so on the next line.
-    lines = range(first.start_point.row, whole.end_point.row + (whole.end_point.column > 0))
+        signed = signed if "comment" in above.type else above
+    lines = range(first.start_point.row, _last_line(whole) + 1)
     definition = Definition(name, qualified, kind, lines, (named or node).start_point.row, depth)
-    has_signature = kind != "test" and (body is not None or kind in ("function", "method"))
-    body_start = (body.start_byte if body else whole.end_byte) if has_signature else whole.start_byte
-    return Located(definition, whole, first.start_byte, body_start)
+    end = whole.end_byte if kind in ("function", "method") else signed.start_byte
+    if body and kind != "test":
+        head = body.prev_sibling
+        while head and "comment" in head.type:
+            head = head.prev_sibling
+        end = head.end_byte if head else body.start_byte
+    return Located(definition, whole, first.start_byte, range(signed.start_byte, end))
+
+
+def _belongs_above(above: "Node", node: "Node") -> bool:
+    """Whether it is an attribute of the node, or a comment on lines of its own right above it."""
+    if "comment" not in above.type:
+        return above.type in ("attribute_item", "decorator")
+    return _last_line(above) + 1 == node.start_point.row and above.start_point.column == node.start_point.column
+
+
+def _last_line(node: "Node") -> int:
+    """A node may end with its line's ending, and so at the start of the next."""
+    return node.end_point.row - (node.end_point.column == 0)

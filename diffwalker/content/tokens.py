@@ -294,8 +294,9 @@ class _Python(_Reader):
         super().__init__(source, root)
         self._brackets = 0
         self._depth = 0
-        self._indents = [root.start_point.column if root.type != "module" else 0]
-        self._new_line: int | None = None if root.parent else root.start_point.column  # Its indentation.
+        indent = _indentation(source[root.start_byte - root.start_point.column : root.start_byte])
+        self._indents = [indent if root.parent else 0]
+        self._new_line = None if root.parent else indent  # The indentation of a line that has yet to be checked.
 
     def read(self, node: "Node") -> None:
         kind = node.type
@@ -357,8 +358,7 @@ class _Python(_Reader):
         for found in self._GAP.finditer(gap):
             self._brackets += (found[0] == b"(") - (found[0] == b")")
             if found[1] is not None and not self._brackets:
-                # Tabs and spaces must agree however wide a tab is, so no number of spaces may equal one.
-                self._new_line = found[1].count(b" ") + 1000 * found[1].count(b"\t")
+                self._new_line = _indentation(found[1])
         return super().gap_shape(gap)
 
     def _check_indentation(self, indent: int) -> None:
@@ -393,6 +393,11 @@ class _Python(_Reader):
         # Only Python 3.12 and later allow these in a field.
         novelties = [each in super(_Python, self).key(node) for each in (quote, b"\n", b"\\")]
         return repr([*novelties, *(token.meaning for token in reader.tokens)]).encode()
+
+
+def _indentation(margin: bytes) -> int:
+    """Tabs and spaces must agree however wide a tab is, so no number of spaces may equal one."""
+    return margin.count(b" ") + 1000 * margin.count(b"\t")
 
 
 _PYTHON_BARE_TUPLES = _names(

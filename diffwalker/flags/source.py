@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from diffwalker.base.scheduler import give_way
 from diffwalker.content.document import Document
 from diffwalker.content.edits import Edit
+from diffwalker.content.uses import is_test_file
 
 # `code` has neither comments nor the contents of strings. `uncommented` keeps the strings.
 View = Literal["text", "code", "uncommented", "comments"]
@@ -39,10 +40,6 @@ _INTERPRETERS = {"python": "python", "node": "javascript", "ruby": "ruby", "sh":
 _CI_FILE = re.compile(
     r"(^|/)(\.github/(workflows|actions)/.*|\.circleci/.*|\.buildkite/.*"
     r"|\.gitlab-ci|\.travis|\.drone|\.woodpecker|(azure|bitbucket)-pipelines)\.ya?ml$"
-)
-_TEST_FILE = re.compile(
-    r"(^|/)(tests?|specs?|__tests__|e2e|\w+Test|[\w.]+\.\w*(Tests?|Specs?))/|(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$"
-    r"|([._-](tests?|spec|cy)|Tests?|Spec)\.\w+$|\.bats$"
 )
 
 # Each of these also ends at the end of its line or of the file, so that a file saved half-written is read in one pass.
@@ -121,7 +118,7 @@ class Source:
         self.lines = [line.rstrip("\r\n") for line in lines]
         self.text = "\n".join([*self.lines, ""])
         self.starts = [0, *accumulate([len(line) + 1 for line in self.lines])]
-        self.is_test_file = bool(_TEST_FILE.search(path))
+        self.is_test_file = is_test_file(path)
         self.has_tests = self.is_test(len(self.lines) - 1)
 
     def view(self, view: View) -> str:

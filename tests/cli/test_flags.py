@@ -15,7 +15,7 @@ def test_it_lists_what_is_present_and_with_all_what_is_not(repo):
     repo.edit("a.py", f"one\n{key}")
     repo.edit("a.py", "one\nimport two  # noqa\n")
 
-    common = {"path": "a.py", "line": 2, "side": "after", "dismissed": False, "agent": None}
+    common = {"path": "a.py", "line": 2, "side": "after", "dismissed": False, "agent": None, "attribution": "none"}
     assert repo.json("flags", "--all") == [
         {"kind": "secret", "seq": 1, "detail": "GitHub token added", "present": False, **common},
         {"kind": "suppression", "seq": 2, "detail": "Check silenced with `noqa`", "present": True, **common},

@@ -82,3 +82,18 @@ def test_other_outputs_change_one_folded_line_and_a_mere_rerun_none():
 def test_what_is_no_notebook_is_compared_as_it_is(body):
     document = compare_file("n.ipynb", notebook((["x"], "")), body)
     assert ("".join(document.new), document.file_lines) == (body.decode(), None)
+
+
+def test_formatting_is_hidden_within_a_mixed_change_and_lines_keep_their_numbers():
+    old = b"a(1,2)\nif b:\n    c('x')\n    d()\ne = 'f g'\n"
+    new = b'a(\n    1,\n    2,\n)\nif b:\n    c("x")\nd()\ne = "f  g"\n'
+    document = compare_file("a.py", old, new, ignore_whitespace=True)
+
+    assert changed(document) == ["    d()\n", "e = 'f g'\n", "d()\n", 'e = "f  g"\n']
+    assert [document.file_line(*line) for line in document.changed_lines()] == [3, 4, 6, 7]
+    assert [row.new for row in document.rows(None, side_by_side=True)] == list(range(8))
+
+
+def test_the_indentation_of_yaml_is_never_ignored():
+    document = compare_file("a.yml", b"a:\n  b:  1\n  c: 2\n", b"a:\n  b: 1\nc: 2\n", ignore_whitespace=True)
+    assert changed(document) == ["  c: 2\n", "c: 2\n"]

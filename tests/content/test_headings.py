@@ -50,3 +50,23 @@ def test_a_document_heads_an_addition_by_the_new_text_and_a_removal_by_the_old()
     short, long = b"def f():\n    a\ndef g():\n    c\n", b"def f():\n    a\n    b\ndef g():\n    c\n"
     for document in (compare_file("a.py", short, long), compare_file("a.py", long, short)):
         assert document.heading(document.rows(0, side_by_side=False)[0]) == "def f():"
+
+
+BELOW_A_STRING = {
+    "a.py": 'def good():\n    a = """\ndef bad():\n"""\n    HERE()\n',
+    "a.js": "function good() {\n  a = `\nfunction bad() {\n`\n  HERE()\n}\n",
+    "a.go": "package a\nfunc good() {\n\ta := `\nSELECT a\n`\n\tHERE()\n}\n",
+    "a.rs": 'fn good() {\n    let a = "\nfn bad() {\n";\n    HERE();\n}\n',
+    "a.rb": "def good\n  a = <<E\ntext\nE\n  HERE()\nend\n",
+    "a.php": "<?php\nfunction good() {\n  $a = '\ntext\n';\n  HERE();\n}\n",
+    "a.sh": "good() {\n  cat <<E\nusage text\nE\n  HERE\n}\n",
+}
+
+
+@pytest.mark.parametrize("path", BELOW_A_STRING)
+def test_the_parser_finds_the_function_below_a_string_at_the_margin(path):
+    before = BELOW_A_STRING[path].encode()
+    after = before.replace(b"HERE", b"there")
+    document, expected = compare_file(path, before, after), next(s for s in before.splitlines() if b"good" in s)
+
+    assert document.heading(document.rows(0, side_by_side=False)[0]) == expected.decode()
