@@ -292,6 +292,9 @@ class LineHistory:
     def _add_step(
         self, seq: int, author: Change | None, version: Version | None, revision: Revision, has_lines: bool
     ) -> None:
+        before = self._steps[-1] if self._steps else None
+        if before and before.version and not (before.has_lines or before.version.is_binary):
+            author = None  # The text before it is not kept, so which of its lines this change wrote is not known.
         earlier = self._step_with_content.get(_content(version)) if has_lines and revision.edits else None
         # A file that has the very content of an earlier version has that version's lines.
         known = None if earlier is None else self._ids_at(earlier)

@@ -120,31 +120,30 @@ def is_reviewed(delta: Delta, marks: Mapping[str, Mark], alone: bool = False) ->
     return 0 < seq <= mark.seq or (alone and seq > 0 and mark.has_change(seq))
 
 
-class Marks:
+class Marks(MarkStore):
     """A session's reviewed marks. Each way of setting them returns the marks that it replaced."""
 
     def __init__(self, notes: NoteStore, timeline: Timeline) -> None:
-        self._store = MarkStore(notes)
+        super().__init__(notes)
         self._timeline = timeline
         self._replaced: deque[dict[str, Mark]] = deque(maxlen=_MOST_TAKEN_BACK)
         self._given: Mapping[str, Mark] = {}
         self._passing: Mapping[str, Sequence[Passing]] = {}
-        self._marks: Mapping[str, Mark] = {}
-        self.position, self.save_position = self._store.position, self._store.save_position
+        self._passed: Mapping[str, Mark] = {}
         self.revision = 0  # Advances whenever `all` has found something new.
 
     async def all(self) -> Mapping[str, Mark]:
         """Each path's mark. It covers what git brought in too, and the formatting of a file that was reviewed."""
-        given, passing = await self._store.all(), await self._timeline.passing()
+        given, passing = await self.given(), await self._timeline.passing()
         if given is not self._given or passing is not self._passing:
             passed = {path: _passed(given.get(path, _UNMARKED), changes) for path, changes in passing.items()}
-            self._given, self._passing, self._marks = given, passing, {**given, **passed}
+            self._given, self._passing, self._passed = given, passing, {**given, **passed}
             self.revision += 1
-        return self._marks
+        return self._passed
 
     async def given(self) -> Mapping[str, Mark]:
         """Each path's mark as the operator set it."""
-        return await self._store.all()
+        return await super().all()
 
     async def set_reviewed(self, deltas: Sequence[Delta], reviewed: bool, turn: int | None = None) -> dict[str, Mark]:
         return await self.set_shown([Shown.of(delta, turn) for delta in deltas], reviewed)
@@ -174,10 +173,6 @@ class Marks:
         mark, words = (await self.given()).get(path, _UNMARKED), _words(names)
         others = {part for part in mark.parts if part not in words and part.partition("@")[0] not in words}
         return await self._replace({path: mark._replace(parts=frozenset(others | words if reviewed else others))})
-
-    async def set(self, marks: Mapping[str, Mark]) -> None:
-        """Set some paths' marks outright. That is not for taking back."""
-        await self._store.set(marks)
 
     async def take_back(self) -> list[str]:
         """Undo this process's last marking. Returns its paths, which are none if there was nothing to take back."""

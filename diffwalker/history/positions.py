@@ -15,6 +15,8 @@ from diffwalker.history.timeline import Timeline
 from diffwalker.model.changes import Change, Side, Version, comparable, same_state
 from diffwalker.model.notes import Draft, Note, NoteAnchor, Placement, Position
 
+CHANGED_EARLIER = "earlier"  # As the old version of an anchor: its code had changed before the session began.
+
 _KEPT_DIFFS = 16
 
 _Place = tuple[Side, int | None]
@@ -182,6 +184,12 @@ class NotePositions:
                 file.positions |= await asyncio.to_thread(lambda: {each: self._position(each, file) for each in new})
 
     def _position(self, target: NoteAnchor, file: _File) -> Position:
+        if target.before_id == CHANGED_EARLIER:
+            position = self._position(target._replace(before_id=target.after_id), file)
+            is_there = file.changes[-1].after if file.changes else target.after_id
+            if not is_there:
+                return Position("gone", None)
+            return position._replace(code="changed") if position.code == "unchanged" else position
         if not file.changes:
             return Position("unchanged", file.path, target.lines)
         last = file.changes[-1]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ _PAGE_ROWS = 1000  # Few enough that turning them into records does not hold up 
 _PATHS_AT_ONCE = 500
 _REMEMBERED_CHANGES = 10_000  # About 7 MB.
 _NO_FILTER = Filter()
+_COPYING = re.compile(r"\bgit\b[^;&|\n]*\b(merge|cherry-pick|apply|am|stash|checkout|restore|rebase|pull|revert)\b")
 _OF_ONE_AGENT = "count(attributed_to) = count(*) AND min(attributed_to) = max(attributed_to)"
 _IS_PASSING = "attribution_kind = 'git' OR format_only"
 
@@ -63,6 +65,30 @@ class Timeline:
 
     async def last_seq(self) -> int:
         return await self._number("SELECT max(change_seq) FROM file_changes") or 0
+
+    async def latest(self) -> tuple[int, int]:
+        """The last change's number, and the journal's revision."""
+        return await self.last_seq(), await self._journal.revision()
+
+    async def commits(self) -> int:
+        """A number that is another whenever anything has been written to the journal."""
+        return await self._number("PRAGMA data_version") or 0
+
+    async def revised(self, after: int, until: int) -> list[Change]:
+        """The changes, up to and with number `until`, that were corrected or measured after some revision."""
+        condition = "revision > ? AND +change_seq <= ? AND visible ORDER BY +change_seq"
+        return await self._journal.changes_where(condition, [after, until])
+
+    async def of_branch(self) -> list[Change]:
+        """The commits and the uncommitted work that a session with a base began with."""
+        batches = "SELECT batch_id FROM change_batches WHERE source = 'git'"
+        return await self._journal.changes_where(f"batch_id IN ({batches}) AND visible ORDER BY change_seq")
+
+    async def git_commands(self, call_ids: Collection[str]) -> set[str]:
+        """Those of some tool calls that ran a git command which copies lines from elsewhere."""
+        query = "SELECT tool_call_id, text FROM story_entries WHERE tool_call_id IN (SELECT value FROM json_each(?))"
+        rows = await self._rows(f"{query} AND entry_kind = 'command'", (json.dumps(list(call_ids)),))
+        return {restored(call) for call, text in rows if _COPYING.search(restored(text))}
 
     async def count(self, wanted: Filter, after: int, until: int) -> int:
         """How many changes pass a filter, after one sequence number and up to and with another."""
@@ -117,12 +143,13 @@ class Timeline:
             self._passing = tuple(stamp), found
         return self._passing[1]
 
-    async def prompts(self, turns: Collection[int]) -> dict[int, str]:
-        """The whole prompt of those of these turns that have one."""
+    async def prompts(self, turns: Collection[int] | None = None) -> dict[int, str]:
+        """The whole prompt of each turn that has one, or of those among some turns."""
+        among = "SELECT turn FROM turns" if turns is None else "SELECT value FROM json_each(?)"
         rows = await self._rows(
-            """SELECT turn, text, min(entry_id) FROM story_entries
-               WHERE turn IN (SELECT value FROM json_each(?)) AND entry_kind = 'prompt' GROUP BY turn""",
-            (json.dumps(list(turns)),),
+            f"""SELECT turn, text, min(entry_id) FROM story_entries
+                WHERE turn IN ({among}) AND entry_kind = 'prompt' GROUP BY turn""",
+            () if turns is None else (json.dumps(list(turns)),),
         )
         return {turn: restored(text) for turn, text, _ in rows}
 

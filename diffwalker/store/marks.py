@@ -28,6 +28,11 @@ class MarkStore:
             self._marks, self._revision = self._marks | read, max(row["revision"] for row in rows)
         return self._marks
 
+    async def set_since(self, revision: int) -> tuple[int, list[str]]:
+        """The latest revision, and the paths whose marks were set after an earlier one."""
+        rows = await self._notes.rows("SELECT revision, path FROM reviewed_marks WHERE revision > ?", (revision,))
+        return max((row["revision"] for row in rows), default=revision), [restored(row["path"]) for row in rows]
+
     async def set(self, marks: Mapping[str, Mark]) -> None:
         def statements(database: sqlite3.Connection) -> None:
             ((latest,),) = database.execute("SELECT coalesce(max(revision), 0) FROM reviewed_marks").fetchall()
