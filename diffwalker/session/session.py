@@ -37,6 +37,7 @@ from diffwalker.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from diffwalker.flags.service import SessionFlags
+    from diffwalker.origins.service import Origins
 
 
 class NoSessionError(WalkError):
@@ -100,6 +101,14 @@ class Session:
         from diffwalker.flags.service import SessionFlags
 
         return SessionFlags(self, self.bodies.read)
+
+    @cached_property
+    def origins(self) -> "Origins | None":
+        """The repository's line history. An archive has none."""
+        from diffwalker.origins.service import Origins, SessionParts
+
+        parts = SessionParts(self.id, self.timeline, self.lines, self.bodies.read, self.marks, self.notes)
+        return None if self.is_archive else Origins(self.handle.workspace, self.settings, parts)
 
     @property
     def is_archive(self) -> bool:
