@@ -110,7 +110,7 @@ def commit(
 
 
 def _list_guesses(plan: "Plan") -> None:
-    from diffwalker.cli.history_output import change_line
+    from diffwalker.cli.log_output import change_line
 
     warn("Left out until you include them, since their author is only a guess:")
     for change in plan.guesses:

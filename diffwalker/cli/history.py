@@ -21,7 +21,7 @@ def log(
 
     Example: diffwalker log --path 'src/*.py' --by codex --follow
     """
-    from diffwalker.cli.history_output import print_log
+    from diffwalker.cli.log_output import print_log
     from diffwalker.history.filters import Filter
 
     on_workspace(lambda handle: print_log(handle, after, Filter(path, by), follow, as_json), show=warn)

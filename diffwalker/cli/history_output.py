@@ -1,85 +1,28 @@
-"""Running the commands of `cli/history.py`, and printing what they find.
+"""What `show` and `diff` print.
 
 Patches and file bodies go into a pipe exactly as they are, and are made safe and readable for a terminal.
 """
 
 import math
 import sys
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing
-from typing import Literal, cast
+from collections.abc import Iterator
+from typing import Literal
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import count, decode, visible
-from diffwalker.base.times import clock_time, to_iso
+from diffwalker.cli.log_output import change_json
 from diffwalker.cli.output import emit, print_result, say, warn
 from diffwalker.content.patch import quoted
 from diffwalker.history.changeset import LETTERS, Delta
-from diffwalker.history.filters import Filter
 from diffwalker.history.selection import Selection
-from diffwalker.history.wording import author_words, bodiless_summary, remarks_on, size_of_change, titled, why_no_body
-from diffwalker.lifecycle.live import follow_changes
-from diffwalker.model.changes import Change, Side
+from diffwalker.history.wording import bodiless_summary, titled, why_no_body
+from diffwalker.model.changes import Side
 from diffwalker.operations.changes import Changeset, PatchOf, changeset, patch_of, selected
 from diffwalker.session.session import Session
-from diffwalker.workspace.workspace import Workspace
 
 Form = Literal["patch", "names", "stat", "json"]
 
 _STAT_BAR_WIDTH = 40
-
-
-def change_json(change: Change) -> dict[str, object]:
-    credit = change.attribution
-    return {
-        "seq": change.seq,
-        "batch": change.batch.id,
-        "at": to_iso(change.batch.closed_at),
-        "path": change.path,
-        "kind": change.kind,
-        "rename_from": change.rename_from,
-        "class": change.file_class,
-        "added": change.added,
-        "removed": change.removed,
-        "before": change.before and change.before.sha256,
-        "after": change.after and change.after.sha256,
-        "source": change.batch.source,
-        "attribution": credit.kind,
-        "agent": credit.agent,
-        "tool_call_id": credit.tool_call_id,
-        "turn": credit.turn and credit.turn.number,
-        "unsettled": change.unsettled,
-        "possibly_renamed_from": change.similar_to,
-        "undoes": change.undoes,
-        "head_move": change.batch.head_move,
-        "after_gap": change.batch.after_gap,
-        "coarse": change.coarse,
-        "format_only": change.format_only,
-        "possible_turns": [turn.number for turn in credit.possible_turns],
-        "came_into_view": change.came_into_view,
-    }
-
-
-def change_line(change: Change) -> str:
-    name = titled(change.path, change.rename_from)
-    turn = change.attribution.turn
-    details = [size_of_change(change), author_words(change.attribution)]
-    if turn:
-        details.append(f"turn {turn.number}")
-    details += remarks_on(change)
-    if change.format_only:
-        details.append("formatting only")
-    when = clock_time(change.batch.closed_at)
-    return visible(f"{change.seq:>4}  {when}  {LETTERS[change.kind]} {name}  {' · '.join(filter(None, details))}")
-
-
-async def print_log(handle: Workspace, after: int, wanted: Filter, follow: bool, as_json: bool) -> None:
-    async with aclosing(cast(AsyncGenerator[Change, None], follow_changes(handle, after, wanted, follow))) as changes:
-        async for change in changes:
-            if as_json:
-                emit(change_json(change))
-            else:
-                say(change_line(change))
 
 
 async def print_change(session: Session, seq: int, side: Side | None, as_json: bool) -> None:

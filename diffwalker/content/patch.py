@@ -6,12 +6,13 @@ import io
 import os
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache
 from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple, Protocol
 
 from diffwalker.base.text import decode, split_lines, visible
 from diffwalker.content.edits import COARSE_REMARK, Comparison, Edit, compare_lines
-from diffwalker.content.headings import heading
+from diffwalker.content.headings import heading, outline_for_headings
 from diffwalker.content.hunks import CONTEXT_LINES, Hunk
 from diffwalker.model.changes import SYMLINK, Version, comparable
 
@@ -117,10 +118,12 @@ def _text_patch(
     old, new = _lines(before), _lines(after)
     old_name, new_name = _names(change)
     parts = [b"--- %b\n+++ %b\n" % (_label(old_name, change.before), _label(new_name, change.after))]
-    shown = [split_lines(decode(body)) if before and after else [] for body in (before, after)]
+    headings = [_headings(change.path, body if before and after else b"") for body in (before, after)]
     for hunk in _hunks(comparison.edits, len(old), cuts):
         # What follows a hunk's line numbers is free text to `git apply`.
-        remark = COARSE_REMARK if comparison.coarse else _heading(change.path, shown, hunk.edits[0])
+        first = hunk.edits[0]
+        remark = headings[1](first.new_start) if first.new_lines else headings[0](first.old_start)
+        remark = COARSE_REMARK if comparison.coarse else remark
         ranges = _range(hunk.old_start, hunk.old_end), _range(hunk.new_start, hunk.new_end)
         parts.append((b"@@ -%b +%b @@ %b" % (*ranges, remark.encode())).rstrip() + b"\n")
         position = hunk.old_start
@@ -133,9 +136,15 @@ def _text_patch(
     return b"".join(parts)
 
 
-def _heading(path: str, sides: Sequence[Sequence[str]], edit: Edit) -> str:
-    lines, index = (sides[1], edit.new_start) if edit.new_lines else (sides[0], edit.old_start)
-    return visible(heading(path, lines, index).expandtabs(1))[:_LONGEST_HEADING] if lines else ""
+def _headings(path: str, body: bytes) -> Callable[[int], str]:
+    """A function that names what a line stands in. The body is parsed only if it is asked."""
+    parsed = cache(lambda: (split_lines(decode(body)), outline_for_headings(path, body)))
+
+    def of(line: int) -> str:
+        lines, outline = parsed()
+        return visible(heading(path, lines, line, outline).expandtabs(1))[:_LONGEST_HEADING]
+
+    return of if body else lambda line: ""
 
 
 def _hunks(edits: Sequence[Edit], length: int, cuts: Collection[int]) -> Iterator[Hunk]:
