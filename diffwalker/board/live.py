@@ -6,7 +6,6 @@ import resource
 import sqlite3
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -16,6 +15,7 @@ from typing import Any
 from diffwalker.base.errors import WalkError
 from diffwalker.base.explain_errors import EXPECTED, explained, logging_failure
 from diffwalker.base.polling import PACE, Pace
+from diffwalker.base.scheduler import use_more_threads
 from diffwalker.base.settings import Settings
 from diffwalker.base.tasks import CoalescingTask, until_tick, wait_event
 from diffwalker.base.text import count
@@ -48,7 +48,6 @@ _STARTS_AT_ONCE = 2  # More baselines side by side end no sooner, and take more 
 _SWEEP_INTERVALS = 4
 _REST_SECONDS = 0.3
 _REST_PER_WORK = 4  # Counting and comparing take a fifth of the time at most, however busy the agents are.
-_THREADS_EACH = 2
 _DESCRIPTORS_EACH = 64
 _DATABASE_BYTES = 12 * 1024 * 1024
 
@@ -62,7 +61,7 @@ class Member:
         self.live: LiveWorkspace | None = None
         self.session: Session | None = None
         self.feed_revision = 0  # Advances whenever the session gains or revises a change.
-        self.is_past = False  # It was removed before the board opened.
+        self.is_past = False  # It was removed before the board opened, or has been cleared.
         self.retry = asyncio.Event()
         self.pace = Pace(may_sleep=True)
 
@@ -135,6 +134,23 @@ class LiveBoard:
     def live(self, workspace: Path) -> LiveWorkspace | None:
         return self.members[workspace].live
 
+    async def started(self) -> None:
+        """Wait until each of the repository's worktrees is being recorded, or cannot be."""
+        with self.events.subscribed() as happenings:
+            while not self.members or self.is_starting:
+                await anext(happenings)
+
+    async def clear(self, workspace: Path) -> None:
+        """Be done with a worktree that was removed: its files count as reviewed, and its row goes."""
+        member = self.members[workspace]
+        if member.row.state != "removed" or member.session is None:
+            raise WalkError("Only a worktree that has been removed can be cleared.")
+        if member.row.open_notes:
+            raise WalkError(f"It has {count(member.row.open_notes, 'open thread')}.", "Resolve its threads first.")
+        await member.session.marks.set_reviewed(await RowReader(member.session).unreviewed_files(), True)
+        member.is_past = True
+        self.events.publish(events.StatusChanged())
+
     def leave(self, stop: Stop) -> None:
         """Have `run` return, once every workspace that we record has recorded what is pending."""
         self._leaving = stop
@@ -180,7 +196,7 @@ class LiveBoard:
                 self._list_until = looks + _LIST_EVERY  # Git records a worktree before it has filled it.
             if looks % _LIST_EVERY and looks > self._list_until:
                 return activity.active(handles), None
-            return activity.active(handles), (finder.worktrees(), finder.recorded(), [] if looks else finder.removed())
+            return activity.active(handles), (finder.worktrees(), finder.recorded(), finder.removed())
 
         active, found = await asyncio.to_thread(find)
         for workspace, member in self.members.items():
@@ -190,10 +206,10 @@ class LiveBoard:
         if was_busy and not self._is_busy:
             await asyncio.to_thread(release_memory)
         if found and not self._leaving:
-            await self._add_members(finder, *found)
+            await self._add_members(finder, *found, is_first=not looks)
 
     async def _add_members(
-        self, finder: WorkspaceFinder, worktrees: list[Path], recorded: list[Path], removed: list[Path]
+        self, finder: WorkspaceFinder, worktrees: list[Path], recorded: list[Path], removed: list[Path], is_first: bool
     ) -> None:
         for workspace in worktrees:
             member = self.members.get(workspace)
@@ -205,7 +221,7 @@ class LiveBoard:
         free = max(self.here.settings.max_workspaces - present, 0)
         for workspace in [] if self._leaving else new[:free]:
             member = self.members[workspace] = Member(workspace, workspace in worktrees or workspace in removed)
-            member.is_past = workspace not in worktrees and workspace in removed
+            member.is_past = is_first and workspace not in worktrees and workspace in removed
             member.row = member.row._replace(repository=self.home if member.is_ours else None)
             self._group.create_task(self._keep(member, finder))
         left_out = len(set(new[free:]).difference(removed))
@@ -377,8 +393,7 @@ async def _with_rest(work: Callable[[], Awaitable[None]]) -> None:
 
 def _fit_process_for(workspaces: int) -> None:
     """Give this process the threads and open files that so many workspaces need, and bound their memory."""
-    # Asyncio's own pool has as few as five threads, and long work in one workspace must not hold up the others.
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS_EACH * (workspaces + 2), "board"))
+    use_more_threads(workspaces)
     _allow_open_files(_DESCRIPTORS_EACH * (workspaces + 2))
     # Each of the many connections has a cache, and this limit is on all of them together.
     with closing(sqlite3.connect(":memory:")) as database:

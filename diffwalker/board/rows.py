@@ -8,22 +8,21 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from diffwalker.base.database import open_existing
 from diffwalker.base.explain_errors import EXPECTED, in_words
-from diffwalker.base.times import to_iso
+from diffwalker.base.text import count
 from diffwalker.board.overlap import Overlap, OverlapFinder
 from diffwalker.context.tracker import read_context
 from diffwalker.git.checkout import Checkout
 from diffwalker.git.merge_base import commit_id
 from diffwalker.git.worktrees import worktrees_of
-from diffwalker.history.stats import FileStats
+from diffwalker.history.changeset import Delta
 from diffwalker.history.timeline import Span
 from diffwalker.lifecycle import control
 from diffwalker.lifecycle.locate import handle_of
 from diffwalker.model.status import WriterStatus
 from diffwalker.model.story import AgentStatus, LastTest
 from diffwalker.session.session import NoSessionError, Session, open_session
-from diffwalker.store.directory import Store
+from diffwalker.store.directory import Store, starting_commit
 from diffwalker.store.registry import Registry
 from diffwalker.workspace.workspace import Workspace, usual_store
 
@@ -57,18 +56,39 @@ class BoardRow(NamedTuple):
     overlaps: tuple[Overlap, ...] = ()
 
     @property
+    def is_busy(self) -> bool:
+        return any(agent.state == "working" and agent.pause != "paused" for agent in self.agents)
+
+    @property
     def need(self) -> Need | None:
         """Why the operator should look here. An agent that is still at work may yet mend its own tests."""
-        states = {agent.state for agent in self.agents}
-        if "waiting" in states:
+        if any(agent.state == "waiting" for agent in self.agents):
             return "waiting"
         if self.state == "broken":
             return "broken"
-        if "working" not in states and self.last_test and self.last_test.command.ok is False:
+        has_failed = self.last_test and self.last_test.command.ok is False
+        if has_failed and not self.is_busy and self.state != "removed":  # There, no test can ever pass again.
             return "tests failed"
         if self.answered:
             return "replied"
-        return "to review" if states and "working" not in states and self.unreviewed else None
+        return "to review" if self.agents and not self.is_busy and self.unreviewed else None
+
+    @property
+    def need_words(self) -> str:
+        """Its need as a sentence, or nothing."""
+        if self.need == "waiting":
+            return next(agent.news for agent in self.agents if agent.state == "waiting")
+        words = {
+            "broken": "cannot be recorded",
+            "tests failed": "tests failed",
+            "replied": "an agent has replied",
+            "to review": f"{count(self.unreviewed, 'file')} to review",
+        }
+        return words[self.need] if self.need else ""
+
+    @property
+    def state_words(self) -> str:
+        return {"none": "no session", "stopped": "not recording", "baseline": "starting"}.get(self.state, self.state)
 
     @property
     def needs_you(self) -> bool:
@@ -93,17 +113,7 @@ class BoardRow(NamedTuple):
             "state": self.state,
             "problem": self.problem,
             "polling": self.polling,
-            "agents": [
-                {
-                    "id": agent.id,
-                    "name": agent.name,
-                    "state": agent.state,
-                    "since": to_iso(agent.since),
-                    "prompt": agent.prompt,
-                    "waiting_for": agent.waiting_for or None,
-                }
-                for agent in self.agents
-            ],
+            "agents": [agent.as_json() for agent in self.agents],
             "needs_you": self.needs_you,
             "need": self.need,
             "unreviewed": self.unreviewed,
@@ -149,6 +159,7 @@ class WorkspaceFinder:
     def __init__(self, here: Workspace) -> None:
         self._here = here
         checkout = Checkout.at(here.workspace)
+        self._origins: dict[Store, bool] = {}  # Whether a session began in this repository.
         self._common_dir = checkout.common_dir if checkout else None
         self.home = repository_of(checkout) if checkout else here.workspace
 
@@ -181,13 +192,13 @@ class WorkspaceFinder:
         return Workspace(workspace, folder, usual_store(registry, workspace), room, registry, self._here.settings)
 
     def _began_here(self, store: Store) -> bool:
-        try:
-            with closing(open_existing(str(store.journal), "ro")) as journal:
-                commits = journal.execute("SELECT baseline_git_head FROM watch_session").fetchall()
-            return any(commit and commit_id(self._here.workspace, commit) for (commit,) in commits)
-        except EXPECTED as error:
-            log.info("Cannot tell which repository %s is of: %s", store.path, error)
-            return False
+        if store not in self._origins:
+            try:
+                commit = starting_commit(store)
+                self._origins[store] = bool(commit and commit_id(self._here.workspace, commit))
+            except EXPECTED as error:
+                log.info("Cannot tell which repository %s is of: %s", store.path, error)
+        return self._origins.get(store, False)
 
 
 class RowReader:
@@ -195,15 +206,17 @@ class RowReader:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._stats = FileStats(session.journal.blobs, None)
 
     async def agents(self) -> dict[str, Any]:
         story = self._session.story
         return {"agents": tuple(await story.agents()), "last_test": await story.last_test()}
 
+    async def unreviewed_files(self) -> list[Delta]:
+        return await self._session.changeset(Span(unreviewed=True))
+
     async def unreviewed(self) -> dict[str, Any]:
-        deltas = await self._session.timeline.net(Span(unreviewed=True))
-        return {"unreviewed": len(deltas), "lines": (await self._stats.count(deltas)).total}
+        deltas = await self.unreviewed_files()
+        return {"unreviewed": len(deltas), "lines": (await self._session.stats.count(deltas)).total}
 
     async def threads(self) -> dict[str, Any]:
         notes = [note for note in await self._session.notes.all() if note.is_open]
@@ -233,7 +246,7 @@ def writer_fields(writer: WriterStatus) -> dict[str, Any]:
     """The fields that say whether a workspace is being recorded."""
     health = writer.health
     if writer.alive:
-        problem = f"The writer (pid {writer.pid}) is not responding." if writer.silent else health.trouble
+        problem = f"The recorder (pid {writer.pid}) is not responding." if writer.silent else health.trouble
         progress = health.done, health.total
         return {"state": health.state, "problem": problem, "polling": health.polling, "progress": progress}
     if writer.reason == "workspace gone":

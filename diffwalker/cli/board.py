@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from diffwalker.board.rows import BoardRow
 
 _NAMED_FILES = 3
-_NOT_WATCHING = {"none": "no session", "stopped": "not recording"}
 
 
 def board(as_json: AsJson = False) -> None:
@@ -32,8 +31,8 @@ def board(as_json: AsJson = False) -> None:
 
 
 def _described(row: "BoardRow", rows: list["BoardRow"]) -> str:
-    facts = [] if row.state == "watching" else [_NOT_WATCHING.get(row.state, row.state)]
-    facts += [f"{agent.name} {agent.state} {age_words(time.time() - agent.since)}" for agent in row.agents]
+    facts = [] if row.state == "watching" else [row.state_words]
+    facts += [f"{agent.name} {agent.word} {age_words(time.time() - agent.since)}" for agent in row.agents]
     if row.unreviewed:
         facts.append(f"{row.unreviewed:,} unreviewed +{row.lines[0]} −{row.lines[1]}")
     if row.last_test and row.last_test.command.ok is not None:
@@ -42,6 +41,7 @@ def _described(row: "BoardRow", rows: list["BoardRow"]) -> str:
     lines = [
         " · ".join(facts),
         row.prompt and f"“{row.prompt}”",
+        *(f"$ {agent.command}" for agent in row.agents if agent.command),
         row.problem,
         row.polling and f"polling: {row.polling}",
     ]

@@ -1,4 +1,4 @@
-"""Running with no screen: `watch start`, in the foreground or detached, and `web`."""
+"""Running with no screen: `watch start`, in the foreground or detached."""
 
 import asyncio
 import logging
@@ -8,15 +8,13 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.polling import PACE, Pace
 from diffwalker.base.settings import load_settings
 from diffwalker.base.text import count
-from diffwalker.cli.output import emit, print_if_possible, say, warn
+from diffwalker.cli.output import print_if_possible
 from diffwalker.lifecycle.live import LiveWorkspace
 from diffwalker.lifecycle.locate import Launch
 from diffwalker.lifecycle.logs import log_path
@@ -26,9 +24,6 @@ from diffwalker.lifecycle.start import start_session
 from diffwalker.lifecycle.writer import Stop
 from diffwalker.model.status import Health
 from diffwalker.session.session import Session
-
-if TYPE_CHECKING:
-    from diffwalker.web.server import WebServer
 
 log = logging.getLogger(__name__)
 
@@ -204,42 +199,3 @@ async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
             raise stop.error
         stopped = _REASONS.get(stop.reason, "Stopped.") if stop else "Stopped."
         _tell(f"{stopped} `{handle.resume_command()}` reopens the session.")
-
-
-def serve_web(launch: Launch, port: int | None, as_json: bool) -> None:
-    """Serve the review to a browser until a signal ends us."""
-    asyncio.run(_serve(launch, port, as_json))
-
-
-async def _serve(launch: Launch, port: int | None, as_json: bool) -> None:
-    from diffwalker.web.server import serving
-
-    settings = load_settings()
-    with closing(launch.handle(settings)) as handle, handle.events.notices_to(partial(print_if_possible, show=warn)):
-        async with serving(settings, port) as server:
-            live = LiveWorkspace(handle, await start_session(handle, launch.options), headless=False)
-            leave_on_signals(live.leave)
-            is_announced = False
-
-            async def announce(session: Session) -> None:
-                """Wait for the baseline, so that an edit made once the address is out is a change."""
-                nonlocal is_announced
-                with session.events() as events:
-                    while live.status.alive and live.status.health.state != "watching":
-                        await anext(events)
-                if not is_announced:
-                    is_announced = True
-                    _print_address(server, as_json)
-
-            await live.run(server.show, announce)
-            if not is_announced and live.last_stop and live.last_stop.error:
-                raise live.last_stop.error
-
-
-def _print_address(server: "WebServer", as_json: bool) -> None:
-    if not as_json:
-        say(f"{server.invitation()}\nCtrl+C stops serving; the session is kept.")
-        return
-    emit({"url": server.url, "public_url": server.public_url})
-    if server.warning:
-        warn(server.warning)

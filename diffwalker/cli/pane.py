@@ -5,6 +5,7 @@ import os
 import sys
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -68,7 +69,9 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap, server: "Web
             notices.append(_invite(server))
         try:
             is_new = started.role == "writer" and not started.resumed
-            await app.run_live(live, notices, is_new, works=[server.show] if server else [])
+            await app.run_live(
+                live, notices, is_new, works=[partial(server.show, start_board=app.start_board)] if server else []
+            )
         finally:
             for line in app.parting_words:
                 print_if_possible(line)
@@ -92,7 +95,7 @@ async def _board(launch: Launch, settings: Settings, keymap: Keymap, server: "We
         works: list[Work] = []
         if server:
             notices.append(_invite(server))
-            works.append(lambda session: server.show(session, app.live_board))
+            works.append(partial(server.show, start_board=app.start_board, starts_at_board=True))
         try:
             await app.run_board(handle, notices, works)
         finally:

@@ -12,13 +12,20 @@ Port = Annotated[
 
 
 def web(
-    path: Folder = None, port: Port = None, room: Room = None, store: StoreDir = None, as_json: AsJson = False
+    path: Folder = None,
+    port: Port = None,
+    all_worktrees: Annotated[bool, typer.Option("--all", help="Record every worktree, and open at the board.")] = False,
+    room: Room = None,
+    store: StoreDir = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Serve the review to a browser. It attaches to the running writer, or else records; it never clears a session.
+    """Review in a browser. It records unless another process does, and never clears a session.
 
     Example: diffwalker web --port 8420
     """
-    from diffwalker.cli.headless import serve_web
+    import asyncio
+
+    from diffwalker.cli.serving import serve
     from diffwalker.lifecycle.locate import Launch
 
-    serve_web(Launch(path, room, store, resume=True), port, as_json)
+    asyncio.run(serve(Launch(path, room, store, resume=True), port, all_worktrees, as_json))

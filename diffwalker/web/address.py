@@ -7,15 +7,18 @@ from urllib.parse import urlencode
 from diffwalker.base.errors import UsageError
 from diffwalker.content.hunks import CONTEXT_LINES
 from diffwalker.history.filters import Filter
+from diffwalker.model.changes import Side
 
 _MOST_DIGITS = 15
 _LONGEST_TEXT = 1000
+_NOT_IN_QUERY = ("path", "base")
 
 
 class Address(NamedTuple):
     """A page's path, and its query. A file is named by one of its changes, never by its path."""
 
     path: str = "/changes"
+    base: str = ""  # What comes before the path, and names the workspace.
     turn: int | None = None
     since: int = 0
     until: int | None = None
@@ -33,9 +36,11 @@ class Address(NamedTuple):
     def parse(cls, path: str, query: Mapping[str, str]) -> Self:
         """Names that it does not know are left out."""
         fields: dict[str, Any] = {}
+        if path.startswith("/w/"):
+            path = "/" + path.removeprefix("/w/").partition("/")[2]
         for name, default in cls._field_defaults.items():
             text = query.get(name)
-            if name == "path" or not text:
+            if name in _NOT_IN_QUERY or not text:
                 continue
             if isinstance(default, bool):
                 fields[name] = text != "0"
@@ -45,11 +50,17 @@ class Address(NamedTuple):
                 raise UsageError(f"The {name} has over {_LONGEST_TEXT:,} characters.", "Shorten it.")
             else:
                 fields[name] = text
-        return cls(path, **fields)
+        return cls(path.rstrip("/") or "/changes", **fields)
 
     @property
     def wanted(self) -> Filter:
         return Filter.typed(self.filter)
+
+    @property
+    def lines(self) -> list[tuple[Side, int]]:
+        """The lines of the file that it names, from 0."""
+        named: dict[Side, int | None] = {"before": self.old_line, "after": self.line}
+        return [(side, line - 1) for side, line in named.items() if line]
 
     @property
     def query(self) -> dict[str, str | int]:
@@ -57,18 +68,31 @@ class Address(NamedTuple):
         return {
             name: int(value) if isinstance(value, bool) else value
             for name, value in self._asdict().items()
-            if name != "path" and value != self._field_defaults[name]
+            if name not in _NOT_IN_QUERY and value != self._field_defaults[name]
         }
 
     def url(self, **changed: Any) -> str:
         """This page with some fields changed."""
         address = self._replace(**changed)
-        return f"{address.path}?{urlencode(address.query)}" if address.query else address.path
+        return address.base + address.path + (f"?{urlencode(address.query)}" if address.query else "")
 
     def link(self, path: str, **fields: Any) -> str:
-        """Another page, with the filter and the layout of this one."""
+        """Another page, with the filter, the search and the layout of this one."""
         layout = {"context": self.context, "split": self.split, "ignore_whitespace": self.ignore_whitespace}
-        return Address(path, filter=self.filter).url(**layout | fields)
+        return Address(path, self.base, filter=self.filter, search=self.search).url(**layout | fields)
+
+
+class Held(NamedTuple):
+    """How a page is arranged. It says so when it asks for itself again, so that nothing in it moves."""
+
+    order: str = ""  # The key of the files that are listed first.
+    steps: int | None = None  # How many of a turn's steps are folded.
+    seen: int | None = None  # The last change that the reader has seen.
+
+    @classmethod
+    def parse(cls, query: Mapping[str, str]) -> Self:
+        steps, seen = (number(name, query[name]) if name in query else None for name in ("steps", "seen"))
+        return cls(query.get("order", ""), steps, seen)
 
 
 def number(name: str, text: str) -> int:

@@ -1,16 +1,22 @@
-"""Who may talk to the server. A note becomes an instruction to an agent, so every request passes through here."""
+"""Who may talk to the server. A page can instruct agents and write files, so every request passes through here."""
 
+import hmac
 import secrets
 from collections.abc import Iterable
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-WRITE_KEY_HEADER = "X-Write-Key"
+from diffwalker.web.rendering import opening_page
 
+TOKEN_HEADER = "X-Token"
+LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
+
+_NO_TOKEN = "Open the address that diffwalker printed. It is new each time the server starts."
+_TUNNEL = "Through a tunnel or a proxy, set web_public_url to its address."
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -25,18 +31,31 @@ _HEADERS = {
 
 
 class Access:
-    """The origins that the server answers under, and its secrets, which last as long as it runs.
+    """The origins that the server answers under, and its token, which lasts as long as it runs.
 
-    The `token` in the printed address is exchanged for a cookie and a write key. A browser sends a cookie to every
-    port of a host, so another local server may see it. The write key stays in storage that only our origin can read.
+    There is no cookie, because a browser sends a host's cookies to all of its ports. Our script keeps the token in
+    storage that only our origin can read, and sends it in a header.
     """
 
-    def __init__(self, origins: Iterable[str], port: int) -> None:
-        self.origins = {urlsplit(origin).netloc: origin for origin in origins}
-        self.cookie_name = f"diffwalker-{port}"
+    def __init__(self, origins: Iterable[str]) -> None:
+        self._origins = set(origins)
         self.token = secrets.token_urlsafe(24)
-        self.cookie = secrets.token_urlsafe(24)
-        self.write_key = secrets.token_urlsafe(24)
+
+    def signed(self, path: str) -> str:
+        """An address that gives this one path without the token. An `<img>` can send no header."""
+        return f"{path}?signature={self.signature(path)}"
+
+    def signature(self, path: str) -> str:
+        return hmac.digest(self.token.encode(), path.encode(errors="replace"), "sha256").hex()
+
+    def has_host(self, host: str) -> bool:
+        """A loopback name counts with any port, since a forwarded port need not have our number."""
+        name = host.rstrip("0123456789").removesuffix(":").strip("[]") if ":" in host else host
+        return name in LOOPBACK_NAMES or host in (urlsplit(origin).netloc for origin in self._origins)
+
+    def has_origin(self, origin: str | None, host: str) -> bool:
+        is_loopback = host not in (urlsplit(known).netloc for known in self._origins)
+        return origin in self._origins or (is_loopback and origin == f"http://{host}")
 
 
 class Guards:
@@ -58,36 +77,26 @@ class Guards:
         await answer(scope, receive, send_with_headers)
 
     def _own_answer(self, request: Request) -> Response | None:
-        """A refusal, or the redirect that exchanges a token. None for a request that may go on."""
-        access, headers = self._access, request.headers
-        origin = access.origins.get(headers.get("host", "").lower())
-        if origin is None:
-            return _refusal(403, "This server does not answer to that name. Through a tunnel, set web_public_url.")
-        is_write = request.method not in ("GET", "HEAD")
-        if not is_write and _same(request.query_params.get("token"), access.token):
-            return self._exchange(request, origin)
-        if not _same(request.cookies.get(access.cookie_name), access.cookie):
-            return _refusal(401, "Paste in the address that diffwalker printed. It is new each time the server starts.")
-        if is_write and headers.get("origin") not in access.origins.values():
-            return _refusal(403, "Only this server's own pages may change anything.")
-        if is_write and not _same(headers.get(WRITE_KEY_HEADER), access.write_key):
-            return _refusal(403, "This page may only read. To write, open the address that diffwalker printed.")
-        return None
-
-    def _exchange(self, request: Request, origin: str) -> Response:
-        """Send the browser to the same page without the token. The page's script takes the key from the fragment."""
-        query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
-        # With a second leading slash, the path would name another host.
-        location = "/" + request.url.path.lstrip("/\\") + (f"?{query}" if query else "")
-        response = RedirectResponse(f"{location}#key={self._access.write_key}", status_code=303)
-        response.set_cookie(
-            self._access.cookie_name,
-            self._access.cookie,
-            httponly=True,
-            samesite="strict",
-            secure=origin.startswith("https:"),
-        )
-        return response
+        """A refusal, or the empty page whose script asks again with the token. None for a request that may go on."""
+        access, headers, path = self._access, request.headers, request.scope["path"]
+        host = headers.get("host", "").lower()
+        if not access.has_host(host):
+            return _refusal(403, f"This server does not answer to that name. {_TUNNEL}")
+        has_token = _same(headers.get(TOKEN_HEADER), access.token)
+        if request.method not in ("GET", "HEAD"):
+            if not has_token:
+                return _refusal(401, _NO_TOKEN)
+            if not access.has_origin(headers.get("origin"), host):
+                return _refusal(403, f"Only this server's own pages may change anything. {_TUNNEL}")
+            return None
+        query = request.query_params
+        if has_token or path.startswith("/static/") or _same(query.get("signature"), access.signature(path)):
+            return None
+        if TOKEN_HEADER in headers:
+            return _refusal(401, _NO_TOKEN)
+        if _same(query.get("token"), access.token):
+            return HTMLResponse(opening_page())
+        return HTMLResponse(opening_page(), 401, {"WWW-Authenticate": "Token"})
 
 
 def _same(given: str | None, secret: str) -> bool:

@@ -5,27 +5,31 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from diffwalker.content.measure import Counts
+from diffwalker.flags.index import Finding
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
+from diffwalker.history.marks import is_reviewed
 from diffwalker.history.timeline import END, Span
 from diffwalker.history.turn_feed import Row, TurnHeading, with_story
-from diffwalker.model.changes import Change, Turn
+from diffwalker.model.changes import Change
 from diffwalker.model.notes import Draft, Mark, Note
 from diffwalker.model.story import StoryEntry, TurnStory
+from diffwalker.operations.commit import committed_states, uncommitted
+from diffwalker.review import state as review_state
 from diffwalker.review.file_tree import Grouping, Outline, tree_order
-from diffwalker.review.state import VIEWS, ReviewState, Scope
+from diffwalker.review.state import Scope, View
 from diffwalker.web.address import Address
-from diffwalker.web.findings import Finding
 from diffwalker.web.matches import Found, one_page
-from diffwalker.web.site import SessionView, digest
+from diffwalker.web.session_view import SessionView, digest
 
 # How many entries a page holds on each side of the reader's place. It moves along as they scroll.
 FEED_REACH = 40
 FILES_REACH = 80
 
+VIEWS = tuple(dict.fromkeys((*review_state.VIEWS, cast(View, "uncommitted"))))
 _VIEW_AT = {f"/{view}": view for view in VIEWS}
 
 
@@ -39,7 +43,14 @@ class Section(NamedTuple):
     is_reviewed: bool
     finding: Finding
     open_notes: int
+    unread: int  # Replies on it that the operator has not seen.
+    guess: str  # Who probably made it, where it is listed for a turn or an agent on a guess.
+    committed: str  # Whether HEAD has it: "committed", "partly" or "uncommitted".
     stamp: str  # Changes with whatever is drawn among its lines.
+
+
+class NoTurn(NamedTuple):
+    """The heading of changes that belong to no turn, so that they do not seem to be of the turn above them."""
 
 
 @dataclass
@@ -47,7 +58,7 @@ class Listing:
     """The part of a scope that one page holds. `before` and `after` are the changes from which to read on."""
 
     scope: Scope
-    entries: list[Section | Group | TurnStory] = field(default_factory=list)
+    entries: list[Section | Group | TurnStory | NoTurn] = field(default_factory=list)
     opens_at: Section | None = None
     before: int | None = None
     after: int | None = None
@@ -55,7 +66,7 @@ class Listing:
     newest: Delta | None = None
     found: Found | None = None
     story: TurnStory | None = None
-    turns_beside: tuple[Turn | None, Turn | None] = (None, None)
+    turns_beside: tuple[int | None, int | None] = (None, None)
     order: str = ""  # The key of the files that are listed first.
     size: int = 0  # This and what follows are of the whole scope.
     reviewed: int = 0
@@ -66,62 +77,64 @@ class Listing:
         return [entry for entry in self.entries if isinstance(entry, Section)]
 
 
-async def scope_of(served: SessionView, address: Address) -> Scope:
+async def scope_of(view: SessionView, address: Address) -> Scope:
     """The scope that an address names. With no turn named, the turn view is of the latest."""
-    view = _VIEW_AT.get(address.path, "changes")
+    name = _VIEW_AT.get(address.path, "changes")
     turn = address.turn
-    if view == "turn" and turn is None:
-        latest = await served.session.timeline.last_turn()
-        turn = latest.number if latest else None
-    return Scope(view, turn if view == "turn" else None, address.until)
+    if name == "turn" and turn is None:
+        turn = await view.session.story.turn_beside(END, later=False)
+    return Scope(name, turn if name == "turn" else None, address.until)
 
 
-async def deltas_of(served: SessionView, address: Address, scope: Scope) -> list[Delta]:
+async def deltas_of(view: SessionView, address: Address, scope: Scope) -> list[Delta]:
     """All the files of a changeset that pass the filter, in the order of a tree."""
+    if str(scope.view) == "uncommitted":
+        deltas = await uncommitted(view.session, address.wanted)
+        return sorted(deltas, key=lambda delta: tree_order(delta.path))
     if scope.view == "turn" and scope.turn is None:
         return []
-    if scope.turn is not None and (story := await served.session.story.turn(scope.turn)) and not story.files:
+    if scope.turn is not None and (story := await view.session.story.turn(scope.turn)) and not story.files:
         return []
     span = Span(address.since, scope.until, scope.turn, unreviewed=scope.view == "unreviewed")
-    return sorted(await served.session.changeset(span, address.wanted), key=lambda delta: tree_order(delta.path))
+    return sorted(await view.session.changeset(span, address.wanted), key=lambda delta: tree_order(delta.path))
 
 
-async def changes_of(served: SessionView, address: Address) -> AsyncIterator[list[Delta]]:
+async def changes_of(view: SessionView, address: Address) -> AsyncIterator[list[Delta]]:
     """All the changes of the feed that pass the filter, newest first."""
-    async for page in served.session.timeline.pages(wanted=address.wanted, newest_first=True):
+    async for page in view.session.timeline.pages(wanted=address.wanted, newest_first=True):
         yield [Delta.of(change) for change in page]
 
 
-async def list_scope(served: SessionView, address: Address, patience: float, order: str | None = None) -> Listing:
+async def list_scope(view: SessionView, address: Address, patience: float, order: str = "") -> Listing:
     """The listing for an address, in the `order` of an earlier one. Folds and counts get `patience` seconds."""
-    listing = Listing(await scope_of(served, address), order=order or "")
+    listing = Listing(await scope_of(view, address), order=order)
     if listing.scope.view == "changes":
-        await _list_feed(served, address, listing, patience)
+        await _list_feed(view, address, listing, patience)
     else:
-        await _list_files(served, address, listing, patience)
+        await _list_files(view, address, listing, patience)
     return listing
 
 
-async def _list_feed(served: SessionView, address: Address, listing: Listing, patience: float) -> None:
-    timeline, at = served.session.timeline, address.at or END
+async def _list_feed(view: SessionView, address: Address, listing: Listing, patience: float) -> None:
+    timeline, at = view.session.timeline, address.at or END
     items: Sequence[Row]
     if address.search:
-        pages = changes_of(served, address)
-        listing.found = await served.matches.find(pages, address.search, address.ignore_whitespace)
+        pages = changes_of(view, address)
+        listing.found = await view.matches.find(pages, address.search, address.ignore_whitespace)
         place = bisect_left(listing.found.deltas, -at, key=lambda delta: -delta.last.seq)
         items = [delta.last for delta in _window(listing, listing.found.deltas, place, FEED_REACH)]
     else:
         page = await timeline.feed_around(at, FEED_REACH, address.wanted, frozenset())
-        items = with_story(page.entries, await served.session.story.of_page(page, (), filtered=bool(address.wanted)))
+        items = with_story(page.entries, await view.session.story.of_page(page, (), filtered=bool(address.wanted)))
         if page.entries and page.has_newer:
             listing.before = _seq(page.entries[0])
         if page.entries and page.has_older:
             listing.after = _seq(page.entries[-1])
     listing.size = await timeline.count(address.wanted, 0, END)
     deltas = [Delta.of(item) for item in items if isinstance(item, Change)]
-    sections = {section.delta.last.seq: section for section in await sections_of(served, deltas, Scope(), patience)}
+    sections = {section.delta.last.seq: section for section in await sections_of(view, deltas, Scope(), patience)}
     stories: dict[int, TurnStory | None] = {}
-    tell, newer_turn = served.session.story.turn, None
+    tell, newer_turn = view.session.story.turn, None
     for item in items:
         if isinstance(item, TurnHeading | StoryEntry):
             # The other turns get their headings from their changes, and each heading tells how its turn ended.
@@ -137,58 +150,56 @@ async def _list_feed(served: SessionView, address: Address, listing: Listing, pa
                 stories[turn] = await tell(turn)
             if story := stories[turn]:
                 listing.entries.append(story)
+        elif turn is None and newer_turn is not None:
+            listing.entries.append(NoTurn())
         newer_turn = turn
         listing.entries.append(sections[item.seq] if isinstance(item, Change) else item)
     listing.opens_at = sections.get(at)
 
 
-async def _list_files(served: SessionView, address: Address, listing: Listing, patience: float) -> None:
-    timeline, findings = served.session.timeline, served.findings
-    deltas = await deltas_of(served, address, listing.scope)
-    findings.ask_for_counts(deltas)
+async def _list_files(view: SessionView, address: Address, listing: Listing, patience: float) -> None:
+    timeline = view.session.timeline
+    deltas = await deltas_of(view, address, listing.scope)
     order_of: Callable[[str], str] = tree_order
     if listing.scope.view == "unreviewed":
-        listing.order, first = served.flagged_first(deltas, listing.order)
+        listing.order, first = view.flagged_first(deltas, listing.order)
         order_of = Outline((), grouping=Grouping(first)).order
         deltas = sorted(deltas, key=lambda delta: order_of(delta.path))
     if address.search:
-        listing.found = await served.matches.find(one_page(deltas), address.search, address.ignore_whitespace)
+        listing.found = await view.matches.find(one_page(deltas), address.search, address.ignore_whitespace)
         deltas = listing.found.deltas
-    place = 0
+    place, listing.total = 0, view.total(deltas)
     if change := await timeline.find(address.at):
         place = bisect_left(deltas, order_of(change.path), key=lambda delta: order_of(delta.path))
-    sections = await sections_of(served, _window(listing, deltas, place, FILES_REACH), listing.scope, patience)
-    listing.entries = list(sections)
+    sections = await sections_of(view, _window(listing, deltas, place, FILES_REACH), listing.scope, patience)
+    listing.entries, listing.total = list(sections), listing.total or view.total(deltas)
     if change and deltas:
         wanted = deltas[min(place, len(deltas) - 1)]
         listing.opens_at = next(section for section in sections if section.delta is wanted)
     if (turn := listing.scope.turn) is not None:
-        listing.story = await served.session.story.turn(turn)
+        listing.story = await view.session.story.turn(turn)
         listing.turns_beside = (
-            await timeline.turn_beside(turn, later=False),
-            await timeline.turn_beside(turn, later=True),
+            await view.session.story.turn_beside(turn, later=False),
+            await view.session.story.turn_beside(turn, later=True),
         )
     listing.newest = max(deltas, key=lambda delta: delta.last.seq, default=None)
-    state = await _state(served, listing.scope)
-    counts = [each for delta in deltas if (each := findings.counts(delta))]
-    listing.size, listing.reviewed = len(deltas), sum(map(state.is_reviewed, deltas))
-    if all(map(findings.is_counted, deltas)):
-        listing.total = sum(added for added, _ in counts), sum(removed for _, removed in counts)
+    marks, is_turn = await view.session.marks.all(), listing.scope.view == "turn"
+    listing.size, listing.reviewed = len(deltas), sum(is_reviewed(delta, marks, is_turn) for delta in deltas)
 
 
-async def sections_of(served: SessionView, deltas: Sequence[Delta], scope: Scope, patience: float) -> list[Section]:
+async def sections_of(view: SessionView, deltas: Sequence[Delta], scope: Scope, patience: float) -> list[Section]:
     """A section for each delta, with its findings, notes and mark."""
-    findings, notes = served.findings, served.session.notes
-    keyed = {served.remember(delta, scope): delta for delta in deltas}
+    flags, notes = view.flags, view.session.notes
+    keyed = {view.remember(delta, scope): delta for delta in deltas}
     in_feed = scope.view == "changes"
     groups: dict[int, list[Delta]] = defaultdict(list)
     for delta in deltas:
         groups[delta.last.batch.id if in_feed else 0].append(delta)
-    await findings.catch_up()
-    findings.ask_for_triage(list(groups.values()), is_awaited=patience > 0)
+    await view.catch_up()
+    flags.ask_for_triage(list(groups.values()), is_awaited=patience > 0)
     if patience:
-        await asyncio.gather(findings.triaging.finished(patience), findings.counting.finished(patience))
-    state = await _state(served, scope)
+        await asyncio.gather(flags.triaging.finished(patience), view.counting.finished(patience))
+    marks = await view.session.marks.all()
     everything: list[Note | Draft] = [*await notes.all(), *await notes.drafts()]
     positions, waits = await notes.positions(everything), await notes.wait_reasons(await notes.all())
     by_path: dict[str | None, list[Note | Draft]] = defaultdict(list)
@@ -196,25 +207,23 @@ async def sections_of(served: SessionView, deltas: Sequence[Delta], scope: Scope
         for path in {note.target.path, positions[note.id].path}:
             by_path[path].append(note)
     sections = []
-    for key, delta in keyed.items():
-        finding = findings.of(delta, in_feed)
+    states = await committed_states(view.session, list(keyed.values()))
+    for (key, delta), state in zip(keyed.items(), states, strict=True):
+        finding = flags.index.finding(delta, in_feed)
         own = list({note.id: note for path in delta.marks for note in by_path[path]}.values())
         counted = [note for note in own if not in_feed or note.target.seq == delta.last.seq]
         open_notes = sum(isinstance(note, Draft) or note.is_open for note in counted)
+        unread = sum(note.unread_replies for note in counted if isinstance(note, Note))
+        guessed = await view.session.timeline.find(max(delta.guessed, default=None))
+        guess = guessed.attribution.label if guessed else ""
         drawn = [(note, positions[note.id], waits.get(note.id)) for note in own]
-        stamp = digest(finding, drawn, sorted(state.marks.get(delta.path, Mark()).parts))
+        reviewed = is_reviewed(delta, marks, alone=scope.view in ("changes", "turn"))
+        stamp = digest(finding, drawn, sorted(marks.get(delta.path, Mark()).parts), reviewed)
         name = f"change-{delta.last.seq}" if in_feed else f"file-{digest(delta.path)}"
         sections.append(
-            Section(name, key, delta, findings.counts(delta), state.is_reviewed(delta), finding, open_notes, stamp)
+            Section(name, key, delta, view.counts(delta), reviewed, finding, open_notes, unread, guess, state, stamp)
         )
     return sections
-
-
-async def _state(served: SessionView, scope: Scope) -> ReviewState:
-    """The review's own state, which knows what counts as reviewed in a scope."""
-    state = ReviewState(served.session.settings)
-    state.scope, state.marks = scope, await served.session.marks.all()
-    return state
 
 
 def _window(listing: Listing, deltas: list[Delta], place: int, reach: int) -> list[Delta]:

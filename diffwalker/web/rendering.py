@@ -1,6 +1,8 @@
 """The templates and the static files. Whatever a template prints is escaped, and its hidden characters are shown."""
 
-import shlex
+import hashlib
+import json
+import time
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
@@ -10,9 +12,10 @@ import jinja2
 from markupsafe import Markup
 
 from diffwalker.base.text import byte_size, count, visible
-from diffwalker.base.times import clock_time
+from diffwalker.base.times import age_words, clock_time
 from diffwalker.history import wording
 from diffwalker.history.changeset import LETTERS
+from diffwalker.operations.notes import Opened
 
 
 def environment(censor: Callable[[str], str] = str) -> jinja2.Environment:
@@ -38,8 +41,13 @@ def environment(censor: Callable[[str], str] = str) -> jinja2.Environment:
         "counted": count,
         "grouped": "{:,}".format,
         "home": _from_home,
+        "age": lambda since: age_words(time.time() - since),
+        "day": lambda at: time.strftime("%Y-%m-%d", time.localtime(at)),
+        "digest": lambda text: hashlib.sha256(ascii(text).encode()).hexdigest()[:12],
+        "json": json.dumps,
+        "line_numbers": lambda lines: f"{lines.start + 1}-{lines.stop}",
         "one_line": visible,
-        "shell_word": shlex.quote,
+        "opened": lambda draft: json.dumps(Opened(draft, draft.body).records()[0]),
     }
     made.tests["a"] = lambda value, name: type(value).__name__ == name
     made.globals |= {"LETTERS": LETTERS, "wording": wording}
@@ -60,6 +68,15 @@ def render(template: str, /, **context: object) -> str:
 def static_files() -> dict[str, bytes]:
     """The content of each static file, by name. Blocking, the first time."""
     return {file.name: file.read_bytes() for file in files("diffwalker.web").joinpath("static").iterdir()}
+
+
+@cache
+def opening_page() -> str:
+    """The empty page that fetches all others. Blocking, the first time."""
+    content = static_files()
+    version = hashlib.sha256(b"".join(content[name] for name in sorted(content))).hexdigest()[:12]
+    scripts = [name for name in sorted(content) if name.endswith(".js") and name != "notified.js"]
+    return render("opening.html", static=f"/static/{version}", scripts=scripts)
 
 
 def _from_home(workspace: str) -> str:

@@ -9,17 +9,17 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from diffwalker.base.text import decode
+from diffwalker.content.secrets import Masks
 from diffwalker.content.words import Words
+from diffwalker.flags.index import Finding, FlagIndex
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.model.notes import Note
+from diffwalker.model.story import TurnStory
 from diffwalker.operations.report import build_report, for_other_readers
 from diffwalker.review.file_tree import tree_order
-from diffwalker.review.flag_index import FileTriage, FlagIndex
 from diffwalker.session.session import Session
 from diffwalker.web.diff import SIDES, DrawnDiff, draw, image_of
-from diffwalker.web.findings import Finding, repeat_words
-from diffwalker.web.masking import Masks
 from diffwalker.web.rendering import environment, static_files
 from diffwalker.web.rows import View
 
@@ -39,16 +39,13 @@ async def html_report(session: Session) -> HtmlReport:
     index = FlagIndex()
     index.set_report(await session.flags.report())
     index.set_marks(await session.marks.all())
-    triage = await session.flags.triage(deltas, index.recorded)
-    index.set_triage(deltas, triage, ())
-    repeats = repeat_words(triage.noise.repeats)
-    for note in threads:
-        await _learn_secrets_near(session, note, masks)
+    index.set_triage(deltas, await session.flags.triage(deltas, index.recorded))
+    stories = [story async for story in session.story.all_turns()]
+    await _learn_secrets(session, masks, deltas, stories, threads)
     shown = []
     for delta, counts in files:
-        found = index.triage_of(delta) or FileTriage()
-        flags = [for_other_readers(each.flag) for each in index.of_net(delta) if not index.is_dismissed(each.flag)]
-        finding = Finding(flags, found.fold.summary() if found.fold else repeats.get(delta.path), found.moves)
+        finding = index.finding(delta, is_one_change=False)
+        finding = finding._replace(flags=list(map(for_other_readers, finding.flags)))
         shown.append((await _draw(session, delta, finding, masks), counts, finding))
     status = await session.status()
     context = {
@@ -56,7 +53,7 @@ async def html_report(session: Session) -> HtmlReport:
         "branch": status.context,
         "made_on": time.strftime("%Y-%m-%d %H:%M"),
         "style": Markup((await asyncio.to_thread(static_files))["review.css"].decode()),
-        "stories": [story async for story in session.story.all_turns()],
+        "stories": stories,
         "flags": report.flags,
         "threads": threads,
         "positions": {note.id: position for note, position in report.threads},
@@ -86,10 +83,18 @@ async def _draw(session: Session, delta: Delta, finding: Finding, masks: Masks) 
     return drawn
 
 
-async def _learn_secrets_near(session: Session, note: Note, masks: Masks) -> None:
-    """Show `masks` the versions that a note is on. It may quote part of a private key that its file no longer has."""
-    change = await session.timeline.change(note.target.seq)
-    for version in (change.before, change.after):
+async def _learn_secrets(
+    session: Session, masks: Masks, deltas: list[Delta], stories: list[TurnStory], threads: list[Note]
+) -> None:
+    """Show `masks` every text first, since a value that is named as a key in one may stand bare in another.
+
+    That includes the versions that notes are on: a note may quote part of a private key that its file no longer has.
+    """
+    texts = [text for story in stories for text in (story.prompt, story.answer, *(e.text for e in story.entries))]
+    texts += [text for note in threads for text in (note.body, note.summary, *(each.body for each in note.replies))]
+    await asyncio.to_thread(lambda: [masks.learn(text) for text in texts if text])
+    noted = filter(None, [await session.timeline.find(note.target.seq) for note in threads])
+    versions = {version for each in (*deltas, *map(Delta.of, noted)) for version in (each.before, each.after)}
+    for version in versions:
         if version and version.has_lines:
-            body = await session.read(version)
-            await asyncio.to_thread(lambda body: masks.text(decode(body)), body)
+            await asyncio.to_thread(lambda body: masks.learn(decode(body)), await session.read(version))

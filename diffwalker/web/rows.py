@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby, pairwise
@@ -22,17 +23,33 @@ _HIGHLIGHT_SECONDS = 1.0  # For one diff. What is left after that stays plain.
 _HIGHLIGHTED_CHARACTERS = 4000
 _MOST_MARKS = 100  # In one line.
 _OPENED_AT_ONCE = 20
+_AROUND_A_PLACE = 100
+_AROUND_AN_ENDING = 20
 
 LineKey = tuple[Side, int]
 
 
 class View(NamedTuple):
-    """Which rows to show. A `context` of None is the whole file, and `opened` are more lines of the after side."""
+    """Which rows to show. A `context` of None is the whole file, and `opened` are more lines of the after side.
+
+    Past `most_rows`, a diff has only so many from each row in `more`, and the surroundings of `places` and `matches`.
+    """
 
     context: int | None = CONTEXT_LINES
     split: bool = False
     opened: Sequence[range] = ()
     most_rows: int | None = ROWS_AT_ONCE
+    more: Sequence[int] = ()
+    places: Sequence[LineKey] = ()
+    matches: frozenset[LineKey] = frozenset()
+
+
+class Cut(NamedTuple):
+    """Rows that are left out of a long diff. `first` and `last_part` are what to put in a view's `more`."""
+
+    size: int
+    first: int
+    last_part: int | None  # Only where rows follow, and one click would not reach them.
 
 
 class Gap(NamedTuple):
@@ -64,10 +81,9 @@ class Line(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """The rows to draw, and how many more were cut off."""
+    """The rows to draw."""
 
-    rows: list[Row | Gap]
-    cut: int
+    rows: list[Row | Gap | Cut]
     is_split: bool
 
 
@@ -75,24 +91,43 @@ def lay_out(document: Document, view: View, needed: Collection[LineKey] = ()) ->
     """The rows of a view. The `needed` lines, such as those with a note, are shown wherever they are. Pure."""
     is_split = view.split and bool(document.old and document.new and document.edits)
     rows = document.rows(None, is_split)
-    needed_rows = {
-        number for number, row in enumerate(rows) if ("after", row.new) in needed or ("before", row.old) in needed
+    reaches = dict.fromkeys((*needed, *view.matches), CONTEXT_LINES) | dict.fromkeys(view.places, _AROUND_A_PLACE)
+    reach_of_row = {
+        number: reach
+        for number, row in (enumerate(rows) if reaches else ())
+        for key in (("before", row.old), ("after", row.new))
+        if (reach := reaches.get(key))  # type: ignore[arg-type]
     }
-    last_needed = max(needed_rows, default=0)
-    is_shown = _shown_rows(rows, view, needed_rows)
+    is_shown = _shown_rows(rows, view, reach_of_row)
 
-    laid_out: list[Row | Gap] = []
+    numbered: list[tuple[int, Row | Gap]] = []
     for shown, run in groupby(range(len(rows)), key=is_shown.__getitem__):
         numbers = list(run)
         # One line takes no more room than the sign that it is left out.
         if not shown and len(numbers) > 1:
-            laid_out.append(_gap(document, rows, numbers[0], numbers[-1]))
-            continue
-        for number in numbers:
-            if view.most_rows and len(laid_out) >= view.most_rows and number > last_needed:
-                return Layout(laid_out, sum(is_shown[number:]) or 1, is_split)
-            laid_out.append(rows[number])
-    return Layout(laid_out, 0, is_split)
+            numbered.append((numbers[0], _gap(document, rows, numbers[0], numbers[-1])))
+        else:
+            numbered += [(number, rows[number]) for number in numbers]
+    return Layout(_shortened(numbered, view, reach_of_row), is_split)
+
+
+def _shortened(numbered: list[tuple[int, Row | Gap]], view: View, reaches: dict[int, int]) -> list[Row | Gap | Cut]:
+    """Some rows, each with its number in the whole file, less those that make a diff too long."""
+    most, numbers = view.most_rows or len(numbered), [number for number, _ in numbered]
+    starts = [bisect_left(numbers, number) for number in (0, *view.more)]
+    kept = {index for start in starts for index in range(start, start + most)}
+    for number, reach in reaches.items():
+        index = bisect_left(numbers, number)
+        kept.update(range(index - reach, index + reach + 1))
+    laid_out: list[Row | Gap | Cut] = []
+    for is_kept, run in groupby(range(len(numbered)), key=kept.__contains__):
+        indexes = list(run)
+        if is_kept:
+            laid_out += [numbered[index][1] for index in indexes]
+        else:
+            is_far = len(indexes) > most and indexes[-1] < len(numbered) - 1
+            laid_out.append(Cut(len(indexes), numbers[indexes[0]], numbers[indexes[-most]] if is_far else None))
+    return laid_out
 
 
 def _shown_rows(rows: list[Row], view: View, needed: Collection[int]) -> list[bool]:
@@ -132,16 +167,9 @@ async def highlighted(
     """The line of each row, or side by side its two. This has to run on the loop, so it pauses often."""
     lines: dict[Row, list[Line | None]] = {}
     paused_at = time.monotonic()
-
-    async def pause_if_due() -> None:
-        nonlocal paused_at
-        if time.monotonic() - paused_at > _SLICE_SECONDS:
-            await asyncio.sleep(0)
-            paused_at = time.monotonic()
-
-    deadline = time.monotonic() + _HIGHLIGHT_SECONDS
+    deadline = paused_at + _HIGHLIGHT_SECONDS
     for row in layout.rows:
-        if isinstance(row, Gap):
+        if not isinstance(row, Row):
             continue
         if loaded.words and time.monotonic() < deadline:
             loaded.words.find(row)
@@ -151,11 +179,12 @@ async def highlighted(
         lines[row] = []
         for side in sides:
             index, colouring = row.line(side), (loaded.colours or {}).get(side)
-            while index is not None and colouring and not colouring.covers(index) and time.monotonic() < deadline:
-                colouring.advance(_SLICE_SECONDS)
-                await pause_if_due()
+            if index is not None and colouring:
+                await colouring.reach(index, lambda: time.monotonic() > deadline)
             lines[row].append(None if index is None else _line(loaded, row, side, index, pattern))
-        await pause_if_due()
+        if time.monotonic() - paused_at > _SLICE_SECONDS:
+            await asyncio.sleep(0)
+            paused_at = time.monotonic()
     return lines
 
 
@@ -172,11 +201,18 @@ def _line(loaded: LoadedDiff, row: Row, side: Side, index: int, pattern: re.Patt
     spans += [(start, end, "word") for start, end in emphasis.spans[:_MOST_MARKS]]
     spans += [(start, end, "match") for start, end in matches[:_MOST_MARKS]]
     pieces = _pieces(text, spans)
-    if emphasis.ending_differs:
+    if emphasis.ending_differs or _has_odd_ending(loaded.document.lines(side), index):
         pieces.append((ending_name(whole) or "no newline", "ending"))
     if side == "before":
         return Line("removed", side, index, None, pieces, bool(matches))
     return Line("added", side, None, index, pieces, bool(matches))
+
+
+def _has_odd_ending(lines: list[str], index: int) -> bool:
+    """Whether a line ends otherwise than most of those around it, as an LF line in a CRLF file does."""
+    around = [ending_name(line) for line in lines[max(index - _AROUND_AN_ENDING, 0) : index + _AROUND_AN_ENDING + 1]]
+    own = ending_name(lines[index])
+    return not own or 2 * around.count(own) < len(around) - around.count("")
 
 
 def _pieces(text: str, spans: Iterable[tuple[int, int, str]]) -> list[tuple[str, str]]:

@@ -6,9 +6,9 @@ import io
 import ipaddress
 import socket
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, cast
+from typing import cast
 from urllib.parse import urlsplit
 
 import segno
@@ -17,13 +17,12 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.settings import Settings
+from diffwalker.board.live import LiveBoard
 from diffwalker.session.session import Session
 from diffwalker.web.app import build_app
-from diffwalker.web.guards import Access, Guards
+from diffwalker.web.guards import LOOPBACK_NAMES, Access, Guards
+from diffwalker.web.rendering import opening_page
 from diffwalker.web.site import Site
-
-if TYPE_CHECKING:
-    from diffwalker.board.live import LiveBoard
 
 MOST_CONNECTIONS = 64
 
@@ -40,9 +39,9 @@ class WebServer:
         self.url = f"{origin}/?token={access.token}"
         self.public_url = f"{public_origin}/?token={access.token}" if public_origin else None
 
-    async def show(self, session: Session, board: "LiveBoard | None" = None) -> None:
-        """Serve a session until cancelled. `board` is the one that this process keeps, if it keeps one."""
-        await self._site.show(session, board)
+    async def show(self, session: Session, start_board: Callable[[], LiveBoard], starts_at_board: bool = False) -> None:
+        """Serve a session until cancelled. `start_board` gives this process's board, when a page first needs it."""
+        await self._site.show(session, start_board, starts_at_board)
 
     @property
     def warning(self) -> str | None:
@@ -52,7 +51,10 @@ class WebServer:
 
     def invitation(self) -> str:
         """The address to open. With a public name, that one too, and as a QR code for a phone."""
-        lines = [f"The review is at {self.url}", "Whoever has that address can send notes to your agents."]
+        lines = [
+            f"The review is at {self.url}",
+            "Whoever has that address can instruct your agents and change your files.",
+        ]
         if self.warning:
             lines.append(self.warning)
         if self.public_url:
@@ -66,15 +68,16 @@ class WebServer:
 async def serving(settings: Settings, port: int | None = None) -> AsyncIterator[WebServer]:
     """Listen for the length of a block, by default on any free port. Bad settings and a port in use raise at once."""
     public_origin = _public_origin(settings.web_public_url)
-    site = Site(settings)
+    await asyncio.to_thread(opening_page)  # Read now, since the guards answer with it on the loop.
     with await asyncio.to_thread(_listen, settings.web_host, port or 0) as listener:
         host, port = listener.getsockname()[:2]
         address = ipaddress.ip_address(host)
-        names = ["127.0.0.1", "localhost", "::1"]
+        names = list(LOOPBACK_NAMES)
         if not address.is_unspecified:
             names = [host, settings.web_host, *names]
         origins = [_origin("http", name, port) for name in names]
-        access = Access([*origins, public_origin] if public_origin else origins, port or 0)
+        access = Access([*origins, public_origin] if public_origin else origins)
+        site = Site(settings, access)
         config = uvicorn.Config(
             Guards(build_app(site), access),
             http=_Connection,

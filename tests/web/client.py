@@ -20,7 +20,7 @@ def serve(workspace, *arguments, **settings):
 
 
 class Client:
-    """It has exchanged the token, as a browser would. Give a header as None to leave it out."""
+    """It sends the token, as a page's script would. Give a header as None to leave it out."""
 
     def __init__(self, url, process=None):
         parts = urlsplit(url)
@@ -28,14 +28,15 @@ class Client:
         self.process = process
         self.port = parts.port
         self.origin = f"http://{parts.netloc}"
-        self.cookie = None
-        self.exchange = self.request("GET", f"/?{parts.query}")
-        self.cookie = self.exchange.headers["Set-Cookie"].partition(";")[0]
-        self.write_key = self.exchange.headers["Location"].partition("#key=")[2]
+        self.token = parts.query.removeprefix("token=")
+
+    def at(self, path):
+        """The address that opens some page in a new browser."""
+        return f"{self.origin}{path}{'&' if '?' in path else '?'}token={self.token}"
 
     def request(self, method, path, body=None, **headers):
         """The response, with its `body` and `text`."""
-        headers = {"Cookie": self.cookie} | {name.replace("_", "-"): value for name, value in headers.items()}
+        headers = {"X-Token": self.token} | {name.replace("_", "-"): value for name, value in headers.items()}
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_SECONDS)) as connection:
             connection.request(method, path, body, {name: value for name, value in headers.items() if value})
             response = connection.getresponse()
@@ -48,20 +49,14 @@ class Client:
         assert response.status == expect, (path, response.text)
         return response.text
 
-    def post(self, action, fields, **headers):
-        body = fields if isinstance(fields, bytes) else json.dumps(fields)
-        return self.request(
-            "POST", f"/do/{action}", body, **{"Origin": self.origin, "X_Write_Key": self.write_key} | headers
-        )
+    def post(self, operation, values, base="", **headers):
+        body = values if isinstance(values, bytes) else json.dumps(values)
+        return self.request("POST", f"{base}/do/{operation}", body, **{"Origin": self.origin} | headers)
 
-    def do(self, action, **fields):
-        response = self.post(action, fields)
+    def do(self, operation, base="", **values):
+        response = self.post(operation, values, base)
         assert response.status == 200, response.text
         return json.loads(response.text)
-
-    @property
-    def session(self):
-        return json.loads(self.get("/news"))["session"]
 
     def words(self, path):
         """A page as it reads, without its markup."""
@@ -72,11 +67,13 @@ class Client:
 
     def keys(self, path):
         """The key of each diff on a page, by the path of its file."""
-        return {
-            unescape(name): key for name, key in re.findall(r'aria-label="([^"]*)"\s+data-key="(\w+)"', self.get(path))
-        }
+        found = re.findall(r'aria-label="([^"]*)" data-item="file"\s+data-key="(\w+)"', self.get(path))
+        return {unescape(name): key for name, key in found}
+
+    def draft(self, key, body=None, opener="open-note", **lines):
+        """A draft as an editor would hold it."""
+        draft = self.do(opener, on={"key": key, **lines})["records"][0]["draft"]
+        return draft if body is None else draft | {"body": body}
 
     def note(self, key, body, **lines):
-        draft = self.do("open-draft", key=key, **lines)
-        self.do("send-draft", id=draft["id"], body=body)
-        return draft["id"]
+        return self.do("send-note", draft=self.draft(key, body, **lines))["records"][0]["id"]

@@ -1,88 +1,26 @@
-"""The pages in headless Chromium. They are all in one file, so that they share one browser."""
+"""Reading and reviewing in headless Chromium."""
 
 import base64
 import json
 import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.agents.players import Agent
-from tests.support.waiting import PATIENCE_SECONDS, wait_for
-from tests.support.workspace import Workspace
+from tests.support.waiting import wait_for
+from tests.web.browsing import IN_A_BROWSER, PHONE, SKIPPED, go, leave_by, line, numbered, press, reload
 from tests.web.client import serve
-from tools.browser import find_browser, launch
 
-pytestmark = [
-    pytest.mark.skipif(not find_browser(), reason="the browser tests need Chromium or Chrome on PATH"),
-    pytest.mark.xdist_group("browser"),
-]
+pytestmark = IN_A_BROWSER
 
 HOSTILE = "\"'><img src=x onerror=\"document.title='ran'\"></textarea><script>document.title='ran'</script>{{7*7}}"
 PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
-SKIPPED = "def test_a():\n    assert a()\n\n\n@pytest.mark.skip\ndef test_b():\n    assert b()\n"
-PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True, "color_scheme": "dark"}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """For this module only: while Playwright runs, no other test in the process could start an event loop."""
-    expect.set_options(timeout=PATIENCE_SECONDS * 1000)
-    with sync_playwright() as playwright:
-        yield launch(playwright)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens an address. The test fails if a script fails, or if a page asks for anything from elsewhere."""
-    contexts, faults = [], []
-
-    def open_page(url, **options):
-        contexts.append(browser.new_context(**options))
-        page, origin = contexts[-1].new_page(), url.rpartition("/")[0]
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: "Security Policy" in message.text and faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))
-        return go(page, url)
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-def go(page, url):
-    page.goto(url)
-    return ready(page) if url.startswith("http") else page
-
-
-def ready(page):
-    page.wait_for_selector("body[data-ready]", state="attached")
-    return page
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def leave_by(page, key):
-    with page.expect_navigation(wait_until="load"):
-        press(page, key)
-    ready(page)
-
-
-def line(page, text, kind=""):
-    return page.locator(f".line{kind}", has_text=text).first
-
-
-def numbered(word, lines):
-    return "".join(f"{word}_{number} = {number}\n" for number in range(lines))
 
 
 def test_the_feed_follows_until_it_is_read_and_then_holds_still(repo, visit):
     page = visit(serve(repo).url)
-    assert page.url.endswith("/") and page.evaluate("document.cookie") == ""
+    assert page.url.endswith("/") and page.context.cookies() == []
     expect(page.get_by_text("No changes yet")).to_be_visible()
     repo.edit("long.py", numbered("first", 120))
     repo.edit("a.py", "one\ntwo = 2\nthree\n")
@@ -101,7 +39,7 @@ def test_the_feed_follows_until_it_is_read_and_then_holds_still(repo, visit):
     expect(line(page, "second_1 ")).to_be_in_viewport()
     page.go_back()
     expect(line(page, "first_50 ")).to_be_in_viewport()
-    ready(page.reload() and page)
+    reload(page)
     assert line(page, "first_50 ").bounding_box()["y"] == pytest.approx(top, abs=1)
 
 
@@ -114,7 +52,7 @@ def test_a_review_by_keyboard_alone_shows_in_the_terminal_and_back(repo, termina
     page.keyboard.type("Why digits?")  # Before the editor is there, these letters must not be taken for keys.
     expect(page.locator("#editor-title")).to_have_text("Note on a.py:2-3")
     expect(page.locator("#editor-text")).to_have_value("Why digits?")
-    ready(page.reload() and page)
+    reload(page)
     expect(page.locator("#editor-text")).to_have_value("Why digits?")
     press(page, "Escape")
     pane.sees("draft", "Why digits?")
@@ -135,15 +73,15 @@ def test_a_review_by_keyboard_alone_shows_in_the_terminal_and_back(repo, termina
     page.keyboard.type("Fair enough")
     press(page, "Control+s")
     pane.sees("Fair enough")
-    expect(page.locator(".note")).to_contain_text("Fair enough")
+    expect(page.locator(".note:not(.draft)")).to_contain_text("Fair enough")
     press(page, "X")
     expect(page.locator(".note.resolved")).to_be_visible()
 
     pane.press("M")
-    expect(page.locator(".tick")).to_have_attribute("aria-pressed", "true")
+    expect(page.locator("header .tick")).to_have_attribute("aria-pressed", "true")
     press(page, "r")
     pane.sees(without="✓ a.py")
-    expect(page.locator(".tick")).to_have_attribute("aria-pressed", "false")
+    expect(page.locator("header .tick")).to_have_attribute("aria-pressed", "false")
 
 
 def test_a_turn_that_is_being_read_stays_when_the_next_begins(repo, visit):
@@ -155,7 +93,7 @@ def test_a_turn_that_is_being_read_stays_when_the_next_begins(repo, visit):
         repo.edit(name, f"{prompt}\n")
 
     work("First task", "a.py")
-    page = visit(web.url.replace("/?", "/turn?"))
+    page = visit(web.at("/turn"))
     press(page, "j")
     expect(page).to_have_url(re.compile("turn=1"))
     work("Second task", "b.py")
@@ -168,7 +106,7 @@ def test_a_turn_that_is_being_read_stays_when_the_next_begins(repo, visit):
 def test_only_what_was_on_the_page_is_marked(repo, visit):
     web = serve(repo)
     repo.edit("a.py", "seen\n")
-    page = visit(web.url.replace("/?", "/unreviewed?"))
+    page = visit(web.at("/unreviewed"))
     press(page, "j")
     expect(page.locator(".line.selected")).to_be_visible()
     repo.edit("a.py", "seen\nunseen\n")
@@ -176,7 +114,7 @@ def test_only_what_was_on_the_page_is_marked(repo, visit):
     expect(line(page, "unseen")).to_have_count(0)
     press(page, "r")
     expect(page.locator(".line.added")).to_have_text(["2unseen"])
-    page.locator(".tick").click()
+    page.locator("header .tick").click()
     expect(page.get_by_text("Everything is reviewed")).to_be_visible()
 
 
@@ -187,7 +125,7 @@ def test_reading_context_layout_search_versions_blame_and_undo(repo, visit):
     repo.edit("long.py", text := text.replace("value_50 = 50", "value_50 = 51"))
     repo.edit("long.py", text := text.replace("value_90 = 90", "value_90 = needle"))
     repo.edit("b.py", "other\n")
-    page = visit(web.url.replace("/?", "/session?"))
+    page = visit(web.at("/session"))
     expect(line(page, "value_50", ".added").locator(".word.number")).to_have_text("51")
     expect(line(page, "value_10 ")).to_have_count(0)
     page.locator(".gap").first.click()
@@ -205,7 +143,7 @@ def test_reading_context_layout_search_versions_blame_and_undo(repo, visit):
     expect(page.locator(".line.selected .match")).to_have_text("needle")
 
     leave_by(page, "U")
-    expect(page.locator("#command")).to_have_text("diffwalker undo 1-2 --path long.py --lines 91")
+    expect(page.locator("#summary")).to_contain_text("line 91 of changes 1-2")
     expect(line(page, "needle", ".removed")).to_be_visible()
     assert (repo.path / "long.py").read_text() == text
 
@@ -299,8 +237,8 @@ def test_a_long_changeset_scrolls_from_end_to_end(repo, visit):
     for number in range(200):
         repo.write(f"many/{number:03}.txt", f"file {number}\n")
     repo.changes(at_least=200)
-    web.do("mark-all", url="/session", last_seq=200, session=web.session)
-    page = visit(web.url.replace("/?", "/session?"))
+    web.do("mark-files", on={"url": "/session", "last_seq": 200})
+    page = visit(web.at("/session"))
     assert page.locator("section").count() < 200
     last = page.locator('section[aria-label="many/199.txt"]')
     page.mouse.move(700, 400)
@@ -315,8 +253,10 @@ def test_the_flag_key_goes_round_the_open_flags(repo, visit):
     for name in "xyz":
         repo.edit(f"tests/test_{name}.py", SKIPPED.replace("_b", f"_{name}"))
     web.sees("/flags", "In the workspace 3")
-    web.do("dismiss-flag", id=re.search(r'test_y.py.*?data-id="(\w+)"', web.get("/flags"), re.DOTALL)[1])
-    page = visit(web.url.replace("/?", "/session?"))
+    web.do(
+        "dismiss-flag", on={"flag": re.findall(r'data-flag="(\w+)"', web.get("/flags").partition("test_y.py")[0])[-1]}
+    )
+    page = visit(web.at("/session"))
     expect(page.locator("#help kbd[data-runs=next_flag]")).to_have_text("!")
     for name in "xzx":
         leave_by(page, "!")
@@ -335,7 +275,7 @@ def test_unreviewed_opens_with_flagged_files_first_and_keeps_its_order(repo, vis
     repo.edit("src/plain.py", "plain\n")
     repo.edit("tests/test_x.py", SKIPPED)
     web.sees("/flags", "In the workspace 1")
-    page = visit(web.url.replace("/?", "/unreviewed?"))
+    page = visit(web.at("/unreviewed"))
     paths = page.locator("section .path")
     expect(paths).to_have_text(["tests/test_x.py", "src/plain.py"])
     repo.edit("tests/test_y.py", SKIPPED.replace("_b", "_y"))
@@ -350,37 +290,13 @@ def test_unreviewed_opens_with_flagged_files_first_and_keeps_its_order(repo, vis
 def test_the_editor_does_not_cover_the_line_being_noted(repo, visit):
     web = serve(repo)
     repo.edit("long.py", numbered("value", 60))
-    page = visit(web.url.replace("/?", "/session?"), viewport={"width": 1280, "height": 800})
+    page = visit(web.at("/session"), viewport={"width": 1280, "height": 800})
     press(page, *"j" * 26)
     expect(page.locator("#selection-place")).to_have_text("long.py:26")
     press(page, "Enter")
     expect(page.locator("#editor-text")).to_be_focused()
     noted, dock = page.locator(".line.selected").bounding_box(), page.locator("#dock").bounding_box()
     assert 0 < noted["y"] <= dock["y"] - noted["height"]
-
-
-def test_the_board_of_all_worktrees_comes_first_and_its_tab_counts_who_needs_you(repo, terminal, visit, tmp_path):
-    repo.git("worktree", "add", "-q", "-b", "feature", str(tmp_path / "folder"))
-    with Workspace(tmp_path / "folder") as other:
-        for workspace in (repo, other):
-            workspace.write("same.txt", "the same\n")
-        pane = terminal(repo, "--all", "--web").sees("2 workspaces", without=("starting", "baseline"))
-        page = visit(re.search(rb"http://\S+", pane.raw)[0].decode())
-        expect(page.locator("#tab-board")).to_have_attribute("aria-current", "page")
-        expect(page.locator("main")).to_contain_text("same.txt overlaps feature")
-        card = page.locator(".worktree", has_text="To open it, run this in a terminal")
-        card.get_by_text("Copy").click()
-        wait_for(lambda: page.evaluate("getSelection().toString().trim()") == f"diffwalker web {other.path}")
-
-        leave_by(page, "1")
-        repo.edit("a.py", "changed\n")
-        expect(line(page, "changed", ".added")).to_be_visible()
-        expect(page.locator("#tab-board")).to_have_text("Board")
-        agent = Agent("claude", other)
-        agent.send("PermissionRequest", **agent.shell("make deploy"))
-        expect(page.locator("#tab-board")).to_have_text("Board 1")
-        page.get_by_text("Mark all").click()  # The write key came through the redirect to the board.
-        expect(page.locator(".tick").first).to_have_attribute("aria-pressed", "true")
 
 
 def test_cancelling_a_review_keeps_its_drafts(repo, visit):
@@ -399,7 +315,7 @@ def test_a_long_quotation_offers_its_rest(repo, visit):
     web = serve(repo)
     repo.edit("long.py", numbered("value", 20))
     repo.run("annotate", 1, "--lines", "1-20", "-m", "All of this")
-    page = visit(web.url.replace("/?", "/notes?"))
+    page = visit(web.at("/notes"))
     expect(page.get_by_text("value_7 ")).to_be_visible()
     expect(page.get_by_text("value_19 ")).to_be_hidden()
     page.get_by_text("… more").click()
@@ -408,7 +324,7 @@ def test_a_long_quotation_offers_its_rest(repo, visit):
 
 def test_a_phone_shows_the_selected_line_number_and_that_a_draft_is_saved(repo, visit):
     web = serve(repo)
-    repo.edit("src/a_package/with_a_rather/long_name.py", "first\nsecond\n")
+    repo.edit("src/a_package/in_a_folder/and_another/with_a_rather/long_name.py", "first\nsecond\n")
     page = visit(web.url, **PHONE)
     line(page, "second").tap()
     expect(page.locator("#selection-place")).to_contain_text(":2")

@@ -1,6 +1,7 @@
 """Each guard, tried with a plain client against a server of the test's own."""
 
 import json
+import re
 import socket
 from contextlib import ExitStack
 
@@ -8,7 +9,7 @@ import psutil
 import pytest
 
 from diffwalker.lifecycle.logs import log_path
-from diffwalker.web.actions import ACTIONS
+from diffwalker.operations.declaration import operations
 from diffwalker.web.app import MAX_BODY_BYTES
 from diffwalker.web.server import MOST_CONNECTIONS
 from tests.support.waiting import wait_for
@@ -21,42 +22,49 @@ SVG = '<svg xmlns="http://www.w3.org/2000/svg"><script>document.title = "ran"</s
 def test_nothing_is_given_without_the_token(repo):
     web = serve(repo)
     repo.edit("a.py", "private words\n")
-    key, token = web.keys("/session")["a.py"], web.url.partition("token=")[2]
-    name = web.cookie.partition("=")[0]
-    for path in ("/", "/session", "/news", "/static/main.js", f"/diff/{key}", "/file/1", "/nowhere", "/?token=é"):
-        for cookie in (None, f"{name}=wrong", f"{name}={token}"):
-            response = web.request("GET", path.replace("é", "%C3%A9"), Cookie=cookie)
+    key = web.keys("/session")["a.py"]
+    paths = ("/", "/session", "/news", f"/diff/{key}", "/file/1", "/nowhere", "/?token=%C3%A9", "/w/x/board")
+    for path in (*paths, "/session?signature=0", f"/image/{key}/after"):
+        for token in (None, "wrong"):
+            response = web.request("GET", path, X_Token=token)
             assert response.status == 401 and "private" not in response.text and "a.py" not in response.text
-    assert {web.post(action.removeprefix("/do/"), {}, Cookie=None).status for action in ACTIONS} == {401}
+    assert {web.post(name, {}, X_Token=None).status for name in operations()} == {401}
 
-    assert web.exchange.status == 303 and token not in web.exchange.headers["Location"]
-    assert {"HttpOnly", "SameSite=strict"} <= set(web.exchange.headers["Set-Cookie"].split("; "))
-    assert web.request("GET", f"/session?token={token}&at=1").headers["Location"].startswith("/session?at=1#")
-    assert web.request("GET", f"//other.invalid/?token={token}").headers["Location"].startswith("/other.invalid")
+    # A browser would send a cookie to every other port of this host.
+    opening = web.request("GET", f"/session?token={web.token}", X_Token=None)
+    assert opening.status == 200 and "Set-Cookie" not in opening.headers and web.token not in opening.text
+    assert "Set-Cookie" not in web.request("GET", "/session").headers
     listening = [each.laddr for each in psutil.Process(web.process.pid).net_connections() if each.status == "LISTEN"]
     assert listening == [("127.0.0.1", web.port)]
+
+
+def test_the_log_never_holds_the_token(repo):
+    web = serve(repo)
+    web.get(f"/session?token={web.token}")
+    with socket.create_connection(("127.0.0.1", web.port)) as client:
+        head = f"POST /do/retry?token={web.token} HTTP/1.1\r\nHost: 127.0.0.1\r\nOrigin: {web.origin}\r\n"
+        client.sendall(f"{head}X-Token: {web.token}\r\nContent-Length: 9\r\n\r\n{{".encode())
     log = log_path(repo.path)
-    assert not log.exists() or token not in log.read_text()
+    wait_for(lambda: log.exists() and "left in the middle of a request" in log.read_text())
+    assert web.token not in log.read_text()
 
 
 def test_only_our_own_names_and_pages_are_answered(repo):
     web = serve(repo, web_public_url="https://Review.example/")
     repo.edit("a.py", "new\n")
-    query = web.url.partition("?")[2]
-    for host in ("other.invalid", f"other.invalid:{web.port}", "127.0.0.1", f"127.0.0.1.other.invalid:{web.port}"):
-        assert [web.request("GET", path, Host=host).status for path in ("/", f"/?{query}")] == [403, 403]
-    assert web.request("GET", "/", Host=f"localhost:{web.port}").status == 200
-    assert "Secure" in web.request("GET", f"/?{query}", Host="review.example").headers["Set-Cookie"]
+    for host in ("other.invalid", f"other.invalid:{web.port}", f"127.0.0.1.other.invalid:{web.port}", "[::2]:80"):
+        assert [web.request("GET", path, Host=host).status for path in ("/", f"/?token={web.token}")] == [403, 403]
+    for host in (f"localhost:{web.port}", "localhost:9", "[::1]:9", "[::1]", "review.example"):
+        assert web.request("GET", "/", Host=host).status == 200
 
-    about = {"key": web.keys("/session")["a.py"]}
-    for origin in (None, "null", "http://other.invalid", "http://127.0.0.1", "http://review.example"):
-        assert web.post("explain", about, Origin=origin).status == 403
-    # The cookie also reaches other ports of this host, so by itself it must not be enough to write.
-    for key in (None, "wrong", web.cookie.partition("=")[2]):
-        assert web.post("explain", about, X_Write_Key=key).status == 403
-    assert web.request("GET", "/do/explain").status == 405
+    sending = {"draft": web.draft(web.keys("/session")["a.py"], "Why?")}
+    for origin in (None, "null", "http://other.invalid", "http://127.0.0.1:9", "http://review.example"):
+        assert web.post("send-note", sending, Origin=origin).status == 403
+    assert web.post("send-note", sending, Host="review.example", Origin="http://review.example").status == 403
+    assert web.request("GET", "/do/send-note").status == 405
+    assert web.post("note-to-operator", {}).text == "Only an agent signs a note."
     assert repo.json("annotations") == []
-    assert web.post("explain", about, Host="review.example", Origin="https://review.example").status == 200
+    assert web.post("send-note", sending, Host="review.example", Origin="https://review.example").status == 200
     assert len(repo.json("annotations")) == 1
 
 
@@ -71,10 +79,19 @@ def test_workspace_content_never_runs_and_nothing_is_served_by_path(repo):
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
         assert response.headers["X-Content-Type-Options"] == "nosniff"
         assert "<script>" not in response.text
-    image = web.request("GET", f"/image/{keys['logo.svg']}/after")
+    source = re.search(r'<img src="([^"]+)"', web.get(f"/diff/{keys['logo.svg']}"))[1]
+    assert web.request("GET", f"/session?{source.partition('?')[2]}", X_Token=None).status == 401
+    image = web.request("GET", source, X_Token=None)
     assert (image.text, image.headers["Content-Disposition"]) == (SVG, "attachment")
     assert image.headers["Content-Security-Policy"].startswith("sandbox")
-    for path in ("/a.py", "/file/a.py", "/diff/a.py", "/static/../server.py", "/static/..%2Fserver.py", "/static/.."):
+    for path in (
+        "/a.py",
+        "/file/a.py",
+        "/diff/a.py",
+        "/static/../server.py",
+        "/static/1/..%2Fserver.py",
+        "/static/1/..",
+    ):
         assert web.request("GET", path).status in (400, 404, 410), path
     assert web.request("GET", f"/image/{keys['page.html']}/after").status == 400
 
@@ -83,14 +100,23 @@ def test_bad_input_is_refused_in_words(repo):
     web = serve(repo)
     repo.edit("a.py", "new\n")
     key = web.keys("/session")["a.py"]
-    draft = web.do("open-draft", key=key)["id"]
-    assert web.post("send-draft", {"id": draft, "body": "x" * MAX_BODY_BYTES}).status == 413
-    assert "the limit is 65,536" in web.post("send-draft", {"id": draft, "body": "x" * 70_000}).text
-    assert "empty" in web.post("send-draft", {"id": draft, "body": " "}).text
-    odd_fields = [{"key": key, "first": 5, "last": 9, "side": "after"}, {"key": key, "first": 0}, {"id": 5, "key": []}]
-    for action in ("mark", "mark-all", "open-draft", "save-draft", "send-draft", "suggest", "explain", "resolve"):
-        for fields in (b"", b"[", b"[]", b"\xff", b"[" * 100_000, {}, {"id": "\ud800"}, *odd_fields):
-            assert web.post(action, fields).status in (400, 409, 410), (action, fields)
+    assert web.post("send-note", {"draft": web.draft(key, "x" * MAX_BODY_BYTES)}).status == 413
+    assert "the limit is 65,536" in web.post("send-note", {"draft": web.draft(key, "x" * 70_000)}).text
+    assert "empty" in web.post("send-note", {"draft": web.draft(key, " ")}).text
+    assert web.post("send-note", {"draft": web.draft(key, "Why?"), "session": "an earlier one"}).status == 410
+    odd = [{"key": key, "first": 5, "last": 9, "side": "after"}, {"key": key, "first": 0}, {"key": []}, {"url": 1}, 5]
+    for name in ("mark-hunks", "mark", "open-note", "save-draft", "send-note", "suggest", "resolve", "nothing"):
+        for values in (
+            b"",
+            b"[",
+            b"[]",
+            b"\xff",
+            b"[" * 100_000,
+            {},
+            {"note_id": "\ud800"},
+            *({"on": on} for on in odd),
+        ):
+            assert web.post(name, values).status in (400, 409, 410), (name, values)
     for path in ("/?at=x", "/?at=-1", "/?context=" + "9" * 30, "/turn?turn=7", "/session?since=9", "/file/9", "/undo"):
         assert web.request("GET", path).status in (400, 409), path
     assert web.request("GET", f"/diff/{key}?open=9-1").status == 400
@@ -101,7 +127,7 @@ def test_bad_input_is_refused_in_words(repo):
 def test_stalled_clients_neither_pile_up_nor_hold_up_recording(repo):
     web = serve(repo)
     repo.edit("large.py", "".join(f"value_{number} = {number}\n" for number in range(900)))
-    large = f"GET /session HTTP/1.1\r\nHost: 127.0.0.1:{web.port}\r\nCookie: {web.cookie}\r\n\r\n".encode()
+    large = f"GET /session HTTP/1.1\r\nHost: 127.0.0.1:{web.port}\r\nX-Token: {web.token}\r\n\r\n".encode()
     with ExitStack() as stack:
         for number in range(MOST_CONNECTIONS + 20):
             client = stack.enter_context(socket.create_connection(("127.0.0.1", web.port)))

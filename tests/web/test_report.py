@@ -3,7 +3,8 @@
 import random
 import string
 
-from diffwalker.web.masking import Masks
+from tests.agents.players import Agent
+from tests.support.waiting import wait_for
 
 _CHANCE = random.Random(1)
 TOKEN = "ghp_" + "".join(_CHANCE.choices(string.ascii_letters, k=36))
@@ -11,16 +12,17 @@ KEY_LINES = ["".join(_CHANCE.choices(string.ascii_letters, k=64)) for _ in range
 KEY = "\n".join(["-----BEGIN PRIVATE" + " KEY-----", *KEY_LINES, "-----END PRIVATE KEY-----\n"])
 
 
-def test_masking_keeps_every_line_in_its_place():
-    lines = ["a = 1\r\n", f"b = '{TOKEN}'\n", *KEY.splitlines(keepends=True), "c = 3"]
-    masked = Masks().lines(lines)
-    assert list(map(len, masked)) == list(map(len, lines))
-    assert (masked[0], masked[1], masked[-3], masked[-1]) == (
-        "a = 1\r\n",
-        f"b = '{'•' * 40}'\n",
-        "•" * 64 + "\n",
-        "c = 3",
-    )
+def test_a_named_key_is_masked_wherever_its_value_stands(repo, tmp_path):
+    value, agent = "".join(_CHANCE.choices(string.ascii_letters + string.digits, k=32)), Agent("claude", repo)
+    repo.watch(quiet_window_ms=20)
+    agent.send("UserPromptSubmit", prompt="Connect the shop")
+    agent.writes("a_note.txt", f"remember {value}\n")
+    agent.writes("settings.py", f'SHOP_API_KEY = "{value}"\n')
+    agent.answers(f"I used {value}.")
+    wait_for(lambda: "I used" in repo.run("turns").out)
+    repo.run("report", "--html", "--to", tmp_path / "report.html")
+    html = (tmp_path / "report.html").read_text()
+    assert value not in html and "I used •" in html and "remember •" in html
 
 
 def test_the_report_has_only_the_changed_parts_and_no_secret(repo, tmp_path):

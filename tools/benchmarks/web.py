@@ -42,6 +42,7 @@ def web_save(bench):
     repository, quiet, milliseconds = bench.repository(), Settings().quiet_window_ms, []
     with _serving(empty_session(bench, repository)) as web, _page() as page:
         page.goto(web.url)
+        page.wait_for_selector("body[data-ready]", state="attached")
         for number in range(bench.choose(40, 10)):
             marker = f"marker_{number}_end"
             page.evaluate(_WATCH_FOR, marker)
@@ -52,7 +53,7 @@ def web_save(bench):
                 raise MeasureError("The page never showed a save.")
             milliseconds.append(shown_at - saved_at * 1000)
     for name, figure in (("median", median(milliseconds)), ("p95", p95(milliseconds))):
-        yield Row(f"Save to diff in a page, {name}", figure, "ms", quiet, "the quiet window", at_most=quiet + 150)
+        yield Row(f"Save to diff in a page, {name}", figure, "ms", quiet, "the quiet window", times=1.6)
 
 
 def web_changeset(bench):
@@ -64,6 +65,7 @@ def web_changeset(bench):
         counted = "SELECT count(lines_added) AS files FROM file_changes"
         wait_for(lambda: query(session.store.journal, counted)[0]["files"] >= CHANGESET_FILES, timeout=180)
         page.goto(web.url)
+        page.wait_for_selector("body[data-ready]", state="attached")
         flush_disk()
         milliseconds = []
         for _ in range(5):
@@ -78,8 +80,8 @@ def web_changeset(bench):
                 or not page.locator(".line.added").count()
             ):
                 raise MeasureError("The page does not show the changeset.")
-    yield Row("A 5,000-file changeset usable in a page, first time", milliseconds[0], "ms", at_most=1000)
-    yield Row("A 5,000-file changeset usable in a page, median", median(milliseconds), "ms", at_most=1000)
+    yield Row("A 5,000-file changeset usable in a page, first time", milliseconds[0], "ms", at_most=700)
+    yield Row("A 5,000-file changeset usable in a page, median", median(milliseconds), "ms", at_most=700)
 
 
 def web_stalled(bench):
@@ -109,7 +111,7 @@ def _stalled_client(web):
     with socket.socket() as client:
         client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
         client.connect(("127.0.0.1", web.port))
-        client.sendall(f"GET /changes HTTP/1.1\r\nHost: 127.0.0.1:{web.port}\r\nCookie: {web.cookie}\r\n\r\n".encode())
+        client.sendall(f"GET /changes HTTP/1.1\r\nHost: 127.0.0.1:{web.port}\r\nX-Token: {web.token}\r\n\r\n".encode())
         yield
 
 

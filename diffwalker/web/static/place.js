@@ -1,4 +1,4 @@
-// Where the reader is in the document: keeping that still, moving it, and writing it into the address.
+// Where the reader is in the document: keeping that still, and moving it.
 
 export const doc = document.getElementById("document");
 const bar = document.getElementById("bar");
@@ -7,7 +7,7 @@ const NEAR_PX = 1200;
 
 let chosen = null;
 
-const top = () => bar.getBoundingClientRect().bottom;
+export const top = () => bar.getBoundingClientRect().bottom;
 const bottom = () => dock.getBoundingClientRect().top;
 
 /** The files, changes and groups of the document, in order. */
@@ -30,21 +30,23 @@ export function currentStop() {
 export function choose(stop) {
   chosen?.classList.remove("chosen");
   chosen = stop;
-  stop?.classList.add("chosen");
   markInList();
 }
 
-export function scrollToStop(stop, offset = 8) {
-  scrollBy(0, stop.getBoundingClientRect().top - top() - offset);
+/** Scroll until an element is so far below the top bar. */
+export function scrollToStop(element, offset = 8) {
+  scrollBy(0, element.getBoundingClientRect().top - top() - offset);
 }
 
 /** A selector that finds a line in its section, also after the diff has been drawn again. */
-export const selectorOf = ({ dataset }) =>
-  `.line[data-side="${dataset.side}"][data-${dataset.side}="${dataset[dataset.side]}"]`;
+export const lineSelector = (side, number) => `.line[data-side="${side}"][data-${side}="${number}"]`;
+export const selectorOf = ({ dataset }) => lineSelector(dataset.side, dataset[dataset.side]);
 
 /** Make a change to the page without moving what is being read. */
 export function keepingPlace(change) {
-  const children = [...doc.children].filter((child) => isInView(child));
+  // A diff that is about to be loaded above the view must grow upwards.
+  const isAbout = (child) => child.querySelector(".body:not([data-loaded])") && child.getBoundingClientRect().top < top();
+  const children = [...doc.children].filter((child) => isInView(child) && !isAbout(child));
   const section = children.find((child) => child.matches("section"));
   const line = section && firstInView(section.querySelectorAll(".line"));
   // Each of these finds one thing that is in view, also after it has been replaced by its like.
@@ -55,6 +57,8 @@ export function keepingPlace(change) {
     const selector = `#${section.id} ${selectorOf(line)}`;
     finders.unshift(() => doc.querySelector(selector));
   }
+  const step = firstInView(doc.querySelectorAll("#summary details[id][open]"));
+  if (step) finders.unshift(() => document.getElementById(step.id));
   const tops = finders.map((find) => find().getBoundingClientRect().top);
   const wasAtTop = scrollY === 0;
   const firstStop = stops()[0];
@@ -64,35 +68,32 @@ export function keepingPlace(change) {
   if (kept >= 0) scrollBy(0, finders[kept]().getBoundingClientRect().top - tops[kept]);
 }
 
+export const query = () => new URLSearchParams(location.search);
+
+// Clears the parts of an address that name a place within a file.
+export const NO_LINE = { line: null, old_line: null, top: null, shown: null };
+
 /** This page's address, with some of its query changed. An empty value removes a name. */
 export function addressWith(changed, path = location.pathname) {
-  const query = new URLSearchParams(location.search);
+  const names = query();
   for (const [name, value] of Object.entries(changed)) {
-    if (value === null || value === "") query.delete(name);
-    else query.set(name, value);
+    if (value === null || value === undefined || value === "") names.delete(name);
+    else names.set(name, value);
   }
-  return query.size ? `${path}?${query}` : path;
-}
-
-/** Put the reader's place into the address, so that a reload, Back or a copied link returns to it. */
-export function rememberPlace(isFollowing) {
-  const stop = firstInView(stops());
-  if (!doc.dataset.view || !stop) return;
-  const isAtStart = isFollowing || (scrollY === 0 && stop === stops()[0] && !document.getElementById("before"));
-  const at = isAtStart ? null : stop.dataset.seq;
-  const lines = at === new URLSearchParams(location.search).get("at") ? {} : { line: null, old_line: null };
-  const state = at && { offset: stop.getBoundingClientRect().top - top() };
-  history.replaceState(state, "", addressWith({ at, ...lines }));
+  return names.size ? `${path}?${names}` : path;
 }
 
 export function markInList() {
+  chosen?.classList.add("chosen");
   const list = document.getElementById("list");
   const entry = document.getElementById(`to-${currentStop()?.id}`);
   if (!list || !entry || entry.matches(".current")) return;
+  const isAnother = list.dataset.current !== entry.id;
   list.querySelector(".current")?.classList.remove("current");
   entry.classList.add("current");
+  list.dataset.current = entry.id;
   const box = entry.getBoundingClientRect();
-  if (box.top < top() || box.bottom > bottom()) list.scrollBy(0, box.top - (top() + bottom()) / 2);
+  if (isAnother && (box.top < top() || box.bottom > bottom())) list.scrollBy(0, box.top - (top() + bottom()) / 2);
 }
 
 function measure() {

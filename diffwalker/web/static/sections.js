@@ -1,22 +1,27 @@
 // The sections of the document: loading their diffs as they come near, folding them, and bringing them up to date.
 
-import { doc, isInView, isNear, keepingPlace } from "./place.js";
-import { Refusal, get } from "./server.js";
+import { keepingFocus, morph } from "./morph.js";
+import { doc, isInView, isNear, keepingPlace, query } from "./place.js";
+import { Refusal, get, within } from "./server.js";
 
 const PASSED_ON = ["context", "split", "ignore_whitespace", "search", "blame"];
 
-const options = new WeakMap(); // What the reader has opened in a section, as a query.
+const shown = new WeakMap(); // What the reader has opened in a section, as a query.
+const folded = new WeakMap(); // Whether the reader has closed or opened a section.
 const loading = new WeakMap();
 const latest = new WeakMap(); // A newer version of a section that is being read.
+const seenKeys = new Set();
 const nearby = new IntersectionObserver((entries) => entries.forEach(({ target }) => loadIfNear(target)), {
   rootMargin: "1000px",
 });
 
 export const sections = () => [...doc.querySelectorAll(":scope > section")];
 export const isClosed = (section) => section.matches(".closed");
+export const shownOf = (section) => shown.get(section) ?? "";
 
 const bodyOf = (section) => section.querySelector(".body");
-const signature = ({ dataset }) => `${dataset.key} ${dataset.stamp}`;
+const signature = (section) => `${section.dataset.key} ${section.dataset.stamp} ${shownOf(section)}`.trim();
+const hasOwnDiff = (section) => bodyOf(section).dataset.loaded?.startsWith(section.dataset.key);
 
 export function watchSections() {
   nearby.disconnect();
@@ -27,19 +32,30 @@ function loadIfNear(section) {
   if (section.isConnected && !isClosed(section) && isNear(section)) load(section);
 }
 
+/** The keys of the diffs that have been on screen, with those that are there now. */
+export function seenDiffs() {
+  for (const section of sections()) {
+    if (isInView(section) && (isClosed(section) || hasOwnDiff(section))) seenKeys.add(section.dataset.key);
+  }
+  return seenKeys;
+}
+
 function sourceOf(section) {
-  const page = new URLSearchParams(location.search);
-  const query = new URLSearchParams(options.get(section));
+  const page = query();
+  const asked = new URLSearchParams(shownOf(section));
   const names = section.id === doc.dataset.opensAt ? [...PASSED_ON, "line", "old_line"] : PASSED_ON;
-  for (const name of names) if (page.has(name)) query.set(name, page.get(name));
-  return `/diff/${section.dataset.key}?${query}`;
+  for (const name of names) if (page.has(name)) asked.set(name, page.get(name));
+  return within(`/diff/${section.dataset.key}?${asked}`);
 }
 
 /** Resolves once the section has its diff. */
-export function load(section, again = false) {
+export function load(section) {
   const wanted = signature(section);
-  if (!again && bodyOf(section).dataset.loaded === wanted) return Promise.resolve();
-  if (!again && loading.get(section)?.wanted === wanted) return loading.get(section).done;
+  if (bodyOf(section).dataset.loaded === wanted) {
+    loading.delete(section);
+    return Promise.resolve();
+  }
+  if (loading.get(section)?.wanted === wanted) return loading.get(section).done;
   const request = { wanted };
   loading.set(section, request);
   request.done = (async () => {
@@ -51,7 +67,7 @@ export function load(section, again = false) {
       if (!(error instanceof Refusal)) throw error;
       body.append(Object.assign(document.createElement("p"), { className: "remark", textContent: error.message }));
     }
-    if (loading.get(section) !== request) return;
+    if (loading.get(section) !== request) return loading.get(section)?.done;
     loading.delete(section);
     // A diff that could not be loaded again is better left as it was.
     if (body.dataset.loaded || !bodyOf(section).dataset.loaded) keepingPlace(() => setBody(section, body));
@@ -60,54 +76,66 @@ export function load(section, again = false) {
 }
 
 function setBody(section, body) {
-  const focused = section.querySelector(".body :focus");
-  const note = focused?.closest("[data-note]")?.dataset.note;
-  bodyOf(section).replaceWith(body);
-  if (focused) (body.querySelector(`[data-note="${note}"] summary`) ?? doc).focus({ preventScroll: true });
-  doc.dispatchEvent(new Event("diffloaded"));
+  keepingFocus(doc, () => morph(bodyOf(section), body));
+  doc.dispatchEvent(new Event("redrawn"));
 }
 
-/** Change what a section shows. `change` gets its options. */
-export function reload(section, change) {
-  if (!options.has(section)) options.set(section, new URLSearchParams());
-  change(options.get(section));
-  return load(section, true);
+/** Change what a section shows. `change` gets that as a query. */
+export function show(section, change) {
+  const asked = new URLSearchParams(shownOf(section));
+  change(asked);
+  shown.set(section, asked.toString());
+  return setClosed(section, false);
+}
+
+function showClosed(section, closed) {
+  section.classList.toggle("closed", closed);
+  section.querySelector(".name").setAttribute("aria-expanded", !closed);
 }
 
 export function setClosed(section, closed) {
-  section.classList.toggle("closed", closed);
-  section.querySelector(".name").setAttribute("aria-expanded", !closed);
+  folded.set(section, closed);
+  showClosed(section, closed);
+  doc.dispatchEvent(new Event("redrawn"));
   return closed ? Promise.resolve() : load(section);
+}
+
+/** What the reader has chosen for a section, if anything, as plain data. */
+export function choicesOf(section) {
+  return folded.has(section) ? { shown: shownOf(section), closed: folded.get(section) } : null;
+}
+
+export function restoreChoices(section, choices) {
+  if (!choices) return;
+  shown.set(section, choices.shown);
+  folded.set(section, choices.closed);
+  showClosed(section, choices.closed);
 }
 
 /** Bring a section up to date. If it is being read and its file has changed again, it only offers the new diff. */
 export function update(section, fresh, isFollowing) {
   const isBeingRead = !isFollowing && !isClosed(section) && bodyOf(section).dataset.loaded && isInView(section);
-  if (isBeingRead && section.dataset.key !== fresh.dataset.key) {
+  const isNewDiff = section.dataset.key !== fresh.dataset.key;
+  if (isBeingRead && isNewDiff) {
     latest.set(section, fresh);
     section.classList.add("outdated");
     section.dataset.stamp = fresh.dataset.stamp;
     return;
   }
-  const isNewDiff = section.dataset.key !== fresh.dataset.key;
-  const wasMarked = section.dataset.reviewed !== fresh.dataset.reviewed;
-  if (wasMarked || (section.dataset.closed !== fresh.dataset.closed && !isBeingRead)) {
-    section.classList.toggle("closed", isClosed(fresh));
+  let closed = isClosed(section);
+  if (section.dataset.reviewed !== fresh.dataset.reviewed) {
+    folded.delete(section);
+    closed = isClosed(fresh);
+  } else if (section.dataset.closed !== fresh.dataset.closed && !isBeingRead && !folded.has(section)) {
+    closed = isClosed(fresh);
   }
   latest.delete(section);
   section.classList.remove("outdated");
   Object.assign(section.dataset, fresh.dataset);
-  const header = section.querySelector("header");
-  const freshHeader = fresh.querySelector("header");
-  freshHeader.querySelector(".name").setAttribute("aria-expanded", !isClosed(section));
-  if (!header.isEqualNode(freshHeader)) {
-    const action = header.querySelector(":focus")?.dataset.action;
-    header.replaceWith(freshHeader);
-    freshHeader.querySelector(`[data-action="${action}"]`)?.focus({ preventScroll: true });
-  }
-  if (isNewDiff) options.get(section)?.delete("open");
+  morph(section.querySelector("header"), fresh.querySelector("header"));
+  showClosed(section, closed);
   const { loaded } = bodyOf(fresh).dataset;
-  if (loaded && loaded !== bodyOf(section).dataset.loaded && !options.has(section)) setBody(section, bodyOf(fresh));
+  if (loaded === signature(section) && loaded !== bodyOf(section).dataset.loaded) setBody(section, bodyOf(fresh));
 }
 
 export function showLatest(section) {
@@ -117,8 +145,4 @@ export function showLatest(section) {
 }
 
 /** Whether all of a section's present diff is on the page. */
-export function isWhole(section) {
-  const body = bodyOf(section);
-  const isCut = body.querySelector('.cut, [data-action="expand"]');
-  return !isCut && body.dataset.loaded?.startsWith(section.dataset.key);
-}
+export const isWhole = (section) => hasOwnDiff(section) && !section.querySelector('.cut, [data-action="expand"]');

@@ -1,7 +1,7 @@
 // The selected lines of one diff. They are kept by number, so the selection outlasts the diff being drawn again.
 
 import { choose, currentStop, doc, firstInView, isInView, selectorOf } from "./place.js";
-import { isClosed, load, sections } from "./sections.js";
+import { load, sections } from "./sections.js";
 
 const bar = document.getElementById("selection");
 
@@ -54,6 +54,16 @@ export function select(line, extend = false) {
   paint();
 }
 
+/** Select what `selected` once gave, if its diff is on the page. */
+export function selectLines({ key, side, first, last }) {
+  const section = doc.querySelector(`section[data-key="${key}"]`);
+  const column = section?.querySelector(".split") ? `[data-side="${side}"]` : "";
+  const [from, to] = [first, last].map((number) => section?.querySelector(`.line${column}[data-${side}="${number}"]`));
+  if (!from || !to) return;
+  select(from);
+  select(to, true);
+}
+
 export function clearSelection() {
   const hadOne = Boolean(selected());
   selection = null;
@@ -85,7 +95,7 @@ export async function toggleExtending() {
  */
 export async function moveCursor(step, isStop = () => true) {
   const from = selected() && isInView(head() ?? doc, 40) ? head() : null;
-  const open = sections().filter((section) => !isClosed(section));
+  const open = sections().filter((section) => !section.matches(".closed, .preview"));
   const start = from?.closest("section") ?? currentStop();
   const direction = step > 0 ? Node.DOCUMENT_POSITION_FOLLOWING : Node.DOCUMENT_POSITION_PRECEDING;
   const isOnward = (section) => section === start || Boolean(start.compareDocumentPosition(section) & direction);
@@ -117,34 +127,37 @@ function rowsOf(section, from) {
 /** Whether a line is the first of a run of changed ones. */
 export function beginsEdit(line) {
   let before = line.previousElementSibling;
-  while (before && !before.matches(".line, .gap")) before = before.previousElementSibling;
-  return !line.matches(".same") && (!before || before.matches(".same, .gap"));
+  while (before && !before.matches(".line, .between")) before = before.previousElementSibling;
+  return !line.matches(".same") && (!before || before.matches(".same, .between"));
 }
 
-/** Select by dragging over line numbers, or by tapping a first and a last line. `done` follows a drag. */
+/** Select by dragging over line numbers, or by tapping a first and a last line. `done` follows either. */
 export function watchPointer(done) {
-  const lineAt = (event) => event.target.closest?.("section .line");
+  const lineAt = (event) => event.target.closest?.("section:not(.preview) .line");
   let isDragging = false;
   let isTouch = false;
+  let isShifted = false;
   doc.addEventListener("pointerdown", (event) => {
     isTouch = event.pointerType !== "mouse";
-    if (isTouch || event.button !== 0 || !event.target.matches("section .n")) return;
+    if (isTouch || event.button !== 0 || !event.target.matches("section:not(.preview) .n")) return;
     event.preventDefault();
     isDragging = true;
+    isShifted = event.shiftKey;
     select(lineAt(event), event.shiftKey);
   });
   doc.addEventListener("pointerover", (event) => {
     if (isDragging && lineAt(event)?.closest("section") === selection.section) select(lineAt(event), true);
   });
   document.addEventListener("pointerup", () => {
-    if (isDragging) done();
+    if (isDragging) done({ isExtending: isShifted });
     isDragging = false;
   });
   doc.addEventListener("click", (event) => {
     const line = lineAt(event);
-    if (!isTouch || !line || event.target.closest("a")) return;
+    if (!isTouch || !line || event.target.closest("a, button")) return;
     const lines = selectedLines();
     if (lines.length === 1 && lines[0] === line) clearSelection();
     else select(line, lines.length === 1);
+    done({ isTouch });
   });
 }

@@ -1,9 +1,8 @@
 // Talking to the server, and telling the reader what it said.
 
-const WRITE_KEY = "diffwalker-write-key";
-// In the tab's storage while the page reloads because its session was reset.
-export const WAS_RESET = "diffwalker-was-reset";
+const TOKEN = "diffwalker-token";
 const BRIEF_MS = 4000;
+const WITH_BUTTON_MS = 15000;
 const MS_PER_CHARACTER = 60;
 
 let messageTimer;
@@ -16,39 +15,66 @@ export class Refusal extends Error {
   }
 }
 
-/** Take the write key out of the address, where the server put it in exchange for the token. */
-export function takeWriteKey() {
-  if (location.hash.startsWith("#key=")) {
-    localStorage.setItem(WRITE_KEY, location.hash.slice("#key=".length));
-    history.replaceState(history.state, "", location.pathname + location.search);
-  }
+export const keepToken = (token) => localStorage.setItem(TOKEN, token);
+
+/** A path within this page's workspace. */
+export const within = (path) => document.body.dataset.base + path;
+
+/** A value that this tab keeps for this workspace, through reloads. */
+export function keptInTab(name) {
+  const key = `diffwalker-${name}${within("")}`;
+  const kept = {
+    get: () => JSON.parse(sessionStorage.getItem(key)),
+    set: (value) => sessionStorage.setItem(key, JSON.stringify(value)),
+    take() {
+      const value = kept.get();
+      sessionStorage.removeItem(key);
+      return value;
+    },
+  };
+  return kept;
 }
 
-export async function get(url, options = {}) {
-  let response, text;
-  try {
-    response = await fetch(url, options);
-    text = await response.text();
-  } catch {
-    throw new Refusal("The server cannot be reached.", 0);
-  }
+function unreachable() {
+  throw new Refusal("The server cannot be reached.", 0);
+}
+
+export function request(url, options = {}) {
+  const headers = { "X-Token": localStorage.getItem(TOKEN) ?? "none", ...options.headers };
+  return fetch(url, { ...options, headers }).catch(unreachable);
+}
+
+export async function get(url, options) {
+  const response = await request(url, options);
+  const text = await response.text().catch(unreachable);
   if (!response.ok) throw new Refusal(text, response.status);
   return text;
 }
 
-export async function post(action, fields = {}) {
-  const headers = { "Content-Type": "application/json", "X-Write-Key": localStorage.getItem(WRITE_KEY) ?? "" };
-  const result = JSON.parse(await get(`/do/${action}`, { method: "POST", headers, body: JSON.stringify(fields) }));
-  if (result.message) say(result.message);
+/** Run an operation, by default in this page's workspace, and show what it says. */
+export async function post(name, values = {}, { base, isQuiet } = {}) {
+  // What a page shows means nothing in the session that follows a reset.
+  const body = JSON.stringify(base === undefined ? { session: document.body.dataset.session, ...values } : values);
+  const options = { method: "POST", headers: { "Content-Type": "application/json" }, body };
+  const result = JSON.parse(await get(`${base ?? within("")}/do/${name.replaceAll("_", "-")}`, options));
+  if (result.message && !isQuiet) say(result.message, { button: result.take_back && takeBackButton(result.take_back, base) });
   return result;
 }
 
+function takeBackButton([name, values], base) {
+  const button = Object.assign(document.createElement("button"), { textContent: "Take back" });
+  Object.assign(button.dataset, { do: name, with: JSON.stringify(values) }, base === undefined ? {} : { base });
+  return button;
+}
+
 /** Show a message for as long as it takes to read. */
-export function say(text) {
+export function say(text, { button, lasting } = {}) {
   const message = document.getElementById("message");
-  message.textContent = text;
+  if (message.matches(":focus-within")) document.getElementById("document").focus({ preventScroll: true });
+  message.replaceChildren(...[text, button].filter(Boolean));
   clearTimeout(messageTimer);
-  messageTimer = setTimeout(() => message.replaceChildren(), BRIEF_MS + MS_PER_CHARACTER * text.length);
+  const clear = () => (message.matches(":focus-within") ? (messageTimer = setTimeout(clear, BRIEF_MS)) : say(""));
+  if (text && !lasting) messageTimer = setTimeout(clear, (button ? WITH_BUTTON_MS : BRIEF_MS) + MS_PER_CHARACTER * text.length);
 }
 
 /** Run something that the reader asked for, and say why if the server refuses. */
