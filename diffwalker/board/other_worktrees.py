@@ -25,9 +25,9 @@ class Elsewhere(NamedTuple):
     words: str
 
 
-async def work_elsewhere(workspace: Path) -> Elsewhere:
-    """Wait until another worktree has an agent at work, is edited, or is made."""
-    poller = _WorktreePoller(workspace)
+async def work_elsewhere(workspace: Path, since: float | None = None) -> Elsewhere:
+    """Wait until another worktree has an agent at work, or has been made or edited `since`, by default from now."""
+    poller = _WorktreePoller(workspace, since or time.time())
     while True:
         try:
             if found := await asyncio.to_thread(poller.look):
@@ -43,23 +43,20 @@ class _WorktreePoller:
     Hooks work only where there is a session, so the worktrees' files are looked at too, one worktree at a time.
     """
 
-    def __init__(self, workspace: Path) -> None:
+    def __init__(self, workspace: Path, since: float) -> None:
         self._workspace = workspace
-        self._since = time.time()
-        self._known: set[Path] | None = None
+        self._since = since
         self._unlisted: list[Path] = []
         self._list_at = time.monotonic() + _LOOK_SECONDS
 
     def look(self) -> Elsewhere | None:
         checkout = Checkout.at(self._workspace)
         others = [root for root in worktrees_of(checkout.common_dir) if root != self._workspace] if checkout else []
-        if self._known is None:
-            self._known = set(others)
         for root in others:
             for agent in agents_in(root, self._since):
                 if agent.state in ("working", "waiting"):
                     return Elsewhere(root, f"{agent.name} is {agent.state} in worktree {root.name}")
-            if root not in self._known:
+            if (link := root / ".git").is_file() and link.stat().st_mtime > self._since:  # Git writes it once.
                 return Elsewhere(root, f"New worktree {root.name}")
         started = time.monotonic()
         if others and started >= self._list_at:
