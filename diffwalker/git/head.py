@@ -143,6 +143,7 @@ class HeadLog:
             return Move(at, message)
         words = re.sub(r"\b([0-9a-f]{7})[0-9a-f]{33,}\b", r"\1", message)
         words = re.sub(r"^checkout: moving from (\S+) to (\S+)$", r"checkout \1 → \2", words)
+        words = re.sub(r" \((?!abort)\w+\): .*", "", words)  # The steps of a rebase are one command.
         if is_abort:
             return Move(at, message, words, self._merge_result, new)
         if message == "reset: moving to HEAD":

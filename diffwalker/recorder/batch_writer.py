@@ -3,29 +3,25 @@
 import asyncio
 import logging
 import os
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
-from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
 from pathlib import Path
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.scheduler import for_recording, in_background, start_for_recording
-from diffwalker.files.classify import Classifier, is_scratch
-from diffwalker.files.discovery import is_within
-from diffwalker.files.events import CREATED
+from diffwalker.files.classify import Classifier
 from diffwalker.files.ignoring import parent_of
 from diffwalker.files.reading import born_at, last_change_around
 from diffwalker.git.head import head_commit
 from diffwalker.git.runner import GitError
-from diffwalker.model.changes import GIT, NOBODY, Batch, Change, Head, Version, same_state
+from diffwalker.model.changes import GIT, NOBODY, Batch, Change, Head, Version
 from diffwalker.recorder.attribution import Attributed, Attributor
-from diffwalker.recorder.batcher import Dirty, Moment
-from diffwalker.recorder.bodies import BatchBodies
-from diffwalker.recorder.evidence import Sighting, by_room
-from diffwalker.recorder.git_changes import GitActivity, GitChanges, Stage, Transition
+from diffwalker.recorder.batcher import Moment
+from diffwalker.recorder.evidence import by_room
+from diffwalker.recorder.file_states import FileState, may_have_been_elsewhere, sighting_of, split_by_git, transition_of
+from diffwalker.recorder.git_changes import GitActivity, GitChanges
 from diffwalker.recorder.heads import Heads
 from diffwalker.recorder.rows import counted_rows, plain_rows, remeasured_rows, renamed_rows, rows_with_layout
 from diffwalker.store.journal import Journal
@@ -35,8 +31,6 @@ log = logging.getLogger(__name__)
 
 _FEW_ROWS = 50
 _ROWS_PER_BATCH = 1000  # More are journaled as several batches, between which other batches get their turn.
-_EVENT_DELAY_SECONDS = 0.25  # The longest that an event is taken to follow its write.
-_EVENT_SLACK_SECONDS = 0.05  # The usual.
 _RENAME_WAIT_SECONDS = 0.3  # How long a state waits for the one before it, which may be half of a rename.
 _LAYOUT_SECONDS = 0.03  # How long a few rows wait to learn whether they are formatting only.
 _MANY_DELETIONS = 100
@@ -53,48 +47,6 @@ class WorkspaceGoneError(WalkError):
             f"{root} was deleted or moved. Its journal is whole.",
             "`walk --resume` with that path reviews it, and records again if the folder is back.",
         )
-
-
-@dataclass(slots=True, eq=False)
-class FileState:
-    """A new head of one path, on its way to the journal. `BatchWriter` fills in the fields from `before` on."""
-
-    path: str
-    after: Head | None
-    dirty: Dirty
-    taken: Moment  # Where its attribution window closes.
-    changed_at: float | None = None  # The file's own time.
-    unsettled: bool = False
-    bodies: BatchBodies | None = None
-    before: Head | None = None
-    previous: "FileState | None" = None  # The path's state before this one, if that was still waiting too.
-    number: int = 0  # States are numbered in the order they were added.
-    journaled: bool = False
-    by_git: bool | None = None  # None until it has been compared with what git did.
-    is_reverted: bool = False
-    born_at: float | None = None
-
-    @property
-    def is_change(self) -> bool:
-        return not same_state(self.before and self.before.version, self.after and self.after.version)
-
-    @property
-    def is_edit(self) -> bool:
-        """Whether the file exists on both sides, so that this cannot be half of a rename."""
-        return self.before is not None and self.after is not None
-
-    @property
-    def was_hidden(self) -> bool:
-        """Whether the file was ignored or too large while it came to be as it is."""
-        if self.before is None:
-            return is_within(self.path, self.dirty.hidden)
-        return self.before.ignored or (self.before.version is None and self.after is not None)
-
-    @property
-    def own_time(self) -> float | None:
-        """When the file says it was written. One that was moved with its folder is wrong."""
-        at = self.changed_at
-        return at if at is not None and at > self.dirty.since.at - 2 else None
 
 
 class BatchWriter:
@@ -264,12 +216,12 @@ class BatchWriter:
         self._being_compared.update(concerned)
         async with self._comparing:
             due = [state for state in concerned if state.by_git is None and not state.journaled]
-            transitions = {state.path: transition for state in due if (transition := _transition(state))}
+            transitions = {state.path: transition for state in due if (transition := transition_of(state))}
             staging = {state.path: state.bodies.staging for state in due if state.bodies}
             stages = await for_recording(self.git.stages, transitions, staging)
             for state in due:
                 if not state.journaled:
-                    _split(state, stages.get(state.path, []))
+                    split_by_git(state, stages.get(state.path, []))
             self._being_compared.difference_update(concerned)
 
     async def _wait_for_deletions_to_end(self) -> None:
@@ -287,7 +239,7 @@ class BatchWriter:
             self.check_workspace()  # Or a moved workspace would be journaled as the deletion of every file.
             rows = _plain_rows(states.values())
             # Git moves HEAD after it has written the files, so an earlier move cannot be what is behind them.
-            began_at = min(state.own_time or state.dirty.since.at - _EVENT_DELAY_SECONDS for state in states.values())
+            began_at = min(state.began_at for state in states.values())
             git = self.git.activity(began_at)
             rows, searched = renamed_rows(blobs, rows)
             self._examine([row for row in rows if not states[row.path].by_git], states, git)
@@ -326,7 +278,7 @@ class BatchWriter:
             state, gone = states[row.path], states[row.rename_from or row.path]
             if gone.after is None:  # Its event may have waited to be read, and its folder tells a time too.
                 gone.changed_at = min(gone.dirty.noticed_at, folder_changed_at(parent_of(gone.path)))
-            if _may_have_been_elsewhere(row, state.dirty.origin, states):
+            if may_have_been_elsewhere(row, state.dirty.origin, states):
                 state.born_at = born_at(f"{self._root}/{row.path}")
         if rows and git.was_at_work and self._attributor.knows_commands:
             for path in self.git.as_committed(rows):
@@ -360,7 +312,7 @@ class BatchWriter:
         else:
             await self._journal_writer.write(progress)
         rewritten = (state for state in without_rows if state.dirty.writes and state.is_edit and not state.journaled)
-        self._attributor.remember(Attributed(_sighting([state])) for state in rewritten)
+        self._attributor.remember(Attributed(sighting_of([state])) for state in rewritten)
         for state in written:
             state.journaled, state.previous = True, None
             if self._waiting[state.path] is state:
@@ -392,7 +344,7 @@ class BatchWriter:
             sides = [states[path] for path in _paths_of(row)]
             if not all(side.by_git for side in sides) and (row.rename_from or not state.was_hidden):
                 by_stick = by_room(state.dirty.since.room, state.taken.room, recovered)
-                attributed[row.path] = Attributed(self._attributor.with_marks(_sighting(sides)), by_stick)
+                attributed[row.path] = Attributed(self._attributor.with_marks(sighting_of(sides)), by_stick)
         await self._attributor.attribute(list(attributed.values()))
         for index, (row, state) in enumerate(zip(rows, shown, strict=True)):
             if each := attributed.get(row.path):
@@ -444,64 +396,6 @@ def _deletions(states: Iterable[FileState]) -> int:
 
 def _paths_of(row: Change) -> tuple[str, ...]:
     return (row.path, row.rename_from) if row.rename_from else (row.path,)
-
-
-def _transition(state: FileState) -> Transition | None:
-    """None for a file that is too large to have a version, or was not read."""
-    before, after = state.before, state.after
-    if (before and not before.version) or (after and not after.version) or state.bodies is None:
-        return None
-    since = state.dirty.since.at - (0 if state.dirty.recovered else _EVENT_DELAY_SECONDS)
-    return Transition(
-        before and before.version, after and after.version, min(since, state.own_time or since), state.taken.at
-    )
-
-
-def _split(state: FileState, stages: list[Stage]) -> None:
-    """Make a state the last of those that its file went through."""
-    dirty = state.dirty
-    state.by_git = bool(stages) and stages[-1].version is (state.after and state.after.version)
-    if stages:
-        writes = dirty.writes and max(1, dirty.writes - sum(stage.git_writes for stage in stages))
-        state.dirty = replace(dirty, writes=writes, first_at=None, origin=CREATED)
-    for stage in stages[:-1] if state.by_git else stages:
-        at = min(stage.at, dirty.first_at or stage.at) if stage is stages[0] else stage.at
-        head = Head(stage.version, None) if stage.version else None
-        earlier = replace(state, after=head, changed_at=at, unsettled=False, by_git=stage.git_writes > 0)
-        state.before, state.previous = head, earlier
-
-
-def _may_have_been_elsewhere(row: Change, origin: str | None, states: Mapping[str, FileState]) -> bool:
-    """Whether a file may be older than its row: we saw neither its creation, nor where in the workspace it was."""
-    if origin is None:
-        return row.kind == "added"
-    source = states.get(origin)
-    is_known = origin == CREATED or is_scratch(origin.rpartition("/")[2]) or (source and source.before)
-    return row.kind in ("added", "modified") and not is_known
-
-
-def _sighting(sides: Sequence[FileState]) -> Sighting:
-    """From the state of a file, and for a rename that of its old name."""
-    state, dirty, written_at = sides[0], sides[0].dirty, sides[0].own_time
-    # Moving a folder leaves its files' own times as they were, however recent those are.
-    if written_at is None or (len(sides) > 1 and written_at < dirty.since.at - _EVENT_SLACK_SECONDS):
-        written_at = sides[-1].own_time or dirty.noticed_at
-    before, after = (head and head.version for head in (state.before, state.after))
-    temporary = (dirty.origin or "").rpartition("/")[2]
-    return Sighting(
-        paths=tuple(side.path for side in sides),
-        since=dirty.since.at,
-        first_at=min(dirty.first_at or written_at, written_at),
-        written_at=written_at,
-        action="move" if len(sides) > 1 else "remove" if not state.after else "edit" if state.before else "create",
-        writes=sum(side.dirty.writes for side in sides),
-        unobserved=dirty.recovered and dirty.after_gap,
-        adds_nothing=after is not None and (not after.size or (before is not None and before.sha256 == after.sha256)),
-        is_reverted=state.is_reverted,
-        by_sed=re.fullmatch(r"sed\w{6}", temporary) is not None,
-        by_editor=temporary.startswith(".goutputstream-"),
-        born_at=state.born_at,
-    )
 
 
 def _log_skipped(path: str) -> None:

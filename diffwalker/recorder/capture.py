@@ -19,10 +19,10 @@ from diffwalker.files.open_files import OpenFiles
 from diffwalker.files.reading import Snapshot
 from diffwalker.model.changes import Head
 from diffwalker.recorder.attribution import Attributor
-from diffwalker.recorder.batch_writer import BatchWriter, FileState
+from diffwalker.recorder.batch_writer import BatchWriter
 from diffwalker.recorder.batcher import Dirty, Moment, folders_among, is_complete, is_quiet, looks_unfinished
-from diffwalker.recorder.bodies import BatchBodies
 from diffwalker.recorder.file_events import FileEvents
+from diffwalker.recorder.file_states import BatchBodies, FileState
 from diffwalker.recorder.scanner import Scanner, ScanResult
 from diffwalker.store.blob_writer import BlobWriter
 

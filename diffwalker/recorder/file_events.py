@@ -4,19 +4,23 @@ import asyncio
 import logging
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Self
 
+from diffwalker.base.scheduler import for_recording
 from diffwalker.base.settings import Settings
+from diffwalker.base.tasks import until_tick
 from diffwalker.files.classify import saved_by_editor
 from diffwalker.files.discovery import Discovery
 from diffwalker.files.events import EventSource, FileEvent, Listener, WriteState
 from diffwalker.recorder.attribution import Attributor
 from diffwalker.recorder.batcher import Batcher, Moment
+from diffwalker.rooms.current import CurrentRoom
 
 log = logging.getLogger(__name__)
 
-CHECK_SECONDS = 0.5  # How often `drain` must be called for a stall to be told from a rest.
+CHECK_SECONDS = 0.5  # How often we note that we are running, so that a stall can be told from a rest.
 _STALL_SECONDS = 1.25
 _CATCH_UP_SECONDS = 0.1  # The events of a stall may take several reads to arrive.
 _BATCHES_TO_TRUST_AGAIN = 20
@@ -27,8 +31,8 @@ class FileEvents:
     """Passes the events of a source to the batcher, and judges whether that source works."""
 
     def __init__(self, root: Path, settings: Settings, discovery: Discovery, attributor: Attributor) -> None:
-        self._discovery = discovery
-        self._attributor = attributor
+        self.discovery = discovery
+        self.attributor = attributor
         self.batcher = Batcher(
             settings.quiet_window_ms / 1000, settings.batch_hard_cap_ms / 1000, settings.unsettled_cap_ms / 1000
         )
@@ -40,6 +44,26 @@ class FileEvents:
         self._batches_until_trusted = 0
         self._opened: set[str] = set()  # The files whose writers are about to be looked for.
         self.source = EventSource("`poll` is set") if settings.poll else open_source(root, self._on_events)
+        self._check()
+
+    @classmethod
+    async def open(
+        cls, root: Path, settings: Settings, room: CurrentRoom, own_paths: Callable[[], Iterable[Path]]
+    ) -> Self:
+        """No folder is watched yet: that happens as `discovery` walks them."""
+
+        def parts() -> tuple[Discovery, Attributor]:
+            room.sample()
+            return Discovery(root, settings.max_files, own_paths), Attributor(root, room)
+
+        return cls(root, settings, *await for_recording(parts))
+
+    async def close(self) -> None:
+        self._checking.cancel()
+        if self._opened:
+            self._looking.cancel()
+        self.source.close()
+        await for_recording(self.attributor.close)
 
     @property
     def polling(self) -> str | None:
@@ -70,10 +94,14 @@ class FileEvents:
         self.source.drain()
         self._earliest_moment()
 
+    def _check(self) -> None:
+        self._checking = asyncio.get_running_loop().call_later(until_tick(CHECK_SECONDS), self._check)
+        self.drain()
+
     def _earliest_moment(self) -> tuple[Moment, bool]:
         """When events that arrive now may have happened, and whether that is before a stall."""
         (then, before), now = self._last_running, time.monotonic()
-        self._last_running = (now, self._attributor.now())
+        self._last_running = (now, self.attributor.now())
         if now - then < _STALL_SECONDS:
             return self._last_running[1], False
         log.info("Recording was held up for %.1f s", now - then)
@@ -86,7 +114,7 @@ class FileEvents:
         now, was_open, known = time.monotonic(), self.batcher.is_open, len(self.batcher)
         after_gap = now < self._catching_up_until
         self.reset_silence()
-        is_ignored = self._discovery.is_known_ignored
+        is_ignored = self.discovery.is_known_ignored
         for event in events:
             parent, slash, name = event.path.rpartition("/")
             folder = parent + slash
@@ -95,14 +123,14 @@ class FileEvents:
             if "/.git/" in f"/{event.path}" or (not awaited and is_ignored(folder)):
                 continue
             if saved := saved_by_editor(name):
-                self._attributor.note_editor(folder + saved, moment.at)
+                self.attributor.note_editor(folder + saved, moment.at)
             if name != ".git" and (awaited or not is_ignored(f"{event.path}/" if event.is_folder else event.path)):
                 self.batcher.note(event, now, moment, after_gap)
                 if event.writer in (WriteState.OPEN, WriteState.CREATED):
                     self._note_opened(event.path)
             if name in (".git", ".gitignore"):
-                hidden = self._discovery.known_ignored()
-                self._discovery.rules_changed(folder)
+                hidden = self.discovery.known_ignored()
+                self.discovery.rules_changed(folder)
                 # The folder waits for the writer too: half-written rules would let in all that they keep out.
                 dirty = self.batcher.note(FileEvent(parent, event.writer, is_folder=True), now, moment, after_gap)
                 dirty.hidden = dirty.hidden or hidden
@@ -112,22 +140,17 @@ class FileEvents:
         if not was_open and self.batcher:
             self.wakeup.set()
             if not stalled and (self.batcher.is_open or len(self.batcher) > known):
-                self._attributor.sample_room(moment)
+                self.attributor.sample_room(moment)
 
     def _note_opened(self, path: str) -> None:
         def look() -> None:
             opened, self._opened = self._opened, set()
             if held := set(filter(self.batcher.is_open_for_writing, opened)):
-                self._attributor.look_for_writers(held)
+                self.attributor.look_for_writers(held)
 
         if not self._opened:
             self._looking = asyncio.get_running_loop().call_later(_HELD_SECONDS, look)
         self._opened.add(path)
-
-    def close(self) -> None:
-        self.source.close()
-        if self._opened:
-            self._looking.cancel()
 
 
 def open_source(root: Path, listener: Listener) -> EventSource:

@@ -11,17 +11,15 @@ from typing import Self
 from diffwalker.base.database import BUSY_SECONDS
 from diffwalker.base.scheduler import for_recording
 from diffwalker.base.settings import Settings
-from diffwalker.base.tasks import next_tick, wait_event
+from diffwalker.base.tasks import wait_event
 from diffwalker.files.classify import Classifier
-from diffwalker.files.discovery import Discovery
 from diffwalker.git.runner import GitError
 from diffwalker.model.changes import GIT, Attribution
 from diffwalker.model.status import Health
-from diffwalker.recorder.attribution import Attributor
 from diffwalker.recorder.batch_writer import BatchWriter
-from diffwalker.recorder.bodies import stored_digests
 from diffwalker.recorder.capture import Capture
 from diffwalker.recorder.file_events import CHECK_SECONDS, FileEvents
+from diffwalker.recorder.file_states import stored_digests
 from diffwalker.recorder.git_changes import LateNews
 from diffwalker.recorder.projection import Projector
 from diffwalker.recorder.scanner import Scanner
@@ -54,21 +52,20 @@ class Recorder:
         journal: Journal,
         journal_writer: JournalWriter,
         blob_writer: BlobWriter,
-        attributor: Attributor,
-        discovery: Discovery,
+        events: FileEvents,
         on_write: Callable[[], None],
     ) -> None:
         self._settings = settings
         self._journal = journal
         self._journal_writer = journal_writer
         self._blob_writer = blob_writer
-        self._attributor = attributor
-        self._discovery = discovery
+        self._events = events
+        self._attributor = attributor = events.attributor
+        self._discovery = discovery = events.discovery
         self._notify = on_write
         classifier = Classifier(settings)
         self._batch_writer = BatchWriter(root, journal, journal_writer, attributor, classifier, self._on_write)
         self._scanner = Scanner(root, classifier, discovery)
-        self._events = FileEvents(root, settings, discovery, attributor)
         self._capture = Capture(self._events, self._scanner, discovery, attributor, blob_writer, self._batch_writer)
         self._projector = Projector(journal, lambda: self._capture.backlog)
         self._progress: tuple[int, int] | None = (0, 0)
@@ -88,20 +85,19 @@ class Recorder:
         room: CurrentRoom,
         own_paths: Callable[[], Iterable[Path]],
         on_write: Callable[[], None],
+        ahead: FileEvents | None = None,
     ) -> AsyncIterator[Self]:
+        """Events from `listen_ahead` are taken over, and closed with the recorder."""
         async with AsyncExitStack() as stack:
+            events = ahead or await FileEvents.open(root, settings, room, own_paths)
+            stack.push_async_callback(events.close)
             journal_writer = await JournalWriter.open(store)
             stack.push_async_callback(journal_writer.close)
             blob_writer = BlobWriter(store, settings.max_store_bytes)
             stack.push_async_callback(for_recording, blob_writer.close)
             journal = await Journal.open(store)
             stack.push_async_callback(journal.close)
-            attributor = await for_recording(Attributor, root, room)
-            stack.push_async_callback(for_recording, attributor.close)
-            discovery = await for_recording(Discovery, root, settings.max_files, own_paths)
-            await for_recording(room.sample)
-            recorder = cls(root, settings, journal, journal_writer, blob_writer, attributor, discovery, on_write)
-            stack.callback(recorder._events.close)
+            recorder = cls(root, settings, journal, journal_writer, blob_writer, events, on_write)
             stack.callback(recorder._batch_writer.close)
             await for_recording(recorder._batch_writer.check_workspace)
             yield recorder
@@ -128,7 +124,6 @@ class Recorder:
     async def run(self, on_ready: Callable[[], None]) -> None:
         """Capture the baseline, or catch up with the disk, and then record until cancelled."""
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._notice_stalls())
             is_resuming = (await self._journal.info()).baseline_files is not None
             await (self._batch_writer.resume() if is_resuming else self._capture_baseline())
             tasks.create_task(self._capture.run())
@@ -225,11 +220,6 @@ class Recorder:
         self._projector.wake()
         self._notify()
 
-    async def _notice_stalls(self) -> None:
-        while True:
-            await next_tick(CHECK_SECONDS)
-            self._events.drain()
-
     async def _reconcile_regularly(self) -> None:
         interval, took = self._settings.reconcile_interval_ms / 1000, 0.0
         while True:
@@ -274,6 +264,22 @@ class Recorder:
                 await self._journal_writer.name_moves(moves)
             if attributions or moves:
                 self._on_write()
+
+
+async def listen_ahead(
+    root: Path, settings: Settings, room: CurrentRoom, own_paths: Callable[[], Iterable[Path]]
+) -> FileEvents:
+    """Gather a workspace's events while another process still records it, so that taking over leaves no gap.
+
+    It touches no store. Hand the result to `Recorder.open`, or else close it.
+    """
+    events = await FileEvents.open(root, settings, room, own_paths)
+    try:
+        await for_recording(events.discovery.walk, [""], events.source.watch)
+    except BaseException:
+        await events.close()
+        raise
+    return events
 
 
 class Revisions:

@@ -3,11 +3,12 @@
 import json
 import sys
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from operator import itemgetter
 from sqlite3 import Row
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from diffwalker.base.database import restored
+from diffwalker.base.database import open_existing, restored
 from diffwalker.base.times import from_iso
 from diffwalker.model.changes import NOBODY, Attribution, Batch, Change, Head, Turn, Version, is_person
 from diffwalker.model.status import RoomState, SessionInfo
@@ -42,12 +43,48 @@ _AFTER = itemgetter("after_version_id", "after_mode", "class", "after_body", "af
 # Format 1 stored the room as a list, in this order.
 _FORMAT_1_ROOM_FIELDS = ("kind", "room_id", "owner", "turn_id", "event_seq", "shared")
 
+_COUNTERS = {
+    "last_seq": "SELECT coalesce(max(change_seq), 0) FROM file_changes",
+    "revision": "SELECT max(revision) FROM file_changes WHERE revision NOT NULL",
+    "ignored": "SELECT count(*) || ' ' || coalesce(max(updated_at), '') FROM path_heads WHERE ignored = 1",
+    "notes": "SELECT max(revision) FROM annotations",
+    "drafts": "SELECT count(*) || ' ' || coalesce(max(updated_at), '') || total(length(body)) FROM drafts",
+    "marks": """SELECT coalesce((SELECT max(revision) FROM reviewed_marks), 0) || ' ' || count(*) FROM file_changes
+                WHERE attribution_kind = 'git' OR format_only""",
+    "story": "SELECT max(revision) FROM story_entries",
+    "names": "SELECT count(*) FROM agents",
+    "baseline": "SELECT baseline_at FROM watch_session",
+    "totals": "SELECT json_array(baseline_files, files, skipped, changes) FROM watch_session",
+}
+
+
+class Counters(NamedTuple):
+    """A value for each part of the journal. Apart from `last_seq`, they tell only whether that part has changed."""
+
+    last_seq: int
+    revision: object
+    ignored: object
+    notes: object
+    drafts: object
+    marks: object
+    story: object
+    names: object
+    totals: object
+    baseline: object  # Once there, it changes only when the oldest changes are dropped.
+
+
+def read_counters(store: Store) -> Counters:
+    """Blocking."""
+    columns = ", ".join(f"({_COUNTERS[name]})" for name in Counters._fields)
+    with closing(open_existing(str(store.journal), "ro")) as journal:
+        return Counters(*journal.execute(f"SELECT {columns}").fetchall()[0])
+
 
 class Journal:
     """A session's changes, path heads and bodies, for reading."""
 
     def __init__(self, connection: Connection, store: Store) -> None:
-        self.connection = connection
+        self._connection = connection
         self.store = store
         self.blobs = Blobs(store.blobs)
 
@@ -56,15 +93,15 @@ class Journal:
         return cls(await Connection.open(store.journal, "ro"), store)
 
     async def close(self) -> None:
-        await self.connection.close()
+        await self._connection.close()
 
     async def rows(self, query: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
         """The rows of a query, for a module that owns the reading of a table. Nothing can be written this way."""
-        return await self.connection.rows(query, parameters)
+        return await self._connection.rows(query, parameters)
 
     async def define(self, name: str, function: Callable[[Any], Any]) -> None:
         """Let queries call a Python function of one argument."""
-        await self.connection.define(name, function)
+        await self._connection.define(name, function)
 
     async def baseline_head(self) -> str | None:
         """The commit that the baseline stood on, if the workspace was a git checkout."""
@@ -101,14 +138,14 @@ class Journal:
         return {seq for (seq,) in rows}
 
     async def info(self) -> SessionInfo:
-        ((session_id, workspace, started_at, *counts),) = await self.connection.rows(
+        ((session_id, workspace, started_at, *counts),) = await self.rows(
             "SELECT session_id, canonical_path, started_at, baseline_files, files, skipped, changes FROM watch_session"
         )
         return SessionInfo(session_id, restored(workspace), from_iso(started_at), *counts)
 
     async def changes_where(self, condition: str, parameters: Sequence[Any] = ()) -> list[Change]:
         """The changes that meet an SQL condition, which may go on with ORDER BY and LIMIT."""
-        return self.decode(await self.connection.rows(f"{SELECT_CHANGES} WHERE {condition}", parameters))
+        return self.decode(await self.rows(f"{SELECT_CHANGES} WHERE {condition}", parameters))
 
     def decode(self, rows: Iterable[Row]) -> list[Change]:
         """Rows of `SELECT_CHANGES` as records."""
@@ -131,7 +168,7 @@ class Journal:
 
     async def revision(self) -> int:
         """Advances when a row that was already there gains its line counts or a sharper attribution."""
-        rows = await self.connection.rows("SELECT max(revision) FROM file_changes WHERE revision IS NOT NULL")
+        rows = await self.rows("SELECT max(revision) FROM file_changes WHERE revision IS NOT NULL")
         return int(rows[0][0] or 0)
 
     async def unmeasured(self) -> list[Change]:
@@ -149,7 +186,7 @@ class Journal:
             yield decode_name(row["path"]), Head(decode_version(*_VERSION(row)), row["stamp"], bool(row["ignored"]))
 
     async def ignored_paths(self) -> set[str]:
-        rows = await self.connection.rows("SELECT path FROM path_heads WHERE ignored = 1")
+        rows = await self.rows("SELECT path FROM path_heads WHERE ignored = 1")
         return {decode_name(path) for (path,) in rows}
 
     async def baseline(self) -> dict[str, Version | None]:
@@ -159,11 +196,11 @@ class Journal:
 
     async def stored_digests(self) -> set[str]:
         """The hashes of the bodies that the store should have."""
-        return {sha256 for (sha256,) in await self.connection.rows(SELECT_STORED_DIGESTS)}
+        return {sha256 for (sha256,) in await self.rows(SELECT_STORED_DIGESTS)}
 
     async def last_observed(self) -> tuple[float, RoomState] | None:
         """When the path heads were last known to match the disk, and the room at that time."""
-        ((until, room),) = await self.connection.rows("SELECT observed_until, observed_room FROM watch_session")
+        ((until, room),) = await self.rows("SELECT observed_until, observed_room FROM watch_session")
         if not until:
             return None
         fields = json.loads(room)
@@ -174,7 +211,7 @@ class Journal:
     async def _by_path(self, table: str, condition: str = "TRUE") -> AsyncIterator[Row]:
         """A page at a time: all the rows at once would take twice the memory of their records, and keep it."""
         last = ""
-        while page := await self.connection.rows(
+        while page := await self.rows(
             f"SELECT * FROM {table} WHERE {condition} AND path > ? ORDER BY path LIMIT {_PAGE_ROWS}", (last,)
         ):
             for row in page:

@@ -15,7 +15,6 @@ from diffwalker.store.blobs import BODIES_PATH
 from diffwalker.store.connection import Connection, T
 from diffwalker.store.directory import Store
 from diffwalker.store.retention import release_large_versions
-from diffwalker.store.story import turn_number
 
 log = logging.getLogger(__name__)
 
@@ -189,6 +188,17 @@ def credit_changes(database: sqlite3.Connection, seqs: Iterable[int], author: st
                 revision = {_NEXT_REVISION} WHERE change_seq = ?4""",
             (storable(author), turns[0] if len(turns) == 1 else None, json.dumps(turns) if turns[1:] else None, seq),
         )
+
+
+def turn_number(database: sqlite3.Connection, turn: Turn) -> int:
+    """The journal's number for a turn. A new turn gets the one that its room gave it, or if higher, the next."""
+    database.execute(
+        """INSERT OR IGNORE INTO turns (turn, turn_key, agent, title)
+           VALUES ((SELECT max(coalesce(max(turn), 0) + 1, ?) FROM turns), ?, ?, ?)""",
+        (turn.number or 0, turn.key, turn.agent and storable(turn.agent), storable(turn.title)),
+    )
+    ((number,),) = database.execute("SELECT turn FROM turns WHERE turn_key = ?", (turn.key,)).fetchall()
+    return int(number)
 
 
 def _write_progress(database: sqlite3.Connection, progress: Progress) -> None:

@@ -6,7 +6,7 @@ import threading
 from contextlib import closing, contextmanager, suppress
 
 from diffwalker.base.settings import Settings
-from diffwalker.recorder.recorder import Recorder
+from diffwalker.recorder.recorder import Recorder, listen_ahead
 from diffwalker.rooms.current import CurrentRoom
 from diffwalker.store import directory
 from diffwalker.store.journal import Journal
@@ -21,7 +21,8 @@ BRISK = {"quiet_window_ms": 30, "reconcile_interval_ms": 3_600_000, "unsettled_c
 class Running:
     """It resumes if the workspace has a store already."""
 
-    def __init__(self, workspace, **settings):
+    def __init__(self, workspace, before_opening=None, **settings):
+        self._before_opening = before_opening
         self.workspace = workspace
         self.settings = Settings(**BRISK | settings)
         self.failure = None
@@ -46,8 +47,11 @@ class Running:
         with closing(CurrentRoom(root, root, None)) as room:
             if not store.path.exists():
                 directory.create(store, root, room.sample())
+            ahead = self._before_opening and await listen_ahead(root, self.settings, room, lambda: [store.path])
+            if ahead:
+                await asyncio.to_thread(self._before_opening)
             async with (
-                Recorder.open(root, store, self.settings, room, lambda: [store.path], self._notice) as recorder,
+                Recorder.open(root, store, self.settings, room, lambda: [store.path], self._notice, ahead) as recorder,
                 asyncio.TaskGroup() as tasks,
             ):
                 self.recorder = recorder

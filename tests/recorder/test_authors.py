@@ -188,3 +188,28 @@ def test_a_file_that_a_command_makes_elsewhere_and_moves_here_is_its_own(repo, w
     running = watch(repo)
     agent.run("echo 1 > ../draft; mv ../draft new.py; mkdir d; cp -p b.py d/copy.py")
     assert sorted(authors(running)) == [("d/copy.py", FACT), ("new.py", FACT)]
+
+
+@linux_only
+def test_a_recorder_that_listened_ahead_takes_over_without_a_gap(repo, watch, agent):
+    first = watch(repo)
+
+    def meanwhile():
+        agent.append("a.py", "seen by both\n")
+        first.settle()
+        first.stop()
+        agent.append("b.py", "between the two\n")
+
+    changes = journaled(watch(repo, before_opening=meanwhile))
+    assert [(each.path, each.attribution.label, each.batch.source) for each in changes] == [
+        ("a.py", FACT, "fs_watch"),
+        ("b.py", FACT, "fs_watch"),
+    ]
+
+
+def test_what_is_on_disk_is_recorded_on_request_so_that_it_survives_the_next_command(repo, watch):
+    running = watch(repo, quiet_window_ms=200)
+    repo.shell("mkdir new; echo 1 > new/a.py; echo 2 > c.py")
+    running._let_events_arrive()
+    running.call(running.recorder.record_pending())
+    assert {row["path"] for row in repo.changes()} == {"new/a.py", "c.py"}

@@ -128,6 +128,7 @@ def test_many_deletions_in_a_worktree_that_stays_are_recorded(worktree, watch):
 
 
 def test_a_writer_whose_workspace_is_moved_says_so_and_exits(repo):
+    repo.launcher = None
     writer = repo.watch()
     repo.path.rename(repo.path.with_name("elsewhere"))
     complaint = writer.communicate()[1].decode()

@@ -26,7 +26,7 @@ pytestmark = linux_only
 
 def suspend(process):
     process.send_signal(signal.SIGSTOP)
-    os.waitpid(process.pid, os.WUNTRACED)
+    wait_for(lambda: Path(f"/proc/{process.pid}/stat").read_text().rpartition(") ")[2].startswith("T"))
 
 
 def test_a_suspended_writer_whose_kernel_queue_overflowed_catches_up_at_once(repo):
