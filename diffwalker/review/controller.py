@@ -24,7 +24,17 @@ from diffwalker.review.diff_cursor import DiffRequest, LinePosition
 from diffwalker.review.feed_list import Baseline
 from diffwalker.review.frontend import Alerts, Frontend, Viewport
 from diffwalker.review.loaders import DiffLoader, FeedLoader, TreeLoader
-from diffwalker.review.state import Bookmark, NoteEditor, NoteList, Overlay, Preview, Prompt, ReviewState, Scope
+from diffwalker.review.state import (
+    Bookmark,
+    CommitEditor,
+    NoteEditor,
+    NoteList,
+    Overlay,
+    Preview,
+    Prompt,
+    ReviewState,
+    Scope,
+)
 from diffwalker.session.session import Session
 from diffwalker.workspace import events
 
@@ -74,7 +84,13 @@ class ReviewController:
         """Load the session, and follow it for the length of a block. `Session.run` has to be running beside it."""
         readers = (self._reading_status, self._reading_feed, self._reading_notes, self._reading_marks)
         loaders = (self.diffs.loading, self.diffs.extending, self.diffs.highlighting, self.diffs.annotating)
-        others = (self.tree.building, self.tree.counting, self.autosave.saving_drafts, self.autosave.saving_position)
+        others = (
+            self.tree.building,
+            self.tree.counting,
+            self.tree.checking_commits,
+            self.autosave.saving_drafts,
+            self.autosave.saving_position,
+        )
         with self.session.events() as happenings:
             async with self._group:
                 for task in (
@@ -120,7 +136,7 @@ class ReviewController:
         action, state = self.keymap.actions[name], self.state
 
         async def work() -> None:
-            offers = state.overlay.offers if isinstance(state.overlay, Preview) else ()
+            offers = state.overlay.offers if isinstance(state.overlay, Preview | CommitEditor) else ()
             if offer := next((each for each in offers if each.action == name), None):
                 self.set_overlay(None)
                 await offer.take()
@@ -187,6 +203,7 @@ class ReviewController:
     def changed(self) -> None:
         """Call after changing the state: it starts loading what that needs, and has it drawn."""
         self.diffs.catch_up()
+        self.tree.notice_page()
         listed = self.state.change if self.state.in_feed else self.state.tree.outline.deltas
         if listed is not self._triaged:
             self._triaged = listed
@@ -305,7 +322,7 @@ class ReviewController:
         overlay = self.state.overlay
         if isinstance(overlay, Prompt):
             overlay.text = text
-        elif isinstance(overlay, Palette):
+        elif isinstance(overlay, Palette | CommitEditor):
             overlay.set_text(text)
         elif isinstance(overlay, NoteEditor) and text != overlay.draft.body:
             overlay.draft = overlay.draft._replace(body=text)
@@ -338,7 +355,7 @@ class ReviewController:
                     self._reading_room.request()
                     self._reading_agents.request()
                 case events.HeadMoved():
-                    self.tree.counting.request()
+                    self.tree.building.request()
                 case events.StatusChanged():
                     self._reading_status.request()
 

@@ -9,6 +9,7 @@ from diffwalker.review.action import Action, Context
 from diffwalker.review.actions import (
     agents,
     board,
+    committing,
     flagging,
     marking,
     moving,
@@ -30,6 +31,7 @@ SECTIONS = (
     noting.NOTES,
     threads.THREADS,
     undoing.UNDO,
+    committing.COMMIT,
     agents.AGENTS,
     board.BOARD,
     outside.SESSION,

@@ -14,11 +14,12 @@ from diffwalker.history.timeline import END, Span
 from diffwalker.history.turn_feed import TurnHeading, turn_of
 from diffwalker.model.changes import Change, Side
 from diffwalker.model.notes import Draft, Note
+from diffwalker.operations import commit
 from diffwalker.operations.blame import origins_in
 from diffwalker.operations.flags import FlagLoader
 from diffwalker.review.diff_cursor import DiffCursor, DiffRows, Layout, LinePosition
 from diffwalker.review.file_tree import Grouping, Outline
-from diffwalker.review.state import ReviewState
+from diffwalker.review.state import ReviewState, Scope
 from diffwalker.session.session import Session
 
 PREVIEWED_FILES = 30
@@ -30,7 +31,7 @@ _SLICE_SECONDS = 0.003
 _FIRST_SCREEN_SECONDS = 0.01
 _LAY_OUT_INLINE_LINES = 5000
 _QUICKLY_READ_CHANGES = 500
-_READ_AHEAD_PAUSE_SECONDS = 0.2  # Reading ahead waits for so long with no new change.
+_PAUSE_SECONDS = 0.2  # What only adds to a list waits so long, so that a new change is drawn first.
 
 
 class FeedLoader:
@@ -152,6 +153,8 @@ class TreeLoader:
         self._changed = changed
         self.building = CoalescingTask(self._build)
         self.counting = CoalescingTask(self._count)
+        self.checking_commits = CoalescingTask(self._check_commits)
+        self._checked_page: object = None
         self.reading_ahead = CoalescingTask(self._read_ahead)
 
     async def rebuild(self) -> None:
@@ -163,9 +166,9 @@ class TreeLoader:
         scope, wanted = state.scope, state.filter
         if state.in_feed:
             self.reading_ahead.request()
+            self.checking_commits.request()
             return
-        span = Span(until=scope.until, turn=scope.turn, unreviewed=scope.view == "unreviewed")
-        deltas, unchanged = await self._session.changeset(span, wanted), None
+        deltas, unchanged = await deltas_of(self._session, scope, wanted), None
         if scope.whole_workspace:
             ignored, files = await timeline.ignored_paths(), await timeline.tree_at(scope.until)
             unchanged = {path: files[path] for path in files if path not in ignored and wanted.admits_path(path)}
@@ -178,13 +181,19 @@ class TreeLoader:
         self._show(outline)
         state.stats = self._session.stats.known(deltas)
         # A diff that is being read stays as it is, even when its file changes again.
-        if (before and before.path) != (state.tree.current and state.tree.current.path):
+        was_committed = scope.view == "uncommitted" and before and before.delta and self._has_new_base(before.delta)
+        if was_committed or (before and before.path) != (state.tree.current and state.tree.current.path):
             state.show_selection()
         self.counting.request()
+        self.checking_commits.request()
         self._changed()
 
+    def _has_new_base(self, delta: Delta) -> bool:
+        listed = self._state.tree.outline.by_path.get(delta.path)
+        return listed is not None and listed.before != delta.before
+
     async def _read_ahead(self) -> None:
-        await asyncio.sleep(_READ_AHEAD_PAUSE_SECONDS)
+        await asyncio.sleep(_PAUSE_SECONDS)
         if not self.reading_ahead.is_asked_again and self._state.feed.changes > _QUICKLY_READ_CHANGES:
             await self._session.timeline.read_ahead()
 
@@ -216,15 +225,32 @@ class TreeLoader:
             diff.set_files([diff.file])  # Other files now come before and after it.
 
     async def _count(self) -> None:
-        state, stats = self._state, self._session.stats
-        deltas = state.tree.outline.deltas
+        state, deltas = self._state, self._state.tree.outline.deltas
+        found = await self._session.stats.count(deltas)
+        if deltas is state.tree.outline.deltas and found != state.stats:
+            state.stats = found
+            self._changed()
+
+    def notice_page(self) -> None:
+        """Find out what is committed of the feed's page, if that is another by now."""
+        if self._state.in_feed and self._state.feed.page is not self._checked_page:
+            self._checked_page = self._state.feed.page
+            self.checking_commits.request()
+
+    async def _check_commits(self) -> None:
+        await asyncio.sleep(_PAUSE_SECONDS)
+        state, deltas = self._state, self._state.tree.outline.deltas
         if state.in_feed:
-            return
-        for step in (stats.count, stats.check_commits):
-            found = await step(deltas)
-            if deltas is state.tree.outline.deltas and found != state.stats:
-                state.stats = found
-                self._changed()
+            deltas = [Delta.of(entry) for entry in state.feed.page.entries if isinstance(entry, Change)]
+        states = await commit.committed_states(self._session, deltas) if deltas else []
+        found = {
+            (delta.path, delta.first_seq, delta.last.seq): "committed" if how == "committed" else "partly committed"
+            for delta, how in zip(deltas, states, strict=True)
+            if how != "uncommitted"
+        }
+        if found != state.committed:
+            state.committed = found
+            self._changed()
 
 
 class DiffLoader:
@@ -396,6 +422,15 @@ class DiffLoader:
         for side, colouring in (file.loaded.colours or {}).items():
             worked |= await colouring.reach(needed[side], lambda: self.highlighting.is_asked_again)
         return worked
+
+
+async def deltas_of(session: Session, scope: Scope, wanted: Filter) -> list[Delta]:
+    """The files that a view other than the feed lists."""
+    if scope.view == "uncommitted":
+        return await commit.uncommitted(session, wanted)
+    return await session.changeset(
+        Span(until=scope.until, turn=scope.turn, unreviewed=scope.view == "unreviewed"), wanted
+    )
 
 
 async def preview_diffs(session: Session, bodies: BodyReader, captioned: Sequence[tuple[Delta, str]]) -> list[DiffRows]:

@@ -14,6 +14,7 @@ from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
 from diffwalker.history.marks import is_edit_marked, is_reviewed
 from diffwalker.history.search import Hit
+from diffwalker.history.selection import Selection
 from diffwalker.history.stats import Stats
 from diffwalker.history.turn_feed import TurnHeading
 from diffwalker.model.changes import Batch, Change, Turn, Version
@@ -29,7 +30,7 @@ from diffwalker.review.modes import Modes
 if TYPE_CHECKING:
     from diffwalker.operations.connect import Unconnected
 
-View = Literal["changes", "turn", "session", "unreviewed"]
+View = Literal["changes", "turn", "session", "unreviewed", "uncommitted"]
 VIEWS: tuple[View, ...] = get_args(View)
 
 
@@ -139,8 +140,36 @@ class Preview:
     left_out: Sequence[DiffRows] = ()
 
 
+@dataclass
+class CommitEditor:
+    """A commit's preview, and its message being written. `check` is the command that has to pass first, if any."""
+
+    preview: Preview
+    message: str
+    check: str = ""
+    usual_check: str = ""  # It fills an empty `check` when the operator goes there.
+    is_in_check: bool = False
+    on_edit: Callable[[], None] = lambda: None
+
+    @property
+    def offers(self) -> Sequence[Offer]:
+        return self.preview.offers
+
+    def set_text(self, text: str) -> None:
+        if self.is_in_check:
+            self.check = text
+        else:
+            self.message = text
+            self.on_edit()
+
+    def switch_field(self) -> None:
+        self.is_in_check = not self.is_in_check
+        if self.is_in_check:
+            self.check, self.usual_check = self.check or self.usual_check, ""
+
+
 # What can lie over the list and the diff, and take the keys.
-Overlay = NoteEditor | Prompt | Palette | Help | NoteList | Preview
+Overlay = NoteEditor | CommitEditor | Prompt | Palette | Help | NoteList | Preview
 
 
 class ReviewState:
@@ -188,6 +217,10 @@ class ReviewState:
         self.thread_id: str | None = None  # The thread that the operator went to last.
         self.wait_reasons: dict[str, str] = {}  # Why a note is still unread, by its id.
         self.marks: Mapping[str, Mark] = {}
+        self.committed: dict[tuple[str, int, int], str] = {}  # How much of each listed diff HEAD has, if any.
+        self.commit_messages: dict[Selection, str] = {}  # Those that were edited, until they are committed.
+        self.check = ""  # The command that the last commit was checked with.
+        self.is_committing = False
         self.flags = FlagIndex()
         self.flag: RecordedFlag | None = None  # The one that the operator went to last.
         self.flag_named_at: int | None = None  # The change that stayed selected, if that one has no diff to go to.
@@ -259,6 +292,9 @@ class ReviewState:
 
     def is_reviewed(self, delta: Delta) -> bool:
         return is_reviewed(delta, self.marks, alone=self.scope.view in ("changes", "turn") or bool(delta.seqs))
+
+    def committed_words(self, delta: Delta) -> str | None:
+        return self.committed.get((delta.path, delta.first_seq, delta.last.seq))
 
     def flags_of(self, delta: Delta) -> Sequence[RecordedFlag]:
         return self.flags.of_change(delta.last.seq) if self.in_feed else self.flags.of_net(delta)

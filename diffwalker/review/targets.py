@@ -9,6 +9,7 @@ from diffwalker.history.turn_feed import TurnHeading, turn_of
 from diffwalker.model.changes import Change, Side
 from diffwalker.model.notes import Draft, Note, NoteAnchor
 from diffwalker.model.story import StoryEntry
+from diffwalker.operations.commit import uncommitted_lines
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import DiffRows, SelectedLines
 from diffwalker.review.file_tree import Node
@@ -69,7 +70,20 @@ async def selection_at_cursor(review: ReviewController) -> Selection:
     if isinstance(item, TurnHeading) and not review.state.filter:
         return Selection(turn=item.number)
     lines = _lines_selection(review)
+    if lines and review.state.scope.view == "uncommitted":
+        return await uncommitted_lines(review.session, selected_file(review).delta, lines.lines, lines.old_lines)
     return _within_view(review, lines) if lines else await selection_of(review, await files_of_row(review))
+
+
+async def selection_of_view(review: ReviewController) -> Selection:
+    """In the feed, the selected row's turn, or else the changes made with it. Elsewhere, all that is listed."""
+    state, scope = review.state, review.state.scope
+    change = await review.session.timeline.find(state.seq) if state.in_feed else None
+    if change and change.attribution.turn:
+        return Selection(turn=change.attribution.turn.number)
+    if state.in_feed or state.filter or scope.until is not None or scope.view in ("unreviewed", "uncommitted"):
+        return await selection_of(review, await files_of_batch(review))
+    return Selection(turn=scope.turn) if scope.view == "turn" else Selection(since=0)
 
 
 async def note_anchor(review: ReviewController, whole_batch: bool = False) -> NoteAnchor:

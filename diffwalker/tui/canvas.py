@@ -12,7 +12,7 @@ import urwid
 from diffwalker.tui.cells import Line, has_disputed_width, width
 from diffwalker.tui.theme import Shade, colours_of
 
-_IN_ASCII = str.maketrans("▶▸▾▌┃│─━•·●…−→←↑↓↪↩›‹✓✗✎◷◇↻↶“”◉⚑≠⊘⍽◌≈↷", '>>v|||-=*.*~-><^v\\<><+x*~or<""@!#/_o~>')
+_IN_ASCII = str.maketrans("▶▸▾▌┃│─━•·●…−→←↑↓↪↩›‹✓✗✎◷◇↻↶“”◉⚑≠⊘⍽◌≈↷±", '>>v|||-=*.*~-><^v\\<><+x*~or<""@!#/_o~>+')
 
 
 # A canvas cannot hold an escape sequence, so we spell one in tag characters, which have no width. Nobody else's text

@@ -14,7 +14,7 @@ from diffwalker.operations.notes import Opened
 from diffwalker.review.action import Palette
 from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, DiffRows
 from diffwalker.review.keys import Keymap
-from diffwalker.review.state import Help, NoteEditor, NoteList, Overlay, Preview, Prompt, ReviewState
+from diffwalker.review.state import CommitEditor, Help, NoteEditor, NoteList, Overlay, Preview, Prompt, ReviewState
 from diffwalker.tui.canvas import Painted, Painter
 from diffwalker.tui.cells import Line, fit, rule, spread, tail, wrapped
 from diffwalker.tui.frame import Frame
@@ -53,11 +53,19 @@ class OverlayView(ABC):
         self._top, self._columns, self._lines = 0, 80, 1
 
     def place(self, frame: Frame) -> None:
-        self._top, self._columns, self._lines = frame.body_top, frame.columns, frame.body_lines
+        self.place_in(frame.body_top, frame.body_lines, frame.columns)
         frame.cover(self._lines)
 
+    def place_in(self, top: int, lines: int, columns: int) -> None:
+        """Take a place in the lines between a screen's bars."""
+        self._top, self._columns, self._lines = top, columns, lines
+
+    def follow(self) -> None:
+        """Take in what an action has changed of the overlay."""
+        return
+
     def over(self, below: urwid.Widget) -> urwid.Widget:
-        return urwid.Overlay(self._widget(), below, "left", ("relative", 100), "top", self._lines, top=self._top)
+        return urwid.Overlay(self.widget(), below, "left", ("relative", 100), "top", self._lines, top=self._top)
 
     def takes(self, action: str) -> bool:
         """Whether an action only scrolls this overlay, which is no business of the controller's."""
@@ -68,7 +76,7 @@ class OverlayView(ABC):
         return
 
     @abstractmethod
-    def _widget(self) -> urwid.Widget:
+    def widget(self) -> urwid.Widget:
         """What fills the overlay's place."""
 
 
@@ -106,12 +114,6 @@ class TextOverlay(OverlayView):
     def text(self) -> str:
         return str(self._box.edit_text)
 
-    def show_text(self, text: str) -> None:
-        """Take text that an action has put there."""
-        if text != self.text:
-            with self._box.editing():
-                self._box.set_edit_text(text, edit_pos=len(text))
-
     def press(self, key: str) -> None:
         self._box.keypress((max(self._columns - self._margins, 2),), key)
 
@@ -127,6 +129,11 @@ class _NoteEditorView(TextOverlay):
         self._painter = painter
         self._heading: list[Line] = []
 
+    def follow(self) -> None:
+        if (text := self._editor.draft.body) != self.text:
+            with self._box.editing():
+                self._box.set_edit_text(text, edit_pos=len(text))
+
     def place(self, frame: Frame) -> None:
         most = frame.body_lines if frame.body_lines < _SMALL_BODY_LINES else frame.body_lines // 2
         columns, target = frame.columns, self._editor.draft.target
@@ -138,7 +145,7 @@ class _NoteEditorView(TextOverlay):
         self._top = frame.body_top + frame.body_lines - self._lines
         frame.cover(self._lines)
 
-    def _widget(self) -> urwid.Widget:
+    def widget(self) -> urwid.Widget:
         typing = urwid.Filler(urwid.Padding(self._box, left=1, right=1), "top")
         if not self._heading:
             return typing
@@ -153,7 +160,7 @@ class _PromptView(TextOverlay):
     def place(self, frame: Frame) -> None:
         self._top, self._columns = frame.lines - 1, frame.columns
 
-    def _widget(self) -> urwid.Widget:
+    def widget(self) -> urwid.Widget:
         return urwid.Filler(self._box)
 
 
@@ -167,16 +174,11 @@ class PaletteView(TextOverlay):
         self._list = partial(palette_lines, palette, keymap)
         self._painter = painter
 
-    def place(self, frame: Frame) -> None:
-        self.place_in(frame.body_top, frame.body_lines, frame.columns)
-        frame.cover(self._lines)
-
     def place_in(self, top: int, lines: int, columns: int) -> None:
-        """Take the bottom of the lines between a screen's bars."""
         self._columns, self._lines = columns, min(_PALETTE_ROWS + 2, lines)
         self._top = top + lines - self._lines
 
-    def _widget(self) -> urwid.Widget:
+    def widget(self) -> urwid.Widget:
         if self._lines < 3:
             return urwid.Filler(self._box)
         title = Painted(self._painter, lambda columns: [rule([("text!", f" {self._title} ")], columns)])
@@ -212,12 +214,51 @@ class _ScrollingView(OverlayView):
         else:
             self._list.keypress(size, _LIST_KEYS[action])
 
-    def _widget(self) -> urwid.Widget:
+    def widget(self) -> urwid.Widget:
         if self._lines < 2:
             return self._list
         has_more = "bottom" not in self._list.ends_visible((self._columns, self._lines - 1))
         title: Line = [("text!", f" {self._title} "), ("dim", "· more below " if has_more else "")]
         return urwid.Frame(self._list, header=Painted(self._painter, lambda columns: [rule(title, columns)]))
+
+
+class _CommitView(TextOverlay):
+    """The preview above the message, and under that the command to check with."""
+
+    def __init__(self, editor: CommitEditor, preview: _ScrollingView, painter: Painter) -> None:
+        self._message = _TextBox(painter.utf8, edit_text=editor.message, multiline=True)
+        self._message.set_edit_pos(len(editor.message.partition("\n")[0]))
+        self._check = _TextBox(painter.utf8, caption=(painter.attribute("dim"), " Check first with: "), wrap="clip")
+        super().__init__(editor, self._message, 2)
+        self._editor = editor
+        self._preview = preview
+        self._painter = painter
+        self._message_lines = 1
+
+    def follow(self) -> None:
+        self._box = self._check if self._editor.is_in_check else self._message
+        if self._check.edit_text != self._editor.check:
+            self._check.set_edit_text(self._editor.check, edit_pos=len(self._editor.check))
+
+    def place(self, frame: Frame) -> None:
+        super().place(frame)
+        typed = self._message.rows((max(frame.columns - self._margins, 2),))
+        self._message_lines = max(min(typed + 1, self._lines // 3), 1)
+        self._preview.place_in(self._top, self._lines - self._message_lines - 2, self._columns)
+
+    def takes(self, action: str) -> bool:
+        return self._preview.takes(action)
+
+    def scroll(self, action: str) -> None:
+        self._preview.scroll(action)
+
+    def widget(self) -> urwid.Widget:
+        message = urwid.Filler(urwid.Padding(self._message, left=1, right=1), "top")
+        if self._lines < 4:
+            return urwid.Filler(self._check) if self._editor.is_in_check else message
+        divider = Painted(self._painter, lambda columns: [rule([("note!", " Message ")], columns, "note")])
+        parts: list[Any] = [self._preview.widget(), ("pack", divider), (self._message_lines, message)]
+        return urwid.Pile([*parts, ("pack", self._check)], focus_item=3 if self._editor.is_in_check else 2)
 
 
 class _NoteListView(OverlayView):
@@ -244,7 +285,7 @@ class _NoteListView(OverlayView):
     def _listed(self) -> int:
         return max(min(len(self._state.notes), (self._lines - 2) // 2), 1)
 
-    def _widget(self) -> urwid.Widget:
+    def widget(self) -> urwid.Widget:
         state, painter = self._state, self._painter
         title = Painted(painter, lambda columns: [rule([("text!", " Notes ")], columns)])
         if not state.notes:
@@ -302,14 +343,20 @@ def view_of(overlay: Overlay, state: ReviewState, keymap: Keymap, painter: Paint
             )
             return view
         case Preview():
-            files = [partial(_file_lines, file, state, keymap) for file in overlay.files]
-            blocks = [partial(_preview_heading, overlay), *files, partial(_preview_rest, overlay)]
-            if overlay.left_out:
-                blocks.append(partial(_guesses_heading, keymap))
-                blocks += [partial(_file_lines, file, state, keymap) for file in overlay.left_out]
-            return _ScrollingView(overlay, overlay.title, [*blocks], painter)
+            return _preview_view(overlay, state, keymap, painter)
+        case CommitEditor():
+            return _CommitView(overlay, _preview_view(overlay.preview, state, keymap, painter), painter)
         case NoteList():
             return _NoteListView(overlay, state, keymap, painter)
+
+
+def _preview_view(preview: Preview, state: ReviewState, keymap: Keymap, painter: Painter) -> _ScrollingView:
+    files = [partial(_file_lines, file, state, keymap) for file in preview.files]
+    blocks = [partial(_preview_heading, preview), *files, partial(_preview_rest, preview)]
+    if preview.left_out:
+        blocks.append(partial(_guesses_heading, keymap))
+        blocks += [partial(_file_lines, file, state, keymap) for file in preview.left_out]
+    return _ScrollingView(preview, preview.title, [*blocks], painter)
 
 
 def _about(editor: NoteEditor, columns: int) -> Line:

@@ -8,7 +8,7 @@ from diffwalker.review.action import Context, Palette
 from diffwalker.review.actions import moving
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.keys import Keymap
-from diffwalker.review.state import NoteEditor, Prompt
+from diffwalker.review.state import CommitEditor, NoteEditor, Prompt
 from diffwalker.tui.canvas import Painted, Painter
 from diffwalker.tui.frame import Frame, Region
 from diffwalker.tui.input import Input, Key, Mouse, Paste
@@ -56,17 +56,17 @@ class ReviewScreen:
         overlay = self._state.overlay
         if overlay is None:
             self._overlay = None
-        elif self._overlay is None or self._overlay.overlay is not overlay:
+            return None
+        if self._overlay is None or self._overlay.overlay is not overlay:
             self._overlay = view_of(overlay, self._state, self._keymap, self._painter)
-        elif isinstance(overlay, NoteEditor) and isinstance(self._overlay, TextOverlay):
-            self._overlay.show_text(overlay.draft.body)
+        self._overlay.follow()
         return self._overlay
 
     @property
     def _context(self) -> Context:
         if self._state.overlay is None:
             return "panes"
-        return "editor" if isinstance(self._state.overlay, NoteEditor | Prompt | Palette) else "list"
+        return "editor" if isinstance(self._state.overlay, NoteEditor | CommitEditor | Prompt | Palette) else "list"
 
     async def _press(self, key: str, guessed: bool = False) -> None:
         review, overlay = self.review, self._overlay_view()
@@ -76,6 +76,17 @@ class ReviewScreen:
         if isinstance(self._state.overlay, Palette) and key in PALETTE_STEPS:
             await review.run("up" if PALETTE_STEPS[key] < 0 else "down")
             return
+        if isinstance(editor := self._state.overlay, CommitEditor):
+            if key in ("tab", "shift tab"):
+                editor.switch_field()
+                review.changed()
+                return
+            if key == "enter" and editor.is_in_check:
+                await review.run("send")
+                return
+            if key in ("page up", "page down"):
+                await self._run(key.replace(" ", "_"))
+                return
         action = self._keymap.action_for(self._context, key)
         if action is None and key.startswith("meta ") and not (self._context == "editor" and key in EDITING_META_KEYS):
             # Tmux holds Esc back for a moment and hands it over with the next key, which then looks like Alt and that.
@@ -111,7 +122,7 @@ class ReviewScreen:
 
     async def _point(self, mouse: Mouse) -> None:
         review, state = self.review, self._state
-        if self._context == "list" and mouse.button in _WHEEL:
+        if (self._context == "list" or isinstance(state.overlay, CommitEditor)) and mouse.button in _WHEEL:
             await self._run("up" if _WHEEL[mouse.button] < 0 else "down")
         if state.overlay or mouse.action == "release":
             return

@@ -26,7 +26,7 @@ from diffwalker.notes.message import format_note
 from diffwalker.review.action import Palette
 from diffwalker.review.diff_cursor import DiffCursor, DiffRows, Layout
 from diffwalker.review.keys import SECTIONS, Keymap
-from diffwalker.review.state import Help, NoteEditor, NoteList, Prompt, ReviewState
+from diffwalker.review.state import CommitEditor, Help, NoteEditor, NoteList, Offer, Preview, Prompt, ReviewState
 from diffwalker.tui import theme
 from diffwalker.tui.canvas import Painter
 from diffwalker.tui.cells import width
@@ -64,7 +64,8 @@ def test_text_stays_text(old, new, name, words, cells, rows, variant):
         file.loaded.words.find(row)
     editor = NoteEditor(Draft("d", target, words, name))
     palette = Palette(list(Keymap({}).actions.values()), words[:1])
-    state.overlay = [None, editor, Prompt(words, None, words), Help(), NoteList(), palette][variant % 6]
+    commit = CommitEditor(Preview(name, words, [words], [], [name], [Offer("send", words, None)]), words, words)
+    state.overlay = [None, editor, Prompt(words, None, words), Help(), NoteList(), palette, commit][variant % 7]
     urwid.set_encoding("utf-8")
     screen = ReviewScreen(SimpleNamespace(state=state), Keymap({}), Painter())
 

@@ -22,7 +22,7 @@ def test_the_footer_and_the_first_page_of_help_teach_the_loop_and_little_else(pa
     screen.edit("a.py", "first\n")
     screen.sees("4 review", "enter note", "U undo", "? help")
     for keys in ([], ["down", "up"], ["tab"], ["4"]):
-        assert len(screen.press(*keys).lines[-1].strip().split("  ")) <= 8
+        assert len(screen.press(*keys).lines[-1].strip().split("  ")) <= 9
         assert not re.search("batch|changeset|store|lag|owner| KB", screen.text)
     screen.press("?").sees("Write a note", "Quit", without="Previous hunk")
     screen.press("page down").sees("Older change")

@@ -2,6 +2,7 @@
 
 import time
 
+from diffwalker.base.errors import WalkError
 from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
 from diffwalker.history.turn_feed import TurnHeading, turn_of
@@ -12,7 +13,7 @@ from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import LinePosition
 from diffwalker.review.feed_list import Baseline, BaselineFile
 from diffwalker.review.file_tree import Node
-from diffwalker.review.state import NoteEditor, NoteList, Scope
+from diffwalker.review.state import CommitEditor, NoteEditor, NoteList, Scope
 
 MOVE = Section("Move")
 TIME = Section("Time")
@@ -149,6 +150,8 @@ async def escape(review: ReviewController) -> None:
         if isinstance(state.overlay, NoteEditor) and review.autosave.is_kept(state.overlay.draft):
             listing, sending = review.keymap.label("notes"), review.keymap.label("send_review")
             review.say(f"Draft kept; {listing} lists drafts, and {sending} sends them all.")
+        elif isinstance(state.overlay, CommitEditor):
+            review.say("Nothing was committed.")
         review.set_overlay(None)
     elif state.diff and state.diff.marked:
         state.diff.unmark()
@@ -200,6 +203,8 @@ async def _other_version(review: ReviewController, later: bool) -> None:
 
 async def _other_batch(review: ReviewController, later: bool) -> None:
     state, was = review.state, review.state.bookmark()
+    if state.scope.view == "uncommitted":
+        raise WalkError("This view is always of the present.", f"{review.keymap.label('session')} can be rewound.")
     until = await review.session.timeline.batch_edge(state.scope.until, later)
     if until == state.scope.until:
         review.say("this is the present" if later else "this is the start of the session")

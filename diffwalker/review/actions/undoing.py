@@ -17,7 +17,11 @@ from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import DiffRows, LinePosition
 from diffwalker.review.loaders import PREVIEWED_FILES, preview_diffs
 from diffwalker.review.state import Offer, Preview
-from diffwalker.review.targets import files_of_batch, selected_file, selection_at_cursor, selection_of
+from diffwalker.review.targets import (
+    selected_file,
+    selection_at_cursor,
+    selection_of_view,
+)
 
 if TYPE_CHECKING:
     from diffwalker.undo.apply import Outcome
@@ -51,15 +55,7 @@ async def preview_undo(review: ReviewController) -> None:
     synonyms="revert",
 )
 async def undo_everything_here(review: ReviewController) -> None:
-    state, scope = review.state, review.state.scope
-    change = await review.session.timeline.find(state.seq) if state.in_feed else None
-    if change and change.attribution.turn:
-        target = Selection(turn=change.attribution.turn.number)
-    elif state.in_feed or state.filter or scope.until is not None or scope.view == "unreviewed":
-        target = await selection_of(review, await files_of_batch(review))
-    else:
-        target = Selection(turn=scope.turn) if scope.view == "turn" else Selection(since=0)
-    await _plan_undo(review, target)
+    await _plan_undo(review, await selection_of_view(review))
 
 
 @UNDO.action("redo", ["ctrl y"], "Preview taking back the last undo", of_the_list=True)

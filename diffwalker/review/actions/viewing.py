@@ -3,9 +3,11 @@
 from collections.abc import AsyncIterator
 from functools import partial
 
+from diffwalker.base.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.filters import Filter
 from diffwalker.history.search import MOST_HITS, Hit, Progress, pattern_for
+from diffwalker.operations.changes import repository_of
 from diffwalker.review.action import Section
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import DiffRequest, Layout, LinePosition
@@ -23,6 +25,7 @@ _SIDEWAYS_COLUMNS = 20
 @VIEWS.action("turn", ["2"], "Files changed in this change's turn", of_the_list=True, view="turn")
 @VIEWS.action("session", ["3"], "Files changed in the session", of_the_list=True, view="session")
 @VIEWS.action("unreviewed", ["4"], "What you have not reviewed", of_the_list=True, view="unreviewed")
+@VIEWS.action("uncommitted", ["5"], "What is not committed", of_the_list=True, view="uncommitted")
 async def show_view(review: ReviewController, view: View) -> None:
     state, timeline = review.state, review.session.timeline
     change, turn = await timeline.find(state.seq), None
@@ -31,6 +34,8 @@ async def show_view(review: ReviewController, view: View) -> None:
         if turn is None:
             review.say("No turns yet. One begins when you prompt an agent that has hooks (`diffwalker setup`).")
             return
+    if view == "uncommitted" and await repository_of(review.session) is None:
+        raise WalkError("This is not a git checkout, so nothing here is committed.")
     await review.set_scope(Scope(view, turn and turn.number, whole_workspace=state.scope.whole_workspace))
     if view == "unreviewed" and state.tree.outline.in_order:
         state.tree.select(state.tree.outline.in_order[0].path)  # It is meant to be read straight through.

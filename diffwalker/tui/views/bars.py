@@ -14,7 +14,7 @@ from diffwalker.review.action import Palette
 from diffwalker.review.feed_list import Baseline
 from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
-from diffwalker.review.state import VIEWS, Help, NoteEditor, NoteList, Preview, ReviewState, View
+from diffwalker.review.state import VIEWS, CommitEditor, Help, NoteEditor, NoteList, Preview, ReviewState, View
 from diffwalker.tui.cells import Line, fit, line_width, spread, tail, wrapped
 from diffwalker.tui.views.flags import flag_count
 from diffwalker.tui.views.lists import counts_line
@@ -24,13 +24,14 @@ Hint = tuple[str, str]  # The names of some actions, and a word for them.
 
 _NOT_IN_ARCHIVES = {
     *("annotate", "explain", "note_flag", "dismiss_flag", "send_review", "reply", "resolve"),
-    *("restore", "board"),
+    *("restore", "board", "commit", "pause"),
 }
 _CLOSING_HINTS = (("palette", "more"), ("help", "help"))
 _LEAST_NAME_CELLS = 16
-_MOST_HINTS = 6
+_MOST_HINTS = 7
 _NEARLY_FULL = 0.8
 _OVERLAY_NAMES: dict[type, str] = {Help: "help", NoteList: "notes", Preview: "preview", Palette: "actions"}
+_OVERLAY_NAMES |= {CommitEditor: "commit"}
 _STOPS = {
     "killed": "The recorder is gone. Taking over…",
     "quit": "The recorder quit. Taking over…",
@@ -149,6 +150,7 @@ def _facts(state: ReviewState, status: SessionStatus, now: float) -> Line:
     waiting = [agent for agent in state.agents if agent.state == "waiting" or agent.pause]
     facts: Line = [fact for agent in waiting for fact in agent_fact(agent, now)]
     facts += [("accent", "attached, read-only")] if status.attached else []
+    facts += [("accent", "committing…")] if state.is_committing else []
     facts += flag_count(state)
     if undelivered := sum(note.undelivered for note in state.sent_notes):
         facts.append(("warning", f"{undelivered} undelivered"))
@@ -223,6 +225,10 @@ def _overlay_hints(state: ReviewState) -> list[Hint]:
             threads = [("reply", "reply"), ("resolve", "resolve"), ("since_note", "since"), ("withdraw", "withdraw")]
             sending = [("send_review", "send drafts"), ("retry", "retry"), ("copy_note", "copy")]
             return [("annotate", "go to"), ("live", "close"), *threads, *sending]
+        case CommitEditor(offers=offers, is_in_check=is_in_check):
+            first, *others = ((offer.action, offer.words) for offer in offers)
+            field = ("pane", "message" if is_in_check else "check first")
+            return [first, ("live", "cancel"), field, *others, ("page_up page_down", "scroll")]
         case Preview(offers=offers) if offers:
             return [*((offer.action, offer.words) for offer in offers), ("live", "cancel"), ("up down", "scroll")]
         case Help():
@@ -274,11 +280,14 @@ def _useful_keys(state: ReviewState) -> Iterator[Hint]:
             yield "connect", "connect agents"
         if state.scope.view == "turn":
             yield "previous_turn next_turn", "turn"
+        if state.scope.view == "unreviewed" and state.marks:
+            yield "commit", "commit reviewed"
         yield "quit", "quit"
         return
     if isinstance(item, Group | TurnHeading) or (isinstance(item, Node) and item.is_folder):
         yield "fold", "close" if item.is_open else "open"
     yield ("unreviewed", "review") if state.in_feed else ("reviewed", "reviewed")
     yield from [("annotate", "note"), ("restore", "undo")]
+    yield "commit", "commit reviewed" if state.scope.view == "unreviewed" else "commit"
     yield ("mark", "select lines") if state.in_diff else ("pane", "diff")
     yield "up down", "move"

@@ -17,6 +17,8 @@ _FIRST_KEYS = (
     ("reviewed", "Mark it reviewed, and go on"),
     ("annotate", "Write a note to its agent"),
     ("restore", "Undo it, after a preview"),
+    ("commit", "Commit it, after a preview"),
+    ("pause", "Pause the agents, or release them"),
     ("live", "Close anything; follow new changes"),
     ("palette", "Find any other action by name"),
     ("quit", "Quit"),

@@ -173,6 +173,7 @@ class ListView:
         labels += [("warning", words) for words, applies in remarks.items() if applies]
         labels += [("dim", "≈ formatting only")] if change.format_only else []
         labels += self._note_label(self._state.notes_by_seq.get(change.seq, ()))
+        labels += self._committed_label(Delta.of(change))
         command = self._command_label(change.attribution)
         indent = "  " if self._state.feed.group_of(change.seq) else ""
         lead: Line = [("text", indent), kind_mark(change.kind), _tick(self._state.is_reviewed(Delta.of(change)))]
@@ -192,6 +193,10 @@ class ListView:
         lead: Line = [("accent", "▾ " if group.is_open else "▸ ")]
         size, is_guess = counts_line(group.counts), group.author.is_guess
         return Entry(lead, group.title or files, role, size, origin, fresh, labels, command, True, is_guess)
+
+    def _committed_label(self, delta: Delta) -> Line:
+        words = self._state.committed_words(delta)
+        return [("dim", f"{'=' if words == 'committed' else '±'} {words}")] if words else []
 
     def _command_label(self, attribution: Attribution) -> Line:
         command = self._state.feed.story.commands.get(attribution.tool_call_id or "")
@@ -232,8 +237,7 @@ class ListView:
             labels.append(("dim", "≈ formatting only"))
         elif (triage := self._state.flags.triage_of(delta)) and triage.fold:
             labels.append(("dim", f"≈ {triage.fold.kind}"))
-        if delta.path in self._state.stats.committed:
-            labels.append(("dim", "= committed" if delta.after else "= not in HEAD"))
+        labels += self._committed_label(delta)
         name = node.name
         if delta.rename_from:
             was_folder, _, was_name = delta.rename_from.rpartition("/")

@@ -21,6 +21,7 @@ _NOTHING = {
     "turn": "This turn left no file changed.",
     "session": "No file differs from the start of the session.",
     "unreviewed": "Nothing is left to review.",
+    "uncommitted": "All of this session's changes are committed.",
 }
 
 
@@ -94,4 +95,4 @@ def _what_is_left(state: ReviewState, keymap: Keymap) -> str:
         left.append(f"{count(threads, 'thread')} still open; {keymap.label('next_thread')} goes to the next.")
     if flags:
         left.append(f"{count(flags, 'flag')} still open; {keymap.label('next_flag')} goes to the next.")
-    return " ".join(left) or "No open threads. `diffwalker report` writes this session up."
+    return " ".join(left) or f"No open threads. {keymap.label('commit')} commits what you have reviewed."
