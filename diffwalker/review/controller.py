@@ -83,29 +83,12 @@ class ReviewController:
     async def started(self) -> AsyncIterator[None]:
         """Load the session, and follow it for the length of a block. `Session.run` has to be running beside it."""
         readers = (self._reading_status, self._reading_feed, self._reading_notes, self._reading_marks)
-        loaders = (self.diffs.loading, self.diffs.extending, self.diffs.highlighting, self.diffs.annotating)
-        others = (
-            self.tree.building,
-            self.tree.counting,
-            self.tree.checking_commits,
-            self.autosave.saving_drafts,
-            self.autosave.saving_position,
-        )
+        followers = (self._reading_summary, self._reading_room, self._reading_agents, self._reading_positions)
+        savers = (self.autosave.saving_drafts, self.autosave.saving_position, self._seeing_replies)
+        loaders = (self.feed.turning_page, *self.diffs.tasks, *self.tree.tasks, *self.flags.tasks)
         with self.session.events() as happenings:
             async with self._group:
-                for task in (
-                    *readers,
-                    *loaders,
-                    *others,
-                    self._reading_summary,
-                    self._reading_room,
-                    self._seeing_replies,
-                    self._reading_agents,
-                    self._reading_positions,
-                    self.feed.turning_page,
-                    self.tree.reading_ahead,
-                    *self.flags.tasks,
-                ):
+                for task in (*readers, *followers, *savers, *loaders):
                     self.start(task.run(self.guard))
                 self.start(self._follow(happenings))
                 self.start(self._keep_time())
@@ -366,7 +349,7 @@ class ReviewController:
             state.modes.saw_changes(arrived, time.monotonic(), has_nothing_to_show)
         self.tree.building.request()
         self.flags.reporting.request()
-        await self._close_forgotten_diff()
+        await self._revise_open_diff()
         self._reading_positions.request()
         await self._obey_clock()
         if state.in_feed and state.modes.mode == "follow" and state.diff_request is None and not state.modes.unseen:
@@ -392,12 +375,15 @@ class ReviewController:
         await self.feed.load_summary()
         self.frontend.invalidate()
 
-    async def _close_forgotten_diff(self) -> None:
-        """An open diff stays as it was loaded, unless `forget` has since erased one of its sides."""
+    async def _revise_open_diff(self) -> None:
+        """An open diff stays as it was loaded, but for its author, and unless `forget` has erased one of its sides."""
         diff = self.state.diff
         for file in diff.files if diff else ():
             shown = file.delta.last
             now = await self.session.timeline.find(shown.seq)
+            if now and now.attribution != shown.attribution:
+                file.delta, file.origins = file.delta._replace(last=now), None
+                self.diffs.annotating.request()
             if now and (now.before, now.after) != (shown.before, shown.after):
                 await self.tree.rebuild()
                 self.state.diff = None

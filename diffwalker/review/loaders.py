@@ -10,6 +10,7 @@ from diffwalker.content.measure import BodyReader
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import DiffCache, LoadedDiff
 from diffwalker.history.feed import Group
+from diffwalker.history.filters import Filter
 from diffwalker.history.timeline import END, Span
 from diffwalker.history.turn_feed import TurnHeading, turn_of
 from diffwalker.model.changes import Change, Side
@@ -154,8 +155,9 @@ class TreeLoader:
         self.building = CoalescingTask(self._build)
         self.counting = CoalescingTask(self._count)
         self.checking_commits = CoalescingTask(self._check_commits)
-        self._checked_page: object = None
         self.reading_ahead = CoalescingTask(self._read_ahead)
+        self.tasks = (self.building, self.counting, self.checking_commits, self.reading_ahead)
+        self._checked_page: object = None
 
     async def rebuild(self) -> None:
         self.building.request()
@@ -267,6 +269,7 @@ class DiffLoader:
         self.extending = CoalescingTask(self._extend)
         self.annotating = CoalescingTask(self._annotate)
         self.highlighting = CoalescingTask(self._highlight)
+        self.tasks = (self.loading, self.extending, self.annotating, self.highlighting)
 
     def catch_up(self) -> None:
         if not self._state.is_diff_current:

@@ -66,3 +66,22 @@ def test_an_edit_by_hand_is_under_no_later_prompt(repo, pane):
     claude.send("UserPromptSubmit", prompt="Only a question")
     screen.sees("Only a question", "no files")
     assert not any(line[:36].lstrip(" ▌•").startswith("│") for line in screen.lines)
+
+
+def test_a_key_corrects_the_author_and_blame_and_undo_follow(repo, pane):
+    screen = pane()
+    busy_turn(repo)
+    screen.sees("#2 probably claude", "E who made it").press("B", "E").sees("Who made change 2?", "That was claude")
+    screen.press("enter").sees("#2 by you", "#2 you", without="probably")
+    screen.press("left", "ctrl u").sees("Undo turn 1", "U change 1 file", without="NOTES.md")
+
+
+def test_what_git_brought_in_is_gits_and_is_not_left_to_review(repo, pane):
+    repo.git("checkout", "-qb", "other")
+    repo.write("a.py", "upstream\n")
+    repo.commit()
+    repo.git("checkout", "-q", "main")
+    screen, claude = pane(), Agent("claude", repo)
+    claude.send("UserPromptSubmit", prompt="Switch")
+    claude.runs("git checkout other", meanwhile=lambda: (repo.git("checkout", "-q", "other"), repo.changes(1)))
+    screen.sees("#1 by git", "+ upstream", without="probably").press("4").sees("Nothing is left to review")

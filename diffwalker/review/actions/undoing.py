@@ -10,16 +10,19 @@ from diffwalker.base.errors import WalkError
 from diffwalker.base.text import count, some_of
 from diffwalker.history.selection import Selection
 from diffwalker.history.timeline import END
-from diffwalker.model.changes import same_state
+from diffwalker.model.changes import is_person, same_state
 from diffwalker.operations import undo
-from diffwalker.review.action import LISTS, Section
+from diffwalker.operations.credit import credit
+from diffwalker.review.action import LISTS, Palette, Section, choice
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import DiffRows, LinePosition
 from diffwalker.review.loaders import PREVIEWED_FILES, preview_diffs
 from diffwalker.review.state import Offer, Preview
 from diffwalker.review.targets import (
+    files_of_row,
     selected_file,
     selection_at_cursor,
+    selection_of,
     selection_of_view,
 )
 
@@ -67,6 +70,21 @@ async def redo(review: ReviewController) -> None:
 async def toggle_guesses(review: ReviewController) -> None:
     """A preview that has guesses takes this key itself."""
     review.say("There is no guess here.")
+
+
+@UNDO.action(
+    "credit", ["E"], "Say who really made this change: you, or an agent", title="correct author", synonyms="me"
+)
+async def correct_author(review: ReviewController) -> None:
+    selection = await selection_of(review, await files_of_row(review))
+
+    async def give_to(author: str) -> None:
+        review.say((await credit(review.session, selection, author)).message)
+
+    agents = sorted({name for agent, name in review.state.agent_names.items() if not is_person(agent)})
+    choices = [choice("me", "That was me", partial(give_to, "me"))]
+    choices += [choice(name, f"That was {name}", partial(give_to, name)) for name in agents]
+    review.set_overlay(Palette(choices, title=f"Who made {selection.words}?"))
 
 
 @UNDO.action("blame", ["B"], "Show or hide who wrote each line")

@@ -284,6 +284,8 @@ def _useful_keys(state: ReviewState) -> Iterator[Hint]:
             yield "commit", "commit reviewed"
         yield "quit", "quit"
         return
+    if file and (file.delta.guessed or (state.change and state.in_feed and state.change.attribution.is_guess)):
+        yield "credit", "who made it"
     if isinstance(item, Group | TurnHeading) or (isinstance(item, Node) and item.is_folder):
         yield "fold", "close" if item.is_open else "open"
     yield ("unreviewed", "review") if state.in_feed else ("reviewed", "reviewed")

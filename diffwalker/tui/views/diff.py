@@ -66,7 +66,7 @@ class DiffView:
     def _title_of(self, file: DiffRows, pointer: Piece = ("text", " ")) -> list[Line]:
         """The file, who changed it and when, and anything unusual about it."""
         delta, document, columns = file.delta, file.loaded.document, self._columns
-        change = self._latest(delta.last) if delta.last.seq else None
+        change = delta.last if delta.last.seq else None
         size = counts_line(document.counts) if document and change else []
         if change and not comparable(delta.before, delta.after):
             size = [("dim", bodiless_summary(delta))]
@@ -81,11 +81,6 @@ class DiffView:
             return [first, fit(together, columns)]
         rest = [fit([("warning", "   " + row)], columns) for row in wrapped(remarks, columns - 4) if row][:2]
         return [first, *rest] if self._is_brief else [first, fit([("dim", "   " + origin)], columns), *rest]
-
-    def _latest(self, change: Change) -> Change:
-        """A change as the list now has it, since its attribution can improve after its diff was loaded."""
-        listed = self._state.change
-        return listed if listed and listed.seq == change.seq else change
 
     def _origin(self, file: DiffRows, change: Change | None) -> str:
         state = self._state
