@@ -12,7 +12,7 @@ Piece = tuple[str, str]
 Line = list[Piece]
 
 _SKIN_TONES = "\U0001f3fb\U0001f3fc\U0001f3fd\U0001f3fe\U0001f3ff"
-_EMOJI_PARTS = "\u200d\ufe0f" + _SKIN_TONES  # With the joiner and the selector.
+EMOJI_PARTS = "\u200d\ufe0f" + _SKIN_TONES  # With the joiner and the selector.
 
 
 def width(text: str) -> int:
@@ -30,7 +30,7 @@ def width(text: str) -> int:
 
 def has_disputed_width(text: str) -> bool:
     """Whether a terminal may give text another width than `width` does."""
-    return not text.isascii() and any(_is_spacing_mark(character) or character in _EMOJI_PARTS for character in text)
+    return not text.isascii() and any(_is_spacing_mark(character) or character in EMOJI_PARTS for character in text)
 
 
 def _width_alone(character: str) -> int:

@@ -16,7 +16,7 @@ from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, DiffRows
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import CommitEditor, Help, NoteEditor, NoteList, Overlay, Preview, Prompt, ReviewState
 from diffwalker.tui.canvas import Painted, Painter
-from diffwalker.tui.cells import Line, fit, rule, spread, tail, wrapped
+from diffwalker.tui.cells import EMOJI_PARTS, Line, fit, rule, spread, tail, wrapped
 from diffwalker.tui.frame import Frame
 from diffwalker.tui.views import notes
 from diffwalker.tui.views.diff import DiffView
@@ -26,6 +26,8 @@ from diffwalker.tui.views.keys import help_lines, palette_lines
 PALETTE_STEPS = {"up": -1, "ctrl p": -1, "shift tab": -1, "down": 1, "ctrl n": 1, "tab": 1}
 EDITING_META_KEYS = ("meta b", "meta f", "meta d", "meta backspace", "meta z", "meta y")
 
+# Terminals disagree on the width of a composed emoji, so a text box shows its parts, with a blank of no width between.
+_EMOJI_APART = dict.fromkeys(map(ord, EMOJI_PARTS), "\N{COMBINING GRAPHEME JOINER}")
 _PALETTE_ROWS = 12
 _QUOTE_ROLES = {"+": "added", "-": "removed"}
 _PREVIEW_ROWS = 200
@@ -91,7 +93,7 @@ class _TextBox(urwid.Edit):
 
     def get_text(self) -> Any:
         text, attributes = super().get_text()
-        shown = UNSAFE.sub(lambda found: _one_character_for(found[0]), str(text))
+        shown = UNSAFE.sub(lambda found: _one_character_for(found[0]), str(text)).translate(_EMOJI_APART)
         return shown if self._utf8 else shown.encode("ascii", "replace").decode(), attributes
 
 

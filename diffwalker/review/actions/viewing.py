@@ -207,12 +207,12 @@ async def toggle_whole_file(review: ReviewController) -> None:
     _set_context(review, Layout().context if _layout(review).context is None else None)
 
 
-@READ.action("whitespace", ["i"], "Ignore changes of whitespace, or show them")
+@READ.action("whitespace", ["i"], "Hide changes of formatting and whitespace, or show them", title="hide formatting")
 async def toggle_whitespace(review: ReviewController) -> None:
     state, was = review.state, review.state.bookmark()
     state.layout = state.layout._replace(ignore_whitespace=not state.layout.ignore_whitespace)
     state.show_selection(was.line, was.whole_file)
-    review.say("ignoring whitespace" if state.layout.ignore_whitespace else "showing whitespace")
+    review.say(f"{'Hiding' if state.layout.ignore_whitespace else 'Showing'} changes of formatting and whitespace.")
 
 
 def _layout(review: ReviewController) -> Layout:

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from diffwalker.base.text import count
 from diffwalker.base.times import clock_time
 from diffwalker.content.document import Row
+from diffwalker.content.notebook import is_notebook
 from diffwalker.content.words import Emphasis
 from diffwalker.history.wording import author_words, bodiless_summary, mode_change, remarks_on, titled, why_no_rows
 from diffwalker.model.changes import Change, Side, comparable
@@ -20,6 +21,7 @@ from diffwalker.tui.views.code import Code
 from diffwalker.tui.views.flags import FileFlags
 from diffwalker.tui.views.lists import counts_line, kind_mark
 
+_SIDES: tuple[Side, ...] = ("before", "after")
 _ABOVE_ALL = -1
 _GUESSES_NAMED = 5
 _BLAME_CELLS = 30
@@ -190,8 +192,8 @@ class DiffView:
             return []
         ground = "" if row.kind == "same" else "added" if side == "after" else "removed"
         has_both = not file.is_split and document.old and document.new and document.edits
-        shown = (row.old, row.new) if has_both else (line,)
-        numbers = "".join(f"{'' if at is None else at + 1:>{_digits(file)}} " for at in shown)
+        shown = [_number(file, each, row.line(each)) for each in (_SIDES if has_both else (side,))]
+        numbers = "".join(f"{number:>{_digits(file)}} " for number in shown)
         pointer, sign = self._pointer(index, side), {"added": "+", "removed": "-"}.get(ground, " ")
         gutter_ground = "" if pointer[1] == " " else "/marked" if index in self._marked else "/selected"
         gutter: Line = [(pointer[0] + gutter_ground, pointer[1]), ("dim" + gutter_ground, numbers)]
@@ -255,8 +257,14 @@ class DiffView:
 
 
 def _lines_in(row: Row) -> list[tuple[Side, int]]:
-    sides: tuple[Side, ...] = ("before", "after")
-    return [(side, line) for side in sides if (line := row.line(side)) is not None]
+    return [(side, line) for side in _SIDES if (line := row.line(side)) is not None]
+
+
+def _number(file: DiffRows, side: Side, line: int | None) -> str:
+    """Where formatting is hidden, the document's lines are not the file's. A notebook is numbered as it is shown."""
+    if line is None or file.loaded.document is None:
+        return ""
+    return str((line if is_notebook(file.delta.path) else file.loaded.document.file_line(side, line)) + 1)
 
 
 def _digits(file: DiffRows) -> int:
