@@ -1,6 +1,5 @@
 """The diff pane's contents, and where the operator is in them: the scroll position, cursor and selected lines. Pure."""
 
-import hashlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -46,6 +45,7 @@ class DiffRequest(NamedTuple):
     whole_file: bool = False
     expanded: bool = False  # Show it even if it is larger than `max_render_bytes`.
     exactly: bool = False  # Widen to the whole file if the hunks leave the line out.
+    within: tuple[range, range] | None = None  # Go to the first change in these new lines of the file, or old ones.
 
 
 class SelectedLines(NamedTuple):
@@ -166,17 +166,15 @@ class DiffRows:
             return None
         return document.edit_at("before", row.old) if row.old is not None else document.edit_at("after", row.new or 0)
 
-    def edit_key(self, edit: Edit) -> str:
-        """A name for an edit that stays the same when the file is edited elsewhere, for its reviewed mark."""
-        assert self.loaded.document is not None
-        base = self.delta.before.sha256 if self.delta.before else ""
-        added = "".join(self.loaded.document.new[edit.new_start : edit.new_end])
-        identity = f"{base} {edit.old_start} {edit.old_end} {added}".encode(errors="backslashreplace")
-        return "e" + hashlib.sha256(identity).hexdigest()[:16]
-
     def lines_of(self, edit: Edit) -> Iterator[tuple[Side, int]]:
         yield from (("before", line) for line in range(edit.old_start, edit.old_end))
         yield from (("after", line) for line in range(edit.new_start, edit.new_end))
+
+    def changed_within(self, new: range, old: range) -> list[tuple[Side, int]]:
+        """The changed lines that lie in some lines of the new file, or of the old."""
+        document, spans = self.loaded.document, {"after": new, "before": old}
+        lines = document.changed_lines() if document else ()
+        return [(side, line) for side, line in lines if document and document.file_line(side, line) in spans[side]]
 
     def first_unshown(self, edit: Edit) -> LinePosition | None:
         """The first line of an edit that has never been on screen."""
@@ -201,7 +199,8 @@ class DiffCursor:
         self._starts = [0, len(file.rows)]
         self._mark: tuple[int, int | None] | None = None  # An open end follows the cursor.
         self._landing = False
-        self._land(file, request.line)
+        first = file.changed_within(*request.within)[:1] if request.within else []
+        self._land(file, LinePosition(*first[0], CONTEXT_LINES + 1) if first else request.line)
 
     @property
     def length(self) -> int:

@@ -1,4 +1,4 @@
-"""A changeset as a tree of folders and files. Pure."""
+"""A changeset as a tree of folders, files, their changed functions and the uses of those. Pure."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,10 +8,15 @@ from diffwalker.base.text import count
 from diffwalker.files.ignoring import parent_of
 from diffwalker.history.changeset import Delta, summary
 from diffwalker.model.changes import Version
+from diffwalker.operations.outline import Entry, FoundUse
 
 
 class Node(NamedTuple):
-    """A row of the tree. A folder's path ends in a slash. An unchanged file has a `version` and no `delta`."""
+    """A row of the tree. A folder's path ends in a slash. An unchanged file has a `version` and no `delta`.
+
+    A function's row has its file's path and delta, and its `entry`. The row of a `use` of it has that path and entry
+    too, and the `version` of the file that the use is in.
+    """
 
     path: str
     name: str
@@ -20,6 +25,17 @@ class Node(NamedTuple):
     version: Version | None = None
     is_open: bool = False
     holds_changes: bool = False
+    entry: Entry | None = None
+    use: FoundUse | None = None
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """What tells it from other rows, and stays the same when the list is built again."""
+        return self.path, self.entry and self.entry.name, self.use and (self.use.path, self.use.text)
+
+    @property
+    def is_file(self) -> bool:
+        return not self.is_folder and self.entry is None
 
     @property
     def is_folder(self) -> bool:
@@ -129,6 +145,10 @@ class FileTree:
         self._nodes: list[Node] = []
         self._chosen: dict[str, bool] = {}  # Folders that the operator opened or closed.
         self.ungrouped: set[str] = set()  # Files with a repeated edit that the operator wants listed one by one.
+        self.entries: dict[str, list[Entry]] = {}  # Each file's changed functions, as far as they are known.
+        self.versions: Mapping[str, Version | None] = {}  # Of the files that their uses are in.
+        self.open_files: set[str] = set()
+        self.chosen_uses: dict[tuple[str, str], bool] = {}  # Whether to list a function's uses, by path and name.
 
     def __len__(self) -> int:
         return len(self._nodes)
@@ -145,7 +165,10 @@ class FileTree:
         was = self.current
         self.outline = outline
         self._nodes = list(self._below("", 0))
-        if not (was and self._go_to(outline.row_for(was.path))):
+        same = next((row for row, node in enumerate(self._nodes) if was and was.entry and node.key == was.key), None)
+        if same is not None:
+            self.selected = same
+        elif not (was and self._go_to(outline.row_for(was.path))):
             self.selected = max(0, min(self.selected, len(self) - 1))
             if self.current and self.current.is_folder:
                 self.step_to_file(1)
@@ -172,6 +195,20 @@ class FileTree:
         unchanged = outline.unchanged if outline.is_whole else None
         self.show(Outline(outline.deltas, unchanged, outline.grouping._replace(repeats=others)))
 
+    def entries_of(self, delta: Delta) -> list[Entry]:
+        """None of them, if they were found in an earlier version."""
+        entries = self.entries.get(delta.path, [])
+        return entries if entries and entries[0].delta[:4] == delta[:4] else []
+
+    def lists_uses(self, entry: Entry) -> bool:
+        """Unless the operator chose, those of a function are listed if its change can break them."""
+        by_default = entry.change.how in ("signature", "removed", "renamed")
+        return entry.delta.path in self.open_files and self.chosen_uses.get((entry.delta.path, entry.name), by_default)
+
+    def select_entry(self, path: str, name: str) -> None:
+        rows = (row for row, node in enumerate(self._nodes) if node.key == (path, name, None))
+        self.selected = next(rows, self.selected)
+
     def folder_above(self, row: int) -> int | None:
         """The row of the folder that a row is in."""
         depth = self._nodes[row].depth
@@ -183,7 +220,7 @@ class FileTree:
 
     def step_to_file(self, direction: int) -> bool:
         rows = range(self.selected + direction, len(self) if direction > 0 else -1, direction)
-        row = next((row for row in rows if not self._nodes[row].is_folder), None)
+        row = next((row for row in rows if self._nodes[row].is_file), None)
         self.selected = self.selected if row is None else row
         return row is not None
 
@@ -203,7 +240,10 @@ class FileTree:
         outline = self.outline
         for entry in outline.children[folder]:
             if not entry.endswith("/"):
-                yield Node(entry, entry[len(folder) :], depth, outline.by_path.get(entry), outline.unchanged.get(entry))
+                delta, is_open = outline.by_path.get(entry), entry in self.open_files
+                yield Node(entry, entry[len(folder) :], depth, delta, outline.unchanged.get(entry), is_open)
+                if delta and is_open and entry not in outline.repeats:
+                    yield from self._functions(delta, depth + 1)
                 continue
             while len(inside := outline.children[entry]) == 1 and inside[0].endswith("/"):
                 entry = inside[0]  # A chain of lone folders takes one row.
@@ -211,6 +251,17 @@ class FileTree:
             yield Node(entry, entry[len(folder) :], depth, None, None, is_open, entry in outline.changed_folders)
             if is_open:
                 yield from self._below(entry, depth + 1)
+
+    def _functions(self, delta: Delta, depth: int) -> Iterator[Node]:
+        for entry in self.entries_of(delta):
+            yield Node(delta.path, entry.name, depth, delta, entry=entry)
+            for use in entry.uses.found if entry.uses and self.lists_uses(entry) else ():
+                place = f"{use.path}:{use.line}"
+                yield Node(delta.path, place, depth + 1, version=self.versions.get(use.path), entry=entry, use=use)
+
+
+def new_lines(entry: Entry) -> range:
+    return entry.lines if entry.side == "after" else range(0)
 
 
 def tree_order(path: str) -> str:

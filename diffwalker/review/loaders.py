@@ -18,6 +18,7 @@ from diffwalker.model.notes import Draft, Note
 from diffwalker.operations import commit
 from diffwalker.operations.blame import origins_in
 from diffwalker.operations.flags import FlagLoader
+from diffwalker.operations.outline import outline_of_deltas, with_uses
 from diffwalker.review.diff_cursor import DiffCursor, DiffRows, Layout, LinePosition
 from diffwalker.review.file_tree import Grouping, Outline
 from diffwalker.review.state import ReviewState, Scope
@@ -27,6 +28,7 @@ PREVIEWED_FILES = 30
 
 _FEED_REACH = 80  # The least entries that are read on each side of the selection.
 _GROUP_CHANGES = 100
+_MOST_OUTLINED = 300  # Of more files than this, only those that the operator opens are parsed.
 _ROWS_AHEAD = 150
 _SLICE_SECONDS = 0.003
 _FIRST_SCREEN_SECONDS = 0.01
@@ -156,7 +158,8 @@ class TreeLoader:
         self.counting = CoalescingTask(self._count)
         self.checking_commits = CoalescingTask(self._check_commits)
         self.reading_ahead = CoalescingTask(self._read_ahead)
-        self.tasks = (self.building, self.counting, self.checking_commits, self.reading_ahead)
+        self.outlining = CoalescingTask(self._outline)
+        self.tasks = (self.building, self.counting, self.outlining, self.checking_commits, self.reading_ahead)
         self._checked_page: object = None
 
     async def rebuild(self) -> None:
@@ -187,6 +190,7 @@ class TreeLoader:
         if was_committed or (before and before.path) != (state.tree.current and state.tree.current.path):
             state.show_selection()
         self.counting.request()
+        self.outlining.request()
         self.checking_commits.request()
         self._changed()
 
@@ -232,6 +236,33 @@ class TreeLoader:
         if deltas is state.tree.outline.deltas and found != state.stats:
             state.stats = found
             self._changed()
+
+    async def outline(self) -> None:
+        """Return once the open files list their functions, and those their uses."""
+        self.outlining.request()
+        await self.outlining.finished()
+
+    async def _outline(self) -> None:
+        state, tree = self._state, self._state.tree
+        listed = deltas = tree.outline.deltas
+        if len(listed) > _MOST_OUTLINED:
+            deltas = [delta for delta in listed if delta.path in tree.open_files][:_MOST_OUTLINED]
+        if state.in_feed or not deltas:
+            return
+        entries = (await outline_of_deltas(self._session, deltas)).entries
+        if wanted := [entry for entry in entries if tree.lists_uses(entry)]:
+            found = dict(zip(wanted, await with_uses(self._session, wanted, listed), strict=True))
+            entries, files = [found.get(entry, entry) for entry in entries], await self._session.timeline.tree_at()
+            paths = {use.path for entry in found.values() if entry.uses for use in entry.uses.found}
+            tree.versions = {path: files.get(path) for path in paths}
+        tree.entries = {}
+        for entry in entries:
+            tree.entries.setdefault(entry.delta.path, []).append(entry)
+        was = tree.current
+        tree.show(tree.outline)
+        if was and was.use and tree.current and was.key != tree.current.key:
+            state.show_selection()
+        self._changed()
 
     def notice_page(self) -> None:
         """Find out what is committed of the feed's page, if that is another by now."""

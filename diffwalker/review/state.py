@@ -12,19 +12,20 @@ from diffwalker.flags.index import FlagIndex
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
-from diffwalker.history.marks import is_edit_marked, is_reviewed
+from diffwalker.history.marks import is_edit_marked, is_reviewed, marked_lines
 from diffwalker.history.search import Hit
 from diffwalker.history.selection import Selection
 from diffwalker.history.stats import Stats
 from diffwalker.history.turn_feed import TurnHeading
-from diffwalker.model.changes import Batch, Change, Turn, Version
+from diffwalker.model.changes import Batch, Change, Side, Turn, Version
 from diffwalker.model.notes import Draft, Mark, Note, Position, Recipients
 from diffwalker.model.status import Health, SessionStatus
 from diffwalker.model.story import AgentNames, AgentStatus, LastTest, TurnStory
+from diffwalker.operations.outline import Entry
 from diffwalker.review.action import Palette
 from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, DiffRows, Layout, LinePosition
 from diffwalker.review.feed_list import BaselineFile, FeedList, Item
-from diffwalker.review.file_tree import FileTree, Node
+from diffwalker.review.file_tree import FileTree, Node, new_lines
 from diffwalker.review.modes import Modes
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 
 View = Literal["changes", "turn", "session", "unreviewed", "uncommitted"]
 VIEWS: tuple[View, ...] = get_args(View)
+
+_ROWS_ABOVE_USE = 6
 
 
 class Scope(NamedTuple):
@@ -251,6 +254,11 @@ class ReviewState:
         return item if isinstance(item, Change) else None
 
     @property
+    def entry(self) -> Entry | None:
+        """The changed function whose row is selected."""
+        return self.item.entry if isinstance(self.item, Node) and not self.item.use else None
+
+    @property
     def seq(self) -> int | None:
         """The number of the selected change; for a group, a turn or a file of a changeset, of its last."""
         if isinstance(self.item, Group | TurnHeading):
@@ -293,6 +301,14 @@ class ReviewState:
     def is_reviewed(self, delta: Delta) -> bool:
         return is_reviewed(delta, self.marks, alone=self.scope.view in ("changes", "turn") or bool(delta.seqs))
 
+    def unmarked_lines(self, file: DiffRows, entry: Entry) -> list[tuple[Side, int]]:
+        """The changed lines of a function that are not reviewed."""
+        if self.is_reviewed(file.delta):
+            return []
+        marked = marked_lines(file.edit_names, self.marks.get(file.delta.path))
+        lines = file.changed_within(new_lines(entry), entry.old_lines)
+        return [line for line in lines if line not in marked]
+
     def committed_words(self, delta: Delta) -> str | None:
         return self.committed.get((delta.path, delta.first_seq, delta.last.seq))
 
@@ -310,8 +326,12 @@ class ReviewState:
 
     def show_selection(self, line: LinePosition | None = None, whole_file: bool = False, exactly: bool = False) -> None:
         """Ask for the diff of the selected row."""
-        delta, self.summary_top = self.selected_delta(), 0
-        self.diff_request = delta and DiffRequest(delta, line, whole_file, exactly=exactly)
+        delta, self.summary_top, item = self.selected_delta(), 0, self.item
+        if line is None and isinstance(item, Node) and item.use:
+            line = LinePosition("after", item.use.line - 1, _ROWS_ABOVE_USE)
+        entry = self.entry if line is None else None
+        lines = (new_lines(entry), entry.old_lines) if entry else None
+        self.diff_request = delta and DiffRequest(delta, line, whole_file, lines is not None, exactly, lines)
         if delta is None:
             self.diff = None
         if self.in_feed and self.feed.is_at_newest:  # The operator has passed the new rows on the way here.
@@ -323,6 +343,8 @@ class ReviewState:
             return Delta.of(item)
         if isinstance(item, Node) and item.delta:
             return item.delta
+        if isinstance(item, Node) and item.use:
+            return _unchanged(item.use.path, item.version) if item.version else None
         if isinstance(item, Node | BaselineFile) and item.version:
             return _unchanged(item.path, item.version)
         return None

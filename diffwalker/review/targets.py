@@ -10,6 +10,7 @@ from diffwalker.model.changes import Change, Side
 from diffwalker.model.notes import Draft, Note, NoteAnchor
 from diffwalker.model.story import StoryEntry
 from diffwalker.operations.commit import uncommitted_lines
+from diffwalker.operations.outline import Entry
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import DiffRows, SelectedLines
 from diffwalker.review.file_tree import Node
@@ -25,9 +26,16 @@ def selected_file(review: ReviewController) -> DiffRows:
 def selected_lines(review: ReviewController) -> SelectedLines | None:
     """The selected lines, or else the cursor's line if the diff has the focus."""
     state = review.state
-    if state.file and state.diff and (state.diff.marked or state.in_diff):
+    is_on_use = isinstance(state.item, Node) and state.item.use is not None
+    if state.file and state.diff and (state.diff.marked or state.in_diff or is_on_use):
         return state.diff.selection()
     return None
+
+
+def selected_entry(review: ReviewController) -> Entry | None:
+    """The function whose row is selected, unless the operator has gone into the diff."""
+    state = review.state
+    return state.entry if state.file and state.diff and not (state.diff.marked or state.in_diff) else None
 
 
 async def files_of_row(review: ReviewController) -> list[Delta]:
@@ -69,6 +77,8 @@ async def selection_at_cursor(review: ReviewController) -> Selection:
     item = review.state.item
     if isinstance(item, TurnHeading) and not review.state.filter:
         return Selection(turn=item.number)
+    if entry := selected_entry(review):
+        return _within_view(review, Selection.of_delta(selected_file(review).delta)._replace(definition=entry.name))
     lines = _lines_selection(review)
     if lines and review.state.scope.view == "uncommitted":
         return await uncommitted_lines(review.session, selected_file(review).delta, lines.lines, lines.old_lines)
@@ -93,6 +103,9 @@ async def note_anchor(review: ReviewController, whole_batch: bool = False) -> No
         if deltas := await (files_of_batch if whole_batch else files_of_row)(review):
             first, last = min(delta.first_seq for delta in deltas), max(delta.last.seq for delta in deltas)
             return wide_target(deltas, state.scope.name or f"changes #{first} to #{last}")
+    elif (entry := selected_entry(review)) and (document := file.loaded.document):
+        first, last = (document.index_of(entry.side, line) + 1 for line in (entry.lines[0], entry.lines[-1]))
+        return target_for(file.delta, document, entry.side, (first, last), state.scope.name)
     elif file.delta.last.seq and (lines := selected_lines(review)):
         span = (lines.first, lines.last)
         return target_for(file.delta, file.loaded.document, lines.side, span, state.scope.name, lines.rows)

@@ -1,6 +1,7 @@
 """Which screen is shown, the board or one workspace's review, and keeping alive what they show."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -158,10 +159,11 @@ class Navigator:
 
     async def _look_around(self, own: LiveWorkspace) -> None:
         """Say what the pane does not show: earlier work, and work in other worktrees."""
+        since = time.time()
         await asyncio.sleep(_FIRST_PAINT_SECONDS)
         if self._is_new:
             await own.on_session(say_what_is_not_shown)
         from diffwalker.board.other_worktrees import work_elsewhere
 
-        self._suggested, words = await work_elsewhere(self._here.workspace)
+        self._suggested, words = await work_elsewhere(self._here.workspace, since)
         self._app.show_standing(f"{words}: {self._app.keymap.label('board')} opens the board.")

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from diffwalker.base.settings import Settings
-from diffwalker.cli.history_output import change_line
+from diffwalker.cli.log_output import change_line
 from diffwalker.content.document import Document
 from diffwalker.content.words import Words
 from diffwalker.history.changeset import Delta

@@ -9,7 +9,7 @@ from diffwalker.review.action import Section
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import DiffRows, LinePosition
 from diffwalker.review.file_tree import tree_order
-from diffwalker.review.targets import files_of_list, files_of_row
+from diffwalker.review.targets import files_of_list, files_of_row, selected_entry, selected_file, selection_at_cursor
 
 REVIEW = Section("Review")
 
@@ -17,7 +17,13 @@ REVIEW = Section("Review")
 @REVIEW.action("reviewed", ["r"], "Mark what you have seen as reviewed and go on, or unmark", synonyms="approve accept")
 async def mark_seen(review: ReviewController) -> None:
     state, file = review.state, review.state.file
-    if state.diff is None or file is None or state.is_reviewed(file.delta):
+    if (entry := selected_entry(review)) and file and state.diff:
+        review.fit()
+        if unshown_line := next((line for line in state.unmarked_lines(file, entry) if line not in file.shown), None):
+            state.diff.go_to(LinePosition(*unshown_line))
+            review.say(f"There is more of {entry.name}. {review.keymap.label('reviewed_row')} marks all of it.")
+            return
+    if state.diff is None or file is None or entry or state.is_reviewed(file.delta):
         await mark_row(review)
         return
     if file.loaded.collapsed and not file.is_folded:
@@ -57,9 +63,12 @@ async def mark_hunk(review: ReviewController) -> None:
         state.diff.jump_to_edit(1)
 
 
-@REVIEW.action("reviewed_row", ["M"], "Mark all of this file, folder or group, seen or not")
+@REVIEW.action("reviewed_row", ["M"], "Mark all of this function, file, folder or group, seen or not")
 async def mark_row(review: ReviewController) -> None:
     state = review.state
+    if (entry := selected_entry(review)) and state.file:
+        await _mark_function(review, entry.name, bool(state.unmarked_lines(state.file, entry)))
+        return
     deltas = [delta for delta in await files_of_row(review) if delta.last.seq]
     if not deltas:
         raise WalkError("Select a changed file to mark it reviewed.")
@@ -88,6 +97,19 @@ async def take_back_mark(review: ReviewController) -> None:
     if not review.state.in_feed and tree.select(tree.outline.row_for(min(taken_back.paths, key=tree_order))):
         review.state.show_selection()
     review.say(taken_back.message)
+
+
+async def _mark_function(review: ReviewController, name: str, reviewed: bool) -> None:
+    tree, delta = review.state.tree, selected_file(review).delta
+    place, names = tree.outline.order(delta.path), [each.name for each in tree.entries_of(delta)]
+    marked = await marks.mark(review.session, await selection_at_cursor(review), clear=not reviewed)
+    await review.reload_marks()
+    review.say(marked.message)
+    if marked.whole:
+        await _go_on_from(review, place)
+    elif reviewed and name in names[:-1]:
+        tree.select_entry(delta.path, names[names.index(name) + 1])
+        review.state.show_selection()
 
 
 def _shown(review: ReviewController, file: DiffRows) -> Shown:

@@ -117,7 +117,7 @@ async def jump_to_hunk(review: ReviewController, direction: int) -> None:
         state.diff.jump_to_edit(direction)
 
 
-@MOVE.action("fold", ["o"], "Open or close a turn, group or folder; show a folded file")
+@MOVE.action("fold", ["o"], "Open or close a turn, group, folder or a file's functions; show a folded file")
 async def fold(review: ReviewController) -> None:
     state, item = review.state, review.state.item
     if state.diff_request and state.file and state.file.loaded.collapsed:
@@ -127,7 +127,8 @@ async def fold(review: ReviewController) -> None:
     if isinstance(item, Node) and item.path in state.tree.outline.repeats:
         state.tree.ungroup(item.path)
     elif isinstance(item, Node):
-        state.tree.toggle()
+        if item.is_folder or not await _toggle_file(review, item):
+            state.tree.toggle()
     elif isinstance(group, Group):
         await review.feed.toggle(group)
     elif isinstance(item, Change | TurnHeading | StoryEntry) and turn_of(item) in state.feed.story.turns:
@@ -140,6 +141,22 @@ async def fold(review: ReviewController) -> None:
     else:
         return
     state.show_selection()
+
+
+async def _toggle_file(review: ReviewController, node: Node) -> bool:
+    """List a file's changed functions, or put them away. Returns whether it has any."""
+    tree = review.state.tree
+    if node.path in tree.open_files:
+        tree.open_files.remove(node.path)
+        tree.show(tree.outline)
+        return True
+    tree.open_files.add(node.path)
+    await review.tree.outline()
+    if node.delta and tree.entries_of(node.delta):
+        return True
+    tree.open_files.remove(node.path)
+    tree.show(tree.outline)
+    return False
 
 
 @TIME.action("live", ["esc"], "Close or clear; then follow live", ANYWHERE, passive=True)

@@ -8,11 +8,13 @@ from diffwalker.history.changeset import Delta
 from diffwalker.history.filters import Filter
 from diffwalker.history.search import MOST_HITS, Hit, Progress, pattern_for
 from diffwalker.operations.changes import repository_of
+from diffwalker.operations.outline import Entry, outline_of_deltas
 from diffwalker.review.action import Section
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import DiffRequest, Layout, LinePosition
-from diffwalker.review.file_tree import tree_order
+from diffwalker.review.file_tree import Node, new_lines, tree_order
 from diffwalker.review.state import Prompt, ReviewState, Scope, Search, View
+from diffwalker.review.targets import selected_file
 
 VIEWS = Section("Views")
 READ = Section("Read")
@@ -65,6 +67,55 @@ async def toggle_workspace(review: ReviewController) -> None:
     else:
         await review.set_scope(scope._replace(whole_workspace=not scope.whole_workspace))
     state.show_selection()
+
+
+@VIEWS.action(
+    "outline", ["#"], "List the changed functions of all files, or put them away", of_the_list=True, title="functions"
+)
+async def toggle_functions(review: ReviewController) -> None:
+    state, tree = review.state, review.state.tree
+    if state.in_feed:
+        await show_view(review, "session")
+        tree.open_files = set()
+    tree.open_files = set() if tree.open_files else set(tree.outline.by_path)
+    await review.tree.outline()
+    if tree.open_files and not tree.entries:
+        review.say("No function or class has changed here.")
+    state.show_selection()
+
+
+@VIEWS.action("uses", ["*"], "List the uses of this changed function, matched by name", synonyms="callers references")
+async def toggle_uses(review: ReviewController) -> None:
+    state, tree = review.state, review.state.tree
+    entry = state.item.entry if isinstance(state.item, Node) else None
+    if entry is None:
+        entry = await _entry_at_cursor(review)
+        if state.in_feed:
+            await show_view(review, "session")
+        tree.select(entry.delta.path)
+    is_selected = isinstance(state.item, Node) and state.item.entry is not None
+    path, name = key = entry.delta.path, entry.name
+    tree.chosen_uses[key] = not (is_selected and tree.lists_uses(entry))
+    tree.open_files.add(path)
+    await review.tree.outline()
+    tree.select_entry(path, name)
+    state.in_diff = state.zoomed = False
+    state.show_selection()
+    if state.entry and state.entry.uses:
+        review.say(f"{name}: {state.entry.uses.words}.")
+
+
+async def _entry_at_cursor(review: ReviewController) -> Entry:
+    """The innermost changed function around the cursor's line."""
+    file, diff = selected_file(review), review.state.diff
+    position, document = diff.position() if diff else None, file.loaded.document
+    if position and document:
+        line = document.file_line(position.side, position.line)
+        entries = (await outline_of_deltas(review.session, [file.delta])).entries
+        for entry in sorted(entries, key=lambda entry: len(entry.lines)):
+            if line in (entry.old_lines if position.side == "before" else new_lines(entry)):
+                return entry
+    raise WalkError("The cursor is in no changed function.", f"{review.keymap.label('outline')} lists those.")
 
 
 @VIEWS.action("filter", ["f"], "Filter by paths, !exclusions and @agent", of_the_list=True)

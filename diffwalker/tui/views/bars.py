@@ -288,6 +288,10 @@ def _useful_keys(state: ReviewState) -> Iterator[Hint]:
         yield "credit", "who made it"
     if isinstance(item, Group | TurnHeading) or (isinstance(item, Node) and item.is_folder):
         yield "fold", "close" if item.is_open else "open"
+    elif isinstance(item, Node) and item.entry:
+        yield "uses", "uses"
+    elif isinstance(item, Node) and item.delta and state.tree.entries_of(item.delta) and not item.is_open:
+        yield "fold", "functions"
     yield ("unreviewed", "review") if state.in_feed else ("reviewed", "reviewed")
     yield from [("annotate", "note"), ("restore", "undo")]
     yield "commit", "commit reviewed" if state.scope.view == "unreviewed" else "commit"

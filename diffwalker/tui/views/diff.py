@@ -6,13 +6,14 @@ from itertools import zip_longest
 
 from diffwalker.base.text import count
 from diffwalker.base.times import clock_time
+from diffwalker.content.compare import is_notebook
 from diffwalker.content.document import Row
-from diffwalker.content.notebook import is_notebook
 from diffwalker.content.words import Emphasis
 from diffwalker.history.wording import author_words, bodiless_summary, mode_change, remarks_on, titled, why_no_rows
 from diffwalker.model.changes import Change, Side, comparable
 from diffwalker.model.notes import Draft, Note
 from diffwalker.review.diff_cursor import TITLE, DiffCursor, DiffRows
+from diffwalker.review.file_tree import Node
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import NoteEditor, ReviewState
 from diffwalker.tui.cells import Line, Piece, fit, line_width, spread, tail, wrapped
@@ -89,6 +90,8 @@ class DiffView:
         if file.caption is not None:
             return file.caption
         if change is None:
+            if isinstance(node := state.item, Node) and node.use and node.entry:
+                return f"line {node.use.line} uses the name {node.use.name} · {node.use.words}"
             return "as this session found it" if state.in_feed else "unchanged"
         when = clock_time(change.batch.closed_at)
         parts = [" ".join(filter(None, [f"#{change.seq}", author_words(change.attribution), when]))]
@@ -168,7 +171,8 @@ class DiffView:
     def _pointer(self, index: int, side: Side | None = None) -> Piece:
         if side and self._side not in (None, side):
             return "text", " "
-        if index == self._diff.cursor and self._state.in_diff and self._diff is self._state.diff:
+        is_pointed_at = self._state.in_diff or (isinstance(self._state.item, Node) and self._state.item.entry)
+        if index == self._diff.cursor and is_pointed_at and self._diff is self._state.diff:
             return "accent!", "▶"
         return ("note!", "▌") if index in self._marked else ("text", " ")
 

@@ -13,9 +13,10 @@ from diffwalker.history.wording import author_words, bodiless_summary, titled
 from diffwalker.model.changes import Attribution, Change, ChangeKind, comparable
 from diffwalker.model.notes import Draft, Note
 from diffwalker.model.story import StoryEntry
+from diffwalker.operations.outline import Entry as ChangedEntry
 from diffwalker.review.controller import FRESH_SECONDS, RECENT_SECONDS
 from diffwalker.review.feed_list import Baseline, BaselineFile, Item
-from diffwalker.review.file_tree import Node
+from diffwalker.review.file_tree import Node, new_lines
 from diffwalker.review.state import ReviewState
 from diffwalker.tui.cells import Line, Piece, line_width, safe, spread, tail, width
 from diffwalker.tui.views.flags import flag_label
@@ -24,6 +25,16 @@ from diffwalker.tui.views.story import result_mark, short
 
 _LEAST_NAME_CELLS = 24
 _COMMAND_CELLS = 24
+_LEAST_AFTER_NAME_CELLS = 6
+_FUNCTIONS_NAMED = 10
+_FUNCTION_SIGNS = {
+    "added": ("added", "+"),
+    "removed": ("removed", "−"),
+    "renamed": ("accent", "→"),
+    "moved": ("accent", "↷"),
+    "body": ("warning", "~"),
+    "signature": ("warning!", "!"),
+}
 _GUIDE: Piece = ("rule", "│ ")
 _GUESS: Piece = ("warning", "? guess")
 _KIND_ROLES = {"added": "added", "modified": "warning", "deleted": "removed", "renamed": "accent"}
@@ -58,6 +69,7 @@ class Entry(NamedTuple):
     command: Sequence[Piece] = ()  # A last label, which is left out where it would crowd out the rest.
     keep_start: bool = False  # A name that is too long loses its end, rather than its start as a path does.
     is_guess: bool = False  # Where `origin` has no room to say so, a label does.
+    after_name: str = ""  # As much of it is shown as there is room for.
 
 
 def _labels(labels: Sequence[Piece], cells: int) -> Line:
@@ -111,7 +123,10 @@ class ListView:
         elif entry.is_guess and not below:
             aside = _labels([_GUESS, *labels], spare)
         name = entry.name if entry.keep_start else tail(entry.name, room - line_width(aside + size))
-        lines = [spread([pointer, ("text", " "), *entry.lead, (entry.role, name)], aside + size, self._cells, ground)]
+        left = [pointer, ("text", " "), *entry.lead, (entry.role, name)]
+        if entry.after_name and line_width(left + aside + size) + _LEAST_AFTER_NAME_CELLS <= self._cells:
+            left.append(("dim", "  " + entry.after_name))
+        lines = [spread(left, aside + size, self._cells, ground)]
         if below:
             guide = entry.lead[:1] if entry.lead[:1] == [_GUIDE] else []
             origin = [edge, ("text", " "), *guide, ("text", " " * line_width(entry.lead[len(guide) :])), *entry.origin]
@@ -225,6 +240,11 @@ class ListView:
         if node.is_folder:
             dot: Line = [("warning", "●")] if node.holds_changes and not node.is_open else []
             return Entry([indent, ("dim", "▾ " if node.is_open else "▸ ")], node.name, "accent", dot, [])
+        if use := node.use:
+            label = ("dim", f"· {use.words}") if use.changed else ("warning", f"! {use.words}")
+            return Entry([indent, ("dim", "↪ ")], node.name, "dim" if use.changed else "text", [], [], labels=[label])
+        if node.entry and node.delta:
+            return self._function(node.entry, node.delta, indent)
         if (delta := node.delta) is None:
             return Entry([indent, ("text", "  ")], node.name, "dim", [], [])
         role, fresh = self._by_age(delta.last.batch.closed_at)
@@ -247,7 +267,24 @@ class ListView:
             lead: Line = [("accent", "▸"), _tick(reviewed)]
             words = self._state.tree.outline.group_words(delta.path)
             return Entry(lead, words, role, size, [], fresh, keep_start=True)
-        return Entry([indent, kind_mark(delta.kind), _tick(reviewed)], name, role, size, [], fresh, labels)
+        names = [] if node.is_open else [each.change.definition.name for each in self._state.tree.entries_of(delta)]
+        lead = [indent, kind_mark(delta.kind), _tick(reviewed)]
+        return Entry(lead, name, role, size, [], fresh, labels, after_name=", ".join(names[:_FUNCTIONS_NAMED]))
+
+    def _function(self, entry: ChangedEntry, delta: Delta, indent: Piece) -> Entry:
+        state = self._state
+        file = next((each for each in state.diff.files if each.delta == delta), None) if state.diff else None
+        has_lines = file is not None and bool(file.changed_within(new_lines(entry), entry.old_lines))
+        reviewed = state.is_reviewed(delta) or bool(file and has_lines and not state.unmarked_lines(file, entry))
+        role, sign = _FUNCTION_SIGNS[entry.change.how]
+        return Entry(
+            [indent, (role, sign), _tick(reviewed)],
+            entry.name,
+            "dim" if reviewed else "name",
+            [],
+            [],
+            after_name=entry.words,
+        )
 
 
 def _tick(reviewed: bool) -> Piece:
