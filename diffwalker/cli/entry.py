@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import NoReturn
 
+# The commands that scripts and editors run often, with their modules.
+_READING = {"log": "history", "show": "history", "diff": "history", "blame": "blame", "watch status": "watch"}
+
 
 def diffwalker() -> NoReturn:
     arguments = sys.argv[1:]
@@ -48,9 +51,26 @@ def _dispatch(program: str, arguments: list[str]) -> None:
         path = Path(paths[0]) if paths else None
         open_pane(Launch(path, resume="--resume" in words, all_worktrees="--all" in words), eager="--eager" in words)
         return
+    if not completing and _read_plainly(words):
+        return
     from diffwalker.cli.app import app, walk_app
 
     (walk_app() if program == "walk" else app)(arguments, prog_name=program)
+
+
+def _read_plainly(words: list[str]) -> bool:
+    """Run a command that only reads, if its words are plain enough to need none of typer's parsing."""
+    length = 2 if words[:1] == ["watch"] else 1
+    if (module := _READING.get(" ".join(words[:length]))) is None:
+        return False
+    from importlib import import_module
+
+    from diffwalker.cli.plain import plain_arguments
+
+    command = getattr(import_module(f"diffwalker.cli.{module}"), words[length - 1])
+    if (arguments := plain_arguments(command, words[length:])) is not None:
+        command(**arguments)
+    return arguments is not None
 
 
 def _run(command: Callable[[], None]) -> NoReturn:

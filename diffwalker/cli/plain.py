@@ -15,7 +15,8 @@ from typer.models import OptionInfo
 def plain_arguments(command: Callable[..., None], words: Sequence[str]) -> dict[str, object] | None:
     """A command's arguments, if the words are only its flags, and text or numbers for its other parameters."""
     parameters = inspect.signature(command).parameters.values()
-    options, positional = {}, []
+    options: dict[str, inspect.Parameter] = {}
+    positional = []
     for parameter in parameters:
         info = get_args(parameter.annotation)[1]
         if isinstance(info, OptionInfo):

@@ -13,31 +13,28 @@ from diffwalker.base.errors import StoreResetError, WalkError
 from diffwalker.base.explain_errors import EXPECTED
 from diffwalker.base.settings import MIB, Settings
 from diffwalker.content.bodies import Bodies
-from diffwalker.context.tracker import read_context
 from diffwalker.history.changeset import Delta
-from diffwalker.history.diff_cache import DiffCache
 from diffwalker.history.filters import Filter
-from diffwalker.history.lines import LineHistories, LineHistory
-from diffwalker.history.marks import Marks
-from diffwalker.history.search import Hit, Progress, search
-from diffwalker.history.stats import FileStats
 from diffwalker.history.timeline import END, Span, Timeline
-from diffwalker.history.unreviewed import left_to_review
-from diffwalker.history.versions import own_changeset
 from diffwalker.model.changes import Version
 from diffwalker.model.status import SessionStatus, WriterStatus
-from diffwalker.notes.service import Notes
-from diffwalker.session.monitor import Monitor
 from diffwalker.store.directory import check_journal, check_ownership
 from diffwalker.store.journal import Journal
 from diffwalker.store.notes import NoteStore
-from diffwalker.story.service import Story
 from diffwalker.workspace.events import Event, Events
 from diffwalker.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from diffwalker.flags.service import SessionFlags
+    from diffwalker.history.diff_cache import DiffCache
+    from diffwalker.history.lines import LineHistories, LineHistory
+    from diffwalker.history.marks import Marks
+    from diffwalker.history.search import Hit, Progress
+    from diffwalker.history.stats import FileStats
+    from diffwalker.notes.service import Notes
     from diffwalker.origins.service import Origins
+    from diffwalker.session.monitor import Monitor
+    from diffwalker.story.service import Story
 
 
 class NoSessionError(WalkError):
@@ -65,7 +62,10 @@ class Recording(Protocol):
 
 
 class Session:
-    """An open session: its timeline, diffs, notes and reviewed marks. It returns values and prints nothing."""
+    """An open session: its timeline, diffs, notes and reviewed marks. It returns values and prints nothing.
+
+    Each part is imported when it is first used, since importing is most of the time that a short command takes.
+    """
 
     def __init__(
         self,
@@ -76,24 +76,59 @@ class Session:
         origin: Workspace | ArchiveOrigin,
         recording: Recording | None = None,
     ) -> None:
-        handle = origin if isinstance(origin, Workspace) else None
         self.id = session_id
         self.settings = settings
         self.journal = journal  # For this package. Front ends use what follows.
         self.timeline = Timeline(journal)
         # The stored ones, and those made to show one selection's lines alone.
         self.bodies = Bodies(journal.blobs.read, most_bytes=32 * MIB)
-        self.diffs = DiffCache(self.bodies, settings.max_render_bytes)
-        self.lines = LineHistories(journal.blobs.read)
-        self.stats = FileStats(self.bodies, handle.workspace if handle else None)
-        self.marks = Marks(note_store, self.timeline)
-        self.story = Story(journal, settings, handle)
         self.note_store = note_store
         self._origin = origin
+        self._live = origin if isinstance(origin, Workspace) else None
         self._recording = recording
-        self._events = handle.events if handle else Events()
-        self._monitor = Monitor(journal.store, note_store.was_reset, handle, self._events)
-        self.notes = Notes(session_id, note_store, self.timeline, self.lines, self.bodies.read, handle, self.wake)
+        self._events = self._live.events if self._live else Events()
+
+    @cached_property
+    def diffs(self) -> "DiffCache":
+        from diffwalker.history.diff_cache import DiffCache
+
+        return DiffCache(self.bodies, self.settings.max_render_bytes)
+
+    @cached_property
+    def lines(self) -> "LineHistories":
+        from diffwalker.history.lines import LineHistories
+
+        return LineHistories(self.journal.blobs.read)
+
+    @cached_property
+    def stats(self) -> "FileStats":
+        from diffwalker.history.stats import FileStats
+
+        return FileStats(self.bodies, self._live.workspace if self._live else None)
+
+    @cached_property
+    def marks(self) -> "Marks":
+        from diffwalker.history.marks import Marks
+
+        return Marks(self.note_store, self.timeline)
+
+    @cached_property
+    def story(self) -> "Story":
+        from diffwalker.story.service import Story
+
+        return Story(self.journal, self.settings, self._live)
+
+    @cached_property
+    def notes(self) -> "Notes":
+        from diffwalker.notes.service import Notes
+
+        return Notes(self.id, self.note_store, self.timeline, self.lines, self.bodies.read, self._live, self.wake)
+
+    @cached_property
+    def _monitor(self) -> "Monitor":
+        from diffwalker.session.monitor import Monitor
+
+        return Monitor(self.journal.store, self.note_store.was_reset, self._live, self._events)
 
     @cached_property
     def flags(self) -> "SessionFlags":
@@ -153,6 +188,8 @@ class Session:
         self._monitor.wake()
 
     async def status(self) -> SessionStatus:
+        from diffwalker.context.tracker import read_context
+
         info = await self.journal.info()
         size = await asyncio.to_thread(self.journal.store.size)
         if isinstance(self._origin, ArchiveOrigin):
@@ -181,21 +218,26 @@ class Session:
 
     async def changeset(self, span: Span, wanted: Filter | None = None) -> list[Delta]:
         """The net change of a part of the session, file by file. A turn's or an agent's has its lines only."""
+        from diffwalker.history.unreviewed import left_to_review
+        from diffwalker.history.versions import own_changeset
+
         await self.check_exists(span.since, span.turn)
         deltas = await own_changeset(self.timeline, span, wanted or Filter(), self.bodies)
         if span.unreviewed:
             return await left_to_review(deltas, self.marks, self.timeline, self.lines, self.bodies)
         return deltas
 
-    async def line_history(self, path: str, at: int = END) -> LineHistory | None:
+    async def line_history(self, path: str, at: int = END) -> "LineHistory | None":
         """Where each line came from, for the file that had this path at a change. None if it never changed."""
         versions = await self.timeline.versions(path, at)
         return await asyncio.to_thread(self.lines.of, versions) if versions else None
 
     def search(
-        self, pages: AsyncIterator[list[Delta]], pattern: re.Pattern[str], progress: Progress, ignore_whitespace: bool
-    ) -> AsyncIterator[list[Hit]]:
+        self, pages: AsyncIterator[list[Delta]], pattern: re.Pattern[str], progress: "Progress", ignore_whitespace: bool
+    ) -> AsyncIterator[list["Hit"]]:
         """The added and removed lines of some deltas that match, a few diffs at a time."""
+        from diffwalker.history.search import search
+
         return search(self.bodies, pages, pattern, progress, ignore_whitespace=ignore_whitespace)
 
     async def read(self, version: Version | None) -> bytes:
