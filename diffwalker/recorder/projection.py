@@ -290,10 +290,18 @@ class Projector:
         self._backlog = backlog
         self._projection = Projection(journal.store.projection, journal.blobs)
         self._behind = asyncio.Event()
+        self._updating = asyncio.Lock()
 
     def wake(self) -> None:
         """Say that the journal has new rows, or new authors for old ones."""
         self._behind.set()
+
+    async def start_over(self) -> None:
+        """Remove the projection, because the baseline has moved. The next update builds it again."""
+        self._projection.interrupt()
+        async with self._updating:
+            await asyncio.to_thread(self._projection.discard)
+            self._projection = Projection(self._journal.store.projection, self._journal.blobs)
 
     async def run(self) -> None:
         try:
@@ -322,9 +330,10 @@ class Projector:
         while True:
             started = time.monotonic()
             try:
-                if pause:
-                    await asyncio.to_thread(self._projection.discard)
-                await catch_up(self._projection, self._journal, verify)
+                async with self._updating:
+                    if pause:
+                        await asyncio.to_thread(self._projection.discard)
+                    await catch_up(self._projection, self._journal, verify)
                 return time.monotonic() - started
             except (WalkError, OSError, sqlite3.Error) as error:
                 log.warning("The projection will be rebuilt: %s", error)

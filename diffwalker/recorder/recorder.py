@@ -22,6 +22,7 @@ from diffwalker.recorder.file_events import CHECK_SECONDS, FileEvents
 from diffwalker.recorder.file_states import stored_digests
 from diffwalker.recorder.git_changes import LateNews
 from diffwalker.recorder.projection import Projector
+from diffwalker.recorder.pruning import Pruner
 from diffwalker.recorder.scanner import Scanner
 from diffwalker.rooms.current import CurrentRoom
 from diffwalker.store.blob_writer import BlobWriter
@@ -68,6 +69,7 @@ class Recorder:
         self._scanner = Scanner(root, classifier, discovery)
         self._capture = Capture(self._events, self._scanner, discovery, attributor, blob_writer, self._batch_writer)
         self._projector = Projector(journal, lambda: self._capture.backlog)
+        self._pruner = Pruner(settings, journal_writer, blob_writer, self._capture, self._projector, self._on_write)
         self._progress: tuple[int, int] | None = (0, 0)
         self._was_polling = False
         self._wrote_at = time.monotonic()
@@ -126,6 +128,7 @@ class Recorder:
         async with asyncio.TaskGroup() as tasks:
             is_resuming = (await self._journal.info()).baseline_files is not None
             await (self._batch_writer.resume() if is_resuming else self._capture_baseline())
+            self._blob_writer.may_overshoot = self._settings.always_on
             tasks.create_task(self._capture.run())
             if is_resuming:
                 await self._capture.reconcile(resuming=True)
@@ -135,7 +138,9 @@ class Recorder:
             on_ready()
             tasks.create_task(self._reconcile_regularly())
             tasks.create_task(self._measure_late())
-            tasks.create_task(self._bound_large_copies())
+            tasks.create_task(self._pruner.bound_large_copies(self._batch_writer.has_replaced_large_copy))
+            if self._settings.always_on:
+                tasks.create_task(self._pruner.drop_old_versions())
             tasks.create_task(self._revise_when_asked())
             tasks.create_task(self._projector.run())
 
@@ -218,6 +223,7 @@ class Recorder:
     def _on_write(self) -> None:
         self._wrote_at = time.monotonic()
         self._projector.wake()
+        self._pruner.wake()
         self._notify()
 
     async def _reconcile_regularly(self) -> None:
@@ -240,15 +246,6 @@ class Recorder:
             except GitError as error:
                 log.warning("Lines still cannot be counted: %s", error)
                 await asyncio.sleep(_REMEASURE_SECONDS)
-
-    async def _bound_large_copies(self) -> None:
-        while True:
-            await self._batch_writer.has_replaced_large_copy.wait()
-            self._batch_writer.has_replaced_large_copy.clear()
-            async with self._capture.paused():
-                if released := await self._journal_writer.release_large_versions():
-                    await for_recording(self._blob_writer.discard, released)
-                    self._on_write()
 
     async def _revise_when_asked(self) -> None:
         while True:

@@ -17,7 +17,7 @@ from diffwalker.base.errors import WalkError
 from diffwalker.base.text import byte_size
 from diffwalker.model.changes import Version
 from diffwalker.store.blobs import BODIES_FILE, INSERT_BODY, UNREADABLE, Blobs, open_for_writing
-from diffwalker.store.directory import Store
+from diffwalker.store.directory import Store, used_bytes
 from diffwalker.store.packing import Packed, pack, unpack
 
 log = logging.getLogger(__name__)
@@ -36,12 +36,26 @@ class BlobWriter:
         self.max_store_bytes = max_store_bytes
         self._blobs = Blobs(store.blobs)
         self._connection: sqlite3.Connection | None = None
+        self.used_bytes = 0  # As last measured.
+        self.may_overshoot = False  # Old versions are dropped right afterwards, so a batch may pass the limit by half.
         self._closed = False
         self._lock = threading.Lock()
 
     def staging(self) -> "Staging":
         """A place for one batch's bodies. The caller closes it."""
         return Staging(self)
+
+    def measure(self) -> int:
+        """The bytes that the store uses. Its free pages are worth asking about only once it is well filled."""
+        size = self.store.size()
+        self.used_bytes = size if size < self.max_store_bytes // 4 else used_bytes(self.store)
+        return self.used_bytes
+
+    def full(self) -> WalkError:
+        return WalkError(
+            f"The store would grow past {byte_size(self.max_store_bytes)} (`max_store_bytes`).",
+            "Raise that setting and run `walk --resume`, or start afresh with `walk`.",
+        )
 
     def pack(self, sha256: str, body: bytes, previous: Version | None) -> Packed | None:
         """A body as it is to be stored, or None if the store already has a sound copy."""
@@ -69,6 +83,7 @@ class BlobWriter:
         self.write([])
         with self._lock:
             assert self._connection is not None
+            self._connection.execute("PRAGMA secure_delete = ON")
             self._blobs.delete(self._connection, digests)
 
     def close(self) -> None:
@@ -109,11 +124,8 @@ class Staging:
             if packed is not None:
                 header = _HEADER.pack(packed.sha256, packed.size, packed.base or b"", packed.number, len(packed.data))
                 self._room = self._measured_room() - len(header) - len(packed.data)
-                if self._room < 0:
-                    raise WalkError(
-                        f"The store would grow past {byte_size(self._writer.max_store_bytes)} (`max_store_bytes`).",
-                        "Raise that setting and run `walk --resume`, or start afresh with `walk`.",
-                    )
+                if self._room < (-self._writer.max_store_bytes // 2 if self._writer.may_overshoot else 0):
+                    raise self._writer.full()
                 self._spool.write(header + packed.data)
             self._seen.add(sha256)
 
@@ -138,7 +150,7 @@ class Staging:
 
     def _measured_room(self) -> int:
         if self._room is None:
-            self._room = self._writer.max_store_bytes - self._writer.store.size()
+            self._room = self._writer.max_store_bytes - self._writer.measure()
             self._is_first = not (self._writer.store.blobs / BODIES_FILE).exists()
         return self._room
 

@@ -35,11 +35,13 @@ from diffwalker.base.paths import watch_path
 from diffwalker.base.times import now_iso
 from diffwalker.model.status import RoomState
 from diffwalker.store import schema
+from diffwalker.store.blobs import BODIES_FILE
 
 log = logging.getLogger(__name__)
 
 _MANIFEST_DRAFT = "manifest.json.new"
 _UPGRADE_PATIENCE_SECONDS = 1.5
+_QUICK_TO_REWRITE_BYTES = 256 * 1024 * 1024
 _QUICK_TO_CHECK_BYTES = 16 * 1024 * 1024
 
 
@@ -77,6 +79,31 @@ class Store(NamedTuple):
     def size(self) -> int:
         """The bytes of all its files: the journal and the bodies with their write-ahead logs, and the projection."""
         return folder_size(str(self.path))
+
+
+def used_bytes(store: Store) -> int:
+    """A store's size less the free pages of its databases, which are filled before a file grows."""
+    return store.size() - sum(free for _, _, free in _databases(store))
+
+
+def compact(store: Store) -> None:
+    """Give free pages back to the filesystem, where there are many and rewriting the rest is quick."""
+    for database, used, free in _databases(store):
+        try:
+            if free > used // 4 and used < _QUICK_TO_REWRITE_BYTES:
+                database.execute("VACUUM")
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        except sqlite3.OperationalError as error:
+            log.info("A database of %s was not compacted: %s", store.path, error)
+
+
+def _databases(store: Store) -> Iterator[tuple[sqlite3.Connection, int, int]]:
+    """Each of a store's databases, with its used and its free bytes."""
+    for path in filter(Path.exists, (store.journal, store.blobs / BODIES_FILE)):
+        with closing(open_existing(str(path), "rw", timeout=1)) as database:
+            query = "SELECT * FROM pragma_page_size, pragma_page_count, pragma_freelist_count"
+            ((page, pages, free),) = database.execute(query).fetchall()
+            yield database, page * (pages - free), page * free
 
 
 def folder_size(folder: str) -> int:

@@ -11,10 +11,10 @@ from diffwalker.base.database import insert_row, result_code, storable
 from diffwalker.base.times import now_iso, to_iso
 from diffwalker.model.changes import Attribution, Change, Head, Turn, Version, comparable, is_person
 from diffwalker.model.status import RoomState
+from diffwalker.store import retention
 from diffwalker.store.blobs import BODIES_PATH
 from diffwalker.store.connection import Connection, T
 from diffwalker.store.directory import Store
-from diffwalker.store.retention import release_large_versions
 
 log = logging.getLogger(__name__)
 
@@ -136,7 +136,27 @@ class JournalWriter:
         await self._write(statements)
 
     async def release_large_versions(self) -> set[str]:
-        return await self._write(release_large_versions)
+        return await self._write(retention.release_large_versions)
+
+    async def drop_older_than(self, moment: float, grace: float) -> set[str] | None:
+        """None while nothing is older by more than `grace` seconds."""
+
+        def statements(database: sqlite3.Connection) -> set[str] | None:
+            is_due = retention.is_older_than(database, moment - grace)
+            return retention.drop_older_than(database, moment) if is_due else None
+
+        return await self._drop(statements)
+
+    async def drop_oldest_quarter(self) -> set[str] | None:
+        return await self._drop(retention.drop_oldest_quarter)
+
+    async def _drop(self, statements: Callable[[sqlite3.Connection], T]) -> T:
+        # With no index to use, SQLite would check each deleted version against every change.
+        await self._connection.rows("PRAGMA foreign_keys = OFF")
+        try:
+            return await self._write(statements)
+        finally:
+            await self._connection.rows("PRAGMA foreign_keys = ON")
 
     async def fill_in(self, changes: Iterable[Change]) -> None:
         """Add the line counts and rename hints of rows that were journaled without them."""
