@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from diffwalker.base.text import count
 from diffwalker.files.ignoring import parent_of
-from diffwalker.history.changeset import Delta, summary
+from diffwalker.history.changeset import Delta
 from diffwalker.model.changes import Version
 from diffwalker.operations.outline import Entry, FoundUse
 
@@ -69,7 +69,6 @@ class Outline:
         self.repeats = {group[0]: group for group in self.grouping.repeats}
         self._row_for = {path: group[0] for group in self.grouping.repeats for path in group[1:]}
         self.in_order = sorted((each for each in deltas if each.path not in self._row_for), key=self._order_of)
-        self.summary = summary(deltas)
         self.unchanged = unchanged or {}
         self.is_whole = unchanged is not None
         self.children: dict[str, list[str]] = {"": []}

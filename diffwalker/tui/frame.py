@@ -51,7 +51,7 @@ class Frame:
         self._pane_lines = height = max(self.body_lines - lines, 0)
         self._list_columns = self._list_lines = 0
         if self.columns >= TWO_COLUMNS_FROM and not state.zoomed:
-            self._list_columns, self._list_lines = min(max(self.columns // 4, 36), 44), height - 1
+            self._list_columns, self._list_lines = min(max(self.columns // 4, 36), 56), height - 1
         elif not state.zoomed and not lines:
             # The list's height is fixed, so that the diff below it never moves while it is being read.
             self._list_lines = height // 4

@@ -9,9 +9,11 @@ def test_the_session_is_net_and_can_be_rewound(repo, pane):
     repo.edit("src/new.py", "x\ny\n")
     repo.edit("b.py", "changed\n")
     repo.edit("b.py", "alpha\nbeta\n")
-    screen.sees("#4").press("3").sees("1A 1M +3 −1", "▾ src/", "A new.py", "M a.py", without="b.py")
-    screen.press(",").sees("1A 2M", "as of #3", "M b.py").press(",", ",", ",").sees("at the start", "No file differs")
-    screen.press(".").sees("as of #1", "+ 2").press("esc").sees("FOLLOW", "1A 1M", without="as of")
+    screen.sees("#4").press("3").sees("2 files +3 −1", "▾ src/", "A new.py", "M a.py", without="b.py")
+    screen.press(",").sees("3 files +", "as of #3", "M b.py").press(",", ",", ",").sees(
+        "at the start", "No file differs"
+    )
+    screen.press(".").sees("as of #1", "+ 2").press("esc").sees("FOLLOW", "2 files +", without="as of")
     screen.press("W").sees("▸ src/", "●", "b.py").press("G").sees("unchanged", "1   alpha")
     screen.press("1", "G", "w", "w", "R").sees("as of #2", "[3:session]")
 
@@ -20,17 +22,19 @@ def test_unreviewed_holds_only_what_is_new_even_after_a_commit(repo, pane):
     screen = pane()
     repo.edit("a.py", "one\nSEEN\nthree\n")
     repo.edit("b.py", "alpha\nSEEN\n")
-    screen.sees("#2").press("4").sees("2M").press("r").sees("1M").press("r").sees("Nothing is left to review")
+    screen.sees("#2").press("4").sees("2 files +").press("r").sees("1 file +").press("r").sees(
+        "Nothing is left to review"
+    )
     repo.edit("a.py", "one\nSEEN\nFRESH\n")
     repo.commit()
-    screen.sees("1M +1 −1", "+ FRESH", "= committed", without=["+ SEEN", "b.py"])
-    screen.press("3").sees("2M +3 −3", "✓ b.py", "+ SEEN")
+    screen.sees("1 file +1 −1", "+ FRESH", "= committed", without=["+ SEEN", "b.py"])
+    screen.press("3").sees("2 files +3 −3", "✓ b.py", "+ SEEN")
 
 
 def test_a_commit_is_marked_in_a_repository_made_after_the_start(folder, terminal):
     screen = terminal(folder).sees("aseline captured")
     folder.edit("a.py", "one\n2\nthree\n")
-    screen.sees("#1").press("3").sees("1M +1 −1", without="= committed")
+    screen.sees("#1").press("3").sees("1 file +1 −1", without="= committed")
     folder.git("init", "-q", "-b", "main")
     folder.commit()
     screen.sees("· main", "= committed")
@@ -57,7 +61,7 @@ def test_a_turn_is_one_prompt_and_takes_notes(repo, pane):
             hook("PreToolUse", **call)
             repo.edit(name, prompt + "\n")
             hook("PostToolUse", **call)
-    screen.sees("#3 by claude").press("2").sees("1M +1 −1", "turn 2", "- Do both")
-    screen.press("<").sees("2M", "turn 1", "+ Do both").press("x", "ctrl s").sees("sent to claude")
+    screen.sees("#3 by claude").press("2").sees("1 file +1 −1", "turn 2", "- Do both")
+    screen.press("<").sees("2 files +", "turn 1", "+ Do both").press("x", "ctrl s").sees("sent to claude")
     assert repo.rows("SELECT scope, change_seq FROM annotations") == [{"scope": "turn 1", "change_seq": 1}]
     assert repo.run("diff", "--turn", 2, "--name-status").out == "M\ta.py\n"

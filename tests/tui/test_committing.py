@@ -31,7 +31,7 @@ def test_two_agents_lines_in_one_file_become_two_checked_commits(repo, pane):
     screen.type("\tgrep -q TWO a.py && ! grep -q ONE a.py\r").sees("Committed", "= committed")
     assert (in_head(repo), subject(repo)) == ("one\nTWO\nthree\n", "Shout two")
 
-    screen.press("5").sees("2M", "+ ONE", without="+ TWO").press("1", "left", "ctrl k").sees("^r turn 1")
+    screen.press("5").sees("2 files +", "+ ONE", without="+ TWO").press("1", "left", "ctrl k").sees("^r turn 1")
     screen.press("ctrl r").sees("Commit turn 1", "+ ALPHA", "+ ONE").type(", please").press("ctrl s")
     screen.sees("Nothing was committed", "grep -q TWO")
     screen.press("ctrl k").sees("Shout one, please").press("tab", "ctrl u").type("grep -q ONE a.py\r")

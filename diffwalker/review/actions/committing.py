@@ -75,7 +75,8 @@ async def _preview(
         return
     deltas = plan.steps[0].deltas
     files = await preview_diffs(review.session, plan.bodies, [(delta, "") for delta in deltas])
-    about = f"{count(len(deltas), 'file')}, on {plan.repository.branch or 'a detached HEAD'}. No file is changed."
+    place, paths = plan.repository.branch or "a detached HEAD", some_of([delta.path for delta in deltas])
+    about = f"On {place}: {paths}. The files on disk stay as they are."
     preview = Preview(shown.title, about, warnings, files, [delta.path for delta in deltas[PREVIEWED_FILES:]])
     editor = CommitEditor(preview, state.commit_messages.get(selections[0], shown.drafts[0]), state.check, shown.check)
 

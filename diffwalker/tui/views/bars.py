@@ -1,7 +1,7 @@
 """The rows around the panes: header, banner, status bar and key hints."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, pairwise, starmap
+from itertools import pairwise, starmap
 from pathlib import Path
 
 from diffwalker.base.text import count
@@ -77,11 +77,9 @@ def list_title(state: ReviewState) -> Line:
     filtered: Line = [("warning", f" filter: {state.filter.text}")] if state.filter else []
     if state.in_feed:
         return [("dim", " " + count(state.feed.changes, "change")), *filtered]
-    line: Line = [
-        ("text!", f" {state.tree.outline.summary or 'no files'} "),
-        *counts_line(state.stats.total),
-        *filtered,
-    ]
+    files = len(state.tree.outline.deltas)
+    line: Line = [("text!", f" {count(files, 'file')} "), *counts_line(state.stats.total)] if files else []
+    line = [*(line or [("text!", " no files")]), *filtered]
     if state.as_of:
         line.append(("warning", f" as of #{state.as_of.seq} {clock_time(state.as_of.batch.closed_at)}"))
     elif state.scope.until == 0:
@@ -236,35 +234,45 @@ def _overlay_hints(state: ReviewState) -> list[Hint]:
     return [("up down", "scroll"), ("live", "close")]
 
 
-def _pane_hints(state: ReviewState) -> Iterator[Hint]:
+def _pane_hints(state: ReviewState) -> list[Hint]:
     """The few keys that matter now. The most useful come first, since a narrow pane drops the last."""
     is_archive = state.status is not None and state.status.writer is None
-    wanted = (hint for hint in _useful_keys(state) if not (is_archive and hint[0] in _NOT_IN_ARCHIVES))
-    back = _way_back(state)
-    return chain(back, islice(dict.fromkeys(wanted), _MOST_HINTS - len(back)))
+    here, loop = (
+        [hint for hint in hints if not (is_archive and hint[0] in _NOT_IN_ARCHIVES)]
+        for hints in (_keys_for_here(state), _keys_of_the_loop(state))
+    )
+    spare = [("mark", "select lines") if state.in_diff else ("pane", "diff"), ("up down", "move")] if state.seq else []
+    return [*_way_back(state), *here[:1], *loop, *here[1:], *spare][:_MOST_HINTS]
 
 
 def _way_back(state: ReviewState) -> list[Hint]:
-    """What Esc would do now, if anything."""
     if (state.diff and state.diff.marked) or state.search or state.filter:
         return [("live", "clear")]
     if not state.modes.is_following and state.scope.view != "unreviewed":
         return [("live", "follow")]
     if state.is_from_board:
         return [("board", "board")]
-    return [] if state.in_feed else [("changes", "all changes")]
+    return [("changes", "all changes")] if state.item is None else []
 
 
-def _useful_keys(state: ReviewState) -> Iterator[Hint]:
-    """First what is waiting at the cursor, then the loop: see, read, say something or take it back, commit."""
+def _keys_of_the_loop(state: ReviewState) -> list[Hint]:
+    """Read it, say something or take it back, and commit."""
+    is_unreviewed = state.scope.view == "unreviewed"
+    commit = ("commit", "commit reviewed" if is_unreviewed else "commit")
+    if state.item is None or isinstance(state.item, Baseline):
+        return [*([commit] if is_unreviewed and state.marks else []), ("quit", "quit")]
+    read = ("unreviewed", "review") if state.in_feed else ("reviewed", "reviewed")
+    return [read, ("annotate", "note"), ("restore", "undo"), commit]
+
+
+def _keys_for_here(state: ReviewState) -> Iterator[Hint]:
+    """What is waiting at the cursor, or in the session."""
     item, file = state.item, state.file
     if state.search:
         yield "next_match previous_match", "match"
     present = [agent for agent in state.agents if agent.state != "gone"]
     if present and all(agent.pause for agent in present):
         yield "pause", "release"
-    elif any(agent.state != "done" for agent in present):
-        yield "pause", "pause"
     if state.drafts:
         yield "send_review", "send drafts"
     if file and any(isinstance(note, Note) and note.is_open for note, _ in file.notes):
@@ -273,18 +281,7 @@ def _useful_keys(state: ReviewState) -> Iterator[Hint]:
         yield "dismiss_flag", "dismiss flag"
     elif state.flags.open:
         yield "next_flag", "flag"
-    if item is None or isinstance(item, Baseline):
-        if any(note.is_open for note in state.sent_notes):
-            yield "next_thread", "thread"
-        if state.unconnected and not state.feed.changes:
-            yield "connect", "connect agents"
-        if state.scope.view == "turn":
-            yield "previous_turn next_turn", "turn"
-        if state.scope.view == "unreviewed" and state.marks:
-            yield "commit", "commit reviewed"
-        yield "quit", "quit"
-        return
-    if file and (file.delta.guessed or (state.change and state.in_feed and state.change.attribution.is_guess)):
+    if file and (file.delta.guessed or (state.in_feed and file.delta.last.attribution.is_guess)):
         yield "credit", "who made it"
     if isinstance(item, Group | TurnHeading) or (isinstance(item, Node) and item.is_folder):
         yield "fold", "close" if item.is_open else "open"
@@ -292,8 +289,11 @@ def _useful_keys(state: ReviewState) -> Iterator[Hint]:
         yield "uses", "uses"
     elif isinstance(item, Node) and item.delta and state.tree.entries_of(item.delta) and not item.is_open:
         yield "fold", "functions"
-    yield ("unreviewed", "review") if state.in_feed else ("reviewed", "reviewed")
-    yield from [("annotate", "note"), ("restore", "undo")]
-    yield "commit", "commit reviewed" if state.scope.view == "unreviewed" else "commit"
-    yield ("mark", "select lines") if state.in_diff else ("pane", "diff")
-    yield "up down", "move"
+    if any(agent.state != "done" and not agent.pause for agent in present):
+        yield "pause", "pause"
+    if not file and any(note.is_open for note in state.sent_notes):
+        yield "next_thread", "thread"
+    if state.unconnected and not state.feed.changes:
+        yield "connect", "connect agents"
+    if state.scope.view == "turn":
+        yield "previous_turn next_turn", "turn"

@@ -79,6 +79,8 @@ class DiffView:
         named: Line = [pointer, kind_mark(delta.kind) if change else ("dim", "·"), ("text!", " " + name)]
         first = spread(named, [*size, ("text", " ")], columns, "chosen" if file.titled else "")
         origin, remarks = self._origin(file, change), " · ".join(self._remarks(file, change))
+        if not (origin or remarks):
+            return [first]
         together: Line = [("dim", f"   {origin} · " if remarks else f"   {origin}"), ("warning", remarks)]
         if not self._is_brief and (line_width(together) <= columns or not remarks):
             return [first, fit(together, columns)]

@@ -241,8 +241,8 @@ class ListView:
             dot: Line = [("warning", "●")] if node.holds_changes and not node.is_open else []
             return Entry([indent, ("dim", "▾ " if node.is_open else "▸ ")], node.name, "accent", dot, [])
         if use := node.use:
-            label = ("dim", f"· {use.words}") if use.changed else ("warning", f"! {use.words}")
-            return Entry([indent, ("dim", "↪ ")], node.name, "dim" if use.changed else "text", [], [], labels=[label])
+            words: Piece = ("dim" if use.changed else "warning", use.words)
+            return Entry([indent, ("dim", "↪ ")], node.name, "dim" if use.changed else "text", [words], [])
         if node.entry and node.delta:
             return self._function(node.entry, node.delta, indent)
         if (delta := node.delta) is None:
@@ -265,8 +265,9 @@ class ListView:
         role = "dim" if reviewed else role if fresh else "text"
         if delta.path in self._state.tree.outline.repeats:
             lead: Line = [("accent", "▸"), _tick(reviewed)]
-            words = self._state.tree.outline.group_words(delta.path)
-            return Entry(lead, words, role, size, [], fresh, keep_start=True)
+            outline = self._state.tree.outline
+            size = [] if delta.path in outline.grouping.formatted else size
+            return Entry(lead, outline.group_words(delta.path), role, size, [], fresh, keep_start=True)
         names = [] if node.is_open else [each.change.definition.name for each in self._state.tree.entries_of(delta)]
         lead = [indent, kind_mark(delta.kind), _tick(reviewed)]
         return Entry(lead, name, role, size, [], fresh, labels, after_name=", ".join(names[:_FUNCTIONS_NAMED]))
