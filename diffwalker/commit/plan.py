@@ -109,19 +109,40 @@ class Placement(NamedTuple):
         recorded: Recorded,
         repository: Repository,
         bodies: Bodies,
+        at_once: bool = False,
     ) -> "Placement":
+        """If the selection is taken `at_once`, a file that holds nothing else needs no look at its lines."""
         names = {name for file in files for name in names_of(file)}
         visible = (change for change in recorded.changes if change.visible)
         related = [file for file in by_file(visible) if not names.isdisjoint(names_of(file))]
         head = repository.place(related, bodies)
         staged = any(name in repository.staged for name in names)
         index = repository.place(related, bodies, in_index=True) if staged else head
-        woven = weaves(files, bodies.read, repository.lf_only(files))
+        firsts = {file[-1].seq: file[0].seq for file in files}
+        whole: dict[int, Sequence[Change]] = {}
+        for file in files if at_once else ():
+            placed = head[file[0].seq]
+            if placed == index[file[0].seq] and (rest := _all_that_is_left(file, placed, selection)):
+                whole[file[-1].seq] = rest
+        woven = weaves((whole.get(file[-1].seq, file) for file in files), bodies.read, repository.lf_only(files), whole)
         picks = {weave: chosen_events(weave, selection, recorded.reviewed) for weave in woven}
-        return cls(picks, *({weave: tree[weave.changes[0].seq] for weave in woven} for tree in (head, index)))
+        return cls(picks, *({weave: tree[firsts[weave.changes[-1].seq]] for weave in woven} for tree in (head, index)))
 
     def base(self, tree: Mapping[Weave, Placed], bodies: Bodies) -> Base:
         return Base((BaseFile(weave, placed, self.picks[weave]) for weave, placed in tree.items()), bodies)
+
+
+def _all_that_is_left(file: Sequence[Change], placed: Placed, selection: Selection) -> Sequence[Change]:
+    """The changes from a base's version of a file to its latest, if the selection takes all of each for certain."""
+    if selection.has_lines or selection.definition or selection.reviewed:
+        return ()
+    for start in reversed(range(len(file))):
+        change = file[start]
+        if change.attribution.is_guess or not selection.chooses(change):
+            break
+        if (change.rename_from or change.path) == placed.path and same_state(change.before, placed.version):
+            return file[start:]
+    return ()
 
 
 def files_to_commit(selection: Selection, recorded: Recorded) -> list[list[Change]]:
@@ -132,7 +153,7 @@ def files_to_commit(selection: Selection, recorded: Recorded) -> list[list[Chang
 def plan_commits(request: Request, recorded: Recorded, repository: Repository, bodies: Bodies) -> Plan:
     repository.refuse_if_busy()
     files, warnings = _without_outsiders(request.selection, recorded, repository)
-    placement = Placement.of(files, request.selection, recorded, repository, bodies)
+    placement = Placement.of(files, request.selection, recorded, repository, bodies, at_once=not request.each_turn)
     target = placement.base(placement.staged if request.stage else placement.head, bodies)
     differing = {weave: placed for weave, placed in placement.staged.items() if placed != placement.head[weave]}
     index = placement.base({} if request.stage else differing, bodies)

@@ -68,15 +68,17 @@ class _State(NamedTuple):
 
 
 class Weave:
-    """The pieces of one file. It has `lines` only if every version of it is text in one encoding."""
+    """The pieces of one file. It has `lines` if every version is text in one encoding, unless it is taken `whole`."""
 
-    def __init__(self, changes: Sequence[Change], read: ReadBody, lf_only: bool) -> None:
+    def __init__(self, changes: Sequence[Change], read: ReadBody, lf_only: bool = False, whole: bool = False) -> None:
         self.changes = changes
         self.states = list(_states(changes))
         self.lines: list[Piece] = []
         self.aspects: dict[Aspect, dict[object, Piece]] = {"name": {}, "mode": {}, "body": {}}
         self.hunks: list[Hunk] = []
-        self.has_lines = all(each.has_lines and each.mode != SYMLINK for _, _, each in self.states if each)
+        self.has_lines = not whole and all(
+            each.has_lines and each.mode != SYMLINK for _, _, each in self.states if each
+        )
         self._read = read
         self._lf_only = lf_only
         self._codec: str | None = None
@@ -182,9 +184,14 @@ class Weave:
         return values if self.has_lines else values | {"body": state.version.sha256}
 
 
-def weaves(files: Iterable[Sequence[Change]], read: ReadBody, lf_only: Collection[str] = ()) -> list[Weave]:
-    """A weave for each file's changes. In the files named `lf_only`, CRLF counts as LF."""
-    found = [Weave(changes, read, changes[-1].path in lf_only) for changes in files]
+def weaves(
+    files: Iterable[Sequence[Change]], read: ReadBody, lf_only: Collection[str] = (), whole: Collection[int] = ()
+) -> list[Weave]:
+    """A weave for each file's changes.
+
+    In the files named `lf_only`, CRLF counts as LF. Those whose last change is in `whole` are not even read.
+    """
+    found = [Weave(changes, read, changes[-1].path in lf_only, changes[-1].seq in whole) for changes in files]
     held: list[tuple[Weave, list[bytes]]] = []
     held_bytes = 0
     for weave in found:

@@ -25,7 +25,7 @@ from diffwalker.workspace.events import Event, Events
 from diffwalker.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from diffwalker.flags.service import SessionFlags
+    from diffwalker.flags.service import Flags
     from diffwalker.history.diff_cache import DiffCache
     from diffwalker.history.lines import LineHistories, LineHistory
     from diffwalker.history.marks import Marks
@@ -104,7 +104,7 @@ class Session:
     def stats(self) -> "FileStats":
         from diffwalker.history.stats import FileStats
 
-        return FileStats(self.bodies, self._live.workspace if self._live else None)
+        return FileStats(self.bodies)
 
     @cached_property
     def marks(self) -> "Marks":
@@ -131,11 +131,11 @@ class Session:
         return Monitor(self.journal.store, self.note_store.was_reset, self._live, self._events)
 
     @cached_property
-    def flags(self) -> "SessionFlags":
+    def flags(self) -> "Flags":
         """What to look at first. The first use imports the rules, and raises `WalkError` if their settings are bad."""
-        from diffwalker.flags.service import SessionFlags
+        from diffwalker.flags.service import Flags
 
-        return SessionFlags(self, self.bodies.read)
+        return Flags(self.timeline, self.story, self.bodies, self.settings, self._live and self._live.workspace)
 
     @cached_property
     def origins(self) -> "Origins | None":
