@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 # "binding" gives the name a meaning of its own, as a variable or a parameter does.
-Role = Literal["definition", "binding", "import", "call", "other"]
+Role = Literal["definition", "binding", "import", "call", "string", "other"]
 
 NAME = re.compile(r"[^\W\d]\w*")
 
@@ -31,6 +31,7 @@ _CALL = re.compile(r"call|invocation|new_expression|creation|^command$|jsx_(open
 _IMPORT = re.compile(r"import|use_declaration|using_directive")
 _BINDS = re.compile(r"param|declarator|pattern|assignment|keyword_argument|pair|field_decl|_spec$|alias|preproc_def")
 _TEXT = re.compile(r"comment|string|^text$|jsx_text|heredoc_(content|body)")
+_MEMBER = re.compile(rb"(\w*)\s*(?<!\.)(?:\??\.|::|->(?!\s))\s*\Z")
 _DOTTED_NAME = re.compile(rb"""['"]?[\w.:/]+['"]?""")
 
 
@@ -44,6 +45,7 @@ class Use(NamedTuple):
     lines: range  # Those of the whole call, if it is one.
     role: Role
     is_test: bool
+    before: str  # What it is a member of, as in `cart.total`, with `?` for an expression. For an import, all of that.
 
 
 def is_test_file(path: str) -> bool:
@@ -88,34 +90,37 @@ def uses_in(path: str, body: bytes, names: Collection[str]) -> list[Use]:
         line, counted = line + body.count(b"\n", counted, place.start()), place.start()
         name, lines = place[0].decode(), range(line, line + 1)
         role: Role | None = "definition" if (name, line) in defined else "other"
+        member = _MEMBER.search(body[max(counted - 80, 0) : counted])
+        before = (member[1] or b"?").decode(errors="replace") if member else ""
         if parsed and role == "other":
-            role, lines = _role(parsed, place, lines)
+            role, lines, before = _role(parsed, place, lines, before)
         if role and (name, line) not in uses:
             start = max(body.rfind(b"\n", 0, counted) + 1, counted - _LONGEST_TEXT // 2)
             text = body[start : start + _LONGEST_TEXT].partition(b"\n")[0].decode(errors="backslashreplace").strip()
             is_test = is_test_file(path) or any(line in each for each in tests)
-            uses[name, line] = Use(name, path, line, text, lines, role, is_test)
+            uses[name, line] = Use(name, path, line, text, lines, role, is_test, before)
     return list(uses.values())
 
 
-def _role(parsed: Parsed, place: re.Match[bytes], lines: range) -> tuple[Role | None, range]:
+def _role(parsed: Parsed, place: re.Match[bytes], lines: range, before: str) -> tuple[Role | None, range, str]:
     """None in a comment, or in a string that is more than a name."""
     node = parsed.tree.root_node.descendant_for_byte_range(*place.span())
     if node is None or (outer := node.parent) is None:
-        return "other", lines
+        return "other", lines, before
     if _TEXT.search(node.type):
         is_name = "string" in node.type and _DOTTED_NAME.fullmatch(parsed.text(node))
-        return "other" if is_name else None, lines
+        return "string" if is_name else None, lines, "?"
     around = list(_ancestors(node))
-    if any(_IMPORT.search(each.type) for each in around):
-        return "binding" if outer.child_by_field_name("alias") == node else "import", lines
+    if imports := [each for each in around if _IMPORT.search(each.type)]:
+        statement = parsed.text(imports[-1])[-2000:].decode(errors="replace").replace(place[0].decode(), "")
+        return "binding" if outer.child_by_field_name("alias") == node else "import", lines, statement
     for each in around:
         if _CALL.search(each.type) and _ends_callee(parsed.source, place.end(), each):
-            return "call", range(lines.start, each.end_point.row + 1)
+            return "call", range(lines.start, each.end_point.row + 1), before
         if "argument" in each.type:
             break
     is_value = node in [outer.child_by_field_name(field) for field in ("right", "value", "type")]
-    return "binding" if _BINDS.search(outer.type) and not is_value else "other", lines
+    return "binding" if _BINDS.search(outer.type) and not is_value else "other", lines, before
 
 
 def _ends_callee(source: bytes, offset: int, call: "Node") -> bool:

@@ -9,6 +9,7 @@ from diffwalker.base.scheduler import give_way
 from diffwalker.base.text import visible
 from diffwalker.content.secrets import masked
 from diffwalker.flags import additions, dependencies, loosened, removals
+from diffwalker.flags.broken import syntax_flag
 from diffwalker.flags.flag import Flag, FlagInput
 from diffwalker.flags.matching import BUDGET_SECONDS, ChangedFile, Difference, Match, Rule, remove_pairs
 from diffwalker.flags.noise import fold_kind
@@ -62,7 +63,7 @@ def find_flags(
         give_way()
         flags[ChangedFile(diff, seconds, whole=dependencies.is_manifest(diff.path))] = []
     edited = [file for file in flags if file.edits and not file.diff.is_format_only]
-    written_by_hand = [file for file in edited if fold_kind(file.diff) is None]
+    written_by_hand = dict.fromkeys(file for file in edited if fold_kind(file.diff) is None)
     for search in _SEARCHES + tuple(_user_search(pattern) for pattern in settings.patterns):
         differences = {}
         for file in edited if search.reads_generated_files else written_by_hand:
@@ -77,6 +78,7 @@ def find_flags(
     result: list[Flag] = []
     for file, found in flags.items():
         found += filter(None, [reach_flag(file.diff), removals.renamed_tests_flag(file.diff)])
+        found += filter(None, [syntax_flag(file.diff)] if file in written_by_hand else [])
         result += _tidied(file, [flag for flag in dict.fromkeys(found) if settings.allows(flag.kind, flag.path)])
     return FlagResults(result, [file.path for file in flags if file.ran_out])
 

@@ -19,7 +19,9 @@ _LARGEST_FILE_BYTES = 2 * 1024 * 1024
 log = logging.getLogger(__name__)
 
 # Most urgent first.
-Kind = Literal["secret", "lost-work", "reach", "guard", "test", "stub", "suppression", "dependency", "thrash", "custom"]
+Kind = Literal[
+    "secret", "lost-work", "reach", "broken", "guard", "test", "stub", "suppression", "dependency", "thrash", "custom"
+]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 

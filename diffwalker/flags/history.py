@@ -4,10 +4,12 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from diffwalker.base.scheduler import give_way
 from diffwalker.content.document import Document
+from diffwalker.flags.broken import RemainingUses, Removed, removed_definitions
 from diffwalker.flags.find import find_flags
 from diffwalker.flags.flag import (
     KINDS,
@@ -55,14 +57,18 @@ class _Scan(NamedTuple):
     flags: Sequence[Flag] = ()
     swaps: Sequence[_Swap] = ()
     finished: bool = True
+    removed: Sequence[Removed] = ()
 
 
 class FlagHistory:
     """Keeps what it has worked out, so that a second report costs only the changes since the first."""
 
-    def __init__(self, read: ReadBody, lost_work: LostWorkFinder | None, settings: FlagSettings) -> None:
+    def __init__(self, read: ReadBody, workspace: Path | None, settings: FlagSettings) -> None:
+        """An archive has no `workspace`, so neither what was committed nor what is still used can be told in one."""
         self._read = read
-        self._lost_work = lost_work
+        self._lost_work = LostWorkFinder(read, workspace) if workspace else None
+        self._uses = RemainingUses(workspace) if workspace else None
+        self._last_seq = 0  # Of the last report.
         self._settings = settings
         self._lock = threading.Lock()
         # By a change's number. The last two hold what the answer depended on, and then the answer.
@@ -82,6 +88,7 @@ class FlagHistory:
             if self._lost_work:
                 lost = self._lost_work.find(changes, files, commands)
                 found += [each for each in lost if self._settings.allows("lost-work", each.flag.path)]
+            found += self._still_used(changes)
             found.sort(key=lambda each: (KINDS.index(each.flag.kind), each.seq))
             unfinished = [change for change in changes if not self._scans[change.seq].finished]
             return FlagReport(found, unfinished, from_git=[each for each in changes if is_from_git(each)])
@@ -108,7 +115,9 @@ class FlagHistory:
             else:
                 flags, unfinished = find_flags([diff], self._settings)
                 swaps = [] if diff.by_operator or diff.is_format_only or fold_kind(diff) else _swaps_of(diff.document)
-                scans[delta.last.seq] = _Scan(origin, flags, swaps, finished=not unfinished)
+                scans[delta.last.seq] = _Scan(
+                    origin, flags, swaps, not unfinished, [] if fold_kind(diff) else removed_definitions(diff)
+                )
         self._scans |= scans
 
     def _rule_flags(self, changes: list[Change], files: list[list[Change]]) -> list[RecordedFlag]:
@@ -171,6 +180,27 @@ class FlagHistory:
 
     def _find(self, deltas: list[Delta]) -> list[Flag]:
         return find_flags(list(filter(None, read_diffs(deltas, self._read))), self._settings).flags
+
+    def _still_used(self, changes: list[Change]) -> list[RecordedFlag]:
+        """These flags are of the workspace as it is now, so one that has been mended is not listed at all."""
+        if self._uses is None or not changes:
+            return []
+        removed = {
+            (each.path, each.definition.qualified): (each, change)
+            for change in changes
+            for each in self._scans[change.seq].removed
+            if self._settings.allows("broken", each.path)
+        }
+        if changes[0].seq > self._last_seq + 1:  # We have not seen all that changed since the last report.
+            self._uses.forget()
+        paths = {
+            path for each in changes if each.seq > self._last_seq for path in (each.path, each.rename_from) if path
+        }
+        flags = self._uses.flags([each for each, _ in removed.values()], paths)
+        self._last_seq = changes[-1].seq
+        return [
+            RecordedFlag(flags[each], by.seq, by.attribution, True) for each, by in removed.values() if each in flags
+        ]
 
     def _thrash(self, versions: list[Change]) -> list[RecordedFlag]:
         last = versions[-1]

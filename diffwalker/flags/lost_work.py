@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from hashlib import sha256
 from itertools import groupby
 from pathlib import Path
@@ -20,9 +20,6 @@ from diffwalker.git.runner import GitError, workspace_git
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import LineHistories, LineHistory, ReadBody
 from diffwalker.model.changes import Batch, Change, comparable, is_person
-
-# A path's content in what HEAD was just before a batch, and then in each commit that HEAD went to around that time.
-ReadCommitted = Callable[[str, Batch], list[bytes | None]]
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +40,7 @@ class _Loss(NamedTuple):
     lines: list[int]
 
 
-class CommittedFiles:
+class _CommittedFiles:
     """What git's log of HEAD says was committed when a change was made."""
 
     def __init__(self, workspace: Path) -> None:
@@ -79,10 +76,10 @@ class CommittedFiles:
 class LostWorkFinder:
     """Finds the lost work in a session's changes. It keeps its answers, so a second search costs little."""
 
-    def __init__(self, read: ReadBody, read_committed: ReadCommitted) -> None:
+    def __init__(self, read: ReadBody, workspace: Path) -> None:
         self._read = read
         self._lines = LineHistories(read)
-        self._read_committed = read_committed
+        self._committed = _CommittedFiles(workspace)
         # By a change's number: what the answer depended on, and then the answer.
         self._losses: dict[int, tuple[int, list[_Loss]]] = {}
         self._still_erased: dict[int, tuple[int, set[int]]] = {}
@@ -122,7 +119,7 @@ class LostWorkFinder:
         self, change: Change, versions: list[Change], batch: list[Change], has_others: bool, by_git_command: bool
     ) -> list[_Loss]:
         give_way()
-        committed = self._read_committed(change.rename_from or change.path, change.batch)
+        committed = self._committed.around(change.rename_from or change.path, change.batch)
         # After a gap in observation, the commit that the file now equals may be the commit of this very change.
         is_revert = change.batch.source == "fs_watch" and _has_content(change, committed[0])
         is_discard = by_git_command and (change.after is None or any(_has_content(change, each) for each in committed))

@@ -14,7 +14,6 @@ from diffwalker.content.measure import BodyReader, only_formatted
 from diffwalker.flags.find import find_flags
 from diffwalker.flags.flag import KINDS, FlagInput, FlagReport, RecordedFlag, is_too_large, raises_flags, read_diffs
 from diffwalker.flags.history import FlagHistory
-from diffwalker.flags.lost_work import CommittedFiles, LostWorkFinder
 from diffwalker.flags.noise import NO_ATTRIBUTES, Attributes, Fold, Triage, find_noise, fold
 from diffwalker.flags.reach import unrecorded_write_flag
 from diffwalker.flags.settings import parse_flag_settings
@@ -51,9 +50,7 @@ class Flags:
         self._settings = parse_flag_settings(settings.flags)
         self._workspace = workspace
         self._bodies = bodies
-        # An archive does not say what was committed, so lost work cannot be told in one.
-        lost_work = LostWorkFinder(bodies.read, CommittedFiles(workspace).around) if workspace else None
-        self._history = FlagHistory(bodies.read, lost_work, self._settings)
+        self._history = FlagHistory(bodies.read, workspace, self._settings)
 
     async def report(self, most: int | None = None) -> FlagReport:
         """Every flag, present or not, that the session's changes have raised, or so many of its latest changes."""
