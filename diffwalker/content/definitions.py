@@ -259,8 +259,8 @@ class _Unpaired:
             return "signature"
         return "body" if self._lines() != old._lines() else None
 
-    def _signature(self) -> bytes:
-        return letters(_slice(self._source, self._place.signature).replace(self.definition.name.encode(), b"", 1))
+    def _signature(self) -> list[bytes]:
+        return _WORD.findall(_slice(self._source, self._place.signature).replace(self.definition.name.encode(), b"", 1))
 
     def _lines(self) -> list[bytes]:
         """Its own lines, as they would stand at the margin."""

@@ -1,4 +1,7 @@
-"""Which lines differ between two texts, and which texts resemble each other. Git does the comparing; both block."""
+"""Which lines differ between two texts, and which texts resemble each other. Blocking.
+
+The answers are git's. Where they can be known without starting it, they are worked out in process.
+"""
 
 import hashlib
 import io
@@ -8,11 +11,12 @@ import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import AnyStr, NamedTuple
 
 from diffwalker.base.text import narrowed
+from diffwalker.content.shortest import Alignment
 from diffwalker.git.runner import GitError, GitTimeoutError, shadow_git
 from diffwalker.model.changes import Side
 
@@ -28,6 +32,7 @@ _FILE = re.compile(rb"diff --git a/a/(\d+) b/b/\d+")
 _HUNK = re.compile(rb"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _LIKENESS = re.compile(rb"R(\d+)\0a/(\d+)\0b/(\d+)\0")
 _TIMEOUT_SECONDS = 20
+_MOST_LINES_IN_PROCESS = 10_000  # Beyond that, git is quicker.
 
 # Digests of the latest pairs that git did not finish, so that showing one does not wait as counting it did.
 _too_hard: deque[bytes] = deque(maxlen=64)
@@ -88,8 +93,11 @@ def line_edits(pairs: Iterable[tuple[bytes, bytes]]) -> list[list[Edit]]:
     return [comparison.edits for comparison in compare_lines(pairs)]
 
 
-def compare_lines(pairs: Iterable[tuple[bytes, bytes]]) -> list[Comparison]:
-    """For each pair of texts, the edits that `git diff` would show. One git process serves all the small pairs."""
+def compare_lines(pairs: Iterable[tuple[bytes, bytes]], *, to_count: bool = False) -> list[Comparison]:
+    """For each pair of texts, the edits that `git diff` would show. One git process serves all the small pairs.
+
+    Edits that are only `to_count` have as many lines as git's, but may stand elsewhere. Those seldom need git.
+    """
     comparisons: list[Comparison] = []
     with _diff_folders() as folders:
         for index, (old, new) in enumerate(pairs):
@@ -99,6 +107,9 @@ def compare_lines(pairs: Iterable[tuple[bytes, bytes]]) -> list[Comparison]:
             span = _differing_span(old, new)
             if _is_only_answer(old, new, span):
                 comparisons.append(Comparison([span.edit]))
+            # Once git has to be started, it is the quicker for each further pair.
+            elif not folders.folder and (edits := _without_git(old, new, span, to_count)) is not None:
+                comparisons.append(Comparison(edits))
             elif sum(added_and_removed([span.edit])) > LARGE_LINES:
                 comparisons.append(_compare_large(old, new, span.edit))
             else:
@@ -143,6 +154,33 @@ def _differing_span(old: bytes, new: bytes) -> _Span:
     first = old.count(b"\n", 0, start)
     edit = Edit(first, first + count_lines(old[start:old_end]), first, first + count_lines(new[start:new_end]))
     return _Span(edit, start, old_end, new_end)
+
+
+def _without_git(old: bytes, new: bytes, span: _Span, to_count: bool) -> list[Edit] | None:
+    if to_count and not (span.edit.old_lines and span.edit.new_lines):
+        return [span.edit]
+    if old.count(b"\n") + new.count(b"\n") > _MOST_LINES_IN_PROCESS:
+        return None
+    old_lines, new_lines = io.BytesIO(old).readlines(), io.BytesIO(new).readlines()
+    alignment = Alignment(old_lines, new_lines, span.edit.old_lines, span.edit.new_lines)
+    if (pairs := alignment.pairs()) is None:
+        return None
+    ends = [(span.edit.old_start - 1, span.edit.new_start - 1), *pairs, (span.edit.old_end, span.edit.new_end)]
+    edits = [
+        Edit(old_above + 1, old_below, new_above + 1, new_below)
+        for (old_above, new_above), (old_below, new_below) in pairwise(ends)
+        if old_below - old_above > 1 or new_below - new_above > 1
+    ]
+    if to_count:
+        return edits
+    can_shift = any(_can_shift(old_lines, edit.old_lines) or _can_shift(new_lines, edit.new_lines) for edit in edits)
+    return edits if not can_shift and alignment.is_only(pairs) else None
+
+
+def _can_shift(lines: list[bytes], part: range) -> bool:
+    """Whether some lines end like the one before them, or begin like the one after."""
+    before, after = lines[max(part.start - 1, 0) : part.start], lines[part.stop : part.stop + 1]
+    return bool(part) and (before == [lines[part[-1]]] or after == [lines[part[0]]])
 
 
 def _is_only_answer(old: bytes, new: bytes, span: _Span) -> bool:

@@ -15,7 +15,7 @@ from diffwalker.content.grammars import content_key, language_of
 from diffwalker.content.tokens import Token, tokens_of
 
 # All that a new layout, or another spelling of a string or a number, can add or take away.
-_LAYOUT_BYTES = b" \t\r\n\f'\"\\(),;{}|.0+/*"
+_LAYOUT_BYTES = b" \t\r\n\f'\"\\(),;{}|.0+/*fF"
 _WORD = re.compile(rb"\w")
 
 

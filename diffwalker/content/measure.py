@@ -57,7 +57,7 @@ def line_counts(blobs: BodyReader, pairs: Sequence[tuple[Version | None, Version
                 compared.append(index)
                 yield old, new
 
-    for comparison, index in zip(compare_lines(texts()), compared, strict=True):
+    for comparison, index in zip(compare_lines(texts(), to_count=True), compared, strict=True):
         kind = CoarseCounts if comparison.coarse else LineCounts
         counts[index] = kind(*added_and_removed(comparison.edits))
     return counts

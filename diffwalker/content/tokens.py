@@ -35,6 +35,7 @@ _COMMENT = "comment"  # What the shape of one ends in.
 _COMMENT_MARKS = re.compile(rb"\A(#+|//|/\*+)|\n\s*\*(?=\s)|\*/\Z")
 _EXACT_COMMENT = re.compile(rb"\A//[/!]|@\w+\(|#\s*(include|cgo|define)")  # Tests, annotations or code may be in it.
 _ESCAPED_QUOTE = re.compile(rb"""\\(['"])|(\\.)""", re.DOTALL)
+_OPEN_ESCAPE = re.compile(rb"\\[0-7]{1,2}\Z")  # A digit that follows would be part of it.
 _DECIMAL = re.compile(rb"(\d*)\.(\d*?)0*(e.*|j)?")
 
 
@@ -301,7 +302,9 @@ class _Python(_Reader):
     def read(self, node: "Node") -> None:
         kind = node.type
         if kind == "string":
-            self._read_string(node)
+            self._read_strings([node])
+        elif kind == "concatenated_string" and all(child.type != "comment" for child in node.children):
+            self._read_strings(_code(node.children))
         elif kind == "block":
             if not _code(node.children):
                 raise _BrokenError
@@ -371,18 +374,20 @@ class _Python(_Reader):
         if not (is_aligned and self._LINE_STARTS.match(self.last.shape)):
             raise _BrokenError
 
-    def _read_string(self, node: "Node") -> None:
-        opening, *parts, closing = node.children
-        prefix = bytes(sorted(super().key(opening).rstrip(b"'\"").lower()))
-        key, offset = prefix + b'"', opening.end_byte
-        for part in (part for part in parts if part.type == "interpolation"):
-            text = self.source[offset : part.start_byte]
-            key += (text if b"r" in prefix else _unquoted(text)) + self._field(
-                part, super().key(opening)[len(prefix) :]
-            )
-            offset = part.end_byte
-        text = self.source[offset : closing.end_byte - len(super().key(opening)) + len(prefix)]
-        self.add(key + (text if b"r" in prefix else _unquoted(text)), node.start_byte, node.end_byte)
+    def _read_strings(self, strings: list["Node"]) -> None:
+        """Strings that stand side by side are one, and formatters join them."""
+        prefixes = [super(_Python, self).key(each.children[0]).rstrip(b"'\"").lower() for each in strings]
+        kinds = {letter for prefix in prefixes for letter in prefix if letter not in b"ru"}
+        key = bytes(sorted(kinds)) + b"u" * (prefixes[0] == b"u") + b'"'
+        for string, prefix in zip(strings, prefixes, strict=True):
+            opening, *parts, closing = string.children
+            quote, offset = super().key(opening)[len(prefix) :], opening.end_byte
+            key += b"\0" if _OPEN_ESCAPE.search(key[-3:]) else b""
+            for part in (part for part in parts if part.type == "interpolation"):
+                key += _python_text(self.source[offset : part.start_byte], prefix) + self._field(part, quote)
+                offset = part.end_byte
+            key += _python_text(self.source[offset : closing.end_byte - len(quote)], prefix)
+        self.add(key, strings[0].start_byte, strings[-1].end_byte)
 
     def _field(self, node: "Node", quote: bytes) -> bytes:
         """A field of an f-string. With `=`, its own text is printed."""
@@ -392,7 +397,13 @@ class _Python(_Reader):
         reader.read(node)
         # Only Python 3.12 and later allow these in a field.
         novelties = [each in super(_Python, self).key(node) for each in (quote, b"\n", b"\\")]
-        return repr([*novelties, *(token.meaning for token in reader.tokens)]).encode()
+        return b"\0" + repr([*novelties, *(token.meaning for token in reader.tokens)]).encode()
+
+
+def _python_text(text: bytes, prefix: bytes) -> bytes:
+    """Some text of a string, as an f-string that is not raw would have it."""
+    text = text.replace(b"\\", b"\\\\") if b"r" in prefix else _unquoted(text)
+    return text if b"f" in prefix or b"t" in prefix else text.replace(b"{", b"{{").replace(b"}", b"}}")
 
 
 def _indentation(margin: bytes) -> int:

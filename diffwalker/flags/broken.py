@@ -104,6 +104,8 @@ def _error(path: str, lines: list[str], body: bytes) -> int | None:
 def _brackets_pair(source: Source) -> bool:
     """A `case` of the shell closes brackets that it never opened, and `#else` may open one twice."""
     code = source.view("code")
+    if re.search(r"(?m)^\s*#\s*(el|if 0)", code):
+        return True
     counts = Counter(re.findall(r"[(){}]", code))
     pairs = ["{}"] if source.language == "shell" else ["()", "{}"]
     return all(counts[opening] == counts[closing] for opening, closing in map(tuple, pairs))
@@ -135,14 +137,20 @@ def removed_definitions(diff: FlagInput) -> list[Removed]:
         return []
     before = _body(document.old)
     language = language_of(diff.path, before)
-    if language is None or diff.is_format_only or len(document.old) > _LARGEST_LINES:
+    # In C, a macro or a system header can give any name a meaning.
+    if language is None or language in ("c", "cpp") or diff.is_format_only or len(document.old) > _LARGEST_LINES:
         return []
     changed = changed_definitions([FileVersions(diff.path, before, _body(document.new))]).changed
     whole = {each.old.qualified for each in changed if each.old and each.how in ("removed", "renamed")}
     found = []
     for each in changed:
         old = each.old
-        if old and each.how in ("removed", "renamed") and old.kind not in ("test", "module") and NAME.fullmatch(old.name):
+        if (
+            old
+            and each.how in ("removed", "renamed")
+            and old.kind not in ("test", "module")
+            and NAME.fullmatch(old.name)
+        ):
             scope = old.qualified.rpartition(".")[0]
             if scope not in whole and (old.kind == "method" or not scope):
                 new_name = each.definition.name if each.how == "renamed" else None

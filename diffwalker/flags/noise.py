@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from diffwalker.base.scheduler import give_way
 from diffwalker.base.text import some_of
+from diffwalker.content.edits import shared_end, shared_start
 from diffwalker.content.document import Document
 from diffwalker.flags.flag import Flag, FlagInput
 from diffwalker.model.changes import Side
@@ -125,6 +126,8 @@ def fold(diff: FlagInput, attributes: Attributes = NO_ATTRIBUTES) -> Fold | None
     kind = fold_kind(diff, attributes)
     if kind is None:
         return Fold("formatting") if diff.is_format_only else None
+    if kind == "minified" and _is_small_edit(diff.document):
+        return None
     pattern = LOCK_FILES.get(PurePosixPath(diff.path).name)
     return Fold(kind, _package_changes(diff, pattern) if pattern else None)
 
@@ -145,6 +148,14 @@ def fold_kind(diff: FlagInput, attributes: Attributes = NO_ATTRIBUTES) -> FoldKi
     if generated or _GENERATED.search(path) or (sides and all(map(_has_header, sides))):
         return "generated"
     return None
+
+
+def _is_small_edit(document: Document) -> bool:
+    """Whether so little differs that it can be read, however long the lines are."""
+    old, new = "".join(document.old), "".join(document.new)
+    start = shared_start(old, new)
+    differing = max(len(old), len(new)) - start - shared_end(old[start:], new[start:])
+    return bool(old and new) and differing < _MINIFIED_LINE_LENGTH < len(new)
 
 
 def _is_minified(lines: list[str]) -> bool:

@@ -17,6 +17,7 @@ LAYOUT = [
     ("a.py", "if (a and\n    b): return (1, 2)\n", "if a and b:\n  return 1, 2\n"),
     ("a.py", "from a import b, c\nclass A(): pass\n", "from a import (\n    b,\n    c,\n)\n\n\nclass A:\n    pass\n"),
     ("a.py", "x = 0XFF + 1. + \\\n  f'{a+b}'; y = 2\n", 'x = 0xFF + 1.0 + f"{a + b}"\ny = 2\n'),
+    ("a.py", "f(\n  f'a {b}'\n  ' {c}'\n)\n", 'f(f"a {b} {{c}}")\n'),
     ("a.js", "const f = x => ({'a':1})\nf(new A)\n", "const f = (x) => ({\n  a: 1,\n});\nf(new A());\n"),
     ("a.js", "x = a && b || c\n", "x = (a && b) || c;\n"),
     (
@@ -45,6 +46,9 @@ BEHAVIOUR = [
     ("a.py", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n"),
     ("a.py", "x = 'a b'\n", "x = 'a  b'\n"),
     ("a.py", "def f():\n  '''a\n  b'''\n", "def f():\n    '''a\n    b'''\n"),
+    ("a.py", "x = f'a' '{b}'\n", "x = f'a{b}'\n"),
+    ("a.py", "x = '\\1' '2'\n", "x = '\\12'\n"),
+    ("a.py", "x = ['a', 'b']\n", "x = ['a' 'b']\n"),
     ("a.py", "x = (1,)\n", "x = (1)\n"),
     ("a.py", "x[1]\n", "x[1,]\n"),
     ("a.py", "assert a, 'b'\n", "assert (a, 'b')\n"),

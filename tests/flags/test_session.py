@@ -249,3 +249,31 @@ def test_a_changeset_folds_its_noise_but_no_file_with_a_flag(repo, ask):
     flags, unfinished, noise = ask(triage)
     assert ([flag.path for flag in flags], unfinished) == (["made/b.py", "use3.py"], [])
     assert (list(noise.folds), noise.repeats) == (["made/a.py"], [["use0.py", "use1.py", "use2.py"]])
+
+
+def test_a_renamed_function_is_flagged_until_its_last_use_is_gone(repo, ask):
+    shop = "def total(items):\n    return sum(item.price * item.count for item in items)\n"
+    watch(repo, shop=shop, pay="from shop import total\n", other="total = 1\nprint(total)  # total()\n")
+
+    async def follow(flags, _):
+        details = []
+        for name, content in [
+            ("shop.py", shop.replace("total", "net")),
+            ("cart.py", "import shop\nshop.total([])\n"),
+            ("pay.py", "from shop import net\n"),
+            ("shop.py", shop.replace("total", "net") + "total = net\n"),
+        ]:
+            repo.edit(name, content)
+            details.append([(each.seq, each.flag.detail) for each in (await flags.report()).flags])
+        return details
+
+    said = "`total` renamed to `net`, but still used at "
+    assert ask(follow) == [[(1, said + "pay.py:1")], [(1, said + "cart.py:2, pay.py:1")], [(1, said + "cart.py:2")], []]
+
+
+def test_a_file_that_no_longer_parses_is_flagged_until_it_does(repo, report):
+    watch(repo, c="def f():\n    return 1\n")
+    repo.edit("c.py", "def f():\n    a = 1\n  return a\n")
+    assert report() == [("broken", 1, True)]
+    repo.edit("c.py", "def f[T](a: T):\n    return a\n")  # Only a newer Python reads this.
+    assert report() == [("broken", 1, False)]
