@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from diffwalker.base.scheduler import give_way
 from diffwalker.base.text import some_of
-from diffwalker.content.edits import shared_end, shared_start
 from diffwalker.content.document import Document
+from diffwalker.content.edits import shared_end, shared_start
 from diffwalker.flags.flag import Flag, FlagInput
 from diffwalker.model.changes import Side
 
