@@ -1,18 +1,21 @@
-"""Taking edits out of a text while keeping others: three-way merges, and reverting chosen lines. Blocking.
-
-Every line of a result is, byte for byte, a line of one of the inputs.
-"""
+"""Three-way merges of texts: as git would make them, or also through neighbouring edits and a new layout. Blocking."""
 
 import codecs
 import operator
+import re
 import tempfile
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
 from diffwalker.base.text import split_lines, wide_encoding
 from diffwalker.content.edits import Edit, line_edits
+from diffwalker.content.formatting import split_edits
+from diffwalker.content.grammars import parses
+from diffwalker.content.tokens import tokens_of
 from diffwalker.git.runner import shadow_git
 
 _Value = TypeVar("_Value")
@@ -20,6 +23,8 @@ _Value = TypeVar("_Value")
 # Latin-1 maps each byte to one character and back, so it keeps the bytes of any narrow encoding.
 _BYTES = "latin-1"
 _FAR_APART_LINES = 3
+_DISTINCT_LENGTH = 12  # A shorter line is often written twice by chance.
+_IMPORT = re.compile(r'''(import|from|(pub )?use|(pub )?mod|using|#\s*include)\b.*[^,({]|([\w.]+ )?"[\w./-]+"''')
 _CONFLICT_COUNTS = tuple(range(1, 128))  # The exit codes of a merge with conflicts.
 
 
@@ -55,6 +60,15 @@ class _Stretch(NamedTuple):
     lines: list[bytes]
 
 
+class _MergedLines(NamedTuple):
+    """Lines by their numbers. `origins` gives the line of `present` behind each that has one."""
+
+    lines: list[bytes]
+    origins: dict[int, int]
+    others: set[int]  # The lines of `present` that `base` does not have.
+    sides_touch: bool
+
+
 def merge_values(base: _Value, present: _Value, wanted: _Value, conflict: str) -> _Value:
     """The three-way merge of something that has no parts."""
     if present == base:
@@ -64,23 +78,160 @@ def merge_values(base: _Value, present: _Value, wanted: _Value, conflict: str) -
     raise ConflictError(conflict)
 
 
-def merge_texts(base: bytes, present: bytes, wanted: bytes, adjacent: bool = False) -> bytes:
-    """`present` with the edits that lead from `base` to `wanted`.
+def merge_texts(base: bytes, present: bytes, wanted: bytes, path: str | None = None) -> bytes:
+    """`present` with the edits that lead from `base` to `wanted`. Raises `ConflictError`.
 
-    Git takes edits of neighbouring lines for a conflict. With `adjacent`, only edits of the same lines are one.
+    With no `path` this is git's merge, to which edits of neighbouring lines are a conflict. With the file's path,
+    only edits of the same lines are, and a new layout is no edit; but a result that is in doubt is a conflict too.
     """
-    texts = [_Text.of(body) for body in (base, present, wanted)]
-    if len({text.codec for text in texts if text.lines}) > 1:
-        raise ConflictError("was edited since, and changed its encoding")
-    # Git gets a number for each line, so that it can merge any encoding and no content reaches a temporary file.
-    numbers: dict[str, int] = {}
-    numbered = [b"".join(b"%d\n" % numbers.setdefault(line, len(numbers)) for line in text.lines) for text in texts]
-    merged = _merge_far_apart(*numbered)
+    if path is None:
+        numbering = _Numbering(base, present, wanted)
+        merged = _merge_far_apart(*numbering.texts)
+        return numbering.body(_merge_by_git(*numbering.texts) if merged is None else merged)
+    base, wanted = _with_endings_of(present, base, wanted)
+    numbering = _Numbering(base, present, wanted)
+    if (split := split_edits(path, base, present)) is None or split.changed:
+        numbering.follow_moved_lines()
+    try:
+        body, sides_touch = _merge_lines(path, numbering)
+    except ConflictError:
+        if (by_tokens := _merge_through_layout(path, *numbering.bodies())) is None:
+            raise
+        return by_tokens
+    # Lines that come back beside code which was laid out anew may need its new indentation.
+    if sides_touch and split and split.layout:
+        return _merge_through_layout(path, *numbering.bodies()) or body
+    return body
+
+
+class _Numbering:
+    """`base`, `present` and `wanted` with a number for each line.
+
+    So git can merge any encoding, and no content reaches a temporary file.
+    """
+
+    def __init__(self, *bodies: bytes) -> None:
+        texts = list(map(_Text.of, bodies))
+        if len({text.codec for text in texts if text.lines}) > 1:
+            raise ConflictError("was edited since, and changed its encoding")
+        self._mark = merge_values(texts[0].mark, texts[1].mark, texts[2].mark, "changed its encoding since")
+        numbers: dict[str, int] = {}
+        self.texts = [b"".join(b"%d\n" % numbers.setdefault(line, len(numbers)) for line in t.lines) for t in texts]
+        self._lines = list(numbers)
+
+    def lines(self, numbers: Sequence[bytes]) -> list[str]:
+        return [self._lines[int(number)] for number in numbers]
+
+    def body(self, numbers: Sequence[bytes]) -> bytes:
+        """What was a file's last line must not run into a new one."""
+        lines = self.lines(numbers)
+        ending = next((end for line in lines for end in ("\r\n", "\n", "\r") if line.endswith(end)), "\n")
+        lines[:-1] = [line if line.endswith(("\n", "\r")) else line + ending for line in lines[:-1]]
+        return _Text(self._mark, wide_encoding(self._mark) or _BYTES, lines).body()
+
+    def bodies(self) -> list[bytes]:
+        return [self.body(text.split()) for text in self.texts]
+
+    def follow_moved_lines(self) -> None:
+        """Make the edits of imports that have been sorted since, in `base` and in `present`. Refuse other moves.
+
+        To a merge it would seem that both sides had removed a line that moved, and it would stay in its new place.
+        """
+        base, present, wanted = sides = [text.split() for text in self.texts]
+        old, now, new = ([line.strip() for line in self.lines(side)] for side in sides)
+        counts = Counter(old), Counter(now)
+        going = {line for line in set(old).difference(new) if counts[0][line] == counts[1][line] == 1}
+        if not going or _merge_far_apart(*self.texts) is not None:
+            return
+        stripped = tuple("".join(f"{line}\n" for line in side).encode() for side in (old, now))
+        theirs, ours = line_edits([(stripped[0], stripped[1]), (self.texts[0], self.texts[2])])
+        moved = going.intersection(old[line] for edit in theirs for line in edit.old_lines)
+        places = {line: place for place, line in enumerate(now)}
+        replacements: dict[int, list[bytes]] = {}
+        for edit in reversed(ours):
+            lines = list(filter(None, old[edit.old_start : edit.old_end]))
+            if moved.isdisjoint(lines):
+                continue
+            if going.issuperset(lines) and all(map(_IMPORT.fullmatch, lines)):
+                base[edit.old_start : edit.old_end] = returning = wanted[edit.new_start : edit.new_end]
+                replacements |= {places[line]: [] for line in lines} | {places[lines[0]]: returning}
+            elif any(len(line) >= _DISTINCT_LENGTH or _IMPORT.fullmatch(line) for line in moved.intersection(lines)):
+                raise ConflictError(f"was edited since: its line {edit.old_start + 1} has moved")
+        present = [line for place, own in enumerate(present) for line in replacements.get(place, [own])]
+        self.texts[:2] = (b"".join(line + b"\n" for line in side) for side in (base, present))
+
+
+def _with_endings_of(present: bytes, base: bytes, wanted: bytes) -> tuple[bytes, bytes]:
+    """`base` and `wanted` with the line endings to which all of `present` has been converted, if it has."""
+
+    def ending(body: bytes) -> bytes | None:
+        windows = body.count(b"\r\n")
+        return None if wide_encoding(body) or 0 < windows < body.count(b"\n") else b"\r\n" if windows else b"\n"
+
+    old, new = ending(base), ending(present)
+    if old and new and old != new and b"\n" in present and (ending(wanted) == old or b"\n" not in wanted):
+        return base.replace(old, new), wanted.replace(old, new)
+    return base, wanted
+
+
+def _merge_lines(path: str, numbering: _Numbering) -> tuple[bytes, bool]:
+    """The merge of whole lines, and whether an edit of one side touches an edit of the other."""
+    lines, sides_touch = _merge_far_apart(*numbering.texts), False
+    _, present, wanted = numbering.bodies()
+    if lines is None:
+        lines, origins, others, sides_touch = _merge_by_edits(*numbering.texts)
+        _check_nesting(numbering.lines(numbering.texts[1].split()), numbering.lines(lines), origins, others)
+    body = numbering.body(lines)
+    if not _parses(path, body) and _parses(path, present) and _parses(path, wanted):
+        raise ConflictError("was edited since, and would no longer parse")
+    return body, sides_touch
+
+
+def _parses(path: str, body: bytes) -> bool:
+    """The grammars alone accept a wrong indentation, and the tokens of C are read without one."""
+    return tokens_of(path, body) is not None and bool(parses(path, body))
+
+
+def _merge_through_layout(path: str, base: bytes, present: bytes, wanted: bytes) -> bytes | None:
+    from diffwalker.content.token_merge import merge_tokens  # Late: this module is loaded at every start.
+
+    merged = merge_tokens(path, base, present, wanted)
     if merged is None:
-        merged = _merge_by_edits(*numbered) if adjacent else _merge_by_git(*numbered)
-    mark = merge_values(texts[0].mark, texts[1].mark, texts[2].mark, "changed its encoding since")
-    lines = list(numbers)
-    return _Text(mark, wide_encoding(mark) or _BYTES, [lines[int(number)] for number in merged]).body()
+        return None
+    try:
+        old, new = (body.decode(_BYTES).split("\n") for body in (present, merged.body))
+        _check_nesting(old, new, merged.origins, merged.others)
+    except ConflictError:
+        return None
+    return merged.body
+
+
+def _check_nesting(
+    present: Sequence[str], merged: Sequence[str], origins: Mapping[int, int], others: Collection[int]
+) -> None:
+    """Refuse a merge in which a line that somebody else wrote would come to stand under another heading."""
+    was_under, is_under, kept = _headings(present), _headings(merged), set(origins.values())
+    for line, origin in origins.items():
+        if origin in others:
+            old, new = was_under.get(origin), is_under.get(line)
+            was_rewritten = old is not None and old not in kept and new is not None and new not in origins
+            if not was_rewritten and (old != origins.get(new, -1) if new is not None else old is not None):
+                raise _conflict_at(origin)
+
+
+def _headings(lines: Sequence[str]) -> dict[int, int]:
+    """For each indented line, the nearest one above it that is less indented."""
+    found: dict[int, int] = {}
+    open_lines: list[tuple[int, int]] = []
+    for number, line in enumerate(lines):
+        if line.strip():
+            width = len(line.expandtabs()) - len(line.expandtabs().lstrip())
+            while open_lines and open_lines[-1][0] >= width:
+                open_lines.pop()
+            if open_lines:
+                found[number] = open_lines[-1][1]
+            open_lines.append((width, number))
+    return found
 
 
 def _merge_far_apart(base: bytes, present: bytes, wanted: bytes) -> list[bytes] | None:
@@ -117,22 +268,32 @@ def _merge_by_git(base: bytes, present: bytes, wanted: bytes) -> list[bytes]:
     return merged.split()
 
 
-def _merge_by_edits(base: bytes, present: bytes, wanted: bytes) -> list[bytes]:
-    replacements: set[tuple[int, int, tuple[bytes, ...]]] = set()
-    for side, edits in zip((present, wanted), line_edits([(base, present), (base, wanted)]), strict=True):
-        lines = side.split()
-        for edit in edits:
-            replacements.update(
-                (part.old_start, part.old_end, tuple(lines[part.new_start : part.new_end])) for part in _by_line(edit)
-            )
-    ordered = sorted(replacements)
-    for (start, end, _), (next_start, next_end, _) in pairwise(ordered):
-        if next_start < end or (start, end) == (next_start, next_end):
-            raise _conflict_at(next_start)
-    merged = base.split()
-    for start, end, replacement in reversed(ordered):
-        merged[start:end] = replacement
-    return merged
+def _merge_by_edits(base: bytes, present: bytes, wanted: bytes) -> _MergedLines:
+    theirs, ours = (
+        [part for edit in edits for part in _by_line(edit)] for edits in line_edits([(base, present), (base, wanted)])
+    )
+    now, new = present.split(), wanted.split()
+    already = {(*edit[:2], *now[edit.new_start : edit.new_end]) for edit in theirs}
+    ours = [edit for edit in ours if (*edit[:2], *new[edit.new_start : edit.new_end]) not in already]
+    lines: list[tuple[bytes, int | None]] = []
+    done = shift = 0  # How many lines of `present` are dealt with, and how far its numbers are ahead of the base's.
+    sides_touch, previous = False, None
+    for edit, is_ours in sorted([*((edit, True) for edit in ours), *((edit, False) for edit in theirs)]):
+        if previous and previous[1] != is_ours:
+            if edit.old_start < previous[0].old_end or edit[:2] == previous[0][:2]:
+                raise _conflict_at(edit.old_start + shift if is_ours else edit.new_start)
+            sides_touch |= edit.old_start == previous[0].old_end
+        previous = edit, is_ours
+        if is_ours:
+            lines += [(now[line], line) for line in range(done, edit.old_start + shift)]
+            lines += [(new[line], None) for line in edit.new_lines]
+            done = edit.old_end + shift
+        else:
+            shift = edit.new_end - edit.old_end
+    lines += [(now[line], line) for line in range(done, len(now))]
+    origins = {line: origin for line, (_, origin) in enumerate(lines) if origin is not None}
+    others = {line for edit in theirs for line in edit.new_lines}
+    return _MergedLines([number for number, _ in lines], origins, others, sides_touch)
 
 
 def _by_line(edit: Edit) -> list[Edit]:
@@ -143,4 +304,4 @@ def _by_line(edit: Edit) -> list[Edit]:
 
 
 def _conflict_at(line: int) -> ConflictError:
-    return ConflictError(f"was edited since, near line {line + 1}")
+    return ConflictError(f"was edited since, near line {max(line, 0) + 1}")

@@ -6,8 +6,8 @@ Otherwise it raises `RefusedError`, which holds the new plan. A command that sho
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from diffwalker.base.errors import UsageError
 from diffwalker.history.selection import Selection
+from diffwalker.operations.changes import check_selection, reviewed_in
 from diffwalker.operations.declaration import EVERYWHERE, operation
 from diffwalker.session.session import Session
 
@@ -24,12 +24,9 @@ Partial = Annotated[bool, "Do the files that can be done, and leave the others."
 @operation(writes="nothing", custom=EVERYWHERE)
 async def preview_undo(session: Session, selection: Selection, guessed: Guessed = None) -> "Plan":
     """Show what taking out some changes would do."""
-    if selection.reviewed:
-        raise UsageError("What is reviewed cannot be undone as such.", "Give --path or --lines.")
-    await session.check_exists(max([selection.since or 0, *(seqs[-1] for seqs in selection.seqs)]))
-    if selection.turn is not None and await session.story.turn(selection.turn) is None:
-        await session.check_exists(0, selection.turn)
-    return await (await _service(session)).plan_undo(selection, guessed)
+    await check_selection(session, selection)
+    reviewed = await reviewed_in(session, await session.timeline.changes()) if selection.reviewed else None
+    return await (await _service(session)).plan_undo(selection, guessed, reviewed)
 
 
 @operation(writes="workspace", custom=EVERYWHERE)

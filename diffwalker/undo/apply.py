@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diffwalker.base.disk import flush
+from diffwalker.base.disk import flush, flush_together
 from diffwalker.base.errors import NewerFormatError, WalkError
 from diffwalker.base.locks import FileLock
 from diffwalker.base.paths import private_dir
@@ -25,8 +25,7 @@ from diffwalker.files.writing import Completion, FileEdit, Job, Kept
 from diffwalker.model.changes import Version
 from diffwalker.rooms.builtin.operator import in_room, operator_edit, post_notice
 from diffwalker.store.directory import workspace_key
-from diffwalker.undo.plan import Plan, Step, lines_of
-from diffwalker.undo.reversal import FileState, Transition
+from diffwalker.undo.plan import FileState, Plan, Step, Transition, lines_of
 from diffwalker.workspace.rescue import rescue_path
 from diffwalker.workspace.workspace import Workspace
 
@@ -169,6 +168,9 @@ def carry_out(handle: Workspace, session_id: str, plan: Plan, recipients: dict[s
     details = _Details(plan.title, session_id, notices, *record_files)
     job = Job(handle.workspace, classifier_for_any_size(handle), _job_file(handle), details._asdict())
     saved = {path: _save_copy(handle.workspace / path) for path in plan.unrecorded}
+    if saved:
+        files = [str(copy) for copy in saved.values() if not copy.is_symlink()]
+        flush_together({str(copy.parent) for copy in saved.values()}, files)
     job.prepare([edit_of(step, plan.bodies) for step in steps], plan.disk)
     try:
         if record:
@@ -184,6 +186,8 @@ def carry_out(handle: Workspace, session_id: str, plan: Plan, recipients: dict[s
     for step in steps:
         if found := [reasons[path] for path in (step.path, step.source) if path in reasons]:
             left_alone.append(step.blocked(", and ".join(found)))
+            if needless := saved.pop(step.source or step.path, None):
+                needless.unlink()
         else:
             done.append(step)
     return Outcome(plan, done, left_alone, saved, kept)
@@ -321,9 +325,6 @@ def _save_copy(file: Path) -> Path:
         raise WalkError(
             f"No copy of {file} could be kept: {error.strerror}. Nothing was changed.", "Mend that, and try again."
         ) from error
-    if not copy.is_symlink():
-        flush(copy)
-    flush(copy.parent)
     return copy
 
 

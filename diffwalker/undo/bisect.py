@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.base.text import count, some_of
 from diffwalker.content.bodies import ReadBody
+from diffwalker.history.blame import Origin, origin_json
 from diffwalker.history.timeline import Timeline
 from diffwalker.model.changes import Change, is_person
 from diffwalker.undo.export import write_tree
@@ -49,20 +50,9 @@ class Culprit(NamedTuple):
         return "\n".join(lines)
 
     def records(self) -> list[dict[str, object]]:
-        change, credit = self.suspects[-1], self.suspects[-1].attribution
-        return [
-            {
-                "seq": change.seq,
-                "path": change.path,
-                "agent": credit.agent,
-                "attribution_kind": credit.kind,
-                "turn": credit.turn and credit.turn.number,
-                "prompt": (credit.turn and credit.turn.title) or None,
-                "runs": self.runs,
-                "suspects": [each.seq for each in self.suspects],
-                "batch": [each.seq for each in self.batch],
-            }
-        ]
+        change = self.suspects[-1]
+        seqs = {"suspects": [each.seq for each in self.suspects], "batch": [each.seq for each in self.batch]}
+        return [origin_json(Origin.of(change, {})) | {"path": change.path, "runs": self.runs} | seqs]
 
 
 class Search:

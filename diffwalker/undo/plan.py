@@ -10,10 +10,25 @@ from diffwalker.base.text import count, some_of
 from diffwalker.content.bodies import Bodies
 from diffwalker.files.survey import Survey
 from diffwalker.history.changeset import Delta
+from diffwalker.history.selection import Selection
 from diffwalker.model.changes import EXECUTABLE, SYMLINK, Change, Version
 
 Action = Literal["write", "delete", "move", "conflict", "unavailable"]
 Guessed = Literal["include", "skip"]
+
+
+class FileState(NamedTuple):
+    """Where a file is and what it holds. With no version, it does not exist."""
+
+    path: str
+    version: Version | None
+
+
+class Transition(NamedTuple):
+    """One file going from one state to another, by a change or by an undo."""
+
+    before: FileState
+    after: FileState
 
 
 class Step(NamedTuple):
@@ -122,7 +137,7 @@ class Plan(NamedTuple):
     agents: list[str]  # Those to be told.
     guessed: Sequence[Step] = ()
     asks: bool = False  # Nobody has said yet whether the guesses are to go.
-    unblocking_command: str | None = None  # Takes out the blocking changes too.
+    unblocking: Selection | None = None  # The same changes, and those that block them.
     redoes: Path | None = None  # The record of the undo that this takes back.
 
     @property
@@ -138,6 +153,11 @@ class Plan(NamedTuple):
     @property
     def blocked(self) -> list[Step]:
         return [step for step in self.steps if step.is_blocked]
+
+    @property
+    def unblocking_command(self) -> str | None:
+        stays_blocked = any(not step.blocked_by for step in self.blocked)
+        return self.unblocking.command_line("undo", *["--partial"] * stays_blocked) if self.unblocking else None
 
     @property
     def guesses(self) -> list[Change]:

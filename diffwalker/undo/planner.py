@@ -17,8 +17,8 @@ from diffwalker.history.selection import Selection
 from diffwalker.history.versions import Reviewed, Selected, chosen_files, without
 from diffwalker.model.changes import Change, Version, same_state
 from diffwalker.undo.guesses import Guesses
-from diffwalker.undo.plan import Action, Guessed, Step
-from diffwalker.undo.reversal import FileState, Transition, reverse, runs_of, with_permissions
+from diffwalker.undo.plan import Action, FileState, Guessed, Step, Transition
+from diffwalker.undo.reversal import reverse, runs_of, with_permissions, without_conflicts
 
 _MOST_TRIES_FOR_BLOCKERS = 24
 
@@ -39,6 +39,7 @@ class _File(NamedTuple):
 
     changes: Sequence[Change]
     displaced: bool
+    by_author: bool  # Its changes were chosen by their turn or their agent.
     part_of: Callable[[Sequence[Change]], Selected | None] | None
 
     @property
@@ -71,13 +72,14 @@ class Planner:
         if not files and selection.since is None:
             raise WalkError(f"No change belongs to {selection.words}.", "`diffwalker log` lists the session's changes.")
         # Whoever names changes by their numbers has not left it to us to say whose they are.
-        spares_guesses = guessed == "skip" or (guessed is None and (selection.turn, selection.agent) != (None, None))
+        by_author = (selection.turn, selection.agent) != (None, None)
+        spares_guesses = guessed == "skip" or (guessed is None and by_author)
         is_narrowed = selection.has_lines or selection.definition or selection.reviewed
         found = UndoSteps([], [], [])
         for its_changes in files:
             self._offer_from_git(its_changes)
             part = partial(self._part, its_changes, selection._replace(path=None), reviewed) if is_narrowed else None
-            file = _File(its_changes, latest[its_changes[-1].path] is not its_changes[-1], part)
+            file = _File(its_changes, latest[its_changes[-1].path] is not its_changes[-1], by_author, part)
             own = list(filter(selection.chooses, its_changes))
             taken = [change for change in own if not change.came_into_view]
             found.in_view.extend(change for change in own if change.came_into_view)
@@ -143,7 +145,9 @@ class Planner:
 
     def _undo_file(self, file: _File, taken: Sequence[Change]) -> Step | None:
         def step_without(changes: Sequence[Change]) -> Step | None:
-            return self._reversal_step(file.path, file.displaced, partial(self._runs, file, changes), changes)
+            # Only whoever names the resolving change alone has asked for git's conflict markers.
+            gits = [each for each in file.changes if each.attribution.is_git] if file.by_author else []
+            return self._reversal_step(file.path, file.displaced, partial(self._runs, file, changes), changes, gits)
 
         if not taken:
             return None
@@ -171,11 +175,17 @@ class Planner:
         return found[0] if found and set(found[0].changes) <= set(taken) else None
 
     def _reversal_step(
-        self, path: str, displaced: bool, runs: Callable[[], list[list[Transition]]], changes: Sequence[Change]
+        self,
+        path: str,
+        displaced: bool,
+        runs: Callable[[], list[list[Transition]]],
+        changes: Sequence[Change],
+        gits: Sequence[Change] = (),
     ) -> Step | None:
         try:
             present = FileState(path, None) if displaced else self._read(path)
-            return self._step_to(reverse(runs(), present, self._bodies), present, changes)
+            wanted = without_conflicts(reverse(runs(), present, self._bodies), present, gits, self._bodies)
+            return self._step_to(wanted, present, changes)
         except (ConflictError, UnavailableError) as error:
             action: Action = "conflict" if isinstance(error, ConflictError) else "unavailable"
             return Step(action, path, changes=changes, reason=str(error))

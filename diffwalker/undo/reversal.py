@@ -1,30 +1,20 @@
 """Taking chosen changes out of one file, and keeping the changes made before, between and after them."""
 
+import re
 import stat
 from collections.abc import Collection, Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 from diffwalker.content.bodies import Bodies
 from diffwalker.content.merge import ConflictError, merge_texts, merge_values
-from diffwalker.model.changes import SYMLINK, Change, Version, same_state
+from diffwalker.model.changes import SYMLINK, Change, Version, comparable, same_state
+from diffwalker.undo.plan import FileState, Transition
 
 _SHARED_ACCESS = 0o066  # What the group and others may read and write.
 _EXECUTE = 0o111
-
-
-class FileState(NamedTuple):
-    """Where a file is and what it holds. With no version, it does not exist."""
-
-    path: str
-    version: Version | None
-
-
-class Transition(NamedTuple):
-    """One file going from one state to another, by a change or by an undo."""
-
-    before: FileState
-    after: FileState
+_GIT_CONFLICT = re.compile(
+    rb"^<{7} [^\n]*\n(.*?)(?:^\|{7} [^\n]*\n.*?)?^={7}\r?\n(.*?)^>{7} [^\n]*\n", re.DOTALL | re.MULTILINE
+)
 
 
 def runs_of(changes: Sequence[Change], chosen: Collection[int]) -> list[list[Transition]]:
@@ -53,6 +43,30 @@ def reverse(runs: Sequence[Sequence[Transition]], present: FileState, bodies: Bo
     return present
 
 
+def without_conflicts(state: FileState, present: FileState, gits: Sequence[Change], bodies: Bodies) -> FileState:
+    """A state without the conflicts that git's changes left in the file, and that the undone work had resolved.
+
+    Of each conflict, the undo has taken the work out of one side. The other side is then all that is left.
+    """
+    if not (gits and state.version and comparable(state.version, present.version)) or state == present:
+        return state
+    now = bodies.checked(present.version) if present.version else b""
+    marked = (bodies.checked(each.after) for each in gits if each.after and each.after.has_lines)
+    conflicts = [found.groups() for body in marked for found in _GIT_CONFLICT.finditer(body)]
+
+    def resolved(found: re.Match[bytes]) -> bytes:
+        if found[0] in now or not conflicts:
+            return found[0]
+        sides = found.groups()
+        unchanged = {side for pair in conflicts for side, was in zip(sides, pair, strict=True) if side == was}
+        if len(unchanged) != 1:
+            raise ConflictError("would get back the conflict markers that git left in it")
+        return unchanged.pop()
+
+    body = _GIT_CONFLICT.sub(resolved, bodies.checked(state.version))
+    return state._replace(version=bodies.new_version(body, state.version))
+
+
 def _merge(undone: Transition, present: FileState, bodies: Bodies) -> FileState:
     path = merge_values(undone.after.path, present.path, undone.before.path, "was renamed again since")
     base, now, wanted = undone.after.version, present.version, undone.before.version
@@ -69,18 +83,18 @@ def _merge(undone: Transition, present: FileState, bodies: Bodies) -> FileState:
     if len({version.mode == SYMLINK for version in (base, now, wanted)}) > 1:
         raise ConflictError("was changed since, and is a link in only some of its versions")
     mode = wanted.mode if now.mode == base.mode else now.mode
-    merged = _merge_content(base, now, wanted, bodies)._replace(mode=mode, permissions=wanted.permissions)
+    merged = _merge_content(present.path, base, now, wanted, bodies)._replace(mode=mode, permissions=wanted.permissions)
     return FileState(path, with_permissions(merged, now, base))
 
 
-def _merge_content(base: Version, now: Version, wanted: Version, bodies: Bodies) -> Version:
+def _merge_content(path: str, base: Version, now: Version, wanted: Version, bodies: Bodies) -> Version:
     if now.sha256 == base.sha256:
         return wanted
     if wanted.sha256 in (base.sha256, now.sha256):
         return now
     if now.mode == SYMLINK or any(version.is_binary for version in (base, now, wanted)):
         raise ConflictError("was changed since, and has no lines to merge")
-    merged = merge_texts(bodies.checked(base), bodies.checked(now), bodies.checked(wanted), adjacent=True)
+    merged = merge_texts(bodies.checked(base), bodies.checked(now), bodies.checked(wanted), path)
     return bodies.new_version(merged, now)
 
 

@@ -3,12 +3,11 @@
 import asyncio
 import os
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
 from diffwalker.base.errors import StoreResetError, WalkError
 from diffwalker.base.tasks import run_to_end
@@ -19,9 +18,10 @@ from diffwalker.git.checkout import Checkout
 from diffwalker.git.committed import Committed
 from diffwalker.history.selection import Selection
 from diffwalker.history.timeline import Timeline
+from diffwalker.history.versions import Reviewed
 from diffwalker.model.changes import Change, is_person, same_state
 from diffwalker.model.story import AgentNames
-from diffwalker.rooms.builtin.activity import ASKING, WORKING
+from diffwalker.rooms.builtin.activity import ASKING, EDIT, WORKING, calls_since
 from diffwalker.rooms.builtin.operator import in_room
 from diffwalker.rooms.builtin.room import members_of
 from diffwalker.rooms.room import Member
@@ -61,17 +61,19 @@ class Undo:
         self._names = names
         self._was_reset = was_reset
 
-    async def plan_undo(self, selection: Selection, guessed: Guessed | None = None) -> Plan:
-        """What taking some changes out of the workspace would do."""
+    async def plan_undo(
+        self, selection: Selection, guessed: Guessed | None = None, reviewed: Mapping[int, Reviewed] | None = None
+    ) -> Plan:
+        """What taking some changes out would do. If the selection is of what is `reviewed`, give that too."""
         changes = await self._changes_from_first(selection)
         plan = await self._plan(
-            f"Undo {selection.words}", changes, lambda planner, _: planner.undo(selection, changes, guessed)
+            f"Undo {selection.words}", changes, lambda planner, _: planner.undo(selection, changes, guessed, reviewed)
         )
         options = ["--guessed", guessed or "skip"] if guessed or plan.guessed else []
         return plan._replace(
             command=selection.command_line("undo", *options, *(["--partial"] if plan.blocked else [])),
             asks=bool(plan.guessed) and guessed is None,
-            unblocking_command=_unblocking_command(plan),
+            unblocking=_with_blockers(plan),
         )
 
     async def plan_redo(self) -> Plan:
@@ -195,9 +197,21 @@ class Undo:
             if first is None:
                 raise WalkError(f"Turn {selection.turn} changed no file, so there is nothing to undo.")
             after = max(after, first - 1)
-        # A file that was too large to be recorded and has shrunk is journaled as added, but its undo is no deletion.
+        after = 0 if selection.reviewed else after  # Marks are worked out from each file's first change on.
         shrunk, changes = await self._journal.shrunk(after), await self._journal.changes(after)
-        return [change._replace(file_class="skipped") if change.seq in shrunk else change for change in changes]
+        unfinished = await asyncio.to_thread(self._unfinished_edits)
+        for index, change in enumerate(changes):
+            credit = change.attribution
+            if change.seq in shrunk:  # It was too large to be recorded, so it is journaled as added, but is not new.
+                changes[index] = change._replace(file_class="skipped", came_into_view=False)
+            elif credit.tool_call_id in unfinished and credit.kind == "hook" and not credit.credited:
+                changes[index] = change._replace(attribution=credit._replace(kind="inferred"))
+        return changes
+
+    def _unfinished_edits(self) -> set[str]:
+        """Agents' edits that have reported no end. One may have failed, and the file be the operator's work."""
+        calls = in_room(lambda room: calls_since(room, str(self._handle.workspace), time.time())) or ()
+        return {call.call_id for call in calls if call.kind == EDIT and not (call.ended_at or is_person(call.agent_id))}
 
     async def _refuse_unrecorded(self, plan: Plan) -> None:
         for step in plan.possible:
@@ -210,12 +224,10 @@ class Undo:
                 )
 
 
-def _unblocking_command(plan: Plan) -> str | None:
+def _with_blockers(plan: Plan) -> Selection | None:
     if not any(step.blocked_by for step in plan.blocked):
         return None
-    seqs = (change.seq for step in plan.steps for change in (*step.changes, *step.blocked_by))
-    still_blocked = any(not step.blocked_by for step in plan.blocked)
-    return Selection.of_changes(seqs).command_line("undo", *(["--partial"] if still_blocked else []))
+    return Selection.of_changes(change.seq for step in plan.steps for change in (*step.changes, *step.blocked_by))
 
 
 def _unrecorded(steps: Sequence[Step], changes: Sequence[Change]) -> list[str]:
@@ -274,24 +286,3 @@ def _moved_folder(source: str, target: str) -> tuple[str, str]:
     while old and new and old[-1] == new[-1]:
         del old[-1], new[-1]
     return "/".join(old), "/".join(new)
-
-
-async def _of(session: Any) -> Undo:
-    names = await session.story.names()
-    return Undo(session.handle, session.id, session.journal, session.timeline, names, session.was_reset)
-
-
-async def plan_undo(session: Any, selection: Selection) -> Plan:
-    await session.check_exists(max([0, *(seqs[-1] for seqs in selection.seqs)]), selection.turn)
-    return await (await _of(session)).plan_undo(selection)
-
-
-async def plan_redo(session: Any) -> Plan:
-    return await (await _of(session)).plan_redo()
-
-
-async def apply_plan(session: Any, plan: Plan, partial: bool = False) -> Outcome:
-    async def same() -> Plan:
-        return plan._replace(asks=False)
-
-    return await (await _of(session)).apply(same, None, partial)

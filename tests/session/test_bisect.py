@@ -28,7 +28,8 @@ def test_export_writes_the_files_as_they_stood(folder, tmp_path):
     assert "no change 99" in folder.refused("export", tmp_path / "3", "--at", 99)
 
 
-def test_export_takes_an_unstored_file_from_the_workspace_or_names_it(folder, tmp_path):
+def test_export_takes_an_unstored_file_from_the_workspace_or_names_it(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("TALKING_STICK_WATCH_KEEP_BINARY_BYTES", "0")
     folder.write("large.bin", b"\0" * 1_100_000)
     folder.start()
     folder.run("export", tmp_path / "same")

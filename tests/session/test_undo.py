@@ -146,7 +146,8 @@ def test_a_conflict_writes_nothing_unless_a_part_will_do_and_unseen_edits_are_ke
     assert len(folder.changes()) == 4 and not folder.writer_pid()
 
 
-def test_bytes_that_the_store_lacks_are_unavailable_or_saved_for_redo(folder):
+def test_bytes_that_the_store_lacks_are_unavailable_or_saved_for_redo(folder, monkeypatch):
+    monkeypatch.setenv("TALKING_STICK_WATCH_KEEP_BINARY_BYTES", "0")
     large = b"\0" * 1_100_000
     folder.start()
     folder.write("large.bin", large)

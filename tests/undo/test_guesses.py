@@ -120,3 +120,23 @@ def test_an_agents_lines_go_after_a_rebase_that_took_them_out_and_brought_them_b
     played.write("f", numbered(20, _5="agent", _6="upstream"), GIT)
     assert played.undo(CLAUDE) == {}
     assert sorted(played.files()) == ["f", "g", "theirs"] and played.text("f") == numbered(20, _6="upstream")
+
+
+def rebased_with_a_conflict(played):
+    """The agent's line 5 conflicts with upstream's in turn 2, in which it resolves that."""
+    played.write("f", numbered(20, _5="agent", _15="agent too"), SURE)
+    conflict = "<<<<<<< HEAD\nupstream\n=======\nagent\n>>>>>>> 1a2b3c4 (Work)"
+    played.write("f", numbered(20, _1="upstream too", _5=conflict, _15="agent too"), GIT)
+    played.write("f", numbered(20, _1="upstream too", _5="upstream and agent", _15="agent too"), by("claude:a", 2))
+
+
+def test_undoing_an_agent_that_resolved_a_conflict_leaves_upstreams_side(played):
+    rebased_with_a_conflict(played)
+    assert played.undo(CLAUDE) == {}
+    assert played.text("f") == numbered(20, _1="upstream too", _5="upstream")
+
+
+def test_conflict_markers_come_back_only_to_whoever_names_the_change_that_resolved_them(played):
+    rebased_with_a_conflict(played)
+    assert played.undo(Selection(turn=2)) == {"f": "would get back the conflict markers that git left in it"}
+    assert played.undo(Selection.of_changes([3])) == {} and "=======" in played.text("f")
