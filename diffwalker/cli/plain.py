@@ -21,7 +21,7 @@ def plain_arguments(command: Callable[..., None], words: Sequence[str]) -> dict[
         info = get_args(parameter.annotation)[1]
         if isinstance(info, OptionInfo):
             # Within `Annotated`, an option's first name takes the place of its default.
-            options |= dict.fromkeys([info.default, *(info.param_decls or ())], parameter)
+            options |= dict.fromkeys([str(info.default), *(info.param_decls or ())], parameter)
         else:
             positional.append(parameter)
     found: dict[str, object] = {}

@@ -135,7 +135,8 @@ class Session:
         """What to look at first. The first use imports the rules, and raises `WalkError` if their settings are bad."""
         from diffwalker.flags.service import Flags
 
-        return Flags(self.timeline, self.story, self.bodies, self.settings, self._live and self._live.workspace)
+        workspace = self._live.workspace if self._live else None
+        return Flags(self.timeline, self.story, self.bodies, self.settings, workspace)
 
     @cached_property
     def origins(self) -> "Origins | None":
