@@ -122,7 +122,8 @@ class BatchWriter:
         if caught_up:
             self._observed = swept
 
-    async def resume(self) -> None:
+    async def resume(self) -> Moment:
+        """Take up the journal's heads. Returns the last moment at which anything was recorded."""
         await self._journal_writer.note_resumed()
         async for path, head in self._journal.each_head():
             self.heads[path] = head
@@ -130,8 +131,10 @@ class BatchWriter:
         if observed := await self._journal.last_observed():
             self.swept = self._observed = Moment(*observed)
         last = await self._journal.changes_where("TRUE ORDER BY change_seq DESC LIMIT 1")
-        await for_recording(self.git.look, max([self.swept.at, *(change.batch.closed_at for change in last)]))
+        recorded_at = max([self.swept.at, *(change.batch.closed_at for change in last)])
+        await for_recording(self.git.look, recorded_at)
         self.has_unmeasured.set()
+        return Moment(recorded_at, self._attributor.now().room)
 
     async def write_baseline(self, heads: Heads, store_bodies: Callable[[], object]) -> None:
         """Journal the first heads. Their rows are prepared while `store_bodies` runs, and committed after it."""

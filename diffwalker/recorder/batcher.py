@@ -220,6 +220,16 @@ class Batcher:
             dirty.writer = WriteState.UNKNOWN
             dirty.after_gap = True
 
+    def recorded_until(self, moment: Moment) -> None:
+        """Another process has recorded what happened up to a moment, so earlier events explain no later change."""
+        if self._opened and self._opened[1].at < moment.at:
+            self._opened = (self._opened[0], moment)
+        for dirty in self._dirty.values():
+            if dirty.since.at < moment.at:
+                dirty.since = moment
+            if dirty.first_at is not None and dirty.first_at < moment.at:
+                dirty.first_at, dirty.after_gap, dirty.writes = None, False, int(dirty.noticed_at > moment.at)
+
     def allow_for_stall(self, seconds: float) -> None:
         """We were not running for so long, which must not count against any path."""
         for dirty in self._dirty.values():

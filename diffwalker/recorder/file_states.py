@@ -78,10 +78,10 @@ class FileState:
 
     @property
     def was_hidden(self) -> bool:
-        """Whether the file was ignored or too large while it came to be as it is."""
+        """Whether the file was ignored while it came to be as it is."""
         if self.before is None:
             return is_within(self.path, self.dirty.hidden)
-        return self.before.ignored or (self.before.version is None and self.after is not None)
+        return self.before.ignored
 
     @property
     def own_time(self) -> float | None:

@@ -127,7 +127,10 @@ class Recorder:
         """Capture the baseline, or catch up with the disk, and then record until cancelled."""
         async with asyncio.TaskGroup() as tasks:
             is_resuming = (await self._journal.info()).baseline_files is not None
-            await (self._batch_writer.resume() if is_resuming else self._capture_baseline())
+            if is_resuming:
+                self._events.batcher.recorded_until(await self._batch_writer.resume())
+            else:
+                await self._capture_baseline()
             self._blob_writer.may_overshoot = self._settings.always_on
             tasks.create_task(self._capture.run())
             if is_resuming:
