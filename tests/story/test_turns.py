@@ -185,3 +185,18 @@ def test_agent_in_the_folder_above_has_whole_turns(watched, claude):
 
     turns = watched.json("turns")
     assert [(turn["prompt"], turn["files"]) for turn in turns] == [(p, ["a.py", "b.py"]) for p in ("First", "Second")]
+
+
+def test_command_shows_while_it_waits_or_runs_and_not_once_refused(watched, claude):
+    def shown():
+        (turn,), ((agent,),) = watched.json("turns"), [row["agents"] for row in watched.json("board")]
+        return agent["state"], agent["command"], [(each["command"], each["running"]) for each in turn["commands"]]
+
+    claude.send("UserPromptSubmit", prompt="Publish it")
+    push = claude.shell("git push -f")
+    claude.send("PreToolUse", **push)
+    assert shown() == ("working", "git push -f", [("git push -f", True)])
+    claude.send("PermissionRequest", tool_name="Bash", tool_input=push["tool_input"])
+    assert shown() == ("waiting", "git push -f", [("git push -f", True)])
+    claude.send("PreToolUse", **claude.call("Read", {}))
+    assert shown() == ("working", None, [])

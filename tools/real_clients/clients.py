@@ -22,6 +22,7 @@ class Client:
     sees_its_stop = True  # Whether a note can extend the turn of a one-shot run.
     hears_at_a_prompt = True
     tells_results = True  # Whether its hooks say how a command ended.
+    ends_at_a_pause = True  # Whether a refusal can end its turn.
     mcp_tool = None  # Its name for one of our tools, if the scenarios have it call one.
 
     def __init__(self, workspace, url):
@@ -60,11 +61,15 @@ class Claude(Client):
     def shell(self, command):
         return "Bash", {"command": command}
 
+    def subagent(self, task):
+        return "Agent", {"description": "Help", "prompt": task, "subagent_type": "general-purpose"}
+
 
 class Codex(Client):
     harness = "codex"
     model = "gpt-5.5"
     tells_results = False
+    ends_at_a_pause = False
     ready = "? for shortcuts"
     asks = "Would you like to run"
     dialogs = (("Hooks need review", ("2", "Enter")), ("Use existing model", ("Down", "Enter")))
@@ -98,6 +103,9 @@ class Codex(Client):
 
     def shell(self, command):
         return "exec_command", {"cmd": command}
+
+    def subagent(self, task):
+        return "spawn_agent", {"message": task}
 
 
 class CodexScripting(Codex):
@@ -152,12 +160,16 @@ class Gemini(Client):
     def shell(self, command):
         return "run_shell_command", {"command": command}
 
+    def subagent(self, task):
+        return "invoke_agent", {"agent_name": "generalist", "prompt": task}
+
 
 class Copilot(Client):
     harness = "copilot"
     wakes = False
     has_call_ids = False
     hears_at_a_prompt = False
+    ends_at_a_pause = False
     ready = "Run /init"
     asks = "Do you want to run"
     mcp_tool = "diffwalker-list_recent_diffs"
@@ -182,6 +194,9 @@ class Copilot(Client):
     def shell(self, command):
         """Its rules allow a program, whatever the arguments, so the script that has to ask runs under another."""
         return "bash", {"command": command.replace("sh ask.sh", "bash ask.sh"), "description": "Run it"}
+
+    def subagent(self, task):
+        return "task", {"description": "Help", "prompt": task, "agent_type": "general-purpose", "name": "helper"}
 
 
 class OpenCode1(Client):
@@ -218,6 +233,9 @@ class OpenCode1(Client):
     def shell(self, command):
         return "bash", {"command": command, "description": "Run it"}
 
+    def subagent(self, task):
+        return "task", {"description": "Help", "prompt": task, "subagent_type": "general"}
+
 
 class OpenCode2(OpenCode1):
     packages = "opencode2"
@@ -228,6 +246,9 @@ class OpenCode2(OpenCode1):
 
     def shell(self, command):
         return "shell", {"command": command}
+
+    def subagent(self, task):
+        return "subagent", {"description": "Help", "prompt": task, "agent": "general"}
 
 
 CLIENTS = {

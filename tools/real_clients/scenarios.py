@@ -19,8 +19,13 @@ def client(request):
 
 
 @pytest.fixture
-def stage(client, repo, tmp_path, monkeypatch):
-    stage = Stage(repo, CLIENTS[client], tmp_path, monkeypatch)
+def always_on():
+    return False
+
+
+@pytest.fixture
+def stage(client, repo, tmp_path, monkeypatch, always_on):
+    stage = Stage(repo, CLIENTS[client], tmp_path, monkeypatch, always_on)
     yield stage
     stage.close()
 
@@ -70,6 +75,64 @@ def test_edit_is_credited_and_notes_arrive_with_nobody_at_the_terminal(stage):
     assert command["command"] == "sh allowed.sh" and command["output"].strip() == "2 tests failed"
     assert (command["ok"], command["exit_code"]) == ((False, 3) if stage.client.tells_results else (None, None))
     assert [turn["prompt"] for turn in turns[1:]] in ([], ["Your note"]) and turns[-1]["answer"].endswith("Done.")
+
+
+@pytest.mark.parametrize("always_on", [True])
+def test_hooks_start_a_recorder_that_saves_a_new_file_and_outlives_the_client(stage):
+    stage.repo.write("allowed.sh", "rm -rf a.py moment.txt\n")
+    stage.start(*stage.client.headless("please tidy up"))
+
+    request = stage.next_request()
+    stage.repo.write("moment.txt", "made a moment ago\n")
+    request.call(*stage.client.shell("sh allowed.sh"))
+    stage.next_request().say("Done.")
+    stage.see("exit code 0")
+
+    (status,), (turn,) = stage.repo.json("watch", "status"), stage.repo.json("turns")
+    assert (status["state"], status["automatic"]) == ("watching", True) and "please tidy up" in turn["prompt"]
+    stage.repo.run("undo", "--turn", turn["turn"])
+    assert (stage.repo.path / "moment.txt").exists() and (stage.repo.path / "a.py").exists()
+
+
+def test_paused_agent_runs_nothing_until_its_next_prompt(stage):
+    edit, request = begin_a_turn(stage)
+    stage.repo.edit("allowed.sh", "rm -rf a.py\n")
+
+    stage.annotate(edit, "with-the-pause")
+    stage.repo.run("pause", "-m", "leave-it-alone")
+    request.call(*stage.client.shell("sh allowed.sh"))
+    request = stage.next_request()
+    assert "leave-it-alone" in request.text and "with-the-pause" in request.text
+    request.call(*stage.client.shell("sh allowed.sh"))
+    if not stage.client.ends_at_a_pause:
+        stage.next_request().say("Stopping.")
+    stage.wait(lambda: stage.state() == "idle")
+    stage.type("go on now")
+    assert (stage.repo.path / "a.py").exists() and stage.model.requests.empty()
+    assert [agent.word for agent in agents_in(stage.repo.path, 0)] == ["paused"]
+
+    stage.submit()
+    request = stage.next_request()
+    assert "go on now" in request.text
+    request.call(*stage.client.shell("sh allowed.sh"))
+    stage.next_request()
+    assert not (stage.repo.path / "a.py").exists()
+
+
+@only(name for name, client in CLIENTS.items() if hasattr(client, "subagent"))
+def test_subagent_of_a_paused_agent_runs_nothing(stage):
+    _, request = begin_a_turn(stage)
+    stage.repo.edit("allowed.sh", "rm -rf a.py\n")
+    request.call(*stage.client.subagent("the-subagents-task"))
+    request = stage.next_request()
+    while "please make a file" in request.text:  # The parent may go on beside it.
+        request = stage.next_request()
+
+    stage.repo.run("pause", agents_in(stage.repo.path, 0)[0].id)
+    request.call(*stage.client.shell("sh allowed.sh"))
+
+    stage.wait(lambda: "paused" in [agent.word for agent in agents_in(stage.repo.path, 0)])
+    assert (stage.repo.path / "a.py").exists() and len(agents_in(stage.repo.path, 0)) == 1
 
 
 def test_passing_command_and_a_killed_client(stage):
@@ -158,6 +221,8 @@ def test_notes_wait_at_a_permission_prompt_extend_a_turn_and_wake_an_idle_agent(
     request.call(*stage.client.shell("sh ask.sh"))
     stage.see(stage.client.asks)
     stage.wait(lambda: stage.state() == "asking")
+    (agent,), (turn,) = stage.repo.json("board")[0]["agents"], stage.repo.json("turns")
+    assert agent["command"].endswith("sh ask.sh") and [each["running"] for each in turn["commands"]] == [True]
     stage.annotate(edit, "at-the-permission-prompt")
     assert stage.repo.edit("by_operator.py", "mine\n")["attributed_to"] is None
     assert stage.client.asks in stage.screen() and stage.unread() == 1

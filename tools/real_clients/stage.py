@@ -16,7 +16,7 @@ PATIENCE_SECONDS = 90
 
 
 class Stage:
-    def __init__(self, repo, client_type, scratch, monkeypatch):
+    def __init__(self, repo, client_type, scratch, monkeypatch, always_on=False):
         interfaces = [name for _, name in socket.if_nameindex()]
         assert interfaces == ["lo"] and "PYTEST_AGENT_CLIENTS" in os.environ, "Run these with `make test-agents`."
         self.repo = repo
@@ -37,8 +37,9 @@ class Stage:
         repo.write("allowed.sh", "echo made > by_shell.py; echo 2 tests failed; exit 3\n")
         repo.write("ask.sh", "until [ -e ../go ]; do sleep 0.1; done; echo made > allowed_by_operator.py\n")
         repo.commit()
-        repo.run("setup", self.client.harness)
-        repo.watch()
+        repo.run("setup", self.client.harness, *["--always-on"] * always_on)
+        if not always_on:
+            repo.watch()
         print(self.client.harness, repo.run("--version", program=self.client.program).out.strip())
 
     def close(self):
