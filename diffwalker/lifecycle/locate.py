@@ -3,7 +3,7 @@
 import os
 import shutil
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.base.paths import require_writable_data
@@ -12,12 +12,13 @@ from diffwalker.files.ignoring import is_ignored_folder
 from diffwalker.files.spelling import as_on_disk
 from diffwalker.git.checkout import Checkout
 from diffwalker.lifecycle.checkouts import set_aside_unless_in_use
-from diffwalker.lifecycle.logs import log_to_file
-from diffwalker.lifecycle.start import StartOptions
 from diffwalker.rooms.room import LOCAL
 from diffwalker.store.directory import Store, read_manifest
 from diffwalker.store.registry import Registration, Registry
 from diffwalker.workspace.workspace import Workspace, usual_store
+
+if TYPE_CHECKING:
+    from diffwalker.lifecycle.start import StartOptions
 
 
 def real_path(path: Path | str) -> Path:
@@ -144,7 +145,9 @@ class Launch(NamedTuple):
     fresh: bool = False
 
     @property
-    def options(self) -> StartOptions:
+    def options(self) -> "StartOptions":
+        from diffwalker.lifecycle.start import StartOptions  # Every command imports this module, and few start.
+
         archive = self.archive and real_path(self.archive)
         return StartOptions(self.resume, archive, self.force, base=self.base, fresh=self.fresh)
 
@@ -157,6 +160,8 @@ class Launch(NamedTuple):
 
     def handle(self, settings: Settings) -> Workspace:
         """Refuse what cannot be started, find the workspace, and begin logging to its file."""
+        from diffwalker.lifecycle.logs import log_to_file
+
         if self.all_worktrees and (self.room or self.store or self.archive or self.force or self.base):
             cause = "--all resumes each worktree's session as it is, with its own room and store."
             raise UsageError(cause, "Leave out --room, --store, --archive, --force and --base.")
