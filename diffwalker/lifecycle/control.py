@@ -11,7 +11,8 @@ from diffwalker.base.errors import WalkError
 from diffwalker.lifecycle.archive import check_destination
 from diffwalker.lifecycle.forget import Forgotten, erase, pattern_for
 from diffwalker.lifecycle.locate import Launch, real_path
-from diffwalker.lifecycle.requests import UnresponsiveError, ask_writer, until_gone, until_watching
+from diffwalker.lifecycle.requests import SYNC_SECONDS, UnresponsiveError, ask_writer, until_gone, until_watching
+from diffwalker.lifecycle.requests import catch_up_if_recording as catch_up_if_recording
 from diffwalker.lifecycle.reset import (
     NothingClearedError,
     cleared_stores,
@@ -22,14 +23,13 @@ from diffwalker.lifecycle.start import StartOptions, become_writer
 from diffwalker.lifecycle.writer import Writer
 from diffwalker.model.status import WriterStatus
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
-from diffwalker.session.session import NoSessionError, Session
+from diffwalker.session.session import NoSessionError
 from diffwalker.store.directory import check_ownership
 from diffwalker.undo.apply import finish_interrupted_undo
 from diffwalker.workspace.workspace import Workspace
 
 EDITS_MAY_BE_MISSING = "The latest edits may not be in the journal."
 
-_SYNC_SECONDS = 20.0
 
 
 @asynccontextmanager
@@ -78,17 +78,10 @@ async def catch_up(handle: Workspace, otherwise: str) -> None:
                 if not writer.alive:
                     async with writing_briefly(handle, StartOptions(resume=True)):
                         return
-            if await ask_writer(handle, writer, "sync", _SYNC_SECONDS) is not None:
+            if await ask_writer(handle, writer, "sync", SYNC_SECONDS) is not None:
                 return
     except UnresponsiveError as error:
         handle.notify(f"{otherwise} {error}")
-
-
-async def catch_up_if_recording(session: Session, otherwise: str) -> None:
-    """Like `catch_up`, for a command that only reads, and so starts no writer."""
-    writer = (await session.status()).writer
-    if writer and writer.alive:
-        await catch_up(session.handle, otherwise)
 
 
 def _require_store(handle: Workspace) -> None:

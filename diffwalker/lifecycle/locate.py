@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.base.paths import require_writable_data
 from diffwalker.base.settings import Settings
-from diffwalker.files.ignoring import is_ignored_folder
 from diffwalker.files.spelling import as_on_disk
 from diffwalker.git.checkout import Checkout
 from diffwalker.lifecycle.checkouts import set_aside_unless_in_use
@@ -42,9 +41,17 @@ def _workspace_in(checkout: Checkout, here: Path, registry: Registry) -> Path:
     for folder in (here, *here.parents):
         if folder == checkout.root:
             break
-        if _has_store(registry, folder) and is_ignored_folder(checkout, folder):
+        if _has_store(registry, folder) and _is_ignored(checkout, folder):
             return folder
     return checkout.root
+
+
+def _is_ignored(checkout: Checkout, folder: Path) -> bool:
+    if folder == checkout.root:
+        return False
+    from diffwalker.files import ignoring  # Its imports are slow, and most commands run where it is not needed.
+
+    return ignoring.is_ignored_folder(checkout, folder)
 
 
 def _workspace_to_start(folder: Path, is_named: bool, resume: bool, registry: Registry) -> Path:
@@ -54,7 +61,7 @@ def _workspace_to_start(folder: Path, is_named: bool, resume: bool, registry: Re
         return folder
     # A restart names the folder that the checkout's own session was started in.
     around = registry.find(checkout.root) if resume else None
-    if is_named and not (around and around.room_folder == folder) and is_ignored_folder(checkout, folder):
+    if is_named and not (around and around.room_folder == folder) and _is_ignored(checkout, folder):
         return folder
     return _workspace_in(checkout, folder, registry)
 

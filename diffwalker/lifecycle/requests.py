@@ -4,13 +4,18 @@ import asyncio
 import os
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from diffwalker.agents.writer_pipe import WriterPipe
 from diffwalker.base.errors import WalkError
 from diffwalker.base.process import is_running
 from diffwalker.model.status import WriterStatus
 from diffwalker.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from diffwalker.session.session import Session
+
+SYNC_SECONDS = 20.0
 
 _LOOK_SECONDS = 0.02
 _WAKING_SECONDS = 2.0  # A lease also lapses while the whole machine sleeps.
@@ -47,6 +52,19 @@ async def ask_writer(
     if answer and "refusal" in answer:
         raise WalkError(*answer["refusal"])
     return answer
+
+
+async def catch_up_if_recording(session: "Session", otherwise: str) -> None:
+    """Have a live writer record the workspace's present state. If it does not answer, say `otherwise`."""
+    if session.is_archive:
+        return
+    handle = session.handle
+    try:
+        while (writer := await asyncio.to_thread(handle.writer_status)).holder_id:
+            if await ask_writer(handle, writer, "sync", SYNC_SECONDS) is not None:
+                return
+    except UnresponsiveError as error:
+        handle.notify(f"{otherwise} {error}")
 
 
 async def until_watching(handle: Workspace) -> WriterStatus:

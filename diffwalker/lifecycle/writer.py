@@ -136,7 +136,7 @@ class Writer:
             self._hooks_may_wait.clear()
             # These few calls on local pipes are quicker than handing them to a thread, and an agent is waiting.
             if waiting := self._pipe.waiting():
-                await recorder.catch_up()
+                await recorder.record_pending()
                 self._pipe.answer(waiting)
             await self._hooks_may_wait.wait()
 

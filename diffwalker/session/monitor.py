@@ -123,7 +123,7 @@ class Monitor:
         builtin_room = stack.enter_context(closing(CommitWatcher(room_path())))
         stick_room = stack.enter_context(closing(CommitWatcher(database_path())))
         head = HeadPoller(handle.workspace)
-        last_head = last_room = None
+        last_head = last_room = last_news = None
         assert self._room is not None
         while True:
             events: list[Event] = []
@@ -134,13 +134,14 @@ class Monitor:
             stick_wrote = room.kind == "talking-stick" and stick_room.changed()
             if builtin_room.changed() or stick_wrote or room != last_room:
                 events.append(RoomChanged())
-            if registry.changed() or room != last_room:
+            news = handle.registry.news() if registry.changed() else last_news
+            if news != last_news or room != last_room:
                 events.append(StatusChanged())
             # With no store in its place, the connections that we hold are all that is left of the session.
             moved = handle.store != self._store or handle.room is not self._room
             if moved or (self._was_reset() and os.path.exists(self._store.manifest)):
                 events.append(Reset())
-            last_head, last_room = head_mark, room
+            last_head, last_room, last_news = head_mark, room, news
             yield events
 
 
