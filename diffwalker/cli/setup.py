@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _HARNESS_HELP = "claude, codex, copilot, gemini or opencode."
 _WHAT_IS_KEPT = (
     "Always on, diffwalker records each git checkout where an agent works, and keeps its files' versions, prompts and"
-    " commands on this machine for {days} days. Which prompt wrote each line is kept until you erase it."
+    " commands on this machine for {days} days. Which prompt wrote each line stays until `forget --line-history`."
 )
 Harness = Annotated[str, typer.Argument(metavar="HARNESS", help=_HARNESS_HELP)]
 

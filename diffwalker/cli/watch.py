@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from diffwalker.base.errors import WalkError
+from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.base.text import byte_size, count, some_of
 from diffwalker.cli.options import AllWorktrees, Archive, AsJson, Base, Folder, Force, Resume, Room, StoreDir
 from diffwalker.cli.output import emit, say, warn
@@ -204,7 +204,10 @@ def archive(
 
 
 def forget(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or quoted globs.")],
+    paths: Annotated[list[str] | None, typer.Argument(metavar="PATH...", help="Files, folders or quoted globs.")] = None,
+    line_history: Annotated[
+        bool, typer.Option("--line-history", help="Erase which prompt wrote each line, for this whole repository.")
+    ] = False,
     room: Room = None,
     store: StoreDir = None,
     as_json: AsJson = False,
@@ -216,8 +219,20 @@ def forget(
     Example: diffwalker forget .env.local '*.pem'
     """
 
-    from diffwalker.lifecycle import control
+    import asyncio
 
+    from diffwalker.lifecycle import control
+    from diffwalker.lifecycle.forget import erase_line_history
+
+    if bool(paths) == line_history:
+        raise UsageError("Say what to forget.", "Give some paths, or --line-history alone.")
+    if not paths:
+        had_any, _ = on_workspace(lambda handle: asyncio.to_thread(erase_line_history, handle), room, store)
+        if as_json:
+            emit({"line_history": had_any})
+        else:
+            say("Erased the line history of this repository." if had_any else "There is no line history.")
+        return
     report, _ = on_workspace(lambda handle: control.forget(handle, paths), room, store, warn if as_json else say)
     if as_json:
         emit(report._asdict())

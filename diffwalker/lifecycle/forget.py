@@ -9,6 +9,8 @@ from typing import NamedTuple
 from diffwalker.base.errors import WalkError
 from diffwalker.base.paths import watch_path
 from diffwalker.notes.forgetting import noted_paths, unquote_room, unquoted_route
+from diffwalker.origins import service as origins
+from diffwalker.origins.store import OriginStore
 from diffwalker.session.session import NoSessionError
 from diffwalker.store import forgetting, retired
 from diffwalker.store.directory import Store, check_journal, workspace_key
@@ -48,13 +50,13 @@ def matching(patterns: Iterable[str], paths: Collection[str]) -> dict[str, set[s
 
 
 def erase(handle: Workspace, patterns: Sequence[str]) -> Forgotten:
-    """Forget files in the session, in cleared ones and in the built-in room. It needs the writer's locks. Blocking."""
+    """Forget files in the session, cleared ones, the room and the line history. It needs the writer's locks. Blocking."""
     if check_journal(handle.store) is None:
         raise NoSessionError(handle)
     beside = handle.store.path.parent
     cleared = [Store(path) for path in retired.find(beside, handle.workspace, "cleared")]
     recorded = {store: forgetting.recorded_paths(store) for store in (*cleared, handle.store) if check_journal(store)}
-    known = {path for paths in recorded.values() for path in paths} | noted_paths(handle.workspace)
+    known = set[str]().union(*recorded.values(), noted_paths(handle.workspace), OriginStore.of(handle.workspace).paths())
     matches = matching(patterns, known)
     if unknown := [pattern for pattern, found in matches.items() if not found]:
         raise WalkError(
@@ -69,6 +71,7 @@ def erase(handle: Workspace, patterns: Sequence[str]) -> Forgotten:
     ]
     paths = wanted.union(*(result.paths for result in results))
     note_ids = unquote_room(handle.workspace, paths).union(*(result.note_ids for result in results))
+    origins.forget(handle.workspace, paths, unquoted_route)
     for leftover in retired.find(beside, handle.workspace, "deleting"):
         retired.remove(leftover)
     return Forgotten(
@@ -79,6 +82,11 @@ def erase(handle: Workspace, patterns: Sequence[str]) -> Forgotten:
         sorted(paths & forgetting.followed_paths(handle.store)),
         _not_searched(handle),
     )
+
+
+def erase_line_history(handle: Workspace) -> bool:
+    """Erase all that is kept of this repository's lines beyond its sessions. False if there is none. Blocking."""
+    return OriginStore.of(handle.workspace).erase()
 
 
 def _not_searched(handle: Workspace) -> list[str]:

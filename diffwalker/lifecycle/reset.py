@@ -131,6 +131,8 @@ async def _old_session(handle: Workspace) -> OldSession:
         if annotations:
             undelivered = await session.notes.deliver(retry=True)
             await session.notes.collect()
+        if handle.settings.always_on and session.origins:
+            await session.origins.catch_up()
         info, drafts = await session.journal.info(), await session.notes.drafts()
         return OldSession(info, len(annotations), sum(note.is_open for note in annotations), undelivered, drafts)
 

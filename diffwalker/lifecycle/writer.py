@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from diffwalker.agents.writer_pipe import WriterPipe
 from diffwalker.base.errors import WalkError
-from diffwalker.base.explain_errors import EXPECTED, explained
+from diffwalker.base.explain_errors import EXPECTED, explained, logging_failure
 from diffwalker.base.polling import current_pace
 from diffwalker.base.settings import load_settings
 from diffwalker.base.tasks import next_tick, until_tick, wait_event
@@ -24,6 +24,7 @@ from diffwalker.model.status import Health, StopReason
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
 from diffwalker.recorder.recorder import Recorder
 from diffwalker.rooms.builtin.activity import delete_explained_calls
+from diffwalker.session.session import open_session
 from diffwalker.store import directory, retired
 from diffwalker.store.registry import Request
 from diffwalker.story.agents import agents_in
@@ -155,6 +156,7 @@ class Writer:
                 group.create_task(story.run()),
                 group.create_task(self._answer_hooks(recorder)),
                 group.create_task(handle.context_tracker().run()),
+                group.create_task(logging_failure(self._keep_line_history())),
                 group.create_task(self._remove_old_stores()),
                 group.create_task(self._check_large_journal()),
             ]
@@ -190,11 +192,13 @@ class Writer:
             self._wakeup.clear()
             story.wake()
             await recorder.tick(also=look)
-            await self._publish(recorder.health)
-            if self.health.state == "watching" and not self.ready.is_set():
-                self.ready.set()
+            health = recorder.health
+            if health.state == "watching" and not self.ready.is_set():
                 self.has_watched = True
                 self._handle.just_cleared = None
+                await logging_failure(self._take_up_line_history())
+                self.ready.set()
+            await self._publish(health)
             for request in requests:
                 if ending := await self._serve(request, recorder, story):
                     return ending
@@ -304,6 +308,21 @@ class Writer:
             options = StartOptions(archive=archive and Path(archive), force=force, base=arguments.get("base"))
         await prepare_store(handle, options._replace(automatic=self._started.automatic), self._holder_id)
         return {}
+
+    async def _take_up_line_history(self) -> None:
+        """Give a new session the threads and marks that outlast a reset."""
+        if self._handle.settings.always_on:
+            # Only the writer resets a session, so it needs no lock against that. Its caller may be holding the lock.
+            async with open_session(self._handle, holding_lock=True) as session:
+                assert session.origins is not None
+                await session.origins.take_up()
+
+    async def _keep_line_history(self) -> None:
+        if self._handle.settings.always_on:
+            await self.ready.wait()
+            async with open_session(self._handle, holding_lock=True) as session:
+                assert session.origins is not None
+                await session.origins.run()
 
     async def _check_large_journal(self) -> None:
         """Look for damage in a journal that was too large to check before recording began. Damage stops recording."""
