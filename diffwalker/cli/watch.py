@@ -204,7 +204,9 @@ def archive(
 
 
 def forget(
-    paths: Annotated[list[str] | None, typer.Argument(metavar="PATH...", help="Files, folders or quoted globs.")] = None,
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="PATH...", help="Files, folders or quoted globs.")
+    ] = None,
     line_history: Annotated[
         bool, typer.Option("--line-history", help="Erase which prompt wrote each line, for this whole repository.")
     ] = False,

@@ -31,7 +31,6 @@ from diffwalker.workspace.workspace import Workspace
 EDITS_MAY_BE_MISSING = "The latest edits may not be in the journal."
 
 
-
 @asynccontextmanager
 async def writing_briefly(handle: Workspace, options: StartOptions) -> AsyncIterator[None]:
     """Record for the length of a block, and leave the session stopped. It needs the session lock, and no writer."""

@@ -50,13 +50,15 @@ def matching(patterns: Iterable[str], paths: Collection[str]) -> dict[str, set[s
 
 
 def erase(handle: Workspace, patterns: Sequence[str]) -> Forgotten:
-    """Forget files in the session, cleared ones, the room and the line history. It needs the writer's locks. Blocking."""
+    """Forget files in each session, the room and the line history. It needs the writer's locks. Blocking."""
     if check_journal(handle.store) is None:
         raise NoSessionError(handle)
     beside = handle.store.path.parent
     cleared = [Store(path) for path in retired.find(beside, handle.workspace, "cleared")]
     recorded = {store: forgetting.recorded_paths(store) for store in (*cleared, handle.store) if check_journal(store)}
-    known = set[str]().union(*recorded.values(), noted_paths(handle.workspace), OriginStore.of(handle.workspace).paths())
+    known = set[str]().union(
+        *recorded.values(), noted_paths(handle.workspace), OriginStore.of(handle.workspace).paths()
+    )
     matches = matching(patterns, known)
     if unknown := [pattern for pattern, found in matches.items() if not found]:
         raise WalkError(

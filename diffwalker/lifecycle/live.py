@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.explain_errors import EXPECTED, explained
@@ -220,11 +220,11 @@ class LiveWorkspace:
                 task.cancel()
 
 
-async def follow_changes(handle: Workspace, after: int, wanted: Filter, forever: bool) -> AsyncIterator[Change]:
-    """The changes after one, oldest first. `forever` goes on with each new one, through any reset."""
+async def follow_changes(handle: Workspace, after: int, wanted: Filter, forever: bool = True) -> AsyncGenerator[Change, None]:
+    """The changes after one, oldest first, and then each new one, through any reset."""
     while True:
         async with open_session(handle) as session:
-            polling = asyncio.create_task(session.run(send_notes=False)) if forever else None
+            polling = asyncio.create_task(session.run(send_notes=False))
             try:
                 with session.events() as events:
                     event: Event = ChangesAdded(await session.timeline.last_seq())
@@ -234,12 +234,9 @@ async def follow_changes(handle: Workspace, after: int, wanted: Filter, forever:
                                 for change in page:
                                     yield change
                             after = max(after, event.last_seq)
-                        if not forever:
-                            return
                         event = await anext(events)
             finally:
-                if polling:
-                    polling.cancel()
+                polling.cancel()
         handle.notify("The session was reset; following the new one.")
         after = 0
 

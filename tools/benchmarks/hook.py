@@ -8,11 +8,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from unittest import mock
 
-from diffwalker.rooms.builtin.database import begin_session, open_room
+from diffwalker.rooms.builtin.database import open_room
 from diffwalker.rooms.builtin.mailbox import Mailbox, Message
 
 BUDGET = 1.5
@@ -24,12 +24,11 @@ def measure(rounds=100, python=sys.executable):
     samples = {}
     with (
         tempfile.TemporaryDirectory() as scratch,
-        mock.patch.dict(os.environ, TALKING_STICK_DATA_DIR=f"{scratch}/data"),
-        closing(open_room()) as room,  # A writer keeps the database open too.
+        mock.patch.dict(os.environ, TALKING_STICK_DATA_DIR=f"{scratch}/data", TALKING_STICK_WATCH_ALWAYS_ON="1"),
+        _recording(hook[0], os.path.realpath(f"{scratch}/work")) as (workspace, session),
+        closing(open_room()) as room,
     ):
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        workspace = os.path.realpath(f"{scratch}/work")
-        begin_session(room, workspace, "session")
         for number in range(rounds):
             # The cases take turns, so that a busy moment weighs on all of them alike.
             results = {
@@ -37,10 +36,11 @@ def measure(rounds=100, python=sys.executable):
                 "no session": _timed(hook, _payload("PostToolUse", scratch, "elsewhere", number)),
                 "before a tool": _timed(hook, _payload("PreToolUse", workspace, "here", number)),
                 "after a tool": _timed(hook, _payload("PostToolUse", workspace, "here", number)),
-                "after a command": _timed(hook, _command_payload(workspace, number)),
+                "before a command": _timed(hook, _command_payload("PreToolUse", workspace, number)),
+                "after a command": _timed(hook, _command_payload("PostToolUse", workspace, number)),
             }
             mailbox = Mailbox(room, workspace)
-            mailbox.post(Message(f"note{number}", None, "Why this? " * 50, {}, 0), "session", False, time.time())
+            mailbox.post(Message(f"note{number}", None, "Why this? " * 50, {}, 0), session, False, time.time())
             results["with a note"] = _timed(hook, _payload("PostToolUse", workspace, "here", number))
             assert not mailbox.waiting(None, time.time()), "The hook did not hand the note over."
             for case, result in results.items():
@@ -51,17 +51,32 @@ def measure(rounds=100, python=sys.executable):
     }
 
 
+@contextmanager
+def _recording(program, workspace):
+    """A workspace with a recorder, for which hooks wait before each call. Yields it, and its session's id."""
+
+    def watch(*arguments):
+        return subprocess.run([program, "watch", *arguments], cwd=workspace, capture_output=True, check=True).stdout
+
+    os.mkdir(workspace)
+    watch("start", "--background")
+    try:
+        yield workspace, json.loads(watch("status", "--json"))["session_id"]
+    finally:
+        watch("stop")
+
+
 def _payload(event, cwd, session, number):
     call = {"tool_name": "Write", "tool_use_id": f"call{number}"}
     call["tool_input"] = {"file_path": f"{cwd}/src/a.py", "content": "a line of code\n" * 300}
     return json.dumps({"hook_event_name": event, "session_id": session, "cwd": cwd, **call}).encode()
 
 
-def _command_payload(cwd, number):
+def _command_payload(event, cwd, number):
     """Its output has something to mask."""
     call = {"tool_name": "Bash", "tool_use_id": f"command{number}", "tool_input": {"command": "pytest -q"}}
     call["tool_response"] = {"stdout": "a line of output\n" * 300 + "DB_PASSWORD=not-a-real-one\n", "stderr": ""}
-    return json.dumps({"hook_event_name": "PostToolUse", "session_id": "here", "cwd": cwd, **call}).encode()
+    return json.dumps({"hook_event_name": event, "session_id": "here", "cwd": cwd, **call}).encode()
 
 
 def _timed(command, stdin):
@@ -81,7 +96,7 @@ def main():
     ratios = []
     for case, median in medians.items():
         wall, cpu = (median[clock] / medians["python"][clock] for clock in ("wall", "cpu"))
-        print(f"{case:15} wall {median['wall']:5.1f} ms ({wall:.2f}x)   CPU {median['cpu']:5.1f} ms ({cpu:.2f}x)")
+        print(f"{case:16} wall {median['wall']:5.1f} ms ({wall:.2f}x)   CPU {median['cpu']:5.1f} ms ({cpu:.2f}x)")
         ratios += [wall, cpu]
     sys.exit(f"A hook may cost at most {BUDGET}x." if max(ratios) > BUDGET else 0)
 
