@@ -180,13 +180,3 @@ def test_an_undo_that_is_killed_loses_neither_session(repo, tmp_path, step):
     assert (repo.session_id(), len(repo.changes()), repo.notes()) == (earlier, 2, ["Written since."])
     assert os.listdir(tmp_path / "stores") == ["mine"]
     check_store(repo)
-
-
-def test_changes_that_a_reset_took_from_git_do_not_count_as_recorded_since(repo):
-    repo.git("switch", "-qc", "topic")
-    repo.write("b.py", "committed\n")
-    repo.commit()
-    repo.session()
-    repo.run("watch", "reset", "--base", "main")
-
-    assert "Brought back the cleared session: 1 change." in repo.run("watch", "undo-reset").out

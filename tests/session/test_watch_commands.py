@@ -193,3 +193,23 @@ def test_gc_stores_removes_what_was_abandoned_and_nothing_else(repo, workspace_a
     assert sorted(path.name for path in (tmp_path / "stores").iterdir()) == ["deleting-somebody-elses", "killed"]
     assert query(registry_path(), "SELECT pid FROM watcher_leases") == [{"pid": live.pid}]
     assert killed.status()["store"] == str(killed.store.path) and repo.edit("a.py", "still recording\n")
+
+
+def test_changes_that_a_reset_took_from_git_do_not_count_as_recorded_since(repo):
+    repo.git("switch", "-qc", "topic")
+    repo.write("b.py", "committed\n")
+    repo.commit()
+    repo.session()
+    repo.run("watch", "reset", "--base", "main")
+
+    assert "Brought back the cleared session: 1 change." in repo.run("watch", "undo-reset").out
+
+
+def test_command_says_that_it_waits_for_a_recorder_and_then_gives_up(repo):
+    repo.watch(prelude="from diffwalker.lifecycle import writer as w; w.Writer._serve = lambda *_: w.asyncio.sleep(0)")
+    impatient = "from diffwalker.lifecycle import requests; requests.SYNC_SECONDS = 0.5"
+    early = "from diffwalker.workspace import workspace; workspace._NOTICE_SECONDS = 0"
+
+    said = repo.run("turns", prelude=f"{impatient}; {early}")
+
+    assert "Waiting for the recorder" in said.out + said.err and "does not answer" in said.out + said.err

@@ -104,9 +104,6 @@ class Codex(Client):
     def shell(self, command):
         return "exec_command", {"cmd": command}
 
-    def subagent(self, task):
-        return "spawn_agent", {"message": task}
-
 
 class CodexScripting(Codex):
     """Newer models call Codex's tools from a script."""
@@ -120,6 +117,9 @@ class CodexScripting(Codex):
 
     def shell(self, command):
         return self._script(*super().shell(command))
+
+    def subagent(self, task):
+        return "spawn_agent", {"task_name": "helper", "message": task, "fork_turns": "none"}
 
     def _script(self, tool, arguments):
         return "exec", f"text(await tools.{tool}({json.dumps(arguments)}))"

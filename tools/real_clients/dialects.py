@@ -28,6 +28,9 @@ def openai_responses(request, text, call):
         item = {"type": "custom_tool_call", "call_id": call.id, "name": call.tool, "input": call.arguments}
     else:
         item = {"type": "function_call", "call_id": call.id, "name": call.tool, "arguments": json.dumps(call.arguments)}
+        for group in (group for part in request.body["input"] for group in part.get("tools", ())):
+            if any(tool["name"] == call.tool for tool in group.get("tools", ())):
+                item["namespace"] = group["name"]
     response = {"id": f"resp_{request.number}"}
     usage = {"input_tokens": 10, "output_tokens": 1, "total_tokens": 11}
     return [

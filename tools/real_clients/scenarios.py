@@ -123,6 +123,7 @@ def test_paused_agent_runs_nothing_until_its_next_prompt(stage):
 def test_subagent_of_a_paused_agent_runs_nothing(stage):
     _, request = begin_a_turn(stage)
     stage.repo.edit("allowed.sh", "rm -rf a.py\n")
+    file = stage.repo.path / "a.py"
     request.call(*stage.client.subagent("the-subagents-task"))
     request = stage.next_request()
     while "please make a file" in request.text:  # The parent may go on beside it.
@@ -131,8 +132,8 @@ def test_subagent_of_a_paused_agent_runs_nothing(stage):
     stage.repo.run("pause", agents_in(stage.repo.path, 0)[0].id)
     request.call(*stage.client.shell("sh allowed.sh"))
 
-    stage.wait(lambda: "paused" in [agent.word for agent in agents_in(stage.repo.path, 0)])
-    assert (stage.repo.path / "a.py").exists() and len(agents_in(stage.repo.path, 0)) == 1
+    stage.wait(lambda: "paused" in [agent.word for agent in agents_in(stage.repo.path, 0)] or not file.exists())
+    assert file.exists() and len(agents_in(stage.repo.path, 0)) == 1
 
 
 def test_passing_command_and_a_killed_client(stage):
