@@ -42,7 +42,7 @@ async def hand_back(handle: Workspace, started: Started) -> None:
         return
     try:
         agents = await asyncio.to_thread(agents_in, handle.workspace, time.time())
-        if started.took_over or agents:
+        if started.handover or agents:
             await asyncio.to_thread(start_recorder, workspace, started.holder_id or "")
             give_up_at = time.monotonic() + _HAND_BACK_SECONDS
             while time.monotonic() < give_up_at and await asyncio.to_thread(is_started, workspace):

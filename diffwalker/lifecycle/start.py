@@ -5,7 +5,7 @@ import logging
 import os
 import shlex
 import uuid
-from contextlib import ExitStack
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -19,6 +19,8 @@ from diffwalker.lifecycle.merge_base import find_branch, journal_branch, refusal
 from diffwalker.lifecycle.requests import UnresponsiveError, ask_writer, until_gone
 from diffwalker.lifecycle.reset import finish_interrupted_undo_reset, reset, revert_reset, undo_reset
 from diffwalker.model.status import StopReason, WriterStatus
+from diffwalker.recorder.file_events import FileEvents
+from diffwalker.recorder.recorder import listen_ahead
 from diffwalker.rooms.builtin.database import OpenRoom, begin_session
 from diffwalker.session.session import session_id_at
 from diffwalker.store import directory
@@ -44,6 +46,23 @@ class StartOptions(NamedTuple):
     replaces: str | None = None  # The holder id of a writer that has asked to be taken over from.
 
 
+class Handover:
+    """What listens for hooks and file events from before one writer stops until the next has begun."""
+
+    def __init__(self, pipe: int) -> None:
+        self._pipe = pipe  # Hooks go on waiting for as long as anybody has it open.
+        self.events: FileEvents | None = None
+
+    def take_events(self) -> FileEvents | None:
+        events, self.events = self.events, None
+        return events
+
+    async def close(self) -> None:
+        os.close(self._pipe)
+        if events := self.take_events():
+            await events.close()
+
+
 class Started(NamedTuple):
     """The role that this process got in a session."""
 
@@ -52,8 +71,7 @@ class Started(NamedTuple):
     obstacle: tuple[StopReason, str] | None = None  # Why a read-only session cannot record.
     resumed: bool = False
     automatic: bool = False
-    took_over: bool = False  # From a writer that was recording until now.
-    listening: ExitStack | None = None  # What has listened for hooks since before that one stopped.
+    handover: Handover | None = None  # If it takes the place of a writer that was recording until now.
 
 
 async def start_session(handle: Workspace, options: StartOptions) -> Started:
@@ -101,16 +119,21 @@ async def _take_over(handle: Workspace, options: StartOptions, writer: WriterSta
     """Take a live writer's place, having begun to listen before it stops. None if it does not answer."""
     await asyncio.to_thread(_check_same_session, handle, writer)
     await asyncio.to_thread(handle.adopt_registered)
-    with ExitStack() as listening:
-        # Hooks go on waiting for as long as anybody has their pipe open.
-        listening.callback(os.close, await asyncio.to_thread(WriterPipe(str(handle.workspace)).listen))
+    await handle.sample_room()
+    handover = Handover(await asyncio.to_thread(WriterPipe(str(handle.workspace)).listen))
+    async with AsyncExitStack() as unless_taken:
+        unless_taken.push_async_callback(handover.close)
+        if options.resume:
+            own_paths = handle.registry.own_paths
+            handover.events = await listen_ahead(handle.workspace, handle.settings, handle.room, own_paths)
         try:
             await ask_writer(handle, writer, "hand-over", _HAND_OVER_SECONDS)
         except UnresponsiveError:
             return None
         await until_gone(handle, writer, exiting=False)
         started = await become_writer(handle, options)
-        return started._replace(took_over=True, listening=listening.pop_all())
+        unless_taken.pop_all()
+    return started._replace(handover=handover)
 
 
 def _obstacle_to_recording(handle: Workspace) -> tuple[StopReason, str] | None:

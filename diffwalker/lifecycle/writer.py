@@ -6,7 +6,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -86,7 +86,7 @@ class Writer:
         """Record until told to stop, or unable to go on. The lease is given up either way."""
         handle = self._handle
         heartbeat = asyncio.create_task(self._renew_lease_regularly())
-        listening = ExitStack()
+        listening = AsyncExitStack()
         try:
             try:
                 await self._listen(listening)
@@ -109,14 +109,14 @@ class Writer:
             return ending
         finally:
             heartbeat.cancel()
-            listening.close()
             handle.just_cleared = None
             handle.release_writer_locks()
+            await listening.aclose()
 
-    async def _listen(self, owner: ExitStack) -> None:
+    async def _listen(self, owner: AsyncExitStack) -> None:
         """Listen for hooks and requests until `owner` is closed."""
-        if self._started.listening:
-            owner.enter_context(self._started.listening)
+        if self._started.handover:
+            owner.push_async_callback(self._started.handover.close)
         loop, pipe = asyncio.get_running_loop(), await asyncio.to_thread(self._pipe.listen)
         owner.callback(os.close, pipe)
         loop.add_reader(pipe, self._woken, pipe)
@@ -146,9 +146,7 @@ class Writer:
         handle = self._handle
         async with (
             StoryRecorder.open(handle.workspace, handle.store, handle.settings, handle.room, self._on_change) as story,
-            Recorder.open(
-                handle.workspace, handle.store, handle.settings, handle.room, handle.registry.own_paths, self._wrote
-            ) as recorder,
+            self._open_recorder() as recorder,
             asyncio.TaskGroup() as group,
         ):
             tasks = [
@@ -156,16 +154,26 @@ class Writer:
                 group.create_task(story.run()),
                 group.create_task(self._answer_hooks(recorder)),
                 group.create_task(handle.context_tracker().run()),
-                group.create_task(logging_failure(self._keep_line_history())),
                 group.create_task(self._remove_old_stores()),
                 group.create_task(self._check_large_journal()),
             ]
+            line_history = group.create_task(logging_failure(self._keep_line_history()))
             ending = await self._supervise(recorder, story)
             await recorder.catch_up()
             await story.catch_up()
+            line_history.cancel()  # It catches up once more, and files are recorded meanwhile.
+            await asyncio.wait([line_history])
+            await recorder.record_pending()
             for task in tasks:
                 task.cancel()
         return ending
+
+    def _open_recorder(self) -> AbstractAsyncContextManager[Recorder]:
+        handle, handover = self._handle, self._started.handover
+        own_paths, ahead = handle.registry.own_paths, handover.take_events() if handover else None
+        return Recorder.open(
+            handle.workspace, handle.store, handle.settings, handle.room, own_paths, self._wrote, ahead
+        )
 
     def _wrote(self) -> None:
         was_resting, self._last_edit_at = self._is_resting, time.time()

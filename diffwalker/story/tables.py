@@ -13,7 +13,7 @@ from diffwalker.model.changes import Turn, agent_name
 from diffwalker.model.story import AgentNames, StoryEntry
 from diffwalker.store.connection import Connection
 from diffwalker.store.directory import Store
-from diffwalker.store.story import turn_number
+from diffwalker.store.journal_writer import turn_number
 
 _NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM story_entries)"
 _OLDEST_FIRST = "ORDER BY happened_at, entry_id"

@@ -77,7 +77,7 @@ def test_walk_takes_over_with_no_gap_and_hands_back(always_on, repo, claude, ter
     first = wait_for(repo.writer_pid, timeout=60)
     claude.writes("a.py", "before the pane\n")
     session = status(repo)["session_id"]
-    counting = "for n in $(seq 1000); do [ -e ../stop ] && exit; echo $n >> count.txt; sleep 0.2; done"
+    counting = "for n in $(seq 1000); do [ -e ../stop ] && exit; echo $n > $n.txt; sleep 0.05; done"
     counter = repo.spawn("-c", counting, program="sh")
 
     screen = terminal(repo).sees("Write it")
@@ -85,12 +85,14 @@ def test_walk_takes_over_with_no_gap_and_hands_back(always_on, repo, claude, ter
     repo.edit("b.py", "with the pane\n")
     screen.press("q")
     wait_for(lambda: repo.writer_pid() not in (None, first, screen.process.pid), timeout=60)
+    last = max(int(file.stem) for file in repo.path.glob("*.txt"))
     repo.edit("b.py", "after the pane\n")
     repo.write("../stop", "")
     counter.wait()
 
     assert status(repo)["session_id"] == session and status(repo)["automatic"]
-    assert repo.rows("SELECT * FROM change_batches WHERE after_gap") == []
+    assert repo.rows("SELECT * FROM change_batches WHERE source != 'fs_watch'") == []
+    assert {row["path"] for row in repo.changes()} >= {f"{number}.txt" for number in range(1, last)}
     terminal(repo, "--fresh").sees("Cleared the previous session")
     assert status(repo)["session_id"] != session
 
