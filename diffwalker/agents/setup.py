@@ -46,7 +46,7 @@ class SettingsFile(ABC):
 
     def __init__(self, harness: str, workspace: Path | None) -> None:
         if harness not in HARNESSES:
-            raise UsageError(f"There is no harness called {harness!r}.", f"Choose one of {', '.join(HARNESSES)}.")
+            raise UsageError(f"diffwalker knows no agent called {harness!r}.", f"Choose one of {', '.join(HARNESSES)}.")
         self.harness = harness
         self._folder = self._project_folder(workspace) if workspace else None
         self.path = self._path_in(self._folder)

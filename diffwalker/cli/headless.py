@@ -161,7 +161,7 @@ async def _watch(launch: Launch, detach: Callable[[], None] | None) -> None:
             raise WalkError(f"Cannot record: {started.obstacle[1]}", f"`{handle.resume_command()}` opens it read-only.")
         if started.role == "reader":
             if not (status := await until_watching(handle)).alive:
-                cause = f"That writer stopped before it had a baseline. {status.detail or ''}"
+                cause = f"That recorder stopped before it had begun. {status.detail or ''}"
                 raise WalkError(cause, "Run the command again.")
             return
         PACE.set(Pace(may_sleep=True))  # With no screen, nobody minds if other processes' news comes a little late.

@@ -45,7 +45,7 @@ def setup(
 
     workspace = None if user else workspace_root(Path.cwd())
     if harness is None and (preview or remove):
-        raise UsageError("--print and --remove need a harness.", f"Name one: {_HARNESS_HELP}")
+        raise UsageError("--print and --remove need an agent.", f"Name one: {_HARNESS_HELP}")
     if always_on is not None and (preview or remove):
         raise UsageError("--print and --remove are about hooks.", "`diffwalker setup --no-always-on` turns that off.")
     if with_mcp and not (preview or remove):

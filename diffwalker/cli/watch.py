@@ -35,7 +35,7 @@ def start(
     base: Base = None,
     all_worktrees: AllWorktrees = False,
     fresh: Fresh = False,
-    background: Annotated[bool, typer.Option("--background", help="Detach once the baseline is captured.")] = False,
+    background: Annotated[bool, typer.Option("--background", help="Detach once recording has begun.")] = False,
 ) -> None:
     """Record a folder until stopped. This clears its previous session, unless you resume it or set `always_on`.
 
@@ -49,7 +49,7 @@ def start(
 
 @app.command()
 def stop(all_worktrees: AllWorktrees = False, room: Room = None, store: StoreDir = None) -> None:
-    """Record what is pending, and stop the writer. The session is kept.
+    """Record what is pending, and stop. The session is kept.
 
     Example: diffwalker watch stop
     """
@@ -66,14 +66,14 @@ def stop(all_worktrees: AllWorktrees = False, room: Room = None, store: StoreDir
     if pid is None:
         say(f"Nothing is recording {handle.workspace}.")
     else:
-        say(f"Stopped the writer (pid {pid}). `{handle.resume_command()}` reopens the session.")
+        say(f"Stopped the recorder (pid {pid}). `{handle.resume_command()}` reopens the session.")
         if handle.settings.always_on:
             say("`always_on` is set, so an agent's next step here starts another.")
 
 
 @app.command()
 def restart(room: Room = None, store: StoreDir = None) -> None:
-    """Start the writer again with the current settings, resuming its session.
+    """Start the recorder again with the current settings, resuming its session.
 
     Example: diffwalker watch restart
     """
@@ -85,14 +85,14 @@ def restart(room: Room = None, store: StoreDir = None) -> None:
     if isinstance(outcome, Launch):
         start_watching(outcome, background=True)
     else:
-        say(f"Restarted the writer in its pane (pid {outcome.pid}); nothing was reset.")
+        say(f"Restarted the recorder in its pane (pid {outcome.pid}); nothing was reset.")
 
 
 @app.command()
 def reset(
     archive: Archive = None, force: Force = False, base: Base = None, room: Room = None, store: StoreDir = None
 ) -> None:
-    """Clear the session and make this moment the baseline. A running writer goes on.
+    """Clear the session and begin a new one now. Recording goes on.
 
     Example: diffwalker watch reset --archive morning.tar.gz
     """
@@ -101,9 +101,9 @@ def reset(
 
     pid, handle = on_workspace(lambda handle: control.reset(handle, archive, force, base), room, store)
     if pid is None:
-        say(f"Captured a new baseline. Nothing is recording; `{handle.resume_command()}` goes on from it.")
+        say(f"Began a new session. Nothing is recording; `{handle.resume_command()}` opens it.")
     else:
-        say(f"The writer (pid {pid}) goes on from a new baseline.")
+        say(f"The recorder (pid {pid}) goes on with a new session.")
 
 
 @app.command()
@@ -121,7 +121,7 @@ def undo_reset(room: Room = None, store: StoreDir = None) -> None:
     if pid is None:
         say(f"Nothing is recording; `{handle.resume_command()}` reopens it.")
     else:
-        say(f"The writer (pid {pid}) goes on with it.")
+        say(f"The recorder (pid {pid}) goes on with it.")
 
 
 @app.command()
@@ -147,12 +147,14 @@ def status(
 
 @app.command()
 def gc(
-    stores: Annotated[bool, typer.Option("--stores", help="Remove what resets and dead writers left behind.")] = False,
+    stores: Annotated[
+        bool, typer.Option("--stores", help="Remove what resets and dead recorders left behind.")
+    ] = False,
     room: Room = None,
     store: StoreDir = None,
     as_json: AsJson = False,
 ) -> None:
-    """Remove stored file bodies that no change refers to.
+    """Remove stored versions that no change refers to.
 
     Example: diffwalker watch gc --stores
     """
@@ -216,7 +218,7 @@ def forget(
 ) -> None:
     """Erase every stored version of some files, and what notes quote of them. This cannot be taken back.
 
-    Their rows stay in the feed, and the files themselves are not touched.
+    Their changes stay in the list, and the files themselves are not touched.
 
     Example: diffwalker forget .env.local '*.pem'
     """
@@ -279,7 +281,7 @@ def _described(report: dict[str, Any]) -> str:
         "polling": report["polling"],
         "cost": memory and f"{byte_size(memory)} of memory, {report['cpu_seconds']:,.1f} s of processor time so far",
         "recorded": f"{count(report['changes'], 'change')} in {count(report['files'], 'file')}{skipped}",
-        "room": "built-in" if room["kind"] == "local" else f"Talking Stick {room['id']}, {room['owner'] or 'no owner'}",
-        "store": f"{report['store']} ({byte_size(report['store_bytes'])})",
+        "room": room["kind"] != "local" and f"Talking Stick {room['id']}, {room['owner'] or 'no owner'}",
+        "history": f"{report['store']} ({byte_size(report['store_bytes'])})",
     }
     return "\n".join(f"{name:<10} {value}" for name, value in facts.items() if value)

@@ -28,7 +28,7 @@ from diffwalker.store.directory import check_ownership
 from diffwalker.undo.apply import finish_interrupted_undo
 from diffwalker.workspace.workspace import Workspace
 
-EDITS_MAY_BE_MISSING = "The latest edits may not be in the journal."
+EDITS_MAY_BE_MISSING = "The latest edits may not be recorded yet."
 
 
 @asynccontextmanager
@@ -65,7 +65,7 @@ async def recording(handle: Workspace, catch_up_first: bool = True) -> AsyncIter
     if catch_up_first:
         await catch_up(handle, EDITS_MAY_BE_MISSING)
     yield
-    await catch_up(handle, "That is not in the journal yet.")
+    await catch_up(handle, "That is not recorded yet.")
 
 
 async def catch_up(handle: Workspace, otherwise: str) -> None:
@@ -107,7 +107,7 @@ async def stop(handle: Workspace) -> int | None:
     answer = await ask_writer(handle, writer, "stop") or {}
     status = await until_gone(handle, writer, answer.get("exiting", False))
     if status.reason == "failed":
-        raise WalkError(f"The writer (pid {writer.pid}) stopped, but may have missed the last edits. {status.detail}")
+        raise WalkError(f"The recorder (pid {writer.pid}) stopped, but may have missed the last edits. {status.detail}")
     return writer.pid
 
 
@@ -121,7 +121,7 @@ async def restart(handle: Workspace) -> WriterStatus | Launch:
         await asyncio.to_thread(_require_store, handle)
     answer = await ask_writer(handle, writer, "restart") if writer.alive else None
     if answer is not None and not answer.get("exiting"):
-        await _require_watching(handle, "The writer stopped while restarting.")
+        await _require_watching(handle, "The recorder stopped while restarting.")
         return writer
     if answer is not None:
         await until_gone(handle, writer, exiting=True)
@@ -139,7 +139,7 @@ async def reset(handle: Workspace, archive: Path | None, force: bool, base: str 
     arguments = {"archive": archive and str(archive), "force": force, "base": base}
     pid, _ = await _change_store(handle, _require_store, alone, "reset", **arguments)
     if pid is not None:
-        await _require_watching(handle, "The writer stopped before it had a new baseline.")
+        await _require_watching(handle, "The recorder stopped before the new session had begun.")
     return pid
 
 
@@ -167,7 +167,7 @@ async def undo_reset(handle: Workspace) -> int | None:
     alone = partial(_start_alone, handle, StartOptions(resume=True, undo_reset=True))
     pid, _ = await _change_store(handle, lambda _: None, alone, "undo-reset")
     if pid is not None:
-        await _require_watching(handle, "The session is back, but its writer then stopped.")
+        await _require_watching(handle, "The session is back, but its recorder then stopped.")
     return pid
 
 
@@ -181,7 +181,7 @@ async def forget(handle: Workspace, typed: Sequence[str]) -> Forgotten:
 
     pid, answer = await _change_store(handle, _require_store, alone, "forget", patterns=patterns)
     if pid is not None:
-        await _require_watching(handle, "The files were forgotten, but the writer then stopped.")
+        await _require_watching(handle, "The files were forgotten, but the recorder then stopped.")
     return Forgotten(*answer["report"])
 
 

@@ -131,9 +131,7 @@ async def _store(handle: Workspace) -> Finding:
         found = f"{len(damaged):,} of {count(len(digests), 'stored version')} missing or damaged in {handle.store.path}"
         return Finding("problem", found, "`walk --archive FILE` keeps what is left and starts afresh.")
     if undelivered:
-        return Finding(
-            "advice", f"{count(undelivered, 'annotation')} not delivered", "`diffwalker annotations --retry`"
-        )
+        return Finding("advice", f"{count(undelivered, 'note')} not delivered", "`diffwalker annotations --retry`")
     if not handle.writer_status().alive and Projection(handle.store.projection, blobs).position(verify=True) is None:
         return Finding(
             "advice", "the git projection is missing or damaged; no history is lost", "`walk --resume` rebuilds it."
@@ -198,7 +196,7 @@ async def _hooks(handle: Workspace) -> Finding:
                 found = f"{', '.join(harnesses)}; {name} has none in {count(others, 'other worktree')}"
                 return Finding("advice", found, f"`diffwalker setup {name} --user` covers every worktree.")
         return Finding("ok", ", ".join(harnesses))
-    found = "none; edits are recorded all the same, but only Talking Stick can name their author or deliver notes"
+    found = "none; edits are recorded, but with no author, and notes reach no agent by themselves"
     return Finding("advice", found, "`diffwalker setup claude` (or codex, copilot, gemini, opencode)")
 
 

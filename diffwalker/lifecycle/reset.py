@@ -92,12 +92,12 @@ async def _clear(handle: Workspace, archive: Path | None, force: bool) -> bool:
     if old.undelivered:
         saved = await asyncio.to_thread(rescue_notes, handle.workspace, old.undelivered)
         places = ", ".join(note.target.place for note in old.undelivered)
-        lost = f"Data loss (--force): {count(len(old.undelivered), 'annotation')} will never be delivered ({places})."
+        lost = f"Data loss (--force): {count(len(old.undelivered), 'note')} will never be delivered ({places})."
         handle.notify(f"{lost} The text is in {saved}")
     is_full = (await asyncio.to_thread(shutil.disk_usage, handle.store.path)).free < _NEARLY_FULL_BYTES
     grace_ms = 0 if is_full else handle.settings.reset_grace_ms
     handle.just_cleared = await asyncio.to_thread(retired.retire, handle.store, handle.workspace, "cleared", grace_ms)
-    cleared = f"{count(old.info.changes, 'change')}, {count(old.annotations, 'annotation')}."
+    cleared = f"{count(old.info.changes, 'change')}, {count(old.annotations, 'note')}."
     if old.open_threads:
         cleared += f" That includes {count(old.open_threads, 'open thread')}."
     handle.notify(f"Cleared the previous session: {cleared}")
@@ -140,7 +140,7 @@ async def _old_session(handle: Workspace) -> OldSession:
 def _refusal(undelivered: list[Note]) -> WalkError:
     reasons = "".join(f"\n  {note.target.place}: {note.error or note.status}" for note in undelivered)
     return WalkError(
-        f"Nothing was reset: {count(len(undelivered), 'annotation')} could not be delivered.{reasons}\n",
+        f"Nothing was reset: {count(len(undelivered), 'note')} could not be delivered.{reasons}\n",
         "Keep the session with --resume, try again with `diffwalker annotations --retry`, or drop them with --force.",
     )
 

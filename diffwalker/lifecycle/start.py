@@ -255,7 +255,7 @@ async def _attach(handle: Workspace, options: StartOptions, status: WriterStatus
     await asyncio.to_thread(handle.adopt_registered)
     if options.archive:
         await write_archive(handle, options.archive)
-    handle.notify(f"Attached to the running writer (pid {status.pid}); nothing was reset.")
+    handle.notify(f"Attached to the running recorder (pid {status.pid}); nothing was reset.")
     if status.silent:
         handle.notify(f"It is not responding, and may be suspended: `kill -CONT {status.pid}` wakes it.")
     return Started("reader")

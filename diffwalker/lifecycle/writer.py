@@ -220,7 +220,7 @@ class Writer:
         store = self._handle.store
         if not (store.journal.exists() and os.path.samestat(store.journal.stat(), journal)):
             raise WalkError(
-                f"The store {store.path} was deleted or moved while in use.", "`walk` starts a new session."
+                f"The history in {store.path} was deleted or moved while in use.", "`walk` starts a new session."
             )
 
     async def _reason_to_leave(self) -> Stop | None:

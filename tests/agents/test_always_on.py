@@ -80,7 +80,7 @@ def test_walk_takes_over_with_no_gap_and_hands_back(always_on, repo, claude, ter
     counting = "for n in $(seq 1000); do [ -e ../stop ] && exit; echo $n > $n.txt; sleep 0.05; done"
     counter = repo.spawn("-c", counting, program="sh")
 
-    screen = terminal(repo).sees("Write it")
+    screen = terminal(repo).sees(".txt")
     wait_for(lambda: repo.writer_pid() == screen.process.pid and not recorders())
     repo.edit("b.py", "with the pane\n")
     screen.press("q")

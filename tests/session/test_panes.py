@@ -28,7 +28,7 @@ def test_a_second_pane_attaches_and_follows_and_takes_over_when_the_first_quits(
     recording(repo, second)
     repo.write("last.py", "after the takeover\n")
     second.sees("after the takeover", "early.py", without="Taking over")
-    assert b"The writer quit" in second.raw and repo.session_id() == session
+    assert b"The recorder quit" in second.raw and repo.session_id() == session
 
 
 def test_one_of_two_panes_takes_over_from_a_killed_writer_without_a_reset(repo, terminal):
@@ -46,7 +46,7 @@ def test_one_of_two_panes_takes_over_from_a_killed_writer_without_a_reset(repo, 
     for pane in panes:
         pane.sees("with nobody recording", without="Taking over")
     (successor,) = (pane for pane in panes if pane.process.pid == wait_for(repo.writer_pid))
-    assert b"The writer is gone" in successor.raw
+    assert b"The recorder is gone" in successor.raw
     assert repo.session_id() == session and [row["path"] for row in repo.changes()] == ["a.py", "b.py"]
 
 

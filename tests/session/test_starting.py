@@ -26,7 +26,7 @@ def test_a_plain_start_scrubs_the_previous_session_and_says_what_went(repo):
     assert (repo.changes(), repo.notes(), repo.rows("SELECT * FROM drafts")) == ([], [], [])
     assert old_body not in bodies.digests(repo.store) and not (repo.store.projection / "stale").exists()
     wait_for(lambda: not repo.retired("*"))
-    assert "Cleared the previous session: 1 change, 1 annotation. That includes 1 open thread." in writer.out
+    assert "Cleared the previous session: 1 change, 1 note. That includes 1 open thread." in writer.out
     saved = writer.out.partition("Saved 1 unsent draft to ")[2].splitlines()[0]
     assert "Half a thought\nand more" in (repo.path / saved).read_text()
     assert [note["body"] for note in repo.json("inbox")] == ["Delivered before the wipe."]
@@ -67,7 +67,7 @@ def test_a_second_start_attaches_from_anywhere_in_the_workspace(repo, tmp_path):
 
     for arguments, cwd in ((["--force"], repo.path), ([], repo.path / "src"), ([tmp_path / "link"], tmp_path)):
         out = repo.run("watch", "start", *arguments, cwd=cwd).out
-        assert f"Attached to the running writer (pid {writer.pid}); nothing was reset." in out
+        assert f"Attached to the running recorder (pid {writer.pid}); nothing was reset." in out
 
     assert (repo.session_id(), len(repo.changes()), repo.writer_pid()) == (session, 1, writer.pid)
 

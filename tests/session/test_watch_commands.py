@@ -29,7 +29,7 @@ def test_a_background_writer_has_its_baseline_on_return_and_is_gone_when_stop_re
 
     stopped = repo.run("watch", "stop")
 
-    assert has_ended(pid) and f"Stopped the writer (pid {pid})" in stopped.out
+    assert has_ended(pid) and f"Stopped the recorder (pid {pid})" in stopped.out
     assert [row["source"] for row in repo.changes()] == ["fs_watch"]
     assert "Watching" in (log := log_path(repo.path).read_text()) and "Stopped" in log
     assert "Nothing is recording" in repo.run("watch", "stop").out
