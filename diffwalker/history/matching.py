@@ -4,16 +4,19 @@ A line such as `}` says nothing by itself. It is recognised only among lines tha
 author of a line that merely looks the same.
 """
 
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import groupby
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, pairwise
+from typing import Literal, NamedTuple
 
 _NO_WORD = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 _DISTINCT_WEIGHT = 40  # Less text than this is often written twice by chance, in different places.
 _TELLING_WEIGHT = 16  # And less than this even in the same place.
-_ANCHOR_LENGTHS = (1, 2, 4, 8)
+_ANCHOR_LENGTHS = (1, 3, 8)
+
+_Run = tuple[int, ...]
+# What lies between two shared stretches: nothing; a mere insertion, removal or edit of one line; or anything else.
+_Seam = Literal["closed", "plain", "open"]
 
 
 class _Stretch(NamedTuple):
@@ -38,6 +41,77 @@ def is_telling(weight: int) -> bool:
     return weight >= _TELLING_WEIGHT
 
 
+class _Pairing:
+    """The stretches that a present and a known text share. No line is in two."""
+
+    def __init__(self, present: Sequence[int], known: Sequence[int]) -> None:
+        self._present, self._known = present, known
+        self._present_is_taken, self._known_is_taken = bytearray(len(present)), bytearray(len(known))
+        self.stretches: list[_Stretch] = []
+
+    def grow(self, anchors: Iterable[tuple[int, int]], is_wanted: Callable[[_Stretch], bool] = bool) -> None:
+        """Add the stretches around some pairs of lines, the longest first."""
+        around: dict[_Stretch, tuple[int, int]] = {}
+        last = _Stretch(0, 0, 0)
+        for here, there in anchors:
+            if here - there != last.present - last.known or not last.known <= there < last.known + last.length:
+                around[last := self._around(here, there)] = here, there
+        for longest in sorted(around, key=lambda stretch: -stretch.length):
+            present, known, length = stretch = self._around(*around[longest])
+            if length and is_wanted(stretch):
+                self._present_is_taken[present : present + length] = b"\1" * length
+                self._known_is_taken[known : known + length] = b"\1" * length
+                self.stretches.append(stretch)
+
+    def fill_gaps(self) -> None:
+        """Add the stretches that say too little by themselves, but lie between the same two others in both texts."""
+        ends = _Stretch(0, 0, 0), _Stretch(len(self._present), len(self._known), 0)
+        for upper, lower in pairwise([ends[0], *sorted(self.stretches), ends[1]]):
+            here, there = upper.present + upper.length, upper.known + upper.length
+            if here < lower.present and there < lower.known:
+                sides = self._present[here : lower.present], self._known[there : lower.known]
+                self.grow([(here, there), (lower.present - 1, lower.known - 1)])
+                for length in _ANCHOR_LENGTHS:
+                    anchors = _shared(*(_single_runs(side, length) for side in sides))
+                    self.grow((here + one, there + other) for one, other in anchors)
+
+    def slide(self, authors: Sequence[Hashable]) -> None:
+        """Put the stretches in order, and settle where lines were put in or taken out among their likes.
+
+        That is as far down as can be, as git has it, but rather between two authors' lines than within one's.
+        """
+        stretches = self.stretches
+        stretches.sort()
+        for index in range(len(stretches) - 1):
+            upper, lower = stretches[index : index + 2]
+            here, there = upper.present + upper.length, upper.known + upper.length
+            if min(lower.present - here, lower.known - there) != 0:
+                continue
+            down = up = 0
+            while down < lower.length - 1 and self._present[here + down] == self._known[there + down]:
+                down += 1
+            while up < upper.length - 1 and self._present[lower.present - up - 1] == self._known[lower.known - up - 1]:
+                up += 1
+            borders = (by for by in range(-up, down + 1) if authors[there + by - 1] != authors[there + by])
+            by = max(borders, default=down)
+            stretches[index] = upper._replace(length=upper.length + by)
+            stretches[index + 1] = _Stretch(lower.present + by, lower.known + by, lower.length - by)
+
+    def _around(self, here: int, there: int) -> _Stretch:
+        length = 0
+        while self._is_free_pair(here + length, there + length):
+            length += 1
+        while length and self._is_free_pair(here - 1, there - 1):
+            here, there, length = here - 1, there - 1, length + 1
+        return _Stretch(here, there, length)
+
+    def _is_free_pair(self, here: int, there: int) -> bool:
+        if not (0 <= here < len(self._present) and 0 <= there < len(self._known)):
+            return False
+        is_taken = self._present_is_taken[here] or self._known_is_taken[there]
+        return self._present[here] == self._known[there] and not is_taken
+
+
 class Recogniser:
     """Finds the lines of known texts in a present one, which is given as a hash and a weight for each line.
 
@@ -48,7 +122,7 @@ class Recogniser:
         self._expected = expected
         self._hashes = list(hashes)
         self._weights = weights
-        self._anchors: dict[int, dict[tuple[int, ...], int]] = {}
+        self._anchors: dict[int, dict[_Run, int]] = {}
 
     def matches(self, known: Sequence[int], authors: Sequence[Hashable], whole: bool = True) -> dict[int, int]:
         """For each present line that is surely one of the known, the index of that.
@@ -58,86 +132,67 @@ class Recogniser:
         """
         if whole and list(known) == self._hashes:
             return {index: index for index in range(len(known))}
-        stretches = sorted(self._stretches(known, whole))
-        sure = [stretch for stretch in stretches if self._weight(stretch.present, stretch.length) >= _DISTINCT_WEIGHT]
+        pairing = _Pairing(self._hashes, known)
+        for length in _ANCHOR_LENGTHS:
+            if length not in self._anchors:
+                self._anchors[length] = _single_runs(self._hashes, length)
+            pairing.grow(_shared(self._anchors[length], _single_runs(known, length)), self._is_distinct)
         if whole:
-            sure += [each for each in set(stretches).difference(sure) if _is_in_order(each, sure)]
+            pairing.fill_gaps()
+        pairing.slide(authors)
+        ends = [_Stretch(-1, -1, 1), _Stretch(len(self._hashes), len(known), 1)] if whole else [None, None]
+        stretches = [ends[0], *pairing.stretches, ends[1]]
         return {
             stretch.present + offset: stretch.known + offset
-            for stretch in sure
-            for offset in self._credible(stretch, authors, whole)
+            for above, stretch, below in zip(stretches, stretches[1:], stretches[2:], strict=False)
+            if stretch
+            for offset in self._credible(stretch, authors, _seam(above, stretch), _seam(stretch, below))
         }
 
-    def _stretches(self, known: Sequence[int], whole: bool) -> Iterator[_Stretch]:
-        """The shared stretches, each grown from lines that both texts have only once, or from their ends."""
-        present = self._hashes
-        known_is_taken, present_is_taken = bytearray(len(known)), bytearray(len(present))
+    def _is_distinct(self, stretch: _Stretch) -> bool:
+        return self._weight(stretch.present, stretch.length) >= _DISTINCT_WEIGHT
 
-        def is_shared(here: int, there: int) -> bool:
-            inside = 0 <= here < len(present) and 0 <= there < len(known)
-            return inside and present[here] == known[there] and not (present_is_taken[here] or known_is_taken[there])
-
-        def anchors() -> Iterator[tuple[int, int]]:
-            for length in _ANCHOR_LENGTHS:
-                if all(known_is_taken):
-                    return
-                if length not in self._anchors:
-                    self._anchors[length] = _single_runs(present, length)
-                for run, there in _single_runs(known, length).items():
-                    if (here := self._anchors[length].get(run)) is not None:
-                        yield here, there
-            if whole:
-                yield from ((0, 0), (len(present) - 1, len(known) - 1))
-
-        for here, there in anchors():
-            if not is_shared(here, there):
-                continue
-            while is_shared(here - 1, there - 1):
-                here, there = here - 1, there - 1
-            length = 0
-            while is_shared(here + length, there + length):
-                length += 1
-            present_is_taken[here : here + length] = known_is_taken[there : there + length] = b"\1" * length
-            yield _Stretch(here, there, length)
-
-    def _credible(self, stretch: _Stretch, authors: Sequence[Hashable], whole: bool) -> Iterator[int]:
+    def _credible(self, stretch: _Stretch, authors: Sequence[Hashable], above: _Seam, below: _Seam) -> Iterator[int]:
         """The offsets in a stretch that are no mere likeness. Only its first and last author's lines may be."""
         present, known, length = stretch
-        opens_file = whole and present == known == 0
-        ends_file = whole and present + length == len(self._hashes) and known + length == len(authors)
         end = 0
         for author, run in groupby(authors[known : known + length]):
             start, end = end, end + len(list(run))
-            is_open_above, is_open_below = start == 0 and not opens_file, end == length and not ends_file
+            seams = (above if start == 0 else "closed", below if end == length else "closed")
             if not author:
                 # A common line at the edge may as well belong to what somebody wrote next to it.
                 telling = [offset for offset in range(start, end) if self._weights[present + offset]]
-                first = (telling[0] if telling else end) if is_open_above else start
-                last = (telling[-1] + 1 if telling else start) if is_open_below else end
-                yield from range(first, last)
+                first = start if seams[0] == "closed" else min(telling, default=end)
+                yield from range(first, end if seams[1] == "closed" else max(telling, default=-1) + 1)
                 continue
             weight = self._weight(present + start, end - start)
             is_cut = author in (_at(authors, known + start - 1), _at(authors, known + end))
-            neighbours = 2 - is_open_above - is_open_below
-            if neighbours == 2 or is_telling(weight) or (weight and not is_cut and (neighbours or self._expected)):
+            is_entire = not is_cut and (seams != ("open", "open") or self._expected)
+            if seams == ("closed", "closed") or is_telling(weight) or (weight and (is_entire or "open" not in seams)):
                 yield from range(start, end)
 
     def _weight(self, start: int, length: int) -> int:
         return sum(self._weights[start : start + length])
 
 
-def _single_runs(hashes: Sequence[int], length: int) -> dict[tuple[int, ...], int]:
+def _seam(upper: _Stretch | None, lower: _Stretch | None) -> _Seam:
+    if upper is None or lower is None:
+        return "open"
+    gaps = sorted((lower.present - upper.present - upper.length, lower.known - upper.known - upper.length))
+    if gaps == [0, 0]:
+        return "closed"
+    return "plain" if gaps[0] == 0 or gaps == [1, 1] else "open"
+
+
+def _shared(here: Mapping[_Run, int], there: Mapping[_Run, int]) -> list[tuple[int, int]]:
+    return [(here[run], index) for run, index in there.items() if run in here]
+
+
+def _single_runs(hashes: Sequence[int], length: int) -> dict[_Run, int]:
     """Where each run of so many lines begins, for those that the text has only once."""
     runs = list(zip(*(hashes[offset:] for offset in range(length)), strict=False))
     counts = Counter(runs)
     return {run: index for index, run in enumerate(runs) if counts[run] == 1}
-
-
-def _is_in_order(stretch: _Stretch, others: Sequence[_Stretch]) -> bool:
-    """Whether it lies between the same two of some stretches in both texts."""
-    index = bisect_left(others, stretch)
-    is_below = index == 0 or others[index - 1].known < stretch.known
-    return is_below and (index == len(others) or stretch.known < others[index].known)
 
 
 def _at(authors: Sequence[Hashable], index: int) -> Hashable:

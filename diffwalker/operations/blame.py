@@ -130,7 +130,10 @@ async def _origins(
     turns = {turn.number or 0 for author in by_seq.values() if (turn := author.attribution.turn)}
     prompts = await session.timeline.prompts(turns)
     origins = {seq: Origin.of(author, prompts) for seq, author in by_seq.items()}
-    return [origins.get(author.seq) if author else None for author in authors]
+    earlier = {}
+    if session.origins and as_cells == is_notebook(path):
+        earlier = await session.origins.of_lines(path, cell_text(body) if as_cells else body, authors)
+    return [earlier.get(at) or (origins.get(author.seq) if author else None) for at, author in enumerate(authors)]
 
 
 async def _latest_version(session: Session, path: str, changes: Sequence[Change]) -> Version:

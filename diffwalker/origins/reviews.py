@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple, Self
 
 from diffwalker.content.bodies import ReadBody
@@ -18,14 +19,15 @@ from diffwalker.origins.texts import Lines
 def reviewed_names(changes: Sequence[Change], mark: Mark, read: ReadBody) -> dict[str, bool]:
     """Names for the diffs and the edits of one file, each with whether its mark covers it."""
     done = [change for change in changes if change.seq <= mark.seq]
-    names = {_diff_name(change, change): mark.has_change(change.seq) for change in changes}
+    own = [change for change in changes if not change.attribution.is_git]
+    names = {_diff_name(change, change): mark.has_change(change.seq) for change in own}
     if len(done) < len(changes):
         for first in dict.fromkeys((changes[0], changes[len(done)])):
-            words = [word for name in _edit_names(first, changes[-1], read) for word in name.split()]
-            names |= dict.fromkeys([_diff_name(first, changes[-1]), *words], False)
-    if done:
-        words = [word for name in _edit_names(done[0], done[-1], read) for word in name.split()]
-        names |= dict.fromkeys([_diff_name(done[0], done[-1]), *words], True)
+            names |= dict.fromkeys(_names(first, changes[-1], read), False)
+    # What git brought in was passed over, and not read.
+    for is_git, group in groupby(done, key=lambda change: change.attribution.is_git):
+        run = list(group)
+        names |= {} if is_git else dict.fromkeys(_names(run[0], run[-1], read), True)
     return names | {part: True for part in mark.parts if not (part.isdigit() or part.startswith(DISMISSED_FLAG))}
 
 
@@ -46,8 +48,12 @@ def mark_from(changes: Sequence[Change], reviewed: Collection[str], read: ReadBo
     if not left:
         return Mark(seq)
     firsts = dict.fromkeys((changes[0], left[0]))
-    words = {word for first in firsts for name in _edit_names(first, left[-1], read) for word in name.split()}
+    words = {word for first in firsts for word in _names(first, left[-1], read)}
     return Mark(seq, frozenset(name for name in reviewed if name.partition("@")[0] in words))
+
+
+def _names(first: Change, last: Change, read: ReadBody) -> list[str]:
+    return [_diff_name(first, last), *(word for name in _edit_names(first, last, read) for word in name.split())]
 
 
 def _diff_name(first: Change, last: Change) -> str:

@@ -262,8 +262,9 @@ class Origins:
             for (path, lines, authors), wanted in zip(snapshots, inherited, strict=True):
                 give_way()
                 work = {each.seq: each for each in authors if each and _is_work(each)}
+                for seq in work.keys() - tables.numbers(self._session.id, work).keys():
+                    tables.add_change(self._kept(work[seq]))
                 numbers = tables.numbers(self._session.id, work)
-                numbers |= {seq: tables.add_change(self._kept(work[seq])) for seq in work.keys() - numbers.keys()}
                 own = [numbers.get(author.seq, NOBODY) if author else NOBODY for author in authors]
                 earlier = tables.authors(self._workspace, path, lines, wanted)
                 tables.set_text(self._workspace, path, lines, [earlier.get(at) or each for at, each in enumerate(own)])

@@ -178,18 +178,17 @@ class Tables:
 
     # Changes and prompts
 
-    def add_change(self, change: KeptChange) -> int:
-        """Add a change, or correct it. Returns the number by which texts name it."""
-        ((number,),) = self._rows(
-            """INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    def add_change(self, change: KeptChange) -> None:
+        """Add a change, or correct it."""
+        self._rows(
+            """INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (session, seq) DO UPDATE SET
                kind = excluded.kind, agent = excluded.agent, turn = excluded.turn, added = excluded.added,
-               removed = excluded.removed RETURNING id""",
+               removed = excluded.removed""",
             *change[:9],
         )
-        return int(number)
 
     def numbers(self, session: str, seqs: Collection[int]) -> dict[int, int]:
-        """The numbers of those of a session's changes that are kept."""
+        """The numbers by which texts name those of a session's changes that are kept."""
         query = "SELECT seq, id FROM changes WHERE session = ? AND seq IN (SELECT value FROM json_each(?))"
         return dict(self._rows(query, session, json.dumps(list(seqs))))
 

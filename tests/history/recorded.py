@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, closing
 from diffwalker.base.database import connect
 from diffwalker.base.settings import Settings
 from diffwalker.base.times import to_iso
+from diffwalker.origins.service import Origins, SessionParts
 from diffwalker.session.session import ArchiveOrigin, Session
 from diffwalker.store import schema
 from diffwalker.store.directory import Store
@@ -50,8 +51,22 @@ def write_journal(store, story, prompts=None):
         journal.commit()
 
 
+def origins_of(session, workspace, settings):
+    """The line history of a workspace, as such a session would see it there."""
+    parts = SessionParts(session.id, session.timeline, session.lines, session.bodies.read, session.marks, session.notes)
+    return Origins(workspace, settings, parts)
+
+
+def _baseline(story):
+    files = dict(story.files)
+    for change in reversed(story.changes):
+        files.pop(change.path, None)
+        files |= {change.rename_from or change.path: change.before} if change.before else {}
+    return files
+
+
 class Recorded:
-    """Make it before the story has changes. `open` then gives the session as far as the story has come."""
+    """`open` gives the session as far as the story has come."""
 
     def __init__(self, folder, story, prompts=None):
         self.story, self.store, self.prompts = story, Store(folder), prompts
@@ -59,7 +74,7 @@ class Recorded:
         self._kept = set()
         with closing(connect(str(self.store.journal), schema.JOURNAL)) as journal:
             journal.executescript("PRAGMA foreign_keys = OFF; PRAGMA synchronous = OFF; BEGIN")
-            for path, version in story.files.items():
+            for path, version in _baseline(story).items():
                 row = {"version_id": version.id, "class": "source", "mode": version.mode, "body": "stored"}
                 insert(journal, "baseline_files", path=path, **row)
             journal.commit()
