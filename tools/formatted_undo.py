@@ -1,6 +1,6 @@
 """How well an undo passes through a real formatter, on real history.
 
-    python -m tools.formatted_undo CHECKOUT SUFFIX [--files N] [--show] -- FORMATTER…
+    python -m tools.formatted_undo CHECKOUT SUFFIX [--edits N] [--neighbour] -- FORMATTER…
 
 Each edit of a file in the checkout's history is played as an agent's, the formatter (which reads standard input) is
 run on the result, and the edit is undone. Give the formatter another style than the project's, so that it has work.

@@ -43,7 +43,7 @@ class Survey:
 
     def __init__(self, root: Path, classifier: Classifier) -> None:
         self._prefix = os.path.join(root, "")
-        self._reader = FileReader(str(root), classifier)
+        self._reader = FileReader(str(root), classifier, check_spelling=False)  # `exists` does that.
         self._statuses: dict[str, os.stat_result | None] = {}
         self._names: dict[str, set[str] | None] = {}
         self._folder_obstacles: dict[tuple[str, int], str | None] = {}

@@ -15,6 +15,7 @@ import posixpath
 import stat
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -35,6 +36,7 @@ _PLACING = ".placing"
 _CHANGED = "changed just now"
 _DISK_FAILURES = (errno.EIO, errno.ENOSPC, errno.EDQUOT)
 _CLOSING_SECONDS = 0.5  # How long a program that still has a displaced file open is given to finish with it.
+_DELETING_THREADS, _DELETED_BY_A_THREAD = 8, 32
 
 log = logging.getLogger(__name__)
 
@@ -271,14 +273,15 @@ class Job:
                         displaced[hidden] = operation
                         break
         still_open = self._still_open(displaced)  # First, so that whoever has closed a file has also written to it.
-        kept = {}
+        kept, unwanted = {}, []
         for hidden, operation in displaced.items():
             assert operation.source is not None
             was_saved = not self._is_as_read(hidden, operation)
             if was_saved or hidden in still_open:
                 kept[operation.source] = Kept(self._keep(hidden, operation.source, place_to_keep), was_saved)
             else:
-                os.unlink(self._prefix + hidden)
+                unwanted.append(self._prefix + hidden)
+        _delete_files(unwanted)
         return kept
 
     def _still_open(self, paths: Iterable[str]) -> set[str]:
@@ -391,6 +394,21 @@ def write_new(full: str, version: Version, body: bytes, owner: os.stat_result | 
             os.fchmod(descriptor, version.permissions)
     finally:
         os.close(descriptor)
+
+
+def _delete_files(paths: Sequence[str]) -> None:
+    """Freeing a file's blocks can wait for the disk, and several threads wait at once."""
+
+    def delete(some: Sequence[str]) -> None:
+        for path in some:
+            os.unlink(path)
+
+    if len(paths) <= _DELETED_BY_A_THREAD:
+        delete(paths)
+        return
+    with ThreadPoolExecutor(_DELETING_THREADS) as threads:
+        starts = range(0, len(paths), _DELETED_BY_A_THREAD)
+        list(threads.map(delete, (paths[start : start + _DELETED_BY_A_THREAD] for start in starts)))
 
 
 def _operation(edit: FileEdit, survey: Survey, name: str, targets: set[str]) -> _Operation:

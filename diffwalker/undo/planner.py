@@ -206,9 +206,11 @@ class Planner:
         return change._replace(before=found[0])
 
     def _offer_from_git(self, changes: Sequence[Change]) -> None:
+        """Git has a renamed file under the name that it had first, as a rule."""
+        first_name = changes[0].rename_from or changes[0].path
         for change in changes:
-            self._offer_version_from_git(change.before, [change.rename_from or change.path, changes[0].path])
-            self._offer_version_from_git(change.after, [change.path, changes[0].rename_from or changes[0].path])
+            self._offer_version_from_git(change.before, (change.rename_from or change.path, first_name))
+            self._offer_version_from_git(change.after, (change.path, first_name))
 
     def _offer_version_from_git(self, version: Version | None, paths: Iterable[str]) -> None:
         if version and not version.stored:

@@ -167,5 +167,5 @@ def test_a_restore_under_a_suspended_writer_is_recorded_when_that_wakes(repo):
     writer = repo.watch()
     repo.edit("a.py", "second\n")
     with repo.suspended(writer.pid):
-        assert "not in the journal yet" in repo.run("restore", 1).out
+        assert "not recorded yet" in repo.run("restore", 1).out
     assert repo.changes(at_least=2)[-1]["after_version_id"] == version_id(ORIGINAL)

@@ -237,3 +237,15 @@ def test_two_undos_end_and_lose_no_line_that_is_appended_meanwhile(repo, tmp_pat
     lines = {line for file in (*repo.path.glob("f*.txt"), *named) for line in open(file).read().splitlines()}  # noqa: SIM115
     assert appended and lines >= {f"appended {count}" for count in range(appended)}
     assert not [name for name in os.listdir(repo.path) if name.endswith("partial")]
+
+
+def test_settings_that_change_what_git_prints_do_not_break_an_undo(repo):
+    repo.watch()
+    repo.edit("new.py", "x\n")
+    repo.commit()
+    headers, _, message = repo.git("cat-file", "commit", "HEAD").decode().partition("\n\n")
+    signature = "gpgsig -----BEGIN PGP SIGNATURE-----\n \n AAAA\n -----END PGP SIGNATURE-----"
+    (repo.path / ".git/signed").write_text(f"{headers}\n{signature}\n\n{message}")
+    repo.git("reset", "--soft", repo.git("hash-object", "-t", "commit", "-w", ".git/signed").decode().strip())
+    repo.git("config", "log.showSignature", "true")
+    assert "HEAD has moved" in repo.run("undo", 1).err and not (repo.path / "new.py").exists()
