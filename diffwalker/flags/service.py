@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any, Protocol
+from typing import Protocol
 
 from diffwalker.base.scheduler import in_background
 from diffwalker.base.settings import Settings
@@ -119,20 +119,3 @@ class Flags:
             except OSError as error:
                 log.warning("%s cannot be read: %s", name, error)
         return Attributes(files)
-
-
-class SessionFlags(Flags):
-    """The former way to make `Flags`."""
-
-    def __init__(self, session: Any, read: object) -> None:
-        workspace = None if session.is_archive else session.handle.workspace
-        super().__init__(session.timeline, session.story, session.bodies, session.settings, workspace)
-        self._marks = session.marks
-
-    async def dismiss(self, flag: Any, dismissed: bool = True) -> Any:
-        return await self._marks.set_edits(flag.path, flag.mark_parts, dismissed)
-
-    async def fold(self, path: str, document: Document) -> Fold | None:
-        diff = FlagInput(path, document)
-        folded = fold(diff, self._attributes([path]))
-        return None if folded is None or any(find_flags([diff], self._settings)) else folded

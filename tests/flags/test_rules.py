@@ -49,7 +49,8 @@ def test_adding_an_example_raises_its_flag_and_indenting_it_does_not(rule, path,
     reason = rule.reason.partition("{")[0]
     assert [flag for flag in flags_of(path, old, new) if flag.kind == rule.kind and flag.detail.startswith(reason)]
     if not text.startswith("<<<"):
-        assert flags_of(path, new, new.replace("\n", "\n  ")) == []
+        indented = flags_of(path, new, new.replace("\n", "\n  "))
+        assert [flag for flag in indented if flag.kind != "broken"] == []  # Python cannot be indented whole.
 
 
 @pytest.mark.parametrize(("rule", "path", "text"), each(removals.RULES, lambda rule: rule.examples))
