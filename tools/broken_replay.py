@@ -30,13 +30,13 @@ def half_written(diff: FlagInput) -> FlagInput | None:
     return FlagInput(diff.path, Document.compare("".join(document.old).encode(), "".join(lines).encode()))
 
 
-def replay(path: str, count: int, folder: Path, totals: Counter[str]) -> None:
+def replay(path: str, count: int, skip: int, folder: Path, totals: Counter[str]) -> None:
     def check_out(commit: git.Commit) -> None:
         subprocess.run(["git", "-C", folder, "checkout", "-qf", commit.hexsha], check=True)
         subprocess.run(["git", "-C", folder, "clean", "-qfd"], check=True)
 
     subprocess.run(["git", "clone", "-qsn", path, folder], check=True)
-    for commit in commits(git.Repo(path), count, 0):
+    for commit in commits(git.Repo(path), count, skip):
         diffs = diffs_of(commit)[:50]
         totals.update(commits=1, files=len(diffs))
         for diff in diffs:
@@ -67,11 +67,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repositories", nargs="+")
     parser.add_argument("--commits", type=int, default=300, help="how many of each repository")
+    parser.add_argument("--skip", type=int, default=0, help="leave out so many of the latest")
     options = parser.parse_args()
     for path in options.repositories:
         totals: Counter[str] = Counter()
         with tempfile.TemporaryDirectory() as folder:
-            replay(path, options.commits, Path(folder), totals)
+            replay(path, options.commits, options.skip, Path(folder), totals)
         print("=", path, dict(totals), flush=True)
 
 

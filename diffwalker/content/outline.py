@@ -124,6 +124,13 @@ _BODIES = frozenset(
     {"function_body", "class_body", "enum_class_body", "block", "accessor_list", "arrow_expression_clause"}
     | {"computed_property", "struct_type", "interface_type", "macro_rule", "do_block"}
 )
+# Code in a function that has none of these defines nothing, and need not be walked.
+_DEFINING_WORDS = {
+    "python": (b"def ", b"class "),
+    "go": (b"type ",),
+    "rust": (b"fn ", b"struct ", b"enum "),
+    "ruby": (b"def ",),
+}
 _TEST_CALL = re.compile(rb"""[xf]?(?:RSpec\.)?(?:describe|context|it|test)(?:\.\w+)?[ (]\s*(['"`])(.{1,200}?)\1""")
 _MAY_DEFINE = re.compile(rb"=>|\{|\b(def|class|fn|fun|func|type)\b|\(.*\).*;|\)$")
 _TYPE_NAME = re.compile(r"(\w+)\s*(<.*|\[.*)?\)?$", re.DOTALL)
@@ -178,7 +185,7 @@ def locate(parsed: Parsed) -> Iterator[Located]:
     """The definitions of a tree, in the order in which they begin."""
     roles = _DEFINITIONS[parsed.language]
     has_test_calls = roles is _JAVASCRIPT or parsed.language == "ruby"
-    source = parsed.source
+    source, words = parsed.source, _DEFINING_WORDS.get(parsed.language)
     # Each with the qualified name of what it stands in, the role of that, and the depth.
     waiting: list[tuple[Node, str, _Role | None, int]] = [(parsed.tree.root_node, "", None, 0)]
     while waiting:
@@ -196,6 +203,12 @@ def locate(parsed: Parsed) -> Iterator[Located]:
                 yield _located(node, name, scope, kind, depth)
                 depth += 1
         is_in_code = outer in ("function", "method")
+        if (
+            is_in_code
+            and words
+            and all(source.find(each, node.start_byte + bool(role), node.end_byte) < 0 for each in words)
+        ):
+            continue
         for child in reversed(node.named_children):
             # Most nodes lie within one line of a function, and what is defined there is not worth a name.
             start, end = child.start_byte, child.end_byte

@@ -31,7 +31,7 @@ _INSTRUCTION = re.compile(
     | (?i:\b(noqa|nosec|nolint\w*|nosonar|nopmd|nosemgrep|noinspection|pragma|shellcheck|eslint|resharper|checkstyle
       |lcov_excl\w*|fall[ -]?thr(ough|u)|(c8|v8)\ ignore)\b|coding[:=]|\A//\ ?(unordered\ )?output:)"""
 )
-_COMMENT = "comment"  # What the shape of one ends in.
+_COMMENT = "comment:"  # What the shape of one begins with.
 _COMMENT_MARKS = re.compile(rb"\A(#+|//|/\*+)|\n\s*\*(?=\s)|\*/\Z")
 _EXACT_COMMENT = re.compile(rb"\A//[/!]|@\w+\(|#\s*(include|cgo|define)")  # Tests, annotations or code may be in it.
 _ESCAPED_QUOTE = re.compile(rb"""\\(['"])|(\\.)""", re.DOTALL)
@@ -57,6 +57,10 @@ class Token:
     @property
     def meaning(self) -> tuple[bytes, str]:
         return self.key, self.shape
+
+    @property
+    def is_comment(self) -> bool:
+        return self.shape.lstrip("#").startswith(_COMMENT)
 
 
 def tokens_of(path: str, body: bytes) -> list[Token] | None:
@@ -165,7 +169,8 @@ class _Reader:
 
     def add_comment(self, start: int, end: int) -> None:
         text = self.source[start:end].rstrip()
-        self._append(text, start, start + len(text)).shape += _COMMENT
+        comment = self._append(text, start, start + len(text))
+        comment.shape = _COMMENT + comment.shape
 
     def add_boundary(self, key: bytes) -> None:
         """A token of no width. It stands before the comments that follow the code, wherever the grammar put those."""
@@ -222,7 +227,7 @@ def _with_plain_comments(tokens: list[Token], is_refilled: bool) -> list[Token]:
     instructions = []
     for token in tokens:
         text = token.key
-        if not token.shape.endswith(_COMMENT):
+        if not token.is_comment:
             pass
         elif _INSTRUCTION.search(text):
             instructions.append(token)

@@ -110,6 +110,8 @@ def _role(parsed: Parsed, place: re.Match[bytes], lines: range, before: str) -> 
     if _TEXT.search(node.type):
         is_name = "string" in node.type and _DOTTED_NAME.fullmatch(parsed.text(node))
         return "string" if is_name else None, lines, "?"
+    if node.type.endswith(("identifier", "word")) and parsed.text(node).strip(b"`#?!") != place[0]:
+        return None, lines, before  # A part of a longer name, such as `$total` or `grand-total`.
     around = list(_ancestors(node))
     if imports := [each for each in around if _IMPORT.search(each.type)]:
         statement = parsed.text(imports[-1])[-2000:].decode(errors="replace").replace(place[0].decode(), "")

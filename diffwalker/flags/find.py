@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
 from diffwalker.base.scheduler import give_way
 from diffwalker.base.text import visible
+from diffwalker.content.edits import readable
 from diffwalker.content.secrets import masked
+from diffwalker.content.tokens import tokens_of
 from diffwalker.flags import additions, dependencies, loosened, removals
 from diffwalker.flags.broken import syntax_flag
 from diffwalker.flags.flag import Flag, FlagInput
@@ -16,9 +19,11 @@ from diffwalker.flags.noise import fold_kind
 from diffwalker.flags.reach import reach_flag
 from diffwalker.flags.settings import FlagSettings, UserPattern
 from diffwalker.flags.source import LONGEST_LINE, Source, tokens
+from diffwalker.model.changes import Side
 
 _LINE_SECONDS = 0.1  # For one of the user's patterns on one line.
 _MOST_ALIKE = 3  # Flags of one sort that are listed for one edit. A deleted file can have hundreds.
+_LARGEST_PARSED_BYTES = 100_000
 _DEFAULTS = FlagSettings()
 
 
@@ -77,6 +82,7 @@ def find_flags(
                     flags[file].extend(search.judge(file, difference, everywhere))
     result: list[Flag] = []
     for file, found in flags.items():
+        found = _outside_strings(file, found)
         found += filter(None, [reach_flag(file.diff), removals.renamed_tests_flag(file.diff)])
         found += filter(None, [syntax_flag(file.diff)] if file in written_by_hand else [])
         result += _tidied(file, [flag for flag in dict.fromkeys(found) if settings.allows(flag.kind, flag.path)])
@@ -111,6 +117,21 @@ def _without_moves(differences: list[Difference]) -> Difference:
         [match for difference in differences for match in difference.lost],
         [match for difference in differences for match in difference.gained],
     )
+
+
+def _outside_strings(file: ChangedFile, flags: list[Flag]) -> list[Flag]:
+    """Without the flags on lines that only look like code. The rules' own patterns miss here-documents and the like."""
+
+    @cache
+    def inside(side: Side) -> set[int]:
+        body = readable("".join(file.diff.document.lines(side)).encode(errors="replace"))
+        found = tokens_of(file.path, body) if len(body) <= _LARGEST_PARSED_BYTES else None
+        return {line for each in found or () if not each.is_comment for line in range(each.line + 1, each.last_line)}
+
+    def is_text(flag: Flag) -> bool:
+        return flag.kind in ("test", "guard", "suppression") and (flag.line or 1) - 1 in inside(flag.side)
+
+    return [flag for flag in flags if not is_text(flag)] if file.language in ("ruby", "shell", "c") else flags
 
 
 def _tidied(file: ChangedFile, flags: list[Flag]) -> Iterator[Flag]:

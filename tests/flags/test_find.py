@@ -209,3 +209,9 @@ def test_rust_tests_are_known_far_below_where_they_begin():
 def test_only_the_lines_near_an_edit_are_searched():
     (diff,) = diffs_of("--- a.py\n" + " x = 1\n" * 20_000 + "+y = 2\n" + " x = 1\n" * 20_000)
     assert len(ChangedFile(diff).new.lines) < 1000
+
+
+def test_a_line_of_a_here_document_is_no_code():
+    lines = ["--- a_spec.rb", " it 'explains' do", "   expect(help).to eq <<~TEXT", "     Usage:", "+    skip a step"]
+    assert flags_of("\n".join([*lines, "     Done.", "   TEXT", " end"])) == []
+    assert flags_of("\n".join([*lines[:2], "+  skip 'later'", " end"]))
