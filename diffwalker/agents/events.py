@@ -133,7 +133,6 @@ class HookEvent:
         self.kind = kind
         self.name = text(payload, "hook_event_name")
         self.session = _session_of(payload)
-        self.agent = agent_id(harness, self.session)
         self.cwd = cwd
         self.prompt = text(payload, "prompt")
         self.transcript = _first_absolute(cwd, [text(payload, "transcript_path")])
@@ -146,6 +145,10 @@ class HookEvent:
         tool = text(payload, "tool_name")[:40]
         is_question = tool in _QUESTION_TOOLS or text(payload, "notification_type") == "elicitation_dialog"
         self.waiting_for = "a question" if is_question else tool or "permission"
+
+    @property
+    def agent(self) -> str:
+        return agent_id(self.harness, self.session)
 
 
 def parse(hook_file: str, payload: object) -> HookEvent | None:
@@ -178,7 +181,8 @@ def _harness_at_work(hook_file: str, payload: object) -> str:
 
 
 def _session_of(payload: object) -> str:
-    return text(payload, "session_id") or text(payload, "sessionId")  # Copilot's notifications use the second.
+    """Copilot gives a subagent a session of its own, and names a notification's session in another way."""
+    return text(payload, "parent_agent_id") or text(payload, "session_id") or text(payload, "sessionId")
 
 
 def _named_files(arguments: object) -> list[str]:

@@ -13,7 +13,7 @@ import time
 
 from diffwalker.agents import answer, events
 from diffwalker.agents.always_on import Recorders, is_set
-from diffwalker.agents.recording import Concerned, record, record_state
+from diffwalker.agents.recording import Concerned, find_root_session, record, record_state
 from diffwalker.agents.writer_pipe import WriterPipe
 from diffwalker.base.database import Transaction
 from diffwalker.base.truncate import byte_length
@@ -79,6 +79,7 @@ def _serve(room: sqlite3.Connection, event: events.HookEvent, output: _Output) -
     def pause() -> str | None:
         return reason_for_pause(room, event.agent) if event.kind == events.BEFORE_TOOL else None
 
+    find_root_session(room, event)
     concerned = Concerned(room, event)
     try:
         if event.kind != events.END and pause() is None:

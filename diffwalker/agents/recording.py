@@ -13,7 +13,17 @@ from diffwalker.base.process import calling_program, has_ended
 from diffwalker.base.truncate import shortened
 from diffwalker.content.secrets import masked_end, masked_start
 from diffwalker.rooms.builtin import pauses, reports
-from diffwalker.rooms.builtin.activity import ASKING, EDIT, ENDED, IDLE, SHELL, WORKING, Activity, memberships
+from diffwalker.rooms.builtin.activity import (
+    ASKING,
+    EDIT,
+    ENDED,
+    IDLE,
+    SHELL,
+    WORKING,
+    Activity,
+    memberships,
+    session_in_process,
+)
 from diffwalker.rooms.builtin.database import is_within, known_workspaces, workspaces_around
 from diffwalker.rooms.builtin.reports import Report
 
@@ -41,6 +51,13 @@ class Concerned:
         entered = memberships(room, event.agent)
         self.written = _written_by(room, event.call, entered) if event.call else {}
         self.workspaces = list(dict.fromkeys([*workspaces_around(room, event.cwd), *self.written, *entered]))
+
+
+def find_root_session(room: sqlite3.Connection, event: HookEvent) -> None:
+    """Make an event of a subagent's subagent that of the agent above both. Copilot names only the nearest parent."""
+    if event.harness == "copilot" and event.from_subagent and not memberships(room, event.agent):
+        process = calling_program(f" hook {event.hook_file}", may_run_ps=True)
+        event.session = session_in_process(room, process) or event.session
 
 
 def record(room: sqlite3.Connection, event: HookEvent, concerned: Concerned, now: float) -> bool:

@@ -62,6 +62,16 @@ def test_only_the_operators_own_prompt_lifts_it_and_subagents_are_covered(room, 
     assert refusal(claude, agent_id="helper") and refusal(claude, cwd="/") and refusal(other) is None
 
 
+def test_copilots_subagents_have_sessions_of_their_own_and_are_covered(room, folder):
+    copilot = Agent("copilot", folder)
+    copilot.send("UserPromptSubmit", prompt="Tidy up")
+    pause(folder, copilot)
+
+    for session, parent in (("child", copilot.session), ("grandchild", "child")):
+        assert refusal(copilot, session_id=session, agent_id=session, parent_agent_id=parent)
+    assert len(words(folder)) == 1
+
+
 def test_pause_of_all_reaches_an_agent_that_no_hook_had_told_of(room, claude, folder):
     pause(folder)
 

@@ -234,6 +234,12 @@ def memberships(room: sqlite3.Connection, agent_id: str) -> list[str]:
     return [restored(workspace) for (workspace,) in rows]
 
 
+def session_in_process(room: sqlite3.Connection, process: str | None) -> str | None:
+    """The session that a harness's process was last seen to hold."""
+    query = "SELECT harness_session FROM members WHERE process = ? AND state != ? ORDER BY last_seen_at DESC"
+    return next((restored(session) for (session,) in room.execute(query, (process, ENDED)).fetchall()), None)
+
+
 def living_processes(room: sqlite3.Connection, workspace: str) -> dict[str, str]:
     """By agent, the mark of each process that is not yet known to have ended."""
     rows = room.execute(
