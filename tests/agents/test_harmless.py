@@ -90,7 +90,7 @@ def test_hook_imports_next_to_nothing(room, claude):
               agents.writer_pipe base base.database base.errors base.paths base.process base.truncate cli cli.entry
               content content.secrets rooms rooms.builtin rooms.builtin.activity rooms.builtin.database
               rooms.builtin.mailbox rooms.builtin.pauses rooms.builtin.reports rooms.builtin.schema"""
-    assert extra - {"_sha2", "_sha256", "errno", "gc"} == {
+    assert extra - {"_sha2", "_sha256", "errno", "gc", "bisect", "_bisect", "binascii"} == {
         "__future__",
         "diffwalker",
         *(f"diffwalker.{name}" for name in ours.split()),

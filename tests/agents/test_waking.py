@@ -81,7 +81,8 @@ def test_interrupted_agent_becomes_idle_and_its_command_stops_counting(room, cla
 
     transcript.write_text(transcript_line(INTERRUPTED, time.time()))
 
-    assert outcome(waiter) == (2, WAKE_PROMPT) and room.calls() == []
+    assert outcome(waiter) == (2, WAKE_PROMPT)
+    assert [(call.unconfirmed, call.ended_at is None) for call in room.calls()] == [(True, False)]
 
 
 def test_interruption_of_an_earlier_turn_changes_nothing(room, claude):

@@ -94,6 +94,27 @@ def test_hooks_start_a_recorder_that_saves_a_new_file_and_outlives_the_client(st
     assert (stage.repo.path / "moment.txt").exists() and (stage.repo.path / "a.py").exists()
 
 
+@only(["claude"])
+@pytest.mark.parametrize("always_on", [True])
+def test_prompt_outlives_a_squash_and_its_worktree(stage, tmp_path):
+    repo, tree = stage.repo, tmp_path / "tree"
+    repo.run("setup", "claude", "--user")
+    repo.git("worktree", "add", "-q", "-b", "topic", tree)
+    stage.start("env", "-C", tree, *stage.client.headless("please greet people"))
+    content = "def greet(name):\n    return f'Hello, {name}!'\n"
+    stage.next_request().call("Write", {"file_path": str(tree / "greeting.py"), "content": content})
+    stage.next_request().say("Done.")
+    stage.see("exit code 0")
+
+    for command in (f"-C {tree} add -A", f"-C {tree} commit -qm Greet", "merge -q --squash topic", "commit -qm Squash"):
+        repo.git(*command.split())
+    repo.git("worktree", "remove", "--force", tree)
+    repo.git("branch", "-qD", "topic")
+    repo.watch()
+
+    stage.wait(lambda: [line["prompt"] for line in repo.json("blame", "greeting.py")] == ["please greet people"] * 2)
+
+
 def test_paused_agent_runs_nothing_until_its_next_prompt(stage):
     edit, request = begin_a_turn(stage)
     stage.repo.edit("allowed.sh", "rm -rf a.py\n")
