@@ -23,7 +23,8 @@ _Value = TypeVar("_Value")
 # Latin-1 maps each byte to one character and back, so it keeps the bytes of any narrow encoding.
 _BYTES = "latin-1"
 _FAR_APART_LINES = 3
-_DISTINCT_LENGTH = 12  # A shorter line is often written twice by chance.
+# A line such as `else:` or `name,` is often written twice by chance.
+_DISTINCT = re.compile(r".{12,}|.*\w.*[^,:{(]")
 _IMPORT = re.compile(r'''(import|from|(pub )?use|(pub )?mod|using|#\s*include)\b.*[^,({]|([\w.]+ )?"[\w./-]+"''')
 _CONFLICT_COUNTS = tuple(range(1, 128))  # The exit codes of a merge with conflicts.
 
@@ -155,7 +156,7 @@ class _Numbering:
             if going.issuperset(lines) and all(map(_IMPORT.fullmatch, lines)):
                 base[edit.old_start : edit.old_end] = returning = wanted[edit.new_start : edit.new_end]
                 replacements |= {places[line]: [] for line in lines} | {places[lines[0]]: returning}
-            elif any(len(line) >= _DISTINCT_LENGTH or _IMPORT.fullmatch(line) for line in moved.intersection(lines)):
+            elif any(map(_DISTINCT.fullmatch, moved.intersection(lines))):
                 raise ConflictError(f"was edited since: its line {edit.old_start + 1} has moved")
         present = [line for place, own in enumerate(present) for line in replacements.get(place, [own])]
         self.texts[:2] = (b"".join(line + b"\n" for line in side) for side in (base, present))

@@ -79,12 +79,24 @@ def _merge(undone: Transition, present: FileState, bodies: Bodies) -> FileState:
     if base is None:
         raise ConflictError("was made anew since")
     if wanted is None:
+        if _was_only_laid_out(present.path, base, now, bodies):
+            return FileState(path, None)
         raise ConflictError("was edited since it was made")
     if len({version.mode == SYMLINK for version in (base, now, wanted)}) > 1:
         raise ConflictError("was changed since, and is a link in only some of its versions")
     mode = wanted.mode if now.mode == base.mode else now.mode
     merged = _merge_content(present.path, base, now, wanted, bodies)._replace(mode=mode, permissions=wanted.permissions)
     return FileState(path, with_permissions(merged, now, base))
+
+
+def _was_only_laid_out(path: str, base: Version, now: Version, bodies: Bodies) -> bool:
+    """Whether nothing but blank lines would be left of a file without all that it was made with."""
+    if not comparable(base, now) or base.mode != now.mode or now.mode == SYMLINK:
+        return False
+    try:
+        return not merge_texts(bodies.checked(base), bodies.checked(now), b"", path).strip()
+    except ConflictError:
+        return False
 
 
 def _merge_content(path: str, base: Version, now: Version, wanted: Version, bodies: Bodies) -> Version:

@@ -154,6 +154,16 @@ def test_a_result_in_doubt_is_a_conflict(name):
         undone(*IN_DOUBT[name])
 
 
+def test_a_new_file_goes_if_it_was_only_formatted_since(tmp_path):
+    played = Played(tmp_path)
+    for name in ("formatted.py", "edited.py"):
+        played.write(name, "def f( a ):\n  return 'x'\n", A)
+    played.write("formatted.py", 'def f(a):\n    return "x"\n')
+    played.write("edited.py", 'def f(a):\n    return "y"\n')
+    assert played.undo(Selection(turn=1)) == {"edited.py": "was edited since it was made"}
+    assert list(played.files()) == ["edited.py"]
+
+
 def test_a_conflict_names_the_one_change_that_blocks_it(tmp_path):
     played = Played(tmp_path, f=numbered(30))
     played.write("f", numbered(30, _5="agent"), A)
