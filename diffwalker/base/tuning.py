@@ -8,8 +8,9 @@ _M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 def favour_responsiveness() -> None:
     """Tune the interpreter for quick keys and little memory. Call it first: the heavy imports then run faster."""
-    # Our records have no cycles, and going over them all with the default thresholds would hold up keys.
-    gc.set_threshold(50_000, 20, 1000)
+    # Few of our objects are in cycles, and going over them all with the default thresholds would hold up keys.
+    # The oldest are still gone over now and then, or a cycle among them would never be freed.
+    gc.set_threshold(50_000, 2, 2)
     # The loop gives the interpreter up at each system call, and waits this long for it while a thread computes.
     sys.setswitchinterval(0.001)
     # Glibc gives each thread a heap of its own, and each heap keeps what was freed in it.

@@ -31,7 +31,9 @@ def test_two_agents_lines_in_one_file_become_two_checked_commits(repo, pane):
     screen.type("\tgrep -q TWO a.py && ! grep -q ONE a.py\r").sees("Committed", "= committed")
     assert (in_head(repo), subject(repo)) == ("one\nTWO\nthree\n", "Shout two")
 
-    screen.press("5").sees("2 files +", "+ ONE", without="+ TWO").press("1", "left", "ctrl k").sees("^r turn 1")
+    screen.press("5").sees("2 files +", "last #1", "+ ONE", without=["+ TWO", "by codex"]).press(
+        "1", "left", "ctrl k"
+    ).sees("^r turn 1")
     screen.press("ctrl r").sees("Commit turn 1", "+ ALPHA", "+ ONE").type(", please").press("ctrl s")
     screen.sees("Nothing was committed", "grep -q TWO")
     screen.press("ctrl k").sees("Shout one, please").press("tab", "ctrl u").type("grep -q ONE a.py\r")
@@ -54,7 +56,9 @@ def test_a_change_that_cannot_stand_alone_names_what_it_needs_and_a_key_takes_th
     screen = pane()
     screen.edit("a.py", "one\ntwo\nthree\nnew\n")
     screen.edit("a.py", "one\ntwo\nthree\nnewer\n")
-    screen.press("ctrl k").sees("change 1", without="Message").press("ctrl k").sees("Message", "+ newer")
+    screen.press("ctrl k").sees("change 1", "^r the whole session", without="Message").press("ctrl k").sees(
+        "Message", "+ newer"
+    )
     screen.press("ctrl s").sees("Committed")
     assert in_head(repo) == "one\ntwo\nthree\nnewer\n"
 

@@ -8,7 +8,7 @@ from diffwalker.base.text import count, some_of
 from diffwalker.history.selection import Selection
 from diffwalker.model.changes import is_person
 from diffwalker.operations import commit
-from diffwalker.review.action import EDITOR, LISTS, Section
+from diffwalker.review.action import LISTS, Section
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.loaders import PREVIEWED_FILES, preview_diffs
 from diffwalker.review.state import CommitEditor, Offer, Preview
@@ -32,9 +32,11 @@ async def preview_commit(review: ReviewController) -> None:
     await _preview(review, await _selections(review))
 
 
-@COMMIT.action("commit_more", ["ctrl r"], "In a commit: take the whole turn, the agent's work, or all instead", EDITOR)
+@COMMIT.action(
+    "commit_more", ["ctrl r"], "In a commit: take the whole turn, the agent's work, or all instead", ("editor", "list")
+)
 async def widen_commit(review: ReviewController) -> None:
-    """The commit's editor takes this key itself."""
+    """A commit's preview takes this key itself."""
 
 
 async def _selections(review: ReviewController) -> list[Selection]:
@@ -45,7 +47,8 @@ async def _selections(review: ReviewController) -> list[Selection]:
     found = [await selection_at_cursor(review)] if state.seq or (state.item and not state.in_feed) else []
     if state.item and not state.in_feed:
         found.append(await selection_of_view(review))
-    if change := await review.session.timeline.find(state.seq):
+    seqs = state.file.delta.seqs if state.file else ()
+    if change := await review.session.timeline.find(seqs[-1] if seqs else state.seq):
         agent, turn = change.attribution.agent, change.attribution.turn
         found += [Selection(turn=turn.number)] if turn else []
         found += [Selection(agent=state.name_of(agent))] if agent and not is_person(agent) else []
@@ -60,16 +63,15 @@ async def _preview(
     plan, state = shown.plan, review.state
     again = partial(_preview, review, selections)
     others = [*selections[1:], selections[0]]
-    if plan.refusal and plan.refusal.instead:
-        others.insert(0, plan.refusal.instead)
     warnings = [*filter(None, [news]), *_warnings(shown, with_guesses)]
     offers = []
     if plan.guesses:
         words = "leave guesses out" if with_guesses else "include guesses"
         offers.append(Offer("suggest" if plan.steps else "guesses", words, partial(again, not with_guesses)))
-    if others[0] != selections[0]:
-        key = "commit_more" if plan.steps else "commit"
-        offers.append(Offer(key, others[0].words, partial(_preview, review, others)))
+    if plan.refusal and (needed := plan.refusal.instead):
+        offers.append(Offer("commit", needed.words, partial(_preview, review, [needed, *selections[1:]])))
+    if len(others) > 1:
+        offers.append(Offer("commit_more", others[0].words, partial(_preview, review, others)))
     if not plan.steps:
         review.set_overlay(Preview(shown.title, shown.message, warnings, [], offers=offers))
         return

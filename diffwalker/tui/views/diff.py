@@ -98,7 +98,9 @@ class DiffView:
         when = clock_time(change.batch.closed_at)
         parts = [" ".join(filter(None, [f"#{change.seq}", author_words(change.attribution), when]))]
         if not state.in_feed:
-            parts = [f"{state.scope.name}", f"last {parts[0]}"]
+            # The version that is shown can be that of a later change, which has no line in this diff.
+            own = file.delta.seqs[-1] if file.delta.seqs else change.seq
+            parts = [f"{state.scope.name}", f"last {parts[0] if own == change.seq else f'#{own}'}"]
             if state.turn and state.turn.title:
                 parts.append(f"“{state.turn.title}”")
         elif file.version_number[1] > 1:
