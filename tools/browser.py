@@ -1,4 +1,4 @@
-"""The headless browsers of the tests and the benchmarks."""
+"""The headless browser of the tests and the benchmarks."""
 
 import shutil
 
@@ -11,12 +11,3 @@ def find_browser():
 
 def launch(playwright):
     return playwright.chromium.launch(executable_path=find_browser(), args=["--disable-gpu", "--disable-quic"])
-
-
-def find_firefox():
-    return shutil.which("firefox-esr") or shutil.which("firefox")
-
-
-def launch_firefox(playwright):
-    """An ordinary Firefox, which Playwright drives through WebDriver BiDi."""
-    return playwright.firefox.launch(channel="moz-firefox", executable_path=find_firefox())

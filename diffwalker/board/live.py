@@ -140,14 +140,13 @@ class LiveBoard:
             while not self.members or self.is_starting:
                 await anext(happenings)
 
-    async def clear(self, workspace: Path) -> None:
-        """Be done with a worktree that was removed: its files count as reviewed, and its row goes."""
+    def clear(self, workspace: Path) -> None:
+        """List a worktree that was removed only while it has something left to review."""
         member = self.members[workspace]
-        if member.row.state != "removed" or member.session is None:
+        if member.row.state != "removed":
             raise WalkError("Only a worktree that has been removed can be cleared.")
         if member.row.open_notes:
             raise WalkError(f"It has {count(member.row.open_notes, 'open thread')}.", "Resolve its threads first.")
-        await member.session.marks.set_reviewed(await RowReader(member.session).unreviewed_files(), True)
         member.is_past = True
         self.events.publish(events.StatusChanged())
 

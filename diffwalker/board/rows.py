@@ -16,6 +16,7 @@ from diffwalker.git.checkout import Checkout
 from diffwalker.git.merge_base import commit_id
 from diffwalker.git.worktrees import worktrees_of
 from diffwalker.history.changeset import Delta
+from diffwalker.history.stats import FileStats
 from diffwalker.history.timeline import Span
 from diffwalker.lifecycle import control
 from diffwalker.lifecycle.locate import handle_of
@@ -206,6 +207,7 @@ class RowReader:
 
     def __init__(self, session: Session) -> None:
         self._session = session
+        self._stats = FileStats(session.bodies)  # The session's own remembers only what a screen lists.
 
     async def agents(self) -> dict[str, Any]:
         story = self._session.story
@@ -216,7 +218,7 @@ class RowReader:
 
     async def unreviewed(self) -> dict[str, Any]:
         deltas = await self.unreviewed_files()
-        return {"unreviewed": len(deltas), "lines": (await self._session.stats.count(deltas)).total}
+        return {"unreviewed": len(deltas), "lines": (await self._stats.count(deltas)).total}
 
     async def threads(self) -> dict[str, Any]:
         notes = [note for note in await self._session.notes.all() if note.is_open]

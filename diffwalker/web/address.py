@@ -1,5 +1,6 @@
 """What a page shows, as its URL says it. Pure."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 from urllib.parse import urlencode
@@ -31,6 +32,9 @@ class Address(NamedTuple):
     split: bool = False
     ignore_whitespace: bool = False
     blame: bool = False
+    whole: bool = False  # Whole files, and not only their hunks.
+    outline: bool = False  # Each file's changed functions, in place of its lines.
+    formatted: bool = False  # A section for each file that was only formatted, in place of one row for them all.
 
     @classmethod
     def parse(cls, path: str, query: Mapping[str, str]) -> Self:
@@ -79,6 +83,7 @@ class Address(NamedTuple):
     def link(self, path: str, **fields: Any) -> str:
         """Another page, with the filter, the search and the layout of this one."""
         layout = {"context": self.context, "split": self.split, "ignore_whitespace": self.ignore_whitespace}
+        layout |= {"outline": self.outline and not path.startswith(("/file/", "/source/"))}
         return Address(path, self.base, filter=self.filter, search=self.search).url(**layout | fields)
 
 
@@ -93,6 +98,11 @@ class Held(NamedTuple):
     def parse(cls, query: Mapping[str, str]) -> Self:
         steps, seen = (number(name, query[name]) if name in query else None for name in ("steps", "seen"))
         return cls(query.get("order", ""), steps, seen)
+
+
+def digest(*parts: object) -> str:
+    """A name for something that is safe in an address or an id."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
 
 
 def number(name: str, text: str) -> int:

@@ -13,10 +13,10 @@ from starlette.routing import Mount, Route
 from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.base.explain_errors import explained
 from diffwalker.model.notes import MAX_NOTE_BYTES
+from diffwalker.review.state import VIEWS
 from diffwalker.web import pages, plans
 from diffwalker.web.address import number
 from diffwalker.web.calls import call
-from diffwalker.web.listing import VIEWS
 from diffwalker.web.rendering import render, static_files
 from diffwalker.web.session_view import OutOfDateError
 from diffwalker.web.site import NoSuchWorkspaceError, NotOpenError, Site
@@ -36,6 +36,8 @@ _PAGES: dict[str, _Answer] = {
     "/": pages.start,
     **{f"/{view}": pages.scope for view in VIEWS},
     "/file/{seq}": pages.file,
+    "/files": pages.files,
+    "/source/{name}": pages.source,
     "/notes": pages.notes,
     "/notes/{id}": pages.since_note,
     "/flags": pages.flags,

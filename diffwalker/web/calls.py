@@ -11,8 +11,12 @@ from starlette.responses import Response
 from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.base.tasks import run_to_end
 from diffwalker.base.text import visible
+from diffwalker.history.marks import Shown
+from diffwalker.history.timeline import Span
+from diffwalker.lifecycle import control
 from diffwalker.model.notes import Note
 from diffwalker.operations.declaration import Done, Result, operations
+from diffwalker.operations.marks import mark_files
 from diffwalker.operations.notes import Changed
 from diffwalker.web.session_view import OutOfDateError
 from diffwalker.web.subjects import Subject, is_taken_from_page, parsed
@@ -47,6 +51,8 @@ async def _run(visit: Visit, name: str, values: _Values) -> Result:
         raise UsageError(f"There is no operation `{name}`.")
     if operation.not_in_browser:
         raise WalkError(operation.not_in_browser)
+    if any(each.name == "plan_id" for each in operation.parameters) and not values.get("plan_id"):
+        raise UsageError("A page changes files only by a plan that it has shown.", "Open the preview first.")
     if "on" in values:
         subject = Subject(visit.view, values["on"])
         for parameter in operation.parameters:
@@ -78,13 +84,23 @@ async def _record_again(visit: Visit) -> Result:
     return Done()
 
 
+async def _undo_reset(visit: Visit) -> Result:
+    await run_to_end(control.undo_reset(visit.session.handle))
+    return Done("The earlier session is back.")
+
+
 async def _clear_from_board(visit: Visit) -> Result:
-    await visit.site.board().clear(visit.session.handle.workspace)
+    """Be done with a worktree that was removed: its files count as reviewed, and its row goes."""
+    session = visit.session
+    visit.site.board().clear(session.handle.workspace)
+    if deltas := await session.changeset(Span(unreviewed=True)):
+        await mark_files(session, list(map(Shown.of, deltas)))
     return Done("Cleared from the board.")
 
 
 # These act on this process, and not on a session's records.
 _ON_THE_SERVER: dict[str, Callable[[Visit], Awaitable[Result]]] = {
     "record_again": _record_again,
+    "undo_reset": _undo_reset,
     "clear_from_board": _clear_from_board,
 }

@@ -20,10 +20,17 @@ LEFT_OUT = {
     **dict.fromkeys(("wrap", "scroll_left", "scroll_right"), _WRAPS),
     **dict.fromkeys(("edit", "board_pane", "web_address", "redraw", "quit"), _TERMINAL),
     **dict.fromkeys(("board_open", "board_note", "board_workspaces", "board_feed", "board_overlaps"), _ON_THE_BOARD),
+    "pause_one": "Each agent has a button of its own.",
+    "connect": "An agent takes up new hooks only when it is started again or approves them, in its terminal.",
+    "commit_more": "The page of a commit has links to the wider selections.",
     "side": "Either side's lines can be selected.",
     "recipient": "The editor has a list of recipients.",
 }
 
+_ONLY_IN_A_PAGE = (
+    ("functions", "functions of this file", "Show or hide the functions that changed in this file"),
+    ("notify", "notifications", "Notify me when somebody needs me, or stop"),
+)
 _INPUT_TYPES = {str: "text", int: "number", float: "number", bool: "checkbox"}
 
 
@@ -58,8 +65,7 @@ def commands(keymap: Keymap) -> list[Command]:
     for name, each in declared.items():
         listed = found.get(name) or Command(name, each.title, each.help, "More", [], ("panes",))
         found[name] = listed._replace(operation=json.dumps(_declaration(each)))
-    notify = Command("notify", "notifications", "Notify me when somebody needs me, or stop", "More", [], ("panes",))
-    return [*found.values(), notify]
+    return [*found.values(), *(Command(*each, "More", [], ("panes",)) for each in _ONLY_IN_A_PAGE)]
 
 
 def _declaration(operation: Operation) -> dict[str, object]:

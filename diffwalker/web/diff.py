@@ -18,6 +18,7 @@ from diffwalker.history.diff_cache import LoadedDiff
 from diffwalker.history.marks import edit_names, is_edit_marked, marked_lines
 from diffwalker.model.changes import SYMLINK, Side, Version
 from diffwalker.model.notes import Draft, Mark, Note, Placement
+from diffwalker.web.functions import Functions
 from diffwalker.web.rows import Gap, Layout, Line, LineKey, View, highlighted, lay_out
 
 SIDES: tuple[Side, Side] = ("before", "after")
@@ -58,6 +59,8 @@ class DrawnDiff:
     moved: set[LineKey] = field(default_factory=set)
     moves: dict[LineKey, str] = field(default_factory=dict)  # Where a block went or came from, at its first line.
     reviewed: set[LineKey] = field(default_factory=set)
+    functions: Functions | None = None
+    has_only_functions: bool = False
     hunks: dict[int, HunkControls] = field(default_factory=dict)  # By the row of the layout at which each begins.
     origins: Sequence[Origin | None] | None = None  # For each line of the after side, if blame is shown.
     images: dict[Side, str] = field(default_factory=dict)  # The address of each side that is a picture.

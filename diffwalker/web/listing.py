@@ -5,9 +5,10 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from diffwalker.content.measure import Counts
+from diffwalker.flags.flag import is_formatting_change
 from diffwalker.flags.index import Finding
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
@@ -18,18 +19,16 @@ from diffwalker.model.changes import Change
 from diffwalker.model.notes import Draft, Mark, Note
 from diffwalker.model.story import StoryEntry, TurnStory
 from diffwalker.operations.commit import committed_states, uncommitted
-from diffwalker.review import state as review_state
 from diffwalker.review.file_tree import Grouping, Outline, tree_order
-from diffwalker.review.state import Scope, View
-from diffwalker.web.address import Address
+from diffwalker.review.state import VIEWS, Scope
+from diffwalker.web.address import Address, digest
 from diffwalker.web.matches import Found, one_page
-from diffwalker.web.session_view import SessionView, digest
+from diffwalker.web.session_view import SessionView
 
 # How many entries a page holds on each side of the reader's place. It moves along as they scroll.
 FEED_REACH = 40
 FILES_REACH = 80
 
-VIEWS = tuple(dict.fromkeys((*review_state.VIEWS, cast(View, "uncommitted"))))
 _VIEW_AT = {f"/{view}": view for view in VIEWS}
 
 
@@ -68,6 +67,7 @@ class Listing:
     story: TurnStory | None = None
     turns_beside: tuple[int | None, int | None] = (None, None)
     order: str = ""  # The key of the files that are listed first.
+    formatted: int = 0  # How many files one row stands for, since they were only formatted.
     size: int = 0  # This and what follows are of the whole scope.
     reviewed: int = 0
     total: Counts | None = None  # None while lines are being counted.
@@ -88,7 +88,7 @@ async def scope_of(view: SessionView, address: Address) -> Scope:
 
 async def deltas_of(view: SessionView, address: Address, scope: Scope) -> list[Delta]:
     """All the files of a changeset that pass the filter, in the order of a tree."""
-    if str(scope.view) == "uncommitted":
+    if scope.view == "uncommitted":
         deltas = await uncommitted(view.session, address.wanted)
         return sorted(deltas, key=lambda delta: tree_order(delta.path))
     if scope.view == "turn" and scope.turn is None:
@@ -160,6 +160,13 @@ async def _list_feed(view: SessionView, address: Address, listing: Listing, pati
 async def _list_files(view: SessionView, address: Address, listing: Listing, patience: float) -> None:
     timeline = view.session.timeline
     deltas = await deltas_of(view, address, listing.scope)
+    view.listed[listing.scope] = everything = deltas
+    if not (address.formatted or address.search):
+        notes: list[Note | Draft] = [*await view.session.notes.all(), *await view.session.notes.drafts()]
+        noted = {note.target.path for note in notes}
+        formatted = {delta.path for delta in deltas if is_formatting_change(delta) and delta.path not in noted}
+        if len(formatted) > 1:
+            deltas, listing.formatted = [delta for delta in deltas if delta.path not in formatted], len(formatted)
     order_of: Callable[[str], str] = tree_order
     if listing.scope.view == "unreviewed":
         listing.order, first = view.flagged_first(deltas, listing.order)
@@ -167,12 +174,12 @@ async def _list_files(view: SessionView, address: Address, listing: Listing, pat
         deltas = sorted(deltas, key=lambda delta: order_of(delta.path))
     if address.search:
         listing.found = await view.matches.find(one_page(deltas), address.search, address.ignore_whitespace)
-        deltas = listing.found.deltas
-    place, listing.total = 0, view.total(deltas)
+        everything = deltas = listing.found.deltas
+    place, listing.total = 0, view.total(everything)
     if change := await timeline.find(address.at):
         place = bisect_left(deltas, order_of(change.path), key=lambda delta: order_of(delta.path))
     sections = await sections_of(view, _window(listing, deltas, place, FILES_REACH), listing.scope, patience)
-    listing.entries, listing.total = list(sections), listing.total or view.total(deltas)
+    listing.entries, listing.total = list(sections), listing.total or view.total(everything)
     if change and deltas:
         wanted = deltas[min(place, len(deltas) - 1)]
         listing.opens_at = next(section for section in sections if section.delta is wanted)
@@ -184,7 +191,7 @@ async def _list_files(view: SessionView, address: Address, listing: Listing, pat
         )
     listing.newest = max(deltas, key=lambda delta: delta.last.seq, default=None)
     marks, is_turn = await view.session.marks.all(), listing.scope.view == "turn"
-    listing.size, listing.reviewed = len(deltas), sum(is_reviewed(delta, marks, is_turn) for delta in deltas)
+    listing.size, listing.reviewed = len(everything), sum(is_reviewed(delta, marks, is_turn) for delta in everything)
 
 
 async def sections_of(view: SessionView, deltas: Sequence[Delta], scope: Scope, patience: float) -> list[Section]:
@@ -193,7 +200,7 @@ async def sections_of(view: SessionView, deltas: Sequence[Delta], scope: Scope, 
     keyed = {view.remember(delta, scope): delta for delta in deltas}
     in_feed = scope.view == "changes"
     groups: dict[int, list[Delta]] = defaultdict(list)
-    for delta in deltas:
+    for delta in (delta for delta in deltas if delta.last.seq):
         groups[delta.last.batch.id if in_feed else 0].append(delta)
     await view.catch_up()
     flags.ask_for_triage(list(groups.values()), is_awaited=patience > 0)

@@ -6,6 +6,8 @@ from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.selection import parse_lines
 from diffwalker.history.timeline import END
+from diffwalker.model.changes import Batch, Change
+from diffwalker.review.file_tree import tree_order
 from diffwalker.review.state import Scope
 from diffwalker.web.address import number
 from diffwalker.web.diff import SIDES, image_of
@@ -18,6 +20,7 @@ _BOARD_SECONDS = 1.5
 _DIFFS_IN_PAGE = 3  # The browser asks for the others as they come into view.
 _MOST_OPENED = 200
 _MOST_FLAGS = 500
+_MOST_FILES = 500
 # An image that is opened by itself is saved, and could run no script if it were not.
 _IMAGE_HEADERS = {"Content-Security-Policy": "sandbox; default-src 'none'", "Content-Disposition": "attachment"}
 
@@ -64,6 +67,29 @@ async def file(visit: Visit) -> Response:
     sections = await sections_of(visit.view, [Delta.of(change)], Scope(), visit.patience)
     seqs = [version.seq for version in versions]
     return await visit.page("file.html", section=sections[0], seqs=seqs, diffs=await visit.diffs(sections))
+
+
+async def files(visit: Visit) -> Response:
+    timeline, wanted = visit.session.timeline, visit.address.wanted
+    tree, ignored = await timeline.tree_at(), await timeline.ignored_paths()
+    paths = sorted(
+        (path for path in tree if tree[path] and path not in ignored and wanted.admits_path(path)), key=tree_order
+    )
+    return await visit.page("files.html", paths=paths, most=_MOST_FILES)
+
+
+async def source(visit: Visit) -> Response:
+    """All of a file as it is now, changed or not."""
+    timeline, path = visit.session.timeline, await visit.view.path_named(visit.request.path_params["name"])
+    if changes := await timeline.versions(path):
+        delta = Delta.of(changes[-1])
+    elif version := await timeline.first_version(path):
+        delta = Delta.of(Change(0, Batch(0, 0, 0, "fs_watch"), path, "modified", version.file_class, version, version))
+    else:
+        raise WalkError(f"{path} has been renamed, or is too large to be recorded.")
+    visit.address = visit.address._replace(whole=True)
+    sections = await sections_of(visit.view, [delta], Scope(), 0)
+    return await visit.page("source.html", section=sections[0], diffs=await visit.diffs(sections))
 
 
 async def notes(visit: Visit) -> Response:
@@ -115,7 +141,6 @@ async def diff(visit: Visit) -> Response:
     query, view = visit.request.query_params, visit.layout
     side, _, line = query.get("near", "").partition("-")
     view = view._replace(
-        context=None if "whole" in query else view.context,
         opened=[parse_lines(lines) for lines in query.getlist("open")[-_MOST_OPENED:]],
         more=[number("more", row) for row in query.getlist("more")[-_MOST_OPENED:]],
         places=[(each, number("near", line) - 1) for each in SIDES if each == side],

@@ -16,6 +16,7 @@ from diffwalker.base.times import age_words, clock_time
 from diffwalker.history import wording
 from diffwalker.history.changeset import LETTERS
 from diffwalker.operations.notes import Opened
+from diffwalker.web.address import digest
 
 
 def environment(censor: Callable[[str], str] = str) -> jinja2.Environment:
@@ -43,7 +44,7 @@ def environment(censor: Callable[[str], str] = str) -> jinja2.Environment:
         "home": _from_home,
         "age": lambda since: age_words(time.time() - since),
         "day": lambda at: time.strftime("%Y-%m-%d", time.localtime(at)),
-        "digest": lambda text: hashlib.sha256(ascii(text).encode()).hexdigest()[:12],
+        "digest": digest,
         "json": json.dumps,
         "line_numbers": lambda lines: f"{lines.start + 1}-{lines.stop}",
         "one_line": visible,

@@ -1,7 +1,6 @@
 """What the server keeps about one session between requests: what pages have been shown, and what was worked out."""
 
 import asyncio
-import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,18 +14,20 @@ from diffwalker.board.rows import BoardRow, RowReader
 from diffwalker.content.measure import Counts
 from diffwalker.history.changeset import Delta
 from diffwalker.history.diff_cache import DiffCache
-from diffwalker.history.stats import Stats
+from diffwalker.history.stats import FileStats, Stats
 from diffwalker.model.changes import comparable
 from diffwalker.model.status import SessionStatus
 from diffwalker.operations.flags import FlagLoader
 from diffwalker.review.state import Scope
 from diffwalker.session.session import Session
+from diffwalker.web.address import digest
 from diffwalker.web.matches import Matches
 from diffwalker.workspace import events
 
 _MOST_SHOWN = 20_000
 _MOST_ORDERS = 100
 _MOST_PLANS = 4
+_MOST_LISTINGS = 4
 
 
 class OutOfDateError(WalkError):
@@ -52,9 +53,12 @@ class SessionView:
         self.matches = Matches(session)
         self.row = BoardRow(Path(status.workspace), Path(status.workspace).name)  # Only what tells who needs you.
         self.writing = asyncio.Lock()  # Held while an operation writes, so that a repeated request sees the first.
+        self.listed: LRUCache[Scope, Sequence[Delta]] = LRUCache(_MOST_LISTINGS)  # What each view listed last.
         self._announce = announce
+        self._paths: dict[str, str] = {}
         self._are_flags_stale = True
         self._to_count: Sequence[Delta] = ()
+        self._counter = FileStats(session.bodies)
         self._stats = Stats()
         self._shown: LRUCache[str, Shown] = LRUCache(_MOST_SHOWN)
         self._plans: LRUCache[str, tuple[Sequence[Delta], DiffCache]] = LRUCache(_MOST_PLANS)
@@ -84,6 +88,15 @@ class SessionView:
         if key not in self._shown:
             raise OutOfDateError("That diff is out of date.", "Reload the page.")
         return self._shown[key]
+
+    async def path_named(self, name: str) -> str:
+        """The file of the session whose path has this digest."""
+        if name not in self._paths:
+            tree = await self.session.timeline.tree_at()
+            self._paths = await asyncio.to_thread(lambda: {digest(path): path for path in tree})
+        if name not in self._paths:
+            raise WalkError("This session has no such file.", "It may have been deleted, or be ignored or too large.")
+        return self._paths[name]
 
     def flagged_first(self, deltas: Sequence[Delta], key: str) -> tuple[str, frozenset[str]]:
         """The paths to list first, and their key. A page that gives its key back keeps the order that it has."""
@@ -134,7 +147,7 @@ class SessionView:
                         self._reading_need.request()
 
     async def _count(self) -> None:
-        before, self._stats = self._stats, await self.session.stats.count(self._to_count)
+        before, self._stats = self._stats, await self._counter.count(self._to_count)
         if self._stats.counted != before.counted:
             self._announce()
 
@@ -151,7 +164,3 @@ class SessionView:
         before, self.row = self.row, row
         if before.need_words != row.need_words:
             self._announce()
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]

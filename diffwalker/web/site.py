@@ -18,8 +18,9 @@ from diffwalker.board.other_worktrees import work_elsewhere
 from diffwalker.board.rows import BoardRow
 from diffwalker.review.keys import Keymap
 from diffwalker.session.session import Session
+from diffwalker.web.address import digest
 from diffwalker.web.guards import Access
-from diffwalker.web.session_view import SessionView, digest
+from diffwalker.web.session_view import SessionView
 
 # Topics of news, besides the address of each workspace.
 EVERY_PAGE = "every page"
@@ -112,12 +113,14 @@ class Site:
         return self._board
 
     def base_of(self, workspace: Path) -> str:
-        return "" if workspace == self._home else f"/w/{_name_of(workspace)}"
+        return "" if workspace == self._home else f"/w/{name_in_address(workspace)}"
 
     async def view(self, name: str | None) -> tuple[str, SessionView]:
         """The base and the session of the workspace with this name, by default ours. It waits for one that opens."""
         await self.news.until(lambda: self._home or self._is_closed, _OPENING_SECONDS)
-        base = "" if name is None or self._home is None or name == _name_of(self._home) else await self._open(name)
+        base = (
+            "" if name is None or self._home is None or name == name_in_address(self._home) else await self._open(name)
+        )
         await self.news.until(lambda: base in self.views or self._is_closed, _OPENING_SECONDS)
         if base not in self.views:
             raise NotOpenError
@@ -160,7 +163,7 @@ class Site:
         board = self.board()
 
         def find() -> Member | None:
-            return next((member for path, member in board.members.items() if _name_of(path) == name), None)
+            return next((member for path, member in board.members.items() if name_in_address(path) == name), None)
 
         def is_settled() -> bool:
             member = find()
@@ -201,6 +204,6 @@ def page_for(row: BoardRow) -> str:
     return "/notes" if row.need == "replied" else "/unreviewed" if row.unreviewed else "/changes"
 
 
-def _name_of(workspace: Path) -> str:
+def name_in_address(workspace: Path) -> str:
     """A workspace in an address. It stays the same from one server to the next, so that bookmarks hold."""
     return f"{re.sub('[^A-Za-z0-9]+', '-', workspace.name)[:40]}-{digest(str(workspace))[:6]}".lstrip("-")

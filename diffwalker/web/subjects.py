@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from diffwalker.base.errors import UsageError, WalkError
+from diffwalker.content.document import Document
 from diffwalker.flags.flag import Flag
 from diffwalker.history import marks
 from diffwalker.history.changeset import Delta
@@ -43,7 +44,7 @@ class Subject:
         if self._optional("key", str) is None:
             return wide_target(deltas, scope.name or "all changes")
         first, last, side = self._optional("first", int), self._optional("last", int), self._optional("side", str)
-        document = (await self._view.session.diffs.load(deltas[0], expanded=first is not None)).document
+        document = await self._document(deltas[0], expanded=first is not None)
         if first is None:
             return target_for(deltas[0], document, scope=scope.name)
         if last is None or not 1 <= first <= last or side not in ("before", "after"):
@@ -58,7 +59,7 @@ class Subject:
             raise WalkError("None of those lines has changed.", "Select added or removed lines.")
         if not all(delta.last.seq for delta in deltas):
             raise WalkError("That has not changed in this session.")
-        if str(scope.view) == "uncommitted" and part.has_lines:
+        if scope.view == "uncommitted" and part.has_lines:
             return await uncommitted_lines(self._view.session, deltas[0], part.lines, part.old_lines)
         chosen = Selection.of_delta(deltas[0])
         if len(deltas) > 1:
@@ -76,7 +77,7 @@ class Subject:
 
     async def shown_diff(self) -> marks.Shown:
         delta, scope = self._view.shown(self._required("key", str))
-        return marks.Shown.of(delta, scope.turn, (await self._view.session.diffs.load(delta, expanded=True)).document)
+        return marks.Shown.of(delta, scope.turn, await self._document(delta, expanded=True))
 
     async def flag(self) -> Flag:
         index, key = self._view.flags.index, self._required("flag", str)
@@ -86,6 +87,11 @@ class Subject:
         if (found := next((flag for flag in flags if flag.key == key), None)) is None:
             raise OutOfDateError("That flag is gone.")
         return found
+
+    async def _document(self, delta: Delta, expanded: bool) -> Document | None:
+        """A diff as the page has it. One that hides formatting has other lines and edits."""
+        layout = Address.parse("", dict(parse_qsl((self._optional("layout", str) or "").removeprefix("?"))))
+        return (await self._view.session.diffs.load(delta, expanded, layout.ignore_whitespace)).document
 
     async def _deltas(self) -> tuple[list[Delta], Scope]:
         if (key := self._optional("key", str)) is None:

@@ -15,10 +15,12 @@ from diffwalker.history.marks import is_reviewed
 from diffwalker.history.search import Progress, pattern_for
 from diffwalker.model.notes import MAX_NOTE_BYTES, Draft, Note
 from diffwalker.operations.blame import origins_in
+from diffwalker.review.state import VIEWS
 from diffwalker.web.address import Address, Held
 from diffwalker.web.commands import commands
 from diffwalker.web.diff import SIDES, DrawnDiff, add_marks, draw, image_of
-from diffwalker.web.listing import VIEWS, Section
+from diffwalker.web.functions import functions_of
+from diffwalker.web.listing import Section
 from diffwalker.web.matches import one_page
 from diffwalker.web.rendering import render
 from diffwalker.web.rows import LineKey, View
@@ -84,7 +86,11 @@ class Visit:
     @property
     def layout(self) -> View:
         """The rows that the address asks for, in every diff of the page."""
-        return View(context=None) if self.address.blame else View(self.address.context, self.address.split)
+        return (
+            View(context=None)
+            if self.address.blame or self.address.whole
+            else View(self.address.context, self.address.split)
+        )
 
     async def diffs(self, sections: Sequence[Section]) -> dict[str, DrawnDiff]:
         """The diffs that come with a page, by key. The first is the one that the address may name a line of."""
@@ -100,7 +106,9 @@ class Visit:
             delta, cache = previewed
             await cache.start_colouring(delta, loaded := await cache.load(delta, expanded))
             return await draw(delta, loaded, view, Finding())
-        delta, scope = self.view.shown(key)
+        delta, scope = shown = self.view.shown(key)
+        query = self.request.query_params
+        has_only_functions = address.outline and not (expanded or named or address.search)
         expanded = expanded or bool(named or address.search)
         loaded = await session.diffs.load(delta, expanded, address.ignore_whitespace)
         await session.diffs.start_colouring(delta, loaded)
@@ -113,12 +121,18 @@ class Visit:
             searching = session.search(one_page([delta]), pattern, Progress(), address.ignore_whitespace)
             matches = [(hit.side, hit.line) async for hits in searching for hit in hits]
             view = view._replace(matches=frozenset(matches[:_MOST_MATCHES_SHOWN]))
+        if has_only_functions and loaded.document:
+            view = view._replace(most_rows=1)
         drawn = await draw(delta, loaded, view, finding, await session.notes.placed(delta, notes), pattern, named)
         sign = self.site.access.signed
         drawn.images = {side: sign(f"{address.base}/image/{key}/{side}") for side in SIDES if image_of(delta, side)}
         marks = await session.marks.all()
         is_marked = is_reviewed(delta, marks, alone=scope.view in ("changes", "turn"))
         await asyncio.to_thread(add_marks, drawn, marks.get(delta.path), is_marked, min(address.context, CONTEXT_LINES))
+        if loaded.document and (address.outline or "functions" in query):
+            reviewed = None if is_marked else drawn.reviewed
+            drawn.functions = await functions_of(self.view, shown, loaded.document, reviewed, query.getlist("uses"))
+            drawn.has_only_functions = has_only_functions
         if address.blame:
             drawn.origins = (await origins_in(session, delta))["after"]
         return drawn

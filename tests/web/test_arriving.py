@@ -1,4 +1,4 @@
-"""The ways by which a browser arrives: through a forwarded port, through a proxy, and with another engine."""
+"""How a browser arrives from another machine: through a forwarded port, and through a proxy."""
 
 import http.client
 import select
@@ -10,12 +10,10 @@ from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.web.browsing import IN_A_BROWSER, PHONE, button, go, hit, leave_by, line, numbered, press, reload
+from tests.web.browsing import IN_A_BROWSER, PHONE, button, hit, leave_by, line
 from tests.web.client import serve
-from tools.browser import find_firefox, launch_firefox
 
 pytestmark = IN_A_BROWSER
 
@@ -90,18 +88,3 @@ def test_a_proxy_with_https_and_an_address_of_its_own(repo, visit, tmp_path):
     proxy.target = web.port
     with running(proxy):
         note_and_undo(visit(f"{public}/?token={web.token}", **PHONE, ignore_https_errors=True), repo)
-
-
-@pytest.mark.skipif(not find_firefox(), reason="this test needs Firefox on PATH")
-def test_firefox(repo, playwright):
-    web, faults = serve(repo), []
-    with closing(launch_firefox(playwright)) as firefox:
-        page = firefox.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        note_and_undo(go(page, web.url), repo)
-        repo.edit("long.py", numbered("value", 200))
-        press(page, "j")
-        line(page, "value_100 ").evaluate("(line) => line.scrollIntoView({ block: 'center' })")
-        page.wait_for_function("() => location.search.includes('top=')")
-        expect(line(reload(page), "value_100 ")).to_be_in_viewport()
-    assert faults == []

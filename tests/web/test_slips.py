@@ -30,9 +30,8 @@ def twice(control):
 
 
 def bodies(repo, status):
-    return sorted(
-        note["body"] for note in repo.json("annotations") if (note["status"] == "draft") == (status == "draft")
-    )
+    drafts = "SELECT body FROM drafts WHERE discarded_at IS NULL"
+    return sorted(note["body"] for note in (repo.rows(drafts) if status == "draft" else repo.json("annotations")))
 
 
 def test_nothing_that_another_port_is_sent_opens_the_review(repo, visit):
@@ -245,7 +244,7 @@ def test_odd_notes_get_true_words(repo, visit):
     page.keyboard.type("   ")
     press(page, "Escape")
     expect(page.locator("#editor")).to_be_hidden()
-    assert repo.json("annotations") == []
+    assert bodies(repo, "draft") == []
     hit(button(page, "Note on all"))
     page.locator("#editor-text").fill("x" * 600_000)
     expect(page.locator("#message")).to_contain_text("600,000 bytes, and the limit is 65,536")

@@ -6,17 +6,11 @@ from playwright.sync_api import expect
 
 from tests.agents.players import Agent
 from tests.support.waiting import wait_for
-from tests.support.workspace import Workspace
 from tests.web.browsing import IN_A_BROWSER, PHONE, button, go, hit, leave_by, line
 from tests.web.client import serve
+from tests.web.scene import worktree
 
 pytestmark = IN_A_BROWSER
-
-
-def worktree(repo, branch, folder=None):
-    path = repo.path.parent / (folder or branch)
-    repo.git("worktree", "add", "-q", "-b", branch, str(path))
-    return Workspace(path, repo.launcher)
 
 
 def card(page, name):

@@ -12,6 +12,7 @@ import {
   doc,
   firstInView,
   isInView,
+  lineSelector,
   query,
   revealSelection,
   scrollToStop,
@@ -113,6 +114,7 @@ function changeContext(by) {
 function blame() {
   if (document.getElementById("blame")) return toggle("blame");
   const section = sectionOf();
+  if (!Number(section.dataset.seq)) throw new Refusal("This is only a preview.");
   const inView = firstInView(section.querySelectorAll(".line[data-after]"))?.querySelector(".n.after")?.textContent;
   const line = fileLines("after")?.split("-")[0] ?? inView;
   go(within(`/file/${section.dataset.seq}?blame=1${line ? `&line=${line}` : ""}`));
@@ -252,6 +254,33 @@ function flagOf(button) {
   return itemOf(button ?? under, "[data-flag]", "flag");
 }
 
+/** Go to the first changed line of a function in a diff's list of them. */
+async function showFunction(button) {
+  const [section, { near }] = [sectionOf(button), button.dataset];
+  await show(section, (shown) => shown.set("near", near));
+  const line = section.querySelector(lineSelector(...near.split("-")));
+  if (!line) return;
+  select(line);
+  line.scrollIntoView({ block: "center" });
+}
+
+/** List the uses of a button's function, or else of the one at the cursor, or else of the file's first. */
+async function showUses(button) {
+  const [section, lines] = [sectionOf(button), selected()];
+  await show(section, (shown) => shown.set("functions", 1));
+  const all = [...section.querySelectorAll(".function")];
+  const holds = ({ side, first, last }) => lines?.side === side && first <= lines.first && lines.first <= last;
+  const one = button?.closest(".function") ?? all.findLast((each) => holds(subject(each))) ?? all[0];
+  if (!one) throw new Refusal("No function or class changed here.");
+  await show(section, (shown) => shown.append("uses", subject(one).definition));
+  if (!isInView(one)) one.scrollIntoView({ block: "nearest" });
+  one.querySelector(".uses a")?.focus();
+}
+
+async function send(withPause) {
+  if (await editor.send(withPause)) clearSelection();
+}
+
 async function escape() {
   if (editor.isEditing()) await editor.keep();
   else if (!clearSelection()) await goLive();
@@ -337,6 +366,12 @@ export const ACTIONS = {
     show(sectionOf(button), (shown) => JSON.parse(button.dataset.lines).forEach((lines) => shown.append("open", lines))),
   more_rows: (button) => show(sectionOf(button), (shown) => shown.append("more", button.dataset.row)),
   expand: (button) => show(sectionOf(button), (shown) => shown.set("expanded", 1)),
+  functions: (button) =>
+    show(sectionOf(button), (shown) => (shown.has("functions") ? shown.delete("functions") : shown.set("functions", 1))),
+  outline: () => toggle("outline"),
+  show_function: showFunction,
+  uses: showUses,
+  workspace: () => go(within("/files")),
   show_tools: (button) => sectionOf(button).classList.toggle("with-tools"),
   show_latest: (button) => showLatest(sectionOf(button)),
   fold(button) {
@@ -350,6 +385,7 @@ export const ACTIONS = {
   reviewed: markSeen,
   reviewed_row: markFile,
   reviewed_hunk: markHunk,
+  reviewed_function: (button) => post("mark", { on: subject(button), clear: button.ariaPressed === "true" }),
   reviewed_all: markAll,
   unmark: () => post("take_back_mark"),
 
@@ -387,7 +423,8 @@ export const ACTIONS = {
     return attach(() => JSON.parse(button.dataset.opened));
   }),
   send_review: writing((saveEarlier) => saveEarlier(), editor.beginReview),
-  resolve: (button) => post(threadOf(button).matches(".resolved") ? "reopen" : "resolve", noteOf(button)),
+  resolve: (button) =>
+    threadOf(button).matches(".resolved") ? post("reopen", noteOf(button)) : post("resolve", noteOf(button)),
   withdraw: (button) => post("withdraw", { note_id: itemOf(button, ".note", "note").dataset.note }),
   since_note: () => go(within(`/notes/${noteOf().note_id}`)),
   next_thread: nextThread,
@@ -398,16 +435,20 @@ export const ACTIONS = {
   },
   discard: editor.discard,
   suggest: editor.suggest,
-  async send() {
-    if (await editor.send()) clearSelection();
-  },
+  send: () => send(false),
+  send_and_pause: () => send(true),
 
-  restore: (button) => (currentStop()?.matches(".group") && !button ? undoGroup() : preview("undo", subject(button))),
+  restore(button) {
+    if ("fixed" in doc.dataset) document.getElementById("confirm")?.focus();
+    else if (currentStop()?.matches(".group") && !button) undoGroup();
+    else preview("undo", subject(button));
+  },
   restore_all: undoAll,
   redo: () => go(within("/redo")),
   commit,
   guesses: () => click("guesses"),
   confirm: confirmPlan,
   pause: () => post("toggle_pause"),
+  undo_reset: () => post("undo_reset"),
   record: () => post("record_again"),
 };

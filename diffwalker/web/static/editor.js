@@ -48,7 +48,10 @@ function draw() {
   if (text.value !== edit.body) text.value = edit.body;
   text.placeholder = isSummary ? "A summary, if you like" : "";
   const choices = new Set([...(audience?.choices ?? []), draft?.addressed_to].filter(Boolean));
-  recipient.replaceChildren(new Option(`To ${audience?.usual}`, ""), ...[...choices].map((id) => new Option(id, id)));
+  const names = JSON.parse(document.getElementById("agents").dataset.names);
+  const others = [...choices].filter((id) => id !== audience?.default || id === draft?.addressed_to);
+  const options = others.map((id) => new Option(`To ${names[id] ?? id}`, id));
+  recipient.replaceChildren(new Option(`To ${audience?.usual}`, ""), ...options);
   recipient.value = draft?.addressed_to ?? "";
   recipient.hidden = !audience;
   pausing.parentElement.hidden = !audience?.listening;
@@ -208,13 +211,13 @@ export async function discard() {
 }
 
 /** Returns whether it went. */
-export async function send() {
+export async function send(withPause) {
   const sent = edit;
   if (!sent || isSending) return false;
   if (!sent.draft && !sent.isSummary) throw new Refusal(NO_PLACE);
   checkSize(sent);
   clearTimeout(saveTimer);
-  const pause = pausing.checked || undefined;
+  const pause = withPause || pausing.checked;
   isSending = text.readOnly = true;
   try {
     await inOrder(() =>
@@ -247,7 +250,7 @@ export function startEditor() {
   const kept = keptEdit.get();
   if (!kept) return;
   const isOfThisSession = kept.isSummary || kept.session === document.body.dataset.session;
-  if (!isOfThisSession && !kept.body.trim()) return void keptEdit.take();
+  if (!kept.body.trim()) return void keptEdit.take();
   show(isOfThisSession ? kept : { title: "Note", body: kept.body });
   if (!isOfThisSession) state.textContent = NO_PLACE;
   attempt(() => save(edit));

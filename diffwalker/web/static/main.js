@@ -36,6 +36,7 @@ const REPEATING = /^(down|up|newer|older|earlier|later|(next|previous)_(hunk|mat
 const keysIn = (context) =>
   new Map([...document.querySelectorAll(`kbd[data-in~=${context}]`)].map((kbd) => [kbd.textContent, kbd.dataset.runs]));
 const pageKeys = keysIn("panes");
+for (const [label, name] of keysIn("list")) if (name === "guesses" && document.getElementById(name)) pageKeys.set(label, name);
 const editorKeys = keysIn("editor").set("^enter", "send").set("esc", "live");
 const slider = document.getElementById("slider");
 

@@ -35,7 +35,7 @@ export function startPlan(onSubmit) {
   const { message, canRedo, isRefusal } = outcome.take() ?? {};
   if (isRefusal && form) {
     const words = Object.assign(document.createElement("p"), { className: "refusal words", role: "alert" });
-    words.textContent = `${message}\nThis is the plan as it stands now.`;
+    words.textContent = message;
     form.prepend(words);
   } else if (message) {
     const redo = Object.assign(document.createElement("button"), { textContent: "Redo…" });
@@ -44,6 +44,8 @@ export function startPlan(onSubmit) {
   }
   if (!form) return;
   for (const field of fields) field.value = keptFields.get()?.[nameOf(field)] ?? JSON.parse(field.dataset.text ?? '""');
+  // No prompt may enter a commit unseen.
+  for (const text of form.querySelectorAll("textarea")) text.style.height = `${text.scrollHeight + 2}px`;
   form.addEventListener("input", ({ target }) => keptFields.set({ ...keptFields.get(), [nameOf(target)]: target.value }));
   form.addEventListener("submit", (event) => {
     event.preventDefault();

@@ -4,7 +4,7 @@ import { keepingFocus, morph } from "./morph.js";
 import { doc, isInView, isNear, keepingPlace, query } from "./place.js";
 import { Refusal, get, within } from "./server.js";
 
-const PASSED_ON = ["context", "split", "ignore_whitespace", "search", "blame"];
+const PASSED_ON = ["context", "split", "ignore_whitespace", "search", "blame", "outline"];
 
 const shown = new WeakMap(); // What the reader has opened in a section, as a query.
 const folded = new WeakMap(); // Whether the reader has closed or opened a section.
@@ -45,6 +45,7 @@ function sourceOf(section) {
   const asked = new URLSearchParams(shownOf(section));
   const names = section.id === doc.dataset.opensAt ? [...PASSED_ON, "line", "old_line"] : PASSED_ON;
   for (const name of names) if (page.has(name)) asked.set(name, page.get(name));
+  if ("whole" in doc.dataset) asked.set("whole", 1);
   return within(`/diff/${section.dataset.key}?${asked}`);
 }
 

@@ -54,6 +54,7 @@ export async function get(url, options) {
 /** Run an operation, by default in this page's workspace, and show what it says. */
 export async function post(name, values = {}, { base, isQuiet } = {}) {
   // What a page shows means nothing in the session that follows a reset.
+  if (values.on) values = { ...values, on: { ...values.on, layout: location.search } };
   const body = JSON.stringify(base === undefined ? { session: document.body.dataset.session, ...values } : values);
   const options = { method: "POST", headers: { "Content-Type": "application/json" }, body };
   const result = JSON.parse(await get(`${base ?? within("")}/do/${name.replaceAll("_", "-")}`, options));
