@@ -3,7 +3,7 @@ DIR ?= .
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: walk demo demo-web picture test test-install test-agents soak bench lint
+.PHONY: walk demo demo-web picture test test-slow test-install test-agents soak bench lint
 
 walk: $(VENV)/.product
 	$(BIN)/walk "$(DIR)"
@@ -18,7 +18,10 @@ picture: $(VENV)/.tools
 	$(BIN)/python -m tools.picture docs/screen.svg
 
 test: $(VENV)/.tools
-	$(BIN)/pytest -q -n 4 --dist loadgroup -rfEs
+	$(BIN)/pytest -q -n 4 --dist loadgroup -rfEs -m 'not slow'
+
+test-slow: $(VENV)/.tools
+	$(BIN)/pytest -q -n 3 --dist loadgroup -rfEs -m slow
 
 test-install: $(VENV)/.tools
 	PYTHONS="$(PYTHONS)" $(BIN)/pytest -q tools/install_check.py
