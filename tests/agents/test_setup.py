@@ -70,9 +70,7 @@ def test_codex_command_is_the_one_that_users_have_approved(folder):
     hooks = json.loads(HookFile("codex", folder.path).preview())["hooks"]
 
     command = f"{shutil.which('diffwalker')} hook codex || true"
-    assert hooks["PreToolUse"] == [
-        {"matcher": "apply_patch|Bash", "hooks": [{"type": "command", "command": command, "timeout": 10}]}
-    ]
+    assert hooks["PreToolUse"] == [{"hooks": [{"type": "command", "command": command, "timeout": 10}]}]
 
 
 def test_other_settings_survive_with_their_layout_mode_and_link(folder, tmp_path):
