@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from diffwalker.agents.always_on import is_started
 from diffwalker.base.errors import WalkError
 from diffwalker.base.settings import Settings, load_settings
 from diffwalker.cli.output import print_if_possible, say
@@ -78,7 +79,8 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap, server: "Web
         if live.last_stop and live.last_stop.error and not app.was_quit:
             raise live.last_stop.error
         if settings.always_on:
-            print_if_possible("The session is kept, and agents go on being recorded. `walk` opens it again.")
+            goes_on = ", and recording goes on" if is_started(str(handle.workspace)) else ""
+            print_if_possible(f"The session is kept{goes_on}. `walk` opens it again.")
         elif handle.writer_status().alive:
             print_if_possible("Recording goes on elsewhere; `walk` attaches to it again.")
         else:

@@ -14,11 +14,12 @@ from pathlib import Path
 
 from diffwalker.agents.always_on import START_LOCK_DESCRIPTOR, is_started, start_recorder, why_not_automatic
 from diffwalker.base.errors import WalkError
-from diffwalker.base.explain_errors import EXPECTED, explained
+from diffwalker.base.explain_errors import EXPECTED, explained, logging_failure
 from diffwalker.base.polling import PACE, Pace
 from diffwalker.base.settings import load_settings
 from diffwalker.base.tuning import favour_responsiveness, release_memory
 from diffwalker.git.runner import forget_inherited_repository
+from diffwalker.lifecycle.cleanup import remove_sessions_of_removed_folders
 from diffwalker.lifecycle.locate import Launch, handle_of
 from diffwalker.lifecycle.start import Started, StartOptions, start_session
 from diffwalker.lifecycle.writer import Writer
@@ -66,12 +67,20 @@ async def _record(workspace: Path, replaces: str | None) -> None:
         writer = Writer(handle, started, headless=True, on_change=lambda: None)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, writer.stop, "quit")
-        ready = asyncio.create_task(writer.ready.wait())
-        ready.add_done_callback(lambda _: release_memory())
-        stop = await writer.run()
+        tidying = asyncio.create_task(logging_failure(_tidy_up(handle, writer)))
+        try:
+            stop = await writer.run()
+        finally:
+            tidying.cancel()
         log.info("Stopped: %s", stop.reason)
         if stop.error and stop.reason != "workspace gone":
             raise stop.error
+
+
+async def _tidy_up(handle: Workspace, writer: Writer) -> None:
+    await writer.ready.wait()
+    await asyncio.to_thread(release_memory)
+    await remove_sessions_of_removed_folders(handle)
 
 
 def _check_limits(handle: Workspace) -> None:

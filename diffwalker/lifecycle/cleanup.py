@@ -1,6 +1,7 @@
 """Giving back disk space that no session uses."""
 
 import asyncio
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,11 @@ from diffwalker.lifecycle.reset import cleared_stores, stores_to_remove
 from diffwalker.rooms.builtin.database import forget_workspace
 from diffwalker.session.session import NoSessionError, open_session, session_id_at
 from diffwalker.store import retired
+from diffwalker.store.directory import default_store
+from diffwalker.workspace.rescue import rescue_notes
 from diffwalker.workspace.workspace import Workspace
+
+_DAY_SECONDS = 24 * 3600
 
 
 class StoreSweep(NamedTuple):
@@ -57,6 +62,38 @@ async def collect_stores(here: Workspace) -> StoreSweep:
         await asyncio.to_thread(retired.remove, path)
     stuck = {path for path in abandoned if await asyncio.to_thread(path.exists)}
     return StoreSweep(sorted(abandoned - stuck), cleared_rows, sorted(kept), sorted(stuck), waiting)
+
+
+async def remove_sessions_of_removed_folders(here: Workspace) -> None:
+    """Remove each session whose folder is gone and that has not been written for `keep_days`.
+
+    No recorder will ever prune it. Its lines' prompts stay in the line history, and its unsent text is saved.
+    """
+    for listed in await asyncio.to_thread(here.registry.all):
+        handle = handle_of(listed, here.registry, here.settings)
+        if not await asyncio.to_thread(_has_expired, handle):
+            continue
+        async with handle.session_lock():
+            if not await asyncio.to_thread(_has_expired, handle):
+                continue
+            try:
+                async with open_session(handle, holding_lock=True) as session:
+                    unsent = [*await session.notes.drafts(), *(n for n in await session.notes.all() if n.undelivered)]
+            finally:
+                handle.close_room()
+            if unsent:
+                await asyncio.to_thread(rescue_notes, handle.workspace, unsent)
+            old = await asyncio.to_thread(retired.retire, handle.store, handle.workspace, "deleting")
+            await asyncio.to_thread(_update_registry, handle)
+        await asyncio.to_thread(retired.remove, old)
+
+
+def _has_expired(handle: Workspace) -> bool:
+    """A store in a place of the operator's choice is theirs to remove."""
+    store, days = handle.store, handle.settings.keep_days
+    if not days or handle.workspace.exists() or store != default_store(handle.workspace) or not store.journal.exists():
+        return False
+    return time.time() - store.journal.stat().st_mtime > days * _DAY_SECONDS and not handle.lease.is_taken()
 
 
 def _only_records(handle: Workspace) -> list[Path]:

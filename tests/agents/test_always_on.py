@@ -15,6 +15,7 @@ from diffwalker.base.paths import data_dir, settings_path
 from diffwalker.base.settings import load_settings
 from tests.agents.players import Agent
 from tests.support.waiting import wait_for
+from tests.support.workspace import Workspace
 
 
 def recorders():
@@ -95,6 +96,22 @@ def test_walk_takes_over_with_no_gap_and_hands_back(always_on, repo, claude, ter
     assert {row["path"] for row in repo.changes()} >= {f"{number}.txt" for number in range(1, last)}
     terminal(repo, "--fresh").sees("Cleared the previous session")
     assert status(repo)["session_id"] != session
+
+
+def test_session_of_a_folder_that_is_long_gone_is_removed(always_on, repo, claude, tmp_path):
+    stores = {}
+    for name, days, is_gone in (("old", 31, True), ("recent", 29, True), ("present", 31, False)):
+        with Workspace(tmp_path / name, repo.launcher) as other:
+            other.run("watch", "start", env={"TALKING_STICK_WATCH_IDLE_WATCHER_GRACE_MS": "0"})
+        os.utime(other.store.journal, (time.time() - days * 86400,) * 2)
+        if is_gone:
+            shutil.rmtree(other.path)
+        stores[name] = other.store.path
+
+    claude.send("SessionStart")
+
+    wait_for(lambda: not stores["old"].exists(), timeout=60)
+    assert stores["recent"].exists() and stores["present"].exists()
 
 
 @pytest.mark.parametrize("place", ["home", "plain"])

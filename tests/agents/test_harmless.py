@@ -82,8 +82,9 @@ def test_hook_imports_next_to_nothing(room, claude):
         done = subprocess.run(command, input=payload, env=environment, capture_output=True, check=True)
         return set(done.stderr.decode().split())
 
+    run_hook = "import os; os._exit = sys.exit; from diffwalker.cli.entry import diffwalker; diffwalker()"
     room.post("The longest path", to=claude)
-    extra = imported("from diffwalker.cli.entry import diffwalker; diffwalker()") - imported("import os, json, sqlite3")
+    extra = imported(run_hook) - imported("import os, json, sqlite3")
 
     assert room.readers() == [claude.id]
     ours = """agents agents.always_on agents.answer agents.events agents.hook agents.payload agents.recording
