@@ -10,8 +10,15 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import NoReturn
 
-# The commands that scripts and editors run often, with their modules.
-_READING = {"log": "history", "show": "history", "diff": "history", "blame": "blame", "watch status": "watch"}
+# The commands that start often, or stay running all day, with their modules.
+_LIGHT = {
+    "log": "history",
+    "show": "history",
+    "diff": "history",
+    "blame": "blame",
+    "watch status": "watch",
+    "watch start": "watch",
+}
 
 
 def diffwalker() -> NoReturn:
@@ -51,17 +58,17 @@ def _dispatch(program: str, arguments: list[str]) -> None:
         path = Path(paths[0]) if paths else None
         open_pane(Launch(path, resume="--resume" in words, all_worktrees="--all" in words), eager="--eager" in words)
         return
-    if not completing and _read_plainly(words):
+    if not completing and _run_plainly(words):
         return
     from diffwalker.cli.app import app, walk_app
 
     (walk_app() if program == "walk" else app)(arguments, prog_name=program)
 
 
-def _read_plainly(words: list[str]) -> bool:
-    """Run a command that only reads, if its words are plain enough to need none of typer's parsing."""
+def _run_plainly(words: list[str]) -> bool:
+    """Run a light command, if its words are plain enough to need none of typer's parsing."""
     length = 2 if words[:1] == ["watch"] else 1
-    if (module := _READING.get(" ".join(words[:length]))) is None:
+    if (module := _LIGHT.get(" ".join(words[:length]))) is None:
         return False
     from importlib import import_module
 

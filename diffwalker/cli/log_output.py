@@ -1,8 +1,6 @@
 """What `log` prints for each change. It imports little, since start-up is most of that command's time."""
 
-from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import cast
 
 from diffwalker.base.text import visible
 from diffwalker.base.times import clock_time, to_iso
@@ -69,7 +67,7 @@ async def print_log(handle: Workspace, after: int, wanted: Filter, follow: bool,
     if follow:
         from diffwalker.lifecycle.live import follow_changes
 
-        async with aclosing(cast(AsyncGenerator[Change, None], follow_changes(handle, after, wanted, True))) as changes:
+        async with aclosing(follow_changes(handle, after, wanted)) as changes:
             async for change in changes:
                 show(change)
         return

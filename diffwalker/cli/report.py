@@ -37,11 +37,11 @@ def report(
             )
         _write_html(to)
         return
-    from diffwalker.lifecycle.control import EDITS_MAY_BE_MISSING, catch_up_if_recording
+    from diffwalker.lifecycle.requests import catch_up_if_recording
     from diffwalker.operations import report as operations
 
     async def work(session: "Session") -> None:
-        await catch_up_if_recording(session, EDITS_MAY_BE_MISSING)
+        await catch_up_if_recording(session, "The latest edits may be missing from the report.")
         built = await operations.report(session, pr, base)
         if to:
             await operations.save_report(built.message, to)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from diffwalker.commit.base_file import BaseFile, Placed
+from diffwalker.commit.layouts import Layouts
 from diffwalker.content.bodies import Bodies
 from diffwalker.history.changeset import Delta
 from diffwalker.history.versions import behind, changes_of, names_of
@@ -33,12 +34,13 @@ class Base:
 
     def __init__(self, files: Iterable[BaseFile], bodies: Bodies) -> None:
         self.files = {file.weave: file for file in files}
+        self._layouts = {weave: Layouts(file) for weave, file in self.files.items()}
         self._bodies = bodies
         self._now = {weave: (file.base.path, file.base.version) for weave, file in self.files.items()}
 
     def lacking(self, picks: Picks) -> dict[Weave, set[Event]]:
         """What of a selection would change something here, with the formatting that it needs."""
-        found = {weave: _through_formatting(file, picks[weave]) for weave, file in self.files.items() if weave in picks}
+        found = {weave: self._layouts[weave].around(picks[weave]) for weave in self.files if weave in picks}
         return {weave: events for weave, events in found.items() if self.files[weave].effective(events)}
 
     def obstacles(self, picks: Picks) -> list[Obstacle]:
@@ -113,58 +115,3 @@ def places(
 def _names_after(file: Sequence[Change], name: str) -> list[str]:
     names = names_of(file)
     return names[names.index(name) + 1 :]
-
-
-def _through_formatting(file: BaseFile, events: set[Event]) -> set[Event]:
-    """Formatting is nobody's work, so it goes with the lines that it lays out.
-
-    That adds the formatting which the selection edited further or which tidied its lines, and leaves out its own
-    formatting of lines that are not in the base.
-    """
-    if blockers := file.blockers(events):
-        contested = {event.piece for event in blockers}
-        fewer = events.difference(*(_layout_around(file.weave, each) for each in events if each.piece in contested))
-        events = next((found for each in (events, fewer) if (found := _with_layout(file, each)) is not None), events)
-    if not any(change.format_only for change in file.weave.changes):
-        return events
-    added = {event.piece for event in file.effective(events) if event.adds}
-    for event in file.weave.events:
-        change = event.hunk.change
-        if change and change.format_only and event.piece in added and not event.adds and event not in events:
-            layout = _layout_around(file.weave, event)
-            is_own = all(each.adds or each.piece in added or each.piece.text.isspace() for each in layout)
-            if is_own and not file.blockers(events | layout):
-                events = events | layout
-                added.update(each.piece for each in layout if each.adds)
-    return events
-
-
-def _with_layout(file: BaseFile, events: set[Event]) -> set[Event] | None:
-    """Some events with all that blocks them, if that is only formatting."""
-    while blockers := file.blockers(events):
-        layouts = [_layout_around(file.weave, event) for event in blockers]
-        if not all(layouts):
-            return None
-        events = events.union(*layouts)
-    return events
-
-
-def _layout_around(weave: Weave, event: Event) -> set[Event]:
-    """The fewest events, this one among them, that alone only lay code out anew. Empty if there are none."""
-    from diffwalker.content.formatting import is_format_only, split_edits
-
-    if not event.hunk.of_lines:
-        return set()
-    version = event.hunk.version
-    path, before = weave.states[version].path, weave.pieces_in(version - 1)
-    old, new = (weave.text_of(weave.states[each].version) for each in (version - 1, version))
-    split = split_edits(path, old, new)
-    made = [each for hunk in weave.hunks if hunk.version == version and hunk.of_lines for each in hunk.events]
-    for edit in split.layout if split else ():
-        if event.line in (edit.new_lines if event.adds else edit.old_lines):
-            within = {each for each in made if each.line in (edit.new_lines if each.adds else edit.old_lines)}
-            for events in (within, set(event.hunk.events)):
-                pieces = before.symmetric_difference(each.piece for each in events)
-                if is_format_only(path, old, b"".join(piece.text for piece in weave.lines if piece in pieces)):
-                    return events
-    return set()

@@ -3,15 +3,15 @@
 Blocking, and pure but for reading bodies.
 """
 
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from itertools import pairwise
 from typing import NamedTuple
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import split_byte_lines
+from diffwalker.commit.locating import locate
 from diffwalker.history.versions import Standing
-from diffwalker.history.weave import Event, Hunk, Piece, Weave, is_reversal, matches
+from diffwalker.history.weave import Event, Hunk, Piece, Weave, is_reversal
 from diffwalker.model.changes import Change, Version
 
 
@@ -106,16 +106,9 @@ class BaseFile(Standing):
             self.present |= weave.pieces_in(recorded).intersection(weave.lines)
             return
         texts = split_byte_lines(text)
-        likely = _likely_lines(weave, texts, {event.hunk.version for event in chosen})
-        places = {piece: place for place, piece in enumerate(weave.lines)}
-        kept = [(places[likely[index]], line) for index, line in matches([piece.text for piece in likely], texts)]
-        edges = [(-1, -1), *kept, (len(weave.lines), len(texts))]
-        for (place, line), (next_place, next_line) in pairwise(edges):
-            if next_line > line + 1:
-                others = [piece.text for piece in weave.lines[place + 1 : next_place]]
-                kept += [(place + 1 + a, line + 1 + b) for a, b in matches(others, texts[line + 1 : next_line])]
-        place_of, place = {line: place for place, line in kept}, -1
-        below: dict[int, list[Piece]] = {}
+        possible = {hunk.version for hunk in weave.hunks if hunk.change is None or self.base.may_have(hunk.change)}
+        place_of = locate(weave, texts, possible, {event.hunk.version for event in chosen})
+        place, below = -1, dict[int, list[Piece]]()
         for line, text in enumerate(texts):
             if line in place_of:
                 place = place_of[line]
@@ -123,7 +116,7 @@ class BaseFile(Standing):
             else:
                 below.setdefault(place, []).append(Piece(text))
         self._strangers = {piece for pieces in below.values() for piece in pieces}
-        self._is_unrelated = bool(texts) and not kept and any(piece.initial for piece in weave.lines)
+        self._is_unrelated = bool(texts) and not place_of and any(piece.initial for piece in weave.lines)
         self.present |= self._strangers
         self.lines = below.get(-1, []) + [
             each for at, old in enumerate(weave.lines) for each in (old, *below.get(at, ()))
@@ -181,34 +174,3 @@ class BaseFile(Standing):
             spent -= open_
         for piece, events in self.pending.items():
             self.pending[piece] = [event for event in events if event.hunk.version not in spent]
-
-
-def _likely_lines(weave: Weave, texts: Sequence[bytes], chosen: Collection[int]) -> list[Piece]:
-    """The lines that result from those changes which bring the file nearest to having these texts.
-
-    Equal lines could be anybody's, so they go with the rest of their change. If that leaves a doubt, the changes that
-    made the `chosen` versions are the ones that are missing.
-    """
-
-    def is_there(piece: Piece, versions: Collection[int]) -> bool:
-        return next((each.adds for each in reversed(piece.events) if each.hunk.version in versions), piece.initial)
-
-    touched: dict[int, list[Piece]] = {}
-    for hunk in weave.hunks:
-        if hunk.of_lines:
-            touched.setdefault(hunk.version, []).extend(event.piece for event in hunk.events)
-    others = touched.keys() - chosen
-    lines = [piece for piece in weave.lines if is_there(piece, others)]
-    if [piece.text for piece in lines] == texts:
-        return lines
-    applied: set[int] = set()
-    surplus = Counter(piece.text for piece in weave.lines if piece.initial)
-    surplus.subtract(texts)
-    for version in 2 * sorted(touched, key=lambda version: (version in chosen, version)):
-        other, difference = applied ^ {version}, Counter[bytes]()
-        for piece in touched[version]:
-            difference[piece.text] += is_there(piece, other) - is_there(piece, applied)
-        if sum(abs(surplus[text] + more) - abs(surplus[text]) for text, more in difference.items()) < 0:
-            applied = other
-            surplus.update(difference)
-    return [piece for piece in weave.lines if is_there(piece, applied)]

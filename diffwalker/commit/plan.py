@@ -75,6 +75,7 @@ class Plan(NamedTuple):
     guesses: list[Change]  # The uncommitted changes of the selection that are only probably the turn's or agent's.
     warnings: list[str]
     refusal: Refusal | None
+    is_empty: bool  # Whether the selection holds no change at all.
     changed: set[str]  # Every path that has changed in the session.
 
     @property
@@ -175,7 +176,7 @@ def plan_commits(request: Request, recorded: Recorded, repository: Repository, b
             refusal = _refusal(request, obstacles, [*changes, *(each for step in steps for each in step.changes)])
         elif clashes := index.obstacles(staged := index.lacking(events)):
             refusal = Refusal(
-                f"What is staged of {clashes[0].path} does not go together with this, so nothing was committed.",
+                f"What is staged of {clashes[0].path} does not go together with this.",
                 "Commit it first, or unstage it with `git restore --staged`.",
             )
         elif deltas and not (refusal := _unavailable(deltas, repository, bodies)):
@@ -184,10 +185,11 @@ def plan_commits(request: Request, recorded: Recorded, repository: Repository, b
             staging += _with_modes_kept(index.take(staged), repository)
             whole = {weave.changes[-1].path for weave in events if target.files[weave].is_up_to_date()}
             steps.append(Step(deltas, staging, changes, whole, turn))
-    if repository.branch is None and not request.stage:
+    if steps and repository.branch is None and not request.stage:
         warnings.append("HEAD is detached, so this commit is on no branch.")
     changed = {name for change in recorded.changes for name in (change.rename_from, change.path) if name}
-    return Plan(request, repository, bodies, [] if refusal else steps, guesses, warnings, refusal, changed)
+    is_empty = not any(placement.picks.values())
+    return Plan(request, repository, bodies, [] if refusal else steps, guesses, warnings, refusal, is_empty, changed)
 
 
 def _without_outsiders(
@@ -283,7 +285,7 @@ def _in_the_way(
 def _unavailable(deltas: Iterable[Delta], repository: Repository, bodies: Bodies) -> Refusal | None:
     """Get hold of every body. One that was too large to keep is taken from the file, if it is still that."""
     for delta in deltas:
-        if delta.after and not (delta.before and delta.before.sha256 == delta.after.sha256):
+        if delta.after and delta.after.sha256 not in repository.object_ids:
             if not delta.after.stored:
                 bodies.offer(delta.after.sha256, (repository.root / delta.path).read_bytes)
             try:
@@ -291,7 +293,7 @@ def _unavailable(deltas: Iterable[Delta], repository: Repository, bodies: Bodies
             except UnavailableError:
                 return Refusal(
                     f"That version of {delta.path} was not kept, and the file has changed since.",
-                    "Include its later changes, or leave it out with --path.",
+                    "Include its later changes, or choose other files with --path.",
                 )
     return None
 
@@ -300,8 +302,8 @@ def _refusal(request: Request, obstacles: Sequence[Obstacle], chosen: Sequence[C
     if unrecorded := [obstacle.path for obstacle in obstacles if not obstacle.direct]:
         return Refusal(
             f"This edits work in {some_of(unrecorded)} that was already uncommitted when the session began, or that "
-            "was not recorded. Nothing was committed.",
-            "Commit that work with git first, or leave the file out with --path.",
+            "was not recorded.",
+            "Commit that with `git add -p` and `git commit` first, or choose other files with --path.",
         )
     direct = [f"change {each.seq} to {each.path} ({_author(each)})" for first in obstacles for each in first.direct]
     wider = Selection.of_changes(
@@ -309,8 +311,7 @@ def _refusal(request: Request, obstacles: Sequence[Obstacle], chosen: Sequence[C
     )
     command = Request(wider, stage=request.stage).command_line()
     return Refusal(
-        f"This builds on {some_of(direct)}, which {'are' if len(direct) > 1 else 'is'} not committed. "
-        "Nothing was committed.",
+        f"This builds on {some_of(direct)}, which {'are' if len(direct) > 1 else 'is'} not committed.",
         f"Commit that first, or both together: `{command}`",
         wider,
     )

@@ -52,6 +52,7 @@ class Repository:
         self.mark = checkout.head_mark()
         self._moved_at = max(self.mark) / 1e9 if any(self.mark[1:]) else math.inf  # Only the reflog shows a commit.
         self.has_moved = self._moved_at > session_start
+        self.object_ids: dict[str, str] = {}  # Of the files that were placed, by the SHA-256 of their content on disk.
         self._conversions: dict[str, Conversion] = {}
         self._entries: dict[str, Entry | None] = {}
         self._with_crlf: set[str] = set()
@@ -153,6 +154,7 @@ class Repository:
             for object_id, stored in git.contents_of(self.root, git.sizes_of(self.root, paths_of) if paths_of else {})
             for path in paths_of[object_id]
         }
+        self.object_ids |= {version.sha256: entries[path].object_id for path, version in tree.items()}
         return places(files, tree, self.may_have)
 
     def _version(self, path: str, entry: Entry, stored: bytes, recorded: Sequence[Version], bodies: Bodies) -> Version:

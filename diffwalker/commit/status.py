@@ -34,22 +34,27 @@ def statuses(files: Sequence[Sequence[Change]], repository: Repository, bodies: 
     """The status of each file, given all its changes. Blocking. `bodies` gets HEAD's versions."""
     places = repository.place(files, bodies)
     lf_only = repository.lf_only(files)
-    deltas = {file[0].seq: _rest(file, places[file[0].seq], file[-1].path in lf_only, bodies) for file in files}
-    unclear = [file for file in files if deltas[file[0].seq] and any(map(repository.may_have, file))]
-    woven = {weave.changes[0].seq: weave for weave in weaves(unclear, bodies.read, lf_only)}
-    found = []
-    for file in files:
-        delta, committed, lacking = deltas[file[0].seq], list[Change](), list(file)
-        if weave := woven.get(file[0].seq):
-            base = BaseFile(weave, places[file[0].seq])
-            committed, lacking = changes_of(base.applied), changes_of(base.open_events())
-        elif delta is None:
-            committed, lacking = list(filter(repository.may_have, file)), []
-        if delta and lacking:
-            delta = behind(delta._replace(first_seq=lacking[0].seq), lacking)._replace(guessed=())
-        seqs = (frozenset(change.seq for change in changes) for changes in (committed, lacking))
-        found.append(FileStatus(next(seqs), next(seqs), delta if lacking else None))
-    return found
+    return [_status(file, places[file[0].seq], file[-1].path in lf_only, bodies) for file in files]
+
+
+def _status(file: Sequence[Change], head: Placed, lf_only: bool, bodies: Bodies) -> FileStatus:
+    delta = _rest(file, head, lf_only, bodies)
+    states = [(file[0].rename_from or file[0].path, file[0].before), *((each.path, each.after) for each in file)]
+    same = [
+        number
+        for number, (path, version) in enumerate(states)
+        if same_state(version, head.version) and (version is None or path == head.path)
+    ]
+    committed: Sequence[Change]
+    if delta is None or same or not any(map(head.may_have, file)):
+        done = len(file) if delta is None else max(same, default=0)
+        committed, lacking = list(filter(head.may_have, file[:done])), file[done:]
+    else:
+        (weave,) = weaves([file], bodies.read, [file[-1].path] if lf_only else [])
+        base = BaseFile(weave, head)
+        committed, lacking = changes_of(base.applied), changes_of(base.open_events())
+    rest = behind(delta._replace(first_seq=lacking[0].seq), lacking)._replace(guessed=()) if delta and lacking else None
+    return FileStatus(frozenset(each.seq for each in committed), frozenset(each.seq for each in lacking), rest)
 
 
 def _rest(file: Sequence[Change], head: Placed, lf_only: bool, bodies: Bodies) -> Delta | None:

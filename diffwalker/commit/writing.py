@@ -33,7 +33,7 @@ _NOTICE_SECONDS = 3.0
 _MOST_OUTPUT_BYTES = 16_000
 # Hooks get neither git's input nor its output, so those two carry the gate's question and our answer.
 _GATE = """gate() {
-    echo "$(git rev-parse --quiet --verify HEAD)" && read -r answer && : > "$DIFFWALKER_FILES/staged" &&
+    echo "gate $(git rev-parse --quiet --verify HEAD)" && read -r answer && : > "$DIFFWALKER_FILES/staged" &&
     GIT_INDEX_FILE="$DIFFWALKER_INDEX" git update-index -z --index-info < "$DIFFWALKER_FILES/after"
 }; gate"""
 _COMMIT = """trap : HUP INT TERM
@@ -75,10 +75,8 @@ class Writer:
         for delta in (delta for step in self._plan.steps for delta in (*step.deltas, *step.staging)):
             if delta.after is None or (key := (delta.path, delta.after.sha256)) in self._object_ids:
                 continue
-            old_path = delta.rename_from or delta.path
-            if not delta.after.stored and delta.before and delta.before.sha256 == delta.after.sha256:
-                known = self._object_ids.get((old_path, delta.after.sha256))
-                self._object_ids[key] = known or self._entries_before([old_path])[old_path].object_id  # type: ignore[union-attr]
+            if not delta.after.stored and delta.after.sha256 in self._repository.object_ids:
+                self._object_ids[key] = self._repository.object_ids[delta.after.sha256]
                 continue
             body, conversion = self._plan.bodies.read(delta.after), self._repository.conversion(delta.path)
             is_converted = conversion.filtered or conversion.in_lfs or (conversion.line_endings and b"\r" in body)
@@ -100,11 +98,9 @@ class Writer:
         for step in steps:
             self._update(index, self._updates(step.deltas))
         users_git(self._root, "checkout-index", "--all", "--force", f"--prefix={folder}/", index=index)
-        for row in users_git(self._root, "ls-files", "-z", "--stage", index=index).split(b"\0"):
-            if (
-                row.startswith(b"%o " % SUBMODULE)
-                and (self._root / (path := os.fsdecode(row.partition(b"\t")[2]))).is_dir()
-            ):
+        listing = os.fsdecode(users_git(self._root, "ls-files", "-z", "--stage", index=index))
+        for path in (row.partition("\t")[2] for row in listing.split("\0") if row.startswith(f"{SUBMODULE:o} ")):
+            if (self._root / path).is_dir():
                 ignore = shutil.ignore_patterns(".git")
                 shutil.copytree(self._root / path, folder / path, symlinks=True, ignore=ignore, dirs_exist_ok=True)
 
@@ -164,10 +160,15 @@ class Writer:
         notice = asyncio.get_running_loop().call_later(_NOTICE_SECONDS, self._notify, "Waiting for git and its hooks…")
         try:
             async with asyncio.timeout(MOST_SECONDS):
-                if head := await process.stdout.readline():
-                    await open_gate(head.decode().strip() or None)
+                first = await process.stdout.readline()
+                if first.startswith(b"gate "):
+                    await open_gate(first.decode().removeprefix("gate ").strip() or None)
+                    first = b""
                     process.stdin.write(b"go\n")
                 process.stdin.close()
+                said = first + await process.stdout.read()  # Such as that a hook has left nothing to commit.
+                with open(self._folder / "output", "ab") as output:
+                    output.write(said)
                 return await process.wait()
         except TimeoutError:
             raise WalkError(

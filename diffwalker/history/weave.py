@@ -71,11 +71,11 @@ class Weave:
     """The pieces of one file. It has `lines` if every version is text in one encoding, unless it is taken `whole`."""
 
     def __init__(self, changes: Sequence[Change], read: ReadBody, lf_only: bool = False, whole: bool = False) -> None:
+        self.hunks: list[Hunk] = []
         self.changes = changes
         self.states = list(_states(changes))
         self.lines: list[Piece] = []
         self.aspects: dict[Aspect, dict[object, Piece]] = {"name": {}, "mode": {}, "body": {}}
-        self.hunks: list[Hunk] = []
         self.has_lines = not whole and all(
             each.has_lines and each.mode != SYMLINK for _, _, each in self.states if each
         )
@@ -84,6 +84,14 @@ class Weave:
         self._codec: str | None = None
         self._current: list[Piece] = []
         self._version_with: dict[bytes, int] = {}
+
+    def __del__(self) -> None:
+        """Events refer to each other in circles, and the collector that would find those seldom runs here."""
+        for hunk in self.hunks:
+            for event in hunk.events:
+                event.piece.events.clear()
+                event.pair.clear()
+            hunk.events.clear()
 
     @property
     def pieces(self) -> Iterator[Piece]:

@@ -15,6 +15,7 @@ from diffwalker.history.selection import Selection
 from diffwalker.history.timeline import Span
 from diffwalker.history.versions import Reviewed, names_of, without
 from diffwalker.model.changes import Change, Version, comparable
+from diffwalker.model.notes import Mark
 from diffwalker.operations.declaration import EVERYWHERE, Record, operation
 from diffwalker.session.session import Session
 
@@ -90,7 +91,12 @@ async def changeset(session: Session, selection: Selection) -> Changeset:
     """List the files that some changes left different."""
     deltas = await selected(session, selection)
     stats, marks = await session.stats.count(deltas), await session.marks.all()
-    reviewed = [selection.reviewed or is_reviewed(delta, marks, alone=not _is_span(selection)) for delta in deltas]
+
+    def is_marked(delta: Delta) -> bool:
+        mark = marks.get(delta.path, Mark())
+        return all(map(mark.has_change, delta.seqs)) if delta.seqs else is_reviewed(delta, marks)
+
+    reviewed = [selection.reviewed or is_marked(delta) for delta in deltas]
     return Changeset(deltas, list(map(stats.counts, deltas)), reviewed)
 
 

@@ -285,7 +285,15 @@ async def _files_of(session: Session, changes: Mapping[int, Change]) -> list[lis
 def _nothing_to_commit(plan: "Plan") -> WalkError:
     done = "staged" if plan.request.stage else "committed"
     words = plan.request.selection.words
-    return WalkError(f"There is nothing in {words} that is not {done} already.", " ".join(plan.warnings))
+    if plan.warnings and plan.is_empty:
+        return WalkError(f"Nothing in {words} can be {done}.", " ".join(plan.warnings))
+    if plan.is_empty:
+        remedy = "Mark changes in the pane, or with `diffwalker mark`." if plan.request.selection.reviewed else ""
+        return WalkError(f"No change belongs to {words}.", remedy or "`diffwalker log` lists the session's changes.")
+    if plan.request.each_turn:
+        return WalkError(f"No turn has anything left to commit in {words}.")
+    but = ", but for guesses" if plan.guesses else ""
+    return WalkError(f"Nothing in {words} is left to commit{but}: it is {done} already, or was taken back.")
 
 
 def _check_messages(messages: Sequence[str], commits: int) -> None:

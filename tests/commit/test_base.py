@@ -1,5 +1,7 @@
 """Putting selections into a base, one after another, in memory."""
 
+import gc
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -57,6 +59,20 @@ def test_an_agents_lines_go_in_alone_even_between_anothers():
     assert head.after(by="codex") == {"f": "1 b 2 b3"}
     assert head.after(by="codex") == {"f": "1 b 2 b3"}
     assert head.after(by="claude") == {"f": "1 a b a2 b3"}
+
+
+def test_equal_lines_stay_with_the_change_that_brought_them():
+    steps = ("1 } 2 _ 4 5", A), ("1 } 2 5", B), ("} b 1 } 2 5", B)
+    head = Head(played("1 2 _ 4 5", *steps))
+    assert head.after(by="codex") == head.after(by="codex") == {"f": "} b 1 2 5"}
+    assert head.after(by="claude") == {"f": "} b 1 } 2 5"}
+
+
+def test_a_weave_leaves_nothing_for_the_collector_of_circles():
+    work = played("1 2", ("1 a", A), ("b a", B))
+    gc.collect()
+    assert weaves([work.changes], work.bodies.read)[0].lines
+    assert gc.collect() == 0
 
 
 def test_an_edit_of_uncommitted_lines_needs_all_that_led_to_them():

@@ -16,7 +16,8 @@ def test_two_agents_in_one_file_become_two_checked_commits(desk):
     desk.commit("--by", "codex", "--check", "grep -qx b f && ! grep -qx a f && test ! -e new")
     assert desk.git("show", "HEAD:f") == text("1 b 2 3")
     assert (desk.status(), (desk.repo.path / "f").read_text()) == ([" M f", "?? new"], text("1 a b 2 3"))
-    assert "nothing in the work of codex" in desk.refused("--by", "codex")
+    assert "Nothing in the work of codex is left" in desk.refused("--by", "codex")
+    assert "No change belongs to the work of gemini" in desk.refused("--by", "gemini")
     (made,) = desk.repo.json("commit", "--by", "claude", "--no-edit")
     assert made == {"commit": desk.git("rev-parse", "HEAD").strip(), "subject": "Add a", "files": ["f", "new"]}
     assert desk.git("log", "-1", "--format=%an%n%B").strip() == "Operator\nAdd a\n\nDone: Add a"
