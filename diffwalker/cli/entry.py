@@ -26,7 +26,7 @@ def diffwalker() -> NoReturn:
     if arguments[:1] == ["hook"] and "--help" not in arguments:
         from diffwalker.agents.hook import main
 
-        sys.exit(main(arguments[1:]))
+        os._exit(main(arguments[1:]))  # It has written and closed all, and the interpreter's teardown takes time.
     _run(lambda: _dispatch("diffwalker", arguments))
 
 
