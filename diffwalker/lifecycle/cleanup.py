@@ -10,6 +10,7 @@ from diffwalker.lifecycle.control import holding_store
 from diffwalker.lifecycle.locate import handle_of
 from diffwalker.lifecycle.requests import ask_writer
 from diffwalker.lifecycle.reset import cleared_stores, stores_to_remove
+from diffwalker.model.notes import Draft, Note
 from diffwalker.rooms.builtin.database import forget_workspace
 from diffwalker.session.session import NoSessionError, open_session, session_id_at
 from diffwalker.store import retired
@@ -78,7 +79,8 @@ async def remove_sessions_of_removed_folders(here: Workspace) -> None:
                 continue
             try:
                 async with open_session(handle, holding_lock=True) as session:
-                    unsent = [*await session.notes.drafts(), *(n for n in await session.notes.all() if n.undelivered)]
+                    unsent: list[Draft | Note] = [note for note in await session.notes.all() if note.undelivered]
+                    unsent += await session.notes.drafts()
             finally:
                 handle.close_room()
             if unsent:

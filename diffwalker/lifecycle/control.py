@@ -11,6 +11,7 @@ from diffwalker.base.errors import WalkError
 from diffwalker.lifecycle.archive import check_destination
 from diffwalker.lifecycle.forget import Forgotten, erase, pattern_for
 from diffwalker.lifecycle.locate import Launch, real_path
+from diffwalker.lifecycle.requests import EDITS_MAY_BE_MISSING as EDITS_MAY_BE_MISSING
 from diffwalker.lifecycle.requests import SYNC_SECONDS, UnresponsiveError, ask_writer, until_gone, until_watching
 from diffwalker.lifecycle.requests import catch_up_if_recording as catch_up_if_recording
 from diffwalker.lifecycle.reset import (
@@ -27,8 +28,6 @@ from diffwalker.session.session import NoSessionError
 from diffwalker.store.directory import check_ownership
 from diffwalker.undo.apply import finish_interrupted_undo
 from diffwalker.workspace.workspace import Workspace
-
-EDITS_MAY_BE_MISSING = "The latest edits may not be recorded yet."
 
 
 @asynccontextmanager

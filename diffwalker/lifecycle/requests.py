@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from diffwalker.session.session import Session
 
 SYNC_SECONDS = 20.0
+EDITS_MAY_BE_MISSING = "The latest edits may not be recorded yet."
 
 _LOOK_SECONDS = 0.02
 _WAKING_SECONDS = 2.0  # A lease also lapses while the whole machine sleeps.

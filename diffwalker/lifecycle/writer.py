@@ -30,6 +30,7 @@ from diffwalker.store.registry import Request
 from diffwalker.story.agents import agents_in
 from diffwalker.story.recorder import StoryRecorder
 from diffwalker.undo.apply import finish_interrupted_undo
+from diffwalker.workspace.events import Event, HeadMoved, RoomChanged
 from diffwalker.workspace.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -117,10 +118,16 @@ class Writer:
         """Listen for hooks and requests until `owner` is closed."""
         if self._started.handover:
             owner.push_async_callback(self._started.handover.close)
+        owner.enter_context(self._handle.events.listening(self._hear))
         loop, pipe = asyncio.get_running_loop(), await asyncio.to_thread(self._pipe.listen)
         owner.callback(os.close, pipe)
         loop.add_reader(pipe, self._woken, pipe)
         owner.callback(loop.remove_reader, pipe)
+
+    def _hear(self, event: Event) -> None:
+        """A session that is open in this process notices a commit sooner than we would."""
+        if isinstance(event, HeadMoved | RoomChanged):
+            self._wakeup.set()
 
     def _woken(self, pipe: int) -> None:
         with suppress(BlockingIOError):  # The writer whose place we take may have read it first.
