@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
@@ -23,8 +23,8 @@ _Value = TypeVar("_Value")
 # Latin-1 maps each byte to one character and back, so it keeps the bytes of any narrow encoding.
 _BYTES = "latin-1"
 _FAR_APART_LINES = 3
-# A line such as `else:` or `name,` is often written twice by chance.
-_DISTINCT = re.compile(r".{12,}|.*\w.*[^,:{(]")
+_LAYOUT_BYTES = b" \t\r\n'\"(),;"
+_MOST_SEARCHED_BYTES = 10**8  # A tenth of a second.
 _IMPORT = re.compile(r'''(import|from|(pub )?use|(pub )?mod|using|#\s*include)\b.*[^,({]|([\w.]+ )?"[\w./-]+"''')
 _CONFLICT_COUNTS = tuple(range(1, 128))  # The exit codes of a merge with conflicts.
 
@@ -91,17 +91,9 @@ def merge_texts(base: bytes, present: bytes, wanted: bytes, path: str | None = N
         return numbering.body(_merge_by_git(*numbering.texts) if merged is None else merged)
     base, wanted = _with_endings_of(present, base, wanted)
     numbering = _Numbering(base, present, wanted)
-    if (split := split_edits(path, base, present)) is None or split.changed:
-        numbering.follow_moved_lines()
-    try:
-        body, sides_touch = _merge_lines(path, numbering)
-    except ConflictError:
-        if (by_tokens := _merge_through_layout(path, *numbering.bodies())) is None:
-            raise
-        return by_tokens
-    # Lines that come back beside code which was laid out anew may need its new indentation.
-    if sides_touch and split and split.layout:
-        return _merge_through_layout(path, *numbering.bodies()) or body
+    numbering.follow_sorted_imports()
+    body = _merge_lines_or_tokens(path, numbering)
+    _check_not_moved(base, present, wanted, body)
     return body
 
 
@@ -133,15 +125,13 @@ class _Numbering:
     def bodies(self) -> list[bytes]:
         return [self.body(text.split()) for text in self.texts]
 
-    def follow_moved_lines(self) -> None:
-        """Make the edits of imports that have been sorted since, in `base` and in `present`. Refuse other moves.
-
-        To a merge it would seem that both sides had removed a line that moved, and it would stay in its new place.
-        """
+    def follow_sorted_imports(self) -> None:
+        """Make the edits of imports that have moved since, in `base` and in `present`. Formatters sort imports."""
         base, present, wanted = sides = [text.split() for text in self.texts]
         old, now, new = ([line.strip() for line in self.lines(side)] for side in sides)
         counts = Counter(old), Counter(now)
-        going = {line for line in set(old).difference(new) if counts[0][line] == counts[1][line] == 1}
+        imports = filter(_IMPORT.fullmatch, set(old).difference(new))
+        going = {line for line in imports if counts[0][line] == counts[1][line] == 1}
         if not going or _merge_far_apart(*self.texts) is not None:
             return
         stripped = tuple("".join(f"{line}\n" for line in side).encode() for side in (old, now))
@@ -151,13 +141,9 @@ class _Numbering:
         replacements: dict[int, list[bytes]] = {}
         for edit in reversed(ours):
             lines = list(filter(None, old[edit.old_start : edit.old_end]))
-            if moved.isdisjoint(lines):
-                continue
-            if going.issuperset(lines) and all(map(_IMPORT.fullmatch, lines)):
+            if going.issuperset(lines) and not moved.isdisjoint(lines):
                 base[edit.old_start : edit.old_end] = returning = wanted[edit.new_start : edit.new_end]
                 replacements |= {places[line]: [] for line in lines} | {places[lines[0]]: returning}
-            elif any(map(_DISTINCT.fullmatch, moved.intersection(lines))):
-                raise ConflictError(f"was edited since: its line {edit.old_start + 1} has moved")
         present = [line for place, own in enumerate(present) for line in replacements.get(place, [own])]
         self.texts[:2] = (b"".join(line + b"\n" for line in side) for side in (base, present))
 
@@ -173,6 +159,31 @@ def _with_endings_of(present: bytes, base: bytes, wanted: bytes) -> tuple[bytes,
     if old and new and old != new and b"\n" in present and (ending(wanted) == old or b"\n" not in wanted):
         return base.replace(old, new), wanted.replace(old, new)
     return base, wanted
+
+
+def _merge_lines_or_tokens(path: str, numbering: _Numbering) -> bytes:
+    base, present, wanted = numbering.bodies()
+    try:
+        body, sides_touch = _merge_lines(path, numbering)
+    except ConflictError:
+        if (by_tokens := _merge_through_layout(path, base, present, wanted)) is None:
+            raise
+        return by_tokens
+    # Lines that come back beside code which was laid out anew may need its new indentation.
+    if sides_touch and (split := split_edits(path, base, present)) and split.layout:
+        return _merge_through_layout(path, base, present, wanted) or body
+    return body
+
+
+def _check_not_moved(base: bytes, present: bytes, wanted: bytes, merged: bytes) -> None:
+    """To a merge it seems that both sides removed a line that one has moved, and it would stay in its new place."""
+    old, now, new, result = (body.translate(None, _LAYOUT_BYTES) for body in (base, present, wanted, merged))
+    staying = set(wanted.splitlines())
+    going = ((number, line) for number, line in enumerate(base.splitlines()) if line not in staying)
+    for number, line in islice(going, _MOST_SEARCHED_BYTES // (len(base) + 1)):
+        text = line.translate(None, _LAYOUT_BYTES)
+        if len(text) > 2 and text in result and text not in new and old.count(text) == now.count(text) == 1:
+            raise ConflictError(f"was edited since: its line {number + 1} has moved")
 
 
 def _merge_lines(path: str, numbering: _Numbering) -> tuple[bytes, bool]:

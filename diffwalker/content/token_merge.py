@@ -226,8 +226,6 @@ def _merge(
             if is_same_place or _reaches(edit, old, now, touched, removed):
                 return None
             added[edit.old_start] = [_Merged(None, index, None) for index in edit.new_lines]
-    if _has_moved(old, now, [edit for edit in theirs if removed.issuperset(edit.old_lines)], theirs):
-        return None
     inserted_at = {edit.old_start for edit in ours_at.values() if not edit.old_lines}
     if any(index in inserted_at for edit in theirs for index in edit.old_lines[1:]):
         return None
@@ -239,13 +237,6 @@ def _merge(
         if index in in_now and index in in_new:
             merged.append(_Merged(index, in_now[index], in_new[index]))
     return merged
-
-
-def _has_moved(old: _Code, now: _Code, removals: Sequence[Edit], theirs: Sequence[Edit]) -> bool:
-    """Whether code that both sides removed is among what the other side added, and so would stay."""
-    added = [b"\0".join(now.keys[edit.new_start : edit.new_end]) for edit in theirs]
-    gone = (b"\0".join(old.keys[edit.old_start : edit.old_end]) for edit in removals if len(edit.old_lines) > 2)
-    return any(code in other for code in gone for other in added)
 
 
 def _reaches(edit: Edit, old: _Code, now: _Code, touched: set[int], removed: set[int]) -> bool:

@@ -138,6 +138,12 @@ IN_DOUBT = {
         "a()\nthe_agents_line()\nb()\nc()\n",
         "a()\nb()\nc()\nthe_agents_line()\n",
     ),
+    "a line that moved and was laid out anew": (
+        "a.py",
+        "a\nb\nc\n",
+        "a\nx=f(1)\nb\nc\n",
+        "a\nb\nc\nx = f(\n    1,\n)\n",
+    ),
     "no grammar": ("a.css", "a{b:c}\n", "a{b:c;d:e}\n", "a {\n  b: c;\n  d: e;\n}\n"),
 }
 
