@@ -1,6 +1,5 @@
-"""`make picture`: the README's picture, taken from the real program in tmux."""
+"""`make picture`: the README's moving picture, recorded from the real program in tmux."""
 
-import json
 import os
 import re
 import sys
@@ -15,48 +14,96 @@ from tests.support.tmux import Tmux
 from tests.support.waiting import wait_for
 from tools.demo import DIFFWALKER, EDITS, Agent, create_shop
 
-SIZE = (132, 25)
+SIZE = (124, 26)
 CELL = (8.4, 18)
-PAPERS = {"dark": ("#0d1117", "#d8dee9"), "light": ("#ffffff", "#24292f")}
+BACKGROUND, FOREGROUND = "#0d1117", "#d8dee9"
 BASIC = {"black": "#000000", "red": "#cd3131", "green": "#0dbc79", "brown": "#b58900", "blue": "#2472c8"}
 BASIC |= {"magenta": "#bc3fbc", "cyan": "#11a8cd", "white": "#e5e5e5", "brightwhite": "#ffffff"}
 
 
-def as_svg(captured, size, paper="dark"):
-    """`captured` is what `tmux capture-pane -e` prints."""
-    screen = pyte.Screen(*size)
-    pyte.Stream(screen).feed(captured.rstrip("\n").replace("\n", "\r\n"))
-    background, foreground = PAPERS[paper]
-    grounds, words = [], []
-    for y in range(size[1]):
-        cells = [(x, screen.buffer[y][x]) for x in range(size[0])]
-        for _, group in groupby(cells, lambda cell: (*cell[1][1:], cell[1].data.isascii() or cell[0])):
-            run = list(group)
-            (x, first), text = run[0], "".join(cell.data for _, cell in run)
-            colours = [_colour(first.fg, foreground), _colour(first.bg, background)][:: -1 if first.reverse else 1]
-            if colours[1] != background:
-                place = f'x="{x * CELL[0]:.1f}" y="{y * CELL[1]}" width="{len(run) * CELL[0]:.1f}" height="{CELL[1]}"'
-                grounds.append(f'<rect {place} fill="{colours[1]}"/>')
-            style = f'fill="{colours[0]}"' + ' font-weight="bold"' * first.bold
-            # Each word is placed by itself, so that the columns hold whatever the font.
-            for word in re.finditer(r"\S+", text):
-                place = f'x="{(x + word.start()) * CELL[0]:.1f}" y="{y * CELL[1] + 13.5}"'
-                words.append(f"<text {place} {style}>{escape(word[0])}</text>")
-    box = f"-8 -8 {size[0] * CELL[0] + 16:.0f} {size[1] * CELL[1] + 16}"
+def as_svg(frames):
+    """An image that shows the frames in turn. Each is a caption, a screen and its seconds."""
+    total, start = sum(seconds for *_, seconds in frames), 0
+    styles, groups = [], []
+    for number, (caption, captured, seconds) in enumerate(frames):
+        shown, hidden = (f"{100 * at / total:.2f}%" for at in (start, start + seconds))
+        styles.append(f"@keyframes f{number}{{0%{{opacity:0}}{shown}{{opacity:1}}{hidden}{{opacity:0}}}}")
+        styles.append(f"#f{number}{{animation:f{number} {total}s step-end infinite}}")
+        title = (
+            f'<text x="0" y="{(SIZE[1] + 1.4) * CELL[1]:.0f}" fill="#e3b341" font-size="17">{escape(caption)}</text>'
+        )
+        # A viewer that does not animate shows the first frame alone.
+        groups += [f'<g id="f{number}" opacity="{int(number == 0)}">', *_shapes(captured), title, "</g>"]
+        start += seconds
+    box = f"-8 -8 {SIZE[0] * CELL[0] + 16:.0f} {(SIZE[1] + 2) * CELL[1] + 16}"
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{box}" font-size="14"',
+            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{box}" font-size="14" fill="{FOREGROUND}"',
             ' font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" shape-rendering="crispEdges">',
-            f'<rect x="-8" y="-8" width="100%" height="100%" fill="{background}"/>',
-            *grounds,
-            *words,
+            f"<style>{''.join(styles)}</style>",
+            f'<rect x="-8" y="-8" width="100%" height="100%" fill="{BACKGROUND}"/>',
+            *groups,
             "</svg>\n",
         ]
     )
 
 
+def _shapes(captured):
+    """A screen as SVG elements. `captured` is what `tmux capture-pane -e` prints."""
+    screen = pyte.Screen(*SIZE)
+    pyte.Stream(screen).feed(captured.rstrip("\n").replace("\n", "\r\n"))
+    grounds, words = [], []
+    for y in range(SIZE[1]):
+        cells = [(x, screen.buffer[y][x]) for x in range(SIZE[0])]
+        for _, group in groupby(cells, lambda cell: (*cell[1][1:], cell[1].data.isascii() or cell[0])):
+            run = list(group)
+            (x, first), text = run[0], "".join(cell.data for _, cell in run)
+            colours = [_colour(first.fg, FOREGROUND), _colour(first.bg, BACKGROUND)][:: -1 if first.reverse else 1]
+            if colours[1] != BACKGROUND:
+                place = f'x="{x * CELL[0]:.1f}" y="{y * CELL[1]}" width="{len(run) * CELL[0]:.1f}" height="{CELL[1]}"'
+                grounds.append(f'<rect {place} fill="{colours[1]}"/>')
+            style = f' fill="{colours[0]}"' * (colours[0] != FOREGROUND) + ' font-weight="bold"' * first.bold
+            # Each word is placed by itself, so that the columns hold whatever the font.
+            for word in re.finditer(r"\S+", text):
+                place = f'x="{(x + word.start()) * CELL[0]:.1f}" y="{y * CELL[1] + 13.5}"'
+                words.append(f"<text {place}{style}>{escape(word[0])}</text>")
+    return ["".join(grounds), "".join(words)]
+
+
 def _colour(name, default):
     return default if name == "default" else BASIC.get(name, f"#{name}")
+
+
+def _record(tmux, pane, agent):
+    """Play the story, and yield its frames."""
+
+    def frame(caption, *texts, seconds=3):
+        tmux.sees(pane, *texts)
+        return caption, tmux.text(pane, colours=True), seconds
+
+    tmux.sees(pane, "baseline captured")
+    agent.hook("UserPromptSubmit", prompt="Support quantities and coupons")
+    for number, edit in enumerate(EDITS[:5], 1):
+        agent.edit(*edit)
+        if number in (2, 3, 5):
+            yield frame("1. See each edit as the agent makes it", f"#{number} by claude", seconds=2)
+    tmux.press(pane, "Tab", "j", "j", "j", "Enter", "COUPONS is not defined anywhere.")
+    yield frame("2. Enter writes a note on a line", "not defined anywhere.")
+    tmux.press(pane, "C-s")
+    tmux.sees(pane, "ent to claude")
+    agent.hook("PostToolUse", tool_name="Read", tool_input={})
+    agent.edit(*EDITS[5])
+    agent.answer_notes("Right. I added the table next to TAX_RATE.")
+    agent.hook("Stop", last_assistant_message="Quantities and coupons are in.")
+    yield frame("3. The agent that wrote the line reads it, and answers", "I added the table")
+    tmux.press(pane, "X", "4")
+    yield frame("4. Read what is left, function by function. U would undo it", "nreviewed", "subtotal")
+    tmux.press(pane, "C-r", "C-k")
+    yield frame("5. Ctrl+K commits what you have reviewed", "Commit", seconds=4)
+    tmux.press(pane, "C-s")
+    tmux.sees(pane, "Committed")
+    tmux.press(pane, "1")
+    yield frame("Your own git made the commit", "committed")
 
 
 def main(destination):
@@ -68,21 +115,9 @@ def main(destination):
         agent = Agent(folder, env)
         with Tmux(env) as tmux:
             pane = tmux.start(folder, *DIFFWALKER, "walk", size=SIZE)
-            tmux.sees(pane, "baseline captured")
-            agent.hook("UserPromptSubmit", prompt="Support quantities and coupons")
-            for number, edit in enumerate(EDITS[:5], 1):
-                agent.edit(*edit)
-                tmux.sees(pane, f"#{number} by claude")
-            tmux.press(pane, "Tab", "j", "j", "j", "Enter", "COUPONS is not defined anywhere yet.", "C-s")
-            tmux.sees(pane, "sent to claude")
-            note = json.loads(agent.run("annotations", "--json"))
-            agent.hook("UserPromptSubmit", prompt="Go on")
-            agent.run("reply", note["id"], "Right. Adding the table next to TAX_RATE.")
-            agent.edit(*EDITS[5])
-            tmux.sees(pane, "↩ claude ·", "1 new", "version 2 of 3")
-            Path(destination).write_text(as_svg(tmux.text(pane, colours=True), SIZE))
+            Path(destination).write_text(as_svg(list(_record(tmux, pane, agent))))
             tmux.press(pane, "q")
-            wait_for(lambda: "stopped" in agent.run("watch", "status"))
+            wait_for(lambda: "stopped" in agent.run("watch", "status", "--json"))
 
 
 if __name__ == "__main__":
