@@ -69,7 +69,7 @@ def mark(
 
 async def _recorded_paths(session: "Session", typed: list[str]) -> list[str]:
     """The workspace's names for some typed paths, once all that is on disk is recorded."""
-    from diffwalker.lifecycle.control import EDITS_MAY_BE_MISSING, catch_up_if_recording
+    from diffwalker.lifecycle.requests import EDITS_MAY_BE_MISSING, catch_up_if_recording
 
     if "" in typed:
         raise UsageError("A path is empty.", "Name a file.")

@@ -69,7 +69,8 @@ def commit(
         )
     if check is not None and not check.strip():
         raise UsageError("--check is empty.", "Give a command, as in --check 'make test'.")
-    from diffwalker.lifecycle.control import EDITS_MAY_BE_MISSING, catch_up
+    from diffwalker.lifecycle.control import catch_up
+    from diffwalker.lifecycle.requests import EDITS_MAY_BE_MISSING
     from diffwalker.operations import commit as operations
 
     async def work(session: "Session") -> None:

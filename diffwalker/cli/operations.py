@@ -14,7 +14,7 @@ from diffwalker.cli import options
 from diffwalker.cli.output import print_result, warn
 from diffwalker.cli.running import on_session
 from diffwalker.history.selection import Selection, parse_lines, parse_seqs
-from diffwalker.lifecycle.control import catch_up_if_recording
+from diffwalker.lifecycle.requests import catch_up_if_recording
 from diffwalker.model.notes import NoteAnchor, NoteId
 from diffwalker.operations.declaration import Operation, Parameter, Result, offered_in
 from diffwalker.session.session import Session

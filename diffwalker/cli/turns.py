@@ -28,7 +28,7 @@ def turns(
         raise UsageError("A turn's number and --search exclude each other.", "Give one of them.")
 
     async def show(session: "Session") -> None:
-        from diffwalker.lifecycle.control import catch_up_if_recording
+        from diffwalker.lifecycle.requests import catch_up_if_recording
         from diffwalker.operations.turns import list_turns, search_turns
 
         await catch_up_if_recording(session, "The latest events may be missing.")

@@ -125,7 +125,7 @@ def export(
 
     Example: diffwalker export ../before --at 40
     """
-    from diffwalker.lifecycle.control import EDITS_MAY_BE_MISSING, catch_up_if_recording
+    from diffwalker.lifecycle.requests import EDITS_MAY_BE_MISSING, catch_up_if_recording
     from diffwalker.operations import export as operations
 
     async def work(session: "Session") -> operations.Export:
@@ -172,7 +172,8 @@ def bisect(
 
 async def _preview(session: "Session", preview: Callable[[], Awaitable["Plan"]], partial: bool, as_json: bool) -> None:
     """Print a plan, and fail as carrying it out would."""
-    from diffwalker.lifecycle.control import EDITS_MAY_BE_MISSING, catch_up
+    from diffwalker.lifecycle.control import catch_up
+    from diffwalker.lifecycle.requests import EDITS_MAY_BE_MISSING
 
     await catch_up(session.handle, EDITS_MAY_BE_MISSING)
     plan = await preview()
@@ -185,7 +186,8 @@ async def _ask(
     session: "Session", preview: Callable[[Guessed], Awaitable["Plan"]], partial: bool
 ) -> tuple[Guessed, str | None]:
     """What the operator wants done with the guesses, if there are any, and the id of the plan that they chose."""
-    from diffwalker.lifecycle.control import EDITS_MAY_BE_MISSING, catch_up
+    from diffwalker.lifecycle.control import catch_up
+    from diffwalker.lifecycle.requests import EDITS_MAY_BE_MISSING
 
     await catch_up(session.handle, EDITS_MAY_BE_MISSING)
     plan = await preview(None)

@@ -11,9 +11,14 @@ from diffwalker.base.errors import WalkError
 from diffwalker.lifecycle.archive import check_destination
 from diffwalker.lifecycle.forget import Forgotten, erase, pattern_for
 from diffwalker.lifecycle.locate import Launch, real_path
-from diffwalker.lifecycle.requests import EDITS_MAY_BE_MISSING as EDITS_MAY_BE_MISSING
-from diffwalker.lifecycle.requests import SYNC_SECONDS, UnresponsiveError, ask_writer, until_gone, until_watching
-from diffwalker.lifecycle.requests import catch_up_if_recording as catch_up_if_recording
+from diffwalker.lifecycle.requests import (
+    EDITS_MAY_BE_MISSING,
+    SYNC_SECONDS,
+    UnresponsiveError,
+    ask_writer,
+    until_gone,
+    until_watching,
+)
 from diffwalker.lifecycle.reset import (
     NothingClearedError,
     cleared_stores,

@@ -15,8 +15,8 @@ from diffwalker.history.changeset import Delta
 from diffwalker.history.filters import Filter
 from diffwalker.history.timeline import END
 from diffwalker.history.wording import why_no_body
-from diffwalker.lifecycle.control import catch_up_if_recording
 from diffwalker.lifecycle.locate import existing_handle
+from diffwalker.lifecycle.requests import catch_up_if_recording
 from diffwalker.model.changes import Change, comparable
 from diffwalker.model.notes import Note
 from diffwalker.operations.blame import blame_file

@@ -3,7 +3,8 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from diffwalker.lifecycle.control import EDITS_MAY_BE_MISSING, catch_up, catch_up_if_recording
+from diffwalker.lifecycle.control import catch_up
+from diffwalker.lifecycle.requests import EDITS_MAY_BE_MISSING, catch_up_if_recording
 from diffwalker.operations.declaration import EVERYWHERE, operation
 from diffwalker.session.session import Session
 
