@@ -112,9 +112,8 @@ async def measure(history, run, others, scratch):
                     verdict = count(totals, truth, said, second_opinions[line], is_agents)
                     if verdict in os.environ.get("SHOW", "").split(","):
                         text = whole.read(version).split(b"\n")[line]
-                        print(
-                            f"{verdict} {path}:{line + 1} at {last}: {said} for {truth}, git {second_opinions[line]}: {text}"
-                        )
+                        answers = f"{said} for {truth}, git {second_opinions[line]}"
+                        print(f"{verdict} {path}:{line + 1} at {last}: {answers}: {text}")
     return totals
 
 

@@ -1,7 +1,8 @@
 """Giving each line of a file an id that it keeps from version to version, and gets back when it returns. Pure."""
 
-from collections.abc import Collection, Sequence
-from itertools import groupby, pairwise
+from array import array
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, groupby, islice, pairwise
 from typing import NamedTuple
 
 from diffwalker.content.edits import Edit
@@ -15,7 +16,8 @@ BLANK = hash(b"")
 
 _DISTINCT_BYTES = 30  # Less text than this is often written twice by chance.
 _MOST_SET_ASIDE = 8
-_BYTES_PER_LINE, _BYTES_PER_ERASED_LINE = 110, 400
+_MOST_ERASED = 2000  # So many erased lines can be told when they return, beyond those of the latest change.
+_BYTES_PER_LINE, _BYTES_PER_ERASED_LINE = 70, 400
 
 
 class Splice(NamedTuple):
@@ -38,11 +40,12 @@ class Identities:
     """Every line that a file has had. By id, `authors` has the change that wrote it, and `hashes` its text's hash."""
 
     def __init__(self) -> None:
-        self.authors = [BASELINE]
-        self.hashes = [BLANK]
-        self._weights = [0]
-        self._erased: set[int] = set()
+        self.authors = array("q", [BASELINE])
+        self.hashes = array("q", [BLANK])
+        self._weights = array("I", [0])
+        self._is_erased = bytearray(1)
         self._not_work = {BASELINE}  # The changes whose lines nobody wrote in this session.
+        self._last_erased = 0
         self._set_aside: list[_SetAside] = []
         # Lines that once stood next to an edit, by their neighbour's id and their own hash.
         self._below: dict[tuple[int, int], int] = {}
@@ -63,6 +66,8 @@ class Identities:
         author, first_new = change.seq if change else BASELINE, len(self.hashes)
         if is_git:
             self._not_work.add(author)
+        self._forget_oldest()
+        self._last_erased = sum(len(edit.old_lines) + 1 for edit in revision.edits)
         for edit in revision.edits:
             self._erase(ids, edit.old_start, edit.old_end)
         splices = [] if known is not None else self._edited(ids, revision, author)
@@ -74,11 +79,11 @@ class Identities:
                 self._disown_likenesses(ids, known, author)
             self._bring_back(known, first_new)
         if known is not None:
-            self._erased.update(ids, *(splice.new for splice in splices))
-            self._erased.difference_update(known)
+            self._set_erased(chain(ids, *(splice.new for splice in splices)), True)
+            self._set_erased(known, False)
             splices = _splices_between(ids, known, revision.edits)
         returned = {line for aside in self._set_aside for splice in splices for line in aside.work & set(splice.new)}
-        self._set_aside = [aside for aside in self._set_aside if not self._erased.isdisjoint(aside.work)]
+        self._set_aside = [aside for aside in self._set_aside if any(self._is_erased[line] for line in aside.work)]
         if is_git or (change and change.batch.head_move):
             self._put_aside(ids, splices)
         return splices, returned or ()
@@ -91,11 +96,23 @@ class Identities:
         return splices
 
     def _erase(self, ids: list[int], start: int, end: int) -> None:
-        self._erased.update(ids[start:end])
+        self._set_erased(ids[start:end], True)
         for upper, lower in pairwise([id_at(ids, start - 1), *ids[start:end], id_at(ids, end)]):
-            self._below[upper, self.hashes[lower]] = lower
-            self._above[lower, self.hashes[upper]] = upper
-            self._by_text[self.hashes[upper], self.hashes[lower]] = upper
+            above, below = self.hashes[upper], self.hashes[lower]
+            self._below[upper, below] = lower
+            self._above[lower, above] = self._by_text[above, below] = upper
+
+    def _set_erased(self, lines: Iterable[int], is_erased: bool) -> None:
+        for line in lines:
+            self._is_erased[line] = is_erased
+
+    def _forget_oldest(self) -> None:
+        if len(self._below) > 2 * max(_MOST_ERASED, self._last_erased):
+            kept = _MOST_ERASED + self._last_erased
+            self._below, self._above, self._by_text = (
+                dict(islice(index.items(), max(len(index) - kept, 0), None))
+                for index in (self._below, self._above, self._by_text)
+            )
 
     def _add(self, texts: list[bytes], above: int, below: int, author: int) -> list[int]:
         """Ids for lines that appear between two others.
@@ -104,7 +121,7 @@ class Identities:
         """
         hashes = list(map(hash, texts))
         found: list[int | None] = [above, *[None] * len(texts), below]
-        if self._erased:
+        if above or below or len(self._below) > 1:  # Not for a file's first lines.
             for index, line_hash in enumerate(hashes):
                 upper = found[index]
                 line = None if upper is None else self._revive(self._below.get((upper, line_hash)))
@@ -121,14 +138,15 @@ class Identities:
         ]
 
     def _revive(self, line: int | None) -> int | None:
-        if line is None or line not in self._erased:
+        if line is None or not self._is_erased[line]:
             return None
-        self._erased.remove(line)
+        self._is_erased[line] = False
         return line
 
     def _new(self, line_hash: int, weight: int, author: int) -> int:
         self.hashes.append(line_hash)
         self._weights.append(weight)
+        self._is_erased.append(False)
         self.authors.append(author)
         return len(self.authors) - 1
 
@@ -137,7 +155,7 @@ class Identities:
         return 0 if self.authors[line] in self._not_work else self.authors[line]
 
     def _put_aside(self, ids: list[int], splices: Sequence[Splice]) -> None:
-        work = {line for splice in splices for line in splice.old if line in self._erased and self._work_of(line)}
+        work = {line for splice in splices for line in splice.old if self._is_erased[line] and self._work_of(line)}
         if work:
             telling = {self.hashes[line] for line in work if is_telling(self._weights[line])}
             self._set_aside = [_SetAside(ids.copy(), work, telling), *self._set_aside[: _MOST_SET_ASIDE - 1]]

@@ -24,8 +24,8 @@ from diffwalker.history.identity import BLANK, EDGE, Identities, Splice, id_at
 from diffwalker.history.revisions import Revision, revisions
 from diffwalker.model.changes import Change, Version, comparable
 
-# So many histories are kept for later questions, or fewer if they are large.
-_MOST_KEPT, _LEAST_KEPT, _KEPT_BYTES = 32, 3, 4 * 1024 * 1024
+# So many histories are kept for later questions, or fewer if they are large, but always the last.
+_MOST_KEPT, _KEPT_BYTES = 32, 4 * 1024 * 1024
 _NOTEBOOK_LAYOUT = re.compile(rb'^\s+|(?:\\n)?"?,?\s*$')
 
 log = logging.getLogger(__name__)
@@ -335,7 +335,7 @@ class LineHistories:
 
 
 def _share_of_cache(history: LineHistory) -> int:
-    return min(max(history.estimated_bytes(), _KEPT_BYTES // _MOST_KEPT), _KEPT_BYTES // _LEAST_KEPT)
+    return min(max(history.estimated_bytes(), _KEPT_BYTES // _MOST_KEPT), _KEPT_BYTES)
 
 
 def _deciding_parts(change: Change) -> tuple[object, ...]:

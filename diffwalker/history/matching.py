@@ -4,9 +4,10 @@ A line such as `}` says nothing by itself. It is recognised only among lines tha
 author of a line that merely looks the same.
 """
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import groupby, pairwise
+from itertools import compress, count, groupby, pairwise
 from typing import Literal, NamedTuple
 
 _NO_WORD = bytes(byte for byte in range(128) if not chr(byte).isalnum())
@@ -46,7 +47,8 @@ class _Pairing:
 
     def __init__(self, present: Sequence[int], known: Sequence[int]) -> None:
         self._present, self._known = present, known
-        self._present_is_taken, self._known_is_taken = bytearray(len(present)), bytearray(len(known))
+        # The line past each text's end counts as taken.
+        self._present_is_taken, self._known_is_taken = (bytearray(len(text)) + b"\1" for text in (present, known))
         self.stretches: list[_Stretch] = []
 
     def grow(self, anchors: Iterable[tuple[int, int]], is_wanted: Callable[[_Stretch], bool] = bool) -> None:
@@ -69,11 +71,18 @@ class _Pairing:
         for upper, lower in pairwise([ends[0], *sorted(self.stretches), ends[1]]):
             here, there = upper.present + upper.length, upper.known + upper.length
             if here < lower.present and there < lower.known:
-                sides = self._present[here : lower.present], self._known[there : lower.known]
                 self.grow([(here, there), (lower.present - 1, lower.known - 1)])
                 for length in _ANCHOR_LENGTHS:
-                    anchors = _shared(*(_single_runs(side, length) for side in sides))
-                    self.grow((here + one, there + other) for one, other in anchors)
+                    in_present = _single_runs(self._present, range(here, lower.present), length)
+                    self.grow(_shared(in_present, _single_runs(self._known, range(there, lower.known), length)))
+
+    def left_over(self) -> tuple[range, range]:
+        """In each text, the lines from the first that is in no stretch to the last."""
+        here, there = (
+            range(max(is_taken.find(0), 0), is_taken.rfind(0) + 1)
+            for is_taken in (self._present_is_taken, self._known_is_taken)
+        )
+        return here, there
 
     def slide(self, authors: Sequence[Hashable]) -> None:
         """Put the stretches in order, and settle where lines were put in or taken out among their likes.
@@ -98,18 +107,20 @@ class _Pairing:
             stretches[index + 1] = _Stretch(lower.present + by, lower.known + by, lower.length - by)
 
     def _around(self, here: int, there: int) -> _Stretch:
-        length = 0
-        while self._is_free_pair(here + length, there + length):
-            length += 1
-        while length and self._is_free_pair(here - 1, there - 1):
-            here, there, length = here - 1, there - 1, length + 1
-        return _Stretch(here, there, length)
+        """The equal lines around a pair, as far as they are in no stretch yet."""
+        sides = (self._present_is_taken, here), (self._known_is_taken, there)
+        if min(here, there) < 0 or any(is_taken[at] for is_taken, at in sides):
+            return _Stretch(here, there, 0)
+        free_below = min(is_taken.find(1, at) - at for is_taken, at in sides)
+        free_above = min(at - is_taken.rfind(1, 0, at) - 1 for is_taken, at in sides)
+        below = self._equal_lines(here, there, 1, free_below)
+        above = self._equal_lines(here - 1, there - 1, -1, free_above) if below else 0
+        return _Stretch(here - above, there - above, above + below)
 
-    def _is_free_pair(self, here: int, there: int) -> bool:
-        if not (0 <= here < len(self._present) and 0 <= there < len(self._known)):
-            return False
-        is_taken = self._present_is_taken[here] or self._known_is_taken[there]
-        return self._present[here] == self._known[there] and not is_taken
+    def _equal_lines(self, here: int, there: int, step: int, most: int) -> int:
+        present = map(self._present.__getitem__, range(here, here + step * most, step))
+        known = map(self._known.__getitem__, range(there, there + step * most, step))
+        return next(compress(count(), map(operator.ne, present, known)), most)
 
 
 class Recogniser:
@@ -122,7 +133,7 @@ class Recogniser:
         self._expected = expected
         self._hashes = list(hashes)
         self._weights = weights
-        self._anchors: dict[int, dict[_Run, int]] = {}
+        self._anchors: dict[tuple[int, range], dict[_Run, int]] = {}
 
     def matches(self, known: Sequence[int], authors: Sequence[Hashable], whole: bool = True) -> dict[int, int]:
         """For each present line that is surely one of the known, the index of that.
@@ -133,10 +144,13 @@ class Recogniser:
         if whole and list(known) == self._hashes:
             return {index: index for index in range(len(known))}
         pairing = _Pairing(self._hashes, known)
+        if whole:
+            pairing.grow([(0, 0), (len(self._hashes) - 1, len(known) - 1)], self._is_distinct)
+        here, there = pairing.left_over()
         for length in _ANCHOR_LENGTHS:
-            if length not in self._anchors:
-                self._anchors[length] = _single_runs(self._hashes, length)
-            pairing.grow(_shared(self._anchors[length], _single_runs(known, length)), self._is_distinct)
+            if (length, here) not in self._anchors:
+                self._anchors[length, here] = _single_runs(self._hashes, here, length)
+            pairing.grow(_shared(self._anchors[length, here], _single_runs(known, there, length)), self._is_distinct)
         if whole:
             pairing.fill_gaps()
         pairing.slide(authors)
@@ -188,11 +202,11 @@ def _shared(here: Mapping[_Run, int], there: Mapping[_Run, int]) -> list[tuple[i
     return [(here[run], index) for run, index in there.items() if run in here]
 
 
-def _single_runs(hashes: Sequence[int], length: int) -> dict[_Run, int]:
-    """Where each run of so many lines begins, for those that the text has only once."""
-    runs = list(zip(*(hashes[offset:] for offset in range(length)), strict=False))
+def _single_runs(hashes: Sequence[int], lines: range, length: int) -> dict[_Run, int]:
+    """Where each run of so many lines begins, for those that are only once among some lines of a text."""
+    runs = list(zip(*(hashes[lines.start + offset : lines.stop] for offset in range(length)), strict=False))
     counts = Counter(runs)
-    return {run: index for index, run in enumerate(runs) if counts[run] == 1}
+    return {run: index for index, run in enumerate(runs, lines.start) if counts[run] == 1}
 
 
 def _at(authors: Sequence[Hashable], index: int) -> Hashable:

@@ -79,6 +79,11 @@ def pattern_for(query: str) -> re.Pattern[str]:
         raise UsageError(f"`{source}` is not a regular expression: {error}.", remedy) from error
 
 
+def plain_text(pattern: re.Pattern[str]) -> str | None:
+    """The one text that a pattern matches, but for case, if it is that simple."""
+    return re.sub(r"\\(\W)", r"\1", pattern.pattern) if _PLAIN_TEXT.fullmatch(pattern.pattern) else None
+
+
 def _case_flag(text: str) -> re.RegexFlag:
     return re.IGNORECASE if text == text.lower() else re.NOFLAG
 
@@ -131,14 +136,15 @@ async def search(
 async def _steps(deltas: Sequence[Delta] | AsyncIterable[Sequence[Delta]]) -> AsyncIterator[list[Delta]]:
     if isinstance(deltas, AsyncIterable):
         async for page in deltas:
-            for step in _divided(page):
+            for step in in_steps(page):
                 yield step
     else:
-        for step in _divided(deltas):
+        for step in in_steps(deltas):
             yield step
 
 
-def _divided(deltas: Sequence[Delta]) -> Iterator[list[Delta]]:
+def in_steps(deltas: Sequence[Delta]) -> Iterator[list[Delta]]:
+    """Some deltas in groups that are each quickly compared."""
     step: list[Delta] = []
     size = 0
     for delta in deltas:
@@ -171,9 +177,9 @@ def _compare(
 
 def _quick_test(blobs: BodyReader, pattern: re.Pattern[str]) -> Callable[[Version], bool]:
     """A blocking test of whether a version may match. For plain text it spares most bodies from being compared."""
-    if not _PLAIN_TEXT.fullmatch(pattern.pattern):
+    sought = plain_text(pattern)
+    if sought is None:
         return lambda _: True
-    sought = re.sub(r"\\(\W)", r"\1", pattern.pattern)
 
     # Most versions come up twice: after one change, and before the next.
     @lru_cache(maxsize=_REMEMBERED_VERSIONS)

@@ -18,7 +18,8 @@ from diffwalker.store.journal import Journal, decode_version
 END = 2**62  # A sequence number past every change.
 _PAGE_ROWS = 1000  # Few enough that turning them into records does not hold up a key.
 _PATHS_AT_ONCE = 500
-_REMEMBERED_CHANGES = 10_000  # About 7 MB.
+_READ_AHEAD_CHANGES = 10_000
+_REMEMBERED_CHANGES = 1500  # About 1 MB, beyond those of the latest changeset.
 _NO_FILTER = Filter()
 _COPYING = re.compile(r"\bgit\b[^;&|\n]*\b(merge|cherry-pick|apply|am|stash|checkout|restore|rebase|pull|revert)\b")
 _OF_ONE_AGENT = "count(attributed_to) = count(*) AND min(attributed_to) = max(attributed_to)"
@@ -51,6 +52,7 @@ class Timeline:
         self._filters: dict[Filter, str] = {_NO_FILTER: "visible"}
         self._remembered: dict[int, Change] = {}
         self._remembered_revision = 0
+        self._deciding: set[int] = set()  # The changes that the latest changeset was made of.
         self._remembering = asyncio.Lock()
         self._passing: tuple[object, Mapping[str, Sequence[Passing]]] = None, {}
 
@@ -62,6 +64,10 @@ class Timeline:
         if change is None:
             raise WalkError(f"This session has no change {seq}.", "`diffwalker log` lists its changes.")
         return change
+
+    async def first_seq(self) -> int:
+        """The oldest change that is kept, or 0 if there is none."""
+        return await self._number("SELECT min(change_seq) FROM file_changes") or 0
 
     async def last_seq(self) -> int:
         return await self._number("SELECT max(change_seq) FROM file_changes") or 0
@@ -132,16 +138,29 @@ class Timeline:
         (stamp,) = await self._rows(f"SELECT count(*), total(change_seq) FROM file_changes WHERE {_IS_PASSING}")
         if tuple(stamp) != self._passing[0]:
             found: dict[str, list[Passing]] = {}
-            for path, old_path, seq, is_git, previous in await self._rows(
-                f"""SELECT path, rename_from, change_seq, attribution_kind = 'git',
-                           (SELECT max(change_seq) FROM file_changes
-                            WHERE path IN (c.path, c.rename_from) AND +change_seq < c.change_seq AND visible)
-                    FROM file_changes c WHERE ({_IS_PASSING}) AND visible ORDER BY +change_seq"""
-            ):
+            rows = await self._with_previous(_IS_PASSING)
+            # What `git stash` took away is not gone for good if git goes on with the file, as with `git stash pop`.
+            before_git = json.dumps([previous for *_, is_git, previous in rows if is_git])
+            stashes = await self._with_previous(
+                """change_seq IN (SELECT value FROM json_each(?)) AND attribution_kind != 'git'
+                   AND (SELECT head_move FROM change_batches WHERE batch_id = c.batch_id) = 'stash'""",
+                before_git,
+            )
+            rows += [(seq, path, old_path, True, previous) for seq, path, old_path, _, previous in stashes]
+            for seq, path, old_path, is_git, previous in sorted(rows, key=lambda row: row[0]):
                 for name in filter(None, (path, old_path)):
                     found.setdefault(restored(name), []).append(Passing(seq, bool(is_git), previous or 0))
             self._passing = tuple(stamp), found
         return self._passing[1]
+
+    async def _with_previous(self, condition: str, *parameters: str) -> list[Any]:
+        return await self._rows(
+            f"""SELECT change_seq, path, rename_from, attribution_kind = 'git',
+                       (SELECT max(change_seq) FROM file_changes
+                        WHERE path IN (c.path, c.rename_from) AND +change_seq < c.change_seq AND visible)
+                FROM file_changes c WHERE ({condition}) AND visible""",
+            parameters,
+        )
 
     async def prompts(self, turns: Collection[int] | None = None) -> dict[int, str]:
         """The whole prompt of each turn that has one, or of those among some turns."""
@@ -161,6 +180,13 @@ class Timeline:
         while page := await self._range(first, last, wanted, newest_first, _PAGE_ROWS):
             yield page
             first, last = (first, page[-1].seq - 1) if newest_first else (page[-1].seq + 1, last)
+
+    async def pages_of(self, seqs: Sequence[int], wanted: Filter) -> AsyncIterator[list[Change]]:
+        """Those of some changes that pass a filter, a page at a time. Both are newest first."""
+        condition = f"change_seq IN (SELECT value FROM json_each(?)) AND {await self._admitted(wanted)}"
+        for start in range(0, len(seqs), _PAGE_ROWS):
+            listed = json.dumps(seqs[start : start + _PAGE_ROWS])
+            yield await self._journal.changes_where(f"{condition} ORDER BY change_seq DESC", [listed])
 
     async def changes(self, after: int = 0, until: int = END, wanted: Filter = _NO_FILTER) -> list[Change]:
         return [change async for page in self.pages(after, until, wanted) for change in page]
@@ -249,10 +275,9 @@ class Timeline:
         return [delta for delta in deltas if touched & delta.marks.keys()]
 
     async def read_ahead(self) -> None:
-        """Read a session that is small enough to be remembered whole, so that its changesets open at once."""
-        if await self.last_seq() <= _REMEMBERED_CHANGES:
-            rows = await self._rows("SELECT change_seq FROM file_changes")
-            await self._numbered([seq for (seq,) in rows], _PAGE_ROWS // 5)
+        """Read what the changeset of a session that is not too long needs, so that it opens at once."""
+        if await self.last_seq() <= _READ_AHEAD_CHANGES:
+            await self._deciding_changes(Span(), _PAGE_ROWS // 5)
 
     async def tree_at(self, seq: int | None = None) -> dict[str, Version | None]:
         """Every file as it stood after a change, or by default now. A skipped file has no version."""
@@ -342,7 +367,7 @@ class Timeline:
         )
         return [_summary(*row) for row in rows]
 
-    async def _deciding_changes(self, span: Span) -> list[Change]:
+    async def _deciding_changes(self, span: Span, page_rows: int = _PAGE_ROWS) -> list[Change]:
         """Each path's first and last change in a span, and its renames. The others leave no trace in the result."""
         within = _within(span)
         unmarked = "change_seq > coalesce((SELECT change_seq FROM reviewed_marks WHERE path = c.path), 0)"
@@ -351,7 +376,8 @@ class Timeline:
                 WHERE {within} AND {unmarked if span.unreviewed else 1} GROUP BY path
                 UNION ALL SELECT change_seq, change_seq FROM file_changes WHERE rename_from NOT NULL AND {within}"""
         )
-        return await self._numbered(sorted({seq for row in rows for seq in row}))
+        self._deciding = seqs = {seq for row in rows for seq in row}
+        return await self._numbered(sorted(seqs), page_rows)
 
     async def _numbered(self, seqs: Sequence[int], page_rows: int = _PAGE_ROWS) -> list[Change]:
         """The changes with these numbers. Making records of rows is slow, so the latest read are remembered."""
@@ -367,9 +393,10 @@ class Timeline:
                 listed = json.dumps(missing[start : start + page_rows])
                 page = await self._journal.changes_where("change_seq IN (SELECT value FROM json_each(?))", [listed])
                 self._remembered.update((change.seq, change) for change in page)
-            changes = [self._remembered[seq] for seq in seqs]
-            if len(self._remembered) > _REMEMBERED_CHANGES:
-                self._remembered = {change.seq: change for change in changes[-_REMEMBERED_CHANGES:]}
+            changes = [self._remembered[seq] for seq in seqs if seq in self._remembered]  # Old ones may be dropped.
+            if len(self._remembered) > _REMEMBERED_CHANGES + len(self._deciding):
+                kept = self._deciding.union(seqs[-_REMEMBERED_CHANGES:])
+                self._remembered = {seq: change for seq, change in self._remembered.items() if seq in kept}
             return changes
 
     async def _range(self, first: int, last: int, wanted: Filter, newest_first: bool, most: int) -> list[Change]:

@@ -111,7 +111,7 @@ def _record(story: TurnStory) -> Record:
 def _text(story: TurnStory, whole: bool) -> str:
     name, when = f"Turn {story.turn.number}", clock_time(story.at)
     if story.turn.number is None:
-        name, when = "Another session", time.strftime("%Y-%m-%d %H:%M", time.localtime(story.at))
+        name, when = "Earlier", time.strftime("%Y-%m-%d %H:%M", time.localtime(story.at))
     totals = " +{} −{}".format(*story.counts) if story.files else ""
     lines = [f"{name} · {visible(story.agent_name)} · {when} · {story.extent}{totals}"]
     lines += _indented("  * " if story.turn.is_by_operator else "  > ", story.prompt or "")

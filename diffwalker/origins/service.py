@@ -95,26 +95,26 @@ class Origins:
         """
         if not self._store.file.exists():
             return {}
-        wanted = await self._inherited(authors)
+        wanted, first_seq = await self._inherited(authors), await self._session.timeline.first_seq()
 
         def find() -> dict[int, Origin]:
             with self._store.reading() as tables:
                 numbers = tables.authors(self._workspace, path, Lines.of(body), wanted)
                 kept = tables.changes(set(numbers.values()))
-            origins = {number: self._origin(change) for number, change in kept.items() if change.agent}
+            origins = {number: self._origin(change, first_seq) for number, change in kept.items() if change.agent}
             return {index: origins[number] for index, number in numbers.items() if number in origins}
 
         return await asyncio.to_thread(find)
 
     async def earlier_turns(self, is_sought: Callable[[str], bool]) -> list[list[KeptChange]]:
-        """The changes of each turn of another session whose prompt passes a test, oldest first."""
+        """The changes of each turn that this session lacks and whose prompt passes a test, oldest first."""
         if not (self._store.file.exists() and self._settings.keep_prompts):
             return []
         turns: dict[tuple[str, int | None], list[KeptChange]] = {}
         for change in await self._read(lambda tables: tables.changes_for(is_sought)):
-            if change.session != self._session.id:
-                turns.setdefault((change.session, change.turn), []).append(change)
-        return list(turns.values())
+            turns.setdefault((change.session, change.turn), []).append(change)
+        first_seq = await self._session.timeline.first_seq()
+        return [changes for changes in turns.values() if not self._still_has(changes[-1], first_seq)]
 
     async def _inherited(self, authors: Sequence[Change | None]) -> list[int]:
         """The lines that nobody is known to have written in this session, or that git may only have copied here."""
@@ -123,8 +123,12 @@ class Origins:
         own = {each.seq for each in changes if _is_work(each) and each.attribution.tool_call_id not in copying}
         return [index for index, author in enumerate(authors) if author is None or author.seq not in own]
 
-    def _origin(self, change: KeptChange) -> Origin:
-        is_own = change.session == self._session.id
+    def _still_has(self, change: KeptChange, first_seq: int) -> bool:
+        """Whether it is a change of this session, and not one that was dropped for its age."""
+        return change.session == self._session.id and 0 < first_seq <= change.seq
+
+    def _origin(self, change: KeptChange, first_seq: int) -> Origin:
+        is_own = self._still_has(change, first_seq)
         title, prompt = (change.title, change.prompt) if self._settings.keep_prompts else ("", "")
         turn = Turn(f"{change.session}:{change.turn}", change.agent, title, change.turn if is_own else None)
         attribution = Attribution(change.kind, change.agent, turn=turn if change.turn else None)

@@ -8,10 +8,14 @@ import pytest
 
 from diffwalker.base.errors import WalkError
 from diffwalker.history.changeset import Delta
+from diffwalker.history.filters import Filter
 from diffwalker.history.search import Progress, SlowPatternError, match_spans, pattern_for, search
+from diffwalker.history.search_index import catch_up, changes_to_search, remove_index
 from diffwalker.store.blobs import Blobs
+from tests.history.recorded import Recorded
 from tests.support.bodies import keep
 from tests.support.changes import Story
+from tests.undo.story import KeptStory
 
 
 @pytest.fixture
@@ -105,3 +109,31 @@ def test_other_tasks_run_during_an_endless_search_and_can_cancel_it(edit, tmp_pa
         return task.cancelled()
 
     assert asyncio.run(scenario())
+
+
+def test_the_index_passes_over_changes_that_cannot_match_and_over_no_others(tmp_path):
+    recorded = Recorded(tmp_path / "store", KeptStory())
+    special = {3: 'say("Café  AU lait")\n', 4: "合計金額\n", 5: "a\0b_c\n"}
+    for seq in range(1, 601):
+        recorded.story.write(f"{seq % 100}.txt", special.get(seq, f"value {seq}\n"))
+
+    async def scene():
+        async with recorded.open() as session:
+
+            async def looked_at(query, wanted=Filter()):  # noqa: B008
+                pages = changes_to_search(recorded.store, session.timeline, pattern_for(query), wanted)
+                return [delta.last.seq async for page in pages for delta in page]
+
+            assert len(await looked_at("absent")) == 600
+            await catch_up(recorded.store)
+            recorded.story.write("late.txt", "late\n")
+            recorded.record()
+            assert await looked_at("absent") == [601]
+            assert await looked_at('("café  au') == await looked_at("re:Café") == [601, 103, 3]
+            assert await looked_at("合計金") == [601, 104, 4]
+            assert await looked_at("b_c", Filter("5.txt")) == [105, 5]
+            assert len(await looked_at("re:ab.ent")) == len(await looked_at("ab")) == 601
+            remove_index(recorded.store)
+            assert len(await looked_at("absent")) == 601
+
+    asyncio.run(scene())
