@@ -94,6 +94,15 @@ def mutated(body: bytes, chance: random.Random) -> bytes:
     return body[: place.start()] + place.expand(chance.choice(replacements)) + body[place.end() :]
 
 
+def moves_instruction(path: str, before: bytes, after: bytes) -> bool:
+    """Whether the two differ only in a tool's comment or the code that it is about, which is never formatting."""
+    old, new = tokens_of(path, before), tokens_of(path, after)
+    if old is None or new is None or len(old) != len(new):
+        return False
+    differing = [one for one, other in zip(old, new, strict=True) if one.meaning != other.meaning]
+    return bool(differing) and all(each.is_comment and each.key.startswith(b"!") for each in differing)
+
+
 def first_difference(path: str, before: bytes, after: bytes) -> str:
     old, new = tokens_of(path, before), tokens_of(path, after)
     if old is None or new is None:
@@ -120,6 +129,9 @@ def main() -> None:
             return
         is_true = python_tree(before) == python_tree(after) if is_python else True
         is_folded = is_format_only(path, before, after)
+        if is_true and not is_folded and moves_instruction(path, before, after):
+            totals[row].update(all=1, instructions=1)
+            return
         totals[row].update(all=1, true=is_true, folded=is_true and is_folded, wrong=is_folded and not is_true)
         if options.show and (is_folded > is_true or (is_true > is_folded and row in FORMATTERS)):
             print(row, "WRONG" if is_folded else "missed", path, first_difference(path, before, after))
@@ -141,10 +153,11 @@ def main() -> None:
                 for path, body in files:
                     for _ in range(_MUTATIONS_EACH if len(body) < _LARGEST_BYTES / 4 else 0):
                         judge("python mutations", path, body, mutated(body, chance))
-    print(f"{'':18} changes  format-only  folded  wrongly folded")
+    print(f"{'':18} changes  moves a tool's comment  format-only  folded  wrongly folded")
     for row, counts in sorted(totals.items()):
         share = counts["folded"] / (counts["true"] or 1)
-        print(f"{row:18} {counts['all']:7} {counts['true']:12} {share:7.1%} {counts['wrong']:15}")
+        figures = f"{counts['all']:7} {counts['instructions']:23} {counts['true']:12} {share:7.1%} {counts['wrong']:15}"
+        print(f"{row:18} {figures}")
 
 
 if __name__ == "__main__":

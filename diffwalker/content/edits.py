@@ -121,6 +121,12 @@ def compare_lines(pairs: Iterable[tuple[bytes, bytes]], *, to_count: bool = Fals
     return comparisons
 
 
+def plain_edit(old: bytes, new: bytes) -> Edit | None:
+    """The one edit whose lines are to be counted, where that takes no comparing of lines. Otherwise None."""
+    span = _differing_span(old, new)
+    return span.edit if not (span.edit.old_lines and span.edit.new_lines) or _is_only_answer(old, new, span) else None
+
+
 def _compare_large(old: bytes, new: bytes, whole: Edit) -> Comparison:
     digest = hashlib.sha256(old).digest() + hashlib.sha256(new).digest()
     if digest not in _too_hard:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from cachetools import LRUCache, cached
 
+from diffwalker.base.scheduler import give_way
 from diffwalker.content.grammars import Parsed, content_key, parse
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ Kind = Literal["function", "method", "class", "struct", "enum", "interface", "ty
 _Role = Kind | Literal["extension"]
 
 _LONGEST_NAME = 120
+_LONGEST_LINE = 400
+_DEEPEST = 20
 
 
 def _roles(**types: str) -> dict[str, _Role]:
@@ -132,7 +135,7 @@ _DEFINING_WORDS = {
     "ruby": (b"def ",),
 }
 _TEST_CALL = re.compile(rb"""[xf]?(?:RSpec\.)?(?:describe|context|it|test)(?:\.\w+)?[ (]\s*(['"`])(.{1,200}?)\1""")
-_MAY_DEFINE = re.compile(rb"=>|\{|\b(def|class|fn|fun|func|type)\b|\(.*\).*;|\)$")
+_MAY_DEFINE = re.compile(rb"[({]|=>|\b(def|class|type)\b")
 _TYPE_NAME = re.compile(r"(\w+)\s*(<.*|\[.*)?\)?$", re.DOTALL)
 
 
@@ -202,6 +205,7 @@ def locate(parsed: Parsed) -> Iterator[Located]:
                 kind = "method" if owner and role == "function" else role
                 yield _located(node, name, scope, kind, depth)
                 depth += 1
+                give_way()
         is_in_code = outer in ("function", "method")
         if (
             is_in_code
@@ -213,7 +217,8 @@ def locate(parsed: Parsed) -> Iterator[Located]:
             # Most nodes lie within one line of a function, and what is defined there is not worth a name.
             start, end = child.start_byte, child.end_byte
             is_long = source.find(b"\n", start, end) >= 0
-            if is_long or child.type in roles or (not is_in_code and _MAY_DEFINE.search(source, start, end)):
+            may_define = not is_in_code and end - start < _LONGEST_LINE and _MAY_DEFINE.search(source, start, end)
+            if (is_long or may_define or child.type in roles) and depth < _DEEPEST:
                 waiting.append((child, scope, outer, depth))
 
 

@@ -6,12 +6,13 @@ is not trusted: each language says which commas, parentheses and line breaks mea
 """
 
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from diffwalker.base.scheduler import give_way
-from diffwalker.content.grammars import LARGEST_BYTES, Parsed, language_of, parse
+from diffwalker.content.grammars import LARGEST_BYTES, PARSE_SECONDS, Parsed, language_of, parse
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -86,7 +87,7 @@ def tokens_in(parsed: Parsed, node: "Node") -> list[Token] | None:
 
 
 class _BrokenError(Exception):
-    """The grammar accepted what the language does not."""
+    """The grammar accepted what the language does not, or time has run out."""
 
 
 def _names(text: str) -> frozenset[str]:
@@ -111,6 +112,7 @@ class _Reader:
         self.opened = ""  # The shape so far of the next token.
         self.last = Token(b"", "", 0, 0, 0, 0)  # The last token that is no comment and has a width.
         self._next_pause = _TOKENS_AT_ONCE
+        self._deadline = time.thread_time() + PARSE_SECONDS
         self.offset = root.start_byte
         self.line = root.start_point.row
 
@@ -132,6 +134,8 @@ class _Reader:
         if len(self.tokens) >= self._next_pause:
             self._next_pause += _TOKENS_AT_ONCE
             give_way()
+            if time.thread_time() > self._deadline:
+                raise _BrokenError
         self.opened += kind and kind + "("
         for index, child in enumerate(children):
             if index and self.doubtful_break and self.doubtful_break.match(self.source, self.last.end):
@@ -336,7 +340,7 @@ class _Python(_Reader):
             return kind, [child for child in children if child.type != "argument_list" or child.child_count > 2]
         if kind in ("tuple", "tuple_pattern", "expression_list", "pattern_list"):
             if all(child.type != "," for child in node.children):
-                return kind, children
+                return ("", children[1:-1]) if _is_lone_target(node) else (kind, children)
             is_bare = kind.endswith("_list") or _around(node).type in _PYTHON_BARE_TUPLES
             return "tuple", [child for child in children if not is_bare or child.type not in ("(", ")")]
         return kind, children
@@ -403,6 +407,13 @@ class _Python(_Reader):
         # Only Python 3.12 and later allow these in a field.
         novelties = [each in super(_Python, self).key(node) for each in (quote, b"\n", b"\\")]
         return b"\0" + repr([*novelties, *(token.meaning for token in reader.tokens)]).encode()
+
+
+def _is_lone_target(pattern: "Node") -> bool:
+    """Whether it is like the `(a)` of `(a) = 1`. With a type, the parentheses keep the annotation from being stored."""
+    outer = _around(pattern)
+    is_target = outer.type in ("assignment", "for_statement") and not outer.child_by_field_name("type")
+    return is_target and [child.type for child in pattern.named_children] == ["identifier"]
 
 
 def _python_text(text: bytes, prefix: bytes) -> bytes:
@@ -500,6 +511,10 @@ class _JavaScript(_Reader):
             return not is_strict and (inner.type in self._TIGHT | self.operands or inner.type == "binary_expression")
         if outer.type in ("member_expression", "subscript_expression") and inner.type == "call_expression":
             return b"?." not in text and _around(outer).type != "new_expression"
+        if inner.type == "function_expression" and outer.type == "call_expression":
+            return self.last.key in (b"!", b"+", b"=", b"(", b"return") and not self.opened.startswith("expression_s")
+        if inner.type == "assignment_expression" and outer.type == "sequence_expression":
+            return not self._KEPT_FIRST.match(text)
         if outer.type == "assignment_expression" and outer.start_byte == parentheses.start_byte:
             return False
         return super().is_redundant(parentheses)
@@ -557,6 +572,13 @@ class _Go(_Reader):
     # Go ends a statement at any line break after a name, a literal or a closing bracket.
     doubtful_break = re.compile(rb"""(?<=[\w)\]}"'`])(?<!\belse)[ \t]*(//.*|/\*.*)?\r?\n""")
 
+    def add_comment(self, start: int, end: int) -> None:
+        if self.source[start:end].strip() != b"//":  # Gofmt adds and drops empty lines in a comment.
+            super().add_comment(start, end)
+        else:
+            self.line += self.source.count(b"\n", self.offset, end)
+            self.offset = end
+
     def is_redundant(self, parentheses: "Node") -> bool:
         return b"{" not in self.key(parentheses) and super().is_redundant(parentheses)
 
@@ -586,7 +608,7 @@ class _Rust(_Reader):
             return "", [child for child in children if child.type != ";"]
         if kind == "block" and outer.type in ("match_arm", "closure_expression") and self._is_one_value(children):
             return "", children[1:-1]
-        if kind == "token_tree" and self.key(outer.children[0]) in (b"vec", b"derive"):
+        if kind == "token_tree" and not self._quoted_brackets and self._is_list(node, outer):
             return kind, [*children[:-2], children[-1]] if children[-2].type == "," else children
         return kind, children
 
@@ -596,6 +618,12 @@ class _Rust(_Reader):
         if self._quoted_brackets or self.source.endswith(b"stringify!", 0, start):
             self._quoted_brackets += (key in (b"(", b"[", b"{")) - (key in (b")", b"]", b"}"))
             self.last.shape += " " * is_apart
+
+    def _is_list(self, tree: "Node", outer: "Node") -> bool:
+        """Whether brackets in a macro hold an array or the arguments of a call. A macro's own may mean anything."""
+        if outer.type != "token_tree":
+            return self.key(outer.children[0]) in (b"vec", b"derive")
+        return self.key(tree.children[0]) == b"[" or (self.last.key[-1:].isalnum() and self.last.end == tree.start_byte)
 
     def _is_one_value(self, block: list["Node"]) -> bool:
         if len(block) != 3 or block[1].type.endswith(("_item", "_declaration", "comment")):

@@ -37,14 +37,16 @@ class FoundUse(NamedTuple):
     text: str
     changed: bool  # Its line or its call has been edited since the selection began, other than by formatting.
     is_test: bool
+    is_import: bool = False  # An import of a name that is still there, and so needs no change.
 
     @property
     def words(self) -> str:
-        return ", ".join(["changed" if self.changed else "not changed", *(["test"] if self.is_test else [])])
+        state = "import" if self.is_import else "changed" if self.changed else "not changed"
+        return f"{state}, test" if self.is_test else state
 
 
 class Uses(NamedTuple):
-    """The uses of one definition, those that were not changed first."""
+    """The uses of one definition, those that were not changed first, and imports last."""
 
     found: Sequence[FoundUse] = ()
     has_more: bool = False
@@ -53,8 +55,9 @@ class Uses(NamedTuple):
     def words(self) -> str:
         if not self.found:
             return "no uses (matched by name)"
+        left = sum(not (each.changed or each.is_import) for each in self.found)
         total = count(len(self.found), "use") + (" or more" if self.has_more else "")
-        return f"{total} (matched by name), {sum(not each.changed for each in self.found):,} not changed"
+        return f"{total} (matched by name), {left:,} not changed"
 
 
 class Entry(NamedTuple):
@@ -252,12 +255,18 @@ def _with_uses(
             parsed += 1
             changed = _changed(path, starts, body, bodies, uses)
             for use in uses:
-                by_name[use.name].append(FoundUse(use.name, path, use.line + 1, use.text, use in changed, use.is_test))
+                facts = use in changed, use.is_test, use.role == "import"
+                by_name[use.name].append(FoundUse(use.name, path, use.line + 1, use.text, *facts))
 
     def uses_of(entry: Entry) -> Uses:
         suffixes = tuple(f".{suffix}" for suffix in suffixes_beside(languages[entry]))
         found = [use for name in _names(entry) for use in by_name[name] if use.path.endswith(suffixes)]
-        found.sort(key=lambda use: (use.changed, use.is_test, use.path, use.line))
+        definition = entry.change.definition
+        if definition.kind == "function" and definition.depth and languages[entry] in ("python", "javascript"):
+            found = [use for use in found if use.path == entry.delta.path]  # Only its own function can see it.
+        if entry.change.how in ("removed", "renamed", "moved"):
+            found = [use._replace(is_import=False) for use in found]
+        found.sort(key=lambda use: (use.is_import, use.changed, use.is_test, use.path, use.line))
         return Uses(found[:MOST_USES], len(found) > MOST_USES or not has_more.isdisjoint(_names(entry)))
 
     return [entry._replace(uses=uses_of(entry)) for entry in entries]

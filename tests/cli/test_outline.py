@@ -28,6 +28,6 @@ def test_it_names_what_changed_and_the_caller_that_was_only_formatted(repo):
         ("fixed.py", True, False),
     ]
     said = repo.run("outline").out
-    assert "function total: signature changed" in said and "6 uses (matched by name), 5 not changed" in said
+    assert "function total: signature changed" in said and "6 uses (matched by name), 2 not changed" in said
     assert "Formatting only: kept.py" in said and "outside any function or class: fixed.py" in said
     assert repo.json("outline", "2-3") == repo.json("outline", "--path", "kept.py") == []
