@@ -26,8 +26,7 @@ from diffwalker.history.timeline import END
 from diffwalker.model.changes import Change
 from diffwalker.model.story import AgentStatus, newly_stopped
 from diffwalker.review.action import Palette
-from diffwalker.review.frontend import Alerting, Alerts
-from diffwalker.review.visit import Visit
+from diffwalker.review.frontend import Alerting, Alerts, Visit
 from diffwalker.session.session import Session
 from diffwalker.workspace import events
 

@@ -10,25 +10,22 @@ from diffwalker.base.errors import CorruptStoreError, WalkError
 from diffwalker.base.explain_errors import explained
 from diffwalker.base.tasks import CoalescingTask, wait_event
 from diffwalker.base.text import count
-from diffwalker.base.truncate import shortened
 from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
 from diffwalker.history.turn_feed import TurnHeading
 from diffwalker.model.changes import Change
-from diffwalker.model.notes import Note, NoteId
 from diffwalker.operations import notes
 from diffwalker.operations.flags import FlagLoader
 from diffwalker.review.action import Keys, Palette
-from diffwalker.review.autosave import Autosave
 from diffwalker.review.diff_cursor import DiffRequest, LinePosition
 from diffwalker.review.feed_list import Baseline
 from diffwalker.review.frontend import Alerts, Frontend, Viewport
 from diffwalker.review.loaders import DiffLoader, FeedLoader, TreeLoader
+from diffwalker.review.note_keeping import Autosave, NoteLoader
 from diffwalker.review.state import (
     Bookmark,
     CommitEditor,
     NoteEditor,
-    NoteList,
     Overlay,
     Preview,
     Prompt,
@@ -45,7 +42,6 @@ FRESH_SECONDS = 5
 RECENT_SECONDS = 60
 _PATIENCE_SECONDS = 0.3  # A wait that takes longer is explained.
 _LAG_REFRESH_SECONDS = 0.5
-_REPLY_PREVIEW = 60
 
 
 class ReviewController:
@@ -60,42 +56,37 @@ class ReviewController:
         self.tree = TreeLoader(self.state, session, self.changed)
         self.flags = FlagLoader(session, self._found_flags, self.state.flags)
         self.diffs = DiffLoader(self.state, session, self.flags, frontend.invalidate)
+        self.notes = NoteLoader(self.state, session, self.diffs, frontend)
         self.autosave = Autosave(self.state, session)
         self.is_away = False  # Another program has the operator's attention.
         self._reading_feed = CoalescingTask(self._read_feed)
         self._reading_summary = CoalescingTask(self._read_summary)
-        self._reading_notes = CoalescingTask(self._read_notes)
         self._reading_marks = CoalescingTask(self._read_marks)
-        self._reading_room = CoalescingTask(self._read_wait_reasons)
-        self._reading_positions = CoalescingTask(self._read_positions)
         self._reading_agents = CoalescingTask(self._read_agents)
-        self._seeing_replies = CoalescingTask(self._see_replies)
         self._alerts = Alerts(frontend)
         self._reading_status = CoalescingTask(self._read_status)
         self._group = asyncio.TaskGroup()
         self._tasks: set[asyncio.Task[None]] = set()
         self._summarised: Group | TurnHeading | None = None
         self._triaged: object = None
-        self._known_replies: set[str] | None = None
         self._clock_moved = asyncio.Event()
 
     @asynccontextmanager
     async def started(self) -> AsyncIterator[None]:
         """Load the session, and follow it for the length of a block. `Session.run` has to be running beside it."""
-        readers = (self._reading_status, self._reading_feed, self._reading_notes, self._reading_marks)
-        followers = (self._reading_summary, self._reading_room, self._reading_agents, self._reading_positions)
-        savers = (self.autosave.saving_drafts, self.autosave.saving_position, self._seeing_replies)
-        loaders = (self.feed.turning_page, *self.diffs.tasks, *self.tree.tasks, *self.flags.tasks)
+        readers = (self._reading_status, self._reading_feed, self._reading_marks)
+        own = (*readers, self._reading_summary, self._reading_agents, self.feed.turning_page)
+        savers = (self.autosave.saving_drafts, self.autosave.saving_position)
         with self.session.events() as happenings:
             async with self._group:
-                for task in (*readers, *followers, *savers, *loaders):
+                for task in (*own, *savers, *self.notes.tasks, *self.diffs.tasks, *self.tree.tasks, *self.flags.tasks):
                     self.start(task.run(self.guard))
                 self.start(self._follow(happenings))
                 self.start(self._keep_time())
                 self._reading_agents.request()
-                for reader in readers:
+                for reader in (*readers, self.notes.reading):
                     reader.request()
-                for reader in readers:
+                for reader in (*readers, self.notes.reading):
                     await reader.finished()
                 if not self.state.feed.changes and self.session.is_writer:
                     self.start(self.guard(self._find_agents()))
@@ -143,7 +134,7 @@ class ReviewController:
         await self.guard(work)
         self._follow_cursor()
         if not self.session.is_archive:
-            self._seeing_replies.request()
+            self.notes.seeing_replies.request()
         self.state.modes.touch(time.monotonic())
         self.autosave.saving_position.request()
         self.changed()
@@ -312,8 +303,8 @@ class ReviewController:
             self.autosave.keep(overlay.draft)
 
     async def reload_notes(self) -> None:
-        self._reading_notes.request()
-        await self._reading_notes.finished()
+        self.notes.reading.request()
+        await self.notes.reading.finished()
         await self.diffs.annotating.finished()
 
     async def reload_agents(self) -> None:
@@ -331,11 +322,11 @@ class ReviewController:
                 case events.ChangesAdded() | events.ChangesRevised() | events.StoryChanged():
                     self._reading_feed.request()
                 case events.NotesChanged():
-                    self._reading_notes.request()
+                    self.notes.reading.request()
                 case events.MarksChanged():
                     self._reading_marks.request()
                 case events.RoomChanged():
-                    self._reading_room.request()
+                    self.notes.reading_room.request()
                     self._reading_agents.request()
                 case events.HeadMoved():
                     self.tree.building.request()
@@ -349,8 +340,9 @@ class ReviewController:
             state.modes.saw_changes(arrived, time.monotonic(), has_nothing_to_show)
         self.tree.building.request()
         self.flags.reporting.request()
+        self._reading_marks.request()  # They also cover what git brought in, and formatting.
         await self._revise_open_diff()
-        self._reading_positions.request()
+        self.notes.reading_positions.request()
         await self._obey_clock()
         if state.in_feed and state.modes.mode == "follow" and state.diff_request is None and not state.modes.unseen:
             await self.feed.select_newest_change()  # Before any change, that is the newest prompt.
@@ -390,46 +382,15 @@ class ReviewController:
                 self.state.show_selection()
                 return
 
-    async def _read_notes(self) -> None:
-        threads = await self.session.notes.all()
-        self.state.set_notes(threads, await self.session.notes.drafts())
-        self._announce_replies(threads)
-        self._reading_room.request()
-        self._reading_positions.request()
-        self.diffs.annotating.request()
-        self.frontend.invalidate()
-
-    async def _see_replies(self) -> None:
-        """A reply counts as read once the operator has done something with its thread in front of them."""
-        await self.diffs.loading.finished()
-        state, overlay = self.state, self.state.overlay
-        if isinstance(overlay, NoteList):
-            shown = state.notes[overlay.selected : overlay.selected + 1]
-        else:
-            shown = state.diff.notes_in_view() if state.diff and state.file and overlay is None else []
-        for note in shown:
-            if isinstance(note, Note) and note.unread_replies:
-                await notes.see_replies(self.session, NoteId(note.id))
-
-    async def _read_positions(self) -> None:
-        positions = await self.session.notes.positions(self.state.sent_notes)
-        if positions != self.state.positions:
-            self.state.set_positions(positions)
-            self.frontend.invalidate()
-
     async def _read_marks(self) -> None:
-        revision = self.session.marks.revision
-        self.state.marks = await self.session.marks.all()
-        self.state.flags.set_marks(self.state.marks)
-        if revision != self.session.marks.revision and self.state.scope.view == "unreviewed":
+        marks = await self.session.marks.all()
+        if marks is self.state.marks:
+            return
+        self.state.marks = marks
+        self.state.flags.set_marks(marks)
+        if self.state.scope.view == "unreviewed":
             self.tree.building.request()
         self.frontend.invalidate()
-
-    async def _read_wait_reasons(self) -> None:
-        reasons = await self.session.notes.wait_reasons(self.state.sent_notes)
-        if reasons != self.state.wait_reasons:
-            self.state.wait_reasons = reasons
-            self.frontend.invalidate()
 
     async def _read_agents(self) -> None:
         agents = await self.session.story.agents()
@@ -450,16 +411,6 @@ class ReviewController:
         self.tree.regroup()
         self.diffs.unfold_flagged()
         self.changed()
-
-    def _announce_replies(self, threads: list[Note]) -> None:
-        known, self._known_replies = self._known_replies, {reply.id for note in threads for reply in note.replies}
-        if known is None or known == self._known_replies:
-            return
-        for note in threads:
-            for reply in note.replies:
-                if reply.id not in known and not reply.from_operator:
-                    opening = shortened(" ".join(reply.body[: 4 * _REPLY_PREVIEW].split()), _REPLY_PREVIEW)
-                    self.say(f"↩ {self.state.name_of(reply.author)} replied on {note.target.place}: {opening}")
 
     def _follow_cursor(self) -> None:
         """In a changeset, select the file that the cursor has moved into."""

@@ -2,9 +2,18 @@
 
 import time
 from collections.abc import Sequence
-from typing import Protocol
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 from diffwalker.model.story import AgentStatus, newly_stopped
+
+
+class Visit(NamedTuple):
+    """A workspace to review: at a change, or else where it was left. `then` names an action to run there."""
+
+    workspace: Path
+    seq: int | None = None
+    then: str | None = None
 
 
 class Alerting(Protocol):

@@ -1,9 +1,11 @@
 """Loading what the review state asks for: the page of the feed, the tree of files and the diff."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Sequence
 
+from diffwalker.base.errors import WalkError
 from diffwalker.base.tasks import CoalescingTask
 from diffwalker.content.document import Row
 from diffwalker.content.measure import BodyReader
@@ -23,6 +25,8 @@ from diffwalker.review.diff_cursor import DiffCursor, DiffRows, Layout, LinePosi
 from diffwalker.review.file_tree import Grouping, Outline
 from diffwalker.review.state import ReviewState, Scope
 from diffwalker.session.session import Session
+
+log = logging.getLogger(__name__)
 
 PREVIEWED_FILES = 30
 
@@ -275,7 +279,11 @@ class TreeLoader:
         state, deltas = self._state, self._state.tree.outline.deltas
         if state.in_feed:
             deltas = [Delta.of(entry) for entry in state.feed.page.entries if isinstance(entry, Change)]
-        states = await commit.committed_states(self._session, deltas) if deltas else []
+        try:
+            states = await commit.committed_states(self._session, deltas) if deltas else []
+        except WalkError as error:  # Not worth a message at every change. The Uncommitted view gives it.
+            log.info("Cannot tell what is committed: %s", error)
+            return
         found = {
             (delta.path, delta.first_seq, delta.last.seq): "committed" if how == "committed" else "partly committed"
             for delta, how in zip(deltas, states, strict=True)

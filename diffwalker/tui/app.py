@@ -16,9 +16,9 @@ from diffwalker.base.tasks import CoalescingTask
 from diffwalker.lifecycle.live import LiveWorkspace, Work
 from diffwalker.model.notes import Draft
 from diffwalker.review.controller import ReviewController
+from diffwalker.review.frontend import Visit
 from diffwalker.review.keys import Keymap
 from diffwalker.review.state import NoteEditor, ReviewState
-from diffwalker.review.visit import Visit
 from diffwalker.session.session import Session
 from diffwalker.tui.cells import plain_frame
 from diffwalker.tui.frame import Frame

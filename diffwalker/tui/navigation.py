@@ -5,15 +5,17 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from diffwalker.history.filters import Filter
 from diffwalker.lifecycle.live import LiveWorkspace, Work
 from diffwalker.lifecycle.merge_base import say_what_is_not_shown
 from diffwalker.lifecycle.writer import Stop
 from diffwalker.review.action import Keys
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.state import ReviewState
-from diffwalker.review.visit import Place, Visit, arrive, place_of, return_to_place
+from diffwalker.review.diff_cursor import Layout
+from diffwalker.review.frontend import Visit
+from diffwalker.review.state import Bookmark, ReviewState
 from diffwalker.session.session import Session
 from diffwalker.workspace.events import Event
 from diffwalker.workspace.workspace import Workspace
@@ -23,6 +25,17 @@ if TYPE_CHECKING:
     from diffwalker.review.board import BoardController, BoardFrontend
 
 _FIRST_PAINT_SECONDS = 0.2  # What only looks around waits this long, so that the first frames come sooner.
+
+
+class Place(NamedTuple):
+    """How a review was left."""
+
+    bookmark: Bookmark
+    was_following: bool
+    filter: Filter
+    layout: Layout
+    wrap: bool
+    zoomed: bool
 
 
 class Screens(Protocol):
@@ -144,13 +157,13 @@ class Navigator:
                 return
             has_arrived, status = True, review.state.status
             if place := self._places.pop(visit.workspace, None):
-                await return_to_place(review, place)
+                await _return_to_place(review, place)
             elif visit.seq is None and status and not status.attached:
                 await review.resume()
-            await arrive(review, visit)
+            await _arrive(review, visit)
 
         async def show(session: Session) -> None:
-            self._places[visit.workspace] = place_of(await self._app.run_review_screen(session, begin))
+            self._places[visit.workspace] = _place_of(await self._app.run_review_screen(session, begin))
 
         with ExitStack() as stack:
             if live is not self._own:
@@ -167,3 +180,26 @@ class Navigator:
 
         self._suggested, words = await work_elsewhere(self._here.workspace, since)
         self._app.show_standing(f"{words}: {self._app.keymap.label('board')} opens the board.")
+
+
+def _place_of(state: ReviewState) -> Place:
+    return Place(state.bookmark(), state.modes.mode == "follow", state.filter, state.layout, state.wrap, state.zoomed)
+
+
+async def _return_to_place(review: ReviewController, place: Place) -> None:
+    state = review.state
+    state.layout, state.wrap, state.zoomed = place.layout, place.wrap, place.zoomed
+    if place.filter:
+        await review.set_filter(place.filter)
+    if place.was_following:
+        await review.set_scope(place.bookmark.scope)
+        await review.go_live()
+    else:
+        await review.return_to(place.bookmark)
+
+
+async def _arrive(review: ReviewController, visit: Visit) -> None:
+    if visit.seq:
+        await review.go_to_change(visit.seq)
+    if visit.then:
+        await review.run(visit.then)

@@ -92,3 +92,12 @@ def test_an_agent_filter_shows_only_that_agents_hunks(repo, pane):
     screen.sees("#2 by codex").press("3").type("f@cla\r").sees("+ ONE", without="+ THREE")
     screen.press("ctrl k", "ctrl s").sees("Committed")
     assert in_head(repo) == "ONE\ntwo\nthree\n"
+
+
+def test_keys_answer_while_a_check_runs_and_none_leaves_it_behind(repo, pane, tmp_path):
+    screen = pane()
+    screen.edit("a.py", "new\n")
+    screen.press("ctrl k").type(f"\tuntil [ -e {tmp_path}/go ]; do sleep 0.05; done\r").sees("committing…")
+    screen.press("q").sees("A commit is under way").press("3").sees("[3:session]")
+    (tmp_path / "go").touch()
+    screen.sees("= committed", without="committing…")

@@ -10,7 +10,7 @@ from diffwalker.base.errors import WalkError
 from diffwalker.operations.pause import toggle_pause
 from diffwalker.review.action import Action, Context, Keys, Palette, Section
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.visit import Visit
+from diffwalker.review.frontend import Visit
 from diffwalker.session.session import Session
 
 if TYPE_CHECKING:  # A plain `walk` starts sooner without the board's modules.
@@ -45,6 +45,8 @@ _SHARED = {
 @BOARD.action("board", ["0"], "The board of all worktrees, and back", passive=True, then_next=False)
 @BOARD.action("next_need", ["ctrl n"], "The next workspace that needs you", passive=True, then_next=True)
 async def show_board(review: ReviewController, then_next: bool) -> None:
+    if review.state.is_committing:
+        raise WalkError("A commit is under way here.", "Wait for it before you leave this workspace.")
     review.frontend.show_board(then_next)
 
 

@@ -159,7 +159,7 @@ async def _toggle_file(review: ReviewController, node: Node) -> bool:
     return False
 
 
-@TIME.action("live", ["esc"], "Close or clear; then follow live", ANYWHERE, passive=True)
+@TIME.action("live", ["esc"], "Close or clear; then follow new changes", ANYWHERE, passive=True)
 async def escape(review: ReviewController) -> None:
     """Undo one thing at a time, from the top: an overlay, selected lines, a search, a filter. Then go live."""
     state = review.state
@@ -185,7 +185,7 @@ async def hold(review: ReviewController) -> None:
     review.state.modes.press_hold(time.monotonic())
 
 
-@TIME.action("back", ["backspace", "ctrl o"], "Back to where you were before going live", passive=True)
+@TIME.action("back", ["backspace", "ctrl o"], "Back to where you were before following", passive=True)
 async def step_back(review: ReviewController) -> None:
     if bookmark := review.state.modes.step_back(time.monotonic()):
         await review.return_to(bookmark)

@@ -130,5 +130,7 @@ async def toggle_help(review: ReviewController) -> None:
 async def leave(review: ReviewController) -> None:
     if review.state.overlay:
         review.set_overlay(None)
+    elif review.state.is_committing:
+        raise WalkError("A commit is under way.", "Wait for it, or quit anyway with Ctrl+C.")
     else:
         review.frontend.quit()

@@ -1,4 +1,4 @@
-"""Saving drafts and the review position as they change, and reading them back in a resumed session."""
+"""The notes of a review: reading them as they change, and saving drafts and the position for a resumed session."""
 
 import asyncio
 import logging
@@ -6,14 +6,79 @@ from typing import Any
 
 from diffwalker.base.explain_errors import EXPECTED
 from diffwalker.base.tasks import CoalescingTask
-from diffwalker.model.notes import Draft
+from diffwalker.base.truncate import shortened
+from diffwalker.model.notes import Draft, Note, NoteId
 from diffwalker.operations import notes
-from diffwalker.review.state import Bookmark, NoteEditor, ReviewState
+from diffwalker.review.frontend import Frontend
+from diffwalker.review.loaders import DiffLoader
+from diffwalker.review.state import Bookmark, NoteEditor, NoteList, ReviewState
 from diffwalker.session.session import Session
 
 log = logging.getLogger(__name__)
 
 _POSITION_SECONDS = 0.5
+_REPLY_PREVIEW = 60
+
+
+class NoteLoader:
+    """Keeps the state's notes, and what became of each, up with the session."""
+
+    def __init__(self, state: ReviewState, session: Session, diffs: DiffLoader, frontend: Frontend) -> None:
+        self._state = state
+        self._session = session
+        self._diffs = diffs
+        self._frontend = frontend
+        self._known_replies: set[str] | None = None
+        self.reading = CoalescingTask(self._read_notes)
+        self.reading_room = CoalescingTask(self._read_wait_reasons)
+        self.reading_positions = CoalescingTask(self._read_positions)
+        self.seeing_replies = CoalescingTask(self._see_replies)
+        self.tasks = (self.reading, self.reading_room, self.reading_positions, self.seeing_replies)
+
+    async def _read_notes(self) -> None:
+        threads = await self._session.notes.all()
+        self._state.set_notes(threads, await self._session.notes.drafts())
+        self._announce_replies(threads)
+        self.reading_room.request()
+        self.reading_positions.request()
+        self._diffs.annotating.request()
+        self._frontend.invalidate()
+
+    async def _see_replies(self) -> None:
+        """A reply counts as read once the operator has done something with its thread in front of them."""
+        await self._diffs.loading.finished()
+        state, overlay = self._state, self._state.overlay
+        if isinstance(overlay, NoteList):
+            shown = state.notes[overlay.selected : overlay.selected + 1]
+        else:
+            shown = state.diff.notes_in_view() if state.diff and state.file and overlay is None else []
+        for note in shown:
+            if isinstance(note, Note) and note.unread_replies:
+                await notes.see_replies(self._session, NoteId(note.id))
+
+    async def _read_positions(self) -> None:
+        positions = await self._session.notes.positions(self._state.sent_notes)
+        if positions != self._state.positions:
+            self._state.set_positions(positions)
+            self._frontend.invalidate()
+
+    async def _read_wait_reasons(self) -> None:
+        reasons = await self._session.notes.wait_reasons(self._state.sent_notes)
+        if reasons != self._state.wait_reasons:
+            self._state.wait_reasons = reasons
+            self._frontend.invalidate()
+
+    def _announce_replies(self, threads: list[Note]) -> None:
+        known, self._known_replies = self._known_replies, {reply.id for note in threads for reply in note.replies}
+        if known is None or known == self._known_replies:
+            return
+        for note in threads:
+            for reply in note.replies:
+                if reply.id not in known and not reply.from_operator:
+                    opening = shortened(" ".join(reply.body[: 4 * _REPLY_PREVIEW].split()), _REPLY_PREVIEW)
+                    self._frontend.notify(
+                        f"↩ {self._state.name_of(reply.author)} replied on {note.target.place}: {opening}"
+                    )
 
 
 class Autosave:
