@@ -36,8 +36,8 @@ _FILES_EACH, _LINES, _PAUSE_SECONDS = 25, 1000, 0.4
 _STALL_EVERY, _STALL_SECONDS, _STATES_PER_STALL = 12, 6.0, 12
 _INPUTS_PER_SAMPLE, _FILTER_SECONDS, _CATCH_UP_SECONDS = 20, 20, 120
 _READ_EVERY, _UNDO_EVERY, _UNDO_TRIES = 6, 6, 10
-# These would end the pane, hand it to another program, leave its session, or hide the feed whose rows we time.
-_LEFT_OUT = ("quit", "edit", "undo_reset", "board", "next_need", "palette", "zoom")
+# These would end the pane, hand it to another program, leave its session, install hooks, or hide the feed that we time.
+_LEFT_OUT = ("quit", "edit", "undo_reset", "board", "next_need", "palette", "zoom", "connect")
 _NAMED_KEYS = {"enter": b"\r", "tab": b"\t", "esc": b"\x1b", "ctrl s": b"\x13", "ctrl u": b"\x15", "ctrl y": b"\x19"}
 _KEYS = [
     _NAMED_KEYS.get(key) or key.encode()

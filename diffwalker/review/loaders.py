@@ -33,6 +33,7 @@ PREVIEWED_FILES = 30
 _FEED_REACH = 80  # The least entries that are read on each side of the selection.
 _GROUP_CHANGES = 100
 _MOST_OUTLINED = 300  # Of more files than this, only those that the operator opens are parsed.
+_FEW_LINES = 20
 _ROWS_AHEAD = 150
 _SLICE_SECONDS = 0.003
 _FIRST_SCREEN_SECONDS = 0.01
@@ -410,7 +411,10 @@ class DiffLoader:
         if (reason := await self._flags.fold(delta, document)) is None:
             return None
         added, removed = document.counts
-        return LoadedDiff(placeholder=(f"Folded, +{added:,} −{removed:,}: {reason}.",), collapsed=True)
+        if state.in_feed and document.remarks and added + removed <= _FEW_LINES:
+            return None  # Such as a new line ending, which is shown for the very reason that it is easy to miss.
+        words = ", ".join([reason, *document.remarks])
+        return LoadedDiff(placeholder=(f"Folded, +{added:,} −{removed:,}: {words}.",), collapsed=True)
 
     async def _extend(self) -> None:
         state, diff = self._state, self._state.diff

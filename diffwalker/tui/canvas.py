@@ -39,7 +39,7 @@ def _as_ascii(text: str) -> str:
 
 def _anchored(line: Line) -> Line:
     """A line whose columns hold even if the terminal measures some of its text otherwise than we do."""
-    if not any(has_disputed_width(text) for _, text in line):
+    if not has_disputed_width("".join([text for _, text in line])):
         return line
     anchored, column = [], 0
     for style, text in line:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import wcwidth
 
@@ -13,12 +14,17 @@ Line = list[Piece]
 
 _SKIN_TONES = "\U0001f3fb\U0001f3fc\U0001f3fd\U0001f3fe\U0001f3ff"
 EMOJI_PARTS = "\u200d\ufe0f" + _SKIN_TONES  # With the joiner and the selector.
+_LONGEST_REMEMBERED = 200
 
 
 def width(text: str) -> int:
     """The cells that text takes. Where terminals disagree, as on Hindi or on emoji, it is the most of them."""
     if text.isascii():
         return len(text)
+    return _remembered_width(text) if len(text) <= _LONGEST_REMEMBERED else _width(text)
+
+
+def _width(text: str) -> int:
     if not has_disputed_width(text):
         return wcwidth.width(text, control_codes="ignore")
     # Some terminals give each cluster of characters a width, and others, such as tmux, each character.
@@ -28,9 +34,16 @@ def width(text: str) -> int:
     )
 
 
+_remembered_width = lru_cache(maxsize=1024)(_width)  # Every frame measures the same signs and labels many times.
+
+
 def has_disputed_width(text: str) -> bool:
     """Whether a terminal may give text another width than `width` does."""
-    return not text.isascii() and any(_is_spacing_mark(character) or character in EMOJI_PARTS for character in text)
+    return not text.isascii() and any(map(_is_disputed, set(text)))
+
+
+def _is_disputed(character: str) -> bool:
+    return character > "\x7f" and (character in EMOJI_PARTS or _is_spacing_mark(character))
 
 
 def _width_alone(character: str) -> int:
@@ -46,7 +59,7 @@ def safe(text: str) -> str:
 
 
 def line_width(line: Iterable[Piece]) -> int:
-    return sum(width(safe(text)) for _, text in line)
+    return sum(len(text) if text.isascii() and text.isprintable() else width(safe(text)) for _, text in line)
 
 
 def cut(text: str, cells: int) -> tuple[str, str]:

@@ -48,7 +48,7 @@ def test_a_hunks_mark_outlives_an_edit_elsewhere_and_the_last_one_marks_the_file
 
 def test_a_folder_and_a_filtered_list_are_marked_in_bulk_and_marks_are_taken_back(review):
     for name in ("src/x.py", "src/y.py", "docs/z.md", "a.py"):
-        review.edit(name, f"new {name}\n")
+        review.edit(name, f"# new {name}\n")
 
     review.do("unreviewed", "down")
     assert review.state.item.path == "src/"

@@ -89,10 +89,18 @@ def test_every_style_exists_at_every_depth(depth):
         assert look.foreground != look.background
 
 
+@pytest.mark.slow
 def test_random_keys_and_clicks_never_end_the_pane(repo, walk):
     chance = random.Random(7)
     keys = [key for section in SECTIONS for action in section.actions for key in action.keys if len(key) == 1]
-    keys = [key for key in keys if key not in "qeU0:"] + ["enter", "tab", "esc", "ctrl s", "backspace", "page down"] * 3
+    keys = [key for key in keys if key not in "qeUL0:"] + [
+        "enter",
+        "tab",
+        "esc",
+        "ctrl s",
+        "backspace",
+        "page down",
+    ] * 3
     screen = walk(quiet_window_ms=20)
     scripts = ["seq 40 > a.py", "mkdir d; for n in $(seq 25); do echo $n > d/$n.py; done", "mv a.py c.py; : > e.py"]
     scripts += ["printf '\\0' > x.bin; ln -s b.py l", "seq 5 60 > c.py; rm b.py", "rm -r d"]

@@ -59,9 +59,9 @@ def test_a_turn_is_one_prompt_and_takes_notes(repo, pane):
         for name in names:
             call = {"tool_name": "Write", "tool_use_id": prompt + name, "tool_input": {"file_path": name}}
             hook("PreToolUse", **call)
-            repo.edit(name, prompt + "\n")
+            repo.edit(name, f"# {prompt}\n")
             hook("PostToolUse", **call)
-    screen.sees("#3 by claude").press("2").sees("1 file +1 −1", "turn 2", "- Do both")
-    screen.press("<").sees("2 files +", "turn 1", "+ Do both").press("x", "ctrl s").sees("sent to claude")
+    screen.sees("#3 by claude").press("2").sees("1 file +1 −1", "turn 2", "- # Do both")
+    screen.press("<").sees("2 files +", "turn 1", "+ # Do both").press("x", "ctrl s").sees("sent to claude")
     assert repo.rows("SELECT scope, change_seq FROM annotations") == [{"scope": "turn 1", "change_seq": 1}]
     assert repo.run("diff", "--turn", 2, "--name-status").out == "M\ta.py\n"

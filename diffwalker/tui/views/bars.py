@@ -121,7 +121,8 @@ def status_bar(state: ReviewState, message: str, now: float, cells: int) -> list
     left: Line = [(f"text!/{mode}", f" {name.upper()} ")]
     if state.modes.unseen:
         left.append(("warning!", f" {state.modes.unseen:,} new"))
-    if state.diff and state.diff.continuous and (number := state.tree.outline.number_of(state.diff.file.delta.path)):
+    diff = None if state.search else state.diff
+    if diff and diff.continuous and (number := state.tree.outline.number_of(diff.file.delta.path)):
         left.append(("text", f" {number:,}/{count(len(state.tree.outline.in_order), 'file')}"))
     if search := state.search:
         words = [f" /{search.query}"]
