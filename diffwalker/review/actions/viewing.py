@@ -7,6 +7,7 @@ from diffwalker.base.errors import WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.filters import Filter
 from diffwalker.history.search import MOST_HITS, Hit, Progress, pattern_for
+from diffwalker.history.search_index import changes_to_search
 from diffwalker.operations.changes import repository_of
 from diffwalker.operations.outline import Entry, outline_of_deltas
 from diffwalker.review.action import Section
@@ -161,7 +162,7 @@ async def _search(review: ReviewController, found: Search) -> None:
     here = state.bookmark()
     try:
         async for hits in review.session.search(
-            _listed(review), found.pattern, progress, state.layout.ignore_whitespace
+            _listed(review, found), found.pattern, progress, state.layout.ignore_whitespace
         ):
             if state.search is not found or found.listed != (state.scope, state.filter):
                 return
@@ -183,13 +184,16 @@ async def _search(review: ReviewController, found: Search) -> None:
         review.changed()
 
 
-async def _listed(review: ReviewController) -> AsyncIterator[list[Delta]]:
+async def _listed(review: ReviewController, found: Search) -> AsyncIterator[list[Delta]]:
     state = review.state
     if not state.in_feed:
         yield sorted(state.tree.outline.deltas, key=lambda delta: tree_order(delta.path))
         return
-    async for page in review.session.timeline.pages(0, state.feed.page.last_seq, state.filter, newest_first=True):
-        yield list(map(Delta.of, page))
+    session = review.session
+    async for page in changes_to_search(
+        session.journal.store, session.timeline, found.pattern, state.filter, found.last_seq
+    ):
+        yield page
 
 
 def _is_onward(state: ReviewState, hit: Hit, seq: int | None, path: str | None) -> bool:
