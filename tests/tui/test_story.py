@@ -1,5 +1,8 @@
 """Prompts, commands and agents on the screen."""
 
+from functools import partial
+
+from diffwalker.lifecycle.start import StartOptions
 from tests.agents.players import Agent
 
 
@@ -44,3 +47,27 @@ def test_a_note_can_carry_a_pause(repo, pane):
     screen.sees("#1 by claude").type("\rKeep the tests").press("ctrl p").sees("claude pausing")
     answer = str(claude.send("PreToolUse", **claude.shell("rm -rf tests")))
     assert "deny" in answer and "Keep the tests" in answer
+
+
+def test_blame_names_the_prompt_of_an_earlier_session(repo, pane):
+    screen, claude = pane(always_on=True), Agent("claude", repo)
+    claude.send("UserPromptSubmit", prompt="Add a total\nof the cart")
+    claude.writes("a.py", "one\ntwo\nthree\ntotal = sum(item.price for item in cart.items)\n")
+    screen.sees("#1 by claude")
+    repo.commit()
+    repo.run("watch", "stop")
+    screen.stop()
+
+    screen = pane(StartOptions(fresh=True), always_on=True).sees("No change yet").press("W", "B")
+    screen.sees("claude Add a total").press("tab", "G", "J").sees("by claude in an earlier session", "of the cart")
+
+
+def test_a_change_made_while_nothing_recorded_names_the_turns_that_may_have_made_it(repo, pane):
+    pane().stop()
+    claude = Agent("claude", repo)
+    for number in (1, 2):
+        claude.send("UserPromptSubmit", prompt=f"Prompt {number}")
+        claude.runs("make", meanwhile=partial(repo.write, "a.py", f"state_{number}\n"))
+        claude.answers("Done.")
+    screen = pane(StartOptions(resume=True), size=(110, 40))
+    screen.sees("probably claude, turn 1 or 2", "while not recording", "maybe 1 file", without="no files")
