@@ -3,7 +3,7 @@
 Blocking, and pure but for reading bodies.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from diffwalker.base.errors import WalkError
 from diffwalker.base.text import split_byte_lines
 from diffwalker.commit.locating import locate
 from diffwalker.history.versions import Standing
-from diffwalker.history.weave import Event, Hunk, Piece, Weave, is_reversal
+from diffwalker.history.weave import Event, Hunk, Piece, Weave, has_no_agent, is_reversal
 from diffwalker.model.changes import Change, Version
 
 
@@ -150,21 +150,16 @@ class BaseFile(Standing):
 
         def takes_back(event: Event) -> bool:
             change = event.hunk.change
-            if change is None or is_reversal(change):
-                return change is not None
-            by_hand = change.attribution.is_operator or not (change.attribution.agent or change.attribution.is_guess)
-            return by_hand and event.hunk.version not in not_only_back
+            only_back = event.hunk.version not in not_only_back
+            return change is not None and (is_reversal(change) or (has_no_agent(change) and only_back))
+
+        def redoes(earlier: Event, event: Event) -> bool:
+            """A hook that stashes work may bring it back in one change with its own edits."""
+            change = event.hunk.change
+            return takes_back(earlier) and change is not None and (is_reversal(change) or has_no_agent(change))
 
         for piece, events in self.pending.items():
-            for redone in (True, False):  # First a redo cancels its undo, and then an undo its change.
-                kept: list[Event] = []
-                for event in events:
-                    if kept and takes_back(event) and (takes_back(kept[-1]) or not redone):
-                        kept.pop()
-                    else:
-                        kept.append(event)
-                events = kept
-            self.pending[piece] = events
+            self.pending[piece] = _cancelled(_cancelled(events, redoes), lambda _, event: takes_back(event))
 
     def _drop_round_trips(self) -> None:
         """Changes that together lead back to the base count as applied, if they are old enough to be."""
@@ -174,3 +169,14 @@ class BaseFile(Standing):
             spent -= open_
         for piece, events in self.pending.items():
             self.pending[piece] = [event for event in events if event.hunk.version not in spent]
+
+
+def _cancelled(events: Sequence[Event], cancels: Callable[[Event, Event], bool]) -> list[Event]:
+    """A piece's events without each two in a row of which the second cancels the first."""
+    kept: list[Event] = []
+    for event in events:
+        if kept and cancels(kept[-1], event):
+            kept.pop()
+        else:
+            kept.append(event)
+    return kept

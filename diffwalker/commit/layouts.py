@@ -1,9 +1,10 @@
 """Formatting is nobody's work, so in a commit it goes with the lines that it lays out. Blocking."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import groupby, pairwise
 
 from diffwalker.commit.base_file import BaseFile
-from diffwalker.history.weave import Event
+from diffwalker.history.weave import Event, Piece, has_no_agent
 
 
 class Layouts:
@@ -26,8 +27,10 @@ class Layouts:
                 own = self._layout_of(event for event in events if event.piece in contested)
                 found = self._unblocked(events - own) if own else None
             events = events if found is None else found
-        for version, state in enumerate(self._weave.states):
-            if state.change and state.change.format_only:
+        first = min((event.hunk.version for event in events), default=len(self._weave.states))
+        own = {event.hunk.version for event in events}
+        for version, (change, _, _) in enumerate(self._weave.states[first:], first):
+            if change and version not in own and (change.format_only or has_no_agent(change)):
                 events = self._tidied(events, version)
         return events
 
@@ -45,6 +48,8 @@ class Layouts:
     def _tidied(self, events: set[Event], version: int) -> set[Event]:
         """A selection with what one change did to its lines alone."""
         added = {event.piece for event in self._file.effective(events) if event.adds}
+        if not added:
+            return events
         touching = (event for piece in added for event in piece.events if event.hunk.version == version)
         own = [
             event
@@ -52,8 +57,18 @@ class Layouts:
             if not event.adds
             and all(each.adds or each.piece in added or each.piece.text.isspace() for each in self._group(event))
         ]
-        layout = self._layout_of(own, may_widen=False)
+        layout = self._layout_of([*own, *self._blank_lines_beside(added, version)], may_widen=False)
         return events if self._file.blockers(events | layout) else events | layout
+
+    def _blank_lines_beside(self, pieces: set[Piece], version: int) -> Iterator[Event]:
+        """The events with which one change put blank lines right above or below some pieces."""
+        hunks = [hunk for hunk in self._weave.hunks if hunk.version == version and hunk.of_lines]
+        blank = {each.piece: each for hunk in hunks for each in hunk.events if each.adds and each.piece.text.isspace()}
+        lines = (each for each in self._weave.lines if blank and (each in blank or each.is_in(version - 1)))
+        runs = [list(run) for _, run in groupby(lines, blank.__contains__)]
+        for above, below in pairwise(runs):
+            if above[-1] in pieces or below[0] in pieces:
+                yield from (blank[piece] for piece in (*above, *below) if piece in blank)
 
     def _layout_of(self, events: Iterable[Event], may_widen: bool = True) -> set[Event]:
         """As few events as can be, with those of these that are formatting, which alone only lay code out anew."""

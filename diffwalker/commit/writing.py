@@ -38,7 +38,9 @@ _GATE = """gate() {
 }; gate"""
 _COMMIT = """trap : HUP INT TERM
 git commit --quiet --edit --no-status --cleanup=whitespace --file "$DIFFWALKER_FILES/message" && exit
-test -e "$DIFFWALKER_FILES/staged" || exit
+"""
+# Git may have been killed after HEAD had moved. Otherwise, what the gate staged is taken back.
+_AFTER_FAILURE = """test -e "$DIFFWALKER_FILES/staged" || exit
 git diff-index --cached --quiet HEAD -- 2> /dev/null && exit
 GIT_INDEX_FILE="$DIFFWALKER_INDEX" git update-index -z --index-info < "$DIFFWALKER_FILES/before" 2> /dev/null
 exit 1"""
@@ -114,8 +116,14 @@ class Writer:
         """An `attended` commit keeps our terminal, where git may ask for a passphrase."""
         partial = await asyncio.to_thread(self._begin, step, message)
         started = time.time()
+
+        async def open_gate(head: str | None) -> None:
+            await asyncio.to_thread(self._open_gate, head, step, started)
+
         try:
-            status = await self._run(lambda head: asyncio.to_thread(self._open_gate, head, step, started), attended)
+            status = await self._run(_COMMIT + _AFTER_FAILURE, open_gate, attended)
+            if status < 0:  # The shell was killed too.
+                status = await self._run(_AFTER_FAILURE, open_gate, attended)
         finally:
             remarks = await asyncio.to_thread(self._look_after, partial)
         output = "\n".join(filter(None, [self._output(), *remarks]))
@@ -136,19 +144,20 @@ class Writer:
             updates = {path: each.head for path, each in self._repository.staged.items()} | updates
         self._update(self._index, updates)
         (self._folder / "message").write_bytes(message.encode(errors="surrogateescape"))
-        (self._folder / "staged").unlink(missing_ok=True)
+        for name in ("staged", "output"):
+            (self._folder / name).unlink(missing_ok=True)
         files = {delta.path: self._root / delta.path for delta in step.deltas if delta.path not in step.whole}
         return {path: file.read_bytes() for path, file in files.items() if file.is_file() and not file.is_symlink()}
 
-    async def _run(self, open_gate: Callable[[str | None], Awaitable[None]], attended: bool) -> int:
+    async def _run(self, script: str, open_gate: Callable[[str | None], Awaitable[None]], attended: bool) -> int:
         variables = {
             "GIT_EDITOR": _GATE,
             "DIFFWALKER_FILES": str(self._folder),
             "DIFFWALKER_INDEX": str(self._real_index),
         }
-        with open(self._folder / "output", "wb") as output:
+        with open(self._folder / "output", "ab") as output:
             process = await asyncio.create_subprocess_shell(
-                _COMMIT,
+                script,
                 cwd=self._root,
                 env=users_environment(self._index) | variables,
                 stdin=asyncio.subprocess.PIPE,

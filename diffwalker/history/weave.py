@@ -145,12 +145,13 @@ class Weave:
             if (earlier := self._version_with.get(digest)) is not None:
                 new = [piece for piece in self.lines if piece.is_in(earlier)]
             else:
-                new = self._edited(split_byte_lines(text), edits, change is not None and is_reversal(change))
+                may_restore = change is not None and (is_reversal(change) or has_no_agent(change))
+                new = self._edited(split_byte_lines(text), edits, may_restore)
             self._record_lines(change, version, new)
         self._version_with[digest] = version
         self._record_aspects(change, version)
 
-    def _edited(self, texts: list[bytes], edits: Sequence[Edit], is_reversal: bool) -> list[Piece]:
+    def _edited(self, texts: list[bytes], edits: Sequence[Edit], may_restore: bool) -> list[Piece]:
         """The lines after some edits. New ones get their place in the weave."""
         old, new = self._current, self._current.copy()
         places = [-1, *map({piece: at for at, piece in enumerate(self.lines)}.__getitem__, old), len(self.lines)]
@@ -158,7 +159,7 @@ class Weave:
             gap = slice(places[edit.old_start] + 1, places[edit.old_end + 1])
             replaced = slice(edit.old_start, edit.old_end)
             added = texts[edit.new_start : edit.new_end]
-            self.lines[gap], new[replaced] = _filled(self.lines[gap], old[replaced], added, is_reversal)
+            self.lines[gap], new[replaced] = _filled(self.lines[gap], old[replaced], added, may_restore)
         return new
 
     def _record_lines(self, change: Change | None, version: int, new: list[Piece]) -> None:
@@ -226,6 +227,12 @@ def is_reversal(change: Change) -> bool:
     return credit.is_git or (credit.turn is not None and credit.turn.is_by_operator)
 
 
+def has_no_agent(change: Change) -> bool:
+    """Whether it was made by hand or by some program, such as a formatter or one of git's hooks."""
+    credit = change.attribution
+    return credit.is_operator or not (credit.agent or credit.is_guess)
+
+
 def matches(one: Sequence[bytes], other: Sequence[bytes]) -> list[tuple[int, int]]:
     """The lines that a diff of two lists of lines would keep, by their index in each."""
     if set(one).isdisjoint(other):
@@ -252,7 +259,7 @@ def _states(changes: Sequence[Change]) -> Iterator[_State]:
 
 
 def _filled(
-    gap: list[Piece], removed: list[Piece], texts: list[bytes], is_reversal: bool
+    gap: list[Piece], removed: list[Piece], texts: list[bytes], may_restore: bool
 ) -> tuple[list[Piece], list[Piece]]:
     """A stretch of the weave once `texts` have replaced `removed` in it, and the pieces for those texts.
 
@@ -262,7 +269,7 @@ def _filled(
     earlier = [piece for piece in gap if piece not in going]
     known = {piece.text for piece in earlier}
     returning: dict[int, Piece] = {}
-    if is_reversal or 2 * sum(text in known for text in texts) > len(texts):
+    if may_restore or 2 * sum(text in known for text in texts) > len(texts):
         returning = {line: earlier[index] for index, line in matches([piece.text for piece in earlier], texts)}
     added = [returning.get(line) or Piece(text) for line, text in enumerate(texts)]
     below: dict[Piece | None, list[Piece]] = {}

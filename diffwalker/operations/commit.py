@@ -287,9 +287,10 @@ def _nothing_to_commit(plan: "Plan") -> WalkError:
     words = plan.request.selection.words
     if plan.warnings and plan.is_empty:
         return WalkError(f"Nothing in {words} can be {done}.", " ".join(plan.warnings))
+    if plan.is_empty and plan.request.selection == Selection(reviewed=True):
+        return WalkError("Nothing is marked reviewed.", "Mark changes in the pane, or with `diffwalker mark`.")
     if plan.is_empty:
-        remedy = "Mark changes in the pane, or with `diffwalker mark`." if plan.request.selection.reviewed else ""
-        return WalkError(f"No change belongs to {words}.", remedy or "`diffwalker log` lists the session's changes.")
+        return WalkError(f"No change belongs to {words}.", "`diffwalker log` lists the session's changes.")
     if plan.request.each_turn:
         return WalkError(f"No turn has anything left to commit in {words}.")
     but = ", but for guesses" if plan.guesses else ""

@@ -162,6 +162,24 @@ def test_formatting_goes_with_the_lines_that_it_lays_out():
     assert head.after(since=0) == {"m.py": "a = f(10) b = [2]  c = 3 d = 4"}
 
 
+def test_a_hook_that_stashes_formats_and_restores_leaves_each_line_its_authors():
+    work = Work(**{"m.py": b"x = 1\n"})
+    for body, author in ((b"a=1\n", A), (b"a=1\nb = 2\n", B), (b"a=1\n", NOBODY), (b"a = 1\nb = 2\n", NOBODY)):
+        work.write("m.py", b"x = 1\n" + body, author)
+    head = Head(work)
+    assert head.after(by="claude") == {"m.py": "x = 1 a = 1"}
+    assert head.after(by="codex") == {"m.py": "x = 1 a = 1 b = 2"}
+
+
+def test_the_blank_lines_that_a_formatter_put_around_new_code_go_with_it():
+    work = Work(**{"m.py": b"def f():\n    pass\ndef g():\n    pass\n"})
+    work.write("m.py", b"def f():\n    pass\ndef g():\n    pass\nx = 1\n", A)
+    work.write("m.py", b"def f():\n    pass\n\n\ndef g():\n    pass\n\n\nx = 1\n", NOBODY)
+    head = Head(work)
+    head.commit(by="claude")
+    assert work.bodies.read(head.files["m.py"]) == b"def f():\n    pass\ndef g():\n    pass\n\n\nx = 1\n"
+
+
 def test_an_agents_formatting_of_anothers_uncommitted_line_stays_behind():
     work = Work(**{"m.py": b"a = 1\n\n\nz = 0\n"})
     work.write("m.py", b"a = 1\nb=2\n\n\nz = 0\n", B)

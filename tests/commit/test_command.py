@@ -2,7 +2,11 @@
 
 import json
 import os
+import random
+import re
 import subprocess
+
+import pytest
 
 from tests.commit.story import text
 from tests.support.waiting import wait_for
@@ -130,6 +134,26 @@ def test_a_prompt_enters_a_commit_only_through_a_message_that_was_seen(desk, tmp
     desk.hook("commit-msg", "exit 0")
     assert json.loads(desk.repo.run("commit", "--turn", 1, "--json", env=editor).stdout)["files"] == ["f"]
     assert desk.git("log", "-1", "--format=%B").strip() == "Fix #12 quietly"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_random_edits_of_two_agents_become_two_commits_of_their_own_lines(desk, seed):
+    chance, agents = random.Random(seed), {"claude": desk.claude, "codex": desk.codex}
+    files = {name: [f"start{number}" for number in range(8)] for name in "fg"}
+    desk.start(**{name: text(" ".join(lines)) for name, lines in files.items()})
+    for number in range(10):
+        who, name = chance.choice(sorted(agents)), chance.choice("fg")
+        lines = files[name]
+        place = chance.randrange(len(lines))
+        replaces = chance.random() < 0.5 and lines[place].startswith(("start", who))
+        lines[place : place + replaces] = [f"{who}{number}"]
+        desk.turn(agents[who], f"Step {number}", **{name: text(" ".join(lines))})
+    for who in chance.sample(sorted(agents), 2):
+        desk.commit("--by", who)
+        added = re.findall(r"^\+(\w+)$", desk.git("show", "--format="), re.MULTILINE)
+        assert added == [line for lines in files.values() for line in lines if line.startswith(who)]
+    assert desk.status() == []
 
 
 def test_a_commit_must_name_what_it_takes(desk):

@@ -106,6 +106,15 @@ def test_a_kill_leaves_the_repository_as_before_or_as_after(edited, hook, verdic
         assert_committed(edited)
 
 
+def test_git_being_killed_leaves_the_repository_as_before_or_as_after(edited):
+    edited.hook("commit-msg", "kill -KILL 0")
+    edited.refused(1)
+    edited.hook("commit-msg", "exit 0")
+    edited.hook("post-commit", "kill -KILL 0")
+    edited.commit(1)
+    assert_committed(edited)
+
+
 def test_the_first_commit_of_a_repository(folder):
     folder.git("init", "-q")
     folder.shell("git config user.name Operator; git config user.email operator@example.invalid")
