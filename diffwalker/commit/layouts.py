@@ -27,10 +27,10 @@ class Layouts:
                 own = self._layout_of(event for event in events if event.piece in contested)
                 found = self._unblocked(events - own) if own else None
             events = events if found is None else found
-        first = min((event.hunk.version for event in events), default=len(self._weave.states))
-        own = {event.hunk.version for event in events}
+        versions = {event.hunk.version for event in events}
+        first = min(versions, default=len(self._weave.states))
         for version, (change, _, _) in enumerate(self._weave.states[first:], first):
-            if change and version not in own and (change.format_only or has_no_agent(change)):
+            if change and version not in versions and (change.format_only or has_no_agent(change)):
                 events = self._tidied(events, version)
         return events
 
