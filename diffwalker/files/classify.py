@@ -1,11 +1,12 @@
 """Which files are source, which bodies are kept, and which names are an editor's temporary files."""
 
+import hashlib
 import re
 import zlib
 
 from diffwalker.base.settings import MIB, Settings
 from diffwalker.base.text import is_binary
-from diffwalker.model.changes import Body, FileClass
+from diffwalker.model.changes import SYMLINK, Body, FileClass, Version
 
 # Ends the name of a file that we are still writing.
 PARTIAL_SUFFIX = ".diffwalker-partial"
@@ -94,6 +95,14 @@ class Classifier:
         if detected or start.startswith(b"#!") or self.has_source_name(path):
             return "source", "stored" if size <= self.max_blob_bytes else "stored text" if is_kept else "text"
         return "opaque", "stored text" if is_kept and self._detect_text else "text"
+
+    def version(self, path: str, content: bytes, mode: int, permissions: int | None) -> Version:
+        """The version of some content that git holds, which therefore needs no large copy."""
+        sha256 = hashlib.sha256(content).hexdigest()
+        if mode == SYMLINK:
+            return Version(sha256, len(content), SYMLINK, "source", "stored")
+        version = Version(sha256, len(content), mode, *self.classify(path, len(content), content), permissions)
+        return version.without_body() if version.is_large_copy else version
 
     def has_source_name(self, path: str) -> bool:
         name = path.rpartition("/")[2].lower()

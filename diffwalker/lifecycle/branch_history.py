@@ -199,7 +199,7 @@ class _Versions:
     def _version(self, path: str, entry: Entry, content: bytes, conversion: merge_base.Conversion) -> Version | None:
         present = self._on_disk.get(path, _SKIPPED).version
         if entry.mode == SYMLINK:
-            version = Version(hashlib.sha256(content).hexdigest(), len(content), SYMLINK, "source", "stored")
+            version = self._classifier.version(path, content, SYMLINK, None)
             self._staging.put(version.sha256, content)
             return version
         mode = present.mode if present and present.mode != SYMLINK and not self._work_tree.keeps_modes else entry.mode
@@ -215,10 +215,7 @@ class _Versions:
         is_convertible = conversion.line_endings and b"\r" not in content and not is_binary(content, whole=True)
         if is_convertible and self._with_crlf.get(path, self._mostly_crlf):
             content = content.replace(b"\n", b"\r\n")
-        file_class, body = self._classifier.classify(path, len(content), content)
-        version = Version(hashlib.sha256(content).hexdigest(), len(content), mode, file_class, body, permissions)
-        if version.is_large_copy:
-            return version.without_body()
+        version = self._classifier.version(path, content, mode, permissions)
         if version.stored:
             self._staging.put(version.sha256, content)
         return version

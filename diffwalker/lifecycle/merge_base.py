@@ -133,4 +133,5 @@ def _batch(blobs: Blobs, heads: dict[str, Head], step: HistoryStep, room: RoomSt
     if not rows:
         return None
     rows, measured = measured_rows(blobs, rows)
-    return NewBatch([row._replace(attribution=author) for row in rows], author, room, room, measured)
+    unmeasured = () if measured else {row.path for row in rows if row.added is None}
+    return NewBatch([row._replace(attribution=author) for row in rows], author, room, room, unmeasured)

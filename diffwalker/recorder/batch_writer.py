@@ -23,7 +23,14 @@ from diffwalker.recorder.evidence import by_room
 from diffwalker.recorder.file_states import FileState, may_have_been_elsewhere, sighting_of, split_by_git, transition_of
 from diffwalker.recorder.git_changes import GitActivity, GitChanges
 from diffwalker.recorder.heads import Heads
-from diffwalker.recorder.rows import counted_rows, plain_rows, remeasured_rows, renamed_rows, rows_with_layout
+from diffwalker.recorder.rows import (
+    counted_rows,
+    plain_rows,
+    remeasured_rows,
+    renamed_rows,
+    rows_with_layout,
+    with_measure,
+)
 from diffwalker.store.journal import Journal
 from diffwalker.store.journal_writer import JournalWriter, NewBatch, Progress
 
@@ -246,7 +253,7 @@ class BatchWriter:
             git = self.git.activity(began_at)
             rows, searched = renamed_rows(blobs, rows)
             self._examine([row for row in rows if not states[row.path].by_git], states, git)
-            return git, rows, searched
+            return git, [with_measure(row, states[row.path].measure) for row in rows] if searched else rows, searched
 
         await self._attributor.read_hooks()
         git, rows, searched = await for_recording(prepare)
@@ -257,21 +264,24 @@ class BatchWriter:
         in_rows = {row.path for row in rows}.union(row.rename_from for row in rows if row.rename_from)
         without_rows = [state for path, state in states.items() if path not in in_rows]
         for start in range(0, max(len(rows), len(without_rows)), _ROWS_PER_BATCH):
-            part, measured = rows[start : start + _ROWS_PER_BATCH], False
-            if part and searched:
+            part, measured = rows[start : start + _ROWS_PER_BATCH], searched
+            doubtful = {row.path for row in part if _may_be_layout(row, states[row.path])}
+            if searched and any(row.added is None for row in part):
                 async with lane:
                     part, measured = await for_recording(counted_rows, blobs, part)
-            if measured and any(row.kind == "modified" for row in part):
-                part, measured = await self._with_layout(part)
+            if measured and doubtful:
+                part, measured = await self._with_layout(part, doubtful)
             async with self._writing:
                 await self._write(part, states, without_rows[start : start + _ROWS_PER_BATCH], git, measured)
 
-    async def _with_layout(self, rows: list[Change]) -> tuple[list[Change], bool]:
+    async def _with_layout(self, rows: list[Change], doubtful: set[str]) -> tuple[list[Change], bool]:
         """The rows with those marked that are formatting only, if that is quick to tell, and whether it was."""
-        if len(rows) <= _FEW_ROWS:
+        if len(doubtful) <= _FEW_ROWS:
+            check = partial(rows_with_layout, self._journal.blobs, [row for row in rows if row.path in doubtful])
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LAYOUT_SECONDS):
-                    return await in_background(partial(rows_with_layout, self._journal.blobs, rows)), True
+                    checked = {row.path: row for row in await in_background(check)}
+                return [checked.get(row.path, row) for row in rows], True
         return rows, False
 
     def _examine(self, rows: Sequence[Change], states: Mapping[str, FileState], git: GitActivity) -> None:
@@ -355,7 +365,10 @@ class BatchWriter:
             else:
                 author = GIT if state.by_git else NOBODY
                 rows[index] = row._replace(batch=batch, attribution=author, came_into_view=not state.by_git)
-        new = NewBatch(rows, by_room(opened.room, closed.room, recovered), opened.room, closed.room, measured)
+        late = (
+            () if measured else {row.path for row in rows if row.added is None or _may_be_layout(row, states[row.path])}
+        )
+        new = NewBatch(rows, by_room(opened.room, closed.room, recovered), opened.room, closed.room, late)
         last_seq = await self._journal_writer.write(progress, new)
         for seq, row in enumerate(rows, last_seq - len(rows) + 1):
             if each := attributed.get(row.path):
@@ -391,6 +404,10 @@ def _plain_rows(states: Iterable[FileState]) -> list[Change]:
         if state.unsettled:
             unsettled.add(state.path)
     return plain_rows(_NO_BATCH, old, new, unsettled)
+
+
+def _may_be_layout(row: Change, state: FileState) -> bool:
+    return row.kind == "modified" and (row.added is None or state.measure is None or state.measure.may_be_layout)
 
 
 def _deletions(states: Iterable[FileState]) -> int:

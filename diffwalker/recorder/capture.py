@@ -291,7 +291,7 @@ class Capture:
     async def _read_step(self, files: dict[str, Dirty], take: _Take) -> tuple[int, list[FileState]]:
         """Read the first of some files. Returns how many were read, and the new states of those that had settled."""
         losses = self._batcher.losses
-        readings = await self._scanner.read_some(list(files), self._batch_writer.heads, take.bodies.staging)
+        readings, measures = await self._scanner.read_some(list(files), self._batch_writer.heads, take.bodies.staging)
         unvouched = {
             path: reading
             for path, reading in readings.items()
@@ -316,8 +316,9 @@ class Capture:
                 self._events.wakeup.set()
                 continue
             self._batcher.finished(path, settled)
-            head = self._head_after(path, reading)
-            if head != self._batch_writer.heads.get(path):
+            old = self._batch_writer.heads.get(path)
+            head = self._head_after(path, old, reading)
+            if head != old:
                 # A new empty file is far more often meant to be empty than not.
                 doubtful = in_doubt and bool(
                     self._batch_writer.size(path) or (reading.version and reading.version.size)
@@ -325,11 +326,11 @@ class Capture:
                 state = FileState(
                     path, head, dirty, take.moment, reading.changed_at, not settled or doubtful, take.bodies
                 )
+                state.measure = measures.get(path)
                 states.append(self._batch_writer.add(state))
         return len(readings), states
 
-    def _head_after(self, path: str, reading: Snapshot) -> Head | None:
-        old = self._batch_writer.heads.get(path)
+    def _head_after(self, path: str, old: Head | None, reading: Snapshot) -> Head | None:
         if old and reading.outcome != "absent" and self._discovery.is_known_ignored(path):
             return old._replace(ignored=True)  # A rule came to cover it while it was being read.
         if reading.outcome == "unreadable":

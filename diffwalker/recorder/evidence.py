@@ -106,6 +106,8 @@ class Evidence:
 
     def attribution(self, seen: Sighting, by_stick: Attribution, others: Sequence[Sighting] = ()) -> Attribution:
         """Who made a change. `others` are the same file's other recent writes."""
+        if not self._calls:
+            return NOBODY if seen.by_editor else by_stick
         if seen.unobserved:
             return self._after_gap(seen, by_stick)
         running = self._running(seen)

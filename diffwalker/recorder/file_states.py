@@ -13,6 +13,7 @@ from diffwalker.model.changes import Change, Head, same_state
 from diffwalker.recorder.batcher import Dirty, Moment
 from diffwalker.recorder.evidence import Sighting
 from diffwalker.recorder.git_changes import Stage, Transition
+from diffwalker.recorder.rows import Measure
 from diffwalker.store.blob_writer import Staging
 
 _EVENT_DELAY_SECONDS = 0.25  # The longest that an event is taken to follow its write.
@@ -59,6 +60,7 @@ class FileState:
     changed_at: float | None = None  # The file's own time.
     unsettled: bool = False
     bodies: BatchBodies | None = None
+    measure: Measure | None = None
     before: Head | None = None
     previous: "FileState | None" = None  # The path's state before this one, if that was still waiting too.
     number: int = 0  # States are numbered in the order they were added.
@@ -116,8 +118,8 @@ def split_by_git(state: FileState, stages: list[Stage]) -> None:
     for stage in stages[:-1] if state.by_git else stages:
         at = min(stage.at, dirty.first_at or stage.at) if stage is stages[0] else stage.at
         head = Head(stage.version, None) if stage.version else None
-        earlier = replace(state, after=head, changed_at=at, unsettled=False, by_git=stage.git_writes > 0)
-        state.before, state.previous = head, earlier
+        earlier = replace(state, after=head, changed_at=at, unsettled=False, measure=None, by_git=stage.git_writes > 0)
+        state.before, state.previous, state.measure = head, earlier, None
 
 
 def may_have_been_elsewhere(row: Change, origin: str | None, states: Mapping[str, FileState]) -> bool:

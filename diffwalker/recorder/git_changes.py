@@ -305,14 +305,10 @@ class _Contents:
             return None
         if entry.mode == SYMLINK:
             content = merge_base.content_of(self._root, entry.object_id)
-            version = Version(_sha256(content), len(content), SYMLINK, "source", "stored")
         else:
             content = merge_base.filtered_content_of(self._root, entry.object_id, path)
-            permissions = like.permissions if like and like.mode == entry.mode else None
-            file_class, body = self._classifier.classify(path, len(content), content)
-            version = Version(_sha256(content), len(content), entry.mode, file_class, body, permissions)
-        if version.is_large_copy:
-            return version.without_body()
+        permissions = like.permissions if like and like.mode == entry.mode else None
+        version = self._classifier.version(path, content, entry.mode, permissions)
         if version.stored:
             staging.put(version.sha256, content, like)
         return version

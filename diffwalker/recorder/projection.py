@@ -253,9 +253,10 @@ def _stop(git_pid: int) -> None:
 
 
 def _next_commit(journal: sqlite3.Connection, position: int) -> _Commit | None:
-    """The commit for the batch that follows a change. It has an agent for its author only if all its rows agree."""
+    """The commit for the batch that follows a change. Its author is an agent only if all its rows say so as a fact."""
     ((batch_id, last_seq, agents, agent, closed_at),) = journal.execute(
-        """SELECT batch_id, max(change_seq), count(DISTINCT coalesce(c.attributed_to, '')), c.attributed_to, closed_at
+        """SELECT batch_id, max(change_seq), count(DISTINCT coalesce(c.attributed_to, '')),
+               CASE WHEN NOT total(c.attribution_kind = 'inferred') THEN c.attributed_to END, closed_at
            FROM file_changes c JOIN change_batches USING (batch_id)
            WHERE batch_id = (SELECT batch_id FROM file_changes WHERE change_seq > ? ORDER BY change_seq LIMIT 1)""",
         (position,),

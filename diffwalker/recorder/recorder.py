@@ -39,8 +39,9 @@ _JOURNAL_LOCKED = "another process has the journal locked; edits are kept until 
 
 _POLL_SECONDS = 0.5
 _POLL_SHARE = 0.1  # Of one core, which is what slows polling down in a large workspace.
-_COSTLY_SECONDS = 0.1
+_RESTING_SHARE = 0.0005  # The same for a workspace that has been quiet for long.
 _RESTING_SECONDS = 20.0
+_MOST_INTERVALS = 20
 
 
 class Recorder:
@@ -71,8 +72,10 @@ class Recorder:
         self._projector = Projector(journal, lambda: self._capture.backlog)
         self._pruner = Pruner(settings, journal_writer, blob_writer, self._capture, self._projector, self._on_write)
         self._progress: tuple[int, int] | None = (0, 0)
+        self._ready = asyncio.Event()
         self._was_polling = False
-        self._wrote_at = time.monotonic()
+        self._sweep_is_put_off = False
+        self._active_at = time.monotonic()
         self._ticking = asyncio.Lock()
         self._revising = asyncio.Lock()
         self._revisions = Revisions()
@@ -137,6 +140,8 @@ class Recorder:
                 await self._capture.reconcile(resuming=True)
                 await self._capture.flush(patiently=True)
             self._progress = None
+            self._scanner.is_safe.set()
+            self._ready.set()
             self._on_write()
             on_ready()
             tasks.create_task(self._reconcile_regularly())
@@ -187,11 +192,21 @@ class Recorder:
             work.cancel()
 
     async def record_pending(self) -> None:
-        """Return once every finished write up to now is safely stored. With none pending that costs nothing."""
-        if self.is_ready:
-            if self._events.polling or self._events.events_lost.is_set():
-                await self._capture.reconcile()
-            await self._capture.record_closed()
+        """Return once no write can destroy a finished one up to now. With none pending that costs nothing."""
+        if not self.is_ready:
+            self._scanner.safety_wanted = True
+            await self._scanner.is_safe.wait()
+            self._events.drain()
+            if not self._capture.backlog and not self._events.polling:
+                return
+            await self._ready.wait()
+        if self._events.polling or self._events.events_lost.is_set():
+            await self._capture.reconcile()
+        await self._capture.record_closed()
+        if self._sweep_is_put_off:
+            self._sweep_is_put_off = False
+            self._active_at = time.monotonic()
+            self._events.events_lost.set()
 
     async def collect_garbage(self) -> tuple[int, int]:
         """Remove the bodies that the journal does not name. Returns how many, and their bytes."""
@@ -224,7 +239,7 @@ class Recorder:
         self._progress = (done, total)
 
     def _on_write(self) -> None:
-        self._wrote_at = time.monotonic()
+        self._active_at = time.monotonic()
         self._projector.wake()
         self._pruner.wake()
         self._notify()
@@ -232,10 +247,9 @@ class Recorder:
     async def _reconcile_regularly(self) -> None:
         interval, took = self._settings.reconcile_interval_ms / 1000, 0.0
         while True:
-            quiet_for = time.monotonic() - self._wrote_at
-            await wait_event(
-                self._events.events_lost, sweep_pause(interval, took, quiet_for, bool(self._events.polling))
-            )
+            pause = sweep_pause(interval, took, time.monotonic() - self._active_at, bool(self._events.polling))
+            self._sweep_is_put_off = pause > 2 * interval
+            await wait_event(self._events.events_lost, pause)
             self._events.events_lost.clear()
             started = time.monotonic()
             await self._capture.reconcile()
@@ -307,4 +321,6 @@ def sweep_pause(interval: float, took: float, quiet_for: float, polling: bool) -
     """The wait before the next sweep. The last one `took` so long, and nothing was recorded for `quiet_for`."""
     if polling:
         return min(interval, max(_POLL_SECONDS, took / _POLL_SHARE))
-    return 2 * interval if took > _COSTLY_SECONDS and quiet_for > _RESTING_SECONDS else interval
+    if quiet_for < _RESTING_SECONDS:
+        return interval
+    return max(interval, min(took / _RESTING_SHARE, 4 * quiet_for, _MOST_INTERVALS * interval))

@@ -2,17 +2,48 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from diffwalker.base.scheduler import give_way
+from diffwalker.content.edits import added_and_removed, plain_edit, readable
 from diffwalker.content.measure import RENAME_PERCENT, exact_moves, line_counts, only_formatted, resemblances
 from diffwalker.git.runner import GitError
 from diffwalker.model.changes import Batch, Change, ChangeKind, Head, Version, comparable, same_state
+from diffwalker.store.blob_writer import NewBody
 from diffwalker.store.blobs import Blobs
 
 log = logging.getLogger(__name__)
 
 _COUNT_LATER_BYTES = 1024 * 1024  # Comparing two bodies that are larger together can take seconds.
+_IN_HAND_BYTES = 256 * 1024
 _MOST_PAIRS = 2000 * 2000  # Git looks for likeness among no more than this.
+
+
+class Measure(NamedTuple):
+    """What was learnt of a change as its file was read. It holds for the version with the hash `before`."""
+
+    before: str | None
+    added: int
+    removed: int
+    may_be_layout: bool
+
+
+def measured_in_hand(new: NewBody, before: bytes | None) -> Measure | None:
+    """A change's measure, if that takes no time worth mentioning."""
+    from diffwalker.content.formatting import letters  # Late, so that start-up does not pay for it.
+
+    old = before or b""
+    if (new.previous and before is None) or len(old) + len(new.body) > _IN_HAND_BYTES:
+        return None
+    edit = plain_edit(readable(old), readable(new.body))
+    return edit and Measure(new.previous, *added_and_removed([edit]), bool(old) and letters(old) == letters(new.body))
+
+
+def with_measure(row: Change, measure: Measure | None) -> Change:
+    is_text = row.after and not row.rename_from and comparable(row.before, row.after)
+    if measure and is_text and measure.before == (row.before and row.before.sha256):
+        return row._replace(added=measure.added, removed=measure.removed)
+    return row
 
 
 def plain_rows(

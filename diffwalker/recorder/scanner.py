@@ -2,10 +2,12 @@
 
 import asyncio
 import errno
+import logging
 import os
 import stat
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,16 +18,23 @@ from diffwalker.files.events import EventSource
 from diffwalker.files.ignoring import parent_of
 from diffwalker.files.open_files import OpenFiles
 from diffwalker.files.reading import FileReader, Snapshot
-from diffwalker.model.changes import Head, Version
+from diffwalker.git.checkout import Checkout
+from diffwalker.git.merge_base import content_of, filtered_content_of, read_work_tree
+from diffwalker.git.runner import GitError
+from diffwalker.model.changes import EXECUTABLE, REGULAR, Head, Version
 from diffwalker.recorder.batcher import looks_unfinished
 from diffwalker.recorder.heads import Heads
-from diffwalker.store.blob_writer import Staging
+from diffwalker.recorder.rows import Measure, measured_in_hand
+from diffwalker.store.blob_writer import NewBody, Staging
+
+log = logging.getLogger(__name__)
 
 _STEP_SECONDS = 0.05
 _LARGE_BYTES = 1024 * 1024
 _SKEW_SECONDS = 1.0
 
 _BASELINE_FILES_PER_STEP = 1000
+_FEW_TO_WAIT_FOR = 2000  # Reading so many files takes less time than asking git about them.
 _BASELINE_PATIENCE_SECONDS = 1.0
 _RETRY_SECONDS = 0.05
 _RECENT_SECONDS = 5.0
@@ -39,6 +48,40 @@ class ScanResult(NamedTuple):
     generation: int
 
 
+class _CleanFile(NamedTuple):
+    """A file that was as git's index has it."""
+
+    object_id: str
+    status: os.stat_result
+
+
+class _Step:
+    """Some readings, whose bodies are staged together."""
+
+    def __init__(self, staging: Staging) -> None:
+        self.readings: dict[str, Snapshot] = {}
+        self.size = 0  # Of the bodies that wait.
+        self._staging = staging
+        self._bodies: dict[str, NewBody] = {}
+
+    def add(self, path: str, reading: Snapshot, body: bytes | None, previous: Version | None = None) -> Snapshot:
+        if body is not None and reading.head and (version := reading.head.version):
+            if version.is_large_copy and not self._staging.has_room_to_spare(self.size + version.size):
+                reading = reading._replace(head=reading.head._replace(version=version.without_body()))
+            else:
+                # A large copy is stored whole, and is no base for another, since most of them are dropped again.
+                is_base = previous and not (version.is_large_copy or previous.is_large_copy)
+                self._bodies[path] = NewBody(version.sha256, body, previous.sha256 if previous and is_base else None)
+                self.size += len(body)
+        self.readings[path] = reading
+        return reading
+
+    def stage(self) -> list[tuple[str, NewBody, bytes | None]]:
+        """Returns each path with its body, and the bytes of its previous version if those were read."""
+        bodies, self._bodies, self.size = self._bodies, {}, 0
+        return list(zip(bodies, bodies.values(), self._staging.put_all(list(bodies.values())), strict=True))
+
+
 class Scanner:
     """Runs the recorder's looks at the workspace in threads."""
 
@@ -46,23 +89,37 @@ class Scanner:
         self._root = str(root)
         self._classifier = classifier
         self._discovery = discovery
+        # Once the baseline is safe, no write can change it. Git's index makes it so long before all is read.
+        self.is_safe = asyncio.Event()
+        self.safety_wanted = False
 
     def open_files(self) -> OpenFiles:
         return OpenFiles(self._root)
 
-    async def read_some(self, paths: Sequence[str], heads: Mapping[str, Head], staging: Staging) -> dict[str, Snapshot]:
-        """Read the first of some files, as many as take a moment. Their bodies go to `staging`."""
+    async def read_some(
+        self, paths: Sequence[str], heads: Mapping[str, Head], staging: Staging
+    ) -> tuple[dict[str, Snapshot], dict[str, Measure]]:
+        """Read the first of some files, as many as take a moment. Their bodies go to `staging`.
 
-        def read() -> dict[str, Snapshot]:
+        Edits that are quick to measure are measured too, while both sides are in hand.
+        """
+
+        def read() -> tuple[dict[str, Snapshot], dict[str, Measure]]:
             reader, stop_at = FileReader(self._root, self._classifier), time.monotonic() + _STEP_SECONDS
-            readings: dict[str, Snapshot] = {}
+            step = _Step(staging)
             for path in paths:
                 head = heads.get(path)
                 previous = head.version if head else None
-                if readings and (time.monotonic() > stop_at or (previous and previous.size > _LARGE_BYTES)):
+                is_large = step.size > _LARGE_BYTES or (previous and previous.size > _LARGE_BYTES)
+                if step.readings and (is_large or time.monotonic() > stop_at):
                     break
-                readings[path] = _staged(*reader.read(path), staging, previous)
-            return readings
+                step.add(path, *reader.read(path), previous)
+            measures = {
+                path: measure
+                for path, new, before in step.stage()
+                if (measure := measured_in_hand(new, before)) is not None
+            }
+            return step.readings, measures
 
         return await for_recording(read)
 
@@ -71,38 +128,99 @@ class Scanner:
         paths = await for_recording(self._discovery.walk, [""], source.watch)
         heads = Heads()
         recent: dict[str, Snapshot] = {}
+        in_git: dict[str, _CleanFile] = {}
 
         def read(some: Collection[str]) -> None:
-            reader = FileReader(self._root, self._classifier, check_spelling=False)
+            reader, step = FileReader(self._root, self._classifier, check_spelling=False), _Step(staging)
             for path in some:
-                reading = _staged(*reader.read(path), staging)
+                reading, body = reader.read(path)
+                if (clean := in_git.get(path)) and (reading.torn or reading.changed_at != clean.status.st_ctime):
+                    reading, body = self._from_git(path, clean) or (reading, body)
+                reading = step.add(path, reading, body)
                 if reading.outcome == "absent":
                     heads.pop(path, None)
                 else:
                     heads[path] = reading.head or Head(None, None)
                 if reading.torn or abs(reading.age) < _RECENT_SECONDS:
                     recent[path] = reading
+                if step.size > _LARGE_BYTES:
+                    step.stage()
+            step.stage()
 
-        for start in range(0, len(paths), _BASELINE_FILES_PER_STEP):
-            report(start, len(paths))
-            await for_recording(read, paths[start : start + _BASELINE_FILES_PER_STEP])
-        report(len(paths), len(paths))
-        give_up_at = time.monotonic() + _BASELINE_PATIENCE_SECONDS
-        while recent and time.monotonic() < give_up_at:
-            open_files = self.open_files()
-            busy = await self.still_being_written(recent, open_files)
-            busy.update(path for path, reading in recent.items() if reading.torn)
-            if not open_files.available:
-                busy.update(
-                    path
-                    for path, reading in recent.items()
-                    if looks_unfinished(reading.version) and reading.age < _BASELINE_PATIENCE_SECONDS
-                )
+        async def read_again_once_written() -> None:
+            give_up_at = time.monotonic() + _BASELINE_PATIENCE_SECONDS
+            while recent and time.monotonic() < give_up_at:
+                busy = await self._busy_among(recent)
+                recent.clear()
+                if busy:
+                    await asyncio.sleep(_RETRY_SECONDS)
+                    await for_recording(read, busy)
             recent.clear()
-            if busy:
-                await asyncio.sleep(_RETRY_SECONDS)
-                await for_recording(read, busy)
+
+        total, done = len(paths), 0
+        while done < len(paths):
+            report(total - len(paths) + done, total)
+            if self.safety_wanted and not self.is_safe.is_set() and len(paths) - done > _FEW_TO_WAIT_FOR:
+                in_git = await for_recording(self._clean_files, paths[done:])
+                await for_recording(read, [path for path in paths[done:] if path not in in_git])
+                await read_again_once_written()
+                paths, done = list(in_git), 0
+                self.is_safe.set()
+            await for_recording(read, paths[done : done + _BASELINE_FILES_PER_STEP])
+            done += _BASELINE_FILES_PER_STEP
+            if self.is_safe.is_set():
+                recent.clear()  # What is written from now on is a change, and no part of the baseline.
+        report(total, total)
+        await read_again_once_written()
+        self.is_safe.set()
         return heads
+
+    async def _busy_among(self, recent: Mapping[str, Snapshot]) -> set[str]:
+        open_files = self.open_files()
+        busy = await self.still_being_written(recent, open_files)
+        busy.update(path for path, reading in recent.items() if reading.torn)
+        if not open_files.available:
+            busy.update(
+                path
+                for path, reading in recent.items()
+                if looks_unfinished(reading.version) and reading.age < _BASELINE_PATIENCE_SECONDS
+            )
+        return busy
+
+    def _clean_files(self, paths: Iterable[str]) -> dict[str, _CleanFile]:
+        """Those of some files whose content git holds, as its index says."""
+        asked_at = time.time() - _RETRY_SECONDS  # File times come from a coarser clock.
+        try:
+            unchanged = read_work_tree(Path(self._root)).unchanged if Checkout.at(Path(self._root)) else {}
+        except GitError as error:
+            log.info("The baseline does without git's index: %s", error.cause)
+            return {}
+        clean = {}
+        for path in paths:
+            with suppress(OSError):
+                status = os.lstat(f"{self._root}/{path}")
+                is_settled = status.st_ctime < asked_at  # Or it may have changed since git looked.
+                if path in unchanged and stat.S_ISREG(status.st_mode) and is_settled:
+                    clean[path] = _CleanFile(unchanged[path].object_id, status)
+        return clean
+
+    def _from_git(self, path: str, clean: _CleanFile) -> tuple[Snapshot, bytes | None] | None:
+        """A file as it was before somebody wrote to it, if git's copy has the size that it had."""
+        root, size, mode = Path(self._root), clean.status.st_size, clean.status.st_mode
+        if size > self._classifier.max_track_bytes:
+            return Snapshot("present", Head(None, None)), None
+        try:
+            body = content_of(root, clean.object_id)
+            body = body if len(body) == size else filtered_content_of(root, clean.object_id, path)
+        except GitError as error:
+            log.warning("Cannot get %r from git: %s", path, error.cause)
+            return None
+        if len(body) != size:
+            return None
+        version = self._classifier.version(
+            path, body, EXECUTABLE if mode & stat.S_IXUSR else REGULAR, stat.S_IMODE(mode)
+        )
+        return Snapshot("present", Head(version, None)), body if version.stored else None
 
     async def still_being_written(self, readings: Mapping[str, Snapshot], open_files: OpenFiles) -> set[str]:
         """Those of some files that are open for writing now, or were written since they were read."""
@@ -194,15 +312,3 @@ class Scanner:
         if generation == discovery.generation:
             source.unwatch(discovery.is_known_ignored)
         return ScanResult(suspects, newly_ignored, generation)
-
-
-def _staged(reading: Snapshot, body: bytes | None, staging: Staging, previous: Version | None = None) -> Snapshot:
-    """Put a reading's body in `staging`. A large copy is stored whole, since most of them are dropped again."""
-    if body is None or reading.head is None or (version := reading.version) is None:
-        return reading
-    if version.is_large_copy and not staging.has_room_to_spare(version.size):
-        return reading._replace(head=reading.head._replace(version=version.without_body()))
-    staging.put(
-        version.sha256, body, None if version.is_large_copy or (previous and previous.is_large_copy) else previous
-    )
-    return reading

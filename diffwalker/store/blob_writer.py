@@ -11,6 +11,7 @@ import struct
 import tempfile
 import threading
 from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from diffwalker.base.database import Transaction
 from diffwalker.base.errors import WalkError
@@ -26,6 +27,14 @@ _IN_MEMORY_BYTES = 1024 * 1024
 _BUFFER_BYTES = 256 * 1024
 _TRANSACTION_BYTES = 1024 * 1024
 _HEADER = struct.Struct("32sQ32sQQ")  # A staged body's hash, size, base, number and compressed length.
+
+
+class NewBody(NamedTuple):
+    """A body to store, and the hash of the version that it is likely to resemble."""
+
+    sha256: str
+    body: bytes
+    previous: str | None = None
 
 
 class BlobWriter:
@@ -57,16 +66,24 @@ class BlobWriter:
             "Raise that setting and run `walk --resume`, or start afresh with `walk`.",
         )
 
-    def pack(self, sha256: str, body: bytes, previous: Version | None) -> Packed | None:
-        """A body as it is to be stored, or None if the store already has a sound copy."""
+    def pack(self, bodies: Sequence[NewBody]) -> Iterator[tuple[Packed | None, bytes | None]]:
+        """Each body as it is to be stored, or None if the store has a sound copy, and its previous version's bytes."""
         try:
-            if stored := self._blobs.chain(sha256):
-                unpack(stored)
-                return None
-            return pack(bytes.fromhex(sha256), body, self._blobs.chain(previous.sha256) if previous else ())
+            chains = self._blobs.chains({each for new in bodies for each in (new.sha256, new.previous) if each})
         except UNREADABLE as error:
-            log.warning("Storing %s whole, because a stored body cannot be read: %s", sha256, error)
-            return pack(bytes.fromhex(sha256), body)
+            log.warning("Storing some bodies whole, because the stored ones cannot be read: %s", error)
+            chains = {}
+        for sha256, body, previous in bodies:
+            known: dict[Packed, bytes] = {}
+            try:
+                chain = chains.get(previous or "", [])
+                before = unpack(chain, known) if chain else None
+                if stored := chains.get(sha256):
+                    unpack(stored, known)
+                yield None if stored else pack(bytes.fromhex(sha256), body, chain, known), before
+            except UNREADABLE as error:
+                log.warning("Storing %s whole, because a stored body cannot be read: %s", sha256, error)
+                yield pack(bytes.fromhex(sha256), body), None
 
     def write(self, bodies: Sequence[Packed]) -> None:
         """Store some bodies durably, in one transaction."""
@@ -102,7 +119,7 @@ class Staging:
         self._spool = tempfile.SpooledTemporaryFile(  # noqa: SIM115
             _IN_MEMORY_BYTES, buffering=_BUFFER_BYTES, dir=str(writer.store.path)
         )
-        self._seen: set[str] = set()
+        self._seen: set[bytes] = set()
         self._room: int | None = None
         self._is_first = False
         self._lock = threading.Lock()
@@ -113,21 +130,35 @@ class Staging:
             return self._measured_room() - size > self._writer.max_store_bytes // 2
 
     def put(self, sha256: str, body: bytes, previous: Version | None = None) -> None:
-        """Compress a body against its file's previous version. Raises `WalkError` if the store has no room for it."""
+        self.put_all([NewBody(sha256, body, previous.sha256 if previous else None)])
+
+    def put_all(self, bodies: Sequence[NewBody]) -> list[bytes | None]:
+        """Compress bodies, each against its file's previous version, and return the bytes of those.
+
+        Raises `WalkError` if the store has no room for them.
+        """
+        if not bodies:
+            return []
         with self._lock:
-            if sha256 in self._seen:
-                return
             self._measured_room()
-        # A baseline has nothing to look up, and asking would take a fifth of its time.
-        packed = pack(bytes.fromhex(sha256), body) if self._is_first else self._writer.pack(sha256, body, previous)
+        if self._is_first:  # A baseline has nothing to look up.
+            self._spool_all([pack(bytes.fromhex(new.sha256), new.body) for new in bodies])
+            return [None] * len(bodies)
+        packed, befores = zip(*self._writer.pack(bodies), strict=True)
+        self._spool_all(list(filter(None, packed)))
+        return list(befores)
+
+    def _spool_all(self, bodies: Sequence[Packed]) -> None:
         with self._lock:
-            if packed is not None:
-                header = _HEADER.pack(packed.sha256, packed.size, packed.base or b"", packed.number, len(packed.data))
-                self._room = self._measured_room() - len(header) - len(packed.data)
-                if self._room < (-self._writer.max_store_bytes // 2 if self._writer.may_overshoot else 0):
-                    raise self._writer.full()
-                self._spool.write(header + packed.data)
-            self._seen.add(sha256)
+            pieces = []
+            for sha256, size, base, number, data in bodies:
+                if sha256 not in self._seen:
+                    self._seen.add(sha256)
+                    pieces += [_HEADER.pack(sha256, size, base or b"", number, len(data)), data]
+            self._room = self._measured_room() - sum(map(len, pieces))
+            if pieces and self._room < (-self._writer.max_store_bytes // 2 if self._writer.may_overshoot else 0):
+                raise self._writer.full()
+            self._spool.writelines(pieces)
 
     def commit(self, digests: Collection[str]) -> None:
         """Make these bodies durable and readable. No row may name one before this returns."""

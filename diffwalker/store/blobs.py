@@ -100,10 +100,24 @@ class Blobs:
 
     def chain(self, sha256: str) -> list[Packed]:
         """A packed body, its base, that one's base and so on. Empty for a body that is loose or missing."""
-        chain = [Packed(*row) for row in self._rows(_CHAIN, bytes.fromhex(sha256))]
-        if not all(isinstance(link.size, int) and isinstance(link.number, int) for link in chain):
-            raise DamagedBodyError("its row holds nonsense")
-        return chain
+        return _checked([Packed(*row) for row in self._rows(_CHAIN, bytes.fromhex(sha256))])
+
+    def chains(self, digests: Collection[str]) -> dict[str, list[Packed]]:
+        """The chains of some hundred bodies at most, in far fewer queries than one for each."""
+        links: dict[bytes, Packed] = {}
+        wanted = set(map(bytes.fromhex, digests))
+        while wanted:
+            rows = self._rows(f"SELECT * FROM bodies WHERE sha256 IN ({', '.join('?' * len(wanted))})", *wanted)
+            found = _checked([Packed(*row) for row in rows])
+            links.update((link.sha256, link) for link in found)
+            wanted = {link.base for link in found if link.base and link.base not in links}
+        chains: dict[str, list[Packed]] = {sha256: [] for sha256 in digests}
+        for sha256, chain in chains.items():
+            link = links.get(bytes.fromhex(sha256))
+            while link and len(chain) < LONGEST_CHAIN:
+                chain.append(link)
+                link = links.get(link.base or b"")
+        return chains
 
     def digests(self) -> set[str]:
         """The hashes of all the bodies, whether or not a row names them."""
@@ -197,6 +211,12 @@ class Blobs:
                 self._connection = _open_for_reading(str(self._folder / BODIES_FILE))
                 weakref.finalize(self, self._connection.close).atexit = False
             return self._connection.execute(query, parameters).fetchall()
+
+
+def _checked(links: list[Packed]) -> list[Packed]:
+    if not all(isinstance(link.size, int) and isinstance(link.number, int) for link in links):
+        raise DamagedBodyError("its row holds nonsense")
+    return links
 
 
 def _open_for_reading(path: str) -> sqlite3.Connection:

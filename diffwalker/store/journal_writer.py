@@ -4,7 +4,7 @@ import json
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from diffwalker.base.database import insert_row, result_code, storable
@@ -63,7 +63,7 @@ class NewBatch(NamedTuple):
     attribution: Attribution
     room_at_open: RoomState
     room_at_close: RoomState
-    measured: bool  # If not, the rows that could have line counts and have none are counted later.
+    unmeasured: Collection[str] = ()  # The paths of the rows whose lines are counted, or layout compared, later.
 
 
 class JournalWriter:
@@ -287,7 +287,11 @@ def _write_batch(database: sqlite3.Connection, new: NewBatch) -> int:
             (
                 *(storable(change.path), *_version_columns(change.after)),
                 *(*_version_columns(change.before), change.before and change.before.file_class),
-                *(batch_id, closed_at, _is_measured(change, new)),
+                *(
+                    batch_id,
+                    closed_at,
+                    change.path not in new.unmeasured or not comparable(change.before, change.after),
+                ),
                 *(change.kind, change.file_class, change.visible, _optional(change.rename_from)),
                 *(change.added, change.removed, change.coarse, _optional(change.similar_to), change.unsettled),
                 *(change.came_into_view, change.format_only),
@@ -300,11 +304,6 @@ def _write_batch(database: sqlite3.Connection, new: NewBatch) -> int:
     database.execute("UPDATE watch_session SET changes = changes + ?, room_id = ?", (shown, closed.room_id))
     ((last_seq,),) = database.execute("SELECT max(change_seq) FROM file_changes")
     return int(last_seq)
-
-
-def _is_measured(change: Change, batch: NewBatch) -> bool:
-    is_counted = change.added is not None and not (change.before and change.after)  # An edit may be of layout alone.
-    return batch.measured or is_counted or not comparable(change.before, change.after)
 
 
 def _turn_numbers(database: sqlite3.Connection, attributions: Iterable[Attribution]) -> dict[Turn | None, int]:

@@ -40,15 +40,17 @@ class Packed(NamedTuple):
     data: bytes
 
 
-def pack(sha256: bytes, body: bytes, previous: Sequence[Packed] = ()) -> Packed:
-    """Compress a body. `previous` is the chain of the file's last version: that version, its base, and so on."""
+def pack(
+    sha256: bytes, body: bytes, previous: Sequence[Packed] = (), known: dict[Packed, bytes] | None = None
+) -> Packed:
+    """Compress a body. `previous` is the chain of the file's last version, and `known` is as for `unpack`."""
     if not previous:
         return _whole(sha256, body)
     number = previous[0].number + 1
     chain = [link for link in previous if link.number <= _base_number(number)]
     if not chain or chain[0].size < _SMALLEST_BASE_BYTES:
         return _whole(sha256, body)
-    delta = Packed(sha256, len(body), chain[0].sha256, number, _compress_against(unpack(chain), body))
+    delta = Packed(sha256, len(body), chain[0].sha256, number, _compress_against(unpack(chain, known), body))
     if len(delta.data) < len(body) // 16:
         return delta
     # After a rewrite, a delta would save little and make every later version slower to read.

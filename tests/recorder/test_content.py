@@ -65,7 +65,7 @@ def test_name_size_and_first_bytes_decide_the_class(folder, name, content, file_
         ({}, "a.png", b"\0" * MIB, ("opaque", "stored binary")),
         ({}, "a.png", b"\0" * (MIB + 1), ("opaque", "stored binary")),
         ({"max_blob_bytes": 1}, "a.png", b"\0\0", ("opaque", "binary")),
-        ({"source_extensions": ("py",)}, "rows.csv", b"x", ("opaque", "stored text")),
+        ({"source_extensions": ("py",)}, "rows.csv", b"x", ("opaque", "text")),
     ],
     ids=lambda value: str(len(value)) if isinstance(value, bytes) else str(value),
 )

@@ -66,7 +66,9 @@ def test_the_edits_turn_each_old_text_into_its_new_one(pairs):
 @settings(max_examples=EXAMPLES)
 @given(st.lists(pairs, min_size=20, max_size=20))
 def test_edits_found_without_git_are_the_ones_that_git_finds(pairs):
-    with mock.patch("diffwalker.content.edits._is_only_answer", lambda old, new, span: False):
+    with mock.patch.multiple(
+        "diffwalker.content.edits", _is_only_answer=lambda *_: False, _without_git=lambda *_: None
+    ):
         by_git = line_edits(pairs)
     assert line_edits(pairs) == by_git
 

@@ -1,12 +1,16 @@
 """Edits that no event told of: during the baseline, between sessions, and where events fail."""
 
+import asyncio
 import ctypes
 import errno
 import os
 import sys
+import threading
+import time
 
 import pytest
 
+from diffwalker.files.discovery import Discovery
 from diffwalker.files.events import EventSource
 from diffwalker.files.observer import ObserverSource
 from diffwalker.files.reading import FileReader
@@ -15,6 +19,7 @@ from diffwalker.store.journal import Journal
 from tests.recorder.marks import linux_only
 from tests.recorder.running import ask_journal, body, counts
 from tests.support import bodies
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -174,3 +179,39 @@ def test_the_stock_observer_serves_where_there_is_no_inotify_and_polling_when_it
         emitter.stop()
     running.until(lambda: running.recorder.health.polling == "file events stopped")
     assert repo.edit("a.py", "found by polling\n")["source"] == "reconcile"
+
+
+def test_an_agent_may_write_before_the_baseline_is_read_since_git_holds_the_rest(repo, watch, monkeypatch):
+    repo.write("c.py", "gone soon\n").chmod(0o600)
+    repo.commit()
+    repo.write("b.py", "not committed\n")
+    wait_for(lambda: time.time() - (repo.path / "b.py").stat().st_ctime > 0.1)
+    read, may_go_on = FileReader.read, threading.Event()
+
+    def slow_read(reader, path):
+        assert path == "b.py" or may_go_on.wait(20)
+        return read(reader, path)
+
+    walk, asked = Discovery.walk, threading.Event()
+    monkeypatch.setattr(Discovery, "walk", lambda *arguments: asked.wait(20) and walk(*arguments))
+    monkeypatch.setattr(FileReader, "read", slow_read)
+    monkeypatch.setattr("diffwalker.recorder.scanner._FEW_TO_WAIT_FOR", 0)
+    running = watch(repo, wait=False)
+    wait_for(lambda: running.recorder)
+
+    async def ask():
+        waiting = asyncio.create_task(running.recorder.record_pending())
+        await asyncio.sleep(0)
+        asked.set()
+        await waiting
+
+    running.call(ask())
+    repo.shell("echo new | tee a.py b.py; rm c.py")
+    may_go_on.set()
+    rows = running.ready().new_rows()
+    assert {row["path"]: body(repo, row["before_version_id"]) for row in rows} == {
+        "a.py": b"one\ntwo\nthree\n",
+        "b.py": b"not committed\n",
+        "c.py": b"gone soon\n",
+    }
+    assert [row["before_permissions"] for row in rows if row["path"] == "c.py"] == [0o600]

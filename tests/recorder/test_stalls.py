@@ -62,7 +62,8 @@ SLOW_STEPS = {
 
 
 @pytest.mark.parametrize("step", SLOW_STEPS)
-def test_a_file_is_recorded_while_another_batch_is_stuck(repo, watch, stall, step):
+def test_a_file_is_recorded_while_another_batch_is_stuck(repo, watch, stall, step, monkeypatch):
+    monkeypatch.setattr(rows, "plain_edit", lambda *_: None)  # Or these files would be counted as they are read.
     running = watch(repo)
     with stall(*SLOW_STEPS[step]) as reached:
         with running.paused():

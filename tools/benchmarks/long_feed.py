@@ -79,7 +79,7 @@ async def _write_batches(journal, writer, bodies):
             heads[path] = moved[path] = Head(after, None)
             changes.append(Change(0, batch, path, "modified", "source", before, after, credit, added=1, removed=1))
         progress = journal_writer.Progress(moved, info.files, info.skipped, at, room)
-        await writer.write(progress, journal_writer.NewBatch(changes, credit, room, room, measured=True))
+        await writer.write(progress, journal_writer.NewBatch(changes, credit, room, room))
 
 
 def _batches():
