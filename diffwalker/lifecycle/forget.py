@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.paths import watch_path
+from diffwalker.history.search_index import remove_index
 from diffwalker.notes.forgetting import noted_paths, unquote_room, unquoted_route
 from diffwalker.origins import service as origins
 from diffwalker.origins.store import OriginStore
@@ -66,11 +67,11 @@ def erase(handle: Workspace, patterns: Sequence[str]) -> Forgotten:
             "A path counts from the current folder. `diffwalker log` lists the files that changed.",
         )
     wanted = {path for found in matches.values() for path in found}
-    results = [
-        forgetting.forget(store, wanted.intersection(paths), unquoted_route)
-        for store, paths in recorded.items()
-        if not wanted.isdisjoint(paths)
-    ]
+    results = []
+    for store, recorded_paths in recorded.items():
+        if in_store := wanted.intersection(recorded_paths):
+            remove_index(store)
+            results.append(forgetting.forget(store, in_store, unquoted_route))
     paths = wanted.union(*(result.paths for result in results))
     note_ids = unquote_room(handle.workspace, paths).union(*(result.note_ids for result in results))
     origins.forget(handle.workspace, paths, unquoted_route)

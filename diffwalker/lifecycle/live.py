@@ -220,9 +220,7 @@ class LiveWorkspace:
                 task.cancel()
 
 
-async def follow_changes(
-    handle: Workspace, after: int, wanted: Filter, forever: bool = True
-) -> AsyncGenerator[Change, None]:
+async def follow_changes(handle: Workspace, after: int, wanted: Filter) -> AsyncGenerator[Change, None]:
     """The changes after one, oldest first, and then each new one, through any reset."""
     while True:
         async with open_session(handle) as session:

@@ -16,6 +16,7 @@ from diffwalker.base.explain_errors import EXPECTED, explained, logging_failure
 from diffwalker.base.polling import current_pace
 from diffwalker.base.settings import load_settings
 from diffwalker.base.tasks import next_tick, until_tick, wait_event
+from diffwalker.history.search_index import keep_indexed
 from diffwalker.lifecycle.checkouts import checkout_mark
 from diffwalker.lifecycle.forget import erase
 from diffwalker.lifecycle.reset import cleared_stores, remove_old_stores
@@ -70,6 +71,7 @@ class Writer:
         self._stop: Stop | None = None
         self._pipe = WriterPipe(str(handle.workspace))
         self._hooks_may_wait = asyncio.Event()
+        self._written = asyncio.Event()
         self._pace = current_pace()
         self._last_edit_at = self._last_woken_at = time.time()
         self._publishing = asyncio.Lock()
@@ -161,6 +163,7 @@ class Writer:
                 group.create_task(story.run()),
                 group.create_task(self._answer_hooks(recorder)),
                 group.create_task(handle.context_tracker().run()),
+                group.create_task(self._keep_search_index()),
                 group.create_task(self._remove_old_stores()),
                 group.create_task(self._check_large_journal()),
             ]
@@ -186,6 +189,7 @@ class Writer:
         was_resting, self._last_edit_at = self._is_resting, time.time()
         if was_resting:
             self._wakeup.set()
+        self._written.set()
         self._pace.wake()
         self._on_change()
 
@@ -338,6 +342,10 @@ class Writer:
             async with open_session(self._handle, holding_lock=True) as session:
                 assert session.origins is not None
                 await session.origins.run()
+
+    async def _keep_search_index(self) -> None:
+        await self.ready.wait()
+        await keep_indexed(self._handle.store, self._written)
 
     async def _check_large_journal(self) -> None:
         """Look for damage in a journal that was too large to check before recording began. Damage stops recording."""
