@@ -83,27 +83,27 @@ def _record(tmux, pane, agent):
 
     tmux.sees(pane, "baseline captured")
     agent.hook("UserPromptSubmit", prompt="Support quantities and coupons")
-    for number, edit in enumerate(EDITS[:5], 1):
+    for number, edit in enumerate([*EDITS[:4], EDITS[5], EDITS[4]], 1):
         agent.edit(*edit)
-        if number in (2, 3, 5):
+        if number in (2, 3, 6):
             yield frame("1. See each edit as the agent makes it", f"#{number} by claude", seconds=2)
-    tmux.press(pane, "Tab", "j", "j", "j", "Enter", "COUPONS is not defined anywhere.")
-    yield frame("2. Enter writes a note on a line", "not defined anywhere.")
+    tmux.press(pane, "Tab", "j", "j", "j", "Enter", "Accept a coupon in lower case too.")
+    yield frame("2. Enter writes a note on a line", "lower case too.", "To claude")
     tmux.press(pane, "C-s")
     tmux.sees(pane, "ent to claude")
     agent.hook("PostToolUse", tool_name="Read", tool_input={})
-    agent.edit(*EDITS[5])
-    agent.answer_notes("Right. I added the table next to TAX_RATE.")
+    agent.edit("shop/pricing.py", "if coupon in", "if (coupon := str(coupon).upper()) in")
+    agent.answer_notes("Done. It is put in capitals first.")
     agent.hook("Stop", last_assistant_message="Quantities and coupons are in.")
-    yield frame("3. The agent that wrote the line reads it, and answers", "I added the table")
-    tmux.press(pane, "X", "4")
-    yield frame("4. Read what is left, function by function. U would undo it", "nreviewed", "subtotal")
+    yield frame("3. The agent that wrote the line reads it, and answers", "in capitals", "code changed")
+    tmux.press(pane, "X", "4", "#")
+    yield frame("4. Read what is left, function by function. U would undo it", "[4:unreviewed]", "subtotal", "README.md")
     tmux.press(pane, "C-r", "C-k")
     yield frame("5. Ctrl+K commits what you have reviewed", "Commit", seconds=4)
     tmux.press(pane, "C-s")
     tmux.sees(pane, "Committed")
-    tmux.press(pane, "1")
-    yield frame("Your own git made the commit", "committed")
+    tmux.press(pane, "1", "Escape")
+    yield frame("Your own git made the commit", "[1:changes]", "●")
 
 
 def main(destination):
