@@ -2,8 +2,9 @@
 
 import asyncio
 import posixpath
-from collections import OrderedDict
 from typing import NamedTuple
+
+from cachetools import LRUCache
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import byte_size
@@ -37,7 +38,7 @@ class DiffCache:
     def __init__(self, blobs: BodyReader, max_render_bytes: int) -> None:
         self._blobs = blobs
         self._max_render_bytes = max_render_bytes
-        self._cache: OrderedDict[tuple[object, ...], tuple[LoadedDiff, int]] = OrderedDict()
+        self._cache: LRUCache[tuple[object, ...], tuple[LoadedDiff, int]] = LRUCache(CACHE_BYTES, _share_of_cache)
         self._dropped_bytes = 0
 
     async def load(self, delta: Delta, expanded: bool = False, ignore_whitespace: bool = False) -> LoadedDiff:
@@ -55,11 +56,9 @@ class DiffCache:
             except WalkError as error:
                 return LoadedDiff(placeholder=(error.cause, error.remedy))
             weight = sum(sizes) + _BYTES_PER_LINE * (len(document.old) + len(document.new))
-            self._cache[key] = LoadedDiff(document, Words(document), {}), weight
-        self._cache.move_to_end(key)
-        while len(self._cache) > 1 and sum(weight for _, weight in self._cache.values()) > CACHE_BYTES:
-            _, (_, weight) = self._cache.popitem(last=False)
-            self._dropped_bytes += weight
+            entry, held = (LoadedDiff(document, Words(document), {}), weight), self._cache.currsize
+            self._cache[key] = entry
+            self._dropped_bytes += int(held + _share_of_cache(entry) - self._cache.currsize)
         loaded, _ = self._cache[key]
         if self._dropped_bytes > CACHE_BYTES:
             self._dropped_bytes = 0
@@ -79,3 +78,8 @@ class DiffCache:
     def _compare(self, delta: Delta, ignore_whitespace: bool) -> Document:
         before, after = self._blobs.read(delta.before), self._blobs.read(delta.after)
         return compare_file(delta.path, before, after, ignore_whitespace=ignore_whitespace)
+
+
+def _share_of_cache(entry: tuple[LoadedDiff, int]) -> int:
+    """A diff that is larger than the cache is kept alone."""
+    return min(entry[1], CACHE_BYTES)

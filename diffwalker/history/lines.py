@@ -322,15 +322,16 @@ class LineHistories:
     def __init__(self, read: ReadBody) -> None:
         self._read = read
         self._lock = threading.Lock()
-        self._kept: LRUCache[int, LineHistory] = LRUCache(_KEPT_BYTES, _share_of_cache)
+        self._kept: LRUCache[tuple[int, str], LineHistory] = LRUCache(_KEPT_BYTES, _share_of_cache)
 
     def of(self, changes: Sequence[Change]) -> LineHistory:
         """`changes` are all those of one file, oldest first and through its renames; at least one. Blocking."""
+        key = changes[0].seq, changes[-1].path
         with self._lock:
-            history = self._kept.setdefault(changes[0].seq, LineHistory(self._read))
+            history = self._kept.setdefault(key, LineHistory(self._read))
         history.update(changes)
         with self._lock:
-            self._kept[changes[0].seq] = history  # Weighs it again.
+            self._kept[key] = history  # Weighs it again.
         return history
 
 

@@ -145,9 +145,6 @@ class Marks(MarkStore):
         """Each path's mark as the operator set it."""
         return await super().all()
 
-    async def set_reviewed(self, deltas: Sequence[Delta], reviewed: bool, turn: int | None = None) -> dict[str, Mark]:
-        return await self.set_shown([Shown.of(delta, turn) for delta in deltas], reviewed)
-
     async def set_shown(self, shown: Sequence[Shown], reviewed: bool, edits: Iterable[str] = ()) -> dict[str, Mark]:
         """Mark or unmark just the changes behind some diffs. Of those files' edits, only `edits` stay marked."""
         by_path: dict[str, list[tuple[Shown, int]]] = {}

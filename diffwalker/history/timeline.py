@@ -135,7 +135,9 @@ class Timeline:
 
     async def passing(self) -> Mapping[str, Sequence[Passing]]:
         """By path, oldest first, the changes that need no review. Until they differ, it is the same object."""
-        (stamp,) = await self._rows(f"SELECT count(*), total(change_seq) FROM file_changes WHERE {_IS_PASSING}")
+        (stamp,) = await self._rows(
+            f"SELECT count(*), total(change_seq), count(similar_to) FROM file_changes WHERE {_IS_PASSING}"
+        )
         if tuple(stamp) != self._passing[0]:
             found: dict[str, list[Passing]] = {}
             rows = await self._with_previous(_IS_PASSING)
@@ -157,7 +159,8 @@ class Timeline:
         return await self._rows(
             f"""SELECT change_seq, path, rename_from, attribution_kind = 'git',
                        (SELECT max(change_seq) FROM file_changes
-                        WHERE path IN (c.path, c.rename_from) AND +change_seq < c.change_seq AND visible)
+                        WHERE path IN (c.path, c.rename_from, c.similar_to) AND +change_seq < c.change_seq AND visible
+                        AND NOT (path IS c.similar_to AND batch_id = c.batch_id))
                 FROM file_changes c WHERE ({condition}) AND visible""",
             parameters,
         )
@@ -249,6 +252,19 @@ class Timeline:
                 break
             name, first = later[-1].path, later[-1].seq + 1
         return earlier + later
+
+    async def lineage(self, path: str, at: int = END) -> list[Change]:
+        """`versions`, and before them those of a file that git deleted as it made this one in its likeness.
+
+        That is how a rebase looks that meets a rename. The change that made the file is given as that rename.
+        """
+        changes = await self.versions(path, at)
+        if not (changes and (made := changes[0]).attribution.is_git and made.similar_to):
+            return changes
+        before = await self.versions(made.similar_to, made.seq)
+        if not (earlier := [each for each in before if each.batch.id < made.batch.id]):
+            return changes
+        return [*earlier, made._replace(rename_from=made.similar_to, before=earlier[-1].after), *changes[1:]]
 
     async def turn(self, number: int | None) -> Turn | None:
         return await self._turn("turn = ?", number) if number is not None else None

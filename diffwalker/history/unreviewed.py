@@ -46,11 +46,13 @@ async def left_to_review(
         if not through:
             left.append(delta)
         elif any(seq > passed.get(path, Mark()).seq for path, seq in delta.marks.items()):
-            changes = await timeline.versions(delta.path, delta.last.seq)
-            within = [each for each in changes if delta.first_seq <= each.seq <= delta.last.seq]
-            if own := [each for each in within if each.seq not in through and not _is_marked(each, passed)]:
+            changes = await timeline.lineage(delta.path, delta.last.seq)
+            start = min(delta.first_seq, passed.get(delta.path, Mark()).seq + 1)
+            within = [each for each in changes if start <= each.seq <= delta.last.seq]
+            waiting = [each for each in within if not _is_marked(each, passed)]
+            if own := [each for each in waiting if each.seq not in through and not each.format_only]:
                 left += await asyncio.to_thread(_own_part, delta, own, changes, histories, bodies)
-            elif not any(_is_marked(each, passed) for each in within):
+            elif waiting and not any(each.attribution.is_git for each in within):
                 left.append(delta)  # Only formatted, and never reviewed.
     return left
 

@@ -82,7 +82,7 @@ async def origins_in(session: Session, delta: Delta, at: int | None = None) -> d
     if not comparable(delta.before, delta.after):
         return sides
     seq = delta.last.seq or (END if at is None else at)
-    changes = await session.timeline.versions(delta.path, seq)
+    changes = await session.timeline.lineage(delta.path, seq)
     bodies = [await session.read(version) for version in (delta.before, delta.after)]
     as_cells = is_notebook(delta.path) and all(await asyncio.to_thread(lambda: list(map(notebook_text, bodies))))
     sides["after"] = await _origins(session, delta.path, changes, seq, bodies[1], as_cells)
@@ -95,7 +95,7 @@ async def origins_in(session: Session, delta: Delta, at: int | None = None) -> d
 
 
 async def _blamed(session: Session, path: str) -> tuple[list[BlamedLine], bytes]:
-    changes = await session.timeline.versions(path)
+    changes = await session.timeline.lineage(path)
     body = await session.read(await _latest_version(session, path, changes))
     texts = await asyncio.to_thread(lambda: list(map(without_ending, split_lines(decode(body)))))
     origins = await _origins(session, path, changes, END, body, as_cells=False)
@@ -187,6 +187,6 @@ class _OldLine(NamedTuple):
 
 async def blame(session: Session, path: str) -> list[_OldLine]:
     """For callers that have not moved to `blame_file`."""
-    changes = {change.seq: change for change in await session.timeline.versions(path)}
+    changes = {change.seq: change for change in await session.timeline.lineage(path)}
     lines = (await blame_file(session, path)).lines
     return [_OldLine(line.text, changes.get(line.origin.seq or 0) if line.origin else None) for line in lines]

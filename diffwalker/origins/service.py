@@ -209,7 +209,7 @@ class Origins:
         await self._keep_prompts({turn for each in changes if _is_work(each) and (turn := each.attribution.turn)})
         snapshots: list[_Snapshot] = []
         for file in files:
-            history = await self._session.timeline.versions(file[-1].path, file[-1].seq)
+            history = await self._session.timeline.lineage(file[-1].path, file[-1].seq)
             ends = [each for each, later in zip_longest(file, file[1:]) if not (later and _is_same_turn(each, later))]
             for change in ends if is_new else history[-1:]:
                 snapshots += await self._snapshot(change.path, change.after, history, change.seq)

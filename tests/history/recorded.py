@@ -43,6 +43,7 @@ def write_journal(store, story, prompts=None):
                 entry = {"entry_key": turn.key, "entry_kind": "prompt", "happened_at": times["opened_at"]}
                 text = (prompts or {}).get(turn.number, turn.title)
                 insert(journal, "story_entries", text=text, agent=turn.agent, turn=turn.number, **entry)
+            row["similar_to"] = change.similar_to
             row["turn"] = credit.turn and credit.turn.number
             row["possible_turns"] = (
                 json.dumps([t.number for t in credit.possible_turns]) if credit.possible_turns else None

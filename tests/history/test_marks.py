@@ -10,7 +10,8 @@ from diffwalker.history.marks import Shown, edit_names, is_edit_marked, is_revie
 from diffwalker.history.selection import Selection
 from diffwalker.history.timeline import Span
 from diffwalker.history.unreviewed import left_to_review, reviewed_in
-from diffwalker.model.changes import GIT
+from diffwalker.model.changes import GIT, Batch
+from diffwalker.operations.blame import blame_file
 from diffwalker.operations.marks import mark, mark_files, mark_hunks, mark_paths, take_back_mark
 from tests.history.recorded import Recorded
 from tests.undo.story import KeptStory, by, numbered
@@ -28,6 +29,7 @@ def play(tmp_path):
         def write(path, content, by=CLAUDE, **more):
             story = recorded.story
             story.write(path, content, by=by, **more) if content is not None else story.delete(path)
+            story.changes[-1] = story.changes[-1]._replace(**more)
             story.changes[-1] = story.changes[-1]._replace(attribution=by)
             recorded.record()
 
@@ -184,3 +186,21 @@ def test_a_path_is_never_taken_for_the_end_of_another(play):
         assert (await mark_paths(session, ["src"], clear=True)).records() == [{"path": "src/a.py", "reviewed": False}]
 
     play(scene)
+
+
+def test_work_that_a_rebase_carries_into_a_renamed_file_is_still_the_agents_and_still_to_review(play):
+    async def scene(session, write):
+        write("old", numbered(20, _2="seen"))
+        await mark_paths(session, ["old"])
+        write("old", numbered(20, _2="seen", _10="unseen"))
+        rebase = Batch(9, 90.0, 91.0, "fs_watch")
+        write("new", numbered(20, _2="seen", _10="unseen", _18="theirs"), GIT, batch=rebase, similar_to="old")
+        write("old", None, GIT, batch=rebase)
+        assert await unreviewed(session) == {"new": ["-line 10", "+unseen"]}
+        lines = (await blame_file(session, "new")).lines
+        assert {line.text: line.origin.seq for line in lines if line.origin} == {"seen": 1, "unseen": 2, "theirs": 3}
+        await mark_paths(session, ["new"])
+        write("new", "top\n" + numbered(20, _2="seen", _10="unseen", _18="theirs"), GIT, batch=rebase._replace(id=10))
+        assert await unreviewed(session) == {}
+
+    play(scene, old=numbered(20))
