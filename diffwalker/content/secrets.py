@@ -123,7 +123,7 @@ _OTHERS = (
 )
 
 _ESCAPE = (
-    r"""\\+(?:u00([0-7][0-9a-fA-F])|x([0-7][0-9a-fA-F])|([nrt"'/])|(?:e|033)\[[\d;]*m)"""
+    r"""\\{1,8}(?:u00([0-7][0-9a-fA-F])|x([0-7][0-9a-fA-F])|([nrt"'/])|(?:e|033)\[[\d;]*m)"""
     r"|%(0[9aAdD]|2[0267bBfF]|3[aAdD])|&(quot|#34|#39|#x27);"
 )
 _PLACEHOLDER = r"(?i)example|dummy|fake|sample|placeholder|redacted|your|123456|abcdef|(.)\1{5}"
@@ -200,7 +200,7 @@ class Masks:
         for secret in found:
             self.secrets.add(secret.value)
             if secret.name == "Private key":
-                self._key_parts.update(re.findall(_KEY_PART, re.sub(r"\\+[nr]", " ", secret.value)))
+                self._key_parts.update(re.findall(_KEY_PART, re.sub(r"\\{1,8}[nr]", " ", secret.value)))
             elif secret.certainty > POSSIBLE:
                 self._values.add(secret.value.rstrip("="))
         return found

@@ -3,11 +3,12 @@
 import logging
 import os
 import re
+import time
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from diffwalker.content.grammars import LARGEST_BYTES, Parsed, parse, suffixes_beside
+from diffwalker.content.grammars import LARGEST_BYTES, PARSE_SECONDS, Parsed, parse, suffixes_beside
 from diffwalker.content.outline import locate
 from diffwalker.git.checkout import Checkout
 from diffwalker.git.runner import workspace_git
@@ -86,15 +87,20 @@ def uses_in(path: str, body: bytes, names: Collection[str]) -> list[Use]:
     tests = [each.lines for each in definitions if each.kind == "module" and each.name == "tests"]
     uses: dict[tuple[str, int], Use] = {}
     line = counted = 0
+    deadline = time.thread_time() + PARSE_SECONDS
     for place in places:
         line, counted = line + body.count(b"\n", counted, place.start()), place.start()
         name, lines = place[0].decode(), range(line, line + 1)
+        if (name, line) in uses:
+            continue
+        if time.thread_time() > deadline:
+            parsed = None
         role: Role | None = "definition" if (name, line) in defined else "other"
         member = _MEMBER.search(body[max(counted - 80, 0) : counted])
         before = (member[1] or b"?").decode(errors="replace") if member else ""
         if parsed and role == "other":
             role, lines, before = _role(parsed, place, lines, before)
-        if role and (name, line) not in uses:
+        if role:
             start = max(body.rfind(b"\n", 0, counted) + 1, counted - _LONGEST_TEXT // 2)
             text = body[start : start + _LONGEST_TEXT].partition(b"\n")[0].decode(errors="backslashreplace").strip()
             is_test = is_test_file(path) or any(line in each for each in tests)

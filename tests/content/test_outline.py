@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -85,3 +86,9 @@ def test_the_parser_is_not_loaded_for_an_ordinary_edit():
         "assert not f('a.py', b'a < 1', b'a <= 1') and 'tree_sitter' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_thousands_of_brackets_on_one_line_take_no_time():
+    started = time.thread_time()
+    assert outline_of("a.py", b"x = " + b"(" * 3000 + b"a" + b")" * 3000 + b"\n").definitions == []
+    assert time.thread_time() - started < 2

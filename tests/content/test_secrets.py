@@ -4,6 +4,7 @@ import base64
 import json
 import random
 import string
+import time
 from urllib.parse import quote
 
 import pytest
@@ -101,3 +102,10 @@ def test_a_value_found_once_is_masked_wherever_it_stands():
     assert masks.lines(["a\n", KEY_LINES[1] + "\n"]) == ["a\n", "•" * 64 + "\n"]
     assert len(masks.secrets) == 2
     assert masked(f"{VALUE} is now API_KEY='{VALUE}'") == f"{MASK} is now API_KEY='{MASK}'"
+
+
+@pytest.mark.parametrize("piece", ["\\", "sk-", "://a:", "key="])
+def test_no_repeated_text_makes_masking_slow(piece):
+    started = time.thread_time()
+    masked(piece * 30_000)
+    assert time.thread_time() - started < 2
