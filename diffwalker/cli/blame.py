@@ -26,7 +26,7 @@ def blame(
 ) -> None:
     """Show the agent and the prompt behind each line of a file. For some lines, show the whole prompts.
 
-    Example: diffwalker blame src/app.py:42
+    Example: diffwalker blame shop/pricing.py:8
     """
     if with_lines := None if os.path.lexists(place) else _PATH_AND_LINES.fullmatch(place):
         if lines is not None:
@@ -55,7 +55,7 @@ def mark(
 ) -> None:
     """Mark files reviewed, as they are now.
 
-    Example: diffwalker mark src/app.py
+    Example: diffwalker mark shop/pricing.py
     """
 
     async def run(session: "Session") -> None:

@@ -48,7 +48,7 @@ def commit(
 ) -> None:
     """Commit what is reviewed, a turn, an agent's work or some lines, and leave the rest uncommitted.
 
-    Example: diffwalker commit --by codex --check 'make test'
+    Example: diffwalker commit --by claude -m 'Support coupons'
     """
     from diffwalker.history.selection import Selection
 

@@ -58,7 +58,7 @@ def set_feature(
 ) -> None:
     """Tie this checkout to a TWS feature, whatever its branch.
 
-    Example: diffwalker context set billing --expect-revision 3
+    Example: diffwalker context set billing
     """
     _report(call, as_json, lambda tracker: tracker.choose(Choice("set", feature), expected_revision))
 

@@ -19,7 +19,7 @@ def log(
 ) -> None:
     """List the session's changes, oldest first.
 
-    Example: diffwalker log --path 'src/*.py' --by codex --follow
+    Example: diffwalker log --path 'shop/*.py' --by codex
     """
     from diffwalker.cli.log_output import print_log
     from diffwalker.history.filters import Filter
@@ -35,7 +35,7 @@ def show(
 ) -> None:
     """Print one change as a patch.
 
-    Example: diffwalker show 12 --before > old.py
+    Example: diffwalker show 2 --before > ../old.py
     """
     if before + after + as_json > 1:
         raise UsageError("--before, --after and --json exclude each other.", "Give one of them.")
@@ -64,7 +64,7 @@ def diff(
 ) -> None:
     """Print the session's net change, or a turn's or an agent's lines, as a patch that `git apply` accepts.
 
-    Example: diffwalker diff --since 40 | git apply -R
+    Example: diffwalker diff --by claude
     """
     if stat and name_status:
         raise UsageError("--stat and --name-status exclude each other.", "Give one of them.")

@@ -36,7 +36,7 @@ def annotate(
 ) -> None:
     """Send a note about some lines or a change to the agent who wrote them. From an agent, it goes to you.
 
-    Example: diffwalker annotate shop/cart.py:40-44 -m 'This drops the timeout.'
+    Example: diffwalker annotate shop/pricing.py:8 -m 'What if it is negative?'
     """
     if pause and draft:
         raise UsageError("A draft is not sent yet, so it cannot pause an agent.", "Leave out --draft.")
@@ -66,7 +66,7 @@ def send(
 ) -> None:
     """Send all the drafts as one review: one numbered message for each recipient.
 
-    Example: diffwalker send -m 'Nearly there. The timeout matters most.'
+    Example: diffwalker send -m 'Nearly there.'
     """
     summary = _text(message, "summary") if message.strip() else ""
     from diffwalker.operations.notes import send_review
@@ -165,7 +165,7 @@ def inbox(
 ) -> None:
     """For agents: print the operator's unread notes, and mark them read.
 
-    Example: diffwalker inbox --agent reviewer --wait
+    Example: diffwalker inbox --agent reviewer
     """
     if sys.stdout is None:  # `print` would succeed, and the notes would count as read.
         raise WalkError("Standard output is closed, so no note was taken.")
@@ -193,7 +193,7 @@ def reply(
 ) -> None:
     """Answer a note: as an agent, or with --operator as the one who wrote it.
 
-    Example: diffwalker reply 3f9c2a1b 'Put the timeout back.'
+    Example: diffwalker reply 3f9c2a1b 'It cannot be.'
     """
     if operator and agent:
         raise UsageError("--operator and --agent exclude each other.", "Give one of them.")

@@ -151,7 +151,7 @@ def hook(
 ) -> None:
     """Take one event from an agent on standard input. `diffwalker setup` has your agent run this.
 
-    Example: diffwalker hook claude < event.json
+    Example: diffwalker hook claude < ../event.json
     """
     from diffwalker.agents.hook import main
 

@@ -22,7 +22,7 @@ def turns(
 ) -> None:
     """List each prompt with the commands, files and answer that followed it, oldest first.
 
-    Example: diffwalker turns --search 'rate limit'
+    Example: diffwalker turns --search coupons
     """
     if number is not None and search is not None:
         raise UsageError("A turn's number and --search exclude each other.", "Give one of them.")

@@ -52,7 +52,7 @@ def undo(
 ) -> None:
     """Take out some lines, a change, a turn or an agent's work, and keep every other edit.
 
-    Example: diffwalker undo --turn 3 --dry-run
+    Example: diffwalker undo --turn 2 --dry-run
     """
     ways = sum(choice is not None for choice in (seqs, turn, by, since))
     if ways > 1 or not (ways or reviewed) or "" in (by, path):
@@ -96,7 +96,7 @@ def restore(
 ) -> None:
     """Put a whole file back as it was before a change, dropping its later changes.
 
-    Example: diffwalker restore 12
+    Example: diffwalker restore 4
     """
     from diffwalker.lifecycle.control import recording
     from diffwalker.operations import undo as operations
@@ -123,7 +123,7 @@ def export(
 ) -> None:
     """Write the workspace, as it stood after a change, to another folder.
 
-    Example: diffwalker export ../before --at 40
+    Example: diffwalker export ../before --at 3
     """
     from diffwalker.lifecycle.requests import EDITS_MAY_BE_MISSING, catch_up_if_recording
     from diffwalker.operations import export as operations
@@ -158,7 +158,7 @@ def bisect(
 ) -> None:
     """Find the change that broke a command, by running it on copies of the workspace.
 
-    Example: diffwalker bisect -- pytest -x tests/test_cart.py
+    Example: diffwalker bisect -- grep -q 'return int' shop/pricing.py
     """
     from diffwalker.operations import bisect as operations
 

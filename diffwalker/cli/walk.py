@@ -33,7 +33,7 @@ def walk(
 
     This clears the folder's previous session, unless you resume it or set `always_on`.
 
-    Example: walk --split
+    Example: walk --resume
     """
     if review and (path or room or store or resume or archive or force or base or all_worktrees or fresh):
         raise UsageError("--open reviews an archive, which has no folder, room or store.", "Give it alone.")

@@ -220,7 +220,7 @@ def forget(
 
     Their changes stay in the list, and the files themselves are not touched.
 
-    Example: diffwalker forget .env.local '*.pem'
+    Example: diffwalker forget COUPONS.md
     """
 
     import asyncio

@@ -21,7 +21,7 @@ async def credit(
 ) -> Done:
     """Correct the author of some changes. Blame, turns, notes and undo follow, and no hook overrules it.
 
-    Example: diffwalker credit 12-14 --to me
+    Example: diffwalker credit 3-4 --to me
     """
     if session.is_archive:
         raise WalkError("An archive cannot be changed.")

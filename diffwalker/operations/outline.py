@@ -169,7 +169,7 @@ async def outline(
 ) -> Outline:
     """List the functions and classes that changed, and where their names are used.
 
-    Example: diffwalker outline --turn 3
+    Example: diffwalker outline --turn 1
     """
     # A definition that moved has its other end in a file that the selection may leave out.
     wide = selection if selection.has_lines else selection._replace(path=None, definition=None)
