@@ -8,7 +8,22 @@ import sys
 import time
 import traceback
 
-from tools.benchmarks import board, bursts, keys, resting, saving, stalls, starting, storage, undoing, web
+from tools.benchmarks import (
+    blaming,
+    board,
+    bursts,
+    committing,
+    keys,
+    month,
+    outlining,
+    resting,
+    saving,
+    stalls,
+    starting,
+    storage,
+    undoing,
+    web,
+)
 from tools.benchmarks.bench import CACHE, open_bench
 from tools.benchmarks.machine import describe_machine
 from tools.benchmarks.table import Failure, markdown
@@ -22,7 +37,8 @@ MEASURES = {
         *(keys.long_feed, keys.search, keys.changeset_keys, keys.long_diff, keys.baseline_keys, keys.burst_keys),
         *(bursts.burst, bursts.changeset, saving.git_add, stalls.stalls),
         *(storage.edits, storage.appends),
-        *(undoing.blame, undoing.undo),
+        *(blaming.blame, undoing.undo, committing.commit, committing.reading),
+        *(outlining.outline, outlining.uses, month.month),
         board.board,
         *(web.web_save, web.web_changeset, web.web_stalled),
     )
