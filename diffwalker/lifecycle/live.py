@@ -222,8 +222,13 @@ class LiveWorkspace:
 
 async def follow_changes(handle: Workspace, after: int, wanted: Filter) -> AsyncGenerator[Change, None]:
     """The changes after one, oldest first, and then each new one, through any reset."""
+    followed = None
     while True:
         async with open_session(handle) as session:
+            if followed not in (None, session.id):
+                handle.notify("The session was reset; following the new one.")
+                after = 0
+            followed = session.id
             polling = asyncio.create_task(session.run(send_notes=False))
             try:
                 with session.events() as events:
@@ -237,8 +242,6 @@ async def follow_changes(handle: Workspace, after: int, wanted: Filter) -> Async
                         event = await anext(events)
             finally:
                 polling.cancel()
-        handle.notify("The session was reset; following the new one.")
-        after = 0
 
 
 def _obstacle_of(started: Started) -> Stop | None:

@@ -140,8 +140,7 @@ class Writer:
         self._pace.wake()
 
     async def _answer_hooks(self, recorder: Recorder) -> None:
-        """Let each hook that waits go on, once what was on disk when it asked is recorded."""
-        await self.ready.wait()
+        """Let each hook that waits go on, once what was on disk when it asked is safe."""
         while True:
             self._hooks_may_wait.clear()
             # These few calls on local pipes are quicker than handing them to a thread, and an agent is waiting.

@@ -18,8 +18,8 @@ from diffwalker.base.polling import Pace, current_pace
 from diffwalker.git.checkout import HeadPoller
 from diffwalker.rooms.builtin.database import room_path
 from diffwalker.rooms.stick.database import database_path
-from diffwalker.store.counters import Counters, read_counters
 from diffwalker.store.directory import Store
+from diffwalker.store.journal import Counters, read_counters
 from diffwalker.store.registry import Registry, registry_path
 from diffwalker.workspace.events import (
     ChangesAdded,
@@ -104,6 +104,8 @@ class Monitor:
             journal.close()
             return []
         self._counters = new
+        if old and old.baseline is not None and old.baseline != new.baseline:
+            return [Reset()]  # The oldest changes were dropped, so all that was worked out from them is stale.
         candidates: dict[str, Event] = {
             "last_seq": ChangesAdded(new.last_seq),
             "revision": ChangesRevised(),
