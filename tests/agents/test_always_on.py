@@ -62,15 +62,20 @@ def test_ten_hooks_start_one_recorder_and_a_command_finds_the_disk_recorded(alwa
     assert (repo.path / "moment.txt").read_text() == "made a moment ago\n" and (repo.path / "a.py").exists()
 
 
-def test_first_write_waits_for_the_baseline_and_an_idle_recorder_leaves(always_on, repo, claude, monkeypatch):
+def test_first_write_waits_until_the_files_are_safe_and_an_idle_recorder_leaves(always_on, repo, claude, monkeypatch):
     monkeypatch.setenv("TALKING_STICK_WATCH_IDLE_WATCHER_GRACE_MS", "1000")
+    before = {"a.py": (repo.path / "a.py").read_text(), "untracked.txt": "only here\n"}
+    repo.write("untracked.txt", before["untracked.txt"])
     began = time.monotonic()
 
-    claude.send("PreToolUse", **claude.edit("a.py"))
+    claude.send("PreToolUse", **claude.shell("rm a.py untracked.txt"))
+    was_in_time = time.monotonic() - began < 5  # On a machine too busy for that, the hook rightly gives up.
+    repo.shell("rm a.py untracked.txt")
 
-    assert repo.rows("SELECT 1 FROM watch_session WHERE baseline_files") or time.monotonic() - began > 5
     wait_for(lambda: not recorders(), timeout=60)
     assert status(repo)["stop_reason"] == "idle"
+    if was_in_time:
+        assert {row["path"]: repo.run("show", row["seq"], "--before").out for row in repo.json("log")} == before
 
 
 def test_walk_takes_over_with_no_gap_and_hands_back(always_on, repo, claude, terminal):
