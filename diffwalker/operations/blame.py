@@ -19,6 +19,7 @@ from diffwalker.history.changeset import Delta
 from diffwalker.history.timeline import END
 from diffwalker.model.changes import Change, Side, Version, comparable, same_state
 from diffwalker.operations.declaration import EVERYWHERE, Record, operation
+from diffwalker.origins.lookup import OriginLookup
 from diffwalker.session.session import Session
 
 _PROMPT_WIDTH = 28
@@ -131,8 +132,9 @@ async def _origins(
     prompts = await session.timeline.prompts(turns)
     origins = {seq: Origin.of(author, prompts) for seq, author in by_seq.items()}
     earlier = {}
-    if session.origins and as_cells == is_notebook(path):
-        earlier = await session.origins.of_lines(path, cell_text(body) if as_cells else body, authors)
+    if not session.is_archive and as_cells == is_notebook(path):
+        lookup = OriginLookup(session.handle.workspace, session.settings, session.id, session.timeline)
+        earlier = await lookup.of_lines(path, cell_text(body) if as_cells else body, authors)
     return [earlier.get(at) or (origins.get(author.seq) if author else None) for at, author in enumerate(authors)]
 
 
@@ -142,7 +144,7 @@ async def _latest_version(session: Session, path: str, changes: Sequence[Change]
         seq = changes[-1].seq
         raise WalkError(f"{path} was deleted by change {seq}.", f"`diffwalker undo {seq}` brings it back.")
     if version is None:
-        raise WalkError(f"This session has no file {path}.", "It may have been renamed, or be ignored or too large.")
+        raise WalkError(f"This session has no file {path}.", "It may be a folder, renamed, ignored or too large.")
     if not version.has_lines:
         raise WalkError(
             f"{path} has no lines: it is binary, or only its hash is kept.",

@@ -1,4 +1,4 @@
-"""A session's dealings with its repository's line history: asking it, adding to it, and taking up what it holds."""
+"""Adding a session to its repository's line history, and taking up the marks and threads that it holds."""
 
 import asyncio
 import logging
@@ -20,13 +20,14 @@ from diffwalker.base.tasks import run_to_end
 from diffwalker.content.bodies import ReadBody
 from diffwalker.content.compare import is_notebook
 from diffwalker.git.checkout import Checkout
-from diffwalker.history.blame import Origin, cell_authors, cell_text
+from diffwalker.history.blame import cell_authors, cell_text
 from diffwalker.history.changeset import by_file
 from diffwalker.history.lines import LineHistories
 from diffwalker.history.marks import Marks
 from diffwalker.history.timeline import END, Timeline
-from diffwalker.model.changes import Attribution, Change, Turn, Version
+from diffwalker.model.changes import Change, Turn, Version
 from diffwalker.model.notes import Draft, Mark, Note, NoteAnchor, Position
+from diffwalker.origins.lookup import OriginLookup, is_work
 from diffwalker.origins.reviews import OpenThread, mark_from, reviewed_names, unquoted
 from diffwalker.origins.store import KeptChange, KeptThread, OriginStore, Progress, Tables
 from diffwalker.origins.texts import NOBODY, Lines
@@ -73,66 +74,16 @@ class _Snapshot(NamedTuple):
     authors: list[Change | None]
 
 
-class Origins:
-    """The line history as one session sees it. It is added to only with `always_on`, and read whenever there is one."""
+class Origins(OriginLookup):
+    """Keeps a session in the line history, and gives a new one what outlasts a reset."""
 
     def __init__(self, workspace: Path, settings: Settings, session: SessionParts) -> None:
-        self._workspace = workspace
-        self._settings = settings
+        super().__init__(workspace, settings, session.id, session.timeline)
         self._session = session
-        self._store = OriginStore.of(workspace)  # Now, since a worktree that is removed names no repository.
         self._checkout = _checkout_name(workspace)
         self._progress: Progress | None = None
         self._without_prompt: set[Turn] = set()
         self._threads: dict[str, tuple[Note, Position]] | None = None  # The open ones, as they were last kept.
-
-    # Asking
-
-    async def of_lines(self, path: str, body: bytes, authors: Sequence[Change | None]) -> dict[int, Origin]:
-        """By index, the origin of each line that this session cannot tell better. `authors` is what it tells.
-
-        For a notebook, `body` is its `cell_text`.
-        """
-        if not self._store.file.exists():
-            return {}
-        wanted, first_seq = await self._inherited(authors), await self._session.timeline.first_seq()
-
-        def find() -> dict[int, Origin]:
-            with self._store.reading() as tables:
-                numbers = tables.authors(self._workspace, path, Lines.of(body), wanted)
-                kept = tables.changes(set(numbers.values()))
-            origins = {number: self._origin(change, first_seq) for number, change in kept.items() if change.agent}
-            return {index: origins[number] for index, number in numbers.items() if number in origins}
-
-        return await asyncio.to_thread(find)
-
-    async def earlier_turns(self, is_sought: Callable[[str], bool]) -> list[list[KeptChange]]:
-        """The changes of each turn that this session lacks and whose prompt passes a test, oldest first."""
-        if not (self._store.file.exists() and self._settings.keep_prompts):
-            return []
-        turns: dict[tuple[str, int | None], list[KeptChange]] = {}
-        for change in await self._read(lambda tables: tables.changes_for(is_sought)):
-            turns.setdefault((change.session, change.turn), []).append(change)
-        first_seq = await self._session.timeline.first_seq()
-        return [changes for changes in turns.values() if not self._still_has(changes[-1], first_seq)]
-
-    async def _inherited(self, authors: Sequence[Change | None]) -> list[int]:
-        """The lines that nobody is known to have written in this session, or that git may only have copied here."""
-        changes = {author.seq: author for author in authors if author}.values()
-        copying = await self._session.timeline.git_commands({each.attribution.tool_call_id or "" for each in changes})
-        own = {each.seq for each in changes if _is_work(each) and each.attribution.tool_call_id not in copying}
-        return [index for index, author in enumerate(authors) if author is None or author.seq not in own]
-
-    def _still_has(self, change: KeptChange, first_seq: int) -> bool:
-        """Whether it is a change of this session, and not one that was dropped for its age."""
-        return change.session == self._session.id and 0 < first_seq <= change.seq
-
-    def _origin(self, change: KeptChange, first_seq: int) -> Origin:
-        is_own = self._still_has(change, first_seq)
-        title, prompt = (change.title, change.prompt) if self._settings.keep_prompts else ("", "")
-        turn = Turn(f"{change.session}:{change.turn}", change.agent, title, change.turn if is_own else None)
-        attribution = Attribution(change.kind, change.agent, turn=turn if change.turn else None)
-        return Origin(attribution, change.at, change.seq if is_own else None, prompt)
 
     # Adding
 
@@ -141,7 +92,7 @@ class Origins:
         tidied_at, seen = 0.0, None
         try:
             while True:
-                if (commits := await self._session.timeline.commits()) != seen:
+                if (commits := await self._timeline.commits()) != seen:
                     seen = commits
                     await self.catch_up()
                 if abs(time.time() - tidied_at) > _DAY_SECONDS:
@@ -170,14 +121,14 @@ class Origins:
             if self._settings.keep_days:
                 # Their lines may have come here in a merge that no recorder saw.
                 for path in await self._read(lambda tables: tables.expiring(before)):
-                    changes = await self._session.timeline.versions(path)
+                    changes = await self._timeline.versions(path)
                     await self._keep_snapshots(await self._latest(path, changes))
                 await self._write(lambda tables: tables.expire(before))
         except _FAILURES as error:
             log.warning("The line history could not be tidied: %s", error)
 
     async def _keep_changes(self, progress: Progress) -> None:
-        timeline = self._session.timeline
+        timeline = self._timeline
         last, revision = await timeline.latest()
         if revision > progress.revision:
             await self._keep(await timeline.revised(progress.revision, until=progress.seq), is_new=False)
@@ -197,19 +148,19 @@ class Origins:
         def add(tables: Tables) -> list[list[Change]]:
             known = tables.numbers(self._session.id, [change.seq for change in changes])
             for change in changes:
-                if _is_work(change) or change.seq in known:
+                if is_work(change) or change.seq in known:
                     tables.add_change(self._kept(change))
             return [
                 file
                 for file in by_file(changes)
-                if any(_is_work(each) or tables.has_texts(each.rename_from or each.path) for each in file)
+                if any(is_work(each) or tables.has_texts(each.rename_from or each.path) for each in file)
             ]
 
         files = await self._write(add) if changes else []
-        await self._keep_prompts({turn for each in changes if _is_work(each) and (turn := each.attribution.turn)})
+        await self._keep_prompts({turn for each in changes if is_work(each) and (turn := each.attribution.turn)})
         snapshots: list[_Snapshot] = []
         for file in files:
-            history = await self._session.timeline.lineage(file[-1].path, file[-1].seq)
+            history = await self._timeline.lineage(file[-1].path, file[-1].seq)
             ends = [each for each, later in zip_longest(file, file[1:]) if not (later and _is_same_turn(each, later))]
             for change in ends if is_new else history[-1:]:
                 snapshots += await self._snapshot(change.path, change.after, history, change.seq)
@@ -221,7 +172,7 @@ class Origins:
     async def _keep_prompts(self, turns: Collection[Turn]) -> None:
         """A turn's title stands for its prompt until that is journaled."""
         turns = [turn for turn in turns if turn.title and self._settings.keep_prompts]
-        prompts = await self._session.timeline.prompts([turn.number or 0 for turn in turns]) if turns else {}
+        prompts = await self._timeline.prompts([turn.number or 0 for turn in turns]) if turns else {}
         news = [turn for turn in turns if turn.number in prompts or turn not in self._without_prompt]
 
         def add(tables: Tables) -> None:
@@ -235,7 +186,7 @@ class Origins:
         self._without_prompt = {turn for turn in waiting if turn.key.startswith("prompt:")}
 
     async def _latest(self, path: str, changes: Sequence[Change]) -> list[_Snapshot]:
-        version = changes[-1].after if changes else await self._session.timeline.first_version(path)
+        version = changes[-1].after if changes else await self._timeline.first_version(path)
         return await self._snapshot(path, version, changes, END)
 
     async def _snapshot(
@@ -265,7 +216,7 @@ class Origins:
         def add(tables: Tables) -> None:
             for (path, lines, authors), wanted in zip(snapshots, inherited, strict=True):
                 give_way()
-                work = {each.seq: each for each in authors if each and _is_work(each)}
+                work = {each.seq: each for each in authors if each and is_work(each)}
                 for seq in work.keys() - tables.numbers(self._session.id, work).keys():
                     tables.add_change(self._kept(work[seq]))
                 numbers = tables.numbers(self._session.id, work)
@@ -288,7 +239,7 @@ class Origins:
             return
         marks, names = await self._session.marks.all(), {}
         for path in paths:
-            if changes := await self._session.timeline.versions(path):
+            if changes := await self._timeline.versions(path):
                 with suppress(WalkError):  # A body is missing, so nobody can have read it.
                     names[path] = await asyncio.to_thread(reviewed_names, changes, marks[path], self._session.read)
         await self._write(lambda tables: tables.set_reviewed(names))
@@ -315,8 +266,8 @@ class Origins:
     async def _open_thread(self, thread: Note, position: Position) -> OpenThread:
         path, hashes = position.path or thread.target.path, []
         if position.lines:
-            changes = await self._session.timeline.versions(path)
-            version = changes[-1].after if changes else await self._session.timeline.first_version(path)
+            changes = await self._timeline.versions(path)
+            version = changes[-1].after if changes else await self._timeline.first_version(path)
             hashes = (await self._lines_of(version)).hashes
         lines = position.lines if position.lines and position.lines.stop <= len(hashes) else None
         return OpenThread(self._session.notes.stored(thread), path, position.code == "unchanged", hashes, lines)
@@ -345,7 +296,7 @@ class Origins:
 
     async def _take_up_marks(self) -> None:
         """Only a branch that the session began with can have been reviewed before."""
-        files = by_file(await self._session.timeline.of_branch())
+        files = by_file(await self._timeline.of_branch())
         given, read = await self._session.marks.given(), self._session.read
 
         def find(tables: Tables) -> dict[str, Mark]:
@@ -360,7 +311,7 @@ class Origins:
 
     async def _take_up_threads(self) -> None:
         """This checkout's threads go on here, and so do those of a checkout that is gone, if their lines are here."""
-        timeline = self._session.timeline
+        timeline = self._timeline
         for kept in await self._read(lambda tables: tables.threads()):
             is_own = kept.checkout == self._checkout
             if not is_own and kept.checkout == _checkout_name(Path(kept.checkout.partition("\0")[0])):
@@ -381,13 +332,6 @@ class Origins:
         self._progress = progress
         return progress
 
-    async def _read(self, query: Callable[[Tables], _Result]) -> _Result:
-        def run() -> _Result:
-            with self._store.reading() as tables:
-                return query(tables)
-
-        return await asyncio.to_thread(run)
-
     async def _write(self, statements: Callable[[Tables], _Result]) -> _Result:
         def run() -> _Result:
             with self._store.writing() as tables:
@@ -399,11 +343,6 @@ class Origins:
 def forget(workspace: Path, paths: Collection[str], unquoted_route: Callable[[str, str], str]) -> None:
     """Erase what the line history has of some files, for all worktrees. Blocking."""
     OriginStore.of(workspace).forget(paths, lambda record: unquoted(record, paths, unquoted_route))
-
-
-def _is_work(change: Change) -> bool:
-    """Whether somebody is known to have made it in this session. A branch's commits only say who committed."""
-    return change.attribution.agent is not None and change.batch.source != "git"
 
 
 def _is_forgotten(change: Change) -> bool:

@@ -12,6 +12,7 @@ from diffwalker.store import schema
 from diffwalker.store.directory import Store
 from diffwalker.store.journal import Journal
 from diffwalker.store.notes import NoteStore
+from diffwalker.workspace.workspace import Workspace
 from tests.support.bodies import keep
 
 
@@ -86,12 +87,15 @@ class Recorded:
         write_journal(self.store, self.story, self.prompts)
 
     @asynccontextmanager
-    async def open(self, **settings):
+    async def open(self, workspace=None):
+        """As an archive, unless it is given a workspace's folder."""
         self.record()
         notes, journal = await NoteStore.open(self.store, None), await Journal.open(self.store)
         origin = ArchiveOrigin(self.store.path, "workspace", "main")
+        if workspace:
+            origin = Workspace(workspace, workspace, self.store, None, None, Settings())
         try:
-            yield Session(self.store.path.name, journal, notes, Settings(**settings), origin)
+            yield Session(self.store.path.name, journal, notes, Settings(), origin)
         finally:
             await journal.close()
             await notes.close()

@@ -54,8 +54,7 @@ async def _measure(scratch, runs):
     lines[::50] = [f"stranger_{number} = {number}\n" for number in range(len(lines[::50]))]
     fresh = Recorded(scratch / "later", KeptStory(**{PATH: "".join(lines)}))
     for _ in range(runs):
-        async with fresh.open() as session:
-            session.origins = origins_of(session, scratch, Settings())
+        async with fresh.open(scratch) as session:
             later.append(await _timed(session))
     return own, again, later
 

@@ -6,13 +6,14 @@ import shutil
 import sys
 from pathlib import Path
 
+from diffwalker.history import search_index
 from diffwalker.recorder import projection
 from diffwalker.store import blobs, directory, journal_writer, schema
 from tools.benchmarks import long_feed, repositories
 from tools.benchmarks.bench import CACHE
 
 # A kept session is recorded anew when any of these changes.
-_DECIDING_MODULES = (schema, projection, blobs, directory, journal_writer, repositories, long_feed)
+_DECIDING_MODULES = (schema, projection, blobs, directory, journal_writer, search_index, repositories, long_feed)
 
 
 def empty_session(bench, repository):

@@ -17,6 +17,7 @@ from tools.benchmarks.usage import resident_megabytes, wait_until_idle
 
 DIFF_LINES = 50_000
 
+_SLOW_SEARCH = "re:ab.ent"
 _SCROLLING = ("j", "j", "j", "j", "PageDown")
 _TYPING_MILLISECONDS = 100
 
@@ -43,20 +44,21 @@ def long_feed(bench):
 
 
 def search(bench):
-    """`j` and `k` during a search of 100,000 changes that finds nothing, and Esc to stop a second one."""
+    """A search of 100,000 changes that finds nothing. Then `j`, `k` and Esc during one that no index can shorten."""
     with long_session(bench, bench.repository()).writer("--resume") as pane:
         for key in ("/", *"absent"):
             pane.press(key)
-        began_at, milliseconds, keys = pane.press("Enter"), [], cycle("jk")
-        pane.shows("/absent …")
-        while "no match" not in pane.text:
-            milliseconds.append(_key_to_frame(pane, next(keys), _change_shown))
-        yield Row("A search of 100,000 changes with no match", time.perf_counter() - began_at, "s")
-        yield from _rows("during that search", _with_keys_held_up(milliseconds), 100)
-        for key in ("/", *"absent", "Enter"):
+        began_at = pane.press("Enter")
+        pane.shows("no match")
+        yield Row("A search of 100,000 changes with no match", time.perf_counter() - began_at, "s", at_most=1)
+        for key in ("/", *_SLOW_SEARCH, "Enter"):
             pane.press(key)
-        pane.shows("/absent …")
-        yield Row("Esc to that search stopped", _key_to_frame(pane, "Escape", lambda text: "/absent" in text), "ms")
+        pane.shows(f"/{_SLOW_SEARCH} …")
+        keys = islice(cycle("jk"), bench.choose(200, 60))
+        milliseconds = [_key_to_frame(pane, key, _change_shown) for key in keys]
+        yield from _rows("during a search for a pattern", _with_keys_held_up(milliseconds), 100)
+        stopped = _key_to_frame(pane, "Escape", lambda text: _SLOW_SEARCH in text)
+        yield Row("Esc to that search stopped", stopped, "ms")
 
 
 def changeset_keys(bench):

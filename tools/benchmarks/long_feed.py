@@ -8,6 +8,7 @@ import subprocess
 import time
 from contextlib import AsyncExitStack, closing
 
+from diffwalker.history import search_index
 from diffwalker.model.changes import Attribution, Batch, Change, Head, Turn
 from diffwalker.recorder import projection
 from diffwalker.recorder.projection import catch_up
@@ -30,6 +31,7 @@ _SECONDS_PER_CHANGE = 0.3
 def record(store):
     """Every file's last change restores it, so the session still matches a clean repository."""
     asyncio.run(_record(store))
+    asyncio.run(search_index.catch_up(store))
 
 
 def repeat(store):
@@ -44,6 +46,9 @@ def repeat(store):
                 journal.execute(f"INSERT INTO {table} SELECT {values} FROM {table} WHERE batch_id <= {batches}")
         journal.execute("UPDATE watch_session SET changes = changes * ?", (REPEATS,))
         journal.commit()
+    # Nothing searches the copies, and indexing them would keep the writer busy all through the measure.
+    with closing(sqlite3.connect(store.path / "search" / "lines.db")) as index, index:
+        index.execute("UPDATE extent SET last_seq = ?", (REPEATS * CHANGES,))
     # One commit stands for all the copies in the projection, which would otherwise spend the measure catching up.
     message = f"batch:{REPEATS * batches}\n\nThrough-change: {REPEATS * CHANGES}\n"
     commit = f"commit refs/heads/main\ncommitter a <a@b.invalid> 0 +0000\ndata {len(message)}\n{message}from main^0\n"
