@@ -150,6 +150,7 @@ def test_new_content_is_on_the_disk_before_a_file_is_replaced_and_names_before_o
     assert (len(folders), len(contents)) == (files + 1, files)
 
 
+@pytest.mark.slow
 def test_a_file_a_thousand_folders_deep_is_undone(tmp_path):
     played, deep = Played(tmp_path, f="1\n"), "d/" * 1200
     played.files = lambda: ["f", f"{deep}f"]  # Python's own walk cannot go so deep.

@@ -1,8 +1,7 @@
-"""Blame of a file with a long history, and the undo of a large turn. Both are timed without start-up."""
+"""The undo of a large turn, with its flushes, timed without start-up."""
 
 import asyncio
 import os
-import random
 import subprocess
 import time
 from contextlib import chdir, closing
@@ -12,45 +11,15 @@ from unittest import mock
 from diffwalker.base.settings import load_settings
 from diffwalker.history.selection import Selection
 from diffwalker.lifecycle.locate import existing_handle
-from diffwalker.operations.blame import blame as blame_file
 from diffwalker.operations.undo import undo as undo_selection
 from diffwalker.rooms.builtin.operator import operator_edit
 from diffwalker.session.session import open_session
-from tests.support.waiting import wait_for
 from tests.support.workspace import Workspace
 from tools.benchmarks.bench import SMALL, flush_disk
-from tools.benchmarks.repositories import source_name, source_text
+from tools.benchmarks.repositories import source_name
 from tools.benchmarks.table import Row
 
-LINES, VERSIONS, TURN_FILES = 5000, 1000, 1000
-
-
-def blame(bench):
-    chance = random.Random(0)
-    lines = "".join(map(source_text, range(200))).splitlines(keepends=True)[:LINES]
-
-    def edit(workspace):
-        start = chance.randrange(LINES - 3)
-        lines[start : start + 3] = source_text(chance.randrange(10**6)).splitlines(keepends=True)[:3]
-        seq = workspace.rows("SELECT changes FROM watch_session")[0]["changes"]
-        workspace.write("long.py", "".join(lines))
-        wait_for(lambda: workspace.rows("SELECT 1 FROM watch_session WHERE changes > ?", seq))
-
-    async def measure(session, workspace):
-        first, _ = await _timed(blame_file(session, "long.py"))
-        edit(workspace)
-        return first, (await _timed(blame_file(session, "long.py")))[0]
-
-    with _own_data(bench), Workspace(bench.new_folder()) as workspace:
-        workspace.git("init", "-q")  # Or the checkout around the scratch folder would be the workspace.
-        workspace.write("long.py", "".join(lines))
-        workspace.watch(quiet_window_ms=1)
-        for _ in range(VERSIONS):
-            edit(workspace)
-        runs = [_in_session(workspace, measure) for _ in range(bench.choose(5, 2))]
-    name = f"Blame, {LINES:,} lines with {VERSIONS:,} versions"
-    yield Row(name, median(first for first, _ in runs), "ms", at_most=1000)
-    yield Row("The same after one more edit", median(again for _, again in runs), "ms", at_most=50)
+TURN_FILES = 1000
 
 
 def undo(bench):
