@@ -119,6 +119,10 @@ class Placement(NamedTuple):
         head = repository.place(related, bodies)
         staged = any(name in repository.staged for name in names)
         index = repository.place(related, bodies, in_index=True) if staged else head
+        # Unlike a commit, staging leaves no time behind, so any change may be staged.
+        index = {
+            key: each if each == head[key] else each._replace(may_have=lambda _: True) for key, each in index.items()
+        }
         firsts = {file[-1].seq: file[0].seq for file in files}
         whole: dict[int, Sequence[Change]] = {}
         for file in files if at_once else ():

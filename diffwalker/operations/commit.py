@@ -123,9 +123,9 @@ async def preview_commit(
     seqs, paths = {each.seq for step in steps for each in step.changes}, {each for step in steps for each in step.paths}
     if not steps:
         return preview
-    from diffwalker.operations.report import open_flags
-
-    flags = [each for each in await open_flags(session) if each.seq in seqs]
+    raised, marks = await session.flags.report(), await session.marks.all()
+    present = (each for each in raised.flags if each.present and each.seq in seqs)
+    flags = [each for each in present if not each.flag.is_dismissed(marks.get(each.flag.path))]
     threads = [note for note in await session.notes.all() if note.is_open and note.target.path in paths]
     test = await session.story.last_test()
     return preview._replace(flags=flags, threads=threads, check=test.name if test else "")

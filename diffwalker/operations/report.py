@@ -288,14 +288,14 @@ async def build_report(session: Session) -> Report:
         [(note, positions[note.id]) for note in notes],
         len(await session.notes.drafts()),
         await session.story.names(),
-        await open_flags(session),
+        await _open_flags(session),
         await session.story.last_test(),
         await session.story.commits(),
         guesses,
     )
 
 
-async def open_flags(session: Session) -> list[RecordedFlag]:
+async def _open_flags(session: Session) -> list[RecordedFlag]:
     found, marks = await session.flags.report(), await session.marks.all()
     present = [each for each in found.flags if each.present]
     return [

@@ -65,6 +65,15 @@ def test_what_was_staged_stays_staged_also_in_the_same_file(desk):
     assert desk.status() == ["M  b.py", "M  f"]
 
 
+def test_a_line_that_is_staged_as_removed_again_stays_so(desk):
+    desk.start(f=text("1"))
+    desk.repo.edit("f", text("1 a gone"))
+    desk.turn(desk.codex, "Remove", f=text("1 a"))
+    desk.git("add", "f")
+    desk.commit(1)
+    assert (desk.git("show", "HEAD:f"), desk.git("show", ":f")) == (text("1 a gone"), text("1 a"))
+
+
 def test_only_what_was_reviewed_goes_in_and_stage_and_dry_run_commit_nothing(desk):
     desk.start(f=text("1"))
     desk.repo.edit("f", text("1 seen"))
