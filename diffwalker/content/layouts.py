@@ -4,6 +4,7 @@ The grammars accept more than the languages do, and do not get every precedence 
 """
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -64,8 +65,8 @@ class _Python(Reader):
         super().__init__(source, root)
         self._brackets = 0
         self._depth = 0
-        indent = _indentation(source[root.start_byte - root.start_point.column : root.start_byte])
-        self._indents = [indent if root.parent else 0]
+        indent = source[root.start_byte - root.start_point.column : root.start_byte].removeprefix(BOM_UTF8)
+        self._indents = [indent if root.parent else b""]
         self._new_line = None if root.parent else indent  # The indentation of a line that has yet to be checked.
 
     def read(self, node: "Node") -> None:
@@ -130,14 +131,15 @@ class _Python(Reader):
         for found in self._GAP.finditer(gap):
             self._brackets += (found[0] == b"(") - (found[0] == b")")
             if found[1] is not None and not self._brackets:
-                self._new_line = _indentation(found[1])
+                self._new_line = found[1]
         return super().gap_shape(gap)
 
-    def _check_indentation(self, indent: int) -> None:
+    def _check_indentation(self, indent: bytes) -> None:
         """The grammar lets a line break or an indent stand almost anywhere. Python does not."""
-        if indent > self._indents[-1]:
+        # Tabs and spaces must agree however wide a tab is, so a deeper margin has to begin with the one around it.
+        if indent != self._indents[-1] and indent.startswith(self._indents[-1]):
             self._indents.append(indent)
-        while len(self._indents) > 1 and indent < self._indents[-1]:
+        while len(self._indents) > 1 and len(indent) < len(self._indents[-1]):
             self._indents.pop()
         is_aligned = indent == self._indents[-1] and len(self._indents) - 1 == self._depth
         if not (is_aligned and self._LINE_STARTS.match(self.last.shape)):
@@ -180,11 +182,6 @@ def _python_text(text: bytes, prefix: bytes) -> bytes:
     """Some text of a string, as an f-string that is not raw would have it."""
     text = text.replace(b"\\", b"\\\\") if b"r" in prefix else _unquoted(text)
     return text if b"f" in prefix or b"t" in prefix else text.replace(b"{", b"{{").replace(b"}", b"}}")
-
-
-def _indentation(margin: bytes) -> int:
-    """Tabs and spaces must agree however wide a tab is, so no number of spaces may equal one."""
-    return margin.count(b" ") + 1000 * margin.count(b"\t")
 
 
 _PYTHON_BARE_TUPLES = names(

@@ -5,6 +5,7 @@ texts differ.
 """
 
 import re
+from codecs import BOM_UTF8
 from typing import TYPE_CHECKING
 
 from diffwalker.base.scheduler import give_way
@@ -80,7 +81,7 @@ def _c_tokens(source: bytes, start: int, end: int) -> list[Token]:
         if kind == "comment":
             key, shape = key.rstrip(), COMMENT
         elif kind == "directive":
-            is_first = not source[source.rfind(b"\n", 0, found.start()) + 1 : found.start()].strip()
+            is_first = not source[source.rfind(b"\n", 0, found.start()) + 1 : found.start()].strip(b" \t\f" + BOM_UTF8)
             key, shape = b" ".join(key[1:].replace(b"<", b" <").split()), "#" if in_directive or is_first else "stray #"
             in_directive |= is_first
         elif quoted_brackets or (key == b"(" and tokens and _is_quoting(tokens[-1].key, quoting)):

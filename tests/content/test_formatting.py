@@ -18,6 +18,7 @@ LAYOUT = [
     ("a.py", "from a import b, c\nclass A(): pass\n", "from a import (\n    b,\n    c,\n)\n\n\nclass A:\n    pass\n"),
     ("a.py", "x = 0XFF + 1. + \\\n  f'{a+b}'; y = 2\n", 'x = 0xFF + 1.0 + f"{a + b}"\ny = 2\n'),
     ("a.py", "f(\n  f'a {b}'\n  ' {c}'\n)\n", 'f(f"a {b} {{c}}")\n'),
+    ("a.py", "\ufeffa=1\r\n", "\ufeffa = 1\r\n"),
     ("a.js", "const f = x => ({'a':1})\nf(new A)\n", "const f = (x) => ({\n  a: 1,\n});\nf(new A());\n"),
     ("a.js", "x = a && b || c\n", "x = (a && b) || c;\n"),
     (
@@ -49,6 +50,7 @@ BEHAVIOUR = [
     ("a.py", "x = f'a' '{b}'\n", "x = f'a{b}'\n"),
     ("a.py", "x = '\\1' '2'\n", "x = '\\12'\n"),
     ("a.py", "x = ['a', 'b']\n", "x = ['a' 'b']\n"),
+    ("a.py", "if a:\n  if b:\n    c()\n", "if a:\n  if b:\n\tc()\n"),
     ("a.py", "x = (1,)\n", "x = (1)\n"),
     ("a.py", "x[1]\n", "x[1,]\n"),
     ("a.py", "assert a, 'b'\n", "assert (a, 'b')\n"),
