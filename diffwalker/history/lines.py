@@ -130,6 +130,17 @@ class LineHistory:
         with self._lock:
             return self._ids_at(self._step_at(at))
 
+    def sources(self, since: int, at: int | None = None) -> dict[int, int]:
+        """For each line of a version that an earlier one had too, in whatever layout, its index in that."""
+        with self._lock:
+            first, last = self._step_at(since), self._step_at(at)
+            places = {line: index for index, line in enumerate(self._ids_at(first))}
+            for index in range(first + 1, last + 1):
+                for old, new in self._layout(index).runs:
+                    if known := [places[line] for line in old if line in places and self._lines.hashes[line] != BLANK]:
+                        places.update((line, known[0]) for line in new if line not in places)
+            return {index: places[line] for index, line in enumerate(self._ids_at(last)) if line in places}
+
     def written_by(self, seqs: Collection[int], at: int | None = None) -> list[int]:
         """The lines of a version that any of these changes wrote, or laid out anew."""
         with self._lock:

@@ -135,7 +135,24 @@ async def _origins(
     if not session.is_archive and as_cells == is_notebook(path):
         lookup = OriginLookup(session.handle.workspace, session.settings, session.id, session.timeline)
         earlier = await lookup.of_lines(path, cell_text(body) if as_cells else body, authors)
-    return [earlier.get(at) or (origins.get(author.seq) if author else None) for at, author in enumerate(authors)]
+        if changes and not as_cells and any(not (author or line in earlier) for line, author in enumerate(authors)):
+            earlier = await _as_first_found(session, lookup, changes, at, authors) | earlier
+    return [earlier.get(line) or (origins.get(author.seq) if author else None) for line, author in enumerate(authors)]
+
+
+async def _as_first_found(
+    session: Session, lookup: OriginLookup, changes: Sequence[Change], at: int, authors: Sequence[Change | None]
+) -> dict[int, Origin]:
+    """The origins of lines from before the session, by the text that they had then. They may be formatted since."""
+    first = changes[0]
+    if not (lookup.exists and first.before and first.before.has_lines):
+        return {}
+    history, body = await asyncio.to_thread(session.lines.of, changes), await session.read(first.before)
+    sources = await asyncio.to_thread(history.sources, first.seq - 1, at)
+    then = await lookup.of_lines(
+        first.rename_from or first.path, body, [None] * (max(sources.values(), default=-1) + 1)
+    )
+    return {line: then[there] for line, there in sources.items() if there in then and authors[line] is None}
 
 
 async def _latest_version(session: Session, path: str, changes: Sequence[Change]) -> Version:

@@ -25,12 +25,16 @@ class OriginLookup:
         self._timeline = timeline
         self._store = OriginStore.of(workspace)  # Now, since a worktree that is removed names no repository.
 
+    @property
+    def exists(self) -> bool:
+        return self._store.file.exists()
+
     async def of_lines(self, path: str, body: bytes, authors: Sequence[Change | None]) -> dict[int, Origin]:
         """By index, the origin of each line that this session cannot tell better. `authors` is what it tells.
 
         For a notebook, `body` is its `cell_text`.
         """
-        if not self._store.file.exists():
+        if not self.exists:
             return {}
         wanted, first_seq = await self._inherited(authors), await self._timeline.first_seq()
 
@@ -45,7 +49,7 @@ class OriginLookup:
 
     async def earlier_turns(self, is_sought: Callable[[str], bool]) -> list[list[KeptChange]]:
         """The changes of each turn that this session lacks and whose prompt passes a test, oldest first."""
-        if not (self._store.file.exists() and self._settings.keep_prompts):
+        if not (self.exists and self._settings.keep_prompts):
             return []
         turns: dict[tuple[str, int | None], list[KeptChange]] = {}
         for change in await self._read(lambda tables: tables.changes_for(is_sought)):

@@ -5,7 +5,7 @@ import logging
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import zip_longest
@@ -67,11 +67,16 @@ class SessionParts(NamedTuple):
 
 
 class _Snapshot(NamedTuple):
-    """A file after one change, with the change of this session that wrote each line."""
+    """A file after one change, with the change of this session that wrote each line.
+
+    `before` is its name and text when it was last kept, and `sources` has the index there of the lines that stayed.
+    """
 
     path: str
     lines: Lines
     authors: list[Change | None]
+    before: tuple[str, Lines] | None = None
+    sources: Mapping[int, int] = {}
 
 
 class Origins(OriginLookup):
@@ -162,8 +167,10 @@ class Origins(OriginLookup):
         for file in files:
             history = await self._timeline.lineage(file[-1].path, file[-1].seq)
             ends = [each for each, later in zip_longest(file, file[1:]) if not (later and _is_same_turn(each, later))]
+            since: int | None = file[0].seq - 1 if is_new else None
             for change in ends if is_new else history[-1:]:
-                snapshots += await self._snapshot(change.path, change.after, history, change.seq)
+                snapshots += await self._snapshot(change.path, change.after, history, change.seq, since)
+                since = change.seq
                 if len(snapshots) >= _FILES_AT_ONCE:
                     await self._keep_snapshots(snapshots)
                     snapshots = []
@@ -190,9 +197,9 @@ class Origins(OriginLookup):
         return await self._snapshot(path, version, changes, END)
 
     async def _snapshot(
-        self, path: str, version: Version | None, changes: Sequence[Change], at: int
+        self, path: str, version: Version | None, changes: Sequence[Change], at: int, since: int | None = None
     ) -> list[_Snapshot]:
-        """The file as it was after a change, unless it had no lines."""
+        """The file as it was after a change, unless it had no lines. It was last kept after change `since`."""
 
         def take() -> _Snapshot:
             give_way()
@@ -202,7 +209,12 @@ class Origins(OriginLookup):
                 return _Snapshot(path, lines, [None] * len(lines.hashes))
             if is_notebook(path):
                 return _Snapshot(path, lines, cell_authors(changes, read, at))
-            return _Snapshot(path, lines, self._session.lines.of(changes).authors(at))
+            history = self._session.lines.of(changes)
+            first = next((each for each in changes if since is not None and each.seq > since), None)
+            if not (first and first.before and first.before.has_lines):
+                return _Snapshot(path, lines, history.authors(at))
+            before = first.rename_from or first.path, Lines.of(read(first.before))
+            return _Snapshot(path, lines, history.authors(at), before, history.sources(first.seq - 1, at))
 
         try:
             return [await in_background(take)] if version and version.has_lines else []
@@ -214,14 +226,18 @@ class Origins(OriginLookup):
         inherited = [await self._inherited(snapshot.authors) for snapshot in snapshots]
 
         def add(tables: Tables) -> None:
-            for (path, lines, authors), wanted in zip(snapshots, inherited, strict=True):
+            for (path, lines, authors, before, sources), wanted in zip(snapshots, inherited, strict=True):
                 give_way()
                 work = {each.seq: each for each in authors if each and is_work(each)}
                 for seq in work.keys() - tables.numbers(self._session.id, work).keys():
                     tables.add_change(self._kept(work[seq]))
                 numbers = tables.numbers(self._session.id, work)
                 own = [numbers.get(author.seq, NOBODY) if author else NOBODY for author in authors]
-                earlier = tables.authors(self._workspace, path, lines, wanted)
+                # This session knows which lines stayed, so only the others need be recognised.
+                stayed = {at: sources[at] for at in wanted if at in sources}
+                known = tables.authors(self._workspace, *before, stayed.values()) if before else {}
+                earlier = tables.authors(self._workspace, path, lines, set(wanted).difference(stayed))
+                earlier |= {at: known[there] for at, there in stayed.items() if there in known}
                 tables.set_text(self._workspace, path, lines, [earlier.get(at) or each for at, each in enumerate(own)])
 
         if snapshots:

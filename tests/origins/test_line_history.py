@@ -12,6 +12,7 @@ from diffwalker.base.settings import Settings
 from diffwalker.history.marks import Shown, is_edit_marked
 from diffwalker.history.timeline import Span
 from diffwalker.model.changes import GIT, Attribution, Batch
+from diffwalker.operations.blame import blame_file
 from diffwalker.operations.marks import mark_hunks, mark_paths
 from diffwalker.origins.service import forget
 from diffwalker.origins.store import OriginStore
@@ -108,6 +109,21 @@ def test_of_two_agents_with_like_work_the_one_whose_lines_are_all_there_is_named
         database.execute("UPDATE texts SET workspace = 'elsewhere'")
     repository.wrote(BASE, BASE + OWN + THEIRS, first_turn=2)
     assert repository.prompts("top\n" + BASE + OWN)[-4:] == ["1"] * 4
+
+
+def test_a_line_of_an_earlier_session_keeps_its_prompt_through_formatting(repository, tmp_path):
+    untidy, tidy = "a = 1\nx=total( 1,2 )\n", "a = 1\nx = total(\n    1, 2\n)\n"
+    repository.wrote("a = 1\n", untidy, path="f.py")
+    story = KeptStory(**{"f.py": untidy})
+    story.write("f.py", tidy, format_only=True)
+
+    async def before_it_is_kept():
+        async with Recorded(tmp_path / "live", story).open(repository.workspace) as session:
+            return [line.origin and line.origin.prompt for line in (await blame_file(session, "f.py")).lines]
+
+    assert asyncio.run(before_it_is_kept()) == [None, *["Prompt 1"] * 3]
+    repository.session(story)
+    assert repository.prompts(tidy, "f.py") == [None, "1", "1", "1"]
 
 
 def test_a_guess_stays_one_and_a_correction_reaches_the_line_history(repository):
