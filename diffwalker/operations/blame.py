@@ -197,15 +197,3 @@ def _commit_with(workspace: Path, path: str, body: bytes) -> str | None:
     except GitError:  # It has not been committed.
         return None
     return head_commit(workspace) if is_object(object_id, body) else None
-
-
-class _OldLine(NamedTuple):
-    text: str
-    change: Change | None
-
-
-async def blame(session: Session, path: str) -> list[_OldLine]:
-    """For callers that have not moved to `blame_file`."""
-    changes = {change.seq: change for change in await session.timeline.lineage(path)}
-    lines = (await blame_file(session, path)).lines
-    return [_OldLine(line.text, changes.get(line.origin.seq or 0) if line.origin else None) for line in lines]
