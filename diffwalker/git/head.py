@@ -43,6 +43,7 @@ class Move(NamedTuple):
     words: str | None = None
     old: str | None = None
     new: str | None = None
+    is_unfinished: bool = False  # A merge that waits to be committed.
 
     @property
     def is_commit(self) -> bool:
@@ -130,10 +131,10 @@ class HeadLog:
         result = _object_id(self._root, _MERGE_RESULT) if merged_at else None
         is_new = result != self._merge_result or written.get(_MERGE_RESULT) != self._written.get(_MERGE_RESULT)
         is_latest = merged_at >= logged_at
-        if result and entries and is_new and is_latest and (known is not None or merged_at > since):
-            moves.append(Move(merged_at, _MERGE_RESULT, None, entries[0].commit, result))
-        self._merge_result = result
         self._is_unfinished = is_latest and not written.keys().isdisjoint(_UNFINISHED)
+        if result and entries and is_new and is_latest and (known is not None or merged_at > since):
+            moves.append(Move(merged_at, _MERGE_RESULT, None, entries[0].commit, result, self._is_unfinished))
+        self._merge_result = result
         return moves
 
     def _move(self, entry: _Entry, old: str | None, at: float) -> Move:

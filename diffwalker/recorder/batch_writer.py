@@ -73,7 +73,7 @@ class BatchWriter:
         self._journal_writer = journal_writer
         self._attributor = attributor
         self._on_write = on_write
-        self.git = GitChanges(root, classifier)
+        self.git = GitChanges(root, classifier, journal.blobs)
         self._root_descriptor: int | None = None
         self._is_linked_worktree = False
         self.heads = Heads()  # As last read, which may be ahead of the journal.

@@ -9,7 +9,7 @@ import hashlib
 import logging
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from diffwalker.git.head import HeadLog, IndexState, Move, committed_files
 from diffwalker.git.merge_base import Entry
 from diffwalker.model.changes import SYMLINK, Change, Version
 from diffwalker.store.blob_writer import Staging
+from diffwalker.store.blobs import Blobs
 
 log = logging.getLogger(__name__)
 
@@ -74,9 +75,10 @@ class _Step(NamedTuple):
 class GitChanges:
     """What git has lately done to a workspace's files. Any thread may use it."""
 
-    def __init__(self, root: Path, classifier: Classifier) -> None:
+    def __init__(self, root: Path, classifier: Classifier, blobs: Blobs) -> None:
         self._root = root
         self._classifier = classifier
+        self._blobs = blobs
         self._log = HeadLog(root)
         self._lock = threading.Lock()  # Over the log.
         self._moves: list[Move] = []
@@ -211,7 +213,7 @@ class GitChanges:
             for index, step in enumerate(steps[used:end], used + 1)
             if index in ends or not step.move.may_keep_files
         ]
-        runs = _runs(taken)
+        runs = _runs(step for step in taken if not self._hides_a_save(step, transition))
         stages: list[Stage] = []
         for run in runs:
             version = stages[-1].version if stages else before
@@ -223,6 +225,16 @@ class GitChanges:
             version = after if is_last else contents.version(path, run[-1].new, after, staging)
             stages.append(Stage(version, len(run), run[-1].move.at))
         return stages
+
+    def _hides_a_save(self, step: _Step, transition: Transition) -> bool:
+        """Whether a stash that came back may hold lines that were saved, and put aside, before we had read them."""
+        move, before = step.move, transition.before
+        was_put_aside = any(each.words and transition.since <= each.at <= move.at for each in self._moves)
+        if not (move.is_merge_result and was_put_aside and step.new) or move.is_unfinished:
+            return False
+        known = self._blobs.read(before).splitlines() if before and before.stored else []
+        known += merge_base.content_of(self._root, step.old.object_id).splitlines() if step.old else []
+        return bool(Counter(merge_base.content_of(self._root, step.new.object_id).splitlines()) - Counter(known))
 
     def _has_committed(self, since: float) -> bool:
         return any(move.is_commit and move.at >= since for move in self._moves)

@@ -137,6 +137,24 @@ def test_a_stash_that_is_put_back_is_gits(repo, upstream, watch, agent):
     assert authors(running) == [("a.py", GIT)]
 
 
+@pytest.mark.parametrize("command", ["git stash; git stash pop", "git rebase --autostash other"])
+def test_a_save_that_is_stashed_and_put_back_before_it_is_read_is_not_gits(repo, upstream, watch, agent, command):
+    running = watch(repo)
+    with running.paused():
+        repo.shell("echo mine >> a.py")
+        agent.run(command)
+    last = [each for each in journaled(running) if each.path == "a.py"][-1]
+    assert (last.added, last.removed, last.attribution.label) == (1, 0, GUESS)
+
+
+def test_recorded_work_that_a_rebase_puts_aside_and_back_is_one_change_of_gits(repo, upstream, watch, agent):
+    repo.shell("echo mine >> a.py")
+    running = watch(repo)
+    with running.paused():
+        agent.run("git rebase --autostash other")
+    assert sorted(authors(running)) == [("a.py", GIT), ("up.py", GIT)]
+
+
 def test_a_checkout_with_crlf_is_gits(repo, upstream, watch, agent):
     shell(repo, "git config core.autocrlf true; rm a.py; git checkout a.py")
     running = watch(repo)

@@ -37,7 +37,7 @@ def month(bench):
 
 
 async def simulate(store, prompts):
-    chance, room = random.Random(0), RoomState()
+    chance, room = random.Random(0), RoomState("local", "local")
     directory.create(store, store.path.parent, room)
     texts = {source_name(n): "".join(source_text(3 * n + part) for part in range(3)) for n in range(FILES)}
     journal = await JournalWriter.open(store)
