@@ -294,7 +294,7 @@ class BatchWriter:
             if may_have_been_elsewhere(row, state.dirty.origin, states):
                 state.born_at = born_at(f"{self._root}/{row.path}")
         if rows and git.was_at_work and self._attributor.knows_commands:
-            for path in self.git.as_committed(rows):
+            for path in self.git.reverted(rows, git.began_at):
                 states[path].is_reverted = True
 
     async def _write(

@@ -193,13 +193,13 @@ class Evidence:
             return True
         if seen.by_editor and not all(call.is_edit for call in claims):
             return False
-        rivals = sum(
-            max(other.writes, 1)
-            for other in others
-            if (theirs := self._claims(other, self._running(other))) and theirs.keys() <= claims.keys()
-        )
-        rivals *= seen.held_by is None  # Its writer was seen, whoever wrote it at other times.
-        return max(seen.writes, 1) + rivals <= sum(claims.values())
+        writes, allowed = max(seen.writes, 1), dict(claims)
+        for other in () if seen.held_by else others:  # A writer that was seen is known, whoever wrote at other times.
+            theirs = self._claims(other, self._running(other))
+            if theirs.keys() & claims.keys():
+                writes += max(other.writes, 1)
+                allowed = theirs | allowed
+        return writes <= sum(allowed.values())
 
     def _loosely_timed_edit(self, seen: Sighting, others: Sequence[Sighting]) -> Call | None:
         """The edit that named the file and explains no other write, though its start is unknown or it had ended."""

@@ -125,7 +125,7 @@ def split_by_git(state: FileState, stages: list[Stage]) -> None:
 def may_have_been_elsewhere(row: Change, origin: str | None, states: Mapping[str, FileState]) -> bool:
     """Whether a file may be older than its row: we saw neither its creation, nor where in the workspace it was."""
     if origin is None:
-        return row.kind == "added"
+        return states[row.path].before is None and row.kind == "added"
     source = states.get(origin)
     is_known = origin == CREATED or is_scratch(origin.rpartition("/")[2]) or (source and source.before)
     return row.kind in ("added", "modified") and not is_known

@@ -136,9 +136,12 @@ class GitChanges:
             log.warning("Cannot compare files with git's commits: %s", error.cause)
             return {}
 
-    def as_committed(self, rows: Sequence[Change]) -> set[str]:
-        """The paths of the rows that leave a file as HEAD has it."""
+    def reverted(self, rows: Sequence[Change], since: float) -> set[str]:
+        """The paths of the rows that put a file back as HEAD has it. After a commit, any edit would look so."""
         files = committed_files(self._root) or {}
+        self.look()
+        if self._has_committed(since):
+            return set()
         entries = {row.path: Entry(*files[row.path]) if row.path in files else None for row in rows}
         try:
             contents = _Contents(self._root, self._classifier, entries.items())

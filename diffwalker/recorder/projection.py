@@ -38,6 +38,7 @@ _LONGEST_RETRY_SECONDS = 600.0  # With a body lost every rebuild fails, and each
 
 # One import ends here, so that a long catch-up keeps its progress when we stop, and is packed as it goes.
 _IMPORT_BYTES = 256 * 1024 * 1024
+_LONG_IMPORT_CHANGES = 2000  # The pack of such an import is several times as large as it need be.
 _SPARE_PACKS = 50
 _SPARE_BYTES = 128 * 1024
 _REPACK = (
@@ -131,8 +132,8 @@ class Projection:
             parent, position = self._last_with_right_authors(journal, position, checked)
             while _next_commit(journal, position):
                 self._import(self._batches(journal, parent, position))
-                parent, position = f"{BRANCH}^0", self._imported_position()
-                self._repack_if_due()
+                parent, start, position = f"{BRANCH}^0", position, self._imported_position()
+                self._repack_if_due(position - start)
             if revision != checked:
                 self._note_revision(revision)
 
@@ -206,10 +207,11 @@ class Projection:
     def _packs(self) -> list[Path]:
         return list(self._path.glob("objects/pack/pack-*.pack"))
 
-    def _repack_if_due(self) -> None:
+    def _repack_if_due(self, imported_changes: int) -> None:
         """Each import adds a pack with whole copies of its files. Repacking takes longer the more there is already."""
         *others, largest = sorted(path.stat().st_size for path in self._packs())
-        if sum(others) > max(_SPARE_BYTES, largest // 2) or len(others) > _SPARE_PACKS + largest // 1_000_000:
+        is_scattered = len(others) > _SPARE_PACKS + largest // 1_000_000
+        if sum(others) > max(_SPARE_BYTES, largest // 2) or is_scattered or imported_changes > _LONG_IMPORT_CHANGES:
             self._git(*_REPACK)
 
     def _remove_leftovers(self) -> None:

@@ -200,10 +200,15 @@ JOURNAL: tuple[str, ...] = (
     """,
     # Format 3: the turns that a change may belong to, authors that the operator gave, and what only came into view.
     # Changes of formatting alone, notes on unchanged files, unread replies, and drafts that can be recalled.
+    # An earlier format does not say what came into view, so all that arrived with a change of ignore rules counts.
     """
     ALTER TABLE file_changes ADD COLUMN possible_turns TEXT;
     ALTER TABLE file_changes ADD COLUMN credited INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE file_changes ADD COLUMN came_into_view INTEGER NOT NULL DEFAULT 0;
+    UPDATE file_changes SET came_into_view = 1 WHERE kind = 'added' AND attribution_kind != 'hook' AND batch_id IN (
+        SELECT batch_id + value FROM file_changes JOIN change_batches USING (batch_id), json_each('[0, 1]')
+        WHERE kind != 'added' AND '/' || path GLOB '*/.gitignore' AND source != 'git'
+    );
     ALTER TABLE file_changes ADD COLUMN format_only INTEGER NOT NULL DEFAULT 0;
     CREATE INDEX idx_file_changes_passing ON file_changes(path) WHERE attribution_kind = 'git' OR format_only;
     CREATE INDEX idx_file_changes_possible ON file_changes(change_seq) WHERE possible_turns IS NOT NULL;

@@ -130,6 +130,13 @@ def test_throwing_work_away_is_the_act_of_the_turn(repo, watch, agent, command):
     assert sorted(authors(running)) == [("a.py", FACT), ("new.py", FACT)]
 
 
+def test_a_save_that_a_command_commits_is_not_taken_for_a_revert(repo, watch, agent):
+    running = watch(repo)
+    with running.paused(), agent.calling("Bash", command="git commit -am Work; git checkout -b next"):
+        shell(repo, "echo mine >> a.py; git commit -am Work; git checkout -b next")
+    assert authors(running) == [("a.py", GUESS)]
+
+
 def test_a_stash_that_is_put_back_is_gits(repo, upstream, watch, agent):
     shell(repo, "echo work >> a.py; git stash; git checkout other")
     running = watch(repo)
