@@ -206,8 +206,8 @@ JOURNAL: tuple[str, ...] = (
     ALTER TABLE file_changes ADD COLUMN credited INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE file_changes ADD COLUMN came_into_view INTEGER NOT NULL DEFAULT 0;
     UPDATE file_changes SET came_into_view = 1 WHERE kind = 'added' AND attribution_kind != 'hook' AND batch_id IN (
-        SELECT batch_id + value FROM file_changes JOIN change_batches USING (batch_id), json_each('[0, 1]')
-        WHERE kind != 'added' AND '/' || path GLOB '*/.gitignore' AND source != 'git'
+        SELECT batch_id + value FROM file_changes c JOIN change_batches USING (batch_id), json_each('[0, 1]')
+        WHERE kind != 'added' AND '/' || c.path GLOB '*/.gitignore' AND source != 'git'
     );
     ALTER TABLE file_changes ADD COLUMN format_only INTEGER NOT NULL DEFAULT 0;
     CREATE INDEX idx_file_changes_passing ON file_changes(path) WHERE attribution_kind = 'git' OR format_only;
