@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple, get_args
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.scheduler import give_way
+from diffwalker.content.bodies import ReadBody
 from diffwalker.content.document import Document
 from diffwalker.content.edits import compare_lines, readable
 from diffwalker.history.changeset import Delta
-from diffwalker.history.lines import ReadBody
 from diffwalker.model.changes import Attribution, Change, Side, comparable
 from diffwalker.model.notes import DISMISSED_FLAG, Mark
 

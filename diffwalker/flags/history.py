@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from diffwalker.base.scheduler import give_way
+from diffwalker.content.bodies import ReadBody
 from diffwalker.content.document import Document
 from diffwalker.flags.broken import RemainingUses, Removed, removed_definitions
 from diffwalker.flags.find import find_flags
@@ -27,7 +28,6 @@ from diffwalker.flags.noise import fold_kind
 from diffwalker.flags.settings import FlagSettings
 from diffwalker.flags.source import tokens
 from diffwalker.history.changeset import Delta, by_file, net
-from diffwalker.history.lines import ReadBody
 from diffwalker.model.changes import Change, Side, comparable
 
 _CHANGES_AT_ONCE = 50

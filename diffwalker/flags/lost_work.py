@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from diffwalker.base.scheduler import give_way
 from diffwalker.base.text import count
+from diffwalker.content.bodies import ReadBody
 from diffwalker.content.document import Document
 from diffwalker.flags.flag import Flag, RecordedFlag, read_diffs, subject
 from diffwalker.flags.matching import words_of
@@ -18,7 +19,7 @@ from diffwalker.flags.noise import fold_kind
 from diffwalker.git.checkout import Checkout
 from diffwalker.git.runner import GitError, workspace_git
 from diffwalker.history.changeset import Delta
-from diffwalker.history.lines import LineHistories, LineHistory, ReadBody
+from diffwalker.history.lines import LineHistories, LineHistory
 from diffwalker.model.changes import Batch, Change, comparable, is_person
 
 log = logging.getLogger(__name__)

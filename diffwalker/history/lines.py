@@ -17,7 +17,7 @@ from cachetools import LRUCache
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import narrowed, split_byte_lines, wide_encoding
-from diffwalker.content.bodies import ReadBody as ReadBody
+from diffwalker.content.bodies import ReadBody
 from diffwalker.content.compare import is_notebook
 from diffwalker.content.edits import Edit, line_edits, readable
 from diffwalker.history.identity import BLANK, EDGE, Identities, Splice, id_at
