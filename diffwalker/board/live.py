@@ -43,13 +43,15 @@ from diffwalker.workspace.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.5
+_RESTING_LOOK_SECONDS = 1.0  # While every workspace sleeps. Edits wake their own workspace at once.
+_RELEASE_EVERY = 15  # Looks at rest. Rescans go on meanwhile, and each leaves freed memory behind.
 _LIST_EVERY = 10  # Looks for activity, for each listing of the workspaces.
 _STARTS_AT_ONCE = 2  # More baselines side by side end no sooner, and take more memory and more of the loop's time.
 _SWEEP_INTERVALS = 4
 _REST_SECONDS = 0.3
 _REST_PER_WORK = 4  # Counting and comparing take a fifth of the time at most, however busy the agents are.
 _DESCRIPTORS_EACH = 64
-_DATABASE_BYTES = 12 * 1024 * 1024
+_DATABASE_BYTES = 4 * 1024 * 1024
 
 
 class Member:
@@ -182,7 +184,7 @@ class LiveBoard:
                 self._wakeup.clear()
                 await logging_failure(self._look(finder, activity, looks))
                 looks += 1
-                await wait_event(self._wakeup, until_tick(_LOOK_SECONDS))
+                await wait_event(self._wakeup, until_tick(_LOOK_SECONDS if self._is_busy else _RESTING_LOOK_SECONDS))
             comparing.cancel()
 
     async def _look(self, finder: WorkspaceFinder, activity: ActivityPoller, looks: int) -> None:
@@ -202,7 +204,7 @@ class LiveBoard:
             if workspace in active or workspace == self.shown or member.row.state in ("starting", "baseline"):
                 member.pace.wake()
         was_busy, self._is_busy = self._is_busy, not all(member.pace.is_asleep for member in self.members.values())
-        if was_busy and not self._is_busy:
+        if not self._is_busy and (was_busy or looks % _RELEASE_EVERY == 0):
             await asyncio.to_thread(release_memory)
         if found and not self._leaving:
             await self._add_members(finder, *found, is_first=not looks)

@@ -31,6 +31,9 @@ _ONLY_IN_A_PAGE = (
     ("functions", "functions of this file", "Show or hide the functions that changed in this file"),
     ("notify", "notifications", "Notify me when somebody needs me, or stop"),
 )
+# To reload, to cut and the like. Whoever presses one of these means that, and must not mark or discard by it.
+_BROWSERS_KEYS = {f"^{letter}" for letter in "acdflnprtvwxz"}
+_LAST_IN_PALETTE = ("Move", "Time", "Views")  # A page has tabs and scrolls by itself.
 _INPUT_TYPES = {str: "text", int: "number", float: "number", bool: "checkbox"}
 
 
@@ -47,6 +50,10 @@ class Command(NamedTuple):
     operation: str = ""
 
     @property
+    def comes_last(self) -> bool:
+        return self.section in _LAST_IN_PALETTE
+
+    @property
     def words(self) -> str:
         """JSON of the texts that the palette searches, those that count most first."""
         return json.dumps([text.lower() for text in (self.title, self.name, self.synonyms, self.help, self.section)])
@@ -56,9 +63,13 @@ class Command(NamedTuple):
 def commands(keymap: Keymap) -> list[Command]:
     """Every command, with the operator's keys. Blocking, the first time."""
     keymap.add_operations()
+
+    def labels(name: str) -> list[str]:
+        return [label for label in keymap.labels(name) if label not in _BROWSERS_KEYS]
+
     declared = {each.name: each for each in offered_in("browser")}
     found = {
-        name: Command(name, each.title, each.help, each.section, keymap.labels(name), each.contexts, each.synonyms)
+        name: Command(name, each.title, each.help, each.section, labels(name), each.contexts, each.synonyms)
         for name, each in keymap.actions.items()
         if name not in LEFT_OUT
     }

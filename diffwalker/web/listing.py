@@ -13,6 +13,8 @@ from diffwalker.flags.index import Finding
 from diffwalker.history.changeset import Delta
 from diffwalker.history.feed import Group
 from diffwalker.history.marks import is_reviewed
+from diffwalker.history.search import pattern_for
+from diffwalker.history.search_index import changes_to_search
 from diffwalker.history.timeline import END, Span
 from diffwalker.history.turn_feed import Row, TurnHeading, with_story
 from diffwalker.model.changes import Change
@@ -100,9 +102,15 @@ async def deltas_of(view: SessionView, address: Address, scope: Scope) -> list[D
 
 
 async def changes_of(view: SessionView, address: Address) -> AsyncIterator[list[Delta]]:
-    """All the changes of the feed that pass the filter, newest first."""
-    async for page in view.session.timeline.pages(wanted=address.wanted, newest_first=True):
-        yield [Delta.of(change) for change in page]
+    """The changes of the feed that pass the filter and may match the search, newest first."""
+    session = view.session
+    if address.search:
+        pattern = pattern_for(address.search)
+        async for deltas in changes_to_search(session.journal.store, session.timeline, pattern, address.wanted):
+            yield list(deltas)
+    else:
+        async for page in session.timeline.pages(wanted=address.wanted, newest_first=True):
+            yield [Delta.of(change) for change in page]
 
 
 async def list_scope(view: SessionView, address: Address, patience: float, order: str = "") -> Listing:
@@ -178,6 +186,8 @@ async def _list_files(view: SessionView, address: Address, listing: Listing, pat
     place, listing.total = 0, view.total(everything)
     if change := await timeline.find(address.at):
         place = bisect_left(deltas, order_of(change.path), key=lambda delta: order_of(delta.path))
+    if len(deltas) > FILES_REACH:  # So many take too long to be waited for.
+        patience = 0
     sections = await sections_of(view, _window(listing, deltas, place, FILES_REACH), listing.scope, patience)
     listing.entries, listing.total = list(sections), listing.total or view.total(everything)
     if change and deltas:

@@ -27,6 +27,7 @@ from diffwalker.workspace import events
 _MOST_SHOWN = 20_000
 _MOST_ORDERS = 100
 _MOST_PLANS = 4
+_DRAWING_SECONDS = 0.3  # The page that shows a new change comes first.
 _MOST_LISTINGS = 4
 
 
@@ -56,7 +57,7 @@ class SessionView:
         self.listed: LRUCache[Scope, Sequence[Delta]] = LRUCache(_MOST_LISTINGS)  # What each view listed last.
         self._announce = announce
         self._paths: dict[str, str] = {}
-        self._are_flags_stale = True
+        self._has_new_changes = True
         self._to_count: Sequence[Delta] = ()
         self._counter = FileStats(session.bodies)
         self._stats = Stats()
@@ -64,6 +65,7 @@ class SessionView:
         self._plans: LRUCache[str, tuple[Sequence[Delta], DiffCache]] = LRUCache(_MOST_PLANS)
         self._orders: LRUCache[str, frozenset[str]] = LRUCache(_MOST_ORDERS)
         self._reading_status = CoalescingTask(self._read_status)
+        self._reading_ahead = CoalescingTask(self._read_ahead)
         self._reading_need = CoalescingTask(self._read_need)
 
     def remember(self, delta: Delta, scope: Scope) -> str:
@@ -107,11 +109,12 @@ class SessionView:
         return key, self._orders[key]
 
     async def catch_up(self) -> None:
-        """Learn which flags are dismissed, and start looking for new ones. Nothing is looked for until a page asks."""
+        """Learn which flags are dismissed, and start looking at new changes. That waits until a page asks."""
         self.flags.index.set_marks(await self.session.marks.all())
-        if self._are_flags_stale:
-            self._are_flags_stale = False
+        if self._has_new_changes:
+            self._has_new_changes = False
             self.flags.reporting.request()
+            self._reading_ahead.request()
 
     def counts(self, delta: Delta) -> Counts | None:
         return self._stats.counts(delta)
@@ -130,13 +133,19 @@ class SessionView:
         """Turn the session's events into news, until cancelled."""
         with self.session.events() as happenings:
             async with asyncio.TaskGroup() as group:
-                for task in (self._reading_status, self._reading_need, self.counting, *self.flags.tasks):
+                for task in (
+                    self._reading_status,
+                    self._reading_need,
+                    self._reading_ahead,
+                    self.counting,
+                    *self.flags.tasks,
+                ):
                     group.create_task(task.run(logging_failure))
                 self._reading_status.request()
                 self._reading_need.request()
                 async for event in happenings:
                     if isinstance(event, events.ChangesAdded | events.ChangesRevised):
-                        self._are_flags_stale = True
+                        self._has_new_changes = True
                     if isinstance(event, events.StatusChanged):
                         self._reading_status.request()
                     elif isinstance(event, events.Notice):
@@ -145,6 +154,10 @@ class SessionView:
                     else:
                         self._announce()
                         self._reading_need.request()
+
+    async def _read_ahead(self) -> None:
+        await asyncio.sleep(_DRAWING_SECONDS)
+        await self.session.timeline.read_ahead()
 
     async def _count(self) -> None:
         before, self._stats = self._stats, await self._counter.count(self._to_count)

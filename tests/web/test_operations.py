@@ -21,6 +21,7 @@ NOT_RUN_BY_A_PAGE = {
     "blame_file": "Pages draw blame beside a diff, from `origins_in`.",
     "changeset": "It is the list of files that each view draws.",
     "flags": "The Flags page draws them as they are found, from `FlagLoader`.",
+    "list_turns": "The feed has each turn as a heading, and the Turn page goes through them.",
     "mark_paths": "A page marks the diffs that it showed, and never a path.",
     "outline": "Pages draw it beside a diff, from `outline_of_deltas`.",
     "preview_restore": "It drops a file's later changes, so only the command offers it. Pages undo.",
@@ -79,6 +80,19 @@ def test_the_undo_of_a_turn_has_true_words_every_diff_and_a_way_past_a_conflict(
     operation, values = plan_of(web, "/undo?turn=2")
     web.do(operation, **values)
     assert [name for name in names if (repo.path / name).exists()] == ["many_00.py"]
+
+
+def test_a_flag_is_listed_once_and_stays_the_agents_through_an_undo_and_a_redo(repo):
+    web, agent = serve(repo), Agent("claude", repo)
+    agent.send("UserPromptSubmit", prompt="Skip it")
+    agent.writes("test_c.py", SKIPPED)
+    agent.answers("Skipped.")
+    for changes, path in enumerate(("/undo?turn=1", "/redo"), 2):
+        operation, values = plan_of(web, path)
+        web.do(operation, **values)
+        repo.changes(at_least=changes)
+    web.sees("/flags", "In the workspace 1")
+    assert re.findall("Test skipped.*?(by \\w+)", web.words("/flags")) == ["by claude"]
 
 
 def test_files_that_were_only_formatted_are_one_row(repo):

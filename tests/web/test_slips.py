@@ -137,7 +137,8 @@ def test_every_key_typed_for_a_note_goes_into_it(repo, visit):
     expect(page.locator("#editor-title")).to_have_text("Note on a.py:1")
     line(page, "some_name").locator("code").dblclick()
     press(page, "Control+c")
-    page.keyboard.type("use a value")
+    page.keyboard.type("use a value!")
+    press(page, "Shift+ArrowLeft", "Control+x")  # In the pane, that key discards.
     expect(page.locator("#editor-text")).to_have_value("No\nuse a value")
     expect(page.locator("#editor-state")).to_have_text("Draft saved")
     assert (bodies(repo, "draft"), bodies(repo, "sent")) == (["No\nuse a value"], [])

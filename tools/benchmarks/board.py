@@ -45,9 +45,9 @@ def board(bench):
             seconds, before = bench.choose(120, Settings().reconcile_interval_ms // 1000 + 1), cpu_seconds(pane.process)
             time.sleep(seconds)
             percent = (cpu_seconds(pane.process) - before) / seconds * 100
-            yield Row(f"Board: idle CPU over {seconds} s", percent, "%", at_most=2)
+            yield Row(f"Board: idle CPU over {seconds} s", percent, "%", at_most=1)
             now, peak = resident_megabytes(pane.process)
-            yield Row("Board: memory", now, "MB", at_most=130)
+            yield Row("Board: memory", now, "MB", at_most=110)
             yield Row("Board: peak memory", peak, "MB")
 
 

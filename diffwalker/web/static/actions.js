@@ -40,6 +40,7 @@ const lastFlag = keptInTab("last-flag"); // The flag that was gone to last.
 const flagWords = keptInTab("flag-words"); // What to say on the page that shows it.
 
 const hasLines = () => doc.querySelector("section:not(.preview)");
+const isPlanOf = (operation) => doc.querySelector(`.plan[data-operation="${operation}"]`);
 const click = (id) => document.getElementById(id)?.click();
 
 /** The thing of some kind that a button is in, or else the one with the focus, or else the first in view. */
@@ -187,7 +188,9 @@ function undoAll() {
 /** Preview committing a button's part, or the selected lines, or the change being read, or else what the view is of. */
 function commit(button) {
   const { view, turn } = doc.dataset;
-  const isOfPart = button ? button.id !== "commit-all" : selected() || (sections().length && (!view || view === "changes"));
+  const isOfPart = button
+    ? button.id !== "commit-all"
+    : selected() || (sections().length && (!view || view === "changes"));
   const isNarrowed = ["filter", "search", "since", "until"].some((name) => query().has(name));
   if (isOfPart) preview("commit", subject(button));
   else if (!view || view === "unreviewed") go(within("/commit?reviewed=1"));
@@ -363,11 +366,15 @@ export const ACTIONS = {
   less_context: () => changeContext(-1),
   whole_file: () => show(sectionOf(), (shown) => (shown.has("whole") ? shown.delete("whole") : shown.set("whole", 1))),
   open_gap: (button) =>
-    show(sectionOf(button), (shown) => JSON.parse(button.dataset.lines).forEach((lines) => shown.append("open", lines))),
+    show(sectionOf(button), (shown) =>
+      JSON.parse(button.dataset.lines).forEach((lines) => shown.append("open", lines)),
+    ),
   more_rows: (button) => show(sectionOf(button), (shown) => shown.append("more", button.dataset.row)),
   expand: (button) => show(sectionOf(button), (shown) => shown.set("expanded", 1)),
   functions: (button) =>
-    show(sectionOf(button), (shown) => (shown.has("functions") ? shown.delete("functions") : shown.set("functions", 1))),
+    show(sectionOf(button), (shown) =>
+      shown.has("functions") ? shown.delete("functions") : shown.set("functions", 1),
+    ),
   outline: () => toggle("outline"),
   show_function: showFunction,
   uses: showUses,
@@ -403,7 +410,11 @@ export const ACTIONS = {
       else clearSelection();
       const on = selected() ?? { key: sectionOf(flag).dataset.key };
       const { draft, ...others } = await opened("open_note", { on });
-      return { ...others, on, draft: { ...draft, body: draft.body || `${flag.querySelector("[data-words]").dataset.words}. ` } };
+      return {
+        ...others,
+        on,
+        draft: { ...draft, body: draft.body || `${flag.querySelector("[data-words]").dataset.words}. ` },
+      };
     });
     revealSelection();
   }),
@@ -439,12 +450,12 @@ export const ACTIONS = {
   send_and_pause: () => send(true),
 
   restore(button) {
-    if ("fixed" in doc.dataset) document.getElementById("confirm")?.focus();
-    else if (currentStop()?.matches(".group") && !button) undoGroup();
+    if (isPlanOf("undo")) return confirmPlan();
+    if (currentStop()?.matches(".group") && !button) undoGroup();
     else preview("undo", subject(button));
   },
   restore_all: undoAll,
-  redo: () => go(within("/redo")),
+  redo: () => (isPlanOf("redo") ? confirmPlan() : go(within("/redo"))),
   commit,
   guesses: () => click("guesses"),
   confirm: confirmPlan,

@@ -79,7 +79,8 @@ export function hideOwnDraft() {
 function checkSize({ body }) {
   const [size, limit] = [new Blob([body]).size, Number(form.dataset.limit)];
   const [has, may] = [size, limit].map((number) => number.toLocaleString("en"));
-  if (size > limit) throw new Refusal(`The note has ${has} bytes, and the limit is ${may}. Shorten it, or name a file.`);
+  if (size > limit)
+    throw new Refusal(`The note has ${has} bytes, and the limit is ${may}. Shorten it, or name a file.`);
 }
 
 const save = (saved) =>
@@ -133,7 +134,8 @@ export function begin() {
     try {
       const opened = await inOrder(open);
       // The page may be behind this tab's own last save.
-      const known = earlier?.draft?.id === opened.draft.id ? { draft: fieldsOf(earlier).draft, seen: earlier.seen } : {};
+      const known =
+        earlier?.draft?.id === opened.draft.id ? { draft: fieldsOf(earlier).draft, seen: earlier.seen } : {};
       await place(begun, { ...opened, ...known });
     } catch (error) {
       if (edit === begun && !begun.draft) state.textContent = NO_PLACE;
@@ -145,7 +147,15 @@ export function begin() {
 async function place(placed, { draft, seen, title, on }) {
   const typed = placed.body;
   const body = draft.body && typed ? `${draft.body}${/\s$/.test(draft.body) ? "" : " "}${typed}` : draft.body + typed;
-  Object.assign(placed, { draft, seen, title, on, body, isChanged: Boolean(typed), session: document.body.dataset.session });
+  Object.assign(placed, {
+    draft,
+    seen,
+    title,
+    on,
+    body,
+    isChanged: Boolean(typed),
+    session: document.body.dataset.session,
+  });
   if (placed === edit) draw();
   await findAudience(placed);
   await save(placed);

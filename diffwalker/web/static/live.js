@@ -86,7 +86,11 @@ export function refresh() {
       while (isAskedAgain) {
         isAskedAgain = false;
         // How the page is arranged now, so that what was found since it opened moves nothing about.
-        const held = new URLSearchParams({ order: doc.dataset.order ?? "", steps: doc.dataset.steps ?? "", seen: seenSeq });
+        const held = new URLSearchParams({
+          order: doc.dataset.order ?? "",
+          steps: doc.dataset.steps ?? "",
+          seen: seenSeq,
+        });
         const html = await get(location.pathname + location.search, { headers: { "X-Refresh": held } });
         apply(new DOMParser().parseFromString(html, "text/html"));
       }
@@ -122,7 +126,9 @@ function apply(page) {
 /** Start again in the session that has taken this one's place. Its changes have nothing to do with ours. */
 function startOver() {
   wasReset.set(true);
-  const address = doc.dataset.view ? addressWith({ ...NO_PLACE, blame: null }) : within(doc.dataset.restart ?? "/changes");
+  const address = doc.dataset.view
+    ? addressWith({ ...NO_PLACE, blame: null })
+    : within(doc.dataset.restart ?? "/changes");
   history.replaceState(null, "", address);
   location.reload();
   return new Promise(() => {});

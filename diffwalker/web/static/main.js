@@ -36,7 +36,8 @@ const REPEATING = /^(down|up|newer|older|earlier|later|(next|previous)_(hunk|mat
 const keysIn = (context) =>
   new Map([...document.querySelectorAll(`kbd[data-in~=${context}]`)].map((kbd) => [kbd.textContent, kbd.dataset.runs]));
 const pageKeys = keysIn("panes");
-for (const [label, name] of keysIn("list")) if (name === "guesses" && document.getElementById(name)) pageKeys.set(label, name);
+for (const [label, name] of keysIn("list"))
+  if (name === "guesses" && document.getElementById(name)) pageKeys.set(label, name);
 const editorKeys = keysIn("editor").set("^enter", "send").set("esc", "live");
 const slider = document.getElementById("slider");
 
@@ -146,7 +147,8 @@ function settleSoon() {
     rememberPlace();
     // The page holds only the entries around its address, so near either end it is fetched again.
     const end = [...doc.querySelectorAll("#before, #after")].find(isNear);
-    if (end && end.dataset.askedAt !== location.search) attempt(refresh).then(() => (end.dataset.askedAt = location.search));
+    if (end && end.dataset.askedAt !== location.search)
+      attempt(refresh).then(() => (end.dataset.askedAt = location.search));
   }, SETTLE_MS);
 }
 
@@ -169,7 +171,9 @@ function watchScrolling() {
 function watchReplies() {
   let earlier = [];
   setInterval(() => {
-    const unread = document.hidden ? [] : [...doc.querySelectorAll(".note[open] [data-unread]")].filter((each) => isInView(each));
+    const unread = document.hidden
+      ? []
+      : [...doc.querySelectorAll(".note[open] [data-unread]")].filter((each) => isInView(each));
     for (const reply of unread.filter((each) => earlier.includes(each))) {
       attempt(() => post("see_replies", { note_id: reply.dataset.unread }));
     }

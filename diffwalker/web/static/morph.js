@@ -36,7 +36,8 @@ export function morphChildren(old, fresh, update = morph) {
   const kept = new Set(wanted);
   for (const child of [...old.childNodes]) if (!kept.has(child)) child.remove();
   // Moving an element would reset its scrolling and take its focus, so the text between elements moves instead.
-  for (const child of [...old.childNodes]) if (child.nodeType !== Node.ELEMENT_NODE && old.children.length) child.remove();
+  for (const child of [...old.childNodes])
+    if (child.nodeType !== Node.ELEMENT_NODE && old.children.length) child.remove();
   let next = old.firstChild;
   for (const child of wanted) {
     if (child === next) next = next.nextSibling;

@@ -14,7 +14,14 @@ const chosen = () => palette.querySelector("[aria-selected=true]");
 function rank(entry, words) {
   const texts = JSON.parse(entry.dataset.words);
   if (words.join(" ") === texts[0]) return 0;
-  const found = texts.findIndex((_, last) => words.every((word) => texts.slice(0, last + 1).join(" ").includes(word)));
+  const found = texts.findIndex((_, last) =>
+    words.every((word) =>
+      texts
+        .slice(0, last + 1)
+        .join(" ")
+        .includes(word),
+    ),
+  );
   return found < 0 ? found : found + 1;
 }
 

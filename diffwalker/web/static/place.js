@@ -45,7 +45,8 @@ export const selectorOf = ({ dataset }) => lineSelector(dataset.side, dataset[da
 /** Make a change to the page without moving what is being read. */
 export function keepingPlace(change) {
   // A diff that is about to be loaded above the view must grow upwards.
-  const isAbout = (child) => child.querySelector(".body:not([data-loaded])") && child.getBoundingClientRect().top < top();
+  const isAbout = (child) =>
+    child.querySelector(".body:not([data-loaded])") && child.getBoundingClientRect().top < top();
   const children = [...doc.children].filter((child) => isInView(child) && !isAbout(child));
   const section = children.find((child) => child.matches("section"));
   const line = section && firstInView(section.querySelectorAll(".line"));

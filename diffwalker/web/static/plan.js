@@ -46,7 +46,9 @@ export function startPlan(onSubmit) {
   for (const field of fields) field.value = keptFields.get()?.[nameOf(field)] ?? JSON.parse(field.dataset.text ?? '""');
   // No prompt may enter a commit unseen.
   for (const text of form.querySelectorAll("textarea")) text.style.height = `${text.scrollHeight + 2}px`;
-  form.addEventListener("input", ({ target }) => keptFields.set({ ...keptFields.get(), [nameOf(target)]: target.value }));
+  form.addEventListener("input", ({ target }) =>
+    keptFields.set({ ...keptFields.get(), [nameOf(target)]: target.value }),
+  );
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     onSubmit();

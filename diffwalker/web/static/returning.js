@@ -3,7 +3,18 @@
 // The address has what a bookmark needs: the file (`at`), its line at the top of the view (`top`), and what is opened
 // in it (`shown`). The history's entry adds the exact height, and what is opened in the other files.
 
-import { NO_LINE, addressWith, doc, firstInView, isNear, lineSelector, query, scrollToStop, stops, top } from "./place.js";
+import {
+  NO_LINE,
+  addressWith,
+  doc,
+  firstInView,
+  isNear,
+  lineSelector,
+  query,
+  scrollToStop,
+  stops,
+  top,
+} from "./place.js";
 import { choicesOf, isClosed, load, restoreChoices, sections, shownOf } from "./sections.js";
 import { select } from "./selection.js";
 
@@ -30,10 +41,15 @@ export function rememberPlace(isFollowing = false) {
   const state = {
     offset: stop ? (line ?? stop).getBoundingClientRect().top - top() : undefined,
     scrollY: isAtStart ? 0 : scrollY,
-    choices: Object.fromEntries(sections().map((each) => [each.id, choicesOf(each)]).filter(([, made]) => made)),
+    choices: Object.fromEntries(
+      sections()
+        .map((each) => [each.id, choicesOf(each)])
+        .filter(([, made]) => made),
+    ),
     opened: [...doc.querySelectorAll("details[id][open]")].map((each) => each.id),
   };
-  const isSame = address === location.pathname + location.search && JSON.stringify(state) === JSON.stringify(history.state);
+  const isSame =
+    address === location.pathname + location.search && JSON.stringify(state) === JSON.stringify(history.state);
   if (!isSame) history.replaceState(state, "", address);
 }
 
@@ -73,7 +89,8 @@ async function goToAddress(names, state) {
     const line = topSide && stop?.querySelector(lineSelector(topSide, topNumber));
     if (line) scrollToStop(line, state.offset ?? BELOW_HEADER_PX);
     else if (cell && state.offset === undefined) scrollToStop(cell, innerHeight / 3);
-    else if (stop && (doc.dataset.view || state.offset !== undefined)) scrollToStop(stop, topSide ? undefined : state.offset);
+    else if (stop && (doc.dataset.view || state.offset !== undefined))
+      scrollToStop(stop, topSide ? undefined : state.offset);
     else scrollTo(0, state.scrollY ?? 0);
   });
 }
@@ -82,7 +99,9 @@ async function goToAddress(names, state) {
 async function settle(scroll) {
   scroll();
   for (let round = 0; round < MOST_ROUNDS && (history.state?.scrollY || query().has("at")); round++) {
-    const waiting = sections().filter((each) => !isClosed(each) && isNear(each) && !each.querySelector("[data-loaded]"));
+    const waiting = sections().filter(
+      (each) => !isClosed(each) && isNear(each) && !each.querySelector("[data-loaded]"),
+    );
     if (!waiting.length) return;
     await Promise.all(waiting.map((each) => load(each)));
     scroll();

@@ -58,7 +58,8 @@ export async function post(name, values = {}, { base, isQuiet } = {}) {
   const body = JSON.stringify(base === undefined ? { session: document.body.dataset.session, ...values } : values);
   const options = { method: "POST", headers: { "Content-Type": "application/json" }, body };
   const result = JSON.parse(await get(`${base ?? within("")}/do/${name.replaceAll("_", "-")}`, options));
-  if (result.message && !isQuiet) say(result.message, { button: result.take_back && takeBackButton(result.take_back, base) });
+  if (result.message && !isQuiet)
+    say(result.message, { button: result.take_back && takeBackButton(result.take_back, base) });
   return result;
 }
 
@@ -75,7 +76,8 @@ export function say(text, { button, lasting } = {}) {
   message.replaceChildren(...[text, button].filter(Boolean));
   clearTimeout(messageTimer);
   const clear = () => (message.matches(":focus-within") ? (messageTimer = setTimeout(clear, BRIEF_MS)) : say(""));
-  if (text && !lasting) messageTimer = setTimeout(clear, (button ? WITH_BUTTON_MS : BRIEF_MS) + MS_PER_CHARACTER * text.length);
+  if (text && !lasting)
+    messageTimer = setTimeout(clear, (button ? WITH_BUTTON_MS : BRIEF_MS) + MS_PER_CHARACTER * text.length);
 }
 
 /** Run something that the reader asked for, and say why if the server refuses. */
