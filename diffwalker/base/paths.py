@@ -39,7 +39,7 @@ def private_dir(*parts: str) -> str:
         os.makedirs(watch_path(), mode=0o700, exist_ok=True)
         os.makedirs(watch_path(*parts), mode=0o700, exist_ok=True)
     except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST):
             raise
         raise WalkError(
             f"Cannot create {error.filename}: {error.strerror}.", f"Make its folder writable, or {_CHOOSE_ANOTHER}"

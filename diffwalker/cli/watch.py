@@ -266,7 +266,7 @@ def _described(report: dict[str, Any]) -> str:
         return f"{report['workspace']} has no session. {report['unrecorded'] or '`walk` starts one.'}"
     room, state = report["room"], report["state"]
     if pid := report["pid"]:
-        remarks = {"started by a hook": report["automatic"], "not responding": report["suspended"]}
+        remarks = {"in the background": report["automatic"], "not responding": report["suspended"]}
         state += f" ({', '.join([f'pid {pid}', *filter(remarks.get, remarks)])})"
     elif report["stop_reason"] not in (None, "stopped"):
         state += f" ({report['stop_reason']})"
@@ -276,7 +276,7 @@ def _described(report: dict[str, Any]) -> str:
         "workspace": report["workspace"],
         "context": report["context_label"],
         "state": state,
-        "problem": report["problem"],
+        "problem": report["stop_reason"] != "workspace gone" and report["problem"],
         "missed": report["unrecorded"],
         "polling": report["polling"],
         "cost": memory and f"{byte_size(memory)} of memory, {report['cpu_seconds']:,.1f} s of processor time so far",

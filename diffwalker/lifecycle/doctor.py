@@ -64,6 +64,11 @@ async def examine(check_keys: Callable[[Settings], object]) -> list[Finding]:
         with closing(existing_handle(settings)) as handle:
             return await check(handle)
 
+    try:
+        require_writable_data()
+    except EXPECTED as failure:  # Each of those checks would fail for this one reason.
+        error = in_words(failure)
+        return [*findings, Finding("problem", f"Nothing can be recorded. {error.cause}", error.remedy, "store")]
     findings += [await _run(name, partial(with_handle, check)) for name, check in of_the_workspace.items()]
     return [*findings, await _run("tmux", _tmux)]
 
@@ -140,7 +145,6 @@ async def _store(handle: Workspace) -> Finding:
 
 
 async def _writer(handle: Workspace) -> Finding:
-    require_writable_data()
     status = handle.writer_status()
     if status.silent:
         return Finding("problem", f"pid {status.pid} is not responding", f"`kill -CONT {status.pid}`, or end it.")

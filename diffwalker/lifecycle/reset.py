@@ -98,7 +98,9 @@ async def _clear(handle: Workspace, archive: Path | None, force: bool) -> bool:
     grace_ms = 0 if is_full else handle.settings.reset_grace_ms
     handle.just_cleared = await asyncio.to_thread(retired.retire, handle.store, handle.workspace, "cleared", grace_ms)
     cleared = f"{count(old.info.changes, 'change')}, {count(old.annotations, 'note')}."
-    if old.open_threads:
+    if old.open_threads and handle.settings.always_on:
+        cleared += f" {count(old.open_threads, 'open thread')} will go on in the new one."
+    elif old.open_threads:
         cleared += f" That includes {count(old.open_threads, 'open thread')}."
     handle.notify(f"Cleared the previous session: {cleared}")
     if is_full and handle.settings.reset_grace_ms:

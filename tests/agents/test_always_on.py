@@ -182,3 +182,20 @@ def test_setup_writes_the_setting_where_hooks_read_it(repo, encoding):
     assert is_set("always_on", False) and load_settings().always_on and "# mine" in file.read_text()
     repo.run("setup", "--no-always-on")
     assert not is_set("always_on", False) and load_settings().keys == {"quit": ("q",)}
+
+
+def test_agent_works_on_where_no_data_can_be_kept_and_doctor_says_why_once(always_on, repo, claude, monkeypatch):
+    monkeypatch.setenv("TALKING_STICK_DATA_DIR", str(repo.path / "a.py" / "data"))
+
+    assert repo.run("hook", "claude", stdin=claude.payload("PreToolUse", **claude.shell())).out == "{}\n"
+
+    (problem,) = (each for each in repo.json("doctor", expect=1) if each["level"] == "problem")
+    assert "TALKING_STICK_DATA_DIR" in problem["fix"]
+
+
+def test_reset_says_that_open_threads_go_on(always_on, repo):
+    repo.watch()
+    repo.run("annotate", repo.edit("a.py", "new\n")["change_seq"], "-m", "Why?")
+
+    assert "1 open thread will go on" in repo.run("watch", "reset").out
+    assert [note["body"] for note in repo.json("annotations")] == ["Why?"]
