@@ -26,7 +26,7 @@ def test_it_gets_the_selection_asks_for_the_rest_and_writes_only_once_confirmed(
     screen = pane()
     screen.edit("a.py", "one\nTWO\nthree\n")
     screen.type(":stamp").sees("Stamp these changes", "%").type("\r").sees("stamp · times:")
-    screen.type("many\r").sees("'many' is not a number")
+    screen.type("\r").sees("stamp · times:").type("many\r").sees("'many' is not a number")
     screen.type("%2\r").sees("Stamp change 1", "This changes your files").press("esc")
     assert calls == []
     screen.type("\t%3\r\r").sees("Stamped.")

@@ -45,7 +45,8 @@ async def _ask(review: ReviewController, operation: Operation, values: dict[str,
     if missing := next((each for each in operation.parameters if each.required and each.name not in values), None):
 
         async def take(text: str) -> None:
-            await _ask(review, operation, values | {missing.name: _typed(missing, text)})
+            given = {missing.name: _typed(missing, text)} if text.strip() else {}
+            await _ask(review, operation, values | given)
 
         hint = missing.help.removesuffix(".") or missing.name
         choices = f" ({', '.join(get_args(missing.kind))})" if get_origin(missing.kind) is Literal else ""
