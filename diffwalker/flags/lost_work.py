@@ -20,7 +20,7 @@ from diffwalker.git.checkout import Checkout
 from diffwalker.git.runner import GitError, workspace_git
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import LineHistories, LineHistory
-from diffwalker.model.changes import Batch, Change, comparable, is_person
+from diffwalker.model.changes import Batch, Change, Version, comparable, is_person, same_state
 
 log = logging.getLogger(__name__)
 
@@ -112,6 +112,8 @@ class LostWorkFinder:
                 for flag, lines in self._losses[change.seq][1]:
                     present = not self._erased_now(change, versions).isdisjoint(lines)
                     found.append(RecordedFlag(flag, change.seq, change.attribution, present))
+            elif by_git_command and change.before and not change.before.has_lines:
+                found += self._lost_whole(change, versions[-1], attributions)
             if _is_own_work(change):
                 authors.add(change.attribution.agent)
         return found
@@ -122,8 +124,10 @@ class LostWorkFinder:
         give_way()
         committed = self._committed.around(change.rename_from or change.path, change.batch)
         # After a gap in observation, the commit that the file now equals may be the commit of this very change.
-        is_revert = change.batch.source == "fs_watch" and _has_content(change, committed[0])
-        is_discard = by_git_command and (change.after is None or any(_has_content(change, each) for each in committed))
+        is_revert = change.batch.source == "fs_watch" and _is_version(change.after, committed[0])
+        is_discard = by_git_command and (
+            change.after is None or any(_is_version(change.after, each) for each in committed)
+        )
         if not (has_others or is_revert or is_discard):
             return []
         beside = [other for other in batch[:_MOST_FILES_MOVED_TO] if other is not change]
@@ -135,6 +139,20 @@ class LostWorkFinder:
             safe += Document.of(b"", content or b"", []).new
         history = self._lines.of(versions)
         return _losses(change, diff.document, history, set(map(str.strip, safe)), is_revert or is_discard, is_discard)
+
+    def _lost_whole(self, change: Change, last: Change, attributions: int) -> list[RecordedFlag]:
+        """A flag for a binary or very large file that a git command threw away, unless it was committed."""
+        if self._losses.get(change.seq, (None,))[0] != attributions:
+            committed = self._committed.around(change.path, change.batch)
+            was_committed = any(_is_version(change.before, each) for each in committed)
+            detail = (
+                f"Change {change.seq} ({change.attribution.label}) erased an uncommitted file."
+                f" To get it back: diffwalker undo {change.seq}"
+            )
+            flag = Flag("lost-work", change.path, "before", None, detail, subject("lost-work", str(change.seq)))
+            self._losses[change.seq] = attributions, [] if was_committed else [_Loss(flag, [])]
+        present = not same_state(change.before, last.after)
+        return [RecordedFlag(flag, change.seq, change.attribution, present) for flag, _ in self._losses[change.seq][1]]
 
     def _erased_now(self, change: Change, versions: list[Change]) -> set[int]:
         known, last = self._still_erased.get(change.seq), versions[-1].seq
@@ -158,8 +176,8 @@ def _is_own_work(change: Change) -> bool:
     return change.batch.source != "git" and change.attribution.kind not in ("git", "multi_owner")
 
 
-def _has_content(change: Change, content: bytes | None) -> bool:
-    return content is not None and change.after is not None and change.after.sha256 == sha256(content).hexdigest()
+def _is_version(version: Version | None, content: bytes | None) -> bool:
+    return content is not None and version is not None and version.sha256 == sha256(content).hexdigest()
 
 
 def _added_lines(document: Document) -> list[str]:

@@ -190,6 +190,15 @@ def test_a_git_command_that_throws_away_the_agents_own_work_loses_it(repo, ask, 
     assert "from change 1 (by claude)" in found.flag.detail
 
 
+def test_an_untracked_image_that_git_cleans_away_is_lost_work_until_it_is_back(repo, report):
+    repo.write("logo.png", b"\x89PNG\0\0 mine")
+    repo.watch(quiet_window_ms=20)
+    run_as(Agent("claude", repo), "git clean -fdq", changes=1)
+    assert wait_for(report) == [("lost-work", 1, True)]
+    repo.edit("logo.png", b"\x89PNG\0\0 mine")
+    assert report() == [("lost-work", 1, False)]
+
+
 def test_an_agent_may_take_its_own_edit_back_and_leave_what_it_has_committed(repo, report):
     watch(repo)
     repo.git("branch", "other")
