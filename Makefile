@@ -16,6 +16,7 @@ demo-web: $(VENV)/.product
 
 picture: $(VENV)/.tools
 	$(BIN)/python -m tools.picture docs/screen.svg
+	$(BIN)/python -m tools.web_picture docs/web.png
 
 test: $(VENV)/.tools
 	$(BIN)/pytest -q -n 4 --dist loadgroup -rfEs -m 'not slow'

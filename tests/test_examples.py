@@ -36,7 +36,10 @@ def lines_to_run(page):
 
 
 @pytest.fixture
-def shop(tmp_path, launcher):
+def shop(tmp_path, launcher, monkeypatch):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/claude").touch(0o755)  # So that `setup` finds an agent.
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
     with Workspace(tmp_path / "shop", launcher) as shop:
         create_shop(shop.path)
         shop.watch(quiet_window_ms=20)

@@ -50,9 +50,15 @@ def with_pipx(python, source, folder):
     return folder / "bin"
 
 
+def with_uv(python, source, folder):
+    places = {"UV_TOOL_DIR": f"{folder}/uv", "UV_TOOL_BIN_DIR": f"{folder}/bin"}
+    run(sys.executable, "-m", "uv", "tool", "install", "--python", python, source, **places)
+    return folder / "bin"
+
+
 @pytest.mark.parametrize("python", PYTHONS, ids=range(len(PYTHONS)))
 @pytest.mark.parametrize("source", ["wheel", "git"])
-@pytest.mark.parametrize("install", [with_venv, with_pipx])
+@pytest.mark.parametrize("install", [with_venv, with_pipx, with_uv])
 def test_each_executable_does_the_main_job(python, source, install, sources, repo, terminal, tmp_path):
     programs = install(python, sources[source], tmp_path / "installed")
     for number, command in enumerate((["walk"], ["tt", "walk"], ["diffwalker", "walk"])):
