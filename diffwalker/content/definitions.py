@@ -52,6 +52,7 @@ class Definitions(NamedTuple):
 
     changed: list[ChangedDefinition]
     unread: list[str]  # The paths that have no grammar, or that it could not read to the end.
+    outside: list[str]  # Those whose code has also changed outside every definition.
 
 
 class _Place(NamedTuple):
@@ -77,11 +78,12 @@ class _FileChanges(NamedTuple):
     gone: list[_Place]
     come: list[_Place]
     has_errors: bool
+    changed_outside: bool
 
 
 def changed_definitions(files: Iterable[FileVersions]) -> Definitions:
     changed: list[ChangedDefinition] = []
-    unread, paths = [], []
+    unread, outside, paths = [], [], []
     gone: list[_Unpaired] = []
     come: list[_Unpaired] = []
     for file in files:
@@ -91,13 +93,14 @@ def changed_definitions(files: Iterable[FileVersions]) -> Definitions:
         if found is None or found.has_errors:
             unread.append(file.path)
         if found:
+            outside += [file.path] if found.changed_outside else []
             old_path = file.old_path or file.path
             changed += [ChangedDefinition(file.path, new, how, old, old_path) for old, new, how in found.edited]
             gone += [_Unpaired(file, file.before, place) for place in found.gone]
             come += [_Unpaired(file, file.after, place) for place in found.come]
     changed += _moves_and_renames(gone, come)
     order = {path: index for index, path in enumerate(paths)}
-    return Definitions(sorted(changed, key=lambda each: (order[each.path], each.definition.line)), unread)
+    return Definitions(sorted(changed, key=lambda each: (order[each.path], each.definition.line)), unread, outside)
 
 
 @cached(LRUCache(2048), key=content_key, lock=threading.Lock())
@@ -122,7 +125,8 @@ def _compare(path: str, before: bytes, after: bytes) -> _FileChanges | None:
     if has_errors:  # An error can hide a definition that is still there.
         gone = [each for each in gone if _name_line(before, each) not in after]
         come = [each for each in come if _name_line(after, each) not in before]
-    return _FileChanges(edited, gone, come, new.tree.root_node.has_error)
+    changed_outside = bool(before and after) and olds.outside() != news.outside()
+    return _FileChanges(edited, gone, come, new.tree.root_node.has_error, changed_outside)
 
 
 def _name_line(source: bytes, place: _Place) -> bytes:
@@ -151,6 +155,14 @@ class _Version:
             if inner.definition.depth == definition.depth + 1 and inner.start >= signature.stop:
                 nested.append(range(inner.start, inner.node.end_byte))
         return _Place(definition, range(start, node.end_byte), signature, tuple(nested))
+
+    def outside(self) -> list[bytes]:
+        """The words and operators that stand in no definition."""
+        source, parts, done = self.parsed.source, [], 0
+        for each in self.found:
+            parts.append(source[done : each.start])
+            done = max(done, each.node.end_byte)
+        return _WORD.findall(b" ".join([*parts, source[done:]]))
 
     def places_but(self, paired: set[int]) -> list[_Place]:
         return [self.place(index) for index in range(len(self.found)) if index not in paired]

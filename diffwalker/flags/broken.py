@@ -140,7 +140,7 @@ def removed_definitions(diff: FlagInput) -> list[Removed]:
     # In C, a macro or a system header can give any name a meaning.
     if language is None or language in ("c", "cpp") or diff.is_format_only or len(document.old) > _LARGEST_LINES:
         return []
-    changed, unread = changed_definitions([FileVersions(diff.path, before, _body(document.new))])
+    changed, unread, _ = changed_definitions([FileVersions(diff.path, before, _body(document.new))])
     if unread:
         return []
     whole = {each.old.qualified for each in changed if each.old and each.how in ("removed", "renamed")}

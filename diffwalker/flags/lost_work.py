@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 _MOST_MOVES = 2000
 _MOST_COMMITS_AROUND = 6
-_REWRITTEN_SHARE = 0.6  # Of a line's words, in the new lines that replace it.
+_REWRITTEN_SHARE = 0.5  # Of a line's words, in the new lines that replace it.
 _MOST_FILES_MOVED_TO = 50
 _DISCARDS = re.compile(
     r"\bgit\s+(-\S+\s+([^-\s]\S*\s+)??)*"

@@ -127,7 +127,7 @@ class Outline(NamedTuple):
     entries: list[Entry]
     formatted: list[str]  # Formatting only.
     unread: list[str]  # No grammar reads them, or they do not parse.
-    outside: list[str]  # Their changes lie outside every definition.
+    outside: list[str]  # Some of their changes lie outside every definition.
 
     @property
     def message(self) -> str:
@@ -206,11 +206,11 @@ def _outline(deltas: Sequence[Delta], bodies: Bodies) -> Outline:
         if is_formatting_change(delta) or only_formatted(bodies, delta.path, delta.before, delta.after)
     )
     code = {delta.path: delta for delta in deltas if delta.path not in formatted and is_code(delta)}
-    changed, unread = changed_definitions(
+    changed, unread, outside = changed_definitions(
         FileVersions(path, readable(bodies.read(delta.before)), readable(bodies.read(delta.after)), delta.rename_from)
         for path, delta in code.items()
     )
-    explained = {*unread, *(path for each in changed for path in (each.path, each.old_path))}
+    explained = {*unread, *(path for each in changed for path in (each.path, each.old_path))} - set(outside)
     return Outline(
         [Entry(by_path[each.path], each) for each in changed],
         list(formatted),

@@ -67,3 +67,11 @@ def test_a_file_that_does_not_parse_is_named_and_loses_no_function_by_it():
     before = "function a() {\n  b()\n}\nfunction c() {\n  d()\n}\n"
     found = changed_definitions([FileVersions("a.js", before.encode(), before.replace("b()", "b(`").encode())])
     assert found.unread == ["a.js"] and "removed" not in [each.how for each in found.changed]
+
+
+def test_a_changed_constant_is_not_hidden_by_a_changed_function():
+    def outside(after):
+        return changed_definitions([FileVersions("a.py", f"X = 'a'\n{CHEAP}".encode(), after.encode())]).outside
+
+    assert outside("X = 'b'\n@cache\n" + CHEAP) == ["a.py"]
+    assert outside('X = "a"\n\n@cache\n' + CHEAP + TOTAL) == []

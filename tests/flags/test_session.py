@@ -165,6 +165,13 @@ def test_erasing_own_or_committed_lines_or_rewording_anothers_is_no_lost_work(re
     assert [each for each in report() if each[0] == "lost-work"] == []
 
 
+def test_giving_anothers_line_a_new_value_is_no_lost_work(repo, report):
+    watch(repo)
+    edit_as(Agent("codex", repo), "a.py", "one\ntwo\nthree\nnew = 1\n")
+    edit_as(Agent("claude", repo), "a.py", "one\ntwo\nthree\nnew = 2\n")
+    assert report() == []
+
+
 def test_putting_back_the_committed_file_loses_the_work_from_before_the_session(repo, report):
     repo.write("a.py", "one\ntwo\nthree\n" + NOTES)
     repo.watch(quiet_window_ms=20)
