@@ -52,7 +52,7 @@ def commit(
     """
     from diffwalker.history.selection import Selection
 
-    selection = Selection.from_options(
+    typed = Selection.from_options(
         seqs=seqs,
         lines=lines,
         old_lines=old_lines,
@@ -63,7 +63,7 @@ def commit(
         path=path,
         definition=definition,
     )
-    if not (selection.names_changes or each_turn):
+    if not (typed.names_changes or each_turn):
         raise UsageError(
             "Say what to commit.", "Give --reviewed, --turn N, --by AGENT, --each-turn, SEQS, or --since 0 for all."
         )
@@ -74,6 +74,7 @@ def commit(
     from diffwalker.operations import commit as operations
 
     async def work(session: "Session") -> None:
+        selection = typed.typed_in(os.getcwd(), session.handle.workspace)
         await catch_up(session.handle, EDITS_MAY_BE_MISSING)
         plan = await operations.plan_commit(session, selection, each_turn, stage, guessed)
         if plan.asks:
@@ -81,7 +82,8 @@ def commit(
             if dry_run or can_ask():
                 choice = "skip" if dry_run else ask_about_guesses(len(plan.guesses), "Commit")
                 plan = await operations.plan_commit(session, selection, each_turn, stage, choice)
-        operations.refuse_unless_possible(plan)
+        options = [word for text in message or () for word in ("-m", text)] + (["--check", check] if check else [])
+        operations.refuse_unless_possible(plan, *options, *["--no-edit"] * no_edit, *["--dry-run"] * dry_run)
         for warning in plan.warnings:
             warn(warning)
         if dry_run:

@@ -1,6 +1,7 @@
 """The commands that read the journal: `log`, `show` and `diff`."""
 
-from typing import Annotated, Literal
+import os
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -9,10 +10,13 @@ from diffwalker.cli.options import AsJson, ByAgent, Definition, Lines, OfTurn, O
 from diffwalker.cli.output import warn
 from diffwalker.cli.running import on_session, on_workspace
 
+if TYPE_CHECKING:
+    from diffwalker.workspace.workspace import Workspace
+
 
 def log(
     after: Annotated[int, typer.Option("--after", metavar="SEQ", min=0, help="Only changes after this one.")] = 0,
-    path: Annotated[str | None, typer.Option("--path", metavar="GLOB", help="Only files that match.")] = None,
+    path: PathGlob = None,
     by: Annotated[str | None, typer.Option("--by", metavar="AGENT", help="Only this agent's changes.")] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing changes as they come.")] = False,
     as_json: AsJson = False,
@@ -22,9 +26,13 @@ def log(
     Example: diffwalker log --path 'shop/*.py' --by codex
     """
     from diffwalker.cli.log_output import print_log
-    from diffwalker.history.filters import Filter
+    from diffwalker.history.filters import Filter, from_folder
 
-    on_workspace(lambda handle: print_log(handle, after, Filter(path, by), follow, as_json), show=warn)
+    async def work(handle: "Workspace") -> None:
+        wanted = Filter(from_folder(path, os.getcwd(), str(handle.workspace)), by)
+        await print_log(handle, after, wanted, follow, as_json)
+
+    on_workspace(work, show=warn)
 
 
 def show(
@@ -82,4 +90,6 @@ def diff(
         form = "stat"
     elif name_status:
         form = "names"
-    on_session(lambda session: print_selection(session, selection, form))
+    on_session(
+        lambda session: print_selection(session, selection.typed_in(os.getcwd(), session.handle.workspace), form)
+    )

@@ -46,7 +46,7 @@ async def selection_of(
         reviewed=reviewed,
         path=path,
         definition=definition,
-    )
+    ).typed_in(os.getcwd(), session.handle.workspace)
 
 
 async def anchor_of(

@@ -1,6 +1,7 @@
 """The commands that go back to earlier states: `undo`, `redo`, `restore`, `export` and `bisect`."""
 
 import os
+import sys
 from collections.abc import Awaitable, Callable
 from functools import partial as bound
 from typing import TYPE_CHECKING, Annotated
@@ -61,9 +62,10 @@ def undo(
     from diffwalker.operations import undo as operations
 
     chosen = {"seqs": seqs, "turn": turn, "by": by, "since": since, "reviewed": reviewed or None}
-    selection = Selection.from_options(**chosen, path=path, lines=lines, old_lines=old_lines, definition=definition)
+    typed = Selection.from_options(**chosen, path=path, lines=lines, old_lines=old_lines, definition=definition)
 
     async def work(session: "Session") -> None:
+        selection = typed.typed_in(os.getcwd(), session.handle.workspace)
         preview, apply = bound(operations.preview_undo, session, selection), bound(operations.undo, session, selection)
         choice, plan_id = guessed, None
         if dry_run:
@@ -215,7 +217,10 @@ async def _apply(session: "Session", apply: Callable[[], Awaitable["Outcome"]], 
             for line in (*outcome.copy_lines(), outcome.summary + way_back):
                 (warn if as_json else say)(line)
     except RefusedError as refusal:
-        _print_steps(refusal.plan, refusal.plan, as_json)
+        steps = refusal.plan.steps
+        is_said = len(steps) == 1 and steps[0].words in refusal.cause
+        if as_json or refusal.plan.warnings or not (is_said and sys.stdout.isatty()):
+            _print_steps(refusal.plan, refusal.plan, as_json)
         raise
     _check_complete(outcome)
 

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 
 from diffwalker.base.text import some_of, visible
-from diffwalker.content.secrets import masked
+from diffwalker.content.secrets import Masks
 from diffwalker.history.changeset import Delta
 from diffwalker.model.story import TurnStory
 
@@ -14,26 +14,29 @@ _LONGEST_ANSWER = 1500
 _VERBS = {"added": "Add", "deleted": "Remove", "renamed": "Rename", "modified": "Update"}
 
 
-def draft(turns: Sequence[TurnStory], deltas: Sequence[Delta]) -> str:
-    """The first prompt gives the subject. With none, the files do."""
+def draft(turns: Sequence[TurnStory], deltas: Sequence[Delta], masks: Masks) -> str:
+    """The first prompt gives the subject. With none, the files do. `masks` knows the secrets in the files."""
     asked = [turn for turn in turns if (turn.prompt or "").strip() and not turn.turn.is_by_operator]
     if not asked:
         kinds = {delta.kind for delta in deltas}
         verb = _VERBS[kinds.pop() if len(kinds) == 1 else "modified"]
         return visible(f"{verb} {some_of([delta.path for delta in deltas], 3)}") + "\n"
-    prompts = [_plain(turn.prompt or "") for turn in asked]
+    for turn in turns:
+        for text in (turn.prompt, turn.answer, *(command.text for command in turn.commands)):
+            masks.learn(text or "")
+    prompts = [_plain(masks.replaced(turn.prompt or "")) for turn in asked]
     subject = _subject(prompts[0])
     paragraphs = [subject]
     for turn, prompt in zip(asked, prompts, strict=True):
         if len(asked) > 1 or prompt.rstrip(".").casefold() != subject.casefold():
             paragraphs.append(_wrapped(f"Asked: {prompt}"))
         if turn.answer and turn.answer.strip():
-            paragraphs.append(_wrapped(_start_of(_plain(turn.answer))))
+            paragraphs.append(_wrapped(_start_of(_plain(masks.replaced(turn.answer)))))
     return "\n\n".join(paragraphs) + "\n"
 
 
 def _plain(text: str) -> str:
-    return visible(masked(text).replace("\r\n", "\n"), keep="\n\t").strip()
+    return visible(text.replace("\r\n", "\n"), keep="\n\t").strip()
 
 
 def _subject(prompt: str) -> str:

@@ -83,6 +83,14 @@ class Plan(NamedTuple):
         """Whether the operator has yet to say what becomes of the guesses."""
         return bool(self.guesses) and self.request.guessed is None
 
+    def remedy(self, *options: str) -> str:
+        """What to do about the refusal. A command that it offers has these further options."""
+        assert self.refusal
+        if self.refusal.instead is None:
+            return self.refusal.remedy
+        command = Request(self.refusal.instead, stage=self.request.stage).command_line(*options)
+        return f"{self.refusal.remedy} `{command}`"
+
     @property
     def id(self) -> str:
         """A digest of what it would do, and to which HEAD."""
@@ -177,7 +185,7 @@ def plan_commits(request: Request, recorded: Recorded, repository: Repository, b
             deltas = _with_modes_kept(target.take(events), repository)
             obstacles = _in_the_way(deltas, vacated, recorded.changes, repository, request.stage)
         if obstacles:
-            refusal = _refusal(request, obstacles, [*changes, *(each for step in steps for each in step.changes)])
+            refusal = _refusal(obstacles, [*changes, *(each for step in steps for each in step.changes)])
         elif clashes := index.obstacles(staged := index.lacking(events)):
             refusal = Refusal(
                 f"What is staged of {clashes[0].path} does not go together with this.",
@@ -302,7 +310,7 @@ def _unavailable(deltas: Iterable[Delta], repository: Repository, bodies: Bodies
     return None
 
 
-def _refusal(request: Request, obstacles: Sequence[Obstacle], chosen: Sequence[Change]) -> Refusal:
+def _refusal(obstacles: Sequence[Obstacle], chosen: Sequence[Change]) -> Refusal:
     if unrecorded := [obstacle.path for obstacle in obstacles if not obstacle.direct]:
         return Refusal(
             f"This edits work in {some_of(unrecorded)} that was already uncommitted when the session began, or that "
@@ -313,10 +321,9 @@ def _refusal(request: Request, obstacles: Sequence[Obstacle], chosen: Sequence[C
     wider = Selection.of_changes(
         change.seq for change in (*chosen, *(each for one in obstacles for each in one.needed))
     )
-    command = Request(wider, stage=request.stage).command_line()
     return Refusal(
         f"This builds on {some_of(direct)}, which {'are' if len(direct) > 1 else 'is'} not committed.",
-        f"Commit that first, or both together: `{command}`",
+        "Commit that first, or both together:",
         wider,
     )
 

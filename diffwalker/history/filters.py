@@ -1,10 +1,12 @@
-"""Choosing changes by path and by agent. Pure."""
+"""Choosing changes by path and by agent."""
 
+import os
 import re
 import unicodedata
 from fnmatch import fnmatchcase
 from typing import NamedTuple, Self
 
+from diffwalker.base.errors import UsageError
 from diffwalker.model.changes import Change, agent_name
 
 _WORD = re.compile(r'(?:"[^"]*"|\S)+')
@@ -82,6 +84,20 @@ class Filter(NamedTuple):
             return True
         forms = {pattern, pattern.replace("**/", "")}
         return any(fnmatchcase(path, start + form) for form in forms for start in ("", "*/"))
+
+
+def from_folder(pattern: str | None, folder: str, workspace: str) -> str | None:
+    """A pattern that was typed in a folder. One that is absolute, or begins with `.` or `..`, names a place from there.
+
+    None is the whole workspace.
+    """
+    if not pattern or pattern.partition("/")[0] not in ("", ".", ".."):
+        return pattern
+    parent, name = os.path.split(os.path.normpath(os.path.join(folder, pattern)))
+    found = os.path.relpath(os.path.join(os.path.realpath(parent), name), workspace)
+    if found.partition("/")[0] == "..":
+        raise UsageError(f"{pattern} is outside the workspace {workspace}.", "Name files within it.")
+    return None if found == "." else found
 
 
 def _composed(text: str) -> str:

@@ -3,11 +3,12 @@
 import re
 import shlex
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from diffwalker.base.errors import UsageError
 from diffwalker.history.changeset import Delta
-from diffwalker.history.filters import Filter
+from diffwalker.history.filters import Filter, from_folder
 from diffwalker.model.changes import Change
 
 _RANGE = re.compile(r"\s*([0-9]{1,18})(?:-([0-9]{1,18}))?\s*")
@@ -83,6 +84,10 @@ class Selection(NamedTuple):
         if selection.definition and selection.has_lines:
             raise UsageError("--definition and --lines exclude each other.", "Give one of them.")
         return selection
+
+    def typed_in(self, folder: str, workspace: Path) -> Self:
+        """With a `path` such as `.` or `../a.py` made the workspace's."""
+        return self._replace(path=from_folder(self.path, folder, str(workspace)))
 
     def as_json(self) -> dict[str, str | int]:
         """The options that are set, with the values that a command line would have. Lines count from 1 there."""

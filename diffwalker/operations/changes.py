@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from diffwalker.base.text import decode
 from diffwalker.content.bodies import Bodies
 from diffwalker.content.edits import readable
 from diffwalker.git.checkout import Checkout
@@ -22,6 +23,7 @@ from diffwalker.session.session import Session
 if TYPE_CHECKING:
     from diffwalker.commit.plan import Recorded
     from diffwalker.commit.repository import Repository
+    from diffwalker.content.secrets import Masks
 
 
 class Changeset(NamedTuple):
@@ -145,6 +147,16 @@ async def reviewed_in(session: Session, changes: Iterable[Change]) -> dict[int, 
         return {file[0].seq: unreviewed.reviewed_in(file, marks, session.bodies.read) for file in marked}
 
     return await asyncio.to_thread(find)
+
+
+async def secrets_in(session: Session, diffs: Iterable[Change | Delta]) -> "Masks":
+    """Masks that know the secrets on both sides of some diffs."""
+    from diffwalker.content.secrets import Masks
+
+    masks = Masks()
+    for version in {side for each in diffs for side in (each.before, each.after) if side and side.has_lines}:
+        await asyncio.to_thread(lambda body: masks.learn(decode(body)), await session.read(version))
+    return masks
 
 
 async def recorded_for(session: Session, selection: Selection) -> "Recorded":

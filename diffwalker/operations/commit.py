@@ -20,7 +20,8 @@ from diffwalker.history.filters import Filter
 from diffwalker.history.selection import Selection
 from diffwalker.model.changes import Change
 from diffwalker.model.notes import Note
-from diffwalker.operations.changes import check_selection, recorded_for, repository_of
+from diffwalker.model.story import TurnStory
+from diffwalker.operations.changes import check_selection, recorded_for, repository_of, secrets_in
 from diffwalker.operations.declaration import EVERYWHERE, Record, operation
 from diffwalker.session.session import Session
 
@@ -64,7 +65,7 @@ class CommitPreview(NamedTuple):
     @property
     def message(self) -> str:
         if refusal := self.plan.refusal:
-            return f"{refusal.cause} {refusal.remedy}"
+            return f"{refusal.cause} {self.plan.remedy()}"
         files = {delta.path for step in self.plan.steps for delta in step.deltas}
         return f"{self.title}: {count(len(files), 'file')}." if files else _nothing_to_commit(self.plan).cause
 
@@ -168,24 +169,29 @@ async def drafted(session: Session, plan: "Plan") -> CommitPreview:
     """A plan with its messages."""
     from diffwalker.commit.message import draft
 
-    drafts = []
+    told: list[list[TurnStory]] = []
     for step in plan.steps:
         turns = (change.attribution.turn for change in step.changes)
         numbers = [step.turn] if step.turn else sorted({turn.number for turn in turns if turn and turn.number})
-        drafts.append(draft([story for number in numbers if (story := await session.story.turn(number))], step.deltas))
+        told.append([story for number in numbers if (story := await session.story.turn(number))])
+    # An answer may repeat a secret from any file of its turn, also from one that is not committed.
+    keys = {story.turn.key for stories in told for story in stories if story.prompt}
+    changes = await session.timeline.changes() if keys else []
+    masks = await secrets_in(session, (each for each in changes if each.attribution.turn and each.attribution.turn.key in keys))
+    drafts = [draft(stories, step.deltas, masks) for stories, step in zip(told, plan.steps, strict=True)]
     return CommitPreview(plan, drafts)
 
 
-def refuse_unless_possible(plan: "Plan") -> None:
-    """Raise if a plan cannot be carried out, or not until the operator has said what becomes of its guesses."""
+def refuse_unless_possible(plan: "Plan", *options: str) -> None:
+    """Raise if a plan cannot be carried out, or its guesses are undecided. A command that it offers has `options`."""
     if plan.asks:
-        command = plan.request.command_line("--guessed")
+        command = plan.request.command_line(*options, "--guessed")
         raise WalkError(
             f"The author of {count(len(plan.guesses), 'change')} is only a guess, so nothing was committed.",
             f"Say which you mean: `{command} include` or `{command} skip`",
         )
     if plan.refusal:
-        raise WalkError(plan.refusal.cause, plan.refusal.remedy)
+        raise WalkError(plan.refusal.cause, plan.remedy(*options))
     if not plan.steps:
         raise _nothing_to_commit(plan)
 
@@ -260,7 +266,8 @@ async def uncommitted(session: Session, wanted: Filter | None = None) -> list[De
 async def uncommitted_lines(session: Session, delta: Delta, lines: range | None, old_lines: range | None) -> Selection:
     """The selection for some lines of a delta from `uncommitted`, whose old lines are numbered as in HEAD."""
     from diffwalker.history.weave import matches
-    from diffwalker.operations.changes import selected
+    from diffwalker.model.story import TurnStory
+from diffwalker.operations.changes import selected
 
     selection = Selection.of_delta(delta)
     if old_lines:

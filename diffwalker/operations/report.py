@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from diffwalker.base.errors import WalkError
-from diffwalker.base.text import count, decode, some_of, visible
+from diffwalker.base.text import count, some_of, visible
 from diffwalker.content.secrets import Masks
 from diffwalker.flags.flag import Flag, RecordedFlag
 from diffwalker.git.merge_base import BranchSummary, summary_of_branch
@@ -20,7 +20,7 @@ from diffwalker.model.changes import Change, Turn
 from diffwalker.model.notes import Note, Position
 from diffwalker.model.story import AgentNames, LastTest, StoryEntry, TurnStory
 from diffwalker.notes.markdown import code, fenced
-from diffwalker.operations.changes import repository_of
+from diffwalker.operations.changes import repository_of, secrets_in
 from diffwalker.operations.commit import committed_states, uncommitted
 from diffwalker.operations.declaration import EVERYWHERE, Record, operation
 from diffwalker.session.session import Session
@@ -251,9 +251,9 @@ async def report(
     base: Annotated[str | None, "The branch that the pull request is for."] = None,
 ) -> Masked:
     """Tell what was asked, what was done, how it was tested and what is open."""
-    built, masks = await build_report(session), Masks()
+    built = await build_report(session)
     record = (await _pull_request(session, built, base) if pr else built).as_json()
-    await _learn_secrets(session, built, masks)
+    masks = await _masks_for(session, built)
 
     def mask() -> Masked:
         texts = list(_texts(record))
@@ -354,14 +354,13 @@ async def _pull_request(session: Session, built: Report, base: str | None) -> Pu
     return PullRequest(built, turns, branch, [delta.path for delta in rest])
 
 
-async def _learn_secrets(session: Session, built: Report, masks: Masks) -> None:
-    """Show `masks` the changed files, and each version that raised a secret flag or has a note, though it be gone."""
+async def _masks_for(session: Session, built: Report) -> Masks:
+    """The secrets in the changed files, and in each version that raised a secret flag or has a note."""
     seqs = {each.seq for each in (await session.flags.report()).flags if each.flag.kind == "secret"}
     seqs |= {note.target.seq for note, _ in built.threads}
     diffs: list[Change | Delta] = [file.delta for file in built.files]
     diffs += [change for seq in seqs if (change := await session.timeline.find(seq))]
-    for version in {side for each in diffs for side in (each.before, each.after) if side and side.has_lines}:
-        await asyncio.to_thread(lambda body: masks.learn(decode(body)), await session.read(version))
+    return await secrets_in(session, diffs)
 
 
 def _texts(value: object) -> Iterable[str]:

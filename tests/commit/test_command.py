@@ -45,7 +45,7 @@ def test_each_turn_gets_a_commit_and_each_patch_applies_alone_and_in_order(desk)
         assert desk.git("show", ":f") == state
     desk.git("reset", "-q")
     said = desk.refused("--turn", "4")
-    assert "change 2 to f (by codex, turn 2)" in said and "`diffwalker commit 2,4`" in said
+    assert "change 2 to f (by codex, turn 2)" in said and "`diffwalker commit 2,4 -m Work`" in said
     assert len(desk.repo.json("commit", "--each-turn")) == 4
     assert desk.subjects()[:4] == ["Step 4", "Step 3", "Step 2", "Step 1"]
     assert [desk.git("show", f"HEAD~{back}:f") for back in (3, 2, 1, 0)] == states
@@ -163,6 +163,29 @@ def test_random_edits_of_two_agents_become_two_commits_of_their_own_lines(desk, 
         added = re.findall(r"^\+(\w+)$", desk.git("show", "--format="), re.MULTILINE)
         assert added == [line for lines in files.values() for line in lines if line.startswith(who)]
     assert desk.status() == []
+
+
+def test_a_path_with_a_dot_or_a_slash_in_front_counts_from_the_current_folder(desk):
+    desk.start(**{"src/a.py": "1\n"})
+    for name in ("a.py", "src/a.py"):
+        desk.repo.edit(name, "2\n")
+    folder = desk.repo.path / "src"
+    assert [row["path"] for row in desk.repo.json("log", "--path", ".", cwd=folder)] == ["src/a.py"]
+    assert [row["path"] for row in desk.repo.json("diff", "--path", folder / "a.py", cwd=folder)] == ["src/a.py"]
+    assert [row["path"] for row in desk.repo.json("undo", "1-2", "--path", ".", "--dry-run", cwd=folder)] == [
+        "src/a.py"
+    ]
+    assert "outside the workspace" in desk.commit("1-2", "--path", "../..", cwd=folder, expect=2).err
+    desk.commit("1-2", "--path", "../a.py", cwd=folder)
+    assert desk.status() == [" M src/a.py"]
+
+
+def test_a_drafted_message_does_not_repeat_a_secret_from_a_file_of_its_turn(desk):
+    desk.start()
+    key = "q7Zk2LmX9vRt4BnW8cYp3HdF6sJa1GuE"
+    desk.turn(desk.claude, f"Use {key}", f="1\n", settings=f'SHOP_API_KEY = "{key}"\n')
+    desk.repo.run("commit", "--turn", 1, "--path", "f", "--no-edit")
+    assert desk.git("log", "-1", "--format=%B").strip() == "Use [masked]\n\nDone: Use [masked]"
 
 
 def test_a_commit_must_name_what_it_takes(desk):
