@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,10 +10,11 @@ import typer
 from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.cli.options import AsJson
 from diffwalker.cli.output import emit, print_result, warn
-from diffwalker.cli.running import on_session
+from diffwalker.cli.running import on_session, on_workspace
 
 if TYPE_CHECKING:
     from diffwalker.session.session import Session
+    from diffwalker.workspace.workspace import Workspace
 
 _PATH_AND_LINES = re.compile(r"(.+):([0-9]+(?:-[0-9]+)?)", re.DOTALL)
 _LINES = re.compile(r"([0-9]{0,18})(?:([,-])(?:(\+?)([0-9]{1,18}))?)?")
@@ -45,7 +47,20 @@ def blame(
         else:
             print_result(await blame_file(session, path, first, last), as_json)
 
-    on_session(show, warn)
+    async def show_from_line_history(workspace: "Workspace") -> None:
+        from diffwalker.operations.blame import blame_on_disk
+
+        path = _inside(workspace.workspace, place, os.path.relpath(os.path.realpath(place), workspace.workspace))
+        print_result(await blame_on_disk(workspace, path, first, last), as_json)
+
+    from diffwalker.session.session import NoSessionError
+
+    try:
+        on_session(show, warn)
+    except NoSessionError:
+        if agent_trace:
+            raise
+        on_workspace(show_from_line_history, show=warn)
 
 
 def mark(
@@ -73,14 +88,15 @@ async def _recorded_paths(session: "Session", typed: list[str]) -> list[str]:
 
     if "" in typed:
         raise UsageError("A path is empty.", "Name a file.")
-    paths = [session.relative_path(each, os.getcwd()) for each in typed]
-    for given, path in zip(typed, paths, strict=True):
-        if path.partition("/")[0] == "..":
-            raise WalkError(
-                f"{given} is outside the workspace {session.handle.workspace}.", "Run this in its own workspace."
-            )
+    paths = [_inside(session.handle.workspace, each, session.relative_path(each, os.getcwd())) for each in typed]
     await catch_up_if_recording(session, EDITS_MAY_BE_MISSING)
     return paths
+
+
+def _inside(workspace: Path, typed: str, path: str) -> str:
+    if path.partition("/")[0] == "..":
+        raise WalkError(f"{typed} is outside the workspace {workspace}.", "Run this in its own workspace.")
+    return path
 
 
 def _first_and_last(typed: str) -> tuple[int, int | None]:

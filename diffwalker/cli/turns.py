@@ -7,7 +7,7 @@ import typer
 from diffwalker.base.errors import UsageError
 from diffwalker.cli.options import AsJson
 from diffwalker.cli.output import print_result, warn
-from diffwalker.cli.running import on_session
+from diffwalker.cli.running import on_session, on_workspace
 
 if TYPE_CHECKING:
     from diffwalker.session.session import Session
@@ -34,4 +34,13 @@ def turns(
         await catch_up_if_recording(session, "The latest events may be missing.")
         print_result(await (list_turns(session, number) if search is None else search_turns(session, search)), as_json)
 
-    on_session(show, show=warn)
+    from diffwalker.session.session import NoSessionError
+
+    try:
+        on_session(show, show=warn)
+    except NoSessionError:
+        if search is None:
+            raise
+        from diffwalker.operations.turns import search_earlier_turns
+
+        print_result(on_workspace(lambda workspace: search_earlier_turns(workspace, search))[0], as_json)

@@ -1,19 +1,20 @@
 """Who wrote which lines: for a note's recipient, for `blame`, and as an Agent Trace record."""
 
 import asyncio
-import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from diffwalker.base.times import now_iso, to_iso
 from diffwalker.content.bodies import ReadBody
 from diffwalker.content.notebook import notebook_text
 from diffwalker.history.changeset import Delta
-from diffwalker.history.lines import LineHistories, LineHistory
 from diffwalker.history.timeline import Timeline
 from diffwalker.model.changes import NOBODY, Attribution, Change, Side, is_person, same_state
+
+if TYPE_CHECKING:
+    from diffwalker.history.lines import LineHistories
 
 _TRACE_VERSION = "0.1.0"
 
@@ -78,13 +79,15 @@ def cell_text(body: bytes) -> bytes:
 
 def cell_authors(changes: Sequence[Change], read: ReadBody, at: int | None = None) -> list[Change | None]:
     """Who wrote each line of a notebook's `cell_text`, however its JSON was written. Blocking."""
+    from diffwalker.history.lines import LineHistory  # Late, since a file that never changed needs none of it.
+
     history, by_seq = LineHistory(lambda version: cell_text(read(version))), {each.seq: each for each in changes}
     history.update([change._replace(path="") for change in changes])  # Without a path, no edit passes for layout.
     return [author and by_seq[author.seq] for author in history.authors(at)]
 
 
 async def line_author(
-    timeline: Timeline, histories: LineHistories, delta: Delta, side: Side, lines: range
+    timeline: Timeline, histories: "LineHistories", delta: Delta, side: Side, lines: range
 ) -> Change | None:
     """The change behind most of these lines of a diff: the one that wrote them, or for removed lines, removed them.
 
@@ -117,7 +120,8 @@ def agent_trace(path: str, lines: Sequence[BlamedLine], revision: str | None) ->
 
     Line numbers are read at `revision`, so give one only if that commit holds these very lines.
     """
-    from importlib.metadata import version  # Slow to load, and every pane imports this module.
+    import uuid  # These are slow to load, and every pane imports this module.
+    from importlib.metadata import version
 
     conversations: dict[tuple[object, ...], dict[str, Any]] = {}
     details = []

@@ -84,10 +84,11 @@ class _Pairing:
         )
         return here, there
 
-    def slide(self, authors: Sequence[Hashable]) -> None:
+    def slide(self, authors: Sequence[Hashable], may_guess: bool) -> None:
         """Put the stretches in order, and settle where lines were put in or taken out among their likes.
 
-        That is as far down as can be, as git has it, but rather between two authors' lines than within one's.
+        That is between two authors' lines if it can be. Otherwise one who `may_guess` takes the lowest place, as git
+        does; and else the lines that could be on either side are left out.
         """
         stretches = self.stretches
         stretches.sort()
@@ -102,9 +103,10 @@ class _Pairing:
             while up < upper.length - 1 and self._present[lower.present - up - 1] == self._known[lower.known - up - 1]:
                 up += 1
             borders = (by for by in range(-up, down + 1) if authors[there + by - 1] != authors[there + by])
-            by = max(borders, default=down)
-            stretches[index] = upper._replace(length=upper.length + by)
-            stretches[index + 1] = _Stretch(lower.present + by, lower.known + by, lower.length - by)
+            by = max(borders, default=down if may_guess or lower.known > there else None)
+            end, start = (-up, down) if by is None else (by, by)
+            stretches[index] = upper._replace(length=upper.length + end)
+            stretches[index + 1] = _Stretch(lower.present + start, lower.known + start, lower.length - start)
 
     def _around(self, here: int, there: int) -> _Stretch:
         """The equal lines around a pair, as far as they are in no stretch yet."""
@@ -153,7 +155,7 @@ class Recogniser:
             pairing.grow(_shared(self._anchors[length, here], _single_runs(known, there, length)), self._is_distinct)
         if whole:
             pairing.fill_gaps()
-        pairing.slide(authors)
+        pairing.slide(authors, may_guess=self._expected)
         ends = [_Stretch(-1, -1, 1), _Stretch(len(self._hashes), len(known), 1)] if whole else [None, None]
         stretches = [ends[0], *pairing.stretches, ends[1]]
         return {

@@ -3,24 +3,33 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from diffwalker.base.errors import UsageError, WalkError
-from diffwalker.base.text import count, decode, narrowed, split_byte_lines, split_lines, visible, without_ending
+from diffwalker.base.text import (
+    count,
+    decode,
+    is_binary,
+    narrowed,
+    split_byte_lines,
+    split_lines,
+    visible,
+    without_ending,
+)
 from diffwalker.base.truncate import shortened
 from diffwalker.content.compare import is_notebook
 from diffwalker.content.notebook import notebook_text
-from diffwalker.git.head import head_commit, is_object
-from diffwalker.git.runner import GitError, workspace_git
 from diffwalker.history.blame import BlamedLine, Origin, agent_trace, cell_authors, cell_text, origin_json
 from diffwalker.history.changeset import Delta
 from diffwalker.history.timeline import END
 from diffwalker.model.changes import Change, Side, Version, comparable, same_state
 from diffwalker.operations.declaration import EVERYWHERE, Record, operation
 from diffwalker.origins.lookup import OriginLookup
-from diffwalker.session.session import Session
+from diffwalker.session.session import NoSessionError, Session
+from diffwalker.workspace.workspace import Workspace
 
 _PROMPT_WIDTH = 28
 _FOLDED_OUTPUTS = "# ‹".encode()
@@ -58,9 +67,34 @@ class Blame(NamedTuple):
 @operation(writes="nothing", custom=EVERYWHERE, for_agents=True)
 async def blame_file(session: Session, path: str, first: int | None = None, last: int | None = None) -> Blame:
     """Show who wrote each line of a file as it was last recorded, or of the lines from `first` to `last`."""
+    return _part(path, (await _blamed(session, path))[0], first, last)
+
+
+async def blame_on_disk(workspace: Workspace, path: str, first: int | None, last: int | None) -> Blame:
+    """The same for a workspace that has no session, from the file itself and its repository's line history."""
+    lookup, file = OriginLookup(workspace.workspace, workspace.settings), workspace.workspace / path
+    if not lookup.exists:
+        raise NoSessionError(workspace)
+
+    def read() -> bytes:
+        if not file.is_file() or file.stat().st_size > workspace.settings.max_track_bytes:
+            raise WalkError(f"{path} is missing, a folder or too large.")
+        return file.read_bytes()
+
+    if is_binary(body := await asyncio.to_thread(read)):
+        raise WalkError(f"{path} has no lines: it is binary.")
+
+    async def origins(as_cells: bool) -> list[Origin | None]:
+        text = cell_text(body) if as_cells else body
+        nobody = [None] * len(split_byte_lines(narrowed(text)))
+        return list(map((await lookup.of_lines(path, text, nobody)).get, range(len(nobody))))
+
+    return _part(path, await _lines(path, body, origins), first, last)
+
+
+def _part(path: str, lines: list[BlamedLine], first: int | None, last: int | None) -> Blame:
     if (first is not None and first < 1) or (last is not None and last < (first or 1)):
         raise UsageError("Lines count from 1, and the first comes before the last.", "Give them as in -L 20,25.")
-    lines, _ = await _blamed(session, path)
     length = lines[-1].number if lines else 0
     if first is not None and first > length:
         raise WalkError(f"{path} has {count(length, 'line')}, so there is no line {first}.")
@@ -98,14 +132,20 @@ async def origins_in(session: Session, delta: Delta, at: int | None = None) -> d
 async def _blamed(session: Session, path: str) -> tuple[list[BlamedLine], bytes]:
     changes = await session.timeline.lineage(path)
     body = await session.read(await _latest_version(session, path, changes))
+    return await _lines(path, body, partial(_origins, session, path, changes, END, body)), body
+
+
+async def _lines(
+    path: str, body: bytes, origins_of: Callable[[bool], Awaitable[list[Origin | None]]]
+) -> list[BlamedLine]:
+    """`origins_of` gives those of the file's lines, or if it is told so, of the lines of its cells."""
     texts = await asyncio.to_thread(lambda: list(map(without_ending, split_lines(decode(body)))))
-    origins = await _origins(session, path, changes, END, body, as_cells=False)
-    lines = list(map(BlamedLine, range(1, len(texts) + 1), texts, origins))
+    lines = list(map(BlamedLine, range(1, len(texts) + 1), texts, await origins_of(False)))
     if not (is_notebook(path) and (cells := await asyncio.to_thread(notebook_text, body))):
-        return lines, body
+        return lines
     # A line of JSON has the author of the cell's line in it. If it holds lines of several authors, each is listed.
     inside: defaultdict[int, list[BlamedLine]] = defaultdict(list)
-    origins = await _origins(session, path, changes, END, body, as_cells=True)
+    origins = await origins_of(True)
     for index, text, origin in zip(cells.file_lines, cells.body.split(b"\n"), origins, strict=False):
         if not text.startswith(_FOLDED_OUTPUTS):
             inside[index + 1].append(BlamedLine(index + 1, text.decode(), origin))
@@ -113,7 +153,7 @@ async def _blamed(session: Session, path: str) -> tuple[list[BlamedLine], bytes]
     for line in lines:
         parts = inside.get(line.number, [line])
         blamed += parts if len({part.origin for part in parts}) > 1 else [line._replace(origin=parts[0].origin)]
-    return blamed, body
+    return blamed
 
 
 async def _origins(
@@ -162,6 +202,8 @@ async def _latest_version(session: Session, path: str, changes: Sequence[Change]
         raise WalkError(f"{path} was deleted by change {seq}.", f"`diffwalker undo {seq}` brings it back.")
     if version is None:
         raise WalkError(f"This session has no file {path}.", "It may be a folder, renamed, ignored or too large.")
+    if version.body == "forgotten":
+        raise WalkError(f"{path} was forgotten, so its lines are not known.", "Its next edit is recorded again.")
     if not version.has_lines:
         raise WalkError(
             f"{path} has no lines: it is binary, or only its hash is kept.",
@@ -192,6 +234,9 @@ def _day(origin: Origin) -> str:
 
 def _commit_with(workspace: Path, path: str, body: bytes) -> str | None:
     """HEAD, if the file has this very content there."""
+    from diffwalker.git.head import head_commit, is_object
+    from diffwalker.git.runner import GitError, workspace_git
+
     try:
         object_id = workspace_git(workspace, "rev-parse", "--verify", "--quiet", f"HEAD:./{path}").decode().strip()
     except GitError:  # It has not been committed.

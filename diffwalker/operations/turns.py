@@ -2,7 +2,7 @@
 
 import time
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from diffwalker.base.errors import UsageError, WalkError
@@ -11,7 +11,8 @@ from diffwalker.base.times import clock_time, to_iso
 from diffwalker.model.changes import Turn, agent_name
 from diffwalker.model.story import StoryEntry, TurnStory
 from diffwalker.operations.declaration import EVERYWHERE, Record, operation
-from diffwalker.session.session import Session
+from diffwalker.session.session import NoSessionError, Session
+from diffwalker.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from diffwalker.origins.store import KeptChange
@@ -53,17 +54,30 @@ async def list_turns(session: Session, number: int | None = None) -> Turns:
 @operation(writes="nothing", title="search prompts", custom=("command",), for_agents=True)
 async def search_turns(session: Session, text: str) -> Turns:
     """Find the prompts that have some text, in this session and in earlier ones, and what each changed."""
-    if not (sought := _folded(text)):
-        raise UsageError("There is no text to search for.", "For example: diffwalker turns --search 'rate limit'")
-
-    def is_sought(prompt: str) -> bool:
-        return sought in _folded(prompt)
-
+    is_sought = _test_for(text)
     earlier = await session.origins.earlier_turns(is_sought) if session.origins else []
     numbers = [number for number, prompt in sorted((await session.timeline.prompts()).items()) if is_sought(prompt)]
     own = [story for number in numbers if (story := await session.story.turn(number))]
-    stories = sorted([*map(_earlier, earlier), *own], key=lambda story: story.at)
-    return Turns(stories, "" if stories else f"No prompt has {text!r}.")
+    return _found([*map(_earlier, earlier), *own], text)
+
+
+async def search_earlier_turns(workspace: Workspace, text: str) -> Turns:
+    """The same for a workspace that has no session, in its repository's line history."""
+    from diffwalker.origins.lookup import OriginLookup
+
+    if not (lookup := OriginLookup(workspace.workspace, workspace.settings)).exists:
+        raise NoSessionError(workspace)
+    return _found(list(map(_earlier, await lookup.earlier_turns(_test_for(text)))), text)
+
+
+def _test_for(text: str) -> Callable[[str], bool]:
+    if not (sought := _folded(text)):
+        raise UsageError("There is no text to search for.", "For example: diffwalker turns --search 'rate limit'")
+    return lambda prompt: sought in _folded(prompt)
+
+
+def _found(stories: list[TurnStory], text: str) -> Turns:
+    return Turns(sorted(stories, key=lambda story: story.at), "" if stories else f"No prompt has {text!r}.")
 
 
 def _folded(text: str) -> str:

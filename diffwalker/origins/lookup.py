@@ -16,13 +16,15 @@ _Result = TypeVar("_Result")
 
 
 class OriginLookup:
-    """The line history as one session sees it. It is read whenever there is one, with or without `always_on`."""
+    """The line history as one session sees it, or as a workspace with none does. It needs no `always_on` to be read."""
 
-    def __init__(self, workspace: Path, settings: Settings, session_id: str, timeline: Timeline) -> None:
+    def __init__(
+        self, workspace: Path, settings: Settings, session_id: str = "", timeline: Timeline | None = None
+    ) -> None:
         self._workspace = workspace
         self._settings = settings
         self._session_id = session_id
-        self._timeline = timeline
+        self._known = timeline
         self._store = OriginStore.of(workspace)  # Now, since a worktree that is removed names no repository.
 
     @property
@@ -36,7 +38,7 @@ class OriginLookup:
         """
         if not self.exists:
             return {}
-        wanted, first_seq = await self._inherited(authors), await self._timeline.first_seq()
+        wanted, first_seq = await self._inherited(authors), await self._first_seq()
 
         def find() -> dict[int, Origin]:
             with self._store.reading() as tables:
@@ -54,15 +56,19 @@ class OriginLookup:
         turns: dict[tuple[str, int | None], list[KeptChange]] = {}
         for change in await self._read(lambda tables: tables.changes_for(is_sought)):
             turns.setdefault((change.session, change.turn), []).append(change)
-        first_seq = await self._timeline.first_seq()
+        first_seq = await self._first_seq()
         return [changes for changes in turns.values() if not self._still_has(changes[-1], first_seq)]
 
     async def _inherited(self, authors: Sequence[Change | None]) -> list[int]:
         """The lines that nobody is known to have written in this session, or that git may only have copied here."""
         changes = {author.seq: author for author in authors if author}.values()
-        copying = await self._timeline.git_commands({each.attribution.tool_call_id or "" for each in changes})
+        calls = {each.attribution.tool_call_id or "" for each in changes}
+        copying = await self._known.git_commands(calls) if self._known and calls else set()
         own = {each.seq for each in changes if is_work(each) and each.attribution.tool_call_id not in copying}
         return [index for index, author in enumerate(authors) if author is None or author.seq not in own]
+
+    async def _first_seq(self) -> int:
+        return await self._known.first_seq() if self._known else 0
 
     def _still_has(self, change: KeptChange, first_seq: int) -> bool:
         """Whether it is a change of this session, and not one that was dropped for its age."""

@@ -85,6 +85,7 @@ class Origins(OriginLookup):
     def __init__(self, workspace: Path, settings: Settings, session: SessionParts) -> None:
         super().__init__(workspace, settings, session.id, session.timeline)
         self._session = session
+        self._timeline = session.timeline
         self._checkout = _checkout_name(workspace)
         self._progress: Progress | None = None
         self._without_prompt: set[Turn] = set()

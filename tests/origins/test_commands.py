@@ -83,6 +83,7 @@ def test_a_squash_from_a_worktree_that_is_gone_keeps_its_prompts_and_its_open_th
         task.run("annotate", "a.py:22", "-m", "Count the tax too")
         shell(shop, "git merge other; git merge --squash task; git commit -m Squashed; git worktree remove ../task")
         wait_for(lambda: recorder.poll() is not None)
+    assert prompts(shop) == OWN and len(shop.json("turns", "--search", "total")) == 1  # With no session here yet.
     shop.watch()
     assert prompts(shop) == OWN
     (thread,) = shop.json("annotations")
