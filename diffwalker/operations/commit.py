@@ -21,7 +21,7 @@ from diffwalker.history.selection import Selection
 from diffwalker.model.changes import Change
 from diffwalker.model.notes import Note
 from diffwalker.model.story import TurnStory
-from diffwalker.operations.changes import check_selection, recorded_for, repository_of, secrets_in
+from diffwalker.operations.changes import check_selection, recorded_for, repository_of, secrets_in, selected
 from diffwalker.operations.declaration import EVERYWHERE, Record, operation
 from diffwalker.session.session import Session
 
@@ -177,7 +177,8 @@ async def drafted(session: Session, plan: "Plan") -> CommitPreview:
     # An answer may repeat a secret from any file of its turn, also from one that is not committed.
     keys = {story.turn.key for stories in told for story in stories if story.prompt}
     changes = await session.timeline.changes() if keys else []
-    masks = await secrets_in(session, (each for each in changes if each.attribution.turn and each.attribution.turn.key in keys))
+    own = (change for change in changes if change.attribution.turn and change.attribution.turn.key in keys)
+    masks = await secrets_in(session, own)
     drafts = [draft(stories, step.deltas, masks) for stories, step in zip(told, plan.steps, strict=True)]
     return CommitPreview(plan, drafts)
 
@@ -266,8 +267,6 @@ async def uncommitted(session: Session, wanted: Filter | None = None) -> list[De
 async def uncommitted_lines(session: Session, delta: Delta, lines: range | None, old_lines: range | None) -> Selection:
     """The selection for some lines of a delta from `uncommitted`, whose old lines are numbered as in HEAD."""
     from diffwalker.history.weave import matches
-    from diffwalker.model.story import TurnStory
-from diffwalker.operations.changes import selected
 
     selection = Selection.of_delta(delta)
     if old_lines:
