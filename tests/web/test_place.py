@@ -29,11 +29,8 @@ pytestmark = IN_A_BROWSER
 
 def read_down_to(page, text):
     """Scroll a line to the middle of the screen. Returns its height there."""
-    page.mouse.move(200, 400)
-    page.mouse.wheel(0, 1)
     line(page, text).evaluate("(line) => line.scrollIntoView({ block: 'center' })")
-    page.wait_for_function("() => location.search.includes('top=')")
-    page.wait_for_load_state()
+    page.wait_for_function("() => scrollY > 0 && history.state?.scrollY === scrollY")
     return line(page, text).bounding_box()["y"]
 
 
