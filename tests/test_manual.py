@@ -25,7 +25,9 @@ def test_every_setting_is_listed_with_its_default():
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text(), re.MULTILINE)
+            headings = re.findall(
+                r"^#+ (.*)", (page.parent / (target or page.name)).read_text(errors="replace"), re.MULTILINE
+            )
             anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
             assert not anchor or anchor in anchors, (page.name, target, anchor)
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
