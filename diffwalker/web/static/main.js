@@ -5,11 +5,11 @@ import { showAges, showNotifySwitch } from "./attention.js";
 import * as editor from "./editor.js";
 import { isFollowing, refresh, setFollowing, startLive } from "./live.js";
 import { declarationOf, startPalette } from "./palette.js";
-import { NO_LINE, addressWith, doc, isInView, isNear, markInList, measureBars, stops } from "./place.js";
+import { NO_LINE, addressWith, doc, isInView, isNear, markInList, measureBars, query, stops } from "./place.js";
 import { startPlan } from "./plan.js";
 import { isReturning, rememberPlace, returnToPlace } from "./returning.js";
 import { seenDiffs, watchSections } from "./sections.js";
-import { paint, selectLines, selected, watchPointer } from "./selection.js";
+import { moveCursor, paint, selectLines, selected, watchPointer } from "./selection.js";
 import { attempt, post } from "./server.js";
 
 const SETTLE_MS = 150;
@@ -228,7 +228,9 @@ addEventListener("popstate", () => {
   attempt(() => returnToPlace(refresh));
 });
 
+const isNewSearch = doc.dataset.view && query().get("search") && !query().has("at") && !history.state;
 await returnToPlace();
+if (isNewSearch) await moveCursor(1, (line) => line.matches(".hit"));
 await arriveAtFlag();
 onRedrawn();
 document.body.dataset.ready = "";
