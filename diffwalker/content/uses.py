@@ -33,6 +33,7 @@ _IMPORT = re.compile(r"import|use_declaration|using_directive")
 _BINDS = re.compile(r"param|declarator|pattern|assignment|keyword_argument|pair|field_decl|_spec$|alias|preproc_def")
 _TEXT = re.compile(r"comment|string|^text$|jsx_text|heredoc_(content|body)")
 _MEMBER = re.compile(rb"(\w*)\s*(?<!\.)(?:\??\.|::|->(?!\s))\s*\Z")
+_TAKES_NAME = re.compile(rb"__all__|[\w.]*(attr|patch|object|spyOn|send)\(")
 _DOTTED_NAME = re.compile(rb"""['"]?[\w.:/]+['"]?""")
 
 
@@ -109,12 +110,12 @@ def uses_in(path: str, body: bytes, names: Collection[str]) -> list[Use]:
 
 
 def _role(parsed: Parsed, place: re.Match[bytes], lines: range, before: str) -> tuple[Role | None, range, str]:
-    """None in a comment, or in a string that is more than a name."""
+    """None in a comment, or in a string that does not name code."""
     node = parsed.tree.root_node.descendant_for_byte_range(*place.span())
     if node is None or (outer := node.parent) is None:
         return "other", lines, before
     if _TEXT.search(node.type):
-        is_name = "string" in node.type and _DOTTED_NAME.fullmatch(parsed.text(node))
+        is_name = "string" in node.type and _names_code(parsed, node)
         return "string" if is_name else None, lines, "?"
     if node.type.endswith(("identifier", "word")) and parsed.text(node).strip(b"`#?!") != place[0]:
         return None, lines, before  # A part of a longer name, such as `$total` or `grand-total`.
@@ -129,6 +130,13 @@ def _role(parsed: Parsed, place: re.Match[bytes], lines: range, before: str) -> 
             break
     is_value = node in [outer.child_by_field_name(field) for field in ("right", "value", "type")]
     return "binding" if _BINDS.search(outer.type) and not is_value else "other", lines, before
+
+
+def _names_code(parsed: Parsed, string: "Node") -> bool:
+    """Whether a string is like `"shop.total"`, or a bare name where one is looked up. Most are only keys or words."""
+    text = parsed.text(string)
+    is_looked_up = any(_TAKES_NAME.match(parsed.source, each.start_byte) for each in _ancestors(string))
+    return bool(_DOTTED_NAME.fullmatch(text)) and (b"." in text or b":" in text or is_looked_up)
 
 
 def _ends_callee(source: bytes, offset: int, call: "Node") -> bool:
