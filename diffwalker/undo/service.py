@@ -248,7 +248,8 @@ def _head_moved(committed: Committed, head_mark: tuple[int, ...], taken: Sequenc
     recent = list(takewhile(lambda move: move.at >= int(since), committed.moves))
     earlier = committed.moves[len(recent)].commit if len(committed.moves) > len(recent) else None
     if recent and recent[0].commit != earlier:
-        yield f"HEAD has moved since ({recent[0].words}). Only files change; commits and the index stay as they are."
+        command = recent[0].words.partition(":")[0].partition(" ")[0]  # The reflog goes on with git's own details.
+        yield f"HEAD has moved since ({command}). Only files change; commits and the index stay as they are."
 
 
 def _not_recorded(taken: Sequence[Change], in_view: Sequence[Change]) -> Iterator[str]:
