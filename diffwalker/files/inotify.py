@@ -159,14 +159,16 @@ class InotifySource(EventSource):
         if mask & Flags.IN_MODIFY:
             writer = WriteState.OPEN
         elif mask & Flags.IN_CLOSE_WRITE:
-            writes += path in self._open
+            writes += (
+                path in self._open or writes > 0
+            )  # Of two writers at once, the second closes with no event before.
         elif mask & Flags.IN_CREATE:
             writer, origin = WriteState.CREATED, CREATED
         elif mask & Flags.IN_MOVED_FROM:
             self._leaving = (cookie, WriteState.OPEN if path in self._open else WriteState.CLOSED, path)
         elif mask & Flags.IN_MOVED_TO:
             writer, origin = self._leaving[1:] if self._leaving[0] == cookie else (writer, ELSEWHERE)
-            writes += writer is WriteState.CLOSED
+            writes += (writer is WriteState.CLOSED) + (path in self._open)  # A replaced file's close is never told.
         if writer is WriteState.OPEN:
             self._open.add(path)
         else:

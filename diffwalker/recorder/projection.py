@@ -38,7 +38,7 @@ _LONGEST_RETRY_SECONDS = 600.0  # With a body lost every rebuild fails, and each
 
 # One import ends here, so that a long catch-up keeps its progress when we stop, and is packed as it goes.
 _IMPORT_BYTES = 256 * 1024 * 1024
-_LONG_IMPORT_CHANGES = 2000  # The pack of such an import is several times as large as it need be.
+_LONG_IMPORT_BATCHES = 1000  # The pack of such an import is several times as large as it need be.
 _SPARE_PACKS = 50
 _SPARE_BYTES = 128 * 1024
 _REPACK = (
@@ -133,7 +133,7 @@ class Projection:
             while _next_commit(journal, position):
                 self._import(self._batches(journal, parent, position))
                 parent, start, position = f"{BRANCH}^0", position, self._imported_position()
-                self._repack_if_due(position - start)
+                self._repack_if_due(_count_batches(journal, start + 1, position))
             if revision != checked:
                 self._note_revision(revision)
 
@@ -174,8 +174,7 @@ class Projection:
         revised = "SELECT min(+change_seq) FROM file_changes WHERE revision > ? AND +change_seq <= ?"
         ((first,),) = journal.execute(revised, (checked, position))
         if first is not None:
-            since = "SELECT count(DISTINCT batch_id) FROM file_changes WHERE change_seq BETWEEN ? AND ?"
-            ((batches,),) = journal.execute(since, (first, position))
+            batches = _count_batches(journal, first, position)
             listing = self._git("log", f"--max-count={batches + 1}", "--reverse", "--format=%H %cn %b%x00", BRANCH)
             commits = [entry.split() for entry in listing.decode().split("\0")[:-1]]
             for (parent, *_, last_seq), (_, author, *_) in pairwise(commits):
@@ -207,11 +206,13 @@ class Projection:
     def _packs(self) -> list[Path]:
         return list(self._path.glob("objects/pack/pack-*.pack"))
 
-    def _repack_if_due(self, imported_changes: int) -> None:
+    def _repack_if_due(self, imported_batches: int) -> None:
         """Each import adds a pack with whole copies of its files. Repacking takes longer the more there is already."""
         *others, largest = sorted(path.stat().st_size for path in self._packs())
         is_scattered = len(others) > _SPARE_PACKS + largest // 1_000_000
-        if sum(others) > max(_SPARE_BYTES, largest // 2) or is_scattered or imported_changes > _LONG_IMPORT_CHANGES:
+        if imported_batches > _LONG_IMPORT_BATCHES:
+            self._git(*_REPACK, "-f")  # Or git would not look for likeness within that import's own pack.
+        elif sum(others) > max(_SPARE_BYTES, largest // 2) or is_scattered:
             self._git(*_REPACK)
 
     def _remove_leftovers(self) -> None:
@@ -252,6 +253,11 @@ def _stop(git_pid: int) -> None:
         os.killpg(git_pid, signal.SIGTERM)
     except OSError as error:
         log.debug("Git had already ended: %s", error)
+
+
+def _count_batches(journal: sqlite3.Connection, first_seq: int, last_seq: int) -> int:
+    query = "SELECT count(DISTINCT batch_id) FROM file_changes WHERE change_seq BETWEEN ? AND ?"
+    return int(journal.execute(query, (first_seq, last_seq)).fetchall()[0][0])
 
 
 def _next_commit(journal: sqlite3.Connection, position: int) -> _Commit | None:

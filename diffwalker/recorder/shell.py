@@ -345,7 +345,7 @@ def _git_effect(arguments: Sequence[_Word], patch: str) -> _Effect:
     if name == "apply":
         return _patch_effect(patch)
     if name == "clean":
-        return _Effect([Write("remove", file, below=True) for file in files or ["."]])
+        return _Effect([Write("remove", file, below=True) for file in _operands(arguments[1:], "-e") or ["."]])
     if name == "stash" and files[:1] in (["pop"], ["apply"]):
         return _Effect(may_write_more=True)
     if name in ("checkout", "restore", "reset", "stash", "switch"):

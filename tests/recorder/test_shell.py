@@ -30,6 +30,7 @@ def written(text, action="write"):
         ('for f in src/*.py; do perl -pi -e s/a/b/ "$f"; done', "edit", ["src/a.py", "src/x.py"]),
         ("uv run ruff format a.py src", "edit", ["a.py"]),
         ("rm -rf src/deep -- .env", "remove", [".env", "src/deep/y.py"]),
+        ("cd src; git clean -fd -e keep", "remove", ["src/a.py", "src/x.py", "src/deep/y.py"]),
         ("git mv src lib", "move", ["src/a.py", "src/x.py", "src/deep/y.py"]),
         ("python - <<'E'\np = Path('a.py')\np.write_text(open('b.py').read())\nE", "write", ["a.py"]),
         ("python3 -c \"open('b.py', 'a').write(open('a.py').read())\"", "write", ["b.py"]),
