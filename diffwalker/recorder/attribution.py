@@ -198,7 +198,8 @@ class Attributor:
         now = time.time()
         holders = {path: held for path, held in self._holders.items() if held[0] > now - _LATE_HOOK_SECONDS}
         for path, pids in writers(self._workspace).items():
-            lines = [ancestry(pid) for pid in pids] if path in paths else []
+            # A process that has ended meanwhile has no parent to show.
+            lines = [line for pid in pids if len(line := ancestry(pid)) > 1] if path in paths else []
             for call in running if lines else ():
                 if all(_was_started_by(line, call) for line in lines):
                     holders[path] = (now, call.call_id)

@@ -40,6 +40,7 @@ _FEW_ROWS = 50
 _ROWS_PER_BATCH = 1000  # More are journaled as several batches, between which other batches get their turn.
 _RENAME_WAIT_SECONDS = 0.3  # How long a state waits for the one before it, which may be half of a rename.
 _LAYOUT_SECONDS = 0.03  # How long a few rows wait to learn whether they are formatting only.
+_TAKEN_WAIT_SECONDS = 3.0
 _MANY_DELETIONS = 100
 _REMOVAL_PAUSE_SECONDS = 1.5  # Longer than a batch stays open.
 _MOST_REMOVAL_PAUSES = 10
@@ -88,6 +89,9 @@ class BatchWriter:
         self._writing = asyncio.Lock()
         self._large_count = asyncio.Lock()
         self._measuring = asyncio.Lock()
+        # The states that a later batch has taken out of their own, each with what is set once it is journaled.
+        self._taken: dict[FileState, asyncio.Event] = {}
+        self._taken_among_few: dict[FileState, asyncio.Event] = {}
         self._comparing = asyncio.Lock()
         self._being_compared: set[FileState] = set()
 
@@ -210,12 +214,31 @@ class BatchWriter:
                 raise
 
     async def _record_earlier(self, states: Iterable[FileState]) -> None:
+        """Journal the states before these. Under load, each of many batches would otherwise prepare them again."""
         earlier = [state.previous for state in states if state.previous and not state.previous.journaled]
         if any(not state.is_edit and state.by_git is None for state in earlier):
             await asyncio.sleep(_RENAME_WAIT_SECONDS)
-        if earlier:
-            await self.record(state for state in earlier if state.dirty.recovered)
-            await self.record(state for state in earlier if not state.dirty.recovered)
+        # A few rows do not wait for many, which may take long.
+        taken = self._taken_among_few if len(earlier) <= _FEW_ROWS else self._taken
+        theirs = {taken[state] for state in earlier if state in taken}
+        ours, done = [state for state in earlier if state not in taken], asyncio.Event()
+        for each in (taken, self._taken):
+            each.update(dict.fromkeys(ours, done))
+        await self._record_mixed(ours)
+        done.set()
+        for state in ours:
+            self._taken.pop(state, None)
+            self._taken_among_few.pop(state, None)
+        if theirs:
+            with suppress(TimeoutError):  # Two batches can each hold a state that the other waits for.
+                async with asyncio.timeout(_TAKEN_WAIT_SECONDS):
+                    for event in theirs:
+                        await event.wait()
+            await self._record_mixed(earlier)
+
+    async def _record_mixed(self, states: Collection[FileState]) -> None:
+        await self.record(state for state in states if state.dirty.recovered)
+        await self.record(state for state in states if not state.dirty.recovered)
 
     async def _compare_with_git(self, states: Collection[FileState]) -> None:
         """Mark the states that are git's, and put earlier ones before those that are so only in part."""
