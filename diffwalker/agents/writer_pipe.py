@@ -29,6 +29,7 @@ class WriterPipe:
 
     def path(self, name: str) -> str:
         """A file among the pipes, whose folder is created if need be."""
+        private_dir(self._parts[0])  # `makedirs` gives its mode to the last folder alone.
         return os.path.join(private_dir(*self._parts), name)
 
     def has_writer(self) -> bool:

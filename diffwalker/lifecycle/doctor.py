@@ -137,10 +137,10 @@ async def _store(handle: Workspace) -> Finding:
         return Finding("problem", found, "`walk --archive FILE` keeps what is left and starts afresh.")
     if undelivered:
         return Finding("advice", f"{count(undelivered, 'note')} not delivered", "`diffwalker annotations --retry`")
-    if not handle.writer_status().alive and Projection(handle.store.projection, blobs).position(verify=True) is None:
-        return Finding(
-            "advice", "the git projection is missing or damaged; no history is lost", "`walk --resume` rebuilds it."
-        )
+    # A session that is new, or was pruned, has none until its recorder has had a moment.
+    is_built = (handle.store.projection / "refs/heads/main").exists() and not handle.writer_status().alive
+    if is_built and Projection(handle.store.projection, blobs).position(verify=True) is None:
+        return Finding("advice", "the git projection is damaged; no history is lost", "`walk --resume` rebuilds it.")
     return Finding("ok", f"{count(changes, 'change')} and {count(len(digests), 'stored version')}, all sound")
 
 

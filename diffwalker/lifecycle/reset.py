@@ -159,22 +159,23 @@ async def undo_reset(handle: Workspace) -> None:
     earlier = (with_changes or candidates)[-1]
     await asyncio.to_thread(directory.check_journal, Store(earlier))
     await _rescue_notes_on_imported_changes(handle)
-    before = await asyncio.to_thread(_count_changes, Store(earlier))
-    await asyncio.to_thread(_bring_back, handle, earlier)
+    since = await asyncio.to_thread(_bring_back, handle, earlier)
     for skipped in candidates[candidates.index(earlier) + 1 :]:
         await asyncio.to_thread(retired.give_up, skipped)
     changes = await asyncio.to_thread(_count_changes, handle.store)
-    added = f", {changes - before:,} of them recorded since the reset" if changes > before else ""
+    added = f", {since:,} of them recorded since the reset" if since else ""
     handle.notify(f"Brought back the cleared session: {count(changes, 'change')}{added}.")
 
 
-def _bring_back(handle: Workspace, earlier: Path) -> None:
-    """Put a cleared store in the current one's place, and add that one's changes to it. Blocking."""
+def _bring_back(handle: Workspace, earlier: Path) -> int:
+    """Put a cleared store in the current one's place. Returns how many recorded changes it gained from it. Blocking."""
     store, workspace = handle.store, handle.workspace
-    later, changes = None, 0
+    later, changes, recorded = None, 0, 0
     if directory.check_ownership(store, workspace):
         try:
             changes = _count_changes(store) if directory.check_journal(store, thorough=True) else 0
+            if changes:  # Those that it took from git's history are not joined.
+                recorded = _count_changes(store, after=joining.last_imported_change(store))
             later = retired.retire(store, workspace, "undone")
         except CorruptStoreError as error:
             log.warning("The store that gives way is kept as corrupt: %s", error)
@@ -195,6 +196,7 @@ def _bring_back(handle: Workspace, earlier: Path) -> None:
         raise
     if later:
         retired.give_up(later)
+    return recorded
 
 
 def revert_reset(handle: Workspace, earlier: Path) -> None:
@@ -228,12 +230,13 @@ def _join(handle: Workspace, later: Store) -> None:
         log.warning("Unread notes stay with the session that was joined, where `inbox` shows them: %s", error)
 
 
-def _count_changes(store: Store) -> int:
+def _count_changes(store: Store, after: int = 0) -> int:
     with (
         directory.reporting_damage(store),
         closing(open_existing(str(store.journal), "ro")) as journal,
     ):
-        return int(journal.execute("SELECT changes FROM watch_session").fetchall()[0][0])
+        query = "SELECT count(*) FROM file_changes WHERE visible AND change_seq > ?"
+        return int(journal.execute(query, (after,)).fetchall()[0][0])
 
 
 async def _rescue_notes_on_imported_changes(handle: Workspace) -> None:
