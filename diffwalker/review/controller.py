@@ -192,9 +192,11 @@ class ReviewController:
         """Scroll the list and the diff so that the selection is in view. A front end calls this before it draws."""
         state, viewport = self.state, viewport or self.frontend.viewport()
         listing, rows = state.listing, viewport.list_rows
+        if state.overlay and not isinstance(state.overlay, NoteEditor):
+            return viewport  # What a dialog covers stays as it is. Only a note needs its line in view.
         if state.in_feed and state.modes.mode == "follow":
             listing.top = 0
-        else:
+        elif state.overlay is None:
             top = min(listing.top, listing.selected, max(len(listing) - rows, 0))
             listing.top = max(top, listing.selected - rows + 1)
         if state.diff and viewport.diff_lines:

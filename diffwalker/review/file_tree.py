@@ -109,10 +109,12 @@ class Outline:
         return [delta for delta in self.in_order if delta.path.startswith(folder) and not self._is_apart(delta.path)]
 
     def number_of(self, path: str) -> int | None:
-        """A changed file's place in the order of the tree, from 1."""
+        """A changed file's place in the tree's order, from 1. A group's is that of its last file."""
         if path not in self.by_path:
             return None
-        return bisect_right(self.in_order, self.order(path), key=self._order_of)
+        place = self.order(path)
+        hidden = sum(len(group) - 1 for first, group in self.repeats.items() if self.order(first) <= place)
+        return bisect_right(self.in_order, place, key=self._order_of) + hidden
 
     def beside(self, path: str, direction: int) -> Delta | None:
         """The changed file after or before a path, which need not be listed itself."""

@@ -82,6 +82,7 @@ class App:
         self._navigator: Navigator | None = None
         self._standing = ""
         self._session: Session | None = None
+        self._began_at = 0.0  # That session's start.
         self._unsaved: list[Draft] = []
         self._quitting = asyncio.Event()
         self._is_lent = False
@@ -220,8 +221,12 @@ class App:
         self, session: Session, begin: Callable[[ReviewController], Awaitable[None]] | None = None
     ) -> ReviewState:
         """Show one session and take input for it, until another screen is asked for. Returns how it was left."""
+        left_began_at, self._began_at = self._began_at, (await session.journal.info()).started_at
         if self._session and self._session.id != session.id:
-            self._status.add(f"The session was reset. {await self._rescue_drafts() or ''}")
+            # An older session has been brought back, which a notice says.
+            words = ["The session was reset." if self._began_at >= left_began_at else "", await self._rescue_drafts()]
+            if any(words):
+                self._status.add(" ".join(filter(None, words)))
         self._session, review = session, ReviewController(session, self.keymap, self)
         try:
             async with review.started():

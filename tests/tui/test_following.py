@@ -94,3 +94,14 @@ def test_closing_a_dialog_returns_to_following_or_to_the_place_being_read(repo, 
     screen.sees("1 new").press("esc").sees("FOLLOW", "+ second")
     screen.press("down", opening, "esc").sees("REVIEW", "+ first")
     assert repo.rows("SELECT 1 FROM annotations UNION SELECT 1 FROM drafts") == []
+
+
+@pytest.mark.parametrize("opening", ["?", ":", "U", "@"])
+def test_a_dialog_leaves_the_list_and_the_diff_scrolled_as_they_were(pane, opening):
+    screen = pane(size=(100, 30))
+    for name in ("c.py", "b.py", "a.py"):
+        screen.edit(name, LONG.replace("line", "#"))
+    screen.press("3", "down", "tab", *["down"] * 15).sees("+ # 15")
+    before = screen.lines[1:-2]
+    assert screen.press(opening, "esc").lines[-20:-2] == before[-18:]
+    assert "a.py" in screen.lines[1]

@@ -23,9 +23,9 @@ def screen(repo, pane):
 def test_a_changed_signature_leads_to_its_forgotten_caller_and_formatting_is_one_row(repo, screen):
     for number in range(3):
         screen.edit(f"style{number}.py", f'name = {{"a": {number}}}\n')
-    screen.sees("≈ formatting only").press("4").sees("cart.py  total, is_free", "3 files, formatting only")
+    screen.sees("≈ formatting only").press("4").sees("cart.py  total, is_free", "3 files, formatting only", "1/4 files")
     screen.press("o").sees("! total  signature changed", "~ is_free  body changed", "shop.py:5", "not changed")
-    screen.press("down", "down", "down").sees("line 5 uses the name total", "return total(items)")
+    screen.press("down", "down").sees("line 5 uses the name total", "return total(items)")
     screen.type("\rAdd the tax").press("ctrl s").sees("Note saved")
     assert [(note["path"], note["line_start"]) for note in repo.json("inbox")] == [("shop.py", 5)]
 
@@ -40,7 +40,7 @@ def test_a_function_is_marked_noted_committed_and_undone_alone(repo, screen):
 
 
 def test_a_key_in_any_diff_lists_the_uses_of_the_function_at_the_cursor(screen):
-    screen.press("tab", "*").sees("[3:session]", "total: 2 uses (matched by name), 2 not changed", "shop.py:5")
+    screen.press("tab", "*").sees("[3:session]", "total: 2 uses (matched by name), 1 not changed", "shop.py:5")
     screen.press("*").sees(without="shop.py:5").press("#").sees("cart.py  total, is_free")
 
 

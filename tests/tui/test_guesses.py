@@ -85,3 +85,4 @@ def test_what_git_brought_in_is_gits_and_is_not_left_to_review(repo, pane):
     claude.send("UserPromptSubmit", prompt="Switch")
     claude.runs("git checkout other", meanwhile=lambda: (repo.git("checkout", "-q", "other"), repo.changes(1)))
     screen.sees("#1 by git", "+ upstream", without="probably").press("4").sees("Nothing is left to review")
+    screen.press("3").sees("· by git", without=["✓", "· reviewed"])

@@ -149,4 +149,4 @@ def test_the_key_that_the_cleared_message_names_brings_the_session_back(repo, wa
     repo.edit("a.py", "worth keeping\n")
     screen.quit()
     screen = walk().sees("Cleared the previous session: 1 change", "So does the key O.", without="worth keeping")
-    screen.press("O").sees("Brought back", "+ worth keeping")
+    screen.press("O").sees("Brought back", "+ worth keeping", without="was reset")

@@ -123,7 +123,7 @@ def status_bar(state: ReviewState, message: str, now: float, cells: int) -> list
         left.append(("warning!", f" {state.modes.unseen:,} new"))
     diff = None if state.search else state.diff
     if diff and diff.continuous and (number := state.tree.outline.number_of(diff.file.delta.path)):
-        left.append(("text", f" {number:,}/{count(len(state.tree.outline.in_order), 'file')}"))
+        left.append(("text", f" {number:,}/{count(len(state.tree.outline.deltas), 'file')}"))
     if search := state.search:
         words = [f" /{search.query}"]
         if search.hits:
@@ -262,6 +262,8 @@ def _keys_of_the_loop(state: ReviewState) -> list[Hint]:
     commit = ("commit", "commit reviewed" if is_unreviewed else "commit")
     if state.item is None or isinstance(state.item, Baseline):
         return [*([commit] if is_unreviewed and state.marks else []), ("quit", "quit")]
+    if isinstance(state.item, Node) and state.item.use:
+        return [("annotate", "note"), ("edit", "edit")]
     read = ("unreviewed", "review") if state.in_feed else ("reviewed", "reviewed")
     return [read, ("annotate", "note"), ("restore", "undo"), commit]
 

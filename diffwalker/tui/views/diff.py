@@ -20,7 +20,7 @@ from diffwalker.tui.cells import Line, Piece, fit, line_width, spread, tail, wra
 from diffwalker.tui.views import notes
 from diffwalker.tui.views.code import Code
 from diffwalker.tui.views.flags import FileFlags
-from diffwalker.tui.views.lists import counts_line, kind_mark
+from diffwalker.tui.views.lists import counts_line, is_from_git, kind_mark
 
 _SIDES: tuple[Side, ...] = ("before", "after")
 _ABOVE_ALL = -1
@@ -100,12 +100,13 @@ class DiffView:
         if not state.in_feed:
             # The version that is shown can be that of a later change, which has no line in this diff.
             own = file.delta.seqs[-1] if file.delta.seqs else change.seq
-            parts = [f"{state.scope.name}", f"last {parts[0] if own == change.seq else f'#{own}'}"]
+            only_passed = file.delta.first_seq < own and (change.attribution.is_git or change.format_only)
+            parts = [f"{state.scope.name}", f"last {parts[0] if own == change.seq and not only_passed else f'#{own}'}"]
             if state.turn and state.turn.title:
                 parts.append(f"“{state.turn.title}”")
         elif file.version_number[1] > 1:
             parts.append("version {} of {}".format(*file.version_number))
-        if state.is_reviewed(file.delta):
+        if state.is_reviewed(file.delta) and not is_from_git(file.delta):
             parts.append("reviewed")
         if state.in_feed and (command := state.feed.story.commands.get(change.attribution.tool_call_id or "")):
             parts.append(f"{'during ' if change.attribution.is_guess else ''}$ {command.headline}")

@@ -49,6 +49,11 @@ def counts_line(counts: Counts) -> Line:
     return [("added" if added else "dim", f"+{added}"), ("removed" if removed else "dim", f" −{removed}")]
 
 
+def is_from_git(delta: Delta) -> bool:
+    """Whether all of a diff came from commits. It counts as reviewed, though nobody has marked it."""
+    return delta.last.attribution.is_git and delta.first_seq == delta.last.seq
+
+
 def baseline_words(state: ReviewState) -> str:
     files, health = state.status.info.baseline_files if state.status else None, state.health
     if files is not None:
@@ -190,8 +195,9 @@ class ListView:
         labels += self._note_label(self._state.notes_by_seq.get(change.seq, ()))
         labels += self._committed_label(Delta.of(change))
         command = self._command_label(change.attribution)
+        reviewed = self._state.is_reviewed(Delta.of(change)) and not change.attribution.is_git
         indent = "  " if self._state.feed.group_of(change.seq) else ""
-        lead: Line = [("text", indent), kind_mark(change.kind), _tick(self._state.is_reviewed(Delta.of(change)))]
+        lead: Line = [("text", indent), kind_mark(change.kind), _tick(reviewed)]
         name = titled(change.path, change.rename_from)
         return Entry(lead, name, role, size, origin, fresh, labels, command, is_guess=change.attribution.is_guess)
 
@@ -269,7 +275,8 @@ class ListView:
             size = [] if delta.path in outline.grouping.formatted else size
             return Entry(lead, outline.group_words(delta.path), role, size, [], fresh, keep_start=True)
         names = [] if node.is_open else [each.change.definition.name for each in self._state.tree.entries_of(delta)]
-        lead = [indent, kind_mark(delta.kind), _tick(reviewed)]
+        labels += [("dim", "· by git")] if is_from_git(delta) else []
+        lead = [indent, kind_mark(delta.kind), _tick(reviewed and not is_from_git(delta))]
         return Entry(lead, name, role, size, [], fresh, labels, after_name=", ".join(names[:_FUNCTIONS_NAMED]))
 
     def _function(self, entry: ChangedEntry, delta: Delta, indent: Piece) -> Entry:
