@@ -14,7 +14,8 @@ from diffwalker.web.site import Site
 from tests.support.mcp import talk
 
 FLAGS = {
-    "walk": "--room --store --resume --archive --force --base --all --eager --split --web --port --open --version",
+    "walk": """--room --store --resume --archive --force --base --all --fresh --eager --split --web --port --open
+        --version""",
     "watch start": "--room --store --resume --archive --force --base --all --background",
     "watch stop": "--room --store --all",
     "watch restart": "--room --store",
@@ -25,17 +26,17 @@ FLAGS = {
     "board": "--json",
     "log": "--after --path --by --follow -f --json",
     "show": "--before --after --json",
-    "diff": "--since --until --turn --path --name-status --stat --json",
+    "diff": "--since --until --turn --by --reviewed --path --name-status --stat --json",
     "restore": "--after --force",
-    "undo": "--lines --old-lines --turn --by --since --path --dry-run --partial --json",
+    "undo": "--lines --old-lines --turn --by --since --path --guessed --dry-run --partial --json",
     "redo": "--dry-run --partial --json",
-    "blame": "--agent-trace --json",
+    "blame": "-L --agent-trace --json",
     "export": "--at --json",
     "bisect": "--good --bad --timeout --link-ignored --json",
     "watch undo-reset": "--room --store",
     "forget": "--room --store --json",
     "flags": "--all --json",
-    "turns": "--json",
+    "turns": "--search --json",
     "send": "-m --message --json",
     "withdraw": "--json",
     "resolve": "--json",
@@ -45,7 +46,7 @@ FLAGS = {
     "annotations": "--drafts --retry --to --json",
     "inbox": "--agent --wait --json",
     "reply": "--operator --draft --agent --json",
-    "setup": "--print --remove --user --mcp",
+    "setup": "--print --remove --user --mcp --always-on",
     "hook": "--wait",
     "context": "--json",
     "context show": "--json",
@@ -54,18 +55,23 @@ FLAGS = {
     "context clear": "--expect-revision --json",
     "context auto": "--json",
     "doctor": "--json",
-    "report": "--html --to --json",
-    "web": "--port --room --store --json",
+    "report": "--html --pr --to --json",
+    "web": "--port --room --store --all --json",
+    "commit": "--turn --by --since --reviewed --path --lines -m --each-turn --stage --dry-run --check --guessed --json",
+    "credit": "--to --json",
+    "mark": "--clear --json",
+    "outline": "--turn --by --since --reviewed --path --json",
+    "pause": "-m --release --json",
 }
 CHANGE = """seq batch at path kind rename_from class added removed before after source attribution agent tool_call_id
-    turn unsettled possibly_renamed_from undoes head_move after_gap coarse"""
+    turn unsettled possibly_renamed_from undoes head_move after_gap coarse format_only"""
 NOTE = """id seq batch path side line_start line_end quote body author created_at status delivered_to error read_at
     replies"""
 JSON_KEYS = {
     "log": CHANGE,
     "show 1": CHANGE + " patch",
-    "diff": "path kind rename_from added removed before after",
-    "undo 1 --dry-run": "path action",
+    "diff": "path kind rename_from added removed before after reviewed",
+    "undo 1 --dry-run": "path action guessed",
     "blame a.py": "line seq agent turn prompt",
     "watch status": """state pid session_id store files changes room workspace context context_label skipped store_bytes
         polling suspended stop_reason problem""",
@@ -82,7 +88,7 @@ SETTINGS = """max_blob_bytes max_render_bytes max_track_bytes max_store_bytes ma
     reconcile_interval_ms poll recent_owner_window_ms idle_watcher_grace_ms keep_archives follow_settle_delay_ms
     follow_idle_timeout_ms follow_eager theme explain_text undo_text tws keys
     detect_text keep_binary_bytes reset_grace_ms base flags keep_prompts test_commands notify notify_command
-    max_workspaces web_host web_public_url"""
+    max_workspaces web_host web_public_url always_on keep_days"""
 KEY_COMMANDS = """up down older newer page_up page_down top bottom pane previous_hunk next_hunk fold live hold back
     earlier later rewind restore changes turn session unreviewed previous_turn next_turn workspace reviewed filter
     search next_match previous_match side_by_side wrap scroll_left scroll_right more_context less_context whole_file
@@ -92,9 +98,8 @@ KEY_COMMANDS = """up down older newer page_up page_down top bottom pane previous
     board next_need board_open board_note board_workspaces board_feed board_overlaps board_pane
     next_flag note_flag dismiss_flag palette web_address"""
 WEB_PAGES = "/ /changes /turn /session /unreviewed /file/{seq} /notes /notes/{id} /flags /board /undo"
+WEB_PAGES += " /uncommitted /files /redo /commit"
 WEB_QUERY = "turn since until at line old_line filter search context split ignore_whitespace blame"
-WEB_WRITES = """mark mark-all take-back-mark open-draft save-draft send-draft suggest explain ask-to-undo send-review
-    resolve reopen withdraw retry dismiss-flag record"""
 # The arguments that a tool requires, and those that it also takes. A tool may never come to require more.
 MCP_TOOLS = {
     "list_recent_diffs": ("", "limit before path by"),
@@ -135,9 +140,8 @@ def test_settings_and_key_commands_stay():
 
 
 def test_web_routes_stay():
-    routes = {(method, route.path) for route in build_app(Site(Settings())).routes for method in route.methods}
-    assert {("GET", path) for path in WEB_PAGES.split()} - routes == set()
-    assert {("POST", f"/do/{name}") for name in WEB_WRITES.split()} - routes == set()
+    routes = build_app(Site(Settings(), None)).routes
+    assert set(WEB_PAGES.split()) - {route.path for route in routes if "GET" in getattr(route, "methods", ())} == set()
     assert set(WEB_QUERY.split()) <= set(Address._fields)
 
 

@@ -86,7 +86,7 @@ def main():
 
 def _anonymous(member):
     member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
-    return None if Path(member.name).name in (".git", "locks", "logs") else member
+    return None if Path(member.name).name in (".git", "locks", "logs", "pipes") else member
 
 
 if __name__ == "__main__":

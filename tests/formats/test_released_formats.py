@@ -35,6 +35,12 @@ def unpack(sample, home):
     return shop
 
 
+def without_new_keys(now, then):
+    if isinstance(then, dict):
+        return {key: without_new_keys(now[key], value) for key, value in then.items()}
+    return [without_new_keys(*pair) for pair in zip(now, then, strict=True)] if isinstance(then, list) else now
+
+
 def test_there_is_a_sample_of_today_s_formats():
     assert "-".join(map(str, VERSIONS)) in [sample.name for sample in SAMPLES]
 
@@ -43,8 +49,7 @@ def test_there_is_a_sample_of_today_s_formats():
 def test_a_released_store_opens_whole_and_goes_on(sample, tmp_path, terminal):
     with unpack(sample, tmp_path) as shop:
         for command, records in json.loads((sample / "said.json").read_text()).items():
-            today = shop.json(command)
-            assert [{key: now[key] for key in then} for then, now in zip(records, today, strict=True)] == records
+            assert without_new_keys(shop.json(command), records) == records
         assert shop.run("show", 1, "--before").out == "one\ntwo\nthree\n"
         assert [note["body"] for note in shop.json("inbox")] == ["Nobody has read this one."]
         screen = terminal(shop, "--resume").sees("6 changes", "Half a thought", "You asked.", "A ✓ <0xFF>.py")

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -62,6 +63,7 @@ def found_in(folder):
     return {str(path.relative_to(folder)): state(path) for path in folder.rglob("*") if not path.is_dir()}
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(st.lists(st.tuples(paths, states), max_size=6), st.lists(st.lists(steps, min_size=1, max_size=3), max_size=6))
 def test_the_session_patch_applied_to_the_baseline_gives_the_workspace(initial, batches):

@@ -57,6 +57,7 @@ def test_changes_are_credited_to_a_living_owner_only(folder, old_stick, start):
     assert folder.rows("SELECT room_id, turn_id FROM change_batches")[0] == {"room_id": old_stick.room_id, "turn_id": 1}
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_still_delivers_exactly_once(folder, stick, start):
     writer = start(stick)
     commands = ("join", "msg", "leave") if stick.version == OLD else ("room",)

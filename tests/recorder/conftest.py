@@ -14,7 +14,10 @@ def pytest_generate_tests(metafunc):
     if "system" in metafunc.fixturenames:
         marks = list(metafunc.definition.iter_markers())
         left_out = {"linux": macos_only.mark, "macos": linux_only.mark}
-        metafunc.parametrize("system", [name for name, mark in left_out.items() if mark not in marks], indirect=True)
+        systems = [name for name, mark in left_out.items() if mark not in marks]
+        # The same test once more, as on macOS, belongs to the second tier.
+        systems[1:] = [pytest.param(name, marks=pytest.mark.slow) for name in systems[1:]]
+        metafunc.parametrize("system", systems, indirect=True)
 
 
 @pytest.fixture

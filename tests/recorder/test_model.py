@@ -308,6 +308,7 @@ class Work(RuleBasedStateMachine):
         shutil.rmtree(self.outside)
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(120 * EFFORT)
 def test_no_edit_is_missed_or_invented(tmp_path, system):
     # Threads race differently in each run, so a failure cannot be shrunk.

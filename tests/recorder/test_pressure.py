@@ -175,6 +175,7 @@ def test_a_file_deeper_than_python_recurses_is_judged_and_read(folder):
         folder.shell("rm -rf d")  # Too deep for pytest's own clearing up.
 
 
+@pytest.mark.slow
 def test_a_burst_of_files_arrives_whole(repo, watch):
     running = watch(repo, batch_hard_cap_ms=100)
     contents = {f"p{number // 100}/f{number}.py": b"%d\n" % number for number in range(2000)}

@@ -99,6 +99,7 @@ def test_an_open_file_that_moves_in_with_its_folder_is_not_taken_for_the_closed_
     assert bodies == [b"half and half\n"]
 
 
+@pytest.mark.slow
 @linux_only
 def test_a_file_caught_at_the_instant_of_truncation_is_never_recorded_as_empty(repo, watch):
     running = watch(repo, quiet_window_ms=1)

@@ -9,6 +9,7 @@ from tests.session.crashes import PHASES, Ordeal, heads, on_disk
 from tests.session.faults import DISK_FULL, IO_ERROR, KILL
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("phase", PHASES)
 def test_a_session_survives_kills_and_failures_at_random_writes(folder, saboteur, phase):
     ordeal, choice = Ordeal(folder, saboteur, seed=1), random.Random(phase)
@@ -18,6 +19,7 @@ def test_a_session_survives_kills_and_failures_at_random_writes(folder, saboteur
         assert sum(ordeal.trial(phase, fault, at)[0] for at in halves)
 
 
+@pytest.mark.slow
 def test_a_journal_that_is_killed_in_its_first_writes_is_no_obstacle(folder, saboteur):
     """Until it is in WAL mode it has a rollback file, which a read-only connection cannot play back."""
     left_half_written = False

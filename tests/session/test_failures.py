@@ -233,6 +233,7 @@ RESET_STEPS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", RESET_STEPS)
 def test_a_reset_that_is_killed_leaves_the_old_session_whole_or_a_new_one_within_reach(
     repo, tmp_path, monkeypatch, step
