@@ -60,7 +60,9 @@ class Move(NamedTuple):
         return self.message.startswith("reset")
 
 
-class _Entry(NamedTuple):
+class LogEntry(NamedTuple):
+    """The commit that a ref came to, in which second since the epoch, and git's words for how."""
+
     commit: str
     second: int
     message: str
@@ -73,7 +75,7 @@ class HeadLog:
         self._root = root
         self._checkout: Checkout | None = None
         self._written: dict[str, float] = {}  # The times of git's files.
-        self._entries: list[_Entry] | None = None  # Newest first.
+        self._entries: list[LogEntry] | None = None  # Newest first.
         self._looked_at = 0.0
         self._merge_result: str | None = None
         self._is_unfinished = False
@@ -116,7 +118,7 @@ class HeadLog:
 
     def _moves(self, written: dict[str, float], since: float) -> list[Move]:
         logged_at = max(written.get(name, 0.0) for name in _LOGS)
-        known, entries = self._entries, _log_of(self._root, "HEAD") if logged_at else []
+        known, entries = self._entries, reflog(self._root) if logged_at else []
         self._entries = entries
         if known is None:
             count = sum(min(entry.second + 1, logged_at) > since for entry in entries)
@@ -137,18 +139,18 @@ class HeadLog:
         self._merge_result = result
         return moves
 
-    def _move(self, entry: _Entry, old: str | None, at: float) -> Move:
+    def _move(self, entry: LogEntry, old: str | None, at: float) -> Move:
         message, new = entry.message, entry.commit
-        is_abort, self._is_unfinished = self._is_unfinished and self._merge_result, False
+        gives_up_merge, self._is_unfinished = self._is_unfinished and self._merge_result, False
         if not _WRITES_FILES.match(message) or (old == new and message.startswith("checkout")):
             return Move(at, message)
         words = re.sub(r"\b([0-9a-f]{7})[0-9a-f]{33,}\b", r"\1", message)
         words = re.sub(r"^checkout: moving from (\S+) to (\S+)$", r"checkout \1 → \2", words)
         words = re.sub(r" \((?!abort)\w+\): .*", "", words)  # The steps of a rebase are one command.
-        if is_abort:
+        if gives_up_merge:
             return Move(at, message, words, self._merge_result, new)
         if message == "reset: moving to HEAD":
-            stashes = _log_of(self._root, "refs/stash")
+            stashes = reflog(self._root, "refs/stash")
             return Move(
                 at, message, "stash" if stashes and stashes[0].second >= entry.second - _STASH_SECONDS else words
             )
@@ -158,14 +160,15 @@ class HeadLog:
         return Move(at, message, words, old, new)
 
 
-def _log_of(root: Path, ref: str) -> list[_Entry]:
-    options = ("--walk-reflogs", f"--max-count={_MOST_ENTRIES}", "--date=unix", "--format=%H %gd %gs")
+def reflog(root: Path, ref: str = "HEAD", most: int = _MOST_ENTRIES) -> list[LogEntry]:
+    """A ref's latest moves, newest first. One that does not exist has none."""
+    options = ("--walk-reflogs", f"--max-count={most}", "--date=unix", "--format=%H %gd %gs")
     listing = workspace_git(root, "log", *options, "--no-show-signature", ref, "--", accept=(0, 128))
     found = re.findall(r"^(\w+) \S*@\{(\d+)\} (.*)$", listing.decode(errors="replace"), re.M)
-    return [_Entry(commit, int(second), message) for commit, second, message in found]
+    return [LogEntry(commit, int(second), message) for commit, second, message in found]
 
 
-def _count_new(known: list[_Entry], entries: list[_Entry]) -> int:
+def _count_new(known: list[LogEntry], entries: list[LogEntry]) -> int:
     """How many entries stand before those that we knew. Entries repeat, and `git gc` removes some."""
     if len(entries) < _MOST_ENTRIES and entries[len(entries) - len(known) :] == known:
         return len(entries) - len(known)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import re
 import sqlite3
 import time
 from collections import defaultdict, deque
@@ -13,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from diffwalker.agents.events import command_words
 from diffwalker.base.database import CommitWatcher
 from diffwalker.base.errors import WalkError
 from diffwalker.base.scheduler import for_recording
@@ -234,5 +234,5 @@ def _was_started_by(line: dict[int, str], call: ToolCall) -> bool:
     agent = int((call.process or "0").split()[0])
     if agent not in line:
         return False
-    word = max(re.findall(r"[\w./-]+", call.command), key=len, default=call.command)
+    word = max(command_words(call.command), key=len, default=call.command)
     return any(word in words for words in list(line.values())[: list(line).index(agent)])

@@ -40,7 +40,7 @@ _FEW_ROWS = 50
 _ROWS_PER_BATCH = 1000  # More are journaled as several batches, between which other batches get their turn.
 _RENAME_WAIT_SECONDS = 0.3  # How long a state waits for the one before it, which may be half of a rename.
 _LAYOUT_SECONDS = 0.03  # How long a few rows wait to learn whether they are formatting only.
-_TAKEN_WAIT_SECONDS = 3.0
+_TAKEN_WAIT_SECONDS = 3.0  # How long a batch waits for another that is journaling the states before its own.
 _MANY_DELETIONS = 100
 _REMOVAL_PAUSE_SECONDS = 1.5  # Longer than a batch stays open.
 _MOST_REMOVAL_PAUSES = 10
@@ -190,7 +190,7 @@ class BatchWriter:
             return
         await self._record_earlier(latest.values())
         await self._compare_with_git(latest.values())
-        await self._record_earlier(latest.values())
+        await self._record_earlier(latest.values())  # The comparison may have put new ones before them.
         for bodies in {state.bodies for state in latest.values() if state.bodies}:
             await bodies.store(
                 state.after for state in latest.values() if state.bodies is bodies and not state.journaled
@@ -375,19 +375,8 @@ class BatchWriter:
             head_move=git.head_move,
             after_gap=any(state.dirty.after_gap for state in shown),
         )
-        attributed = {}
-        for row, state in zip(rows, shown, strict=True):
-            sides = [states[path] for path in _paths_of(row)]
-            if not all(side.by_git for side in sides) and (row.rename_from or not state.was_hidden):
-                by_stick = by_room(state.dirty.since.room, state.taken.room, recovered)
-                attributed[row.path] = Attributed(self._attributor.with_marks(sighting_of(sides)), by_stick)
-        await self._attributor.attribute(list(attributed.values()))
-        for index, (row, state) in enumerate(zip(rows, shown, strict=True)):
-            if each := attributed.get(row.path):
-                rows[index] = row._replace(batch=batch, attribution=each.best, came_into_view=each.came_into_view)
-            else:
-                author = GIT if state.by_git else NOBODY
-                rows[index] = row._replace(batch=batch, attribution=author, came_into_view=not state.by_git)
+        attributed = await self._attribute(rows, states)
+        rows = [_with_author(row, batch, states[row.path], attributed.get(row.path)) for row in rows]
         late = (
             () if measured else {row.path for row in rows if row.added is None or _may_be_layout(row, states[row.path])}
         )
@@ -402,6 +391,17 @@ class BatchWriter:
             self.has_replaced_large_copy.set()
         if not measured:
             self.has_unmeasured.set()
+
+    async def _attribute(self, rows: Sequence[Change], states: Mapping[str, FileState]) -> dict[str, Attributed]:
+        """By path, the authors of the rows that are neither git's nor were hidden by an ignore rule."""
+        attributed = {}
+        for row in rows:
+            state, sides = states[row.path], [states[path] for path in _paths_of(row)]
+            if not all(side.by_git for side in sides) and (row.rename_from or not state.was_hidden):
+                by_stick = by_room(state.dirty.since.room, state.taken.room, state.dirty.recovered)
+                attributed[row.path] = Attributed(self._attributor.with_marks(sighting_of(sides)), by_stick)
+        await self._attributor.attribute(list(attributed.values()))
+        return attributed
 
     def _totals_after(self, steps: Iterable[tuple[Head | None, Head | None]]) -> tuple[int, int]:
         """The numbers of files and of skipped files, once some heads have given way to others."""
@@ -427,6 +427,12 @@ def _plain_rows(states: Iterable[FileState]) -> list[Change]:
         if state.unsettled:
             unsettled.add(state.path)
     return plain_rows(_NO_BATCH, old, new, unsettled)
+
+
+def _with_author(row: Change, batch: Batch, state: FileState, attributed: Attributed | None) -> Change:
+    if attributed:
+        return row._replace(batch=batch, attribution=attributed.best, came_into_view=attributed.came_into_view)
+    return row._replace(batch=batch, attribution=GIT if state.by_git else NOBODY, came_into_view=not state.by_git)
 
 
 def _may_be_layout(row: Change, state: FileState) -> bool:

@@ -15,12 +15,12 @@ from diffwalker.store import retention
 from diffwalker.store.blobs import BODIES_PATH
 from diffwalker.store.connection import Connection, T
 from diffwalker.store.directory import Store
+from diffwalker.store.schema import NEXT_CHANGE_REVISION
 
 log = logging.getLogger(__name__)
 
 _ATTEMPT_SECONDS = 1.0  # How long one attempt waits for another process's lock.
 _HEADS_PER_STEP = 2000  # The records of a whole baseline at once would take much memory.
-_NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM file_changes WHERE revision IS NOT NULL)"
 _TURN_AT = """SELECT turn FROM story_entries WHERE agent = ? AND turn NOT NULL AND happened_at <= ?
     ORDER BY happened_at DESC LIMIT 1"""
 # Each line of columns matches a line of values in `_write_batch`.
@@ -118,7 +118,7 @@ class JournalWriter:
             turns = _turn_numbers(database, attributions.values())
             database.executemany(
                 f"""UPDATE file_changes SET attribution_kind = ?, attributed_to = ?, tool_call_id = ?, turn = ?,
-                    possible_turns = ?, revision = {_NEXT_REVISION} WHERE change_seq = ? AND NOT credited""",
+                    possible_turns = ?, revision = {NEXT_CHANGE_REVISION} WHERE change_seq = ? AND NOT credited""",
                 [(*_attribution_columns(attribution, turns), seq) for seq, attribution in attributions.items()],
             )
 
@@ -131,7 +131,7 @@ class JournalWriter:
         def statements(database: sqlite3.Connection) -> None:
             for seq, move in moves.items():
                 database.execute(f"UPDATE change_batches SET head_move = ? WHERE {batch}", (move, seq))
-                database.execute(f"UPDATE file_changes SET revision = {_NEXT_REVISION} WHERE {batch}", (seq,))
+                database.execute(f"UPDATE file_changes SET revision = {NEXT_CHANGE_REVISION} WHERE {batch}", (seq,))
 
         await self._write(statements)
 
@@ -164,7 +164,7 @@ class JournalWriter:
         def statements(database: sqlite3.Connection) -> None:
             database.executemany(
                 f"""UPDATE file_changes SET lines_added = ?, lines_removed = ?, coarse = ?, similar_to = ?,
-                    format_only = ?, measured = 1, revision = {_NEXT_REVISION} WHERE change_seq = ?""",
+                    format_only = ?, measured = 1, revision = {NEXT_CHANGE_REVISION} WHERE change_seq = ?""",
                 [
                     (row.added, row.removed, row.coarse, _optional(row.similar_to), row.format_only, row.seq)
                     for row in changes
@@ -205,7 +205,7 @@ def credit_changes(database: sqlite3.Connection, seqs: Iterable[int], author: st
         database.execute(
             f"""UPDATE file_changes SET credited = 1, attribution_kind = 'hook', attributed_to = ?1, turn = ?2,
                 possible_turns = ?3, tool_call_id = CASE WHEN attributed_to = ?1 THEN tool_call_id END,
-                revision = {_NEXT_REVISION} WHERE change_seq = ?4""",
+                revision = {NEXT_CHANGE_REVISION} WHERE change_seq = ?4""",
             (storable(author), turns[0] if len(turns) == 1 else None, json.dumps(turns) if turns[1:] else None, seq),
         )
 

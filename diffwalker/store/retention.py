@@ -5,10 +5,10 @@ from collections import defaultdict
 
 from diffwalker.base.times import now_iso, to_iso
 from diffwalker.model.changes import LARGE_BYTES
+from diffwalker.store.schema import NEXT_CHANGE_REVISION
 
 _KEPT_CHANGES = 2
 _KEPT_TURNS = 2
-_NEXT_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM file_changes WHERE revision IS NOT NULL)"
 # A version's id ends in its size.
 _IS_LARGE = f"{{0}}body IN ('stored binary', 'stored text') AND substr({{0}}version_id, 66) + 0 > {LARGE_BYTES}"
 _VERSION_USES = (
@@ -65,7 +65,7 @@ def release_large_versions(journal: sqlite3.Connection) -> set[str]:
     ]
     for side in ("before", "after"):
         journal.executemany(
-            f"""UPDATE file_changes SET {side}_body = replace({side}_body, 'stored ', ''), revision = {_NEXT_REVISION}
+            f"""UPDATE file_changes SET {side}_body = replace({side}_body, 'stored ', ''), revision = {NEXT_CHANGE_REVISION}
                 WHERE {side}_version_id = ?""",
             released,
         )

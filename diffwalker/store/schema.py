@@ -6,6 +6,9 @@ format, append a script. Never edit one.
 
 ARCHIVE_VERSION = 2
 
+# Whatever alters a row of `file_changes` gives it this, so that open panes read it again.
+NEXT_CHANGE_REVISION = "(SELECT coalesce(max(revision), 0) + 1 FROM file_changes WHERE revision IS NOT NULL)"
+
 JOURNAL: tuple[str, ...] = (
     """
     CREATE TABLE watch_session (

@@ -35,7 +35,7 @@ def burst(bench):
         written_at = write_burst(repository, BURST_FILES, f"for_git_{number}")
         repository.commit_all(git_dir)
         git.append(time.perf_counter() - written_at)
-    yield Row("A 10,000-file burst, recorded", median(ours), "s", median(git), "`git add -A` and `commit`", times=1.5)
+    yield Row("A 10,000-file burst, recorded", median(ours), "s", median(git), "`git add -A` and `commit`", times=0.8)
     yield Row("Peak memory in that burst", max(peaks), "MB")
 
 

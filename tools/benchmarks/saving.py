@@ -81,7 +81,7 @@ def diff(bench):
             for _ in range(12):
                 sample(WATCH, pane, random.uniform(0.1, 0.3))
     ours, measure = median(milliseconds["ours"]), "Save to diff on screen, `--eager`"
-    yield Row(measure, ours, "ms", median(milliseconds[WATCH]), WATCH, times=1)
+    yield Row(measure, ours, "ms", median(milliseconds[WATCH]), WATCH, times=0.6)
     if LAZYGIT in bench.peers and (saves := bench.choose(2, 0)):
         with bench.peer(LAZYGIT, repository) as pane:
             for number in range(saves):
