@@ -12,8 +12,8 @@ from diffwalker.agents.writer_pipe import WriterPipe
 from diffwalker.base.paths import settings_path
 from diffwalker.rooms.builtin.database import (
     expect_session,
-    is_within,
     last_failure,
+    lies_in,
     note_unrecorded,
     workspaces_around,
 )
@@ -45,7 +45,7 @@ def is_set(name: str, default: bool) -> bool:
 
 def why_not_automatic(folder: str, has_session: bool) -> str | None:
     """Why no hook may start a recorder in a folder, if none may."""
-    if is_within(os.path.realpath(os.path.expanduser("~")), folder):
+    if lies_in(os.path.realpath(os.path.expanduser("~")), folder):
         return "a home folder is never recorded unasked"
     if not (has_session or os.path.lexists(os.path.join(folder, ".git"))):
         return "it is no git checkout, and has never been recorded"

@@ -24,7 +24,7 @@ from diffwalker.rooms.builtin.activity import (
     memberships,
     session_in_process,
 )
-from diffwalker.rooms.builtin.database import is_within, known_workspaces, workspaces_around
+from diffwalker.rooms.builtin.database import known_workspaces, lies_in, workspaces_around
 from diffwalker.rooms.builtin.reports import Report
 
 # An agent that is about to stop counts as working until we know that no note will keep it going.
@@ -251,7 +251,7 @@ def _hold_prompt(
     """Keep the prompt of an agent that may yet enter a workspace in this turn, such as one below its folder."""
     if prompt is not None:
         folder = os.path.realpath(event.cwd)
-        near = [*concerned.workspaces, *(path for path in known_workspaces(room) if is_within(path, folder))]
+        near = [*concerned.workspaces, *(path for path in known_workspaces(room) if lies_in(path, folder))]
         if near or is_set("always_on", False):
             is_kept = is_set("keep_prompts", True) and all(reports.keeps_prompts(room, path) for path in near)
             reports.hold_prompt(room, event.agent, prompt if is_kept else "", now)
@@ -276,7 +276,7 @@ def _written_by(room: sqlite3.Connection, call: events.Call, entered: list[str])
     if call.kind == SHELL:
         folder = os.path.realpath(call.folder)
         named = [path for path in known_workspaces(room) if _names(call.command, folder, path)]
-        below = [path for path in entered if is_within(path, folder) and not os.path.lexists(f"{folder}/.git")]
+        below = [path for path in entered if lies_in(path, folder) and not os.path.lexists(f"{folder}/.git")]
         around = [path for each in (folder, *call.entered) for path in workspaces_around(room, each)]
         return {workspace: [] for workspace in (*around, *named, *below)}
     files = set()

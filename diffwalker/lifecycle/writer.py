@@ -204,7 +204,7 @@ class Writer:
         def look() -> bool:
             self._check_store(journal)
             requests[:] = registry.requests(self._holder_id)
-            return True
+            return bool(requests)
 
         while self._stop is None:
             self._wakeup.clear()

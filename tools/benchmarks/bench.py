@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -10,8 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
+import psutil
+
 from diffwalker.store.directory import default_store
 from diffwalker.store.registry import registry_path
+from tests.support.waiting import wait_for
 from tests.support.workspace import query, setting_variables
 from tools.benchmarks.repositories import Repository
 from tools.benchmarks.screens import MeasureError, Screens
@@ -126,6 +130,30 @@ class Session:
             wait_until_idle(pane.process)
             pane.catch_up()
             yield pane
+
+    def hook(self, event, **fields):
+        """Send one event of Claude Code's with `always_on` set. Returns the seconds that the agent would wait."""
+        payload = {"hook_event_name": event, "session_id": "bench", "cwd": str(self.repository.path), **fields}
+        env, started = os.environ | self._env | setting_variables({"always_on": True}), time.perf_counter()
+        command = ["diffwalker", "hook", "claude"]
+        done = subprocess.run(command, input=json.dumps(payload), env=env, capture_output=True, text=True, check=True)
+        if done.stderr:
+            raise MeasureError(done.stderr)
+        return time.perf_counter() - started
+
+    @contextmanager
+    def automatic_recorder(self):
+        """The recorder that a hook has started, once it is past its baseline. It is stopped afterwards."""
+
+        def pid():
+            leases = query(self._registry, "SELECT pid, health FROM watcher_leases WHERE automatic")
+            return next((lease["pid"] for lease in leases if json.loads(lease["health"])["state"] == "watching"), None)
+
+        try:
+            yield psutil.Process(wait_for(pid, timeout=BASELINE_PATIENCE_SECONDS))
+        finally:
+            command, env = ["diffwalker", "watch", "stop"], os.environ | self._env
+            subprocess.run(command, cwd=self.repository.path, env=env, capture_output=True, check=True)
 
     def wait_until_recording(self, pane, meanwhile=lambda: None):
         """When its lease said so. The screen does not tell when a resumed session has caught up with the disk."""

@@ -1,4 +1,4 @@
-"""Measures of a pane that sits open: its CPU, its store and its memory."""
+"""Measures of a pane or a recorder that sits open: its CPU, its store and its memory."""
 
 import time
 from contextlib import ExitStack
@@ -21,18 +21,34 @@ def idle(bench):
     with ExitStack() as stack:
         panes = _panes_in_use(bench, session, stack)
         store_before = folder_bytes(session.store.path)
-        percents = _percent_of_a_core(panes, seconds)
+        percents = _percent_of_a_core({name: pane.process for name, pane in panes.items()}, seconds)
         growth = folder_bytes(session.store.path) - store_before
         memory_rows = list(_memory_rows(panes, f"after {seconds} s idle"))
-    for name in ("writer", "attached"):
+    for name, target in (("writer", 0.4), ("attached", 1)):
         measure = f"Idle CPU over {seconds} s, {name} pane"
-        yield Row(measure, percents[name], "%", percents.get(LAZYGIT), LAZYGIT, at_most=1)
+        yield Row(measure, percents[name], "%", percents.get(LAZYGIT), LAZYGIT, at_most=target)
     if WATCH in bench.peers:
         with bench.peer(WATCH, repository) as pane:
-            theirs = _percent_of_a_core({WATCH: pane}, 5)[WATCH]
+            theirs = _percent_of_a_core({WATCH: pane.process}, 5)[WATCH]
         yield Row(f"Idle CPU over {seconds} s, writer pane", percents["writer"], "%", theirs, WATCH)
     yield Row("Growth of the store while idle", growth, "bytes", at_most=0)
     yield from memory_rows
+
+
+def always_on(bench):
+    """The CPU time and memory of the recorder that a hook starts, at rest after a few saves, with its children."""
+    repository, seconds = bench.repository(), bench.choose(120, Settings().reconcile_interval_ms // 1000 + 1)
+    session = bench.new_session(repository)
+    session.hook("UserPromptSubmit", prompt="Save a few files")
+    with session.automatic_recorder() as recorder:
+        for number in range(0, 100, 20):
+            repository.save(number, f"marker_{number}_end")
+        session.hook("Stop")
+        wait_until_idle(recorder)
+        percent = _percent_of_a_core({"recorder": recorder}, seconds)["recorder"]
+        megabytes, _ = resident_megabytes(recorder)
+    yield Row(f"Idle CPU over {seconds} s, recorder with no screen", percent, "%", at_most=0.2)
+    yield Row(f"Memory after {seconds} s idle, recorder with no screen", megabytes, "MB", at_most=45)
 
 
 def memory(bench):
@@ -56,10 +72,10 @@ def _panes_in_use(bench, session, stack):
     return panes
 
 
-def _percent_of_a_core(panes, seconds):
-    before = {name: cpu_seconds(pane.process) for name, pane in panes.items()}
+def _percent_of_a_core(processes, seconds):
+    before = {name: cpu_seconds(process) for name, process in processes.items()}
     time.sleep(seconds)
-    return {name: (cpu_seconds(pane.process) - before[name]) / seconds * 100 for name, pane in panes.items()}
+    return {name: (cpu_seconds(process) - before[name]) / seconds * 100 for name, process in processes.items()}
 
 
 def _memory_rows(panes, when):

@@ -1,4 +1,4 @@
-"""Measures of starting: the first paint, the baseline, resuming, and a hook."""
+"""Measures of starting: the first paint, the baseline, resuming, a hook, and a recorder that one starts."""
 
 import sys
 import time
@@ -42,7 +42,7 @@ def paint(bench):
         rounds.append((empty, first - pane.launched_at, full - pane.launched_at))
     empty, first, full = (median(column) * 1000 for column in zip(*rounds[1:], strict=True))
     yield Row("First paint", first, "ms", empty, "typer and urwid", times=1.15)
-    yield Row("First full frame", full, "ms", empty, "typer and urwid", times=1.15)
+    yield Row("First full frame", full, "ms", empty, "typer and urwid", times=1.1)
 
 
 def baseline(bench):
@@ -60,7 +60,7 @@ def baseline(bench):
             with bench.new_session(repository).walk() as pane:
                 captured_at = pane.shows(f"baseline captured: {files:,} files", patience=BASELINE_PATIENCE_SECONDS)
             ours.append(captured_at - pane.launched_at)
-        medians[files], times = median(ours), None if files == SMALL else 0.75
+        medians[files], times = median(ours), None if files == SMALL else 0.5
         yield Row(f"Launch to baseline captured, {files:,} files", median(ours), "s", median(git), _GIT, times=times)
     for files in bench.sizes[1:]:
         each, smallest = (medians[size] / size * 1e6 for size in (files, SMALL))
@@ -96,6 +96,21 @@ def hook(bench):
     python = medians.pop("python")["wall"]
     for case, clocks in medians.items():
         yield Row(f"Hook, {case}", clocks["wall"], "ms", python, "`import json, sqlite3`", times=hook_benchmark.BUDGET)
+
+
+def first_write(bench):
+    """How long the hook before an agent's first write takes when it has to start the recorder itself; the median.
+
+    That is the worst case: an agent's earlier hooks usually start it while the model is still thinking.
+    """
+    repository, waits = bench.repository(), []
+    for _ in range(bench.choose(5, 1)):
+        session = bench.new_session(repository)
+        flush_disk()
+        waits.append(session.hook("PreToolUse", tool_name="Bash", tool_use_id="first", tool_input={"command": "make"}))
+        with session.automatic_recorder():
+            pass
+    yield Row(f"An always-on agent's first write waits, {STANDARD:,} files", median(waits), "s", at_most=1)
 
 
 def _git_from_nothing(bench, repository):

@@ -49,7 +49,8 @@ class OpenRoom:
         self._room.close()
 
 
-def is_within(path: str, folder: str) -> bool:
+def lies_in(path: str, folder: str) -> bool:
+    """Whether an absolute path is a folder or is below it."""
     return os.path.join(path, "").startswith(os.path.join(folder, ""))
 
 
@@ -63,7 +64,7 @@ def known_workspaces(room: sqlite3.Connection) -> list[str]:
 def workspaces_around(room: sqlite3.Connection, folder: str) -> list[str]:
     """The workspaces with a session that contain `folder`, nearest first."""
     folder = os.path.realpath(folder)
-    return sorted((path for path in known_workspaces(room) if is_within(folder, path)), key=len, reverse=True)
+    return sorted((path for path in known_workspaces(room) if lies_in(folder, path)), key=len, reverse=True)
 
 
 def expect_session(room: sqlite3.Connection, workspace: str) -> None:
@@ -173,5 +174,5 @@ def _unrecorded_in(room: sqlite3.Connection, workspace: str) -> list[Unrecorded]
     """Hooks name the top level of a checkout, so one that lies inside the workspace is a workspace of its own."""
     rows = room.execute("SELECT folder, harness, seen_at, failure, failed_at FROM unrecorded").fetchall()
     found = [Unrecorded(restored(row[0]), row[1], row[2], restored(row[3]), row[4]) for row in rows]
-    inside = [each for each in found if is_within(each.folder, workspace)]
+    inside = [each for each in found if lies_in(each.folder, workspace)]
     return [each for each in inside if each.folder == workspace or not os.path.lexists(f"{each.folder}/.git")]
