@@ -186,6 +186,13 @@ def check_journal(store: Store, thorough: bool = False) -> Identity | None:
     return Identity(session_id, started_at)
 
 
+def count_changes(store: Store, after: int = 0) -> int:
+    """How many changes a store has after one."""
+    query = "SELECT count(*) FROM file_changes WHERE visible AND change_seq > ?"
+    with reporting_damage(store), closing(open_existing(str(store.journal), "ro")) as journal:
+        return int(journal.execute(query, (after,)).fetchall()[0][0])
+
+
 def starting_commit(store: Store) -> str | None:
     """The commit that the session's baseline stood on, if it was a git checkout."""
     with closing(open_existing(str(store.journal), "ro")) as journal:

@@ -65,8 +65,8 @@ def release_large_versions(journal: sqlite3.Connection) -> set[str]:
     ]
     for side in ("before", "after"):
         journal.executemany(
-            f"""UPDATE file_changes SET {side}_body = replace({side}_body, 'stored ', ''), revision = {NEXT_CHANGE_REVISION}
-                WHERE {side}_version_id = ?""",
+            f"""UPDATE file_changes SET {side}_body = replace({side}_body, 'stored ', ''),
+                revision = {NEXT_CHANGE_REVISION} WHERE {side}_version_id = ?""",
             released,
         )
     journal.executemany("UPDATE file_versions SET blob_path = NULL WHERE version_id = ?", released)
