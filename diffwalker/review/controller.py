@@ -477,6 +477,6 @@ class ReviewController:
 
 
 def _until_next_count(seconds: float) -> float:
-    """An agent's time in its state is shown in seconds, and after a minute in minutes."""
-    step = 1 if seconds < 60 else 60
+    """An agent's time in its state is shown in fives of seconds, and after a minute in minutes."""
+    step = 5 if seconds < 60 else 60
     return step - seconds % step + 0.01

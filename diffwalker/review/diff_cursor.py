@@ -120,10 +120,6 @@ class DiffRows:
             self.rows[1:] = [row for hunk in kept for row in hunk]
         return bool(kept)
 
-    def seq_of(self, side: Side) -> int:
-        """The change after which the file was as this side shows it."""
-        return self.delta.last.seq if side == "after" else self.delta.first_seq - 1
-
     def origin_of(self, side: Side, line: int) -> Origin | None:
         """Who wrote a line, if `origins` are loaded and that is known."""
         origins = (self.origins or {}).get(side, [])

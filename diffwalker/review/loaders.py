@@ -73,7 +73,7 @@ class FeedLoader:
             await self.select_end(newest=True)
 
     async def move(self, rows: int) -> None:
-        """The next page is read behind the keys. A key waits for it only if the screen would run out of rows."""
+        """The next page is read in the background. A key waits for it only if the screen would run out of rows."""
         feed = self._state.feed
         feed.selected = max(0, min(feed.selected + rows, len(feed) - 1))
         if feed.is_near_edge(self.screen_rows + 1):
@@ -343,8 +343,7 @@ class DiffLoader:
     async def load_origins(self, file: DiffRows) -> None:
         """Find who wrote each of a file's lines."""
         if file.origins is None and file.loaded.document:
-            at = 0 if self._state.in_feed else self._state.scope.until
-            file.origins = await origins_in(self._session, file.delta, at)
+            file.origins = await origins_in(self._session, file.delta, self._state.seq_shown(file, "after"))
 
     async def _annotate(self) -> None:
         diff = self._state.diff

@@ -16,6 +16,7 @@ from diffwalker.history.marks import is_edit_marked, is_reviewed, marked_lines
 from diffwalker.history.search import Hit
 from diffwalker.history.selection import Selection
 from diffwalker.history.stats import Stats
+from diffwalker.history.timeline import END
 from diffwalker.history.turn_feed import TurnHeading
 from diffwalker.model.changes import Batch, Change, Side, Turn, Version
 from diffwalker.model.notes import Draft, Mark, Note, Position, Recipients
@@ -163,7 +164,7 @@ class CommitEditor:
             self.check = text
         else:
             self.message = text
-            self.on_edit()
+        self.on_edit()
 
     def switch_field(self) -> None:
         self.is_in_check = not self.is_in_check
@@ -222,7 +223,7 @@ class ReviewState:
         self.marks: Mapping[str, Mark] = {}
         self.committed: dict[tuple[str, int, int], str] = {}  # How much of each listed diff HEAD has, if any.
         self.commit_messages: dict[Selection, str] = {}  # Those that were edited, until they are committed.
-        self.check = ""  # The command that the last commit was checked with.
+        self.check = ""  # The command that was last given to check a commit with.
         self.is_committing = False
         self.flags = FlagIndex()
         self.flag: RecordedFlag | None = None  # The one that the operator went to last.
@@ -308,6 +309,13 @@ class ReviewState:
         marked = marked_lines(file.edit_names, self.marks.get(file.delta.path))
         lines = file.changed_within(new_lines(entry), entry.old_lines)
         return [line for line in lines if line not in marked]
+
+    def seq_shown(self, file: DiffRows, side: Side) -> int:
+        """The change after which a file was as one side of its diff shows it."""
+        if file.delta.last.seq:
+            return file.delta.last.seq if side == "after" else file.delta.first_seq - 1
+        is_use = isinstance(self.item, Node) and self.item.use is not None
+        return 0 if self.in_feed else END if is_use or self.scope.until is None else self.scope.until
 
     def committed_words(self, delta: Delta) -> str | None:
         return self.committed.get((delta.path, delta.first_seq, delta.last.seq))

@@ -112,11 +112,6 @@ class App:
         navigator = self._navigator = Navigator(self, here, None, False, works)
         await self._run(navigator.run, navigator.leave, "\n".join(map(self._worded, news)))
 
-    @property
-    def live_board(self) -> "LiveBoard | None":
-        """The board, once it has been started."""
-        return self._navigator.live_board if self._navigator else None
-
     def start_board(self) -> "LiveBoard":
         """This process's one board, started if it was not. The screen stays as it is."""
         assert self._navigator is not None

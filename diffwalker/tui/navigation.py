@@ -21,7 +21,6 @@ from diffwalker.workspace.events import Event
 from diffwalker.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from diffwalker.board.live import LiveBoard
     from diffwalker.review.board import BoardController, BoardFrontend
 
 _FIRST_PAINT_SECONDS = 0.2  # What only looks around waits this long, so that the first frames come sooner.
@@ -82,10 +81,6 @@ class Navigator:
         self._leaving = asyncio.Event()
         self._looking_around: asyncio.Task[None] | None = None
         self.is_switching = False  # The screen that is up is to give way to another.
-
-    @property
-    def live_board(self) -> "LiveBoard | None":
-        return self._board.board if self._board else None
 
     async def run(self) -> None:
         """Until `leave`, or until our own workspace can no longer be shown."""

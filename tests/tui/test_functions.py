@@ -49,3 +49,9 @@ def test_hiding_formatting_leaves_the_real_edit_with_the_files_own_line_numbers(
     screen.sees("+         items,").press("i").sees(
         "13    -", "15 +     return price <= 20", without="+         items,"
     )
+
+
+def test_blame_leads_from_a_use_in_a_changed_file_to_the_change_that_wrote_it(repo, screen):
+    screen.edit("shop.py", "# One\n# Two\n" + (repo.path / "shop.py").read_text() + "due = total([])\n")
+    screen.press("3", "g", "o").sees("shop.py:8").mouse(0, screen.find("shop.py:8")).sees("line 8 uses the name")
+    screen.press("J").sees("[1:changes]", "#2", "▶  8 + due = total([])")

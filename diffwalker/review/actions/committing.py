@@ -60,7 +60,7 @@ async def _preview(
 ) -> None:
     """Show the commit of the first selection. A key goes on to the next."""
     shown = await commit.preview_commit(review.session, selections[0], guessed="include" if with_guesses else None)
-    plan, state = shown.plan, review.state
+    plan = shown.plan
     again = partial(_preview, review, selections)
     others = [*selections[1:], selections[0]]
     warnings = [*filter(None, [news]), *_warnings(shown, with_guesses)]
@@ -80,9 +80,23 @@ async def _preview(
     place, paths = plan.repository.branch or "a detached HEAD", some_of([delta.path for delta in deltas])
     about = f"On {place}: {paths}. The files on disk stay as they are."
     preview = Preview(shown.title, about, warnings, files, [delta.path for delta in deltas[PREVIEWED_FILES:]])
+    preview.offers = offers
+    _ask_for_message(review, selections, with_guesses, shown, preview)
+
+
+def _ask_for_message(
+    review: ReviewController,
+    selections: Sequence[Selection],
+    with_guesses: bool,
+    shown: commit.CommitPreview,
+    preview: Preview,
+) -> None:
+    """Open the editor under a preview. What is typed there is kept for the next time, until it is committed."""
+    state = review.state
     editor = CommitEditor(preview, state.commit_messages.get(selections[0], shown.drafts[0]), state.check, shown.check)
 
     def keep() -> None:
+        state.check = editor.check.strip()
         if editor.message != shown.drafts[0]:
             state.commit_messages[selections[0]] = editor.message
 
@@ -94,7 +108,7 @@ async def _preview(
         review.say("Committing…")
         await review.start_and_wait_briefly(_commit(review, selections, with_guesses, shown.id, editor.message))
 
-    editor.on_edit, preview.offers = keep, [Offer("send", "commit", confirm), *offers]
+    editor.on_edit, preview.offers = keep, [Offer("send", "commit", confirm), *preview.offers]
     review.set_overlay(editor)
 
 
@@ -113,7 +127,7 @@ def _warnings(shown: commit.CommitPreview, with_guesses: bool) -> list[str]:
 async def _commit(
     review: ReviewController, selections: Sequence[Selection], with_guesses: bool, plan_id: str, message: str
 ) -> None:
-    """It runs behind the keys, since a check or a hook can take minutes. A failure keeps the message."""
+    """Commit, and show how that went. Keys go on working, since a check or a hook can take minutes."""
     state, again = review.state, partial(_preview, review, selections, with_guesses)
     guessed: commit.Guessed = "include" if with_guesses else "skip"
     try:

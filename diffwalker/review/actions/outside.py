@@ -60,11 +60,12 @@ async def _line_today(review: ReviewController) -> tuple[str, int]:
     if position and document:
         line = position.line if position.side == "after" else document.across("before", position.line)
         line = document.file_line("after", line)
-    versions = await review.session.timeline.versions(delta.path, delta.last.seq)
-    if not versions or versions[-1].seq == delta.last.seq:
+    at = review.state.seq_shown(file, "after")
+    versions = await review.session.timeline.versions(delta.path, at)
+    if not versions or versions[-1].seq <= at:
         return delta.path, line
     history = await asyncio.to_thread(review.session.lines.of, versions)
-    followed = await asyncio.to_thread(history.follow, range(line, line + 1), delta.last.seq)
+    followed = await asyncio.to_thread(history.follow, range(line, line + 1), at)
     return versions[-1].path, followed.lines.start
 
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import count, some_of
 from diffwalker.history.selection import Selection
-from diffwalker.history.timeline import END
 from diffwalker.model.changes import is_person, same_state
 from diffwalker.operations import undo
 from diffwalker.operations.credit import credit
@@ -46,7 +45,7 @@ UNDO = Section("Undo")
 )
 async def preview_undo(review: ReviewController) -> None:
     if review.state.overlay is None:
-        await _plan_undo(review, _lost_work_target(review) or await selection_at_cursor(review))
+        await _plan_undo(review, _lost_work_selection(review) or await selection_at_cursor(review))
 
 
 @UNDO.action(
@@ -105,13 +104,13 @@ async def jump_to_author(review: ReviewController) -> None:
     origin = file.origin_of(position.side, position.line)
     if origin is None:
         raise WalkError("This line is as the session found it.")
-    history = await review.session.line_history(file.delta.last.path, file.delta.last.seq or END)
+    history = await review.session.line_history(file.delta.last.path, review.state.seq_shown(file, "after"))
     if origin.seq is None or history is None:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(origin.at))
         review.set_overlay(Preview(f"Written {origin.label} in an earlier session, {when}", origin.prompt, [], []))
         return
     line = document.file_line(position.side, position.line)
-    at = file.seq_of(position.side) if file.delta.last.seq else 0
+    at = review.state.seq_shown(file, position.side)
     found = await asyncio.to_thread(history.follow, range(line, line + 1), at, origin.seq)
     await review.go_to_change(origin.seq, LinePosition("after", found.lines.start))
     review.state.in_diff = True
@@ -127,7 +126,7 @@ async def _plan_undo(review: ReviewController, selection: Selection, with_guesse
     await _preview(review, plan, apply, offers)
 
 
-def _lost_work_target(review: ReviewController) -> Selection | None:
+def _lost_work_selection(review: ReviewController) -> Selection | None:
     """The change that erased somebody's lines, while the operator is still at its flag."""
     state, current = review.state, review.state.flag
     if current is None or current.seq is None or current.flag.kind != "lost-work":

@@ -43,13 +43,16 @@ _STOPS = {
 }
 
 
+def short_path(path: Path) -> str:
+    return f"~/{path.relative_to(Path.home())}" if Path.home() in path.parents else str(path)
+
+
 def _name(status: SessionStatus | None) -> str:
     if status is None:
         return ""
     if status.archive:
         return f"{status.archive}: {status.workspace}"
-    path = Path(status.workspace)
-    return f"~/{path.relative_to(Path.home())}" if Path.home() in path.parents else status.workspace
+    return short_path(Path(status.workspace))
 
 
 def header(state: ReviewState, keymap: Keymap, cells: int) -> tuple[Line, dict[View, range]]:

@@ -12,8 +12,8 @@ from diffwalker.model.changes import Side
 from diffwalker.review.board import BoardState, Preview, View
 from diffwalker.review.keys import Keymap
 from diffwalker.tui.cells import Line, fit, line_width, plain_frame, rule, sized, spread, tail, wrapped
-from diffwalker.tui.views.bars import hint_line, palette_hints
-from diffwalker.tui.views.board_rows import EntryView, short_path
+from diffwalker.tui.views.bars import hint_line, palette_hints, short_path
+from diffwalker.tui.views.board_rows import EntryView
 from diffwalker.tui.views.code import Code
 from diffwalker.tui.views.keys import board_help_lines
 from diffwalker.tui.views.lists import counts_line, kind_mark

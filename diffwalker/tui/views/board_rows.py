@@ -12,15 +12,12 @@ from diffwalker.model.story import AgentStatus
 from diffwalker.review.board import BoardState, FeedEntry, OverlapEntry
 from diffwalker.review.controller import FRESH_SECONDS
 from diffwalker.tui.cells import Line, Piece, fit, line_width, rule, safe, spread, tail, width
+from diffwalker.tui.views.bars import short_path
 from diffwalker.tui.views.lists import counts_line, kind_mark
 from diffwalker.tui.views.story import agent_role
 
 _ROW_LINES = 2
 _LEAST_PROMPT_CELLS = 16
-
-
-def short_path(path: Path) -> str:
-    return f"~/{path.relative_to(Path.home())}" if Path.home() in path.parents else str(path)
 
 
 class EntryView:

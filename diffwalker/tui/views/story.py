@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from diffwalker.base.text import count
-from diffwalker.base.times import clock_time
+from diffwalker.base.times import age_words, clock_time
 from diffwalker.history.turn_feed import TurnHeading
 from diffwalker.model.story import AgentStatus, LastTest, StoryEntry, TurnStory
 from diffwalker.review.state import ReviewState
@@ -37,8 +37,8 @@ def agent_fact(agent: AgentStatus, now: float) -> Line:
         return []
     if agent.state == "waiting":
         asked = f": {short(agent.command, _ASKED_CELLS)}" if agent.command else ""
-        return [(agent_role(agent), f"{agent.name} waiting for you {_duration(seconds)}{asked}")]
-    return [(agent_role(agent), f"{agent.name} {agent.word}" + ("" if agent.pause else f" {_duration(seconds)}"))]
+        return [(agent_role(agent), f"{agent.name} waiting for you {age_words(seconds)}{asked}")]
+    return [(agent_role(agent), f"{agent.name} {agent.word}" + ("" if agent.pause else f" {age_words(seconds)}"))]
 
 
 def agent_role(agent: AgentStatus) -> str:
@@ -51,12 +51,6 @@ def last_test_fact(test: LastTest) -> Piece:
     since = f", {count(test.files_since, 'file')} since" if test.files_since else ""
     role = "dim" if test.files_since and test.command.ok else role
     return role, f"{mark} {short(test.name, _TEST_NAME_CELLS)}{since}"
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{int(seconds)}s"
-    return f"{int(seconds // 60)}m" if seconds < 3600 else f"{int(seconds // 3600)}h"
 
 
 def story_lines(item: TurnHeading | StoryEntry, state: ReviewState, columns: int) -> list[Line]:
