@@ -15,7 +15,7 @@ from diffwalker.cli.running import on_session
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from diffwalker.commit.plan import Plan, Step
+    from diffwalker.commit.plan import Plan, Request, Step
     from diffwalker.session.session import Session
 
 _SCISSORS = "# ------------------------ >8 ------------------------"
@@ -69,47 +69,65 @@ def commit(
         )
     if check is not None and not check.strip():
         raise UsageError("--check is empty.", "Give a command, as in --check 'make test'.")
-    from diffwalker.lifecycle.control import catch_up
-    from diffwalker.lifecycle.requests import EDITS_MAY_BE_MISSING
-    from diffwalker.operations import commit as operations
+    text = None if message is None else "\n\n".join(message)
+    repeated = [*(["-m", text] if text else []), *(["--check", check] if check else [])]
+    repeated += ["--no-edit"] * no_edit + ["--dry-run"] * dry_run
 
     async def work(session: "Session") -> None:
-        selection = typed.typed_in(os.getcwd(), session.handle.workspace)
-        await catch_up(session.handle, EDITS_MAY_BE_MISSING)
-        plan = await operations.plan_commit(session, selection, each_turn, stage, guessed)
-        if plan.asks:
-            _list_guesses(plan)
-            if dry_run or can_ask():
-                choice = "skip" if dry_run else ask_about_guesses(len(plan.guesses), "Commit")
-                plan = await operations.plan_commit(session, selection, each_turn, stage, choice)
-        options = [word for text in message or () for word in ("-m", text)] + (["--check", check] if check else [])
-        operations.refuse_unless_possible(plan, *options, *["--no-edit"] * no_edit, *["--dry-run"] * dry_run)
-        for warning in plan.warnings:
-            warn(warning)
+        from diffwalker.commit.plan import Request
+
+        request = Request(typed.typed_in(os.getcwd(), session.handle.workspace), each_turn, stage, guessed)
+        plan = await _plan(session, request, dry_run, repeated)
         if dry_run:
-            await _print_plan(session, plan, message, as_json)
-            return
-        messages, was_edited = ["\n\n".join(message or ())] * len(plan.steps), False
-        if not (message or stage):
-            messages = (await operations.drafted(session, plan)).drafts
-            if was_edited := not no_edit and (editor := _editor(plan, required=not each_turn)) is not None:
-                messages = [
-                    _edited(plan, step, text, str(editor)) for step, text in zip(plan.steps, messages, strict=True)
-                ]
-        try:
-            done = await operations.carry_out(session, plan, messages, check, attended=can_ask())
-        except WalkError as error:
-            if isinstance(error, operations.PartlyCommittedError):
-                print_result(error.done, as_json)
-            if was_edited:
-                _draft_file(plan).write_text(f"\n{_SCISSORS}\n".join(messages), errors="surrogateescape")
-                warn(f"Your message is kept in {_draft_file(plan)}")
-            raise
-        for output in filter(None, (each.output for each in done.made)):
-            warn(output)
-        print_result(done, as_json)
+            await _print_plan(session, plan, text, as_json)
+        else:
+            await _commit(session, plan, text, no_edit, check, as_json)
 
     on_session(work, warn)
+
+
+async def _plan(session: "Session", request: "Request", dry_run: bool, repeated: list[str]) -> "Plan":
+    """A plan that can be carried out, once any question about guesses is answered. A refusal repeats some options."""
+    from diffwalker.lifecycle.control import catch_up
+    from diffwalker.lifecycle.requests import EDITS_MAY_BE_MISSING
+    from diffwalker.operations.commit import plan_commit, refuse_unless_possible
+
+    await catch_up(session.handle, EDITS_MAY_BE_MISSING)
+    plan = await plan_commit(session, *request)
+    if plan.asks:
+        _list_guesses(plan)
+        if dry_run or can_ask():
+            choice = "skip" if dry_run else ask_about_guesses(len(plan.guesses), "Commit")
+            plan = await plan_commit(session, *request._replace(guessed=choice))
+    refuse_unless_possible(plan, *repeated)
+    for warning in plan.warnings:
+        warn(warning)
+    return plan
+
+
+async def _commit(
+    session: "Session", plan: "Plan", message: str | None, no_edit: bool, check: str | None, as_json: bool
+) -> None:
+    from diffwalker.operations.commit import PartlyCommittedError, carry_out, drafted
+
+    messages, editor = [message or ""] * len(plan.steps), None
+    if message is None and not plan.request.stage:
+        messages = (await drafted(session, plan)).drafts
+        editor = None if no_edit else _editor(plan, required=not plan.request.each_turn)
+    if editor:
+        messages = [_edited(plan, step, draft, editor) for step, draft in zip(plan.steps, messages, strict=True)]
+    try:
+        done = await carry_out(session, plan, messages, check, attended=can_ask())
+    except WalkError as error:
+        if isinstance(error, PartlyCommittedError):
+            print_result(error.done, as_json)
+        if editor:
+            _draft_file(plan).write_text(f"\n{_SCISSORS}\n".join(messages), errors="surrogateescape")
+            warn(f"Your message is kept in {_draft_file(plan)}")
+        raise
+    for output in filter(None, (each.output for each in done.made)):
+        warn(output)
+    print_result(done, as_json)
 
 
 def _list_guesses(plan: "Plan") -> None:
@@ -120,14 +138,14 @@ def _list_guesses(plan: "Plan") -> None:
         warn(change_line(change))
 
 
-async def _print_plan(session: "Session", plan: "Plan", message: list[str] | None, as_json: bool) -> None:
+async def _print_plan(session: "Session", plan: "Plan", message: str | None, as_json: bool) -> None:
     from diffwalker.cli.history_output import print_patch
     from diffwalker.operations.changes import PatchOf
     from diffwalker.operations.commit import drafted
 
     preview = await drafted(session, plan)
     if as_json:
-        print_result(preview._replace(drafts=message[:1] * len(plan.steps)) if message else preview, as_json)
+        print_result(preview._replace(drafts=[message] * len(plan.steps)) if message else preview, as_json)
         return
     for step, draft in zip(plan.steps, preview.drafts, strict=True):
         if step.turn:

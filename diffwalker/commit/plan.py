@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from diffwalker.base.text import some_of
 from diffwalker.commit.base import Base, Obstacle, Picks
@@ -12,12 +12,10 @@ from diffwalker.commit.repository import FOLDER, SUBMODULE, Repository
 from diffwalker.content.bodies import Bodies, UnavailableError
 from diffwalker.files.survey import folders_of, is_ours_to_write
 from diffwalker.history.changeset import Delta, by_file
-from diffwalker.history.selection import Selection
+from diffwalker.history.selection import Guessed, Selection
 from diffwalker.history.versions import Reviewed, changes_of, chosen_events, chosen_files, names_of
 from diffwalker.history.weave import Event, Weave, is_reversal, weaves
 from diffwalker.model.changes import REGULAR, SYMLINK, Change, same_state
-
-Guessed = Literal["include", "skip"]
 
 
 class Request(NamedTuple):
@@ -164,44 +162,73 @@ def files_to_commit(selection: Selection, recorded: Recorded) -> list[list[Chang
 
 
 def plan_commits(request: Request, recorded: Recorded, repository: Repository, bodies: Bodies) -> Plan:
+    """Raises `WalkError` if the repository can take no commit just now."""
     repository.refuse_if_busy()
     files, warnings = _without_outsiders(request.selection, recorded, repository)
     placement = Placement.of(files, request.selection, recorded, repository, bodies, at_once=not request.each_turn)
-    target = placement.base(placement.staged if request.stage else placement.head, bodies)
-    differing = {weave: placed for weave, placed in placement.staged.items() if placed != placement.head[weave]}
-    index = placement.base({} if request.stage else differing, bodies)
-    picks, guesses = _with_guesses_decided(request, placement.picks, target)
-    steps: list[Step] = []
-    vacated: set[str] = set()
-    refusal = None
-    waiting: dict[int | None, Picks] = _by_turn(picks) if request.each_turn else {None: picks}
-    while waiting and not refusal:
-        # A turn that ran beside a later one may have edited its lines, and then has to follow it.
-        ready = (turn for turn in waiting if len(waiting) == 1 or not target.obstacles(target.lacking(waiting[turn])))
-        turn = next(ready, next(iter(waiting)))
-        events = target.lacking(waiting.pop(turn))
-        changes = changes_of(event for weave, own in events.items() for event in target.files[weave].effective(own))
-        if not (obstacles := target.obstacles(events)):
-            deltas = _with_modes_kept(target.take(events), repository)
-            obstacles = _in_the_way(deltas, vacated, recorded.changes, repository, request.stage)
-        if obstacles:
-            refusal = _refusal(obstacles, [*changes, *(each for step in steps for each in step.changes)])
-        elif clashes := index.obstacles(staged := index.lacking(events)):
-            refusal = Refusal(
-                f"What is staged of {clashes[0].path} does not go together with this.",
-                "Commit it first, or unstage it with `git restore --staged`.",
-            )
-        elif deltas and not (refusal := _unavailable(deltas, repository, bodies)):
-            apart = {change.seq for weave in index.files for change in weave.changes}
-            staging = [each for each in deltas if each.last.seq not in apart]
-            staging += _with_modes_kept(index.take(staged), repository)
-            whole = {weave.changes[-1].path for weave in events if target.files[weave].is_up_to_date()}
-            steps.append(Step(deltas, staging, changes, whole, turn))
+    planner = _Planner(placement, request.stage, recorded.changes, repository, bodies)
+    picks, guesses = _with_guesses_decided(request, placement.picks, planner.target)
+    refusal = planner.add_all(_by_turn(picks) if request.each_turn else {None: picks})
+    steps = [] if refusal else planner.steps
     if steps and repository.branch is None and not request.stage:
         warnings.append("HEAD is detached, so this commit is on no branch.")
     changed = {name for change in recorded.changes for name in (change.rename_from, change.path) if name}
     is_empty = not any(placement.picks.values())
-    return Plan(request, repository, bodies, [] if refusal else steps, guesses, warnings, refusal, is_empty, changed)
+    return Plan(request, repository, bodies, steps, guesses, warnings, refusal, is_empty, changed)
+
+
+class _Planner:
+    """Turns parts of a selection into steps, each on top of the last. The `target` is HEAD, or the index to stage."""
+
+    def __init__(
+        self, placement: Placement, stage: bool, changes: Sequence[Change], repository: Repository, bodies: Bodies
+    ) -> None:
+        self.steps: list[Step] = []
+        self.target = placement.base(placement.staged if stage else placement.head, bodies)
+        # Where something else is staged in a file, the selection has to be put into that version too.
+        differing = {weave: placed for weave, placed in placement.staged.items() if placed != placement.head[weave]}
+        self._index = placement.base({} if stage else differing, bodies)
+        self._stage = stage
+        self._changes = changes
+        self._repository = repository
+        self._bodies = bodies
+        self._vacated: set[str] = set()
+
+    def add_all(self, turns: Mapping[int | None, Picks]) -> Refusal | None:
+        """In order, except that a turn which ran beside a later one and edited its lines has to follow it."""
+        waiting = dict(turns)
+        while waiting:
+            ready = (turn for turn in waiting if len(waiting) == 1 or self._stands_alone(waiting[turn]))
+            turn = next(ready, next(iter(waiting)))
+            if refusal := self._add(self.target.lacking(waiting.pop(turn)), turn):
+                return refusal
+        return None
+
+    def _stands_alone(self, picks: Picks) -> bool:
+        return not self.target.obstacles(self.target.lacking(picks))
+
+    def _add(self, picks: Picks, turn: int | None) -> Refusal | None:
+        files, repository = self.target.files, self._repository
+        changes = changes_of(event for weave, events in picks.items() for event in files[weave].effective(events))
+        so_far = [*changes, *(change for step in self.steps for change in step.changes)]
+        if obstacles := self.target.obstacles(picks):
+            return _refusal(obstacles, so_far)
+        deltas = _with_modes_kept(self.target.take(picks), repository)
+        if obstacles := _in_the_way(deltas, self._vacated, self._changes, repository, self._stage):
+            return _refusal(obstacles, so_far)
+        unstaged = self._index.lacking(picks)
+        if obstacles := self._index.obstacles(unstaged):
+            return Refusal(
+                f"What is staged of {obstacles[0].path} does not go together with this.",
+                "Commit it first, or unstage it with `git restore --staged`.",
+            )
+        if deltas:
+            staged_apart = {change.seq for weave in self._index.files for change in weave.changes}
+            staging = [delta for delta in deltas if delta.last.seq not in staged_apart]
+            staging += _with_modes_kept(self._index.take(unstaged), repository)
+            whole = {weave.changes[-1].path for weave in picks if files[weave].is_up_to_date()}
+            self.steps.append(Step(deltas, staging, changes, whole, turn))
+        return _unavailable(deltas, repository, self._bodies)
 
 
 def _without_outsiders(

@@ -4,12 +4,14 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from diffwalker.base.errors import UsageError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.filters import Filter, from_folder
 from diffwalker.model.changes import Change
+
+Guessed = Literal["include", "skip"]  # What becomes of the changes whose author is only a guess.
 
 _RANGE = re.compile(r"\s*([0-9]{1,18})(?:-([0-9]{1,18}))?\s*")
 _LARGEST_NUMBER = 2**62

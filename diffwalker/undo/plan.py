@@ -14,7 +14,6 @@ from diffwalker.history.selection import Selection
 from diffwalker.model.changes import EXECUTABLE, SYMLINK, Change, Version
 
 Action = Literal["write", "delete", "move", "conflict", "unavailable"]
-Guessed = Literal["include", "skip"]
 
 
 class FileState(NamedTuple):

@@ -13,11 +13,11 @@ from diffwalker.content.merge import ConflictError
 from diffwalker.files.survey import Survey, Use, folders_of
 from diffwalker.git.committed import Committed
 from diffwalker.history.changeset import by_file
-from diffwalker.history.selection import Selection
+from diffwalker.history.selection import Guessed, Selection
 from diffwalker.history.versions import Reviewed, Selected, chosen_files, without
 from diffwalker.model.changes import Change, Version, same_state
 from diffwalker.undo.guesses import Guesses
-from diffwalker.undo.plan import Action, FileState, Guessed, Step, Transition
+from diffwalker.undo.plan import Action, FileState, Step, Transition
 from diffwalker.undo.reversal import reverse, runs_of, with_permissions, without_conflicts
 
 _MOST_TRIES_FOR_BLOCKERS = 24

@@ -16,7 +16,7 @@ from diffwalker.content.bodies import Bodies
 from diffwalker.files.survey import Survey
 from diffwalker.git.checkout import Checkout
 from diffwalker.git.committed import Committed
-from diffwalker.history.selection import Selection
+from diffwalker.history.selection import Guessed, Selection
 from diffwalker.history.timeline import Timeline
 from diffwalker.history.versions import Reviewed
 from diffwalker.model.changes import Change, is_person, same_state
@@ -35,7 +35,7 @@ from diffwalker.undo.apply import (
     only_undo,
 )
 from diffwalker.undo.guesses import Guesses
-from diffwalker.undo.plan import Guessed, Plan, RefusedError, Step
+from diffwalker.undo.plan import Plan, RefusedError, Step
 from diffwalker.undo.planner import Planner, UndoSteps
 from diffwalker.workspace.workspace import Workspace
 
