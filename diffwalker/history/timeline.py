@@ -76,7 +76,7 @@ class Timeline:
         """The last change's number, and the journal's revision."""
         return await self.last_seq(), await self._journal.revision()
 
-    async def commits(self) -> int:
+    async def data_version(self) -> int:
         """A number that is another whenever anything has been written to the journal."""
         return await self._number("PRAGMA data_version") or 0
 
@@ -312,6 +312,11 @@ class Timeline:
             (storable(path),),
         )
         return decode_version(*rows[0]) if rows else None
+
+    async def latest_version(self, path: str) -> Version | None:
+        """A file as it was last recorded, if it is there."""
+        changes = await self.versions(path)
+        return changes[-1].after if changes else await self.first_version(path)
 
     async def ignored_paths(self) -> set[str]:
         """The files that were followed until an ignore rule came to cover them."""

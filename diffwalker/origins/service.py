@@ -98,8 +98,8 @@ class Origins(OriginLookup):
         tidied_at, seen = 0.0, None
         try:
             while True:
-                if (commits := await self._timeline.commits()) != seen:
-                    seen = commits
+                if (version := await self._timeline.data_version()) != seen:
+                    seen = version
                     await self.catch_up()
                 if abs(time.time() - tidied_at) > _DAY_SECONDS:
                     tidied_at = time.time()
@@ -127,9 +127,9 @@ class Origins(OriginLookup):
             if self._settings.keep_days:
                 # Their lines may have come here in a merge that no recorder saw.
                 for path in await self._read(lambda tables: tables.expiring(before)):
-                    changes = await self._timeline.versions(path)
-                    await self._keep_snapshots(await self._latest(path, changes))
-                await self._write(lambda tables: tables.expire(before))
+                    version, changes = await self._timeline.latest_version(path), await self._timeline.lineage(path)
+                    await self._keep_snapshots(await self._snapshot(path, version, changes, END))
+                await self._write(lambda tables: tables.expire(before, now))
         except _FAILURES as error:
             log.warning("The line history could not be tidied: %s", error)
 
@@ -192,10 +192,6 @@ class Origins(OriginLookup):
             await self._write(add)
         waiting = {turn for turn in self._without_prompt.union(turns) if turn.number not in prompts}
         self._without_prompt = {turn for turn in waiting if turn.key.startswith("prompt:")}
-
-    async def _latest(self, path: str, changes: Sequence[Change]) -> list[_Snapshot]:
-        version = changes[-1].after if changes else await self._timeline.first_version(path)
-        return await self._snapshot(path, version, changes, END)
 
     async def _snapshot(
         self, path: str, version: Version | None, changes: Sequence[Change], at: int, since: int | None = None
@@ -283,9 +279,7 @@ class Origins(OriginLookup):
     async def _open_thread(self, thread: Note, position: Position) -> OpenThread:
         path, hashes = position.path or thread.target.path, []
         if position.lines:
-            changes = await self._timeline.versions(path)
-            version = changes[-1].after if changes else await self._timeline.first_version(path)
-            hashes = (await self._lines_of(version)).hashes
+            hashes = (await self._lines_of(await self._timeline.latest_version(path))).hashes
         lines = position.lines if position.lines and position.lines.stop <= len(hashes) else None
         return OpenThread(self._session.notes.stored(thread), path, position.code == "unchanged", hashes, lines)
 
@@ -334,7 +328,7 @@ class Origins(OriginLookup):
             if not is_own and kept.checkout == _checkout_name(Path(kept.checkout.partition("\0")[0])):
                 continue
             thread, changes = OpenThread.from_json(kept.record), await timeline.versions(kept.path)
-            version = changes[-1].after if changes else await timeline.first_version(kept.path)
+            version = await timeline.latest_version(kept.path)
             lines = thread.place_in(await self._lines_of(version))
             if is_own or lines or (version and thread.lines is None):
                 anchor = thread.anchor(version, lines)

@@ -299,11 +299,15 @@ class Tables:
         """The files whose lost lines, or whose text in a workspace that no longer has them, are older than a time."""
         return sorted({path for _, path in self._expiring(before)})
 
-    def expire(self, before: float) -> None:
+    def expire(self, before: float, now: float) -> None:
         """Drop those texts, and the marks and changes of that age but for the changes whose lines still stand."""
         self._database.executemany(
             "DELETE FROM texts WHERE id = ?", [(number,) for number, _ in self._expiring(before)]
         )
+        # A text ages from when its file was last there, or one look at another branch would drop an old file's.
+        for number, path, workspace in self._rows("SELECT id, path, workspace FROM texts WHERE workspace NOT NULL"):
+            if os.path.lexists(f"{workspace}/{path}"):
+                self._rows("UPDATE texts SET at = ? WHERE id = ?", now, number)
         self._rows("DELETE FROM reviewed WHERE at < ?", before)
         old = {number for (number,) in self._rows("SELECT id FROM changes WHERE at < ?", before)}
         for (authors,) in self._database.execute("SELECT authors FROM texts") if old else ():

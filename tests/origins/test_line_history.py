@@ -177,6 +177,15 @@ def test_after_keep_days_only_the_lines_that_still_stand_are_known(repository):
     assert repository.prompts(BASE + OWN)[4:6] == [None, None]
 
 
+def test_an_old_file_is_still_known_after_a_day_on_a_branch_that_lacks_it(repository):
+    repository.wrote(BASE, BASE + OWN)
+    (repository.workspace / "f").touch()
+    repository.session(KeptStory(), lambda _, origins: origins.tidy(time.time() + 40 * DAY))
+    (repository.workspace / "f").unlink()
+    repository.session(KeptStory(), lambda _, origins: origins.tidy(time.time() + 41 * DAY))
+    assert repository.prompts(BASE + OWN)[-1] == "1"
+
+
 def branch(before, *texts):
     """The story of a session that began with a branch's commits."""
     story = KeptStory(f=before)
