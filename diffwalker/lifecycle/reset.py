@@ -8,11 +8,9 @@ import asyncio
 import logging
 import shutil
 import sqlite3
-from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from diffwalker.base.database import open_existing
 from diffwalker.base.errors import CorruptStoreError, WalkError
 from diffwalker.base.paths import watch_path
 from diffwalker.base.text import count
@@ -155,14 +153,14 @@ async def undo_reset(handle: Workspace) -> None:
     candidates = await asyncio.to_thread(cleared_stores, handle)
     if not candidates:
         raise NothingClearedError(handle)
-    with_changes = [path for path in candidates if await asyncio.to_thread(_count_changes, Store(path))]
+    with_changes = [path for path in candidates if await asyncio.to_thread(directory.count_changes, Store(path))]
     earlier = (with_changes or candidates)[-1]
     await asyncio.to_thread(directory.check_journal, Store(earlier))
     await _rescue_notes_on_imported_changes(handle)
     since = await asyncio.to_thread(_bring_back, handle, earlier)
     for skipped in candidates[candidates.index(earlier) + 1 :]:
         await asyncio.to_thread(retired.give_up, skipped)
-    changes = await asyncio.to_thread(_count_changes, handle.store)
+    changes = await asyncio.to_thread(directory.count_changes, handle.store)
     added = f", {since:,} of them recorded since the reset" if since else ""
     handle.notify(f"Brought back the cleared session: {count(changes, 'change')}{added}.")
 
@@ -173,9 +171,9 @@ def _bring_back(handle: Workspace, earlier: Path) -> int:
     later, changes, recorded = None, 0, 0
     if directory.check_ownership(store, workspace):
         try:
-            changes = _count_changes(store) if directory.check_journal(store, thorough=True) else 0
+            changes = directory.count_changes(store) if directory.check_journal(store, thorough=True) else 0
             if changes:  # Those that it took from git's history are not joined.
-                recorded = _count_changes(store, after=joining.last_imported_change(store))
+                recorded = directory.count_changes(store, after=joining.last_imported_change(store))
             later = retired.retire(store, workspace, "undone")
         except CorruptStoreError as error:
             log.warning("The store that gives way is kept as corrupt: %s", error)
@@ -215,7 +213,7 @@ def finish_interrupted_undo_reset(handle: Workspace) -> None:
             retired.put_back(later, handle.store)
             handle.lock_store()
             continue
-        if directory.check_journal(Store(later)) and _count_changes(Store(later)):
+        if directory.check_journal(Store(later)) and directory.count_changes(Store(later)):
             _join(handle, Store(later))
         retired.give_up(later)
 
@@ -228,15 +226,6 @@ def _join(handle: Workspace, later: Store) -> None:
         move_notes(newer.session_id, older.session_id)
     except (sqlite3.Error, OSError, WalkError) as error:
         log.warning("Unread notes stay with the session that was joined, where `inbox` shows them: %s", error)
-
-
-def _count_changes(store: Store, after: int = 0) -> int:
-    with (
-        directory.reporting_damage(store),
-        closing(open_existing(str(store.journal), "ro")) as journal,
-    ):
-        query = "SELECT count(*) FROM file_changes WHERE visible AND change_seq > ?"
-        return int(journal.execute(query, (after,)).fetchall()[0][0])
 
 
 async def _rescue_notes_on_imported_changes(handle: Workspace) -> None:
