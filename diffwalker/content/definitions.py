@@ -281,62 +281,75 @@ class _Unpaired:
         return [line.removeprefix(margin) for line in self._place.own(self._source).splitlines() if line.strip()]
 
 
-def _moves_and_renames(gone: list[_Unpaired], come: list[_Unpaired]) -> Iterator[ChangedDefinition]:
-    """Pairs what went with what came, outer definitions first. What is left was removed or added."""
-    partners: dict[_Unpaired, _Unpaired] = {}  # The old, by the new.
-    taken: set[_Unpaired] = set()
-    carried: dict[tuple[str, str], tuple[str, str]] = {}  # The old path and scope of a class, by its new ones.
-    by_name = _grouped(gone, lambda each: (each.definition.name, each.sort))
-    by_file = _grouped(gone, lambda each: (each.file.path, each.sort))
-    by_words = _grouped(gone if come else [], lambda each: (each.words, each.sort))
-    new_counts = _grouped(come, lambda each: each.file.path)
+class _Pairing:
+    """Finds what each new definition was before. Ask about outer definitions first."""
 
-    def likest(new: _Unpaired, olds: Iterable[_Unpaired], least: float) -> _Unpaired | None:
-        found = max((old for old in olds if old not in taken), key=new.likeness, default=None)
+    def __init__(self, gone: list[_Unpaired], come: list[_Unpaired]) -> None:
+        self.partners: dict[_Unpaired, _Unpaired] = {}  # The old, by the new.
+        self.taken: set[_Unpaired] = set()
+        # For a class that moved or was renamed: the path and scope that its methods had, by those that they have now.
+        self._old_scopes: dict[tuple[str, str], tuple[str, str]] = {}
+        self._by_name = _grouped(gone, lambda each: (each.definition.name, each.sort))
+        self._by_file = _grouped(gone, lambda each: (each.file.path, each.sort))
+        self._by_words = _grouped(gone if come else [], lambda each: (each.words, each.sort))
+        self._new_by_file = _grouped(come, lambda each: each.file.path)
+
+    def pair(self, new: _Unpaired, old: _Unpaired) -> None:
+        self.partners[new] = old
+        self.taken.add(old)
+        self._old_scopes[new.file.path, new.definition.qualified + "."] = old.file.path, old.definition.qualified + "."
+
+    def went_with_class(self, new: _Unpaired, old: _Unpaired) -> bool:
+        return self._old_scopes.get((new.file.path, new.scope)) == (old.file.path, old.scope)
+
+    def with_same_name(self, new: _Unpaired) -> _Unpaired | None:
+        olds = self._by_name.get((new.definition.name, new.sort), [])
+        if with_class := [old for old in olds if self.went_with_class(new, old)]:
+            return self._most_alike(new, with_class, 0)
+        return self._most_alike(new, olds, _MOVED_LIKENESS) if not new.scope or len(new.words) >= _FEW_WORDS else None
+
+    def with_other_name(self, new: _Unpaired) -> _Unpaired | None:
+        path, scope = self._old_scopes.get((new.file.path, new.scope), (new.file.path, new.scope))
+        beside = [old for old in self._by_file.get((path, new.sort), []) if old.scope == scope]
+        if len(beside) * len(self._new_by_file[new.file.path]) > _MOST_PAIRS:
+            beside = []
+        elsewhere = self._by_words.get((new.words, new.sort), []) if len(new.words) >= 2 * _FEW_WORDS else []
+        return self._most_alike(new, beside + elsewhere, _RENAMED_LIKENESS)
+
+    def _most_alike(self, new: _Unpaired, olds: Iterable[_Unpaired], least: float) -> _Unpaired | None:
+        found = max((old for old in olds if old not in self.taken), key=new.likeness, default=None)
         return found if found and new.likeness(found) >= least else None
 
-    def namesake(new: _Unpaired) -> _Unpaired | None:
-        olds = by_name.get((new.definition.name, new.sort), [])
-        was_in = carried.get((new.file.path, new.scope))
-        if with_class := [old for old in olds if (old.file.path, old.scope) == was_in]:
-            return likest(new, with_class, 0)
-        return likest(new, olds, _MOVED_LIKENESS) if not new.scope or len(new.words) >= _FEW_WORDS else None
 
-    def renamed(new: _Unpaired) -> _Unpaired | None:
-        path, scope = carried.get((new.file.path, new.scope), (new.file.path, new.scope))
-        beside = [old for old in by_file.get((path, new.sort), []) if old.scope == scope]
-        if len(beside) * len(new_counts[new.file.path]) > _MOST_PAIRS:
-            beside = []
-        elsewhere = by_words.get((new.words, new.sort), []) if len(new.words) >= 2 * _FEW_WORDS else []
-        return likest(new, beside + elsewhere, _RENAMED_LIKENESS)
-
+def _paired(gone: list[_Unpaired], come: list[_Unpaired]) -> _Pairing:
+    pairing = _Pairing(gone, come)
     for depth in sorted({each.definition.depth for each in come if gone}):
-        for find in (namesake, renamed):
-            for new in (each for each in come if each.definition.depth == depth and each not in partners):
+        for find in (pairing.with_same_name, pairing.with_other_name):
+            for new in (each for each in come if each.definition.depth == depth and each not in pairing.partners):
                 give_way()
                 if old := find(new):
-                    partners[new] = old
-                    taken.add(old)
-                    carried[new.file.path, new.definition.qualified + "."] = (
-                        old.file.path,
-                        old.definition.qualified + ".",
-                    )
+                    pairing.pair(new, old)
+    return pairing
+
+
+def _moves_and_renames(gone: list[_Unpaired], come: list[_Unpaired]) -> Iterator[ChangedDefinition]:
+    """Pairs what went with what came. What is left was removed or added."""
+    pairing = _paired(gone, come)
     for new in come:
-        if (old := partners.get(new)) is None:
+        if (old := pairing.partners.get(new)) is None:
             yield ChangedDefinition(new.file.path, new.definition, "added")
             continue
         edit = how = new.edit_since(old)
         if old.definition.name != new.definition.name:
             how = "renamed"
-        elif carried.get((new.file.path, new.scope)) != (old.file.path, old.scope):
+        elif not pairing.went_with_class(new, old):
             how = "moved"
         if how:
             old_path, edited = old.file.old_path or old.file.path, edit is not None and edit != how
             yield ChangedDefinition(new.file.path, new.definition, how, old.definition, old_path, edited)
-    for old in (each for each in gone if each not in taken):
-        yield ChangedDefinition(
-            old.file.path, old.definition, "removed", old.definition, old.file.old_path or old.file.path
-        )
+    for old in (each for each in gone if each not in pairing.taken):
+        old_path = old.file.old_path or old.file.path
+        yield ChangedDefinition(old.file.path, old.definition, "removed", old.definition, old_path)
 
 
 def _grouped(items: Sequence[_Unpaired], key: Callable[[_Unpaired], Hashable]) -> dict[Hashable, list[_Unpaired]]:

@@ -22,8 +22,7 @@ from diffwalker.content.outline import Definition
 from diffwalker.content.tokens import tokens_of
 from diffwalker.content.uses import NAME, Use, files_naming, read_code, uses_in
 from diffwalker.flags.flag import Flag, FlagInput, subject
-from diffwalker.flags.source import Source
-from diffwalker.flags.source import language_of as family_of
+from diffwalker.flags.source import Source, family_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node

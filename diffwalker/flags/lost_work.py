@@ -17,6 +17,7 @@ from diffwalker.flags.flag import Flag, RecordedFlag, read_diffs, subject
 from diffwalker.flags.matching import words_of
 from diffwalker.flags.noise import fold_kind
 from diffwalker.git.checkout import Checkout
+from diffwalker.git.head import LogEntry, reflog
 from diffwalker.git.runner import GitError, workspace_git
 from diffwalker.history.changeset import Delta
 from diffwalker.history.lines import LineHistories, LineHistory
@@ -24,7 +25,6 @@ from diffwalker.model.changes import Batch, Change, Version, comparable, is_pers
 
 log = logging.getLogger(__name__)
 
-_MOST_MOVES = 2000
 _MOST_COMMITS_AROUND = 6
 _REWRITTEN_SHARE = 0.5  # Of a line's words, in the new lines that replace it.
 _MOST_FILES_MOVED_TO = 50
@@ -46,7 +46,7 @@ class _CommittedFiles:
 
     def __init__(self, workspace: Path) -> None:
         self._workspace = workspace
-        self._log: list[tuple[str, int]] = []  # Each commit that HEAD went to, and when. The latest comes first.
+        self._moves: list[LogEntry] = []  # The latest comes first.
         self._log_read_at = 0.0
 
     def around(self, path: str, batch: Batch) -> list[bytes | None]:
@@ -58,17 +58,16 @@ class _CommittedFiles:
             return [None]
         if self._log_read_at <= batch.closed_at + 1:
             self._log_read_at = time.time()
-            log_text = self._git("log", "--walk-reflogs", f"-{_MOST_MOVES}", "--date=unix", "--format=%H %gd") or b""
-            self._log = [(found[1], int(found[2])) for found in re.finditer(r"(\w+) \S*@\{(\d+)\}", log_text.decode())]
-        start = int(batch.opened_at) - 1
-        earlier = next((commit for commit, at in self._log if at <= start), self._log[-1][0] if self._log else "HEAD")
-        during = [commit for commit, at in self._log if start < at <= batch.closed_at + 1]
+            self._moves = reflog(self._workspace)
+        moves, start = self._moves, int(batch.opened_at) - 1
+        earlier = next((move.commit for move in moves if move.second <= start), moves[-1].commit if moves else "HEAD")
+        during = [move.commit for move in moves if start < move.second <= batch.closed_at + 1]
         commits = dict.fromkeys([earlier, *during[-_MOST_COMMITS_AROUND:]])
-        return [self._git("cat-file", "blob", f"{commit}:./{path}") for commit in commits]
+        return [self._content(commit, path) for commit in commits]
 
-    def _git(self, *arguments: str) -> bytes | None:
+    def _content(self, commit: str, path: str) -> bytes | None:
         try:
-            return workspace_git(self._workspace, *arguments)
+            return workspace_git(self._workspace, "cat-file", "blob", f"{commit}:./{path}")
         except GitError as error:
             log.debug("Nothing committed: %s", error)
             return None

@@ -14,10 +14,20 @@ from diffwalker.base.scheduler import give_way
 from diffwalker.base.truncate import shortened
 from diffwalker.content.edits import Edit
 from diffwalker.flags.flag import Flag, FlagInput, Kind, subject
-from diffwalker.flags.source import Source, View, excerpt, language_of, tokens
+from diffwalker.flags.source import Source, View, excerpt, family_of, tokens
 from diffwalker.model.changes import Side
 
 CODE = "python javascript go rust java csharp ruby shell c"
+
+BUDGET_SECONDS = 0.5
+# How alike a gained match has to be to count as a lost one that was rewritten nearby, or that moved.
+REWRITTEN_LIKENESS = 0.6
+MOVED_LIKENESS = 0.75
+_WORD = re.compile(r"[A-Za-z][a-z]+|[A-Z]+(?![a-z])|\w")
+_LONGEST_QUOTE = 80
+# Below these, a search takes less time than a look at the clock.
+_QUICK_CHARACTERS = 1000
+_QUICK_STRETCHES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,18 +94,6 @@ class Rules:
         return self._by_sort[sort]
 
 
-BUDGET_SECONDS = 0.5
-# How alike a gained match has to be to count as a lost one that was rewritten nearby, or that moved.
-REWRITTEN_LIKENESS = 0.6
-MOVED_LIKENESS = 0.75
-
-_WORD = re.compile(r"[A-Za-z][a-z]+|[A-Z]+(?![a-z])|\w")
-_LONGEST_QUOTE = 80
-# Below these, a search takes less time than a look at the clock.
-_QUICK_CHARACTERS = 1000
-_QUICK_STRETCHES = 10
-
-
 @dataclass(eq=False)
 class Match:
     """A place where a rule's pattern is found. Two with the same `key` are the same code, however it is laid out."""
@@ -151,7 +149,7 @@ class ChangedFile:
     def __init__(self, diff: FlagInput, seconds: float = BUDGET_SECONDS, whole: bool = False) -> None:
         self.diff = diff
         self.path = diff.path
-        self.language = language_of(diff.path, (diff.document.new or diff.document.old or [""])[0])
+        self.language = family_of(diff.path, (diff.document.new or diff.document.old or [""])[0])
         self._document = diff.document._replace(file_lines=None) if whole else excerpt(diff.document, self.language)
         self.edits = self._document.edits
         self.old = Source(diff.path, self._document.old, self.language)

@@ -61,6 +61,21 @@ _HEADER_LINES = 5
 _MINIFIED_LINE_LENGTH = 500
 _NAMES_SHOWN = 3
 
+LEAST_FILES = 3
+_MOST_REPEATED_LINES = 200
+_MOST_TOKENS = 200
+_PIECE = re.compile(r"\w+|\s+|.")
+_NAME = re.compile(r"(?!(?i:true|false|none|null|nil|and|or|not|min|max|any|all)$)[^\W\d]\w{2,}")
+_CONTEXT_TOKENS = 4
+
+_LEAST_MOVED_LINES = 3
+_LEAST_MOVED_LETTERS = 40
+_DISTINCTIVE_LETTERS = 4  # A line with fewer, such as a brace, is found everywhere.
+_MOST_CANDIDATES = 8
+_LONGEST_GAP = 3
+# How many lines to pass over on each side when looking for the next pair, fewest first.
+_GAPS = sorted(product(range(_LONGEST_GAP + 1), repeat=2), key=sum)
+
 
 class Attributes:
     """What the workspace's `.gitattributes` files say about generated and vendored paths."""
@@ -186,15 +201,6 @@ def _packages(lines: Iterable[str], pattern: str) -> dict[str, str]:
     return {name: "/".join(sorted(found)) for name, found in versions.items()}
 
 
-LEAST_FILES = 3
-
-_MOST_LINES = 200
-_MOST_TOKENS = 200
-_PIECE = re.compile(r"\w+|\s+|.")
-_NAME = re.compile(r"(?!(?i:true|false|none|null|nil|and|or|not|min|max|any|all)$)[^\W\d]\w{2,}")
-_CONTEXT_TOKENS = 4
-
-
 class _Replacement(NamedTuple):
     old: str
     new: str
@@ -209,7 +215,7 @@ def repeated_edits(diffs: Iterable[FlagInput]) -> list[list[str]]:
     groups: dict[frozenset[_Replacement], list[str]] = defaultdict(list)
     for diff in diffs:
         give_way()
-        if diff.document.edits and sum(diff.document.counts) <= _MOST_LINES:
+        if diff.document.edits and sum(diff.document.counts) <= _MOST_REPEATED_LINES:
             groups[frozenset(_replacements(diff.document))].append(diff.path)
     return sorted((paths for paths in groups.values() if len(paths) >= LEAST_FILES), key=len, reverse=True)
 
@@ -238,15 +244,6 @@ def _within_line(old_line: str, new_line: str) -> Iterator[_Replacement]:
         else:
             # A new name means the same wherever it stands. `True` to `False`, or 1 to 2, does not.
             yield _Replacement(removed, added, "".join(old[max(old_start - _CONTEXT_TOKENS, 0) : old_start]).strip())
-
-
-_LEAST_LINES = 3
-_LEAST_LETTERS = 40
-_DISTINCTIVE_LETTERS = 4  # A line with fewer, such as a brace, is found everywhere.
-_MOST_CANDIDATES = 8
-_LONGEST_GAP = 3
-# How many lines to pass over on each side when looking for the next pair, fewest first.
-_GAPS = sorted(product(range(_LONGEST_GAP + 1), repeat=2), key=sum)
 
 
 class MoveEnd(NamedTuple):
@@ -318,7 +315,7 @@ def _longest_move(origins: list[tuple[_Lines, int]], new: _Lines, line: int) -> 
         return None
     old, pairs = max(runs, key=lambda run: len(run[1]))
     distinctive = [new.text[new_line] for _, new_line in pairs if new.is_distinctive(new_line)]
-    if len(distinctive) < _LEAST_LINES or sum(map(str.isalnum, "".join(distinctive))) < _LEAST_LETTERS:
+    if len(distinctive) < _LEAST_MOVED_LINES or sum(map(str.isalnum, "".join(distinctive))) < _LEAST_MOVED_LETTERS:
         return None
     return Move(old.take([pair[0] for pair in pairs]), new.take([pair[1] for pair in pairs]))
 

@@ -22,7 +22,7 @@ from diffwalker.flags.matching import (
     name_in,
     words_of,
 )
-from diffwalker.flags.source import LONGEST_STATEMENT, Source, language_of, tokens
+from diffwalker.flags.source import LONGEST_STATEMENT, Source, family_of, tokens
 
 RULES = Rules(
     *rules.TESTS,
@@ -37,6 +37,20 @@ RULES = Rules(
     *rules.GO_CONDITIONS,
     *rules.RERAISES,
 )
+
+_LONGEST_TABLE = 300
+_TABLE = re.compile(rules.TABLES)
+
+_LONGEST_GUARD = 12
+_EXIT = re.compile(rf"\b({rules.EXITS})\b")
+_REFUSAL = re.compile(rf"\b({rules.REFUSALS})\b")
+_CONDITION = re.compile(r"\b(if|unless|match|switch|case|when|try|while|for)\b|\?|&&|\|\|")
+_CALL = re.compile(r"\b\w+(?=!?\()")
+_CHECKING = re.compile(r"(?i)check|valid|verif|ensure|assert|requir|auth|guard|parse|try|must|err|ok_or")
+_HANDLER = re.compile(r"(\} *)?(except|catch|rescue)\b")
+_PASSES_ON = re.compile(rf"(?i)\b({rules.REFUSALS}|reject|next|callback|cb)\b|throw|raise|\breturn .{{0,200}}\w\(")
+_ALTERNATIVES = re.compile(r"\|\||\bor\b")
+_KEYWORDS = words_of("if unless not is none nil null err self this return raise and or let else then")
 
 
 def find_removals(file: ChangedFile) -> Difference:
@@ -73,7 +87,7 @@ def renamed_tests_flag(diff: FlagInput) -> Flag | None:
     """A flag for tests that were renamed to where no test runner looks, such as `test_a.py.bak`."""
 
     def holds_tests(path: str) -> bool:
-        source = Source(path, diff.document.new, language_of(path))
+        source = Source(path, diff.document.new, family_of(path))
         return any(rule.reads(source) and rule.regex.search(source.view(rule.view)) for rule in rules.TESTS)
 
     if diff.rename_from is None or not holds_tests(diff.rename_from) or holds_tests(diff.path):
@@ -114,10 +128,6 @@ def _was_rewritten(file: ChangedFile, match: Match, own: Difference, everywhere:
     if in_place and (match.rule in rules.CI_STEPS or file.survives(match.lines)):
         return True
     return own.has_gained_like(match, REWRITTEN_LIKENESS) or everywhere.has_gained_like(match, MOVED_LIKENESS)
-
-
-_LONGEST_TABLE = 300
-_TABLE = re.compile(rules.TABLES)
 
 
 def _case_flags(file: ChangedFile, own: Difference, everywhere: Difference, covered: Collection[int]) -> Iterator[Flag]:
@@ -171,18 +181,6 @@ def _is_case_gone(file: ChangedFile, match: Match, everywhere: Difference) -> bo
 def _quote_case(match: Match) -> str:
     code = " ".join(match.source.part("code", match.lines).split())
     return as_quote(code.replace('" "', '"…"').rstrip(","))
-
-
-_LONGEST_GUARD = 12
-_EXIT = re.compile(rf"\b({rules.EXITS})\b")
-_REFUSAL = re.compile(rf"\b({rules.REFUSALS})\b")
-_CONDITION = re.compile(r"\b(if|unless|match|switch|case|when|try|while|for)\b|\?|&&|\|\|")
-_CALL = re.compile(r"\b\w+(?=!?\()")
-_CHECKING = re.compile(r"(?i)check|valid|verif|ensure|assert|requir|auth|guard|parse|try|must|err|ok_or")
-_HANDLER = re.compile(r"(\} *)?(except|catch|rescue)\b")
-_PASSES_ON = re.compile(rf"(?i)\b({rules.REFUSALS}|reject|next|callback|cb)\b|throw|raise|\breturn .{{0,200}}\w\(")
-_ALTERNATIVES = re.compile(r"\|\||\bor\b")
-_KEYWORDS = words_of("if unless not is none nil null err self this return raise and or let else then")
 
 
 def _guard_flags(file: ChangedFile, own: Difference, everywhere: Difference) -> Iterator[Flag]:

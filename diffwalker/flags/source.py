@@ -74,8 +74,13 @@ _CONTROL = re.compile(
 )
 _LINE_TAIL = re.compile(rf"^(.{{{LONGEST_LINE}}})(.+)", re.MULTILINE)
 
+_KEPT_LINES = 200  # To each side of an edit, at least.
+_SLACK_LINES = 100  # How much further we look for a good place to cut.
+_SHORTEST_GAP = 2 * (_KEPT_LINES + _SLACK_LINES) + 1
 
-def language_of(path: str, first_line: str = "") -> str:
+
+def family_of(path: str, first_line: str = "") -> str:
+    """The group of languages whose rules read a file, such as `java` for Kotlin too, or `ci` for a workflow."""
     name = path.rpartition("/")[2]
     stem, _, extension = name.rpartition(".")
     if _CI_FILE.search(path):
@@ -254,11 +259,6 @@ def _blank(text: str) -> str:
     if "\n" not in text:
         return " " * len(text)
     return "\n".join([" " * len(line) for line in text.split("\n")])
-
-
-_KEPT_LINES = 200  # To each side of an edit, at least.
-_SLACK_LINES = 100  # How much further we look for a good place to cut.
-_SHORTEST_GAP = 2 * (_KEPT_LINES + _SLACK_LINES) + 1
 
 
 class _Text:

@@ -12,7 +12,7 @@ from diffwalker.flags.find import find_flags
 from diffwalker.flags.flag import FlagInput
 from diffwalker.flags.noise import LOCK_FILES, fold
 from diffwalker.flags.reach import AGENT_FILES
-from diffwalker.flags.source import Source, language_of
+from diffwalker.flags.source import Source, family_of
 
 ADDED_RULES = (*additions.HIDDEN_RULES, *additions.RULES)
 RULES = (*ADDED_RULES, *removals.RULES)
@@ -63,7 +63,7 @@ def test_a_counterexample_is_not_matched(rule, path, text):
     if rule in removals.RULES:
         assert flags_of(path, *with_and_without(text)) == []
     else:
-        source = Source(path, text.split("\n"), language_of(path))
+        source = Source(path, text.split("\n"), family_of(path))
         assert not (rule.reads(source) and rule.regex.search(source.view(rule.view)))
 
 
