@@ -19,7 +19,7 @@ from diffwalker.history.marks import edit_names, is_edit_marked, marked_lines
 from diffwalker.model.changes import SYMLINK, Side, Version
 from diffwalker.model.notes import Draft, Mark, Note, Placement
 from diffwalker.web.functions import Functions
-from diffwalker.web.rows import Gap, Layout, Line, LineKey, View, highlighted, lay_out
+from diffwalker.web.rows import Gap, Layout, Line, LineKey, RowOptions, highlighted, lay_out
 
 SIDES: tuple[Side, Side] = ("before", "after")
 
@@ -69,7 +69,7 @@ class DrawnDiff:
 async def draw(
     delta: Delta,
     loaded: LoadedDiff,
-    view: View,
+    options: RowOptions,
     finding: Finding,
     placements: Sequence[Placement] = (),
     pattern: re.Pattern[str] | None = None,
@@ -84,8 +84,8 @@ async def draw(
         drawn.insets[_key(document, side, line)].append(note)
     if document is None:
         return drawn
-    view = view._replace(places=[*view.places, *filter(None, (_key(document, *line) for line in named))])
-    drawn.layout = await asyncio.to_thread(lay_out, document, view, list(filter(None, drawn.insets)))
+    options = options._replace(places=[*options.places, *filter(None, (_key(document, *line) for line in named))])
+    drawn.layout = await asyncio.to_thread(lay_out, document, options, list(filter(None, drawn.insets)))
     drawn.lines = await highlighted(loaded, drawn.layout, pattern)
     for side, here, there in finding.moves:
         words = f"moved {'to' if side == 'before' else 'from'} {there.path}:{there.lines.start + 1}"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from diffwalker.content.document import Document
 from diffwalker.operations.outline import Entry, outline_of_deltas, with_uses
 from diffwalker.web.rows import LineKey
-from diffwalker.web.session_view import SessionView, Shown
+from diffwalker.web.session_view import ListedDiff, SessionView
 
 _MOST_BESIDE = 300  # Files among which moved functions are looked for.
 _BREAKS_USES = ("signature", "removed", "renamed")  # The uses of these are shown unasked.
@@ -30,7 +30,7 @@ class Functions(NamedTuple):
 
 async def functions_of(
     view: SessionView,
-    shown: Shown,
+    shown: ListedDiff,
     document: Document,
     reviewed: Collection[LineKey] | None,
     with_uses_of: Collection[str],

@@ -107,7 +107,7 @@ async def changes_of(view: SessionView, address: Address) -> AsyncIterator[list[
     if address.search:
         pattern = pattern_for(address.search)
         async for deltas in changes_to_search(session.journal.store, session.timeline, pattern, address.wanted):
-            yield list(deltas)
+            yield deltas
     else:
         async for page in session.timeline.pages(wanted=address.wanted, newest_first=True):
             yield [Delta.of(change) for change in page]
@@ -170,11 +170,8 @@ async def _list_files(view: SessionView, address: Address, listing: Listing, pat
     deltas = await deltas_of(view, address, listing.scope)
     view.listed[listing.scope] = everything = deltas
     if not (address.formatted or address.search):
-        notes: list[Note | Draft] = [*await view.session.notes.all(), *await view.session.notes.drafts()]
-        noted = {note.target.path for note in notes}
-        formatted = {delta.path for delta in deltas if is_formatting_change(delta) and delta.path not in noted}
-        if len(formatted) > 1:
-            deltas, listing.formatted = [delta for delta in deltas if delta.path not in formatted], len(formatted)
+        deltas = await _without_formatted(view, everything)
+        listing.formatted = len(everything) - len(deltas)
     order_of: Callable[[str], str] = tree_order
     if listing.scope.view == "unreviewed":
         listing.order, first = view.flagged_first(deltas, listing.order)
@@ -186,7 +183,7 @@ async def _list_files(view: SessionView, address: Address, listing: Listing, pat
     place, listing.total = 0, view.total(everything)
     if change := await timeline.find(address.at):
         place = bisect_left(deltas, order_of(change.path), key=lambda delta: order_of(delta.path))
-    if len(deltas) > FILES_REACH:  # So many take too long to be waited for.
+    if len(deltas) > FILES_REACH:  # Their folds and counts would not be ready in time anyway.
         patience = 0
     sections = await sections_of(view, _window(listing, deltas, place, FILES_REACH), listing.scope, patience)
     listing.entries, listing.total = list(sections), listing.total or view.total(everything)
@@ -204,14 +201,23 @@ async def _list_files(view: SessionView, address: Address, listing: Listing, pat
     listing.size, listing.reviewed = len(everything), sum(is_reviewed(delta, marks, is_turn) for delta in everything)
 
 
+async def _without_formatted(view: SessionView, deltas: list[Delta]) -> list[Delta]:
+    """Without the files that were only formatted and have no note, if there are several."""
+    notes: list[Note | Draft] = [*await view.session.notes.all(), *await view.session.notes.drafts()]
+    noted = {note.target.path for note in notes}
+    others = [delta for delta in deltas if delta.path in noted or not is_formatting_change(delta)]
+    return others if len(deltas) - len(others) > 1 else deltas
+
+
 async def sections_of(view: SessionView, deltas: Sequence[Delta], scope: Scope, patience: float) -> list[Section]:
     """A section for each delta, with its findings, notes and mark."""
     flags, notes = view.flags, view.session.notes
     keyed = {view.remember(delta, scope): delta for delta in deltas}
     in_feed = scope.view == "changes"
     groups: dict[int, list[Delta]] = defaultdict(list)
-    for delta in (delta for delta in deltas if delta.last.seq):
-        groups[delta.last.batch.id if in_feed else 0].append(delta)
+    for delta in deltas:
+        if delta.last.seq:
+            groups[delta.last.batch.id if in_feed else 0].append(delta)
     await view.catch_up()
     flags.ask_for_triage(list(groups.values()), is_awaited=patience > 0)
     if patience:

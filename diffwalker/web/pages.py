@@ -138,17 +138,15 @@ async def board(visit: Visit) -> Response:
 
 async def diff(visit: Visit) -> Response:
     """The inside of one section, with what the reader has opened in it."""
-    query, view = visit.request.query_params, visit.layout
+    query, key = visit.request.query_params, visit.request.path_params["key"]
     side, _, line = query.get("near", "").partition("-")
-    view = view._replace(
+    options = visit.row_options._replace(
         opened=[parse_lines(lines) for lines in query.getlist("open")[-_MOST_OPENED:]],
         more=[number("more", row) for row in query.getlist("more")[-_MOST_OPENED:]],
         places=[(each, number("near", line) - 1) for each in SIDES if each == side],
     )
-    expanded = "expanded" in query or bool(view.places)
-    return await visit.part(
-        "body.html", diff=await visit.diff(visit.request.path_params["key"], view, visit.address.lines, expanded)
-    )
+    expanded = "expanded" in query or bool(options.places)
+    return await visit.part("body.html", diff=await visit.diff(key, options, visit.address.lines, expanded))
 
 
 async def image(visit: Visit) -> Response:

@@ -41,7 +41,6 @@ async def undo(visit: Visit) -> Response:
         raise UsageError("The address names nothing to undo.", "Choose Undo on a hunk, a file or a turn.")
     with_guesses = visit.request.query_params.get("guessed") == "include"
     plan = await preview_undo(visit.session, selection, "include" if with_guesses else "skip")
-    together = [change.seq for step in plan.steps for change in (*step.changes, *step.blocked_by)]
     return await _undo_page(
         visit,
         plan,
@@ -49,9 +48,7 @@ async def undo(visit: Visit) -> Response:
         values={"selection": selection.as_json(), "guessed": "include" if with_guesses else "skip"},
         with_guesses=with_guesses,
         other_guesses=_address(visit, selection, guessed=not with_guesses and "include"),
-        unblocking=_address(visit, Selection.of_changes(together))
-        if any(step.blocked_by for step in plan.blocked)
-        else None,
+        unblocking=plan.unblocking and _address(visit, plan.unblocking),
     )
 
 
@@ -109,7 +106,7 @@ async def _previews(
     """The files of a plan, and by key the diffs of the first few."""
     cache = DiffCache(bodies, visit.session.settings.max_render_bytes)
     files = list(map(Previewed, visit.view.remember_plan(plan_id, deltas, cache), deltas))
-    return files, {file.key: await visit.diff(file.key, visit.layout, []) for file in files[:_DIFFS_IN_PAGE]}
+    return files, {file.key: await visit.diff(file.key, visit.row_options, []) for file in files[:_DIFFS_IN_PAGE]}
 
 
 async def _selection(visit: Visit) -> Selection:

@@ -21,7 +21,7 @@ from diffwalker.review.file_tree import tree_order
 from diffwalker.session.session import Session
 from diffwalker.web.diff import SIDES, DrawnDiff, draw, image_of
 from diffwalker.web.rendering import environment, static_files
-from diffwalker.web.rows import View
+from diffwalker.web.rows import RowOptions
 
 
 class HtmlReport(NamedTuple):
@@ -74,7 +74,7 @@ async def _draw(session: Session, delta: Delta, finding: Finding, masks: Masks) 
         document = document._replace(old=old, new=new)
         loaded = LoadedDiff(document, Words(document), {})
         await session.diffs.start_colouring(delta, loaded)
-    drawn = await draw(delta, loaded, View(most_rows=None), finding)
+    drawn = await draw(delta, loaded, RowOptions(most_rows=None), finding)
     for side in SIDES:
         # An SVG is text, and as a picture it would carry its unchanged lines and its secrets along.
         if (image := image_of(delta, side)) and image[0].is_binary:

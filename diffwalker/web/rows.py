@@ -29,7 +29,7 @@ _AROUND_AN_ENDING = 20
 LineKey = tuple[Side, int]
 
 
-class View(NamedTuple):
+class RowOptions(NamedTuple):
     """Which rows to show. A `context` of None is the whole file, and `opened` are more lines of the after side.
 
     Past `most_rows`, a diff has only so many from each row in `more`, and the surroundings of `places` and `matches`.
@@ -45,7 +45,7 @@ class View(NamedTuple):
 
 
 class Cut(NamedTuple):
-    """Rows that are left out of a long diff. `first` and `last_part` are what to put in a view's `more`."""
+    """Rows that are left out of a long diff. `first` and `last_part` are values for `RowOptions.more`."""
 
     size: int
     first: int
@@ -87,18 +87,18 @@ class Layout(NamedTuple):
     is_split: bool
 
 
-def lay_out(document: Document, view: View, needed: Collection[LineKey] = ()) -> Layout:
-    """The rows of a view. The `needed` lines, such as those with a note, are shown wherever they are. Pure."""
-    is_split = view.split and bool(document.old and document.new and document.edits)
+def lay_out(document: Document, options: RowOptions, needed: Collection[LineKey] = ()) -> Layout:
+    """The rows to draw. The `needed` lines, such as those with a note, are shown wherever they are. Pure."""
+    is_split = options.split and bool(document.old and document.new and document.edits)
     rows = document.rows(None, is_split)
-    reaches = dict.fromkeys((*needed, *view.matches), CONTEXT_LINES) | dict.fromkeys(view.places, _AROUND_A_PLACE)
+    reaches = dict.fromkeys((*needed, *options.matches), CONTEXT_LINES) | dict.fromkeys(options.places, _AROUND_A_PLACE)
     reach_of_row = {
         number: reach
         for number, row in (enumerate(rows) if reaches else ())
         for key in (("before", row.old), ("after", row.new))
         if (reach := reaches.get(key))  # type: ignore[arg-type]
     }
-    is_shown = _shown_rows(rows, view, reach_of_row)
+    is_shown = _shown_rows(rows, options, reach_of_row)
 
     numbered: list[tuple[int, Row | Gap]] = []
     for shown, run in groupby(range(len(rows)), key=is_shown.__getitem__):
@@ -108,13 +108,15 @@ def lay_out(document: Document, view: View, needed: Collection[LineKey] = ()) ->
             numbered.append((numbers[0], _gap(document, rows, numbers[0], numbers[-1])))
         else:
             numbered += [(number, rows[number]) for number in numbers]
-    return Layout(_shortened(numbered, view, reach_of_row), is_split)
+    return Layout(_shortened(numbered, options, reach_of_row), is_split)
 
 
-def _shortened(numbered: list[tuple[int, Row | Gap]], view: View, reaches: dict[int, int]) -> list[Row | Gap | Cut]:
+def _shortened(
+    numbered: list[tuple[int, Row | Gap]], options: RowOptions, reaches: dict[int, int]
+) -> list[Row | Gap | Cut]:
     """Some rows, each with its number in the whole file, less those that make a diff too long."""
-    most, numbers = view.most_rows or len(numbered), [number for number, _ in numbered]
-    starts = [bisect_left(numbers, number) for number in (0, *view.more)]
+    most, numbers = options.most_rows or len(numbered), [number for number, _ in numbered]
+    starts = [bisect_left(numbers, number) for number in (0, *options.more)]
     kept = {index for start in starts for index in range(start, start + most)}
     for number, reach in reaches.items():
         index = bisect_left(numbers, number)
@@ -130,20 +132,20 @@ def _shortened(numbered: list[tuple[int, Row | Gap]], view: View, reaches: dict[
     return laid_out
 
 
-def _shown_rows(rows: list[Row], view: View, needed: Collection[int]) -> list[bool]:
+def _shown_rows(rows: list[Row], options: RowOptions, needed: Collection[int]) -> list[bool]:
     """For each row, whether it is changed, needed, opened by the reader, or within the context of a changed one."""
-    if view.context is None:
+    if options.context is None:
         return [True] * len(rows)
     is_shown = [
-        row.kind == "changed" or number in needed or any(row.new in lines for lines in view.opened)
+        row.kind == "changed" or number in needed or any(row.new in lines for lines in options.opened)
         for number, row in enumerate(rows)
     ]
     for is_changed, run in groupby(range(len(rows)), key=lambda number: rows[number].kind == "changed"):
-        if is_changed or view.context == 0:
+        if is_changed or options.context == 0:
             continue
         same = list(run)
-        after_edit = same[: view.context] if same[0] > 0 else []
-        before_edit = same[-view.context :] if same[-1] < len(rows) - 1 else []
+        after_edit = same[: options.context] if same[0] > 0 else []
+        before_edit = same[-options.context :] if same[-1] < len(rows) - 1 else []
         for number in after_edit + before_edit:
             is_shown[number] = True
     return is_shown

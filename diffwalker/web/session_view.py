@@ -20,22 +20,22 @@ from diffwalker.model.status import SessionStatus
 from diffwalker.operations.flags import FlagLoader
 from diffwalker.review.state import Scope
 from diffwalker.session.session import Session
-from diffwalker.web.address import digest
+from diffwalker.web.address import digest, number
 from diffwalker.web.matches import Matches
 from diffwalker.workspace import events
 
 _MOST_SHOWN = 20_000
 _MOST_ORDERS = 100
 _MOST_PLANS = 4
-_DRAWING_SECONDS = 0.3  # The page that shows a new change comes first.
 _MOST_LISTINGS = 4
+_DRAWING_SECONDS = 0.3  # The page that shows a new change comes first.
 
 
 class OutOfDateError(WalkError):
     """A page asks about something that the server no longer has."""
 
 
-class Shown(NamedTuple):
+class ListedDiff(NamedTuple):
     """A diff as a page has it. Operations apply to this, even if the file has changed since."""
 
     delta: Delta
@@ -61,7 +61,7 @@ class SessionView:
         self._to_count: Sequence[Delta] = ()
         self._counter = FileStats(session.bodies)
         self._stats = Stats()
-        self._shown: LRUCache[str, Shown] = LRUCache(_MOST_SHOWN)
+        self._shown: LRUCache[str, ListedDiff] = LRUCache(_MOST_SHOWN)
         self._plans: LRUCache[str, tuple[Sequence[Delta], DiffCache]] = LRUCache(_MOST_PLANS)
         self._orders: LRUCache[str, frozenset[str]] = LRUCache(_MOST_ORDERS)
         self._reading_status = CoalescingTask(self._read_status)
@@ -70,23 +70,25 @@ class SessionView:
 
     def remember(self, delta: Delta, scope: Scope) -> str:
         """Keep a diff that a page shows. Returns the key by which the page can ask for it."""
-        key = digest(self.session.id, delta.path, delta.before, delta.after, delta.last.seq, scope[:2])
-        self._shown[key] = Shown(delta, scope)
+        key = digest(self.session.id, delta.path, delta.before, delta.after, delta.last.seq, scope.view, scope.turn)
+        self._shown[key] = ListedDiff(delta, scope)
         return key
 
     def remember_plan(self, plan_id: str, deltas: Sequence[Delta], diffs: DiffCache) -> list[str]:
         """Keep the diffs of a plan, whose bodies only `diffs` can read. Returns their keys."""
         name = digest(plan_id, [(delta.path, delta.after) for delta in deltas])
         self._plans[name] = deltas, diffs
-        return [f"{name}-{number}" for number in range(len(deltas))]
+        return [f"{name}-{index}" for index in range(len(deltas))]
 
     def previewed(self, key: str) -> tuple[Delta, DiffCache] | None:
         """The diff with this key, if it is one of a plan."""
-        name, _, number = key.partition("-")
-        deltas, diffs = self._plans.get(name, ((), None))
-        return (deltas[int(number)], diffs) if diffs and number in map(str, range(len(deltas))) else None
+        name, _, index = key.partition("-")
+        if name not in self._plans:
+            return None
+        deltas, diffs = self._plans[name]
+        return (deltas[place], diffs) if (place := number("key", index)) < len(deltas) else None
 
-    def shown(self, key: str) -> Shown:
+    def shown(self, key: str) -> ListedDiff:
         if key not in self._shown:
             raise OutOfDateError("That diff is out of date.", "Reload the page.")
         return self._shown[key]
@@ -131,15 +133,10 @@ class SessionView:
 
     async def run(self) -> None:
         """Turn the session's events into news, until cancelled."""
+        reading = (self._reading_status, self._reading_need, self._reading_ahead)
         with self.session.events() as happenings:
             async with asyncio.TaskGroup() as group:
-                for task in (
-                    self._reading_status,
-                    self._reading_need,
-                    self._reading_ahead,
-                    self.counting,
-                    *self.flags.tasks,
-                ):
+                for task in (*reading, self.counting, *self.flags.tasks):
                     group.create_task(task.run(logging_failure))
                 self._reading_status.request()
                 self._reading_need.request()

@@ -45,10 +45,14 @@ class Subject:
             return wide_target(deltas, scope.name or "all changes")
         first, last, side = self._optional("first", int), self._optional("last", int), self._optional("side", str)
         document = await self._document(deltas[0], expanded=first is not None)
+        if first is None and not deltas[0].last.seq:
+            raise WalkError("A note is about a change or some lines.", "Select lines of this file.")
         if first is None:
             return target_for(deltas[0], document, scope=scope.name)
         if last is None or not 1 <= first <= last or side not in ("before", "after"):
             raise UsageError("The request names no lines.")
+        if not deltas[0].last.seq:
+            return await self._view.session.notes.target_in_file(deltas[0].path, (first, last))
         return target_for(deltas[0], document, "before" if side == "before" else "after", (first, last), scope.name)
 
     async def selection(self) -> Selection:

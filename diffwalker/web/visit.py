@@ -23,8 +23,8 @@ from diffwalker.web.functions import functions_of
 from diffwalker.web.listing import Section
 from diffwalker.web.matches import one_page
 from diffwalker.web.rendering import render
-from diffwalker.web.rows import LineKey, View
-from diffwalker.web.session_view import SessionView
+from diffwalker.web.rows import LineKey, RowOptions
+from diffwalker.web.session_view import ListedDiff, SessionView
 from diffwalker.web.site import BOARD, Site
 
 _FINDINGS_SECONDS = 0.15
@@ -84,55 +84,59 @@ class Visit:
         return HTMLResponse(await asyncio.to_thread(render, template, **common | context))
 
     @property
-    def layout(self) -> View:
+    def row_options(self) -> RowOptions:
         """The rows that the address asks for, in every diff of the page."""
-        return (
-            View(context=None)
-            if self.address.blame or self.address.whole
-            else View(self.address.context, self.address.split)
-        )
+        if self.address.blame or self.address.whole:
+            return RowOptions(context=None)
+        return RowOptions(self.address.context, self.address.split)
 
     async def diffs(self, sections: Sequence[Section]) -> dict[str, DrawnDiff]:
         """The diffs that come with a page, by key. The first is the one that the address may name a line of."""
         drawn: dict[str, DrawnDiff] = {}
         for section in sections:
-            drawn[section.key] = await self.diff(section.key, self.layout, [] if drawn else self.address.lines)
+            drawn[section.key] = await self.diff(section.key, self.row_options, [] if drawn else self.address.lines)
         return drawn
 
-    async def diff(self, key: str, view: View, named: Sequence[LineKey], expanded: bool = False) -> DrawnDiff:
+    async def diff(self, key: str, options: RowOptions, named: Sequence[LineKey], expanded: bool = False) -> DrawnDiff:
         """A diff that a page shows. It has the `named` lines of the file and all matches, however far down they are."""
         session, address = self.session, self.address
         if previewed := self.view.previewed(key):
             delta, cache = previewed
             await cache.start_colouring(delta, loaded := await cache.load(delta, expanded))
-            return await draw(delta, loaded, view, Finding())
-        delta, scope = shown = self.view.shown(key)
-        query = self.request.query_params
-        has_only_functions = address.outline and not (expanded or named or address.search)
-        expanded = expanded or bool(named or address.search)
-        loaded = await session.diffs.load(delta, expanded, address.ignore_whitespace)
-        await session.diffs.start_colouring(delta, loaded)
-        # A thread that is resolved stays on the change that it was about, and leaves the later ones clear.
-        threads = [note for note in await session.notes.all() if note.is_open or delta.first_seq <= note.target.seq]
-        notes: list[Note | Draft] = [*threads, *await session.notes.drafts()]
-        finding = self.view.flags.index.finding(delta, scope.view == "changes")
-        pattern = pattern_for(address.search) if address.search else None
-        if pattern:
-            searching = session.search(one_page([delta]), pattern, Progress(), address.ignore_whitespace)
-            matches = [(hit.side, hit.line) async for hits in searching for hit in hits]
-            view = view._replace(matches=frozenset(matches[:_MOST_MATCHES_SHOWN]))
-        if has_only_functions and loaded.document:
-            view = view._replace(most_rows=1)
-        drawn = await draw(delta, loaded, view, finding, await session.notes.placed(delta, notes), pattern, named)
+            return await draw(delta, loaded, options, Finding())
+        listed, query = self.view.shown(key), self.request.query_params
+        delta, expanded = listed.delta, expanded or bool(named or address.search)
+        has_only_functions = address.outline and not expanded
+        drawn = await self._lines(
+            listed, options._replace(most_rows=1) if has_only_functions else options, named, expanded
+        )
         sign = self.site.access.signed
         drawn.images = {side: sign(f"{address.base}/image/{key}/{side}") for side in SIDES if image_of(delta, side)}
         marks = await session.marks.all()
-        is_marked = is_reviewed(delta, marks, alone=scope.view in ("changes", "turn"))
+        is_marked = is_reviewed(delta, marks, alone=listed.scope.view in ("changes", "turn"))
         await asyncio.to_thread(add_marks, drawn, marks.get(delta.path), is_marked, min(address.context, CONTEXT_LINES))
-        if loaded.document and (address.outline or "functions" in query):
+        if (document := drawn.loaded.document) and (address.outline or "functions" in query):
             reviewed = None if is_marked else drawn.reviewed
-            drawn.functions = await functions_of(self.view, shown, loaded.document, reviewed, query.getlist("uses"))
+            drawn.functions = await functions_of(self.view, listed, document, reviewed, query.getlist("uses"))
             drawn.has_only_functions = has_only_functions
         if address.blame:
             drawn.origins = (await origins_in(session, delta))["after"]
         return drawn
+
+    async def _lines(
+        self, listed: ListedDiff, options: RowOptions, named: Sequence[LineKey], expanded: bool
+    ) -> DrawnDiff:
+        """The lines of a diff, with the notes, flags and matches among them."""
+        session, address, delta = self.session, self.address, listed.delta
+        loaded = await session.diffs.load(delta, expanded, address.ignore_whitespace)
+        await session.diffs.start_colouring(delta, loaded)
+        # A thread that is resolved stays on the change that it was about, and leaves the later ones clear.
+        threads = [note for note in await session.notes.all() if note.is_open or delta.first_seq <= note.target.seq]
+        placements = await session.notes.placed(delta, [*threads, *await session.notes.drafts()])
+        finding = self.view.flags.index.finding(delta, is_one_change=listed.scope.view == "changes")
+        pattern = pattern_for(address.search) if address.search else None
+        if pattern:
+            searching = session.search(one_page([delta]), pattern, Progress(), address.ignore_whitespace)
+            matches = [(hit.side, hit.line) async for hits in searching for hit in hits]
+            options = options._replace(matches=frozenset(matches[:_MOST_MATCHES_SHOWN]))
+        return await draw(delta, loaded, options, finding, placements, pattern, named)

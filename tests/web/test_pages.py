@@ -13,7 +13,7 @@ from diffwalker.lifecycle.locate import Launch
 from diffwalker.session.session import open_session
 from diffwalker.web.address import Address
 from diffwalker.web.listing import list_scope
-from diffwalker.web.rows import Cut, Gap, View, lay_out
+from diffwalker.web.rows import Cut, Gap, RowOptions, lay_out
 from diffwalker.web.session_view import SessionView
 from tests.agents.players import Agent
 from tests.support.waiting import wait_for
@@ -31,15 +31,15 @@ def shown(view, needed=(), length=100, changed=(50,)):
 
 
 def test_context_opened_lines_and_noted_lines_are_shown():
-    assert shown(View(context=1)) == [range(49), 49, 50, 51, range(52, 100)]
-    assert shown(View(context=0), {("before", 10)}) == [range(10), 10, range(11, 50), 50, range(51, 100)]
-    assert shown(View(context=0, opened=[range(98, 100)]))[-3:] == [range(51, 98), 98, 99]
-    assert shown(View(context=0), length=3, changed=(0, 2)) == [0, 1, 2]
-    assert shown(View(context=None)) == list(range(100))
+    assert shown(RowOptions(context=1)) == [range(49), 49, 50, 51, range(52, 100)]
+    assert shown(RowOptions(context=0), {("before", 10)}) == [range(10), 10, range(11, 50), 50, range(51, 100)]
+    assert shown(RowOptions(context=0, opened=[range(98, 100)]))[-3:] == [range(51, 98), 98, 99]
+    assert shown(RowOptions(context=0), length=3, changed=(0, 2)) == [0, 1, 2]
+    assert shown(RowOptions(context=None)) == list(range(100))
 
 
 def test_a_long_diff_is_cut_but_around_its_notes_and_matches():
-    short = View(context=None, most_rows=10)
+    short = RowOptions(context=None, most_rows=10)
     assert shown(short) == [*range(10), Cut(91, 10, None)]
     assert shown(short._replace(more=[10])) == [*range(20), Cut(81, 20, None)]
     around = [*range(10), Cut(17, 10, 17), *range(27, 34), Cut(67, 34, None)]
