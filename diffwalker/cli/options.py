@@ -21,7 +21,7 @@ Seq = Annotated[int, typer.Argument(metavar="SEQ", min=1, help="A change's numbe
 NoteIdArgument = Annotated[str, typer.Argument(metavar="ID", help="The note's id, or the start of it.")]
 
 # The parts of a selection.
-Seqs = Annotated[str | None, typer.Argument(metavar="[SEQS]", help="A change, or several: 12-20 or 3,12.")]
+Seqs = Annotated[str | None, typer.Argument(metavar="SEQS", help="A change, or several: 12-20 or 3,12.")]
 Lines = Annotated[str | None, typer.Option("--lines", metavar="A-B", help="Only these lines, as the change left them.")]
 OldLines = Annotated[str | None, typer.Option("--old-lines", metavar="A-B", help="Only these lines that it removed.")]
 OfTurn = Annotated[int | None, typer.Option("--turn", metavar="N", help="All that this turn changed.")]

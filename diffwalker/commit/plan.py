@@ -170,6 +170,7 @@ def plan_commits(request: Request, recorded: Recorded, repository: Repository, b
     picks, guesses = _with_guesses_decided(request, placement.picks, planner.target)
     refusal = planner.add_all(_by_turn(picks) if request.each_turn else {None: picks})
     steps = [] if refusal else planner.steps
+    warnings += _changed_again(picks, planner.target) if steps else []
     if steps and repository.branch is None and not request.stage:
         warnings.append("HEAD is detached, so this commit is on no branch.")
     changed = {name for change in recorded.changes for name in (change.rename_from, change.path) if name}
@@ -229,6 +230,18 @@ class _Planner:
             whole = {weave.changes[-1].path for weave in picks if files[weave].is_up_to_date()}
             self.steps.append(Step(deltas, staging, changes, whole, turn))
         return _unavailable(deltas, repository, self._bodies)
+
+
+def _changed_again(picks: Picks, target: Base) -> list[str]:
+    """A warning if lines that have gone into the target are no longer as the file has them."""
+    later: list[Event] = []
+    for weave, events in picks.items():
+        file = target.files[weave]
+        pending = (file.pending[each.piece] for each in events if each.adds and each.piece in file.present)
+        later += [rest[-1] for rest in pending if rest and not rest[-1].adds]
+    changes = [change for change in changes_of(later) if not change.format_only]
+    named = some_of([f"{change.path} (change {change.seq}, {_author(change)})" for change in changes])
+    return [f"Some of these lines were changed again afterwards, and that is left out: {named}."] if changes else []
 
 
 def _without_outsiders(

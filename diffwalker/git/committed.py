@@ -6,10 +6,9 @@ import os
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from diffwalker.git.checkout import Checkout
-from diffwalker.git.head import is_object
+from diffwalker.git.head import LogEntry, is_object, reflog
 from diffwalker.git.merge_base import Entry, files_of, filtered_content_of
 from diffwalker.git.runner import GitError, workspace_git
 from diffwalker.model.changes import SYMLINK, Version
@@ -20,14 +19,6 @@ _MOST_MOVES = 500
 _MOST_COMMITS_SEARCHED = 100
 
 
-class HeadMove(NamedTuple):
-    """An entry of HEAD's reflog. Its time is in whole seconds."""
-
-    at: int
-    commit: str
-    words: str
-
-
 class Committed:
     """Questions about what is committed. It remembers its answers, so make a new one when time has passed."""
 
@@ -36,9 +27,9 @@ class Committed:
         self._files: dict[str, dict[str, Entry]] = {}
 
     @cached_property
-    def moves(self) -> list[HeadMove]:
+    def moves(self) -> list[LogEntry]:
         """The latest moves of HEAD, newest first."""
-        return _moves(self._root) if Checkout.around(self._root) else []
+        return reflog(self._root, most=_MOST_MOVES) if Checkout.around(self._root) else []
 
     def has(self, commit: str, path: str, body: bytes) -> bool:
         """Whether a file had these bytes in a commit."""
@@ -85,7 +76,7 @@ class Committed:
         literal = f":(literal){path}"
         for mode, object_id, _ in _listed(root, path, "ls-files", "-z", "--stage", "--", literal):
             yield Entry(int(mode, 8), object_id)
-        moves = self.moves if root == self._root else _moves(root)
+        moves = self.moves if root == self._root else reflog(root, most=_MOST_MOVES)
         for commit in list(dict.fromkeys(["HEAD", *(move.commit for move in moves)]))[:_MOST_COMMITS_SEARCHED]:
             for mode, kind, object_id in _listed(root, path, "ls-tree", "-z", commit, "--", literal):
                 if kind == "blob":
@@ -96,13 +87,3 @@ def _listed(root: Path, path: str, *arguments: str) -> list[list[str]]:
     """The fields of the lines that a listing has for exactly this path."""
     lines = (line.partition("\t") for line in os.fsdecode(workspace_git(root, *arguments)).split("\0"))
     return [details.split() for details, _, name in lines if name == path]
-
-
-def _moves(root: Path) -> list[HeadMove]:
-    options = ("--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%gd %H %gs", f"-n{_MOST_MOVES}")
-    try:
-        output = workspace_git(root, "log", "-z", *options, "HEAD", "--")
-    except GitError:  # There is no commit yet.
-        return []
-    entries = (entry.split(" ", 2) for entry in os.fsdecode(output).split("\0") if entry)
-    return [HeadMove(int(when.rstrip("}").rpartition("{")[2]), commit, words) for when, commit, words in entries]

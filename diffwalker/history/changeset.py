@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple, Self
 
 from diffwalker.content.measure import exact_moves
-from diffwalker.model.changes import Change, ChangeKind, Version, same_state
+from diffwalker.model.changes import Batch, Change, ChangeKind, Version, same_state
 
 LETTERS: dict[ChangeKind, str] = {"added": "A", "modified": "M", "deleted": "D", "renamed": "R"}
 
@@ -27,6 +27,11 @@ class Delta(NamedTuple):
     @classmethod
     def of(cls, change: Change) -> Self:
         return cls(change.path, change.rename_from, change.before, change.after, change, change.seq)
+
+    @classmethod
+    def unchanged(cls, path: str, version: Version) -> Self:
+        """A file with no change to show. Change 0 stands for the start of the session."""
+        return cls.of(Change(0, Batch(0, 0, 0, "fs_watch"), path, "modified", version.file_class, version, version))
 
     @property
     def kind(self) -> ChangeKind:
@@ -91,14 +96,6 @@ def _join_renames(deltas: dict[str, Delta]) -> None:
         deltas[path] = deltas[path]._replace(
             rename_from=old_path, before=old.before, first_seq=old.first_seq, former_names=names
         )
-
-
-def summary(deltas: Iterable[Delta]) -> str:
-    """Such as `3A 5M 1D`."""
-    totals = dict.fromkeys(LETTERS, 0)
-    for delta in deltas:
-        totals[delta.kind] += 1
-    return " ".join(f"{total}{LETTERS[kind]}" for kind, total in totals.items() if total)
 
 
 def by_file(changes: Iterable[Change]) -> list[list[Change]]:

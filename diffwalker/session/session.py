@@ -41,7 +41,9 @@ class NoSessionError(WalkError):
     """The workspace has no store, or one that never got as far as a session."""
 
     def __init__(self, handle: Workspace) -> None:
-        super().__init__(f"{handle.workspace} has no session.", "Start one with `walk` or `diffwalker watch start`.")
+        super().__init__(
+            f"{handle.workspace} has no session.", "Start one with `walk` or `diffwalker watch start --background`."
+        )
 
 
 class ArchiveOrigin(NamedTuple):

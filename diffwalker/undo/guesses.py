@@ -39,6 +39,6 @@ class Guesses:
         assert change.after is not None
         certainly_before = change.batch.opened_at - _CLOCK_DOUBT_SECONDS
         moves = [] if change.batch.after_gap else self._committed.moves
-        latest = next((move.commit for move in moves if move.at < certainly_before), None)
+        latest = next((move.commit for move in moves if move.second < certainly_before), None)
         commits = filter(None, dict.fromkeys([latest, self._first_commit]))
         return any(self._committed.has(commit, change.path, self._bodies.checked(change.after)) for commit in commits)

@@ -18,7 +18,7 @@ from diffwalker.history.versions import Reviewed, Selected, chosen_files, withou
 from diffwalker.model.changes import Change, Version, same_state
 from diffwalker.undo.guesses import Guesses
 from diffwalker.undo.plan import Action, FileState, Step, Transition
-from diffwalker.undo.reversal import reverse, runs_of, with_permissions, without_conflicts
+from diffwalker.undo.reversal import not_yet_undone, reverse, runs_of, with_permissions, without_conflicts
 
 _MOST_TRIES_FOR_BLOCKERS = 24
 
@@ -149,6 +149,8 @@ class Planner:
             gits = [each for each in file.changes if each.attribution.is_git] if file.by_author else []
             return self._reversal_step(file.path, file.displaced, partial(self._runs, file, changes), changes, gits)
 
+        if file.part_of is None:
+            taken = not_yet_undone(file.changes, taken, self._bodies)
         if not taken:
             return None
         if file.part_of is None:

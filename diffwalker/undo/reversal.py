@@ -7,6 +7,7 @@ from itertools import groupby
 
 from diffwalker.content.bodies import Bodies
 from diffwalker.content.merge import ConflictError, merge_texts, merge_values
+from diffwalker.history.weave import Event, weaves
 from diffwalker.model.changes import SYMLINK, Change, Version, comparable, same_state
 from diffwalker.undo.plan import FileState, Transition
 
@@ -15,6 +16,37 @@ _EXECUTE = 0o111
 _GIT_CONFLICT = re.compile(
     rb"^<{7} [^\n]*\n(.*?)(?:^\|{7} [^\n]*\n.*?)?^={7}\r?\n(.*?)^>{7} [^\n]*\n", re.DOTALL | re.MULTILINE
 )
+
+
+def not_yet_undone(changes: Sequence[Change], taken: Sequence[Change], bodies: Bodies) -> list[Change]:
+    """What to take out of a file so that some of its changes are gone, when earlier undos have dealt with a part.
+
+    A change that is wholly undone is left out. One that is partly undone goes together with its undo.
+    """
+    seqs = {change.seq for change in taken}
+    undos = {each.seq for each in changes if each.attribution.turn and each.attribution.turn.is_by_operator} - seqs
+    visible = [change for change in changes if change.visible]
+    if not (undos and visible):
+        return list(taken)
+    (weave,) = weaves([visible], bodies.read)
+    undone: set[Event] = set()
+    concerns: dict[int, set[int]] = {}  # For each undo or redo, the changes whose lines it took out or put back.
+    for piece in weave.pieces:
+        last: Event | None = None
+        for event in piece.events:
+            if _seq_of(event) in undos:
+                concerns.setdefault(_seq_of(event), set()).add(_seq_of(last))
+                undone ^= {last} if last else set()
+            else:
+                last = event
+    gone = set(map(_seq_of, undone)) - {_seq_of(event) for event in weave.events if event not in undone}
+    partial = {seq: its for seq, its in concerns.items() if its <= seqs and not its <= gone}
+    wanted = (seqs - gone).union(partial, *partial.values())
+    return [change for change in changes if change.seq in wanted]
+
+
+def _seq_of(event: Event | None) -> int:
+    return event.hunk.change.seq if event and event.hunk.change else 0
 
 
 def runs_of(changes: Sequence[Change], chosen: Collection[int]) -> list[list[Transition]]:

@@ -245,10 +245,10 @@ def _head_moved(committed: Committed, head_mark: tuple[int, ...], taken: Sequenc
     since = min((change.batch.opened_at for change in taken), default=None)
     if since is None or max(head_mark, default=0) < since * 1e9:
         return
-    recent = list(takewhile(lambda move: move.at >= int(since), committed.moves))
+    recent = list(takewhile(lambda move: move.second >= int(since), committed.moves))
     earlier = committed.moves[len(recent)].commit if len(committed.moves) > len(recent) else None
     if recent and recent[0].commit != earlier:
-        command = recent[0].words.partition(":")[0].partition(" ")[0]  # The reflog goes on with git's own details.
+        command = recent[0].message.partition(":")[0].partition(" ")[0]  # The reflog goes on with git's own details.
         yield f"HEAD has moved since ({command}). Only files change; commits and the index stay as they are."
 
 

@@ -98,6 +98,11 @@ def test_work_that_the_operator_took_back_is_not_committed(taker):
     assert head.after(by="claude") == {"f": "1 a"}
 
 
+def test_lines_that_an_undo_brought_back_are_still_their_agents():
+    steps = ("1 a", A), ("1 2", by("claude:a", 2)), ("1 a", UNDO), ("1 2", UNDO), ("1 a", UNDO)
+    assert Head(played("1 2", *steps)).after(by="claude") == {"f": "1 a"}
+
+
 def test_work_that_was_undone_and_redone_is_still_the_agents():
     head = Head(played("1 2", ("1 a", A), ("1 2", UNDO), ("1 a", UNDO)))
     assert head.after(by="claude") == {"f": "1 a"}

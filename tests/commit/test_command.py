@@ -70,7 +70,7 @@ def test_a_line_that_is_staged_as_removed_again_stays_so(desk):
     desk.repo.edit("f", text("1 a gone"))
     desk.turn(desk.codex, "Remove", f=text("1 a"))
     desk.git("add", "f")
-    desk.commit(1)
+    assert "changed again afterwards, and that is left out: f (change 2, by codex" in desk.commit(1).err
     assert (desk.git("show", "HEAD:f"), desk.git("show", ":f")) == (text("1 a gone"), text("1 a"))
 
 

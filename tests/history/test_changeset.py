@@ -1,4 +1,4 @@
-from diffwalker.history.changeset import net, summary
+from diffwalker.history.changeset import net
 from diffwalker.model.changes import Attribution, Turn
 from tests.support.changes import Story, version
 
@@ -47,7 +47,6 @@ def test_a_name_taken_again_is_a_modification():
     story.write("a", "2")
     story.delete("gone")
     assert described(story) == [("modified", None, "a"), ("added", None, "b"), ("deleted", None, "gone")]
-    assert summary(net(story.changes)) == "1A 1M 1D"
 
 
 def test_a_later_edit_reopens_only_what_is_new():

@@ -32,6 +32,18 @@ def test_one_agents_edits_go_and_the_others_stay_through_a_rename(played):
     assert played.files() == {"g": (numbered(20, _10="b").encode(), False)}
 
 
+@pytest.mark.parametrize("states", [("ab",), ("ab", "", "ab"), ("a",)], ids=["undone", "redone too", "partly undone"])
+def test_lines_that_an_undo_brought_back_go_with_the_rest_of_their_agents_work(played, states):
+    played.write("f", numbered(20, _2="a", _15="b"), A)
+    played.write("f", numbered(20), by("claude:a", 2))
+    for number, back in enumerate(states, 3):
+        lines = {name: text for name, text in (("_2", "a"), ("_15", "b")) if text in back}
+        played.write("f", numbered(20, **lines), by("human:me", number))
+    played.write("f", played.text("f") + "other\n", B)
+    assert played.undo(Selection(agent="claude")) == {}
+    assert played.text("f") == numbered(20) + "other\n"
+
+
 def test_undoing_a_rename_keeps_the_later_edit_under_the_old_name(played):
     rename = played.shell("mv f g")
     played.write("g", numbered(20, _3="later"))
