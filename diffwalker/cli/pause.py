@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def pause(
-    agent: Annotated[str, typer.Argument(metavar="[AGENT]", help="Default: all here.", show_default=False)] = "",
+    agent: Annotated[str, typer.Argument(metavar="AGENT", help="Default: all here.", show_default=False)] = "",
     reason: Annotated[str, typer.Option("-m", "--message", metavar="TEXT", help="What the agent is told.")] = "",
     release: Annotated[bool, typer.Option("--release", help="Let it make tool calls again.")] = False,
     as_json: AsJson = False,

@@ -24,7 +24,7 @@ Harness = Annotated[str, typer.Argument(metavar="HARNESS", help=_HARNESS_HELP)]
 
 def setup(
     harness: Annotated[
-        str | None, typer.Argument(metavar="[HARNESS]", help=f"{_HARNESS_HELP} Default: offer those installed.")
+        str | None, typer.Argument(metavar="HARNESS", help=f"{_HARNESS_HELP} Default: offer those installed.")
     ] = None,
     preview: Annotated[bool, typer.Option("--print", help="Show the file as it would be; change nothing.")] = False,
     remove: Annotated[bool, typer.Option("--remove", help="Take out what setup added, and nothing else.")] = False,

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def turns(
-    number: Annotated[int | None, typer.Argument(metavar="[N]", help="Only this turn, with all that is kept.")] = None,
+    number: Annotated[int | None, typer.Argument(metavar="N", help="Only this turn, with all that is kept.")] = None,
     search: Annotated[
         str | None, typer.Option("--search", metavar="TEXT", help="Only prompts with this text, earlier sessions' too.")
     ] = None,

@@ -32,8 +32,8 @@ MEASURES = {
     measure.__name__.replace("_", "-"): measure
     for measure in (
         *(saving.row, saving.attached, saving.diff),
-        *(starting.paint, starting.baseline, starting.resume, starting.hook),
-        *(resting.idle, resting.memory),
+        *(starting.paint, starting.baseline, starting.resume, starting.hook, starting.first_write),
+        *(resting.idle, resting.memory, resting.always_on),
         *(keys.long_feed, keys.search, keys.changeset_keys, keys.long_diff, keys.baseline_keys, keys.burst_keys),
         *(bursts.burst, bursts.changeset, saving.git_add, stalls.stalls),
         *(storage.edits, storage.appends),
