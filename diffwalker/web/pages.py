@@ -6,7 +6,6 @@ from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.history.changeset import Delta
 from diffwalker.history.selection import parse_lines
 from diffwalker.history.timeline import END
-from diffwalker.model.changes import Batch, Change
 from diffwalker.review.file_tree import tree_order
 from diffwalker.review.state import Scope
 from diffwalker.web.address import number
@@ -84,7 +83,7 @@ async def source(visit: Visit) -> Response:
     if changes := await timeline.versions(path):
         delta = Delta.of(changes[-1])
     elif version := await timeline.first_version(path):
-        delta = Delta.of(Change(0, Batch(0, 0, 0, "fs_watch"), path, "modified", version.file_class, version, version))
+        delta = Delta.unchanged(path, version)
     else:
         raise WalkError(f"{path} has been renamed, or is too large to be recorded.")
     visit.address = visit.address._replace(whole=True)
