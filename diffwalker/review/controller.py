@@ -56,7 +56,7 @@ class ReviewController:
         self.tree = TreeLoader(self.state, session, self.changed)
         self.flags = FlagLoader(session, self._found_flags, self.state.flags)
         self.diffs = DiffLoader(self.state, session, self.flags, frontend.invalidate)
-        self.notes = NoteLoader(self.state, session, self.diffs, frontend)
+        self.notes = NoteLoader(self.state, session, self.diffs, frontend, self.changed)
         self.autosave = Autosave(self.state, session)
         self.is_away = False  # Another program has the operator's attention.
         self._reading_feed = CoalescingTask(self._read_feed)
@@ -176,6 +176,7 @@ class ReviewController:
 
     def changed(self) -> None:
         """Call after changing the state: it starts loading what that needs, and has it drawn."""
+        self.notes.renew_outdated_diff()
         self.diffs.catch_up()
         self.tree.notice_page()
         listed = self.state.change if self.state.in_feed else self.state.tree.outline.deltas
@@ -284,14 +285,8 @@ class ReviewController:
 
     def edit_note(self, opened: notes.Opened) -> None:
         self.autosave.opened(opened)
-        editor = NoteEditor(opened.draft)
-        self.set_overlay(editor)
-
-        async def ask_the_room() -> None:
-            editor.recipients = (await notes.audience(self.session, opened.draft)).recipients
-            self.changed()
-
-        self.start(self.guard(ask_the_room()))
+        self.set_overlay(NoteEditor(opened.draft))
+        self.notes.reading_room.request()
 
     def set_text(self, text: str) -> None:
         """Take what now stands in the note editor, the prompt or the palette."""

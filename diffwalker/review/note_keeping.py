@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from typing import Any
 
 from diffwalker.base.explain_errors import EXPECTED
@@ -9,6 +10,7 @@ from diffwalker.base.tasks import CoalescingTask
 from diffwalker.base.truncate import shortened
 from diffwalker.model.notes import Draft, Note, NoteId
 from diffwalker.operations import notes
+from diffwalker.review.diff_cursor import DiffRows
 from diffwalker.review.frontend import Frontend
 from diffwalker.review.loaders import DiffLoader
 from diffwalker.review.state import Bookmark, NoteEditor, NoteList, ReviewState
@@ -23,17 +25,34 @@ _REPLY_PREVIEW = 60
 class NoteLoader:
     """Keeps the state's notes, and what became of each, up with the session."""
 
-    def __init__(self, state: ReviewState, session: Session, diffs: DiffLoader, frontend: Frontend) -> None:
+    def __init__(
+        self, state: ReviewState, session: Session, diffs: DiffLoader, frontend: Frontend, changed: Callable[[], None]
+    ) -> None:
         self._state = state
         self._session = session
         self._diffs = diffs
         self._frontend = frontend
+        self._changed = changed
+        self._threads_when_loaded: tuple[DiffRows | None, object] = None, None
         self._known_replies: set[str] | None = None
         self.reading = CoalescingTask(self._read_notes)
-        self.reading_room = CoalescingTask(self._read_wait_reasons)
+        self.reading_room = CoalescingTask(self._read_room)
         self.reading_positions = CoalescingTask(self._read_positions)
         self.seeing_replies = CoalescingTask(self._see_replies)
         self.tasks = (self.reading, self.reading_room, self.reading_positions, self.seeing_replies)
+
+    def renew_outdated_diff(self) -> None:
+        """A diff that is being read stays as it is, unless a thread on its file has moved on and may have its fix."""
+        state, file = self._state, self._state.file
+        if file is None or state.diff is None:
+            return
+        notes_here = [note for note in state.notes_by_path.get(file.delta.path, ()) if isinstance(note, Note)]
+        threads = [(note.id, len(note.replies), _code_of(note, state)) for note in notes_here]
+        if self._threads_when_loaded[0] is not file:
+            self._threads_when_loaded = file, threads
+        is_busy = state.overlay or state.diff.marked
+        if threads != self._threads_when_loaded[1] and state.is_outdated(file) and not is_busy:
+            state.show_selection(state.diff.position())
 
     async def _read_notes(self) -> None:
         threads = await self._session.notes.all()
@@ -42,7 +61,7 @@ class NoteLoader:
         self.reading_room.request()
         self.reading_positions.request()
         self._diffs.annotating.request()
-        self._frontend.invalidate()
+        self._changed()
 
     async def _see_replies(self) -> None:
         """A reply counts as read once the operator has done something with its thread in front of them."""
@@ -60,13 +79,17 @@ class NoteLoader:
         positions = await self._session.notes.positions(self._state.sent_notes)
         if positions != self._state.positions:
             self._state.set_positions(positions)
-            self._frontend.invalidate()
+            self._changed()
 
-    async def _read_wait_reasons(self) -> None:
+    async def _read_room(self) -> None:
+        """Who would get the note being written, and why each sent one is still unread."""
+        if isinstance(editor := self._state.overlay, NoteEditor) and not self._session.is_archive:
+            editor.recipients = (await notes.audience(self._session, editor.draft)).recipients
+            self._changed()
         reasons = await self._session.notes.wait_reasons(self._state.sent_notes)
         if reasons != self._state.wait_reasons:
             self._state.wait_reasons = reasons
-            self._frontend.invalidate()
+            self._changed()
 
     def _announce_replies(self, threads: list[Note]) -> None:
         known, self._known_replies = self._known_replies, {reply.id for note in threads for reply in note.replies}
@@ -79,6 +102,11 @@ class NoteLoader:
                     self._frontend.notify(
                         f"↩ {self._state.name_of(reply.author)} replied on {note.target.place}: {opening}"
                     )
+
+
+def _code_of(note: Note, state: ReviewState) -> str:
+    position = state.positions.get(note.id)
+    return position.code if position else "unchanged"
 
 
 class Autosave:

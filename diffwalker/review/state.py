@@ -18,7 +18,7 @@ from diffwalker.history.selection import Selection
 from diffwalker.history.stats import Stats
 from diffwalker.history.timeline import END
 from diffwalker.history.turn_feed import TurnHeading
-from diffwalker.model.changes import Batch, Change, Side, Turn, Version
+from diffwalker.model.changes import Change, Side, Turn
 from diffwalker.model.notes import Draft, Mark, Note, Position, Recipients
 from diffwalker.model.status import Health, SessionStatus
 from diffwalker.model.story import AgentNames, AgentStatus, LastTest, TurnStory
@@ -310,6 +310,11 @@ class ReviewState:
         lines = file.changed_within(new_lines(entry), entry.old_lines)
         return [line for line in lines if line not in marked]
 
+    def is_outdated(self, file: DiffRows) -> bool:
+        """Whether a listed file has changed again since its diff was loaded."""
+        listed = None if self.in_feed or not file.delta.last.seq else self.tree.outline.by_path.get(file.delta.path)
+        return listed is not None and listed.after != file.delta.after
+
     def seq_shown(self, file: DiffRows, side: Side) -> int:
         """The change after which a file was as one side of its diff shows it."""
         if file.delta.last.seq:
@@ -352,9 +357,9 @@ class ReviewState:
         if isinstance(item, Node) and item.delta:
             return item.delta
         if isinstance(item, Node) and item.use:
-            return _unchanged(item.use.path, item.version) if item.version else None
+            return Delta.unchanged(item.use.path, item.version) if item.version else None
         if isinstance(item, Node | BaselineFile) and item.version:
-            return _unchanged(item.path, item.version)
+            return Delta.unchanged(item.path, item.version)
         return None
 
     def bookmark(self) -> Bookmark:
@@ -368,8 +373,3 @@ class ReviewState:
             on_group=isinstance(item, Group),
             whole_file=file is not None and file.layout.context is None,
         )
-
-
-def _unchanged(path: str, version: Version) -> Delta:
-    """A file with no change to show. Change 0 is the baseline."""
-    return Delta.of(Change(0, Batch(0, 0, 0, "fs_watch"), path, "modified", version.file_class, version, version))

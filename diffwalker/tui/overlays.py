@@ -230,7 +230,7 @@ class _CommitView(TextOverlay):
     def __init__(self, editor: CommitEditor, preview: _ScrollingView, painter: Painter) -> None:
         self._message = _TextBox(painter.utf8, edit_text=editor.message, multiline=True)
         self._message.set_edit_pos(len(editor.message.partition("\n")[0]))
-        self._check = _TextBox(painter.utf8, caption=(painter.attribute("dim"), " Check first with: "), wrap="clip")
+        self._check = _TextBox(painter.utf8, caption=(painter.attribute("dim"), " Test command, if any: "), wrap="clip")
         super().__init__(editor, self._message, 2)
         self._editor = editor
         self._preview = preview
@@ -374,9 +374,10 @@ def _recipient(editor: NoteEditor) -> Line:
         return [lead, ("text!", editor.draft.addressed_to)]
     if known is None:
         return [lead, ("dim", "…")]
+    nobody = ("warning", "" if known.listening else " (no agent is listening)")
     if known.default:
-        return [lead, ("text!", known.default), ("dim", " (automatic)")]
-    return [lead, ("text!", "the next agent"), ("warning", "" if known.listening else " (no agent is listening)")]
+        return [lead, ("text!", known.default), ("dim", " (automatic)"), nobody]
+    return [lead, ("text!", "the next agent"), nobody]
 
 
 def _quotation(target: NoteAnchor, columns: int, most_lines: int) -> list[Line]:

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 
 def test_the_session_is_net_and_can_be_rewound(repo, pane):
     screen = pane()
@@ -45,7 +47,8 @@ def test_a_diff_being_read_is_not_swapped_and_its_mark_covers_only_what_was_seen
     repo.edit("a.py", "seen\n")
     screen.sees("#1").press("4").sees("unreviewed · last #1")
     repo.edit("a.py", "seen\nunseen\n")
-    screen.sees("changed again", without="+ unseen").press("r").sees("+ unseen", "1 1   seen")
+    screen.sees("changed again", without="+ unseen").press("r")
+    screen.sees("+ unseen", "1 1   seen", "That is left to review")
 
 
 def test_a_turn_is_one_prompt_and_takes_notes(repo, pane):
@@ -65,3 +68,16 @@ def test_a_turn_is_one_prompt_and_takes_notes(repo, pane):
     screen.press("<").sees("2 files +", "turn 1", "+ # Do both").press("x", "ctrl s").sees("sent to claude")
     assert repo.rows("SELECT scope, change_seq FROM annotations") == [{"scope": "turn 1", "change_seq": 1}]
     assert repo.run("diff", "--turn", 2, "--name-status").out == "M\ta.py\n"
+
+
+@pytest.mark.parametrize("is_fixed_first", [True, False])
+def test_the_fix_that_a_note_asked_for_replaces_the_diff_being_read(repo, pane, is_fixed_first):
+    screen = pane()
+    screen.edit("a.py", "one\ntwo\nthree\ntpyo\n")
+    screen.press("4", "tab", "enter").type("Spelling")
+    if not is_fixed_first:
+        screen.press("ctrl s").sees("1 note waiting", without="open thread")
+    repo.edit("a.py", "one\ntwo\nthree\ntypo\n")
+    if is_fixed_first:
+        screen.sees("changed again").press("ctrl s")
+    screen.sees("+ typo", without=["+ tpyo", "changed again"])

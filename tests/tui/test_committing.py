@@ -37,7 +37,7 @@ def test_two_agents_lines_in_one_file_become_two_checked_commits(repo, pane):
     screen.press("ctrl r").sees("Commit turn 1", "+ ALPHA", "+ ONE").type(", please").press("ctrl s")
     screen.sees("Nothing was committed", "grep -q TWO")
     screen.press("ctrl k").sees("Shout one, please").press("tab", "ctrl u").type("grep -q ONE a.py\r")
-    screen.sees("Committed").press("5").sees("All of this session's changes are committed")
+    screen.sees("Committed").press("5").sees("Nothing is uncommitted")
     assert (subject(repo), repo.git("status", "--porcelain")) == ("Shout one, please", b"")
 
 
@@ -69,7 +69,7 @@ def test_a_guess_stays_out_until_a_key_takes_it_in(repo, pane):
     claude.writes("a.py", "fixed\n")
     claude.runs("pytest", meanwhile=lambda: repo.edit("NOTES.md", "mine\n"))
     screen.sees("#2 probably").press("g", "ctrl k").sees("Without what is only a guess: NOTES.md", without="+ mine")
-    screen.press("ctrl g").sees("+ mine").press("ctrl g", "tab").sees("Check first with: pytest")
+    screen.press("ctrl g").sees("+ mine").press("ctrl g", "tab").sees("Test command, if any: pytest")
     screen.press("ctrl u", "enter").sees("Committed")
     assert repo.git("status", "--porcelain") == b"?? NOTES.md\n"
 

@@ -23,7 +23,9 @@ def screen(repo, pane):
 def test_a_changed_signature_leads_to_its_forgotten_caller_and_formatting_is_one_row(repo, screen):
     for number in range(3):
         screen.edit(f"style{number}.py", f'name = {{"a": {number}}}\n')
-    screen.sees("≈ formatting only").press("4").sees("cart.py  total, is_free", "3 files, formatting only", "1/4 files")
+    screen.sees("≈ formatting only").press("4").sees(
+        "cart.py  total, is_free", "3 files, formatting only", "file 1 of 4"
+    )
     screen.press("o").sees("! total  signature changed", "~ is_free  body changed", "shop.py:5", "not changed")
     screen.press("down", "down").sees("line 5 uses the name total", "return total(items)")
     screen.type("\rAdd the tax").press("ctrl s").sees("Note saved")

@@ -74,7 +74,10 @@ async def mark_row(review: ReviewController) -> None:
         raise WalkError("Select a changed file to mark it reviewed.")
     unmarking = all(map(state.is_reviewed, deltas))
     place = state.tree.outline.order(deltas[0].path)
+    was_outdated = state.file is not None and state.is_outdated(state.file)
     await _mark(review, deltas, not unmarking)
+    if was_outdated and not unmarking:
+        review.say(f"{deltas[0].path} changed again after the version that you marked. That is left to review.")
     if unmarking:
         review.say(f"{deltas[0].path} is unreviewed again" if len(deltas) == 1 else "These are unreviewed again")
     else:

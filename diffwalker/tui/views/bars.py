@@ -28,6 +28,7 @@ _NOT_IN_ARCHIVES = {
 }
 _CLOSING_HINTS = (("palette", "more"), ("help", "help"))
 _LEAST_NAME_CELLS = 16
+_NARROW = 60
 _MOST_HINTS = 7
 _NEARLY_FULL = 0.8
 _OVERLAY_NAMES: dict[type, str] = {Help: "help", NoteList: "notes", Preview: "preview", Palette: "actions"}
@@ -123,10 +124,11 @@ def status_bar(state: ReviewState, message: str, now: float, cells: int) -> list
     name = _OVERLAY_NAMES.get(type(state.overlay), mode)
     left: Line = [(f"text!/{mode}", f" {name.upper()} ")]
     if state.modes.unseen:
-        left.append(("warning!", f" {state.modes.unseen:,} new"))
+        unseen = state.modes.unseen
+        left.append(("warning!", f" {count(unseen, 'new change')}" if cells >= _NARROW else f" {unseen:,} new"))
     diff = None if state.search else state.diff
     if diff and diff.continuous and (number := state.tree.outline.number_of(diff.file.delta.path)):
-        left.append(("text", f" {number:,}/{count(len(state.tree.outline.deltas), 'file')}"))
+        left.append(("text", f" file {number:,} of {len(state.tree.outline.deltas):,}"))
     if search := state.search:
         words = [f" /{search.query}"]
         if search.hits:
@@ -158,12 +160,13 @@ def _facts(state: ReviewState, status: SessionStatus, now: float) -> Line:
         facts.append(("warning", f"{undelivered} undelivered"))
     if state.drafts:
         facts.append(("warning", count(len(state.drafts), "draft")))
-    if threads := sum(note.is_open for note in state.sent_notes):
-        facts.append(("note", count(threads, "open thread")))
+    threads, unread_notes = sum(note.is_open for note in state.sent_notes), len(state.wait_reasons)
+    if threads > unread_notes:
+        facts.append(("note", count(threads, "open thread") + (f", {unread_notes} waiting" if unread_notes else "")))
+    elif unread_notes:
+        facts.append(("note", f"{count(unread_notes, 'note')} waiting"))
     if unread := sum(note.unread_replies for note in state.sent_notes):
         facts.append(("note!", f"{unread} new {'reply' if unread == 1 else 'replies'}"))
-    if state.wait_reasons:
-        facts.append(("note", f"{count(len(state.wait_reasons), 'note')} waiting"))
     if status.writer is None or status.room is None:
         facts.append(("warning", "archive, read-only"))
     else:
@@ -220,7 +223,12 @@ def _overlay_hints(state: ReviewState) -> list[Hint]:
     match state.overlay:
         case NoteEditor():
             sending = [("send", "send now"), ("live", "keep as draft"), ("discard", "discard")]
-            return [*sending, ("send_and_pause", "send and pause"), ("suggest", "suggest"), ("recipient", "recipient")]
+            return [
+                *sending,
+                ("send_and_pause", "send and pause"),
+                ("suggest", "suggest code"),
+                ("recipient", "recipient"),
+            ]
         case NoteList() if not state.notes:
             return [("live", "close")]
         case NoteList():
@@ -229,7 +237,7 @@ def _overlay_hints(state: ReviewState) -> list[Hint]:
             return [("annotate", "go to"), ("live", "close"), *threads, *sending]
         case CommitEditor(offers=offers, is_in_check=is_in_check):
             first, *others = ((offer.action, offer.words) for offer in offers)
-            field = ("pane", "message" if is_in_check else "check first")
+            field = ("pane", "message" if is_in_check else "test first")
             return [first, ("live", "cancel"), field, *others, ("page_up page_down", "scroll")]
         case Preview(offers=offers) if offers:
             return [*((offer.action, offer.words) for offer in offers), ("live", "cancel"), ("up down", "scroll")]

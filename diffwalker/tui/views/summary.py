@@ -21,7 +21,7 @@ _NOTHING = {
     "turn": "This turn left no file changed.",
     "session": "No file differs from the start of the session.",
     "unreviewed": "Nothing is left to review.",
-    "uncommitted": "All of this session's changes are committed.",
+    "uncommitted": "Nothing is uncommitted.",
 }
 
 
@@ -77,7 +77,8 @@ def _words(state: ReviewState, keymap: Keymap, columns: int) -> tuple[str, str]:
 
 def _first_steps(state: ReviewState, keymap: Keymap, last: str) -> str:
     steps = [
-        "Save a file, or prompt an agent in this folder. Each change appears here, to read, write a note on or undo."
+        "Save a file, or prompt an agent in this folder. Each change appears here, to read, write a note on or undo. "
+        "While the bar below says FOLLOW, the newest is shown as it comes."
     ]
     if names := [agent.title for agent in state.unconnected]:
         found = f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} installed but not connected."
