@@ -208,9 +208,9 @@ def _remaining(removed: Removed, uses: Sequence[Use]) -> Iterator[Use]:
     bound = {use.path for use in uses if use.role == "binding"}
     is_scoped = removed.language in _IMPORTS_BY_NAME and not removed.owner
     imported = {use.path for use in uses if use.role == "import"}
-    # An error in a file can hide a definition from the grammar.
+    # An error in a file can hide a definition from the grammar, and `export { a as b }` defines a name too.
     defining = re.compile(
-        rf"\b(def|class|fn|fun|func|function|struct|enum|interface|object) {removed.definition.name}\b"
+        rf"\b(def|class|fn|fun|func|function|struct|enum|interface|object|as) {removed.definition.name}\b"
     )
     is_defined = any(use.role == "definition" or defining.search(use.text) for use in uses)
     if is_defined or removed.path in bound | imported or (bound and not is_scoped):

@@ -287,6 +287,16 @@ def test_a_renamed_function_is_flagged_until_its_last_use_is_gone(repo, ask):
     assert ask(follow) == [[(1, said + "pay.py:1")], [(1, said + "cart.py:2, pay.py:1")], [(1, said + "cart.py:2")], []]
 
 
+def test_a_name_that_is_now_exported_as_an_alias_is_not_gone(repo, report):
+    repo.write("store.ts", "export type Shown = { a: number }\ntype Inner = { a: number }\n")
+    repo.write("page.ts", "import { Shown } from './store'\n")
+    watch(repo)
+    repo.edit("store.ts", "type Inner = { a: number }\nexport type { Inner as Shown }\n")
+    assert report() == []
+    repo.edit("store.ts", "type Inner = { a: number }\n")
+    assert report() == [("broken", 1, True)]
+
+
 def test_a_file_that_no_longer_parses_is_flagged_until_it_does(repo, report):
     watch(repo, c="def f():\n    return 1\n")
     repo.edit("c.py", "def f():\n    a = 1\n  return a\n")
