@@ -13,7 +13,7 @@ PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
 
 
 def test_the_table_of_keys_is_current():
-    assert (PROJECT / "docs/keys.md").read_text().endswith(key_tables())
+    assert (PROJECT / "docs/commands.md").read_text().endswith(key_tables())
 
 
 def test_every_setting_is_listed_with_its_default():

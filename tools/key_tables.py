@@ -1,4 +1,4 @@
-"""`python -m tools.key_tables` prints the table of keys as docs/keys.md must have it."""
+"""`python -m tools.key_tables` prints the table of keys as docs/commands.md must have it."""
 
 from diffwalker.review.keys import Keymap
 
@@ -7,7 +7,7 @@ def key_tables():
     keymap, lines = Keymap({}), []
     keymap.add_operations()
     for section in keymap.sections:
-        lines += [f"## {section.title}", "", "| Keys | Command | What it does |", "|---|---|---|"]
+        lines += [f"### {section.title}", "", "| Keys | Command | What it does |", "|---|---|---|"]
         lines += [
             f"| {' '.join(f'`{key}`' for key in each.keys)} | `{each.name}` | {each.help} |" for each in section.actions
         ]

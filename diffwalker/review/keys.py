@@ -78,7 +78,7 @@ class Keymap:
         remapped = self._remapped
         defaults = self.actions = {action.name: action for section in self.sections for action in section.actions}
         for command in remapped.keys() - defaults.keys():
-            remedy = suggestion(command, defaults) or "docs/keys.md lists the commands."
+            remedy = suggestion(command, defaults) or "docs/commands.md lists the commands."
             raise WalkError(f"[keys] in watch.toml: there is no command `{command}`.", remedy)
         self._commands: dict[tuple[Context, str], str] = {}
         self._keys: dict[str, list[str]] = {}
