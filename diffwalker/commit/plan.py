@@ -149,7 +149,7 @@ def _all_that_is_left(file: Sequence[Change], placed: Placed, selection: Selecti
         return ()
     for start in reversed(range(len(file))):
         change = file[start]
-        if change.attribution.is_guess or not selection.chooses(change):
+        if change.attribution.is_unproved or not selection.chooses(change):
             break
         if (change.rename_from or change.path) == placed.path and same_state(change.before, placed.version):
             return file[start:]
@@ -282,7 +282,7 @@ def _with_guesses_decided(request: Request, picks: Picks, target: Base) -> tuple
     if not request.each_turn and request.selection.turn is None and request.selection.agent is None:
         return picks, []
     guessed = {
-        weave: {event for event in events if event.hunk.change and event.hunk.change.attribution.is_guess}
+        weave: {event for event in events if event.hunk.change and event.hunk.change.attribution.is_unproved}
         for weave, events in picks.items()
     }
     open_ = (event for weave, events in guessed.items() for event in target.files[weave].effective(events))

@@ -110,8 +110,16 @@ class Attribution(NamedTuple):
 
     @property
     def is_guess(self) -> bool:
-        """Whether the author is only likely. Nothing is removed or committed on a guess without the operator's word."""
+        """Whether the author is only likely."""
         return self.kind == "inferred"
+
+    @property
+    def is_unproved(self) -> bool:
+        """Whether an undo or a commit of its agent's work has to ask first.
+
+        That is so for a guess, and for an agent that merely held the stick: the operator may have saved meanwhile.
+        """
+        return self.is_guess or (self.kind == "owner" and not is_person(self.agent))
 
     @property
     def is_git(self) -> bool:

@@ -18,7 +18,7 @@ class Guesses:
 
     def needs_asking(self, change: Change) -> bool:
         """Whether a change is a guess, and taking it out would remove something that its author wrote."""
-        if not change.attribution.is_guess or change.kind == "deleted":
+        if not change.attribution.is_unproved or change.kind == "deleted":
             return False
         if change.rename_from or change.after is None:
             return True

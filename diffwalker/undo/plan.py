@@ -70,7 +70,7 @@ class Step(NamedTuple):
     @property
     def guesses(self) -> list[Change]:
         """The file's chosen changes that are only guesses, taken out or not."""
-        return sorted([*(change for change in self.changes if change.attribution.is_guess), *self.left_out])
+        return sorted([*(change for change in self.changes if change.attribution.is_unproved), *self.left_out])
 
     @property
     def delta(self) -> Delta:
@@ -113,7 +113,7 @@ class Step(NamedTuple):
                 remarks.append("executable" if result.mode == EXECUTABLE else "no longer executable")
             if self.source and present.sha256 != result.sha256:
                 remarks.append("edited")
-        if guesses := [change for change in self.changes if change.attribution.is_guess]:
+        if guesses := [change for change in self.changes if change.attribution.is_unproved]:
             remarks.append(describe(guesses))
         return remarks
 

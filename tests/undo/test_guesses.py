@@ -29,6 +29,13 @@ def git(played, *arguments):
     return done.stdout.strip()
 
 
+def test_a_save_made_while_an_agent_held_the_stick_is_asked_about(played):
+    played.write("NOTES.md", "mine\n", SURE._replace(kind="owner"))
+
+    assert [step.path for step in played.steps(CLAUDE).guessed] == ["NOTES.md"]
+    assert played.steps(CLAUDE).steps == []
+
+
 @pytest.mark.parametrize("selection", [CLAUDE, TURN])
 def test_guesses_are_shown_apart_and_stay_unless_included(played, selection):
     original = played.files()
