@@ -52,7 +52,7 @@ def changeset(bench):
         flush_disk()
         pane.catch_up()
         pressed_at = pane.press("3")
-        listed_at = pane.until(lambda text: f" {CHANGESET_FILES}M " in text.replace(",", ""), "the changeset")
+        listed_at = pane.until(lambda text: f" {CHANGESET_FILES} files " in text.replace(",", ""), "the changeset")
         read_at = listed_at if "in_the_changeset" in pane.text else pane.shows("in_the_changeset")
     yield Row("Opening a 5,000-file changeset, its list", (listed_at - pressed_at) * 1000, "ms", at_most=100)
     yield Row("Opening a 5,000-file changeset, its first diff", (read_at - pressed_at) * 1000, "ms")
