@@ -131,7 +131,7 @@ class _Connection(H11Protocol):
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise WalkError(f"Port {port} is in use.", "Name another with --port, or leave that out.") from error
@@ -139,6 +139,9 @@ def _listen(host: str, port: int) -> socket.socket:
             raise WalkError(f"Port {port} is not open to this user.", "Name one above 1023.") from error
         cause = f"Cannot listen on {host}: {error.strerror}."
         raise WalkError(cause, "Set web_host in watch.toml to an address of this machine.") from error
+    # Asyncio sets this only on sockets that it made. Without it, each response's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _public_origin(url: str | None) -> str | None:
