@@ -70,7 +70,7 @@ def test_each_executable_does_the_main_job(python, source, install, sources, rep
     server = repo.spawn("web", "--json", program=str(programs / "diffwalker"))
     browser = Client(json.loads(server.stdout.readline())["url"])
     browser.sees("/session", "print(2)")
-    assert browser.get("/static/main.js") and browser.get("/static/page.css")
+    assert browser.get("/static/any/main.js") and browser.get("/static/any/page.css")
 
 
 @pytest.mark.parametrize("as_link", [False, True])
