@@ -11,7 +11,7 @@ from diffwalker.history.changeset import Delta
 from diffwalker.history.marks import edit_names
 from diffwalker.history.matching import Recogniser
 from diffwalker.history.positions import CHANGED_EARLIER
-from diffwalker.model.changes import Change, Version, comparable
+from diffwalker.model.changes import Change, Version, comparable, same_state
 from diffwalker.model.notes import DISMISSED_FLAG, Mark, Note, NoteAnchor, Reply
 from diffwalker.origins.texts import Lines
 
@@ -27,6 +27,9 @@ def reviewed_names(changes: Sequence[Change], mark: Mark, read: ReadBody) -> dic
     # What git brought in was passed over, and not read.
     for is_git, group in groupby(done, key=lambda change: change.attribution.is_git):
         run = list(group)
+        # A stash puts the file back as the run found it, until git returns the work that was read.
+        if len(run) > 1 and run[-1] is not done[-1] and same_state(run[0].before, run[-1].after):
+            run.pop()
         names |= {} if is_git else dict.fromkeys(_names(run[0], run[-1], read), True)
     return names | {part: True for part in mark.parts if not (part.isdigit() or part.startswith(DISMISSED_FLAG))}
 
