@@ -295,8 +295,14 @@ def test_the_editor_does_not_cover_the_line_being_noted(repo, visit):
     expect(page.locator("#selection-place")).to_have_text("long.py:26")
     press(page, "Enter")
     expect(page.locator("#editor-text")).to_be_focused()
-    noted, dock = page.locator(".line.selected").bounding_box(), page.locator("#dock").bounding_box()
-    assert 0 < noted["y"] <= dock["y"] - noted["height"]
+
+    def is_in_view():
+        noted, dock = page.locator(".line.selected").bounding_box(), page.locator("#dock").bounding_box()
+        return 0 < noted["y"] <= dock["y"] - noted["height"]
+
+    # The editor has its full height once it names its recipient.
+    expect(page.locator("#editor select")).to_be_visible()
+    wait_for(is_in_view)
 
 
 def test_cancelling_a_review_keeps_its_drafts(repo, visit):
