@@ -97,7 +97,7 @@ def _record(tmux, pane, agent):
     agent.hook("Stop", last_assistant_message="Quantities and coupons are in.")
     yield frame("3. The agent that wrote the line reads it, and answers", "in capitals", "code changed")
     tmux.press(pane, "X", "4", "#")
-    yield frame("4. Read the rest by function. U would undo it", "[4:unreviewed]", "subtotal", "README.md")
+    yield frame("4. Read the rest by function. U would undo it", "[4:unreviewed]", "body changed", "def add(")
     tmux.press(pane, "C-r", "C-k")
     yield frame("5. Ctrl+K commits what you have reviewed", "Commit", seconds=4)
     tmux.press(pane, "C-s")
