@@ -50,6 +50,7 @@ class CoalescingTask:
         self._asked = asyncio.Event()
         self._idle = asyncio.Event()
         self._idle.set()
+        self._next_round_done = asyncio.Event()
 
     @property
     def is_asked_again(self) -> bool:
@@ -58,6 +59,11 @@ class CoalescingTask:
     def request(self) -> None:
         self._idle.clear()
         self._asked.set()
+
+    async def once(self) -> None:
+        """Request a round and wait for that alone. Under a steady stream of requests, `finished` would never return."""
+        self.request()
+        await self._next_round_done.wait()
 
     async def finished(self, patience: float | None = None) -> bool:
         """Wait until all that was requested is done, or for at most so many seconds. Returns whether it is done."""
@@ -70,6 +76,8 @@ class CoalescingTask:
         while True:
             await self._asked.wait()
             self._asked.clear()
+            this_round_done, self._next_round_done = self._next_round_done, asyncio.Event()
             await guard(self._work())
+            this_round_done.set()
             if not self._asked.is_set():
                 self._idle.set()

@@ -168,8 +168,7 @@ class TreeLoader:
         self._checked_page: object = None
 
     async def rebuild(self) -> None:
-        self.building.request()
-        await self.building.finished()
+        await self.building.once()
 
     async def _build(self) -> None:
         state, timeline = self._state, self._session.timeline
@@ -244,8 +243,7 @@ class TreeLoader:
 
     async def outline(self) -> None:
         """Return once the open files list their functions, and those their uses."""
-        self.outlining.request()
-        await self.outlining.finished()
+        await self.outlining.once()
 
     async def _outline(self) -> None:
         state, tree = self._state, self._state.tree
