@@ -1,9 +1,7 @@
 """For each harness: where its hooks are installed, which ones we need, and what it then asks of the operator."""
 
-import json
 import os
 import shlex
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -77,12 +75,6 @@ def copilot_handlers(program: list[str]) -> Hooks:
     command = f"{shlex.join([*program, 'hook', 'copilot'])} || true"
     handler = {"type": "command", "bash": command, "timeoutSec": _TIMEOUT_SECONDS}
     return {event: [dict(handler)] for event in _EVENTS["copilot"].split()}
-
-
-def plugin_for(program: list[str]) -> str:
-    """The whole text of OpenCode's plugin."""
-    source = files("diffwalker.agents").joinpath("opencode_plugin.js").read_text(encoding="utf-8")
-    return source.replace('["diffwalker"]', json.dumps(program), 1)
 
 
 def _waiter(command: str) -> dict[str, Any]:

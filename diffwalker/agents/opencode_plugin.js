@@ -1,4 +1,4 @@
-// Written by `diffwalker setup opencode`, which also updates and removes it. Edits will be lost.
+// Written by `diffwalker setup opencode`, which also updates and removes it. It does neither where your edits would go.
 // Passes OpenCode's events to `diffwalker hook opencode`, and its answers to the model. Serves OpenCode 1 and 2.
 import { spawn } from "node:child_process"
 

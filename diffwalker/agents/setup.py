@@ -15,14 +15,8 @@ import tomlkit
 
 from diffwalker.agents import hook_settings, mcp_settings
 from diffwalker.agents.events import HARNESSES
-from diffwalker.agents.harnesses import (
-    OWN_FILE_MARKS,
-    PROJECT_FILES,
-    copilot_handlers,
-    hooks_for,
-    plugin_for,
-    user_file,
-)
+from diffwalker.agents.harnesses import OWN_FILE_MARKS, PROJECT_FILES, copilot_handlers, hooks_for, user_file
+from diffwalker.agents.plugin_text import with_plugin
 from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.base.explain_errors import EXPECTED
 from diffwalker.base.paths import settings_path
@@ -168,7 +162,7 @@ class HookFile(SettingsFile):
             return hook_settings.with_hooks(text, {} if remove else hooks_for(self.harness, _our_program()))
         if text and OWN_FILE_MARKS[self.harness] not in text:
             raise ValueError("it is somebody else's file")
-        return "" if remove else plugin_for(_our_program())
+        return with_plugin(text, None if remove else _our_program())
 
 
 class McpFile(SettingsFile):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from diffwalker.agents.harnesses import plugin_for
+from diffwalker.agents.plugin_text import plugin_for
 from tests.agents.players import Agent
 
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")

@@ -1,5 +1,6 @@
 """Installing and removing hooks."""
 
+import hashlib
 import json
 import os
 import re
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from diffwalker.agents.plugin_text import plugin_for
 from diffwalker.agents.setup import HookFile, McpFile, installed, worktrees_without_hooks
 from diffwalker.base.errors import WalkError
 from tests.agents.players import HARNESSES, Agent
@@ -187,6 +189,36 @@ def test_somebody_elses_plugin_is_neither_replaced_nor_removed(folder):
         with pytest.raises(WalkError, match="somebody else's"):
             action()
     assert path.read_text() == "export default {}\n"
+
+
+def test_edits_to_our_plugin_are_never_lost(folder):
+    file = HookFile("opencode", folder.path)
+    edited = plugin_for(["/old/diffwalker"]).replace("TIMEOUT_MS = 10000", "TIMEOUT_MS = 5")
+    path = folder.write(".opencode/plugins/diffwalker.js", edited)
+
+    assert file.install() and not file.install()
+    assert path.read_text() == edited.replace("/old/diffwalker", shutil.which("diffwalker"))
+    assert "edits of yours" in folder.run("setup", "opencode", "--remove", expect=1).err
+    assert "TIMEOUT_MS = 5" in path.read_text()
+
+    path.write_text(wrapped := plugin_for(["env", "DEBUG=1", "/old/diffwalker"]))
+    assert not file.install() and path.read_text() == wrapped
+
+    path.write_text(earlier := edited.replace("// Version ", "// Version 0"))
+    assert "edits of yours" in folder.run("setup", "opencode", expect=1).err
+    assert path.read_text() == earlier
+
+
+@pytest.mark.parametrize("program", ['["/old/diffwalker"]', '["/old/python", "-P", "-m", "diffwalker"]'])
+def test_an_earlier_plugin_that_nobody_edited_is_replaced(folder, program):
+    mark, rest = "// Written by `diffwalker setup opencode`\n", 'const [PROGRAM, ...ARGUMENTS] = ["diffwalker"]\n'
+    version = hashlib.sha256((mark + rest).encode()).hexdigest()[:16]
+    earlier = f"{mark}// Version {version}\n" + rest.replace('["diffwalker"]', program)
+    path = folder.write(".opencode/plugins/diffwalker.js", earlier)
+    file = HookFile("opencode", folder.path)
+
+    assert file.install() and path.read_text() == plugin_for([shutil.which("diffwalker")])
+    assert file.remove() and not path.exists()
 
 
 def test_tracked_settings_are_refused_and_the_user_file_serves_instead(repo):
