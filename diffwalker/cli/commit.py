@@ -8,30 +8,25 @@ import typer
 
 from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.cli.guesses import Guessed, ask_about_guesses, can_ask
-from diffwalker.cli.options import AsJson, ByAgent, Definition, Lines, OfTurn, OldLines, PathGlob, Reviewed, Seqs, Since
+from diffwalker.cli.options import AsJson
 from diffwalker.cli.output import print_result, say, warn
 from diffwalker.cli.running import on_session
+from diffwalker.cli.selecting import takes_selection
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from diffwalker.commit.plan import Plan, Request, Step
+    from diffwalker.history.selection import Selection
     from diffwalker.session.session import Session
 
 _SCISSORS = "# ------------------------ >8 ------------------------"
 _DRAFT_FILE = "DIFFWALKER_EDITMSG"
 
 
+@takes_selection
 def commit(
-    seqs: Seqs = None,
-    lines: Lines = None,
-    old_lines: OldLines = None,
-    turn: OfTurn = None,
-    by: ByAgent = None,
-    since: Since = None,
-    reviewed: Reviewed = False,
-    path: PathGlob = None,
-    definition: Definition = None,
+    typed: "Selection",
     each_turn: Annotated[bool, typer.Option("--each-turn", help="One commit for each turn, in order.")] = False,
     message: Annotated[
         list[str] | None, typer.Option("-m", "--message", metavar="TEXT", help="The message. Default: edit a draft.")
@@ -50,19 +45,6 @@ def commit(
 
     Example: diffwalker commit --by claude -m 'Support coupons'
     """
-    from diffwalker.history.selection import Selection
-
-    typed = Selection.from_options(
-        seqs=seqs,
-        lines=lines,
-        old_lines=old_lines,
-        turn=turn,
-        by=by,
-        since=since,
-        reviewed=reviewed,
-        path=path,
-        definition=definition,
-    )
     if not (typed.names_changes or each_turn):
         raise UsageError(
             "Say what to commit.", "Give --reviewed, --turn N, --by AGENT, --each-turn, SEQS, or --since 0 for all."

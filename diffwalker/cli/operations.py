@@ -13,6 +13,7 @@ from diffwalker.base.errors import UsageError
 from diffwalker.cli import options
 from diffwalker.cli.output import print_result, warn
 from diffwalker.cli.running import on_session
+from diffwalker.cli.selecting import KEYWORD, SELECTION_OPTIONS, parameters_after_first, with_parameters
 from diffwalker.history.selection import Selection, parse_lines, parse_seqs
 from diffwalker.lifecycle.requests import catch_up_if_recording
 from diffwalker.model.notes import NoteAnchor, NoteId
@@ -20,33 +21,10 @@ from diffwalker.operations.declaration import Operation, Parameter, Result, offe
 from diffwalker.session.session import Session
 
 _PATH_AND_LINES = re.compile(r"(.+):([0-9]+(?:-[0-9]+)?)", re.DOTALL)
-_KEYWORD = inspect.Parameter.KEYWORD_ONLY
 
 
-async def selection_of(
-    session: Session,
-    seqs: options.Seqs = None,
-    lines: options.Lines = None,
-    old_lines: options.OldLines = None,
-    turn: options.OfTurn = None,
-    by: options.ByAgent = None,
-    since: options.Since = None,
-    reviewed: options.Reviewed = False,
-    path: options.PathGlob = None,
-    definition: options.Definition = None,
-) -> Selection:
-    """The selection that a command line names."""
-    return Selection.from_options(
-        seqs=seqs,
-        lines=lines,
-        old_lines=old_lines,
-        turn=turn,
-        by=by,
-        since=since,
-        reviewed=reviewed,
-        path=path,
-        definition=definition,
-    ).typed_in(os.getcwd(), session.handle.workspace)
+async def _selection_of(session: Session, **typed: str | int | None) -> Selection:
+    return Selection.from_options(**typed).typed_in(os.getcwd(), session.handle.workspace)
 
 
 async def anchor_of(
@@ -73,7 +51,7 @@ async def _note_id_of(session: Session, note_id: options.NoteIdArgument) -> str:
 
 # For each type that a screen takes from its cursor: a function whose arguments stand for it on the command line.
 _SUBJECTS: dict[object, Callable[..., Awaitable[object]]] = {
-    Selection: selection_of,
+    Selection: _selection_of,
     NoteAnchor: anchor_of,
     NoteId: _note_id_of,
 }
@@ -109,16 +87,16 @@ def _command(operation: Operation) -> Callable[..., None]:
         print_result(on_session(work, warn), as_json)
 
     parameters = [each for parameter in operation.parameters for each in _typed_as(parameter)]
-    parameters.append(inspect.Parameter("as_json", _KEYWORD, default=False, annotation=options.AsJson))
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in parameters}
-    return command
+    parameters.append(inspect.Parameter("as_json", KEYWORD, default=False, annotation=options.AsJson))
+    return with_parameters(command, parameters)
 
 
 def _typed_as(parameter: Parameter) -> list[inspect.Parameter]:
     """What is typed for a parameter: the parts of a subject, or else one option of its name."""
+    if parameter.kind is Selection:
+        return SELECTION_OPTIONS
     if subject_of := _SUBJECTS.get(parameter.kind):
-        return [each.replace(kind=_KEYWORD) for each in list(inspect.signature(subject_of).parameters.values())[1:]]
+        return parameters_after_first(subject_of)
     option = typer.Option(f"--{parameter.name.replace('_', '-')}", help=parameter.help)
     default = inspect.Parameter.empty if parameter.required else parameter.default
-    return [inspect.Parameter(parameter.name, _KEYWORD, default=default, annotation=Annotated[parameter.kind, option])]
+    return [inspect.Parameter(parameter.name, KEYWORD, default=default, annotation=Annotated[parameter.kind, option])]

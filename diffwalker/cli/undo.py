@@ -11,23 +11,13 @@ import typer
 from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.base.text import count, visible
 from diffwalker.cli.guesses import Guessed, ask_about_guesses, can_ask
-from diffwalker.cli.options import (
-    AsJson,
-    ByAgent,
-    Definition,
-    Lines,
-    OfTurn,
-    OldLines,
-    PathGlob,
-    Reviewed,
-    Seq,
-    Seqs,
-    Since,
-)
+from diffwalker.cli.options import AsJson, Seq
 from diffwalker.cli.output import emit, print_result, say, warn
 from diffwalker.cli.running import on_session
+from diffwalker.cli.selecting import takes_selection
 
 if TYPE_CHECKING:
+    from diffwalker.history.selection import Selection
     from diffwalker.session.session import Session
     from diffwalker.undo.apply import Outcome
     from diffwalker.undo.plan import Plan
@@ -36,16 +26,9 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan, and wri
 Partial = Annotated[bool, typer.Option("--partial", help="Do the files that can be done, and leave the others.")]
 
 
+@takes_selection
 def undo(
-    seqs: Seqs = None,
-    lines: Lines = None,
-    old_lines: OldLines = None,
-    turn: OfTurn = None,
-    by: ByAgent = None,
-    since: Since = None,
-    reviewed: Reviewed = False,
-    path: PathGlob = None,
-    definition: Definition = None,
+    typed: "Selection",
     guessed: Guessed = None,
     dry_run: DryRun = False,
     partial: Partial = False,
@@ -55,14 +38,9 @@ def undo(
 
     Example: diffwalker undo --turn 2 --dry-run
     """
-    ways = sum(choice is not None for choice in (seqs, turn, by, since))
-    if ways > 1 or not (ways or reviewed) or "" in (by, path):
-        raise UsageError("Say what to undo.", "Give exactly one of SEQS, --turn N, --by AGENT and --since SEQ.")
-    from diffwalker.history.selection import Selection
+    if not typed.names_changes:
+        raise UsageError("Say what to undo.", "Give SEQS, --turn N, --by AGENT, --since SEQ or --reviewed.")
     from diffwalker.operations import undo as operations
-
-    chosen = {"seqs": seqs, "turn": turn, "by": by, "since": since, "reviewed": reviewed or None}
-    typed = Selection.from_options(**chosen, path=path, lines=lines, old_lines=old_lines, definition=definition)
 
     async def work(session: "Session") -> None:
         selection = typed.typed_in(os.getcwd(), session.handle.workspace)
@@ -71,7 +49,7 @@ def undo(
         if dry_run:
             await _preview(session, bound(preview, guessed), partial, as_json)
             return
-        if guessed is None and (turn, by) != (None, None) and can_ask():
+        if guessed is None and (typed.turn, typed.agent) != (None, None) and can_ask():
             choice, plan_id = await _ask(session, preview, partial)
         await _apply(session, bound(apply, plan_id, choice, partial), as_json)
 

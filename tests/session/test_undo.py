@@ -243,7 +243,7 @@ def test_an_edit_in_a_file_that_is_still_open_is_kept(repo):
 def test_what_names_nothing_is_refused_with_a_remedy(folder):
     assert "has no session" in folder.refused("undo", 1)
     folder.session()
-    for arguments in ([], [1, "--turn", 1], ["x"], [1, "--lines", "3-1"], ["--by", ""]):
+    for arguments in ([], ["--path", "b.py"], ["x"], [1, "--lines", "3-1"], ["--by", ""]):
         folder.run("undo", *arguments, expect=2)
     assert "no change 9" in folder.refused("undo", 9) and "no turn 9" in folder.refused("undo", "--turn", 9)
     assert "No change belongs to the work of nobody" in folder.refused("undo", "--by", "nobody")

@@ -47,6 +47,21 @@ def saved_during_tests(repo):
     return repo
 
 
+def test_several_ways_to_choose_take_what_they_have_in_common(repo):
+    agent, before = start(repo), text(repo, "b.py")
+    agent.append("a.py", "first\n")
+    repo.changes(at_least=1)
+    agent.prompt()
+    agent.append("b.py", "second\n")
+    repo.changes(at_least=2)
+
+    assert "No change belongs to the work of codex in turn 2" in repo.refused("undo", "--turn", 2, "--by", "codex")
+    assert "No change belongs" in repo.refused("undo", 1, "--turn", 2)
+    repo.run("undo", "--turn", 2, "--by", "claude")
+
+    assert text(repo, "a.py").endswith("first\n") and text(repo, "b.py") == before
+
+
 def test_with_no_terminal_guesses_are_listed_and_nothing_is_written_until_the_operator_says(saved_during_tests):
     repo, before = saved_during_tests, files_in(saved_during_tests.path)
     refused = repo.run("undo", "--by", "claude", expect=1)
