@@ -21,6 +21,7 @@ class Placed(NamedTuple):
     path: str
     version: Version | None
     may_have: Callable[[Change], bool] = lambda change: False
+    lacks: frozenset[int] = frozenset()  # Changes that it is known to lack, though its lines cannot show that.
 
 
 class BaseFile(Standing):
@@ -164,6 +165,7 @@ class BaseFile(Standing):
     def _drop_round_trips(self) -> None:
         """Changes that together lead back to the base count as applied, if they are old enough to be."""
         spent = {hunk.version for hunk in self.weave.hunks if hunk.change is None or self.base.may_have(hunk.change)}
+        spent -= {hunk.version for hunk in self.weave.hunks if hunk.change and hunk.change.seq in self.base.lacks}
         of_pieces = [({event.hunk.version for event in events}, len(events) % 2) for events in self.pending.values()]
         while open_ := {each for versions, odd in of_pieces if odd or versions - spent for each in versions} & spent:
             spent -= open_

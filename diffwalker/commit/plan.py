@@ -9,6 +9,7 @@ from diffwalker.base.text import some_of
 from diffwalker.commit.base import Base, Obstacle, Picks
 from diffwalker.commit.base_file import BaseFile, Placed
 from diffwalker.commit.repository import FOLDER, SUBMODULE, Repository
+from diffwalker.commit.round_trips import never_committed
 from diffwalker.content.bodies import Bodies, UnavailableError
 from diffwalker.files.survey import folders_of, is_ours_to_write
 from diffwalker.history.changeset import Delta, by_file
@@ -137,7 +138,10 @@ class Placement(NamedTuple):
                 whole[file[-1].seq] = rest
         woven = weaves((whole.get(file[-1].seq, file) for file in files), bodies.read, repository.lf_only(files), whole)
         picks = {weave: chosen_events(weave, selection, recorded.reviewed) for weave in woven}
-        return cls(picks, *({weave: tree[firsts[weave.changes[-1].seq]] for weave in woven} for tree in (head, index)))
+        in_head, in_index = ({weave: tree[firsts[weave.changes[-1].seq]] for weave in woven} for tree in (head, index))
+        lacks = never_committed(picks, in_head, lambda weave: repository.as_committed(weave.changes, bodies))
+        trees = ({weave: each._replace(lacks=lacks) for weave, each in tree.items()} for tree in (in_head, in_index))
+        return cls(picks, *trees)
 
     def base(self, tree: Mapping[Weave, Placed], bodies: Bodies) -> Base:
         return Base((BaseFile(weave, placed, self.picks[weave]) for weave, placed in tree.items()), bodies)

@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -51,6 +51,7 @@ class Repository:
         self.root, self.git_dir = checkout.root, checkout.git_dir
         self.mark = checkout.head_mark()
         self._moved_at = max(self.mark) / 1e9 if any(self.mark[1:]) else math.inf  # Only the reflog shows a commit.
+        self._session_start = session_start
         self.has_moved = self._moved_at > session_start
         self.object_ids: dict[str, str] = {}  # Of the files that were placed, by the SHA-256 of their content on disk.
         self._conversions: dict[str, Conversion] = {}
@@ -149,19 +150,43 @@ class Repository:
         paths_of: dict[str, list[str]] = {}
         for path, entry in entries.items():
             paths_of.setdefault(entry.object_id, []).append(path)
-        tree = {
-            path: self._version(path, entries[path], stored, recorded[path], bodies)._replace(mode=entries[path].mode)
-            for object_id, stored in git.contents_of(self.root, git.sizes_of(self.root, paths_of) if paths_of else {})
-            for path in paths_of[object_id]
-        }
+        tree = {}
+        for object_id, stored in git.contents_of(self.root, git.sizes_of(self.root, paths_of) if paths_of else {}):
+            for path in paths_of[object_id]:
+                if b"\r\n" in stored:
+                    self._with_crlf.add(path)
+                version = self._version(path, entries[path], stored, recorded[path], bodies)
+                tree[path] = version._replace(mode=entries[path].mode)
         self.object_ids |= {version.sha256: entries[path].object_id for path, version in tree.items()}
         return places(files, tree, self.may_have)
+
+    @cached_property
+    def committed_paths(self) -> set[str]:
+        """The paths that HEAD's commits have changed since the session began."""
+        return set(self._log("--name-only").split("\0"))
+
+    def as_committed(self, file: Sequence[Change], bodies: Bodies) -> Iterator[Placed]:
+        """A placed file as each of those commits that changed it has it."""
+        recorded = [side for change in file for side in (change.before, change.after) if side]
+        for name in self.committed_paths.intersection(names_of(file)):
+            listing = self._log("--raw", "--no-abbrev", "--", f":(literal){name}")
+            for mode, object_id in re.findall(r":\d+ (\d+) \w+ (\w+) \w\0", listing):
+                if (entry := _entry(mode, object_id)) is None:
+                    yield Placed(name, None, self.may_have)
+                elif entry.mode != SUBMODULE:
+                    version = self._version(name, entry, git.content_of(self.root, object_id), recorded, bodies)
+                    yield Placed(name, version._replace(mode=entry.mode), self.may_have)
+
+    def _log(self, *arguments: str) -> str:
+        if self.head is None or not self.has_moved:
+            return ""
+        plainly = ("-z", "--format=", "--root", "--no-renames", "--no-follow", "--no-show-signature")
+        since = f"--max-age={int(self._session_start)}"
+        return os.fsdecode(workspace_git(self.root, "log", *plainly, since, self.head, *arguments))
 
     def _version(self, path: str, entry: Entry, stored: bytes, recorded: Sequence[Version], bodies: Bodies) -> Version:
         """An entry as a version of the file on disk: a recorded one, if that is what git would store so."""
         conversion, by_hash = self._conversions[path], {version.sha256: version for version in recorded}
-        if b"\r\n" in stored:
-            self._with_crlf.add(path)
         if entry.mode != SYMLINK and (conversion.in_lfs or conversion.filtered):
             if (pointer := git.lfs_target(stored)) and pointer[0] in by_hash:
                 return by_hash[pointer[0]]

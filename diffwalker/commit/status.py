@@ -7,7 +7,7 @@ from diffwalker.commit.base_file import BaseFile, Placed
 from diffwalker.commit.repository import Repository
 from diffwalker.content.bodies import Bodies
 from diffwalker.history.changeset import Delta
-from diffwalker.history.versions import behind, changes_of
+from diffwalker.history.versions import behind, changes_of, names_of
 from diffwalker.history.weave import weaves
 from diffwalker.model.changes import Change, same_state
 
@@ -34,7 +34,22 @@ def statuses(files: Sequence[Sequence[Change]], repository: Repository, bodies: 
     """The status of each file, given all its changes. Blocking. `bodies` gets HEAD's versions."""
     places = repository.place(files, bodies)
     lf_only = repository.lf_only(files)
-    return [_status(file, places[file[0].seq], file[-1].path in lf_only, bodies) for file in files]
+    found = []
+    for file in files:
+        status = _status(file, places[file[0].seq], file[-1].path in lf_only, bodies)
+        # Changes that lead back to what HEAD always had were never committed, though nothing is left of them.
+        is_back = status.committed and _began_as(file, places[file[0].seq])
+        if is_back and repository.committed_paths.isdisjoint(names_of(file)):
+            status = status._replace(committed=frozenset())
+        found.append(status)
+    return found
+
+
+def _began_as(file: Sequence[Change], head: Placed) -> bool:
+    """Whether HEAD has the file as it was before these changes, none of which came from a commit."""
+    if any(change.batch.source == "git" or change.attribution.is_git for change in file):
+        return False
+    return (file[0].rename_from or file[0].path) == head.path and same_state(file[0].before, head.version)
 
 
 def _status(file: Sequence[Change], head: Placed, lf_only: bool, bodies: Bodies) -> FileStatus:

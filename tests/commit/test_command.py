@@ -28,6 +28,43 @@ def test_two_agents_in_one_file_become_two_checked_commits(desk):
     assert desk.status() == []
 
 
+@pytest.fixture
+def taken_out_later(desk):
+    """Turn 1 writes `x` in `f` and `y` in `g`, turn 2 takes `x` out, and turn 3 is another agent's."""
+    desk.start(f=text("1 2 3"), g=text("1"))
+    desk.turn(desk.claude, "Add x", f=text("1 x 2 3"), g=text("1 y"))
+    desk.turn(desk.claude, "Drop x", f=text("1 2 3"))
+    desk.turn(desk.codex, "Add b", f=text("1 2 3 b"))
+    return desk
+
+
+def test_a_line_that_a_later_turn_took_out_goes_with_its_turn_after_head_has_moved(taken_out_later):
+    desk = taken_out_later
+    desk.commit("--by", "codex")
+    assert "+x" in desk.repo.run("diff", "--turn", 1, "--path", "f").out
+    assert len(desk.repo.json("commit", "--each-turn", "--dry-run")) == 2
+    desk.commit("--turn", 1)
+    assert desk.git("show", "HEAD:f") == text("1 x 2 3 b")
+    desk.commit("--turn", 2)
+    assert desk.status() == [] and "is left" in desk.refused("--turn", 1)
+
+
+def test_a_line_that_commits_added_and_took_out_does_not_come_back_with_the_rest_of_its_turn(taken_out_later):
+    desk = taken_out_later
+    for turn in (1, 2):
+        desk.commit("--turn", turn, "--path", "f")
+    assert [made["files"] for made in desk.repo.json("commit", "--turn", 1, "-m", "The rest")] == [["g"]]
+
+
+def test_turns_that_cancel_out_get_no_commits_once_git_has_committed_everything(desk):
+    desk.start(f=text("1"))
+    for prompt, words in (("Add x", "1 x"), ("Drop x", "1"), ("Add a", "1 a")):
+        desk.turn(desk.claude, prompt, f=text(words))
+    desk.repo.commit()
+    desk.turn(desk.claude, "Add b", f=text("1 a b"))
+    assert [made["subject"] for made in desk.repo.json("commit", "--each-turn")] == ["Add b"]
+
+
 def test_each_turn_gets_a_commit_and_each_patch_applies_alone_and_in_order(desk):
     desk.start(f=text("1 2 3 4 5 6 7 8"))
     states = [text("1 a 3 4 5 6 7 8"), text("1 a 3 b 5 6 7 8"), text("1 a 3 b 5 c 7 8"), text("1 a 3 b2 5 c 7 8")]

@@ -60,3 +60,19 @@ def test_hunks_of_one_change_are_committed_one_by_one_from_the_uncommitted_diff(
         assert [delta.path for delta in await operations.uncommitted(session)] == ["a.py"]
 
     in_session(desk, work)
+
+
+def test_changes_that_cancel_out_are_listed_as_committed_only_if_a_commit_had_them(desk):
+    desk.start()
+    desk.turn(desk.claude, "Add", kept="x\n", scratch="x\n")
+    desk.commit("--turn", 1, "--path", "kept")
+    for name in ("kept", "scratch"):
+        (desk.repo.path / name).unlink()
+    desk.repo.changes(at_least=4)
+    desk.repo.commit()
+
+    async def work(session):
+        deltas = sorted(map(Delta.of, await session.timeline.changes()), key=lambda delta: delta.path)
+        assert await operations.committed_states(session, deltas) == 2 * ["committed"] + 2 * ["uncommitted"]
+
+    in_session(desk, work)
