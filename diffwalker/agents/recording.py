@@ -191,7 +191,7 @@ class _Recording:
     def _enter_during_turn(self) -> None:
         """Catch up on an agent whose turn began before it had to do with this workspace."""
         held = reports.held_prompt(self._room, self._event.agent)
-        if held:
+        if held and not self._activity.is_in_turn(held[1]):  # It may have been taken for gone by mistake.
             self._begin_turn(*held)
         pauses.pause_newcomer(self._room, self.workspace, self._event.agent, held[1] if held else 0)
 

@@ -67,6 +67,15 @@ def test_killed_agent_is_gone_and_its_notes_pass_on(watched):
     assert "Before its end" in heard and "After its end" in heard
 
 
+def test_agent_that_was_taken_for_gone_goes_on_in_the_same_turn(watched, claude):
+    claude.in_own_process("UserPromptSubmit", prompt="Go on").kill()
+    wait_for(lambda: states(watched) == [("claude", "gone")])
+
+    claude.writes("a.py", "new\n")
+
+    assert [(turn["prompt"], turn["files"]) for turn in watched.json("turns")] == [("Go on", ["a.py"])]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc")
 def test_agent_works_again_as_soon_as_an_allowed_command_runs(watched, claude):
     watched.spawn("60", program="sleep")  # Older than the prompt, so no sign of anything.

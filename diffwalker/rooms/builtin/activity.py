@@ -118,6 +118,11 @@ class Activity:
         query = "SELECT 1 FROM turns WHERE workspace = ? AND agent_id = ? AND started_at > ?"
         return bool(self._room.execute(query, (*self._who, self._now)).fetchall())
 
+    def is_in_turn(self, started_at: float) -> bool:
+        query = "SELECT 1 FROM members JOIN turns USING (turn_id, workspace, agent_id)"
+        query += " WHERE workspace = ? AND agent_id = ? AND started_at = ?"
+        return bool(self._room.execute(query, (*self._who, started_at)).fetchall())
+
     def begin_turn(self, title: str, started_at: float | None = None) -> None:
         self.drop_open_calls()
         self._delete_old_rows()
