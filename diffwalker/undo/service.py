@@ -69,7 +69,7 @@ class Undo:
         plan = await self._plan(
             f"Undo {selection.words}", changes, lambda planner, _: planner.undo(selection, changes, guessed, reviewed)
         )
-        options = ["--guessed", guessed or "skip"] if guessed or plan.guessed else []
+        options = ["--guessed", guessed or "skip"] if guessed == "include" or plan.guessed else []
         return plan._replace(
             command=selection.command_line("undo", *options, *(["--partial"] if plan.blocked else [])),
             asks=bool(plan.guessed) and guessed is None,

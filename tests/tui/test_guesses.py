@@ -40,6 +40,24 @@ def test_a_file_of_a_turn_that_is_only_a_guess_takes_the_extra_key_too(repo, pan
     assert not (repo.path / "NOTES.md").exists()
 
 
+def test_a_guess_in_the_feed_is_undone_with_the_extra_key(repo, pane):
+    screen = pane()
+    busy_turn(repo)
+    screen.sees("#2 probably").press("U").sees("Guesses, left out", "i include guesses", without="U change")
+    screen.press("i", "U").sees("takes it back")
+    assert not (repo.path / "NOTES.md").exists()
+
+
+def test_a_guess_that_comes_after_the_preview_can_be_included_in_the_new_one(repo, pane):
+    screen, claude = pane(), Agent("claude", repo)
+    claude.send("UserPromptSubmit", prompt="Fix it")
+    claude.writes("a.py", "fixed\n")
+    screen.sees("+ fixed").press("ctrl u").sees("U change 1 file")
+    claude.writes("b.py", "fixed\n")
+    claude.runs("pytest", meanwhile=lambda: repo.edit("NOTES.md", "mine\n"))
+    screen.press("U").sees("nothing was written", "i include guesses")
+
+
 def test_a_git_clean_is_undone_in_two_keys(repo, pane):
     repo.write("untracked.py", "precious\n")
     screen, claude = pane(), Agent("claude", repo)

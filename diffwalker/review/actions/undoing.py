@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import count, some_of
-from diffwalker.history.selection import Selection
+from diffwalker.history.selection import Guessed, Selection
 from diffwalker.model.changes import is_person, same_state
 from diffwalker.operations import undo
 from diffwalker.operations.credit import credit
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from diffwalker.undo.plan import Plan, Step
 
     Apply = Callable[..., Awaitable[Outcome]]
+    Offers = Callable[[Plan], Sequence[Offer]]
 
 UNDO = Section("Undo")
 
@@ -117,13 +118,15 @@ async def jump_to_author(review: ReviewController) -> None:
 
 
 async def _plan_undo(review: ReviewController, selection: Selection, with_guesses: bool = False) -> None:
-    plan = await undo.preview_undo(review.session, selection, "include" if with_guesses else None)
-    offers = []
-    if plan.guessed or with_guesses:
-        words = "leave guesses out" if with_guesses else "include guesses"
-        offers = [Offer("guesses", words, partial(_plan_undo, review, selection, not with_guesses))]
-    apply = partial(undo.undo, review.session, selection, guessed="include" if with_guesses else "skip")
-    await _preview(review, plan, apply, offers)
+    guessed: Guessed = "include" if with_guesses else "skip"
+    words = "leave guesses out" if with_guesses else "include guesses"
+    other_way = Offer("guesses", words, partial(_plan_undo, review, selection, not with_guesses))
+    await _preview(
+        review,
+        await undo.preview_undo(review.session, selection, guessed),
+        partial(undo.undo, review.session, selection, guessed=guessed),
+        lambda plan: [other_way] if plan.guessed or with_guesses else [],
+    )
 
 
 def _lost_work_selection(review: ReviewController) -> Selection | None:
@@ -143,7 +146,7 @@ def _lost_work_selection(review: ReviewController) -> Selection | None:
 
 
 async def _preview(
-    review: ReviewController, plan: "Plan", apply: "Apply", offers: Sequence[Offer] = (), news: str = ""
+    review: ReviewController, plan: "Plan", apply: "Apply", offers: "Offers" = lambda _: (), news: str = ""
 ) -> None:
     """Show a plan. `apply` is the operation that carries it out, given its id."""
     if not (plan.steps or plan.guessed):
@@ -167,7 +170,7 @@ async def _preview(
     preview = Preview(plan.title, plan.command, list(filter(None, warnings)), await _diffs(review, plan, steps))
     preview.rest = [f"{step.action} {step.words}" for step in steps[PREVIEWED_FILES:]]
     preview.left_out = await _diffs(review, plan, [step for step in plan.guessed if not step.is_blocked])
-    preview.offers = [*own, *offers]
+    preview.offers = [*own, *offers(plan)]
     review.set_overlay(preview)
 
 
@@ -176,7 +179,7 @@ async def _diffs(review: ReviewController, plan: "Plan", steps: Sequence["Step"]
     return await preview_diffs(review.session, plan.bodies, captioned)
 
 
-async def _apply(review: ReviewController, plan: "Plan", apply: "Apply", offers: Sequence[Offer]) -> None:
+async def _apply(review: ReviewController, plan: "Plan", apply: "Apply", offers: "Offers") -> None:
     from diffwalker.undo.plan import RefusedError  # Late, since most panes never undo.
 
     if not review.session.is_writer:
