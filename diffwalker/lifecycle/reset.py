@@ -100,6 +100,8 @@ async def _clear(handle: Workspace, archive: Path | None, force: bool) -> bool:
         cleared += f" {count(old.open_threads, 'open thread')} will go on in the new one."
     elif old.open_threads:
         cleared += f" That includes {count(old.open_threads, 'open thread')}."
+    if not (old.info.changes or old.annotations or is_full):
+        return True
     handle.notify(f"Cleared the previous session: {cleared}")
     if is_full and handle.settings.reset_grace_ms:
         handle.notify("The disk is full and the new session needs the room, so that cannot be taken back.")
