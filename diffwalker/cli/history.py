@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 def log(
     after: Annotated[int, typer.Option("--after", metavar="SEQ", min=0, help="Only changes after this one.")] = 0,
     path: PathGlob = None,
-    by: Annotated[str | None, typer.Option("--by", metavar="AGENT", help="Only this agent's changes.")] = None,
+    by: Annotated[
+        str | None, typer.Option("--by", "--agent", metavar="AGENT", help="Only this agent's changes.")
+    ] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing changes as they come.")] = False,
     as_json: AsJson = False,
 ) -> None:

@@ -7,10 +7,10 @@ import typer
 
 Folder = Annotated[Path | None, typer.Argument(metavar="PATH", help="The folder to watch. Default: this one.")]
 Room = Annotated[str | None, typer.Option("--room", metavar="ID", help="A Talking Stick room.")]
-StoreDir = Annotated[Path | None, typer.Option("--store", metavar="DIR", help="Keep the session's store here.")]
+StoreDir = Annotated[Path | None, typer.Option("--store", metavar="DIR", help="Keep the session's history here.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on with the previous session instead of clearing it.")]
 Archive = Annotated[Path | None, typer.Option("--archive", metavar="FILE", help="First save the session as a .tar.gz.")]
-Force = Annotated[bool, typer.Option("--force", help="Reset even if that drops annotations not yet delivered.")]
+Force = Annotated[bool, typer.Option("--force", help="Reset even if that drops notes not yet delivered.")]
 Base = Annotated[
     str | None,
     typer.Option("--base", metavar="REV", help="Start with the commits and edits made since the merge base with REV."),
@@ -25,7 +25,7 @@ Seqs = Annotated[str | None, typer.Argument(metavar="SEQS", help="A change, or s
 Lines = Annotated[str | None, typer.Option("--lines", metavar="A-B", help="Only these lines, as the change left them.")]
 OldLines = Annotated[str | None, typer.Option("--old-lines", metavar="A-B", help="Only these lines that it removed.")]
 OfTurn = Annotated[int | None, typer.Option("--turn", metavar="N", help="All that this turn changed.")]
-ByAgent = Annotated[str | None, typer.Option("--by", metavar="AGENT", help="All that this agent changed.")]
+ByAgent = Annotated[str | None, typer.Option("--by", "--agent", metavar="AGENT", help="All that this agent changed.")]
 Since = Annotated[int | None, typer.Option("--since", metavar="SEQ", min=0, help="All after this change; 0 for all.")]
 Reviewed = Annotated[bool, typer.Option("--reviewed", help="All that you have marked reviewed.")]
 PathGlob = Annotated[str | None, typer.Option("--path", metavar="GLOB", help="Only files that match.")]
