@@ -13,14 +13,14 @@ from diffwalker.base.times import clock_time
 from diffwalker.cli.options import AsJson, NotedLines, NotedSide, NoteIdArgument, Place
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.cli.running import on_session
-from diffwalker.model.notes import MAX_NOTE_BYTES, NOBODY_LISTENING, Draft, Note, NoteId, Position, check_body
+from diffwalker.model.notes import MAX_NOTE_BYTES, Draft, Note, NoteId, Position, check_body, delivery_word
 
 if TYPE_CHECKING:
     from diffwalker.operations.inbox import Received
     from diffwalker.session.session import Session
 
 Recipient = Annotated[str | None, typer.Option("--to", metavar="AGENT", help="An agent's id, or its name if unique.")]
-Caller = Annotated[str | None, typer.Option("--agent", metavar="ID", help="Who you are in the room.")]
+Caller = Annotated[str | None, typer.Option("--agent", metavar="ID", help="The agent's id, if it has no hooks.")]
 AsDraft = Annotated[bool, typer.Option("--draft", help="Keep it until `diffwalker send`.")]
 
 
@@ -50,7 +50,7 @@ def annotate(
             await _save(session, session.notes.new_draft(anchor, body, to or None), draft, as_json, pause)
             return
         if to:
-            raise WalkError("An agent's note goes to the operator.", "Leave out the recipient.")
+            raise WalkError("An agent's note goes to the user.", "Leave out the recipient.")
         left = await note_to_operator(session, anchor, body, agent)
         await _print_notes(session, left.notes, as_json)
         warn(left.message)
@@ -163,7 +163,7 @@ def inbox(
     wait: Annotated[bool, typer.Option("--wait", help="If there is no note yet, wait for one.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """For agents: print the operator's unread notes, and mark them read.
+    """For agents: print the unread notes, and mark them read.
 
     Example: diffwalker inbox --agent reviewer
     """
@@ -187,18 +187,18 @@ def reply(
     note_id: NoteIdArgument,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="The answer; - reads standard input.")],
     agent: Caller = None,
-    operator: Annotated[bool, typer.Option("--operator", help="Reply as the operator, to the agent.")] = False,
+    operator: Annotated[bool, typer.Option("--operator", help="Reply as yourself, to the agent.")] = False,
     draft: AsDraft = False,
     as_json: AsJson = False,
 ) -> None:
-    """Answer a note: as an agent, or with --operator as the one who wrote it.
+    """Answer a note as an agent, or answer an agent yourself.
 
     Example: diffwalker reply 3f9c2a1b 'It cannot be.'
     """
     if operator and agent:
         raise UsageError("--operator and --agent exclude each other.", "Give one of them.")
     if draft and not operator:
-        raise UsageError("Only the operator keeps drafts.", "Add --operator.")
+        raise UsageError("An agent cannot keep drafts.", "Add --operator.")
     body = _text(text, "reply")
 
     async def as_operator(session: "Session") -> None:
@@ -217,7 +217,7 @@ def reply(
     else:
         say(f"Replied to note {answered.note_id} as {answered.author}.")
     if answered.cleared:
-        warn("That note's session has been reset since, so the operator's screen no longer shows it or your reply.")
+        warn("That note's session has been reset since, so the user's screen no longer shows it or your reply.")
 
 
 async def _save(session: "Session", draft: Draft, keep: bool, as_json: bool, pause: bool = False) -> None:
@@ -236,6 +236,8 @@ async def _save(session: "Session", draft: Draft, keep: bool, as_json: bool, pau
 
 async def _deliver(session: "Session", saved: Sequence[Note], as_json: bool) -> None:
     """Try to deliver notes that were just saved, and say how that went."""
+    from diffwalker.operations.notes import why_unheard
+
     notes = session.notes
     await notes.deliver()
     sent = [await notes.find(note.id) for note in saved]
@@ -244,9 +246,9 @@ async def _deliver(session: "Session", saved: Sequence[Note], as_json: bool) -> 
     if failed:
         raise WalkError(f"{count(len(failed), 'note')} saved, but not delivered.", failed[0].error or "")
     if any(note.status == "pending" for note in sent):
-        warn("Saved. A running `walk` or writer keeps trying; so does `diffwalker annotations --retry`.")
-    elif not (await notes.recipients(sent[0].target, sent[0].reply_to)).listening:
-        warn(NOBODY_LISTENING)
+        warn("Saved. A running pane or recorder keeps trying; so does `diffwalker annotations --retry`.")
+    elif why := await why_unheard(session, sent, await notes.recipients(sent[0].target, sent[0].reply_to)):
+        warn(why)
 
 
 async def _print_notes(
@@ -273,7 +275,7 @@ def _print_text(note: Note | Draft) -> None:
     for each in note.replies:
         heading = f"{clock_time(each.at)} {each.author} replied"
         if each.from_operator:
-            heading += f" ({each.id}, {each.error or each.state})"
+            heading += f" ({each.id}, {each.error or delivery_word(each.state or '')})"
         say(f"    {visible(heading)}:\n{indent(each.body, '        ')}")
 
 
@@ -283,7 +285,7 @@ def _title(note: Note | Draft) -> str:
 
 
 def _state(note: Note, position: Position, wait_reason: str | None) -> str:
-    delivery = note.state
+    delivery = delivery_word(note.state)
     if note.from_agent:
         delivery = f"from {note.author}"
     elif note.delivered_to:

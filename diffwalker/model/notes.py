@@ -13,9 +13,12 @@ CodeState = Literal["unchanged", "changed", "gone"]
 _UNDELIVERED = ("pending", "failed")
 
 MAX_NOTE_BYTES = 64 * 1024
-NOBODY_LISTENING = (
-    "No agent is listening, so the note will wait: run `diffwalker setup claude` (or your harness) to connect one."
-)
+NOBODY_LISTENING = "No agent is listening, so the note waits for one. `diffwalker setup` connects a new agent."
+
+
+def delivery_word(state: str) -> str:
+    """What a person reads for a note's state. Programs are given the state itself."""
+    return "waiting" if state == "noted" else state
 
 
 def check_body(body: str, what: str = "note") -> None:

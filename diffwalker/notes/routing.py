@@ -8,7 +8,7 @@ from diffwalker.model.story import distinct_names
 from diffwalker.rooms.builtin.activity import ASKING, ENDED, IDLE, WORKING
 from diffwalker.rooms.room import LOCAL, Member, RefusedError, Roster, Route
 
-_WAIT_REASONS = ((WORKING, "gets it at its next step"), (ASKING, "is at a permission prompt"), (IDLE, "is idle"))
+_WAIT_REASONS = ((WORKING, "gets it at its next step"), (ASKING, "is at a permission prompt"), (IDLE, "is done"))
 
 
 class Audience(NamedTuple):
@@ -49,6 +49,10 @@ class Audience(NamedTuple):
     def is_present(self, agent_id: str | None) -> bool:
         """Whether an agent is active in either room."""
         return any(member and member.active for member in (self._stick_member(agent_id), self.local.find(agent_id)))
+
+    def is_listening(self, name: str) -> bool:
+        """Whether a note that is addressed to this agent has anybody to read it."""
+        return self.local.watched or self.is_present(self._resolve(name))
 
     def recipients(self, default_route: Route) -> Recipients:
         default = default_route.recipient

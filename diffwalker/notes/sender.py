@@ -182,6 +182,13 @@ class NoteSender:
             log.warning("Could not see who is in the room: %s", error)
             return Recipients(None, [], listening=True, problem=str(error))
 
+    async def absent(self, names: Iterable[str]) -> list[str]:
+        """Those of these recipients who are known not to be listening."""
+        with _logged("see who is in the room"):
+            audience = await self._audience()
+            return [name for name in names if not audience.is_listening(name)]
+        return []
+
     async def wait_reasons(self, notes: Iterable[Note]) -> dict[str, str]:
         """For each of these notes that lies unread in a room, by its id, a few words on why, if that is known."""
         unread = [note for note in notes if note.read_at is None and note.status in ("sent", "noted")]

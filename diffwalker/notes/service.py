@@ -131,6 +131,11 @@ class Notes:
         """Who would get a note on this target now, and who else could."""
         return await self._live_sender.recipients(target, reply_to)
 
+    async def absent_recipients(self, notes: Iterable[Note]) -> list[str]:
+        """The agents to whom these notes are addressed, and who are not listening."""
+        chosen = sorted({note.addressed_to for note in notes if note.addressed_to})
+        return await self._live_sender.absent(chosen) if chosen else []
+
     async def wait_reasons(self, notes: Iterable[Note]) -> dict[str, str]:
         """For each delivered note that is still unread, by its id, a few words on why."""
         return await self._sender.wait_reasons(notes) if self._sender else {}
@@ -297,7 +302,7 @@ class Notes:
         agent = await self.calling_agent()
         if agent:
             raise WalkError(
-                f"Only the operator does that, and this shell is {agent}'s.",
+                f"Only the user does that, and this shell is {agent}'s.",
                 "An agent can `reply` to a note, or `annotate`.",
             )
 

@@ -188,9 +188,17 @@ async def reopen(session: Session, note_id: NoteId) -> Changed[Note]:
 
 @operation(writes="review", custom=EVERYWHERE, for_agents=True, not_in_browser="Only an agent signs a note.")
 async def note_to_operator(session: Session, anchor: NoteAnchor, text: str, agent: str) -> Changed[Note]:
-    """Leave the operator a note that an agent signs."""
+    """Leave the user a note that an agent signs."""
     note = await session.notes.add_from_agent(session.notes.new_draft(anchor, text), agent)
-    return Changed([note], "Left a note for the operator.")
+    return Changed([note], "Left a note for the user.")
+
+
+async def why_unheard(session: Session, sent: Sequence[Note], known: Recipients) -> str:
+    """A sentence on whom these notes wait for, or nothing if an agent is there to read them."""
+    if absent := await session.notes.absent_recipients(sent):
+        names = await session.story.names()
+        return f"The note waits until {' or '.join(names[agent] for agent in absent)} is listening."
+    return "" if known.listening else NOBODY_LISTENING
 
 
 async def _kept_or(session: Session, fresh: Draft) -> Opened:
@@ -209,6 +217,6 @@ async def _delivery_words(session: Session, sent: Sequence[Note], what: str) -> 
     known, name = await audience(session, Draft(first.id, first.target, "", first.addressed_to, first.reply_to))
     if known.problem:
         return f"{what} saved, but it cannot be delivered yet. {known.problem}"
-    if not known.listening:
-        return f"{what} saved. {NOBODY_LISTENING}"
+    if why := await why_unheard(session, sent, known):
+        return f"{what} saved. {why}"
     return f"Sent {count(len(sent), 'note')} as one review." if what == "Review" else f"Sent to {name}."
