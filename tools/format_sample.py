@@ -33,7 +33,7 @@ def live_a_little(shop):
     shop.write("gone.md", "# Gone\n")
     shop.git("init", "-q", "-b", "main")
     shop.commit()
-    screen = Terminal(shop).sees("baseline captured")
+    screen = Terminal(shop).sees("session start:")
     call = {"tool_name": "Edit", "tool_use_id": "call-1", "tool_input": {"file_path": "a.py"}}
     hook("UserPromptSubmit", prompt="Shout the second line")
     hook("PreToolUse", **call)

@@ -62,9 +62,9 @@ def with_uv(python, source, folder):
 def test_each_executable_does_the_main_job(python, source, install, sources, repo, terminal, tmp_path):
     programs = install(python, sources[source], tmp_path / "installed")
     for number, command in enumerate((["walk"], ["tt", "walk"], ["diffwalker", "walk"])):
-        screen = terminal(repo, *command[1:], program=str(programs / command[0])).sees("baseline captured")
+        screen = terminal(repo, *command[1:], program=str(programs / command[0])).sees("session start:")
         repo.write("a.py", f"print({number})\n")
-        screen.sees(f"+ print({number})").press("x").sees("Please explain").press("ctrl s").sees("noted").quit()
+        screen.sees(f"+ print({number})").press("x").sees("Please explain").press("ctrl s").sees("note waiting").quit()
     assert "a.py" in repo.run("inbox", program=str(programs / "diffwalker")).out
     assert "hook" in repo.run("setup", "opencode", "--print", program=str(programs / "diffwalker")).out
     server = repo.spawn("web", "--json", program=str(programs / "diffwalker"))

@@ -81,7 +81,7 @@ def _record(tmux, pane, agent):
         tmux.sees(pane, *texts)
         return caption, tmux.text(pane, colours=True), seconds
 
-    tmux.sees(pane, "baseline captured")
+    tmux.sees(pane, "session start:")
     agent.hook("UserPromptSubmit", prompt="Support quantities and coupons")
     for number, edit in enumerate([*EDITS[:4], EDITS[5], EDITS[4]], 1):
         agent.edit(*edit)

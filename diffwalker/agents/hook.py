@@ -56,7 +56,7 @@ def main(arguments: list[str]) -> int:
 def _run(arguments: list[str], output: _Output) -> bool:
     """Handle the event on standard input, and return whether to wake the agent."""
     if os.isatty(0):
-        _write_if_possible(2, "Agents run this command. `diffwalker setup HARNESS` makes yours do so.\n")
+        _write_if_possible(2, "Agents run this command. `diffwalker setup AGENT` makes yours do so.\n")
         return False
     with open(0, "rb", closefd=False) as stdin:
         payload = stdin.read()  # All of it, even if unused: a harness reports a broken pipe as an error.

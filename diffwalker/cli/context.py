@@ -23,7 +23,9 @@ ExpectedRevision = Annotated[
 
 @app.callback(invoke_without_command=True)
 def context(call: typer.Context, as_json: AsJson = False) -> None:
-    """Say which worktree, branch and TWS feature this is.
+    """Say which worktree and branch this is.
+
+    If you manage worktrees with TWS (Tessera Workspaces) and set `tws = true`, it also names their feature.
 
     Example: diffwalker context --json
     """

@@ -48,7 +48,7 @@ def start_watching(launch: Launch, background: bool) -> None:
     try:
         asyncio.run(watch(launch, lambda: _detach(pipe)))
     except Exception:
-        log.exception("The background writer ended")
+        log.exception("The background recorder ended")
         raise
 
 
@@ -84,7 +84,7 @@ def _detach(pipe: int) -> None:
     try:
         os.write(pipe, b"!")
     except BrokenPipeError:
-        log.info("The command that started this writer has gone")
+        log.info("The command that started this recorder has gone")
     os.close(pipe)
 
 

@@ -19,12 +19,12 @@ _WHAT_IS_KEPT = (
     "Always on, diffwalker records each git checkout where an agent works, and keeps its files' versions, prompts and"
     " commands on this machine for {days} days. Which prompt wrote each line stays until `forget --line-history`."
 )
-Harness = Annotated[str, typer.Argument(metavar="HARNESS", help=_HARNESS_HELP)]
+Harness = Annotated[str, typer.Argument(metavar="AGENT", help=_HARNESS_HELP)]
 
 
 def setup(
     harness: Annotated[
-        str | None, typer.Argument(metavar="HARNESS", help=f"{_HARNESS_HELP} Default: offer those installed.")
+        str | None, typer.Argument(metavar="AGENT", help=f"{_HARNESS_HELP} Default: offer those installed.")
     ] = None,
     preview: Annotated[bool, typer.Option("--print", help="Show the file as it would be; change nothing.")] = False,
     remove: Annotated[bool, typer.Option("--remove", help="Take out what setup added, and nothing else.")] = False,
@@ -45,7 +45,9 @@ def setup(
 
     workspace = None if user else workspace_root(Path.cwd())
     if harness is None and (preview or remove):
-        raise UsageError("--print and --remove need an agent.", f"Name one: {_HARNESS_HELP}")
+        raise UsageError(
+            "--print and --remove need an agent.", f"Name one, as in `diffwalker setup claude`: {_HARNESS_HELP}"
+        )
     if always_on is not None and (preview or remove):
         raise UsageError("--print and --remove are about hooks.", "`diffwalker setup --no-always-on` turns that off.")
     if with_mcp and not (preview or remove):
@@ -106,7 +108,10 @@ def _choose_harnesses(workspace: Path | None, may_be_none: bool) -> list[str]:
 
     found = on_this_machine()
     if not found and not may_be_none:
-        raise UsageError("No coding agent that diffwalker knows is on PATH.", f"Name one: {_HARNESS_HELP}")
+        raise UsageError(
+            "No coding agent that diffwalker knows is on PATH.",
+            f"Name one, as in `diffwalker setup claude`: {_HARNESS_HELP}",
+        )
     chosen = []
     for name in found:
         if any(HookFile(name, place).is_installed() for place in (workspace, None)):
@@ -163,9 +168,9 @@ def mcp(
         str | None, typer.Option("--agent", metavar="ID", help="The client's name, if it has no hooks.")
     ] = None,
 ) -> None:
-    """For agents: serve the journal and the notes as MCP tools on standard input and output.
+    """For agents: serve the changes and the notes as MCP tools on standard input and output.
 
-    `diffwalker setup HARNESS --mcp` has your agent run this.
+    `diffwalker setup AGENT --mcp` has your agent run this.
 
     Example: diffwalker mcp --agent reviewer
     """

@@ -19,7 +19,7 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
     name="watch",
-    help="Record without a screen, and tend sessions.\n\nExample: diffwalker watch start --background",
+    help="Record without a screen, and look after sessions.\n\nExample: diffwalker watch start --background",
     no_args_is_help=True,
 )
 
@@ -176,7 +176,7 @@ def gc(
     else:
         say(f"Removed {count(len(removed), 'abandoned store')} and {count(rows, 'stale registry row')}.")
         for path in kept:
-            say(f"Kept a store whose folder is gone or whose journal is corrupt. To drop it: {_removal([path])}")
+            say(f"Kept a store whose folder is gone or whose history is corrupt. To drop it: {_removal([path])}")
         if waiting:
             say(f"Kept {count(len(waiting), 'cleared session')} for `watch undo-reset`. To drop: {_removal(waiting)}")
     if stuck:

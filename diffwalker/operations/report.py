@@ -107,7 +107,7 @@ class Report(NamedTuple):
 
     def _undos(self) -> Iterator[str]:
         if lines := [f"- Turn {turn.number}: {code(turn.title)}" for turn in self.turns if turn.is_by_operator]:
-            yield "## What the operator did"
+            yield "## What the user did"
             yield "\n".join(lines)
 
     def _commits(self) -> Iterator[str]:
@@ -152,7 +152,7 @@ class Report(NamedTuple):
                 yield f"{code(self.names[note.author])} wrote:"
             yield _block(note.body)
             for reply in note.replies:
-                yield "The operator replied:" if reply.from_operator else f"{code(self.names[reply.author])} replied:"
+                yield "The user replied:" if reply.from_operator else f"{code(self.names[reply.author])} replied:"
                 yield _block(reply.body)
 
 
@@ -309,7 +309,7 @@ def for_other_readers(flag: Flag) -> Flag:
     """A flag of lost work names who wrote the lines, and to a report's reader the operator is not "you"."""
     if flag.kind != "lost-work":
         return flag
-    return flag._replace(detail=flag.detail.replace("(by you)", "(by the operator)"))
+    return flag._replace(detail=flag.detail.replace("(by you)", "(by the user)"))
 
 
 async def save_report(text: str, path: Path) -> None:

@@ -125,9 +125,10 @@ class TextOverlay(OverlayView):
 
 
 class _NoteEditorView(TextOverlay):
-    def __init__(self, editor: NoteEditor, painter: Painter) -> None:
+    def __init__(self, editor: NoteEditor, state: ReviewState, painter: Painter) -> None:
         super().__init__(editor, _TextBox(painter.utf8, edit_text=editor.draft.body, multiline=True, allow_tab=True), 2)
         self._editor = editor
+        self._state = state
         self._painter = painter
         self._heading: list[Line] = []
 
@@ -140,7 +141,8 @@ class _NoteEditorView(TextOverlay):
         most = frame.body_lines if frame.body_lines < _SMALL_BODY_LINES else frame.body_lines // 2
         columns, target = frame.columns, self._editor.draft.target
         typed = self._box.rows((max(columns - self._margins, 2),)) + 1
-        heading = [rule(_about(self._editor, columns), columns, "note"), fit(_recipient(self._editor), columns)]
+        recipient = fit(_recipient(self._editor, self._state), columns)
+        heading = [rule(_about(self._editor, columns), columns, "note"), recipient]
         heading += _quotation(target, columns, min(4, most - len(heading) - min(typed, 4)))
         self._heading = heading[: max(most - 1, 0)]
         self._columns, self._lines = columns, min(len(self._heading) + max(typed, 3), most)
@@ -334,7 +336,7 @@ class _NoteListView(OverlayView):
 def view_of(overlay: Overlay, state: ReviewState, keymap: Keymap, painter: Painter) -> OverlayView:
     match overlay:
         case NoteEditor():
-            return _NoteEditorView(overlay, painter)
+            return _NoteEditorView(overlay, state, painter)
         case Prompt():
             return _PromptView(overlay, painter)
         case Palette():
@@ -363,21 +365,21 @@ def _preview_view(preview: Preview, state: ReviewState, keymap: Keymap, painter:
 
 def _about(editor: NoteEditor, columns: int) -> Line:
     target = editor.draft.target
-    extent = f"{target.scope or 'whole change'} " if target.line_start is None else ""
+    extent = f"({target.scope or 'whole change'}) " if target.line_start is None else ""
     kind, _, place = Opened(editor.draft).title.partition(" on ")
     return [("note!", f" {kind} on {tail(place, columns - 30)} "), ("dim", extent)]
 
 
-def _recipient(editor: NoteEditor) -> Line:
+def _recipient(editor: NoteEditor, state: ReviewState) -> Line:
     known, lead = editor.recipients, ("dim", " To ")
     if editor.draft.addressed_to:
-        return [lead, ("text!", editor.draft.addressed_to)]
+        return [lead, ("text!", state.name_of(editor.draft.addressed_to)), ("dim", " and no other agent")]
     if known is None:
         return [lead, ("dim", "…")]
     nobody = ("warning", "" if known.listening else " (no agent is listening)")
     if known.default:
-        return [lead, ("text!", known.default), ("dim", " (automatic)"), nobody]
-    return [lead, ("text!", "the next agent"), nobody]
+        return [lead, ("text!", state.name_of(known.default)), nobody]
+    return [lead, ("text!", "the first agent to look"), nobody]
 
 
 def _quotation(target: NoteAnchor, columns: int, most_lines: int) -> list[Line]:

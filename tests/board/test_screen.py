@@ -53,7 +53,7 @@ def test_the_palette_and_the_mouse_work_on_the_board(repo, worktree, terminal):
 def test_a_key_shows_the_web_address_again_on_the_board_and_in_a_review(repo, terminal):
     pane = terminal(repo, "--all", "--web").sees("1 workspace", "no change yet", without=("starting", "baseline"))
     address = re.search(rb"http://\S+", pane.raw)[0].decode()
-    pane.press("V").sees("(copied)").press("enter").sees("FOLLOW").press("V")
+    pane.press("V").sees("(copied)").press("enter").sees("FOLLOWING").press("V")
     wait_for(lambda: pane.copied == [address, address])
 
 
@@ -61,16 +61,16 @@ def test_a_review_and_the_board_each_keep_their_place(repo, worktree, terminal):
     docs = worktree("docs")
     docs.write("ten.txt", "from the docs\n")
     pane = terminal(repo, "--all", size=(80, 24)).sees("1 unreviewed", without=("starting", "baseline"))
-    pane.press("j", "enter").sees("FOLLOW", "Uncommitted work")
+    pane.press("j", "enter").sees("FOLLOWING", "Uncommitted work")
     docs.edit("b.py", "from the docs\n")
     pane.sees("b.py")
     docs.edit("a.py", "fresh words\n")
-    pane.sees("fresh words").press("j").sees("REVIEW", "from the docs", without="fresh words")
+    pane.sees("fresh words").press("j").sees("READING", "from the docs", without="fresh words")
     ask_permission(Agent("codex", repo))
     pane.sees("main: codex")
     pane.press("0").sees("BOARD", "fresh words")
     assert selected(pane).split()[1] == "docs"
-    pane.press("enter").sees("REVIEW", "from the docs")
+    pane.press("enter").sees("READING", "from the docs")
 
     pane.press("0").sees("BOARD")
     repo.git("worktree", "remove", "--force", str(docs.path))
@@ -90,10 +90,10 @@ def test_a_note_from_the_merged_feed_reaches_the_agent_of_that_worktree(repo, wo
         agent.send("PreToolUse", **call)
         agent.folder.edit("a.py", f"written in {name}\n")
         agent.send("PostToolUse", **call)
-        pane.sees("FOLLOW", f"written in {name}")
+        pane.sees("FOLLOWING", f"written in {name}")
     pane.sees("docs M a.py by codex", "api M a.py by claude")
-    pane.press("j").sees("REVIEW", "written in api").press("c").sees("COMPOSE")
-    pane.type("Why this?").press("ctrl s").sees(without="COMPOSE")
+    pane.press("j").sees("READING", "written in api").press("c").sees("TYPING")
+    pane.type("Why this?").press("ctrl s").sees(without="TYPING")
     wait_for(lambda: "Why this?" in agents["api"].hears("PostToolUse", **agents["api"].shell()))
     assert docs.json("annotations") == []
     pane.press("0", "1").sees("1 open")
@@ -103,12 +103,12 @@ def test_a_note_from_the_merged_feed_reaches_the_agent_of_that_worktree(repo, wo
 def test_a_plain_walk_leads_to_a_worktree_that_an_agent_made(repo, worktree, terminal, is_ignored):
     if is_ignored:
         repo.write(".git/info/exclude", ".claude/\n")
-    pane = terminal(repo).sees("baseline captured")
+    pane = terminal(repo).sees("session start:")
     nested = worktree("x", folder=".claude/worktrees")
     nested.write("a.py", "made in x\n")
     pane.sees("worktree x: 0 opens the board").press("0").sees("BOARD", "made in x")
     repo.edit("b.py", "made here\n")
-    pane.press("k", "enter").sees("FOLLOW", "made here", "1 change", without="opens the board").quit()
+    pane.press("k", "enter").sees("FOLLOWING", "made here", "1 change", without="opens the board").quit()
     assert [row["path"] for row in repo.changes()] == ["b.py"]
     assert nested.writer_pid() is None
 

@@ -24,7 +24,7 @@ def test_with_nobody_there_a_note_waits_for_anybody(outbox):
     ("state", "words"),
     [
         (WORKING, "claude gets it at its next step"),
-        (IDLE, "claude is idle"),
+        (IDLE, "claude is done"),
         (ASKING, "claude is at a permission prompt"),
         (ENDED, "no agent is listening"),
     ],

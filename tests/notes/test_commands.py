@@ -23,8 +23,8 @@ def test_a_note_goes_round_with_nothing_installed(folder, tmp_path):
     folder.watch()
     folder.edit("a.py", "one\nT\x1b[2JW\u202eO\nthree\n")
     done = folder.run("annotate", 1, "--lines", "2", "-m", "-", stdin=b"Why?\n")
-    assert "a.py:2  noted" in done.out
-    assert "diffwalker setup claude" in done.err
+    assert "a.py:2  waiting" in done.out
+    assert "`diffwalker setup`" in done.err
     text = folder.run("inbox", "--agent", "bob").out
     assert text.startswith("[diff-walker] a.py:2 (change #1, batch #1)\n> - two\n> + T␛[2JW<U+202E>O\nWhy?\n")
     assert unread() == []
@@ -137,7 +137,7 @@ def test_an_agents_note_goes_to_the_operator_who_alone_can_resolve_it(folder):
         Activity(room, str(folder.path), me, time.time()).seen(WORKING)
     (note,) = folder.json("annotate", 1, "-m", "Is this right?", env=in_my_shell)
     assert (note["author"], note["delivered_to"][:6], unread()) == (me, "human:", [])
-    assert "Only the operator" in folder.run("resolve", note["id"], env=in_my_shell, expect=1).err
+    assert "Only the user" in folder.run("resolve", note["id"], env=in_my_shell, expect=1).err
     assert folder.json("reply", "--operator", note["id"], "Yes.")[0]["delivered_to"] == me
     (sent,) = query(room_path(), "SELECT message FROM notes")
     assert f"{me} wrote: Is this right?\nThe operator now replies:\nYes." in sent["message"]

@@ -85,7 +85,7 @@ def test_a_pull_request_tells_of_the_branch_and_no_report_repeats_a_secret_from_
 def test_lost_work_of_the_operator_is_not_yours_to_a_reader():
     detail = f"erased 2 uncommitted lines from change 3 ({Attribution('hook', 'human:root').label})"
     flag = for_other_readers(Flag("lost-work", "a.py", "before", 1, detail, frozenset()))
-    assert flag.detail.endswith("(by the operator)")
+    assert flag.detail.endswith("(by the user)")
 
 
 def test_prompts_names_notes_and_replies_stay_text():

@@ -74,7 +74,7 @@ def test_what_happened_since_the_reset_is_appended_with_its_notes(repo):
 
 def test_a_key_in_the_pane_brings_the_session_back_and_the_pane_records_on(repo, terminal):
     session = repo.session()
-    pane = terminal(repo).sees("baseline captured")
+    pane = terminal(repo).sees("session start:")
     repo.edit("since.py", "since the reset\n")
 
     pane.sees("since.py").press("O").sees("2 changes", "a.py", "since.py")

@@ -6,7 +6,7 @@ from tests.tui.screen import Screen
 @pytest.fixture
 def walk(repo, terminal):
     """Starts `walk` in the repository and waits for its baseline."""
-    return lambda *arguments, **options: terminal(repo, *arguments, **options).sees("aseline captured")
+    return lambda *arguments, **options: terminal(repo, *arguments, **options).sees("session start:")
 
 
 @pytest.fixture

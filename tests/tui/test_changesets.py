@@ -15,7 +15,7 @@ def test_the_session_is_net_and_can_be_rewound(repo, pane):
     screen.press(",").sees("3 files +", "as of #3", "M b.py").press(",", ",", ",").sees(
         "at the start", "No file differs"
     )
-    screen.press(".").sees("as of #1", "+ 2").press("esc").sees("FOLLOW", "2 files +", without="as of")
+    screen.press(".").sees("as of #1", "+ 2").press("esc").sees("FOLLOWING", "2 files +", without="as of")
     screen.press("W").sees("▸ src/", "●", "b.py").press("G").sees("unchanged", "1   alpha")
     screen.press("1", "G", "w", "w", "R").sees("as of #2", "[3:session]")
 
@@ -34,7 +34,7 @@ def test_unreviewed_holds_only_what_is_new_even_after_a_commit(repo, pane):
 
 
 def test_a_commit_is_marked_in_a_repository_made_after_the_start(folder, terminal):
-    screen = terminal(folder).sees("aseline captured")
+    screen = terminal(folder).sees("session start:")
     folder.edit("a.py", "one\n2\nthree\n")
     screen.sees("#1").press("3").sees("1 file +1 −1", without="= committed")
     folder.git("init", "-q", "-b", "main")

@@ -6,13 +6,13 @@ LONG = "".join(f"line {number}\n" for number in range(1, 301))
 
 
 def test_an_edit_appears_and_stays_after_it_is_reverted_and_committed(repo, pane):
-    screen = pane().sees("FOLLOW", "· main", "2 files", without=["lag", " KB"])
+    screen = pane().sees("FOLLOWING", "· main", "2 files", without=["lag", " KB"])
     repo.edit("a.py", "one\nTWO\nthree\n")
     screen.sees("M a.py", "+1 −1", "2   - two", "  2 + TWO", "3 3   three")
     repo.edit("a.py", "one\ntwo\nthree\n")
     repo.commit()
     screen.sees("#2", "back to before #1", "reverted")
-    screen.press("a").sees("REVIEW", "#1", "+ TWO", without="no owner")
+    screen.press("a").sees("READING", "#1", "+ TWO", without="no owner")
 
 
 def test_a_row_appears_at_once_and_the_selection_waits_for_the_delay(repo, pane):
@@ -20,7 +20,7 @@ def test_a_row_appears_at_once_and_the_selection_waits_for_the_delay(repo, pane)
     repo.edit("a.py", "first\n")
     screen.sees("+ first")
     repo.edit("b.py", "second\n")
-    screen.sees("M b.py", "1 new", "FOLLOW", "+ first")
+    screen.sees("M b.py", "1 new", "FOLLOWING", "+ first")
     screen.press("esc").sees("+ second", without="1 new")
 
 
@@ -34,9 +34,9 @@ def test_the_line_being_read_stays_through_edits_and_resizes_and_back_returns_to
     assert screen.sees("2 new").find("+ line 110") == place
     screen.resize(70, 30).sees("─ 3 changes", "▶    110 + line 110").resize(120, 30).sees("│▶    110 + line 110")
     place = screen.find("+ line 110")
-    screen.press("esc").sees("FOLLOW", "+ other")
-    assert screen.press("backspace").sees("REVIEW").find("+ line 110") == place
-    screen.press("esc").sees("FOLLOW").press("ctrl o").sees("REVIEW", "+ line 110")
+    screen.press("esc").sees("FOLLOWING", "+ other")
+    assert screen.press("backspace").sees("READING").find("+ line 110") == place
+    screen.press("esc").sees("FOLLOWING").press("ctrl o").sees("READING", "+ line 110")
     screen.press("backspace").sees("no back step")
     assert b"\x07" not in screen.raw.replace(b"?\x07", b"")
 
@@ -44,12 +44,12 @@ def test_the_line_being_read_stays_through_edits_and_resizes_and_back_returns_to
 def test_review_returns_to_live_when_idle_but_hold_and_help_do_not(repo, pane):
     screen = pane(follow_idle_timeout_ms=100)
     repo.edit("a.py", "first\n")
-    screen.sees("+ first").press(" ").sees("HOLD")
+    screen.sees("+ first").press(" ").sees("HOLDING")
     repo.edit("b.py", "second\n")
-    screen.sees("HOLD", "1 new", "+ first").press("?").sees("HELP", "Move through")
+    screen.sees("HOLDING", "1 new", "+ first").press("?").sees("HELP", "Move through")
     repo.edit("b.py", "third\n")
-    screen.sees("2 new", "HELP").press("?").sees("HOLD", "+ first")
-    screen.press(" ").sees("FOLLOW", "+ third", "bksp returns")
+    screen.sees("2 new", "HELP").press("?").sees("HOLDING", "+ first")
+    screen.press(" ").sees("FOLLOWING", "+ third", "bksp returns")
 
 
 def test_a_checkout_is_one_group_that_opens(repo, pane):
@@ -59,7 +59,7 @@ def test_a_checkout_is_one_group_that_opens(repo, pane):
     repo.git("checkout", "-q", "main")
     screen = pane(quiet_window_ms=1000)
     repo.git("checkout", "-q", "wide")
-    screen.sees("▸ checkout main → wide", "500 files", "+500 −0", "▸ baseline")
+    screen.sees("▸ checkout main → wide", "500 files", "+500 −0", "▸ session start")
     screen.press("o", "s").sees("▾ checkout", "#500")
     screen.press("o", "G", "enter", "s").sees("▸ checkout", "as this session found it", "1   one")
 
@@ -89,10 +89,10 @@ def test_skipped_files_polling_and_recovered_edits_are_said(repo, pane):
 def test_closing_a_dialog_returns_to_following_or_to_the_place_being_read(repo, pane, opening):
     screen = pane()
     screen.edit("a.py", "first\n")
-    screen.press(opening).sees(without="FOLLOW")
+    screen.press(opening).sees(without="FOLLOWING")
     repo.edit("b.py", "second\n")
-    screen.sees("1 new").press("esc").sees("FOLLOW", "+ second")
-    screen.press("down", opening, "esc").sees("REVIEW", "+ first")
+    screen.sees("1 new").press("esc").sees("FOLLOWING", "+ second")
+    screen.press("down", opening, "esc").sees("READING", "+ first")
     assert repo.rows("SELECT 1 FROM annotations UNION SELECT 1 FROM drafts") == []
 
 

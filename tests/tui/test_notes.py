@@ -39,7 +39,7 @@ def test_a_paste_is_one_note_byte_for_byte_and_a_reply_shows_under_it(repo, walk
     screen.sees("+ TWO").paste("xq").sees("Pasted text goes into a note")
     screen.press("tab", "j", "enter").sees("Note on a.py:2", "│ + TWO", "no agent is listening")
     screen.paste(pasted.replace("\n", "\r")).press("!", "!", "backspace", "ctrl s")
-    screen.sees("◇ noted", "diffwalker setup claude", "1 note waiting")
+    screen.sees("◇ waiting", "diffwalker setup", "1 note waiting")
     assert saved(repo, 1) == [("after", 2, 2, pasted + "!")]
     (note,) = repo.json("inbox", "--agent", "bob")
     screen.sees("◉ read by bob")
@@ -61,7 +61,7 @@ def test_a_draft_and_saved_notes_survive_a_kill(repo, walk, terminal):
         lambda: repo.rows("SELECT 1 FROM drafts, review_position WHERE body LIKE '%ght' AND position LIKE '%draft%'")
     )
     screen.close()
-    resumed = terminal(repo, "--resume").sees("COMPOSE", "Half a", "thought", "Saved one", "#1")
+    resumed = terminal(repo, "--resume").sees("TYPING", "Half a", "thought", "Saved one", "#1")
     resumed.type(" more").press("ctrl s")
     assert saved(repo, 2)[1] == ("before", 1, 1, "Half a\n\tthought more")
     assert repo.rows("SELECT * FROM drafts") == []
@@ -84,7 +84,7 @@ def test_an_attached_pane_annotates_while_no_writer_runs(repo, terminal):
     repo.edit("a.py", "first\n")
     screen = terminal(repo).sees("attached", "+ first")
     repo.run("watch", "stop")
-    screen.sees("Recording was stopped").press("x", "ctrl s").sees("◇ noted")
+    screen.sees("Recording was stopped").press("x", "ctrl s").sees("◇ waiting")
     assert [note["seq"] for note in repo.json("inbox")] == [1]
 
 
@@ -97,7 +97,7 @@ def test_an_undelivered_note_shows_why_and_a_key_retries_it(repo, pane, tmp_path
         screen.sees("+ first").press("x", "ctrl s").sees("◷ pending", "1 undelivered", "jammed")
         screen.press("t").sees("Still undelivered")
         database.execute("DROP TRIGGER jam")
-    screen.press("t").sees("◇ noted", without="1 undelivered")
+    screen.press("t").sees("◇ waiting", without="1 undelivered")
 
 
 def test_a_burst_and_a_changeset_take_a_note_as_a_whole(repo, pane):

@@ -59,7 +59,7 @@ def test_search_goes_across_the_session_and_a_burst_of_keys_is_a_query(repo, wal
     screen.type("/QUUX\r").sees("1 of 1").type("/absent\r").sees("no match")
     assert repo.rows("SELECT * FROM annotations") == []
     screen.type("fa.py\r").sees("1 change filter: a.py", without="M b.py")
-    screen.type("fx\r").sees("Nothing matches the filter").press("esc").sees("3 changes", "REVIEW")
+    screen.type("fx\r").sees("Nothing matches the filter").press("esc").sees("3 changes", "READING")
 
 
 def test_files_without_a_body_say_why(repo, pane):
@@ -95,7 +95,7 @@ def test_the_editor_opens_at_the_line_while_recording_goes_on(repo, walk, tmp_pa
     repo.edit("a.py", "zero\none\nTWO\nthree\n")
     screen.sees("1 new").press("e").sees("opened +3 a.py")
     assert repo.changes(3)[-1]["attributed_to"] == "human:operator"
-    screen.press("enter").sees("by you", "HOLD")
+    screen.press("enter").sees("by you", "HOLDING")
     screen.press("m", "j", "j", "y")
     wait_for(lambda: screen.copied == ["TWO\nthree"], lambda: screen.copied)
 
@@ -110,7 +110,7 @@ def test_a_wrapped_line_of_hindi_keeps_its_words_and_the_divider_in_tmux(repo):
     words = [f"हिन्दी{number}क्षत्रिय" for number in range(30)]
     with Tmux() as tmux:
         pane = tmux.start(repo.path, "walk", size=(120, 30))
-        tmux.sees(pane, "baseline captured")
+        tmux.sees(pane, "session start:")
         repo.edit("हिन्दी ❤️.md", " ".join(words) + "\n")
         tmux.sees(pane, *words)
         libc = ctypes.CDLL(None)  # Which is how tmux measures.
@@ -123,7 +123,7 @@ def test_a_wrapped_line_of_emoji_with_modifiers_keeps_its_words_in_tmux(repo):
     words = [f"word{number}x" for number in range(30)]
     with Tmux() as tmux:
         pane = tmux.start(repo.path, "walk", size=(120, 30))
-        tmux.sees(pane, "baseline captured")
+        tmux.sees(pane, "session start:")
         repo.edit("a.py", " 👍🏽👩🏿\u200d💻❤️ ".join(words) + "\n")
         tmux.sees(pane, *words)
 

@@ -7,7 +7,7 @@ from tests.agents.players import Agent
 
 
 def test_turn_agents_and_test_result_are_shown_and_the_operator_is_called(walk, repo):
-    screen = walk(size=(100, 45), notify="bell,title,terminal").sees("FOLLOW", without=["no owner"])
+    screen = walk(size=(100, 45), notify="bell,title,terminal").sees("FOLLOWING", without=["no owner"])
     claude = Agent("claude", repo)
     claude.send("UserPromptSubmit", prompt="Fix it\x1b]2;evil\a\n" + "\n".join(f"step {n}" for n in range(60)))
     claude.runs("uv run pytest", 1, "3 failed")
@@ -34,7 +34,7 @@ def test_a_command_shows_while_it_runs_or_asks_and_a_key_pauses_its_agent(repo, 
     screen.sees("asks you", ": git push -f")
     claude.send("PostToolUse", **push)
 
-    screen.sees("claude working").press("p").sees("claude pausing", "p release", "FOLLOW")
+    screen.sees("claude working").press("p").sees("claude pausing", "p release", "FOLLOWING")
     assert "deny" in str(claude.send("PreToolUse", **claude.shell("rm -rf tests")))
     screen.sees("claude paused").type(":pause one\r").sees("Pause or release").type("\r").sees("claude is released")
     assert "deny" not in str(claude.send("PreToolUse", **claude.shell("ls")))

@@ -53,7 +53,7 @@ def test_ctrl_s_is_still_a_key_after_a_suspend(repo):
     with Tmux() as tmux:
         shell = tmux.start(repo.path, "bash --norc")
         tmux.press(shell, "walk", "Enter")
-        tmux.sees(shell, "baseline captured")
+        tmux.sees(shell, "session start:")
         repo.edit("a.py", "first\n")
         tmux.sees(shell, "+ first")
         tmux.press(shell, "C-z")
@@ -78,7 +78,7 @@ def test_a_click_or_a_drag_straight_after_a_key_lands_on_the_new_layout(repo, wa
     screen = walk()
     repo.edit("a.py", "".join(f"line {number}\n" for number in range(101)))
     screen.sees("+ line 100").press("F").sees("line 80")
-    screen.type("F\x1b[<0;60;20M\x1b[<0;60;6MF\x1b[<32;60;20MF\x1b[<32;60;22Mx\x13").sees("noted", without="bug")
+    screen.type("F\x1b[<0;60;20M\x1b[<0;60;6MF\x1b[<32;60;20MF\x1b[<32;60;22Mx\x13").sees("◇ waiting", without="bug")
     screen.quit()
 
 
@@ -97,7 +97,7 @@ def test_without_a_terminal_walk_points_to_log_and_resets_nothing(repo):
 def test_a_small_pane_is_one_column_and_no_size_crashes(repo, walk):
     screen = walk(size=(60, 15))
     repo.edit("a.py", "one\nTWO\nthree\n")
-    screen.sees("M a.py", "- two", "+ TWO", "FOLLOW", "? help", without="│")
+    screen.sees("M a.py", "- two", "+ TWO", "FOLLOWING", "? help", without="│")
     for size in ((1, 1), (17, 5), (3, 40), (300, 2)):
         screen.resize(*size).press("?", "?")
     screen.resize(60, 15).press("enter").sees("Note on a.py", "^s send")
@@ -116,7 +116,7 @@ def test_a_terminal_that_says_it_is_light_gets_the_light_theme(repo, walk):
     repo.edit("a.py", "unrelated\n")
     assert screen.cell("unrelated").bg == "16301f"
     screen.type("\x1b]11;rgb:ffff/ffff/ffff\x1b\\").until(lambda: screen.cell("unrelated").bg == "e2f8e6")
-    screen.sees("FOLLOW")
+    screen.sees("FOLLOWING")
 
 
 def test_keys_are_remapped_in_the_settings_and_the_footer_follows(repo, walk, terminal, tmp_path):

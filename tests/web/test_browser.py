@@ -44,7 +44,7 @@ def test_the_feed_follows_until_it_is_read_and_then_holds_still(repo, visit):
 
 
 def test_a_review_by_keyboard_alone_shows_in_the_terminal_and_back(repo, terminal, visit):
-    pane = terminal(repo, "--web", quiet_window_ms=20).sees("baseline captured")
+    pane = terminal(repo, "--web", quiet_window_ms=20).sees("session start:")
     page = visit(re.search(rb"http://\S+", pane.raw)[0].decode())
     repo.edit("a.py", "one\n2\n2.5\nthree\n")
     expect(line(page, "2.5")).to_be_visible()

@@ -200,7 +200,7 @@ def test_an_undo_is_yours_on_screens_and_the_operators_in_reports_and_was_not_as
     assert re.search(r"Turn 2 · you · .*\n  \* Undo change 1", repo.run("turns").out)
     terminal(repo).sees("Undo change 1").press("2").sees("turn 2 you Undo")
 
-    asked, _, done = repo.run("report").out.partition("## What the operator did")
+    asked, _, done = repo.run("report").out.partition("## What the user did")
     assert "Change a" in asked and "Undo" not in asked and "- Turn 2: `Undo change 1`" in done
     repo.run("report", "--html", "--to", tmp_path / "report.html")
     asked, _, done = (tmp_path / "report.html").read_text().partition("What the operator did")

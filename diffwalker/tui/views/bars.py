@@ -31,6 +31,7 @@ _LEAST_NAME_CELLS = 16
 _NARROW = 60
 _MOST_HINTS = 7
 _NEARLY_FULL = 0.8
+_MODE_NAMES = {"follow": "following", "review": "reading", "hold": "holding", "compose": "typing"}
 _OVERLAY_NAMES: dict[type, str] = {Help: "help", NoteList: "notes", Preview: "preview", Palette: "actions"}
 _OVERLAY_NAMES |= {CommitEditor: "commit"}
 _STOPS = {
@@ -121,14 +122,14 @@ def banner(state: ReviewState, keymap: Keymap, cells: int) -> list[Line]:
 def status_bar(state: ReviewState, message: str, now: float, cells: int) -> list[Line]:
     """The mode, the message and some facts. A message too long for the bar gets rows of its own above it."""
     mode = state.modes.mode
-    name = _OVERLAY_NAMES.get(type(state.overlay), mode)
+    name = _OVERLAY_NAMES.get(type(state.overlay), _MODE_NAMES[mode])
     left: Line = [(f"text!/{mode}", f" {name.upper()} ")]
-    if state.modes.unseen:
-        unseen = state.modes.unseen
-        left.append(("warning!", f" {count(unseen, 'new change')}" if cells >= _NARROW else f" {unseen:,} new"))
+    # The Unreviewed view lists whatever is new, so a count there would go on naming what has been read.
+    if (unseen := state.modes.unseen) and state.scope.view != "unreviewed":
+        left.append(("warning!", f" {count(unseen, 'new change')} " if cells >= _NARROW else f" {unseen:,} new "))
     diff = None if state.search else state.diff
     if diff and diff.continuous and (number := state.tree.outline.number_of(diff.file.delta.path)):
-        left.append(("text", f" file {number:,} of {len(state.tree.outline.deltas):,}"))
+        left.append(("text", f" file {number:,} of {len(state.tree.outline.deltas):,} "))
     if search := state.search:
         words = [f" /{search.query}"]
         if search.hits:
@@ -291,6 +292,8 @@ def _keys_for_here(state: ReviewState) -> Iterator[Hint]:
         yield "send_review", "send drafts"
     if file and any(isinstance(note, Note) and note.is_open for note, _ in file.notes):
         yield from [("resolve", "resolve"), ("reply", "reply")]
+    elif file and any(note.is_open and note.unread_replies for note in state.sent_notes):
+        yield "next_thread", "thread"  # Its file may have left the list, because the fix took the change back.
     if file and any(map(state.flags.is_open, state.flags_of(file.delta))):
         yield "dismiss_flag", "dismiss flag"
     elif state.flags.open:

@@ -153,9 +153,9 @@ class BoardFrame:
 
     def _status_bar(self, message: str) -> list[Line]:
         state, columns = self._state, self._columns
-        mode = "BOARD" if state.view != "feed" else "FOLLOW" if state.is_following else "REVIEW"
+        mode = "BOARD" if state.view != "feed" else "FOLLOWING" if state.is_following else "READING"
         needing = sum(row.needs_you for row in state.rows)
-        left: Line = [(f"text!/{'follow' if mode == 'FOLLOW' else 'review'}", f" {mode} ")]
+        left: Line = [(f"text!/{'follow' if mode == 'FOLLOWING' else 'review'}", f" {mode} ")]
         left.append(("warning!", f" {needing} need{'s' if needing == 1 else ''} you") if needing else ("dim", ""))
         conflicts = sum(bool(entry.overlap.conflict) for entry in state.overlaps)
         facts: Line = [("removed", f" {count(conflicts, 'conflict')} ")] if conflicts else []

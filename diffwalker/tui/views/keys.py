@@ -1,5 +1,7 @@
 """Lists of actions with their keys: the help, and the command palette."""
 
+from itertools import starmap
+
 from diffwalker.review.action import Palette
 from diffwalker.review.actions.board import board_actions
 from diffwalker.review.keys import Keymap
@@ -23,11 +25,23 @@ _FIRST_KEYS = (
     ("palette", "Find any other action by name"),
     ("quit", "Quit"),
 )
+# The signs and words that the screen uses with no room to explain them.
+_FIRST_WORDS = (
+    ("^", "Ctrl"),
+    ("session", "All that was recorded since a fresh start"),
+    ("turn", "One prompt, and what the agent did for it"),
+    ("hunk", "Changed lines that stand together"),
+    ("thread", "A note and its replies"),
+    ("flag", "A line that deserves a look first"),
+)
 
 
 def help_lines(keymap: Keymap, height: int, columns: int) -> list[Line]:
     """A page with the first keys to learn, and below it all of them."""
     first = [_key_row("/".join(map(keymap.label, names.split())), purpose) for names, purpose in _FIRST_KEYS]
+    words = [[], _heading("Words"), *starmap(_key_row, _FIRST_WORDS)]
+    if len(first + words) <= height:
+        first += words
     page = sized([fit(line, columns) for line in first], columns, max(height, len(first) + 1))
     return page + _sections(keymap, columns)
 
@@ -68,7 +82,8 @@ def _sections(keymap: Keymap, columns: int) -> list[Line]:
     """The sections in as many columns as fit, of about the same height."""
     blocks: list[list[Line]] = []
     for section in keymap.sections:
-        rows = [_key_row(" ".join(keymap.labels(action.name)), action.help) for action in section.actions]
+        by_name = f"{keymap.label('palette')} by name"
+        rows = [_key_row(" ".join(keymap.labels(action.name)) or by_name, action.help) for action in section.actions]
         blocks.append([_heading(section.title), *rows, []])
     number = max(columns // _HELP_COLUMN_CELLS, 1)
     stacks: list[list[Line]] = [[]]

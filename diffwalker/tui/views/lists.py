@@ -57,8 +57,8 @@ def is_from_git(delta: Delta) -> bool:
 def baseline_words(state: ReviewState) -> str:
     files, health = state.status.info.baseline_files if state.status else None, state.health
     if files is not None:
-        return f"baseline captured: {count(files, 'file')}"
-    return f"baseline: {health.done:,} of {health.total:,} files" if health.total else "baseline: listing files…"
+        return f"session start: {count(files, 'file')}"
+    return f"reading the files: {health.done:,} of {health.total:,}" if health.total else "listing the files…"
 
 
 class Entry(NamedTuple):

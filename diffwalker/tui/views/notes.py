@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from diffwalker.base.times import clock_time
-from diffwalker.model.notes import Draft, Note
+from diffwalker.model.notes import Draft, Note, delivery_word
 from diffwalker.review.state import ReviewState
 from diffwalker.tui.cells import Line, fit, wrapped
 
@@ -43,7 +43,7 @@ def most_pressing(notes: Iterable[Note | Draft], state: ReviewState) -> Note | D
 
 def badge(note: Note | Draft, state: ReviewState) -> Line:
     stage = stage_of(note, state)
-    return [(_ROLES.get(stage, "note"), f"{_SIGNS[stage]} {stage}")]
+    return [(_ROLES.get(stage, "note"), f"{_SIGNS[stage]} {delivery_word(stage)}")]
 
 
 def status_line(note: Note | Draft, state: ReviewState) -> Line:

@@ -62,7 +62,7 @@ def _words(state: ReviewState, keymap: Keymap, columns: int) -> tuple[str, str]:
     if isinstance(item, Baseline):
         heading = baseline_words(state).capitalize()
         if state.status and state.status.info.baseline_files is not None:
-            listing = f"The baseline is your files as this session found them; {fold_key} lists them."
+            listing = f"Changes count from your files as they were when this session began; {fold_key} lists those."
             return (heading, listing) if state.feed.changes else ("No change yet", _first_steps(state, keymap, listing))
         done = (columns - 6) * state.health.done // max(state.health.total, 1)
         return heading, "━" * done + "─" * (columns - 6 - done)
@@ -78,7 +78,7 @@ def _words(state: ReviewState, keymap: Keymap, columns: int) -> tuple[str, str]:
 def _first_steps(state: ReviewState, keymap: Keymap, last: str) -> str:
     steps = [
         "Save a file, or prompt an agent in this folder. Each change appears here, to read, write a note on or undo. "
-        "While the bar below says FOLLOW, the newest is shown as it comes."
+        "While the bar below says FOLLOWING, the newest is shown as it comes."
     ]
     if names := [agent.title for agent in state.unconnected]:
         found = f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} installed but not connected."
