@@ -90,8 +90,9 @@ async def say_what_is_not_shown(session: Session) -> None:
     handle, first = session.handle, await session.timeline.find(1)
     if first and first.batch.source == "git":
         return
+    started_at = (await session.status()).info.started_at
     try:
-        sentence = await asyncio.to_thread(_not_shown, handle.workspace)
+        sentence = await asyncio.to_thread(_not_shown, handle.workspace, started_at)
     except GitError as error:
         log.info("Cannot tell what was done before the session: %s", error)
         return
@@ -99,11 +100,21 @@ async def say_what_is_not_shown(session: Session) -> None:
         handle.notify(sentence)
 
 
-def _not_shown(root: Path) -> str | None:
+def _changed_at(path: Path) -> float:
+    """When a file was last written. For one that is gone, when its folder last lost or gained a file."""
+    try:
+        return path.lstat().st_ctime
+    except OSError:
+        return _changed_at(path.parent)
+
+
+def _not_shown(root: Path, started_at: float) -> str | None:
     if Checkout.at(root) is None or commit_id(root, "HEAD") is None:
         return None
     revision = usual_base(root) or "HEAD"
-    commits, files = count_commits(root, revision, "HEAD"), len(uncommitted_paths(root))
+    commits = count_commits(root, revision, "HEAD")
+    # Git is asked a moment after the start, and what was edited meanwhile is on screen.
+    files = sum(_changed_at(root / path) <= started_at for path in uncommitted_paths(root))
     work = [f"{count(commits, 'commit')} since {revision}"] if commits else []
     if files:
         work.append(count(files, "uncommitted file"))

@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from diffwalker.cli.running import on_session
+from diffwalker.lifecycle.merge_base import say_what_is_not_shown
 from tests.support.workspace import Workspace
 
 TEN_LINES = "".join(f"line {number}\n" for number in range(10))
@@ -158,3 +160,14 @@ def test_a_plain_start_says_what_it_does_not_show(branch, terminal):
     pane = terminal(branch)
     pane.sees("Not shown: 1 commit since main and 1 uncommitted file", "diffwalker watch reset --base main").quit()
     terminal(branch, "--base", "main").sees("Shout", "Uncommitted work", without="Not shown")
+
+
+def test_edits_since_the_start_are_not_called_earlier_work(repo, monkeypatch):
+    repo.write("earlier.py", "dirty\n")
+    repo.watch()
+    (repo.path / "b.py").unlink()
+    repo.edit("a.py", "shown\n")
+    monkeypatch.chdir(repo.path)
+    said = []
+    on_session(say_what_is_not_shown, show=said.append)
+    assert [each.partition(".")[0] for each in said] == ["Not shown: 1 uncommitted file"]
