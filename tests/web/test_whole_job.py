@@ -58,6 +58,7 @@ def test_from_the_waiting_agent_to_a_commit_with_no_terminal(repo, visit, device
     go(page, page.url.replace("/notes", "/turn?turn=1"))
     leave_by(page, button(page.locator(".hunk").first, "Undo this hunk…"))
     expect(page.locator(".line.removed")).to_have_text(["3TAX = 0.9"])
+    assert page.locator("h1.unseen").evaluate("(title) => title.getBoundingClientRect().right") <= 0
     leave_by(page, button(page, "Undo in 1 file"))
     expect(button(page, "Redo…")).to_be_visible()
 
