@@ -15,6 +15,7 @@ from diffwalker.base.text import byte_size, count, visible
 from diffwalker.base.times import age_words, clock_time
 from diffwalker.history import wording
 from diffwalker.history.changeset import LETTERS
+from diffwalker.model.notes import delivery_word
 from diffwalker.operations.notes import Opened
 from diffwalker.web.address import digest
 
@@ -44,6 +45,7 @@ def environment(censor: Callable[[str], str] = str) -> jinja2.Environment:
         "home": _from_home,
         "age": lambda since: age_words(time.time() - since),
         "day": lambda at: time.strftime("%Y-%m-%d", time.localtime(at)),
+        "delivery": delivery_word,
         "digest": digest,
         "json": json.dumps,
         "line_numbers": lambda lines: f"{lines.start + 1}-{lines.stop}",

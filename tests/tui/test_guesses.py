@@ -24,9 +24,9 @@ def test_a_guess_reads_as_one_in_the_feed_in_blame_and_in_its_turn(repo, pane):
 def test_the_preview_of_an_undo_leaves_guesses_out_until_a_key_takes_them_in(repo, pane):
     screen = pane()
     busy_turn(repo)
-    screen.sees("#2 probably").press("ctrl u").sees("Guesses, left out", "U change 1 file", "i include guesses")
+    screen.sees("#2 probably").press("ctrl u").sees("Guesses, left out", "U apply to 1 file", "i include guesses")
     assert screen.find("+ one")[1] < screen.find("Guesses, left out")[1] < screen.find("- mine")[1]
-    screen.press("i").sees("U change 2 files", "probably claude", without="Guesses, left out")
+    screen.press("i").sees("U apply to 2 files", "probably claude", without="Guesses, left out")
     screen.press("i", "U").sees("takes it back")
     assert [(repo.path / name).read_text() for name in ("a.py", "NOTES.md")] == ["one\ntwo\nthree\n", "mine\n"]
 
@@ -43,7 +43,7 @@ def test_a_file_of_a_turn_that_is_only_a_guess_takes_the_extra_key_too(repo, pan
 def test_a_guess_in_the_feed_is_undone_with_the_extra_key(repo, pane):
     screen = pane()
     busy_turn(repo)
-    screen.sees("#2 probably").press("U").sees("Guesses, left out", "i include guesses", without="U change")
+    screen.sees("#2 probably").press("U").sees("Guesses, left out", "i include guesses", without="U apply to")
     screen.press("i", "U").sees("takes it back")
     assert not (repo.path / "NOTES.md").exists()
 
@@ -52,7 +52,7 @@ def test_a_guess_that_comes_after_the_preview_can_be_included_in_the_new_one(rep
     screen, claude = pane(), Agent("claude", repo)
     claude.send("UserPromptSubmit", prompt="Fix it")
     claude.writes("a.py", "fixed\n")
-    screen.sees("+ fixed").press("ctrl u").sees("U change 1 file")
+    screen.sees("+ fixed").press("ctrl u").sees("U apply to 1 file")
     claude.writes("b.py", "fixed\n")
     claude.runs("pytest", meanwhile=lambda: repo.edit("NOTES.md", "mine\n"))
     screen.press("U").sees("nothing was written", "i include guesses")
@@ -72,7 +72,7 @@ def test_a_preview_that_is_outdated_writes_nothing_and_shows_the_new_plan(repo, 
     screen.edit("a.py", "ONE\ntwo\nthree\n")
     screen.press("U")
     repo.edit("a.py", "ONE\ntwo\nthree\nfour\n")
-    screen.press("U").sees("four", "U change 1 file")
+    screen.press("U").sees("four", "U apply to 1 file")
     assert (repo.path / "a.py").read_text().startswith("ONE")
     screen.press("U").sees("takes it back")
     assert (repo.path / "a.py").read_text() == "one\ntwo\nthree\nfour\n"
@@ -91,7 +91,7 @@ def test_a_key_corrects_the_author_and_blame_and_undo_follow(repo, pane):
     busy_turn(repo)
     screen.sees("#2 probably claude", "E who made it").press("B", "E").sees("Who made change 2?", "That was claude")
     screen.press("enter").sees("#2 by you", "#2 you", without="probably")
-    screen.press("left", "ctrl u").sees("Undo turn 1", "U change 1 file", without="NOTES.md")
+    screen.press("left", "ctrl u").sees("Undo turn 1", "U apply to 1 file", without="NOTES.md")
 
 
 def test_what_git_brought_in_is_gits_and_is_not_left_to_review(repo, pane):

@@ -203,8 +203,8 @@ def test_an_undo_is_yours_on_screens_and_the_operators_in_reports_and_was_not_as
     asked, _, done = repo.run("report").out.partition("## What the user did")
     assert "Change a" in asked and "Undo" not in asked and "- Turn 2: `Undo change 1`" in done
     repo.run("report", "--html", "--to", tmp_path / "report.html")
-    asked, _, done = (tmp_path / "report.html").read_text().partition("What the operator did")
-    assert "Change a" in asked and "Undo change" not in asked and "Turn 2 · the operator" in done
+    asked, _, done = (tmp_path / "report.html").read_text().partition("What the user did")
+    assert "Change a" in asked and "Undo change" not in asked and "Turn 2 · the user" in done
 
 
 def test_sending_and_replies_have_the_terminals_words(repo):

@@ -166,7 +166,7 @@ async def _preview(
         review.frontend.copy(plan.command)
     elif steps:
         confirm = partial(_apply, review, plan, apply, offers)
-        own = [Offer("restore", f"change {count(len(steps), 'file')}", confirm)]
+        own = [Offer("restore", f"apply to {count(len(steps), 'file')}", confirm)]
     preview = Preview(plan.title, plan.command, list(filter(None, warnings)), await _diffs(review, plan, steps))
     preview.rest = [f"{step.action} {step.words}" for step in steps[PREVIEWED_FILES:]]
     preview.left_out = await _diffs(review, plan, [step for step in plan.guessed if not step.is_blocked])
