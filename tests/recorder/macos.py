@@ -19,12 +19,13 @@ _listdir = os.listdir
 
 class SourceWithoutCloses(ObserverSource):
     def __init__(self, root, listener):
-        self._marker = root / _MARKER
+        # The time of a folder dates the deletions in it, so the marker stays out of the workspace's own if it can.
+        self._markers = [folder / _MARKER for folder in (root / ".git" / "refs", root) if folder.is_dir()]
         self._marker_seen = threading.Event()
         super().__init__(root, listener)
 
     def dispatch(self, event):
-        if event.src_path == str(self._marker):
+        if event.src_path in map(str, self._markers):
             if isinstance(event, reported.FileDeletedEvent):
                 self._marker_seen.set()
         elif not isinstance(event, reported.FileClosedEvent):
@@ -33,10 +34,12 @@ class SourceWithoutCloses(ObserverSource):
     def catch_up(self):
         """Wait until the observer's threads have passed on all that has happened so far."""
         self._marker_seen.clear()
-        with suppress(FileNotFoundError):  # The workspace has gone.
-            self._marker.touch()
-            self._marker.unlink()
-            assert self._marker_seen.wait(PATIENCE_SECONDS)
+        for marker in self._markers:
+            with suppress(FileNotFoundError):  # Its folder has gone.
+                marker.touch()
+                marker.unlink()
+                assert self._marker_seen.wait(PATIENCE_SECONDS)
+                return
 
     def drop_events(self):
         self.catch_up()
