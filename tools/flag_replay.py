@@ -61,7 +61,7 @@ def replay(path: str, options: argparse.Namespace) -> None:
     for commit in commits(git.Repo(path), options.commits, options.skip):
         diffs = diffs_of(commit)
         started = time.thread_time()
-        flags, unfinished = find_flags(diffs)
+        flags, unfinished, _ = find_flags(diffs)
         seconds += time.thread_time() - started
         flagged = {flag.path for flag in flags}
         totals.update(commits=1, files=len(diffs), flagged=len(flagged), flags=len(flags), unfinished=len(unfinished))

@@ -32,6 +32,7 @@ class FlagResults(NamedTuple):
 
     flags: list[Flag]  # In the order of the files, and of the lines in each.
     unfinished: list[str]  # The paths that ran out of time, and may have more flags.
+    has_matches: bool  # Whether any match came or went. Files with none bear on no other file's flags.
 
 
 class _Search(NamedTuple):
@@ -69,12 +70,14 @@ def find_flags(
         flags[ChangedFile(diff, seconds, whole=dependencies.is_manifest(diff.path))] = []
     edited = [file for file in flags if file.edits and not file.diff.is_format_only]
     written_by_hand = dict.fromkeys(file for file in edited if fold_kind(file.diff) is None)
+    has_matches = False
     for search in _SEARCHES + tuple(_user_search(pattern) for pattern in settings.patterns):
         differences = {}
         for file in edited if search.reads_generated_files else written_by_hand:
             with file.timed():
                 file.check_time()
                 differences[file] = search.find(file)
+        has_matches |= any(each.lost or each.gained for each in differences.values())
         everywhere = _without_moves(list(differences.values()))
         for file, difference in differences.items():
             if difference.lost or difference.gained:
@@ -86,7 +89,7 @@ def find_flags(
         found += filter(None, [reach_flag(file.diff), removals.renamed_tests_flag(file.diff)])
         found += filter(None, [syntax_flag(file.diff)] if file in written_by_hand else [])
         result += _tidied(file, [flag for flag in dict.fromkeys(found) if settings.allows(flag.kind, flag.path)])
-    return FlagResults(result, [file.path for file in flags if file.ran_out])
+    return FlagResults(result, [file.path for file in flags if file.ran_out], has_matches)
 
 
 def _user_search(pattern: UserPattern) -> _Search:

@@ -113,7 +113,7 @@ class FlagHistory:
             if diff is None:
                 scans[delta.last.seq] = _Scan(origin, finished=not is_too_large(delta))
             else:
-                flags, unfinished = find_flags([diff], self._settings)
+                flags, unfinished, _ = find_flags([diff], self._settings)
                 swaps = [] if diff.by_operator or diff.is_format_only or fold_kind(diff) else _swaps_of(diff.document)
                 scans[delta.last.seq] = _Scan(
                     origin, flags, swaps, not unfinished, [] if fold_kind(diff) else removed_definitions(diff)

@@ -10,7 +10,8 @@ from diffwalker.model.changes import NOBODY, Side, Version
 from diffwalker.model.notes import Mark
 
 if TYPE_CHECKING:
-    from diffwalker.flags.noise import Fold, MoveEnd, Triage
+    from diffwalker.flags.noise import Fold, MoveEnd
+    from diffwalker.flags.triage import Triage
 
 _MOST_KEPT = 3000  # Diffs, in all the groups that are remembered.
 

@@ -1,6 +1,7 @@
 """What a reader can pass over: files that nobody wrote by hand, formatting, repeated edits and moved code."""
 
 import re
+from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
@@ -68,7 +69,7 @@ _PIECE = re.compile(r"\w+|\s+|.")
 _NAME = re.compile(r"(?!(?i:true|false|none|null|nil|and|or|not|min|max|any|all)$)[^\W\d]\w{2,}")
 _CONTEXT_TOKENS = 4
 
-_LEAST_MOVED_LINES = 3
+LEAST_MOVED_LINES = 3
 _LEAST_MOVED_LETTERS = 40
 _DISTINCTIVE_LETTERS = 4  # A line with fewer, such as a brace, is found everywhere.
 _MOST_CANDIDATES = 8
@@ -207,16 +208,18 @@ class _Replacement(NamedTuple):
     after: str = ""  # The text that it follows.
 
 
-def repeated_edits(diffs: Iterable[FlagInput]) -> list[list[str]]:
-    """Groups of paths, the largest first. Any file of a group shows every kind of replacement that the others have.
+def edit_key(diff: FlagInput) -> int | None:
+    """A number that two diffs share if each shows every kind of replacement that the other has. A long one has none."""
+    is_short = diff.document.edits and sum(diff.document.counts) <= _MOST_REPEATED_LINES
+    return hash(frozenset(_replacements(diff.document))) if is_short else None
 
-    Leave out the files that have a flag.
-    """
-    groups: dict[frozenset[_Replacement], list[str]] = defaultdict(list)
-    for diff in diffs:
-        give_way()
-        if diff.document.edits and sum(diff.document.counts) <= _MOST_REPEATED_LINES:
-            groups[frozenset(_replacements(diff.document))].append(diff.path)
+
+def repeated_edits(keys: Mapping[str, int | None]) -> list[list[str]]:
+    """Groups of paths with the same `edit_key`, the largest first."""
+    groups: dict[int, list[str]] = defaultdict(list)
+    for path, key in keys.items():
+        if key is not None:
+            groups[key].append(path)
     return sorted((paths for paths in groups.values() if len(paths) >= LEAST_FILES), key=len, reverse=True)
 
 
@@ -285,6 +288,13 @@ class _Lines:
         return MoveEnd(self.path, lines, changed)
 
 
+def movable_lines(diff: FlagInput, side: Side) -> "array[int]":
+    """A hash of each edited line of one side that is long enough to tell a move by."""
+    text = diff.document.lines(side)
+    edited = (text[line].strip() for edit in diff.document.edits for line in edit.lines(side))
+    return array("I", (hash(line) & 0xFFFFFFFF for line in edited if len(line) >= _DISTINCTIVE_LETTERS))
+
+
 def moved_code(diffs: Sequence[FlagInput]) -> list[Move]:
     """The moves in some diffs, in the order of their new places.
 
@@ -315,7 +325,7 @@ def _longest_move(origins: list[tuple[_Lines, int]], new: _Lines, line: int) -> 
         return None
     old, pairs = max(runs, key=lambda run: len(run[1]))
     distinctive = [new.text[new_line] for _, new_line in pairs if new.is_distinctive(new_line)]
-    if len(distinctive) < _LEAST_MOVED_LINES or sum(map(str.isalnum, "".join(distinctive))) < _LEAST_MOVED_LETTERS:
+    if len(distinctive) < LEAST_MOVED_LINES or sum(map(str.isalnum, "".join(distinctive))) < _LEAST_MOVED_LETTERS:
         return None
     return Move(old.take([pair[0] for pair in pairs]), new.take([pair[1] for pair in pairs]))
 
@@ -338,25 +348,3 @@ def _next_pair(old: _Lines, new: _Lines, old_line: int, new_line: int) -> tuple[
             if is_equal and (old_gap == new_gap == 0 or new.is_distinctive(new_lines[-1])):
                 return old_lines[-1], new_lines[-1]
     return None
-
-
-class Noise(NamedTuple):
-    """What a reader can pass over. No file with a flag is in `folds` or `repeats`."""
-
-    folds: dict[str, Fold]
-    repeats: list[list[str]]
-    moves: list[Move]
-
-
-class Triage(NamedTuple):
-    """A changeset's flags and its noise."""
-
-    flags: list[Flag]
-    unfinished: list[str]  # The paths that were too large or too slow to search to the end.
-    noise: Noise
-
-
-def find_noise(diffs: Sequence[FlagInput], flagged: Collection[str], attributes: Attributes) -> Noise:
-    folds = {diff.path: found for diff in diffs if diff.path not in flagged and (found := fold(diff, attributes))}
-    unfolded = [diff for diff in diffs if diff.path not in folds]
-    return Noise(folds, repeated_edits(diff for diff in unfolded if diff.path not in flagged), moved_code(unfolded))

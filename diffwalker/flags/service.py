@@ -14,9 +14,10 @@ from diffwalker.content.measure import BodyReader, only_formatted
 from diffwalker.flags.find import find_flags
 from diffwalker.flags.flag import KINDS, FlagInput, FlagReport, RecordedFlag, is_too_large, raises_flags, read_diffs
 from diffwalker.flags.history import FlagHistory
-from diffwalker.flags.noise import NO_ATTRIBUTES, Attributes, Fold, Triage, find_noise, fold
+from diffwalker.flags.noise import NO_ATTRIBUTES, Attributes, Fold, fold
 from diffwalker.flags.reach import unrecorded_write_flag
 from diffwalker.flags.settings import parse_flag_settings
+from diffwalker.flags.triage import Triage, Triager
 from diffwalker.history.changeset import Delta
 from diffwalker.history.filters import Filter
 from diffwalker.history.timeline import END, Timeline
@@ -51,6 +52,7 @@ class Flags:
         self._workspace = workspace
         self._bodies = bodies
         self._history = FlagHistory(bodies.read, workspace, self._settings)
+        self._triager = Triager(bodies.read, self._settings)
 
     async def report(self, most: int | None = None) -> FlagReport:
         """Every flag, present or not, that the session's changes have raised, or so many of its latest changes."""
@@ -73,7 +75,7 @@ class Flags:
         """
         by_path = {delta.path: delta for delta in deltas}
         flagged = {each.flag.path for each in recorded if each.is_behind(by_path.get(each.flag.path))}
-        return await in_background(lambda: self._triage(deltas, flagged))
+        return await in_background(lambda: self._triager.triage(deltas, flagged, self._attributes(by_path)))
 
     async def fold_of(self, delta: Delta, document: Document) -> Fold | None:
         """The line that one diff folds to, if it is noise and raises no flag. It is quick for any other file."""
@@ -84,19 +86,10 @@ class Flags:
             folded = fold(diff, self._attributes([delta.path]))
             if folded is None:
                 return None
-            flags, unfinished = find_flags([diff], self._settings)
+            flags, unfinished, _ = find_flags([diff], self._settings)
             return None if flags or unfinished else folded
 
         return await in_background(find)
-
-    def _triage(self, deltas: Sequence[Delta], flagged: set[str]) -> Triage:
-        diffs = list(filter(None, read_diffs(deltas, self._bodies.read)))
-        flags, unfinished = find_flags(diffs, self._settings)
-        raising_none = {each.path for each in deltas if each.first_seq == each.last.seq and not raises_flags(each.last)}
-        flags = [flag for flag in flags if flag.path not in raising_none]
-        unfinished += [delta.path for delta in deltas if is_too_large(delta)]
-        to_be_read = flagged | {flag.path for flag in flags} | set(unfinished)
-        return Triage(flags, unfinished, find_noise(diffs, to_be_read, self._attributes(diff.path for diff in diffs)))
 
     async def _unrecorded_writes(self) -> list[RecordedFlag]:
         """Agents' hooks tell us of writes to files that we do not record. The last write to each path counts."""

@@ -104,7 +104,7 @@ def test_a_detail_cannot_act_on_a_terminal():
 def test_a_file_that_runs_out_of_time_is_named_and_the_others_are_finished():
     huge = Document.compare(b"", b"def test_a():\n" + b"".join(b"    assert f(%d)\n" % n for n in range(40_000)))
     find_flags(diffs_of(SKIP_AND_NOQA))  # Patterns are compiled on first use.
-    flags, unfinished = find_flags([FlagInput("test_huge.py", huge), *diffs_of(SKIP_AND_NOQA)], seconds=0.05)
+    flags, unfinished, _ = find_flags([FlagInput("test_huge.py", huge), *diffs_of(SKIP_AND_NOQA)], seconds=0.05)
     assert (unfinished, len(flags)) == (["test_huge.py"], 2)
 
 

@@ -4,7 +4,11 @@ import pytest
 
 from diffwalker.content.document import Document
 from diffwalker.flags.flag import FlagInput
-from diffwalker.flags.noise import Attributes, Move, MoveEnd, fold, fold_kind, moved_code, repeated_edits
+from diffwalker.flags.noise import Attributes, Move, MoveEnd, edit_key, fold, fold_kind, moved_code, repeated_edits
+
+
+def repeats(diffs):
+    return repeated_edits({each.path: edit_key(each) for each in diffs})
 
 
 def diff(path, old, new):
@@ -83,14 +87,14 @@ def test_a_rename_in_many_files_is_one_group_and_a_file_that_differs_stays_out()
         diff("also.py", "get_user(1)\n\ncheck()\n", "load_user(1)\n\n"),
         diff("indented.py", "get_user(1)\n", "  load_user(1)\n"),
     ]
-    assert repeated_edits(diffs) == [["0.py", "1.py", "2.py", "3.py", "twice.py"]]
+    assert repeats(diffs) == [["0.py", "1.py", "2.py", "3.py", "twice.py"]]
 
 
 def test_the_same_value_in_another_setting_is_not_the_same_edit():
     names = ["cache", "cache", "cache", "verify"]
     diffs = [diff(f"{n}.py", f"{name} = True\n", f"{name} = False\n") for n, name in enumerate(names)]
-    assert repeated_edits(diffs) == [["0.py", "1.py", "2.py"]]
-    assert repeated_edits(diffs[1:]) == []
+    assert repeats(diffs) == [["0.py", "1.py", "2.py"]]
+    assert repeats(diffs[1:]) == []
 
 
 FUNCTION = (
