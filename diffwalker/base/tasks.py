@@ -50,7 +50,7 @@ class CoalescingTask:
         self._asked = asyncio.Event()
         self._idle = asyncio.Event()
         self._idle.set()
-        self._next_round_done = asyncio.Event()
+        self._this_round_done, self._next_round_done = self._idle, asyncio.Event()
 
     @property
     def is_asked_again(self) -> bool:
@@ -61,12 +61,16 @@ class CoalescingTask:
         self._asked.set()
 
     async def once(self) -> None:
-        """Request a round and wait for that alone. Under a steady stream of requests, `finished` would never return."""
+        """Request a round, and wait for it."""
         self.request()
-        await self._next_round_done.wait()
+        await self.caught_up()
 
-    async def finished(self, patience: float | None = None) -> bool:
-        """Wait until all that was requested is done, or for at most so many seconds. Returns whether it is done."""
+    async def caught_up(self) -> None:
+        """Wait for what has been requested so far, and not for what is requested meanwhile."""
+        await (self._next_round_done if self._asked.is_set() else self._this_round_done).wait()
+
+    async def finished(self, patience: float) -> bool:
+        """Wait until no request is left, and return whether that came in time. Under a stream of them it never does."""
         with suppress(TimeoutError):
             async with asyncio.timeout(patience):
                 await self._idle.wait()
@@ -76,8 +80,8 @@ class CoalescingTask:
         while True:
             await self._asked.wait()
             self._asked.clear()
-            this_round_done, self._next_round_done = self._next_round_done, asyncio.Event()
+            self._this_round_done, self._next_round_done = self._next_round_done, asyncio.Event()
             await guard(self._work())
-            this_round_done.set()
+            self._this_round_done.set()
             if not self._asked.is_set():
                 self._idle.set()

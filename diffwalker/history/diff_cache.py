@@ -18,7 +18,7 @@ from diffwalker.history.changeset import Delta
 from diffwalker.history.wording import why_no_body
 from diffwalker.model.changes import Side, comparable
 
-CACHE_BYTES = 16 * 1024 * 1024
+CACHE_BYTES = 8 * 1024 * 1024
 _BYTES_PER_LINE = 300  # What a line costs beyond its text: the string, its colour and its emphasis.
 
 

@@ -87,7 +87,7 @@ class ReviewController:
                 for reader in (*readers, self.notes.reading):
                     reader.request()
                 for reader in (*readers, self.notes.reading):
-                    await reader.finished()
+                    await reader.caught_up()
                 if not self.state.feed.changes and self.session.is_writer:
                     self.start(self.guard(self._find_agents()))
                 yield
@@ -213,7 +213,7 @@ class ReviewController:
         self.diffs.catch_up()
         if not await self.diffs.loading.finished(_PATIENCE_SECONDS):
             self.say("Waiting for this diff to load…")
-            await self.diffs.loading.finished()
+            await self.diffs.load()
             self.say("")
 
     async def move(self, rows: int) -> None:
@@ -300,18 +300,15 @@ class ReviewController:
             self.autosave.keep(overlay.draft)
 
     async def reload_notes(self) -> None:
-        self.notes.reading.request()
-        await self.notes.reading.finished()
-        await self.diffs.annotating.finished()
+        await self.notes.reading.once()
+        await self.diffs.annotating.caught_up()
 
     async def reload_agents(self) -> None:
-        self._reading_agents.request()
-        await self._reading_agents.finished()
+        await self._reading_agents.once()
 
     async def reload_marks(self) -> None:
-        self._reading_marks.request()
-        await self._reading_marks.finished()
-        await self.tree.building.finished()
+        await self._reading_marks.once()
+        await self.tree.building.caught_up()
 
     async def _follow(self, happenings: AsyncIterator[events.Event]) -> None:
         async for event in happenings:

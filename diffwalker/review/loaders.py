@@ -328,15 +328,20 @@ class DiffLoader:
             self.extending.request()
             self.highlighting.request()
 
+    async def load(self) -> None:
+        """Return once the diff that the state asks for is there, or has failed to load."""
+        tried = None
+        while not self._state.is_diff_current and tried is not self._state.diff_request:
+            tried = self._state.diff_request
+            await self.loading.once()
+
     async def extend(self) -> None:
         """Return once the files on both sides of the view are there to move into."""
-        self.extending.request()
-        await self.extending.finished()
+        await self.extending.once()
 
     async def annotate(self) -> None:
         """Return once the loaded files have the notes, and the authors, that the state now calls for."""
-        self.annotating.request()
-        await self.annotating.finished()
+        await self.annotating.once()
 
     async def load_origins(self, file: DiffRows) -> None:
         """Find who wrote each of a file's lines."""

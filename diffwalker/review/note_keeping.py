@@ -65,7 +65,7 @@ class NoteLoader:
 
     async def _see_replies(self) -> None:
         """A reply counts as read once the operator has done something with its thread in front of them."""
-        await self._diffs.loading.finished()
+        await self._diffs.loading.caught_up()
         state, overlay = self._state, self._state.overlay
         if isinstance(overlay, NoteList):
             shown = state.notes[overlay.selected : overlay.selected + 1]

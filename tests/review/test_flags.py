@@ -8,6 +8,7 @@ from diffwalker.tui.views import bars
 from diffwalker.tui.views.diff import DiffView
 from diffwalker.tui.views.lists import ListView
 from tests.agents.players import Agent
+from tests.support.waiting import PATIENCE_SECONDS
 
 GUARDED = "def pay(amount):\n    if amount < 0:\n        raise ValueError\n    send(amount)\n"
 UNGUARDED = "def pay(amount):\n    send(amount)\n"
@@ -42,7 +43,7 @@ def settle(review):
     async def finished():
         controller = review.controller
         for task in (controller.flags.reporting, controller.flags.triaging, controller.tree.building):
-            await task.finished()
+            await task.finished(PATIENCE_SECONDS)
         await controller.wait_for_diff()
 
     review.call(finished())

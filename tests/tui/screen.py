@@ -7,6 +7,7 @@ from diffwalker.tui.input import Key, Mouse, Paste
 from diffwalker.tui.review_screen import ReviewScreen
 from tests.review.headless import HeadlessReview
 from tests.support.terminal import Terminal
+from tests.support.waiting import PATIENCE_SECONDS
 
 _TYPED = {"\r": "enter", "\t": "tab"}
 _MOUSE = {0: ("press", 1), 32: ("drag", 1), 64: ("press", 4), 65: ("press", 5)}
@@ -63,7 +64,7 @@ class Screen(HeadlessReview):
         async def give():
             for each in inputs:
                 await self._screen.handle(each)
-                await self.controller.diffs.loading.finished()
+                await self.controller.diffs.loading.finished(PATIENCE_SECONDS)
                 self._draw()
             self._draw()
 

@@ -16,7 +16,7 @@ from diffwalker.web.listing import list_scope
 from diffwalker.web.rows import Cut, Gap, RowOptions, lay_out
 from diffwalker.web.session_view import SessionView
 from tests.agents.players import Agent
-from tests.support.waiting import wait_for
+from tests.support.waiting import PATIENCE_SECONDS, wait_for
 from tests.web.browsing import SKIPPED, numbered
 from tests.web.client import serve
 
@@ -241,7 +241,7 @@ def test_a_total_is_whole_or_not_given(repo):
                 view = SessionView(session, await session.status(), lambda: None)
                 before_counting = await list_scope(view, Address("/session"), patience=0)
                 counting = asyncio.create_task(view.counting.run(lambda work: work))
-                await view.counting.finished()
+                await view.counting.finished(PATIENCE_SECONDS)
                 counting.cancel()
                 return before_counting.total, (await list_scope(view, Address("/session"), patience=0)).total
 

@@ -70,7 +70,7 @@ async def enter(board: "BoardController", then: str | None = None) -> None:
 
 @BOARD.action("board_note", ["c"], "On the board: write a note on this change", _ON_BOARD)
 async def write_note(board: "BoardController") -> None:
-    await board.previewing.finished()
+    await board.previewing.caught_up()
     await enter(board, then="annotate")
 
 
@@ -85,7 +85,7 @@ async def show_list(board: "BoardController", view: "View") -> None:
             state.keys[view] = first.key
     state.view = view
     board.reading_feed.request()
-    await board.reading_feed.finished()
+    await board.reading_feed.caught_up()
 
 
 @BOARD.action("board_pane", ["T"], "On the board: go to the agent's tmux pane", _ON_BOARD)
