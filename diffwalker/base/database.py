@@ -9,7 +9,12 @@ from _thread import allocate_lock
 
 from diffwalker.base.errors import NewerFormatError, WalkError
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
 BUSY_SECONDS = 10.0
+_MOST_PARAMETERS = 500
 
 # On macOS a plain fsync leaves the data in the drive's cache. Elsewhere this changes nothing.
 _FLUSH_TO_MEDIUM = "PRAGMA fullfsync = ON"
@@ -38,6 +43,19 @@ def insert_row(connection: sqlite3.Connection, table: str, row: dict[str, object
     values = [storable(value) if isinstance(value, str) else value for value in row.values()]
     statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({places}) {ending}"
     return connection.execute(statement, values).lastrowid or 0
+
+
+def insert_rows(connection: sqlite3.Connection, statement: str, rows: Sequence[Sequence[object]]) -> None:
+    """Like `executemany` for an `INSERT` with `VALUES`, but SQLite gets many rows at a time.
+
+    Each call gives up the interpreter's lock, which a busy process is slow to return.
+    """
+    row = statement.partition("VALUES")[2].partition("ON CONFLICT")[0]
+    at_once = _MOST_PARAMETERS // row.count("?")
+    many, whole = statement.replace(row, ",".join([row] * at_once)), len(rows) - len(rows) % at_once
+    for first in range(0, whole, at_once):
+        connection.execute(many, [value for values in rows[first : first + at_once] for value in values])
+    connection.executemany(statement, rows[whole:])
 
 
 def result_code(error: sqlite3.Error) -> int | None:

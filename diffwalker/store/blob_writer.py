@@ -13,7 +13,7 @@ import threading
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from diffwalker.base.database import Transaction
+from diffwalker.base.database import Transaction, insert_rows
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import byte_size
 from diffwalker.model.changes import Version
@@ -93,7 +93,7 @@ class BlobWriter:
             if self._connection is None:
                 self._connection = open_for_writing(self.store.blobs)
             with Transaction(self._connection):
-                self._connection.executemany(INSERT_BODY, bodies)
+                insert_rows(self._connection, INSERT_BODY, bodies)
 
     def discard(self, digests: Collection[str]) -> None:
         """Remove bodies that no row names any more. Nothing may be staged now."""

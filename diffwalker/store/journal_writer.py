@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from diffwalker.base.database import insert_row, result_code, storable
+from diffwalker.base.database import insert_row, insert_rows, result_code, storable
 from diffwalker.base.times import now_iso, to_iso
 from diffwalker.model.changes import Attribution, Change, Head, Turn, Version, comparable, is_person
 from diffwalker.model.status import RoomState
@@ -20,7 +20,7 @@ from diffwalker.store.schema import NEXT_CHANGE_REVISION
 log = logging.getLogger(__name__)
 
 _ATTEMPT_SECONDS = 1.0  # How long one attempt waits for another process's lock.
-_HEADS_PER_STEP = 2000  # The records of a whole baseline at once would take much memory.
+_HEADS_PER_STEP = 1000  # The records of a whole baseline at once would take much memory.
 _TURN_AT = """SELECT turn FROM story_entries WHERE agent = ? AND turn NOT NULL AND happened_at <= ?
     ORDER BY happened_at DESC LIMIT 1"""
 # Each line of columns matches a line of values in `_write_batch`.
@@ -35,14 +35,14 @@ _INSERT_CHANGE = """
         attribution_kind, attributed_to, tool_call_id, turn, possible_turns,
         undoes_seq
     ) VALUES (
-        ?1, ?2, ?3, ?, ?,
+        ?, ?, ?, ?, ?,
         ?, ?, ?, ?, ?,
         ?, ?, ?,
         ?, ?, ?, ?,
         ?, ?, ?, ?, ?, ?, ?,
         ?, ?, ?, ?, ?,
         (SELECT max(change_seq) FROM file_changes
-         WHERE path = ?1 AND before_version_id = ?2 AND before_mode = ?3 AND visible AND rename_from IS NULL)
+         WHERE path = ? AND before_version_id = ? AND before_mode = ? AND visible AND rename_from IS NULL)
     )"""
 
 
@@ -239,19 +239,21 @@ def _write_progress(database: sqlite3.Connection, progress: Progress) -> None:
 def _write_heads(database: sqlite3.Connection, heads: Mapping[str, Head | None]) -> None:
     now = now_iso()
     versions = {head.version for head in heads.values() if head and head.version}
-    database.executemany(
+    insert_rows(
+        database,
         """INSERT INTO file_versions (version_id, sha256, size_bytes, blob_path, first_seen_at) VALUES (?, ?, ?, ?, ?)
            ON CONFLICT (version_id) DO UPDATE SET blob_path = coalesce(excluded.blob_path, blob_path)""",
-        (
+        [
             (version.id, version.sha256, version.size, BODIES_PATH if version.stored else None, now)
             for version in sorted(versions, key=lambda version: version.sha256)
-        ),
+        ],
     )
-    database.executemany(
+    insert_rows(
+        database,
         """INSERT OR REPLACE INTO path_heads
                (path, exists_now, updated_at, class, version_id, mode, body, permissions, stamp, ignored)
            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        (_head_row(path, head, now) for path, head in heads.items()),
+        [_head_row(path, head, now) for path, head in heads.items()],
     )
 
 
@@ -281,9 +283,10 @@ def _write_batch(database: sqlite3.Connection, new: NewBatch) -> int:
     }
     batch_id = insert_row(database, "change_batches", batch_row)
     turns = _turn_numbers(database, (change.attribution for change in new.changes))
-    database.executemany(
+    insert_rows(
+        database,
         _INSERT_CHANGE,
-        (
+        [
             (
                 *(storable(change.path), *_version_columns(change.after)),
                 *(*_version_columns(change.before), change.before and change.before.file_class),
@@ -296,9 +299,10 @@ def _write_batch(database: sqlite3.Connection, new: NewBatch) -> int:
                 *(change.added, change.removed, change.coarse, _optional(change.similar_to), change.unsettled),
                 *(change.came_into_view, change.format_only),
                 *_attribution_columns(change.attribution, turns),
+                *(storable(change.path), *_version_columns(change.after)[:2]),
             )
             for change in new.changes
-        ),
+        ],
     )
     shown = sum(change.visible for change in new.changes)
     database.execute("UPDATE watch_session SET changes = changes + ?, room_id = ?", (shown, closed.room_id))
