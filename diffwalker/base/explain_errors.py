@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 EXPECTED = (WalkError, OSError, sqlite3.Error)
 
-_FULL = "Free some space (`diffwalker watch gc --stores` may), then `walk --resume` goes on from the last batch."
+_FULL = "Free some space (`diffwalker watch gc --stores` may), then `walk --resume` goes on from the last change."
 
 
 def _mount_point(path: str | Path) -> Path:

@@ -2,6 +2,8 @@
 
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
 
@@ -15,6 +17,17 @@ def favour_responsiveness() -> None:
     sys.setswitchinterval(0.001)
     # Glibc gives each thread a heap of its own, and each heap keeps what was freed in it.
     _call_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
+@contextmanager
+def loading_code() -> Iterator[None]:
+    """For a block of imports. What they make lasts as long as the process, so the collector need never go over it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def release_memory() -> None:

@@ -34,7 +34,7 @@ from diffwalker.git.checkout import Checkout
 from diffwalker.git.worktrees import starting_commit
 from diffwalker.lifecycle.live import LiveWorkspace, Work
 from diffwalker.lifecycle.start import Started, StartOptions, start_session
-from diffwalker.lifecycle.writer import Stop
+from diffwalker.model.status import Stop
 from diffwalker.session.monitor import ActivityPoller
 from diffwalker.session.session import Session, session_id_at
 from diffwalker.workspace import events

@@ -52,8 +52,11 @@ def _dispatch(program: str, arguments: list[str]) -> None:
         # Importing typer would delay the first frame, and the everyday command line needs no parser.
         from pathlib import Path
 
-        from diffwalker.cli.pane import open_pane
-        from diffwalker.lifecycle.locate import Launch
+        from diffwalker.base.tuning import loading_code
+
+        with loading_code():
+            from diffwalker.cli.pane import open_pane
+            from diffwalker.lifecycle.locate import Launch
 
         path = Path(paths[0]) if paths else None
         open_pane(Launch(path, resume="--resume" in words, all_worktrees="--all" in words), eager="--eager" in words)

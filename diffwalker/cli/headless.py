@@ -21,8 +21,7 @@ from diffwalker.lifecycle.logs import log_path
 from diffwalker.lifecycle.merge_base import say_what_is_not_shown
 from diffwalker.lifecycle.requests import until_watching
 from diffwalker.lifecycle.start import start_session
-from diffwalker.lifecycle.writer import Stop
-from diffwalker.model.status import Health
+from diffwalker.model.status import Health, Stop
 from diffwalker.session.session import Session
 
 log = logging.getLogger(__name__)

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from diffwalker.agents.always_on import is_started
 from diffwalker.base.errors import WalkError
 from diffwalker.base.settings import Settings, load_settings
+from diffwalker.base.tuning import loading_code
 from diffwalker.cli.output import print_if_possible, say
-from diffwalker.lifecycle.archive import open_archive
 from diffwalker.lifecycle.live import LiveWorkspace, Work
 from diffwalker.lifecycle.locate import Launch, real_path
 from diffwalker.lifecycle.start import start_session
@@ -51,7 +51,8 @@ async def _walk_and_serve(launch: Launch, settings: Settings, keymap: Keymap, po
 
 
 async def _walk(launch: Launch, settings: Settings, keymap: Keymap, server: "WebServer | None") -> None:
-    from diffwalker.tui.app import App
+    with loading_code():
+        from diffwalker.tui.app import App
 
     notices: list[Notice] = []
 
@@ -90,7 +91,8 @@ async def _walk(launch: Launch, settings: Settings, keymap: Keymap, server: "Web
 
 
 async def _board(launch: Launch, settings: Settings, keymap: Keymap, server: "WebServer | None") -> None:
-    from diffwalker.tui.app import App
+    with loading_code():
+        from diffwalker.tui.app import App
 
     with closing(launch.handle(settings)) as handle:
         app, notices = App(settings, keymap, server.url if server else None), []
@@ -107,6 +109,7 @@ async def _board(launch: Launch, settings: Settings, keymap: Keymap, server: "We
 
 
 async def _review(archive: Path, settings: Settings, keymap: Keymap) -> None:
+    from diffwalker.lifecycle.archive import open_archive
     from diffwalker.tui.app import App
 
     async with open_archive(archive, settings) as session:

@@ -11,7 +11,7 @@ from diffwalker.cli.output import emit, print_if_possible, say, warn
 from diffwalker.lifecycle.live import LiveWorkspace
 from diffwalker.lifecycle.locate import Launch
 from diffwalker.lifecycle.start import start_session
-from diffwalker.lifecycle.writer import Stop
+from diffwalker.model.status import Stop
 from diffwalker.session.session import Session
 from diffwalker.web.server import WebServer, serving
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from diffwalker.content.document import Document, FileLines
 from diffwalker.content.edits import Edit, compare_lines, readable
-from diffwalker.content.headings import outline_for_headings
 from diffwalker.content.notebook import notebook_text
 from diffwalker.model.changes import Side
 
@@ -23,6 +22,8 @@ class _Texts(NamedTuple):
 
 def compare_file(path: str, before: bytes, after: bytes, *, ignore_whitespace: bool = False) -> Document:
     """The diff to show and quote. A side that does not exist is empty."""
+    from diffwalker.content.headings import outline_for_headings  # Late, since its patterns take long to compile.
+
     (document,) = compare_files([(path, before, after)], ignore_whitespace=ignore_whitespace)
     if not (document.old and document.new):
         return document

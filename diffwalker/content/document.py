@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from diffwalker.base.text import decoded, encoding_of, narrowed, split_byte_lines, wide_encoding, without_ending
 from diffwalker.content.edits import COARSE_REMARK, Edit, added_and_removed, compare_lines, readable
-from diffwalker.content.headings import heading
 from diffwalker.content.hunks import group_edits
 from diffwalker.model.changes import Side
 
@@ -93,6 +92,8 @@ class Document(NamedTuple):
 
     def heading(self, row: Row) -> str:
         """For a `hunk` row, the function or section that its first edit is in."""
+        from diffwalker.content.headings import heading  # Late, since its patterns take long to compile.
+
         assert row.old is not None and row.new is not None
         edit = self.edit_at("before", row.old)
         side: Side = "after" if edit and not edit.old_lines else "before"

@@ -12,7 +12,6 @@ from typing import NamedTuple, Protocol
 
 from diffwalker.base.text import decode, split_lines, visible
 from diffwalker.content.edits import COARSE_REMARK, Comparison, Edit, compare_lines
-from diffwalker.content.headings import heading, outline_for_headings
 from diffwalker.content.hunks import CONTEXT_LINES, Hunk
 from diffwalker.model.changes import SYMLINK, Version, comparable
 
@@ -138,6 +137,8 @@ def _text_patch(
 
 def _headings(path: str, body: bytes) -> Callable[[int], str]:
     """A function that names what a line stands in. The body is parsed only if it is asked."""
+    from diffwalker.content.headings import heading, outline_for_headings  # Late: its patterns are slow to compile.
+
     parsed = cache(lambda: (split_lines(decode(body)), outline_for_headings(path, body)))
 
     def of(line: int) -> str:

@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import product
 from pathlib import PurePosixPath
@@ -13,7 +13,7 @@ from diffwalker.base.scheduler import give_way
 from diffwalker.base.text import some_of
 from diffwalker.content.document import Document
 from diffwalker.content.edits import shared_end, shared_start
-from diffwalker.flags.flag import Flag, FlagInput
+from diffwalker.flags.flag import FlagInput
 from diffwalker.model.changes import Side
 
 if TYPE_CHECKING:

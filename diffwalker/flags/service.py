@@ -12,7 +12,7 @@ from diffwalker.base.settings import Settings
 from diffwalker.content.document import Document
 from diffwalker.content.measure import BodyReader, only_formatted
 from diffwalker.flags.find import find_flags
-from diffwalker.flags.flag import KINDS, FlagInput, FlagReport, RecordedFlag, is_too_large, raises_flags, read_diffs
+from diffwalker.flags.flag import KINDS, FlagInput, FlagReport, RecordedFlag
 from diffwalker.flags.history import FlagHistory
 from diffwalker.flags.noise import NO_ATTRIBUTES, Attributes, Fold, fold
 from diffwalker.flags.reach import unrecorded_write_flag

@@ -21,6 +21,7 @@ from diffwalker.base.settings import Settings
 from diffwalker.base.tasks import run_to_end
 from diffwalker.base.text import count, some_of
 from diffwalker.base.times import file_stamp, now_iso
+from diffwalker.content.secrets import holds_secret
 from diffwalker.context.tracker import read_context
 from diffwalker.files.classify import PARTIAL_SUFFIX
 from diffwalker.git.checkout import Checkout
@@ -202,8 +203,6 @@ def has_credential_name(path: str) -> bool:
 
 def _holds_credential(body: bytes) -> bool:
     """Whether a body has a private key or a provider's token in it. Very large ones are not searched."""
-    from diffwalker.content.secrets import holds_secret  # Every writer imports this module, and few ever archive.
-
     return len(body) <= _SEARCHED_BYTES and holds_secret(body.decode(errors="replace"))
 
 

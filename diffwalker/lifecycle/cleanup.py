@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from diffwalker.base.paths import watch_path
-from diffwalker.lifecycle.control import holding_store
 from diffwalker.lifecycle.locate import handle_of
 from diffwalker.lifecycle.requests import ask_writer
 from diffwalker.lifecycle.reset import cleared_stores, stores_to_remove
@@ -33,6 +32,8 @@ class StoreSweep(NamedTuple):
 
 async def collect_blobs(handle: Workspace) -> tuple[int, int]:
     """Remove the bodies that no row names. A live writer does it, since only it knows which are about to get one."""
+    from diffwalker.lifecycle.control import holding_store  # A recorder that stays all day imports this module.
+
     while True:
         async with handle.session_lock():
             if not (status := await handle.settled_status()).alive:

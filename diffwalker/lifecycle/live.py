@@ -5,24 +5,27 @@ import logging
 import os
 import time
 from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
+from typing import TYPE_CHECKING
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.explain_errors import EXPECTED, explained
 from diffwalker.base.polling import next_poll
-from diffwalker.base.tasks import next_tick
+from diffwalker.base.tasks import next_tick, wait_event
 from diffwalker.history.filters import Filter
-from diffwalker.lifecycle.automatic import hand_back
 from diffwalker.lifecycle.start import Started, StartOptions, start_holding_lock
-from diffwalker.lifecycle.writer import Stop, Writer
 from diffwalker.model.changes import Change
-from diffwalker.model.status import WriterStatus
+from diffwalker.model.status import Stop, WriterStatus
 from diffwalker.session.session import NoSessionError, Session, open_session
 from diffwalker.workspace.events import ChangesAdded, Event, Reset, StatusChanged
 from diffwalker.workspace.workspace import Workspace
 
+if TYPE_CHECKING:
+    from diffwalker.lifecycle.writer import Writer
+
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.5
+_FIRST_FRAME_SECONDS = 0.15
 _BANNER_SECONDS = 0.5  # Long enough to see that the writer went, before we take its place.
 
 Work = Callable[[Session], Coroutine[None, None, None]]
@@ -65,11 +68,16 @@ class LiveWorkspace:
         self._asked_to_record = not self.status.alive
         self._wakeup.set()
 
-    async def run(self, *works: Work) -> None:
-        """Until `leave`, run `works` on the session. A reset cancels them, and starts them on the new session."""
+    async def run(self, *works: Work, shown: asyncio.Event | None = None) -> None:
+        """Until `leave`, run `works` on the session. A reset cancels them, and starts them on the new session.
+
+        A screen sets `shown` at its first frame. Recording waits a moment for that, since both need the interpreter.
+        """
         try:
             async with asyncio.TaskGroup() as group:
                 keeping = group.create_task(self._keep_session_open(works))
+                if shown:
+                    await wait_event(shown, _FIRST_FRAME_SECONDS)
                 await self._write_or_follow()
                 keeping.cancel()
         finally:
@@ -101,7 +109,9 @@ class LiveWorkspace:
             if started := await self._take_over():
                 await self._write(started)
 
-    async def _write(self, started: Started) -> Writer:
+    async def _write(self, started: Started) -> "Writer":
+        from diffwalker.lifecycle.writer import Writer  # A pane's first frame comes sooner without the recorder's code.
+
         def report() -> None:
             self._show(WriterStatus(True, os.getpid(), started.holder_id, writer.health))
             if self._session:
@@ -118,11 +128,13 @@ class LiveWorkspace:
         self._show(WriterStatus(False, reason=stop.reason, detail=stop.detail))
         return writer
 
-    async def _stop_on_leaving(self, writer: Writer, started: Started) -> None:
+    async def _stop_on_leaving(self, writer: "Writer", started: Started) -> None:
         await self._is_leaving.wait()
         assert self._leaving is not None
         try:
             if self._leaving.reason == "quit" and writer.has_watched:
+                from diffwalker.lifecycle.automatic import hand_back
+
                 await hand_back(self.handle, started)
         finally:
             writer.stop(self._leaving.reason)

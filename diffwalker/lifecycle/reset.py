@@ -14,7 +14,6 @@ from typing import NamedTuple
 from diffwalker.base.errors import CorruptStoreError, WalkError
 from diffwalker.base.paths import watch_path
 from diffwalker.base.text import count
-from diffwalker.lifecycle.archive import keep_archive, write_archive
 from diffwalker.model.notes import Draft, Note
 from diffwalker.model.status import SessionInfo
 from diffwalker.rooms.builtin.mailbox import move_notes
@@ -79,10 +78,14 @@ async def _clear(handle: Workspace, archive: Path | None, force: bool) -> bool:
         await _set_corrupt_aside(handle, archive, error)
         return True
     if archive:
+        from diffwalker.lifecycle.archive import write_archive
+
         await write_archive(handle, archive)
     if old.undelivered and not force:
         raise _refusal(old.undelivered)
     if handle.settings.keep_archives and (old.info.changes or old.annotations):
+        from diffwalker.lifecycle.archive import keep_archive
+
         await keep_archive(handle)
     if old.drafts:
         saved = await asyncio.to_thread(rescue_notes, handle.workspace, old.drafts)
@@ -113,6 +116,8 @@ async def _clear(handle: Workspace, archive: Path | None, force: bool) -> bool:
 
 async def _set_corrupt_aside(handle: Workspace, archive: Path | None, error: CorruptStoreError) -> None:
     if archive:
+        from diffwalker.lifecycle.archive import write_archive
+
         await write_archive(handle, archive)
         await asyncio.to_thread(retired.retire, handle.store, handle.workspace, "deleting")
         handle.notify(f"{error.cause} Starting afresh.")

@@ -1,4 +1,7 @@
-"""Becoming a workspace's writer, or attaching to the one it has."""
+"""Becoming a workspace's writer, or attaching to the one it has.
+
+A pane's first frame waits for this module, so it imports the code for rare starts only when they come.
+"""
 
 import asyncio
 import logging
@@ -7,25 +10,25 @@ import shlex
 import uuid
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from diffwalker.agents.writer_pipe import WriterPipe
 from diffwalker.base.errors import CorruptStoreError, WalkError
 from diffwalker.base.explain_errors import EXPECTED, explained
 from diffwalker.git.checkout import Checkout
-from diffwalker.lifecycle.archive import check_destination, write_archive
 from diffwalker.lifecycle.checkouts import checkout_mark, set_aside_if_replaced
-from diffwalker.lifecycle.merge_base import find_branch, journal_branch, refusal_to_attach
+from diffwalker.lifecycle.merge_base import find_branch, refusal_to_attach
 from diffwalker.lifecycle.requests import UnresponsiveError, ask_writer, until_gone
 from diffwalker.lifecycle.reset import finish_interrupted_undo_reset, reset, revert_reset, undo_reset
 from diffwalker.model.status import StopReason, WriterStatus
-from diffwalker.recorder.file_events import FileEvents
-from diffwalker.recorder.recorder import listen_ahead
 from diffwalker.rooms.builtin.database import OpenRoom, begin_session
 from diffwalker.session.session import session_id_at
 from diffwalker.store import directory
 from diffwalker.store.registry import Registration
 from diffwalker.workspace.workspace import Workspace, usual_store
+
+if TYPE_CHECKING:
+    from diffwalker.recorder.file_events import FileEvents
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +56,7 @@ class Handover:
         self._pipe = pipe  # Hooks go on waiting for as long as anybody has it open.
         self.events: FileEvents | None = None
 
-    def take_events(self) -> FileEvents | None:
+    def take_events(self) -> "FileEvents | None":
         events, self.events = self.events, None
         return events
 
@@ -83,6 +86,8 @@ async def start_session(handle: Workspace, options: StartOptions) -> Started:
             # Whoever we waited for may have named one.
             handle.store = await asyncio.to_thread(usual_store, handle.registry, handle.workspace)
         if options.archive:
+            from diffwalker.lifecycle.archive import check_destination
+
             await asyncio.to_thread(check_destination, handle, options.archive)
         return await start_holding_lock(handle, options)
 
@@ -97,8 +102,7 @@ async def start_holding_lock(handle: Workspace, options: StartOptions) -> Starte
     if obstacle := await asyncio.to_thread(_obstacle_to_recording, handle):
         if not options.resume or await asyncio.to_thread(session_id_at, handle) is None:
             raise WalkError(obstacle[1])
-        if options.archive:
-            await write_archive(handle, options.archive)
+        await _archive_if_asked(handle, options)
         return Started("read-only", obstacle=obstacle)
     return await become_writer(handle, options)
 
@@ -117,6 +121,8 @@ async def become_writer(handle: Workspace, options: StartOptions) -> Started:
 
 async def _take_over(handle: Workspace, options: StartOptions, writer: WriterStatus) -> Started | None:
     """Take a live writer's place, having begun to listen before it stops. None if it does not answer."""
+    from diffwalker.recorder.recorder import listen_ahead
+
     await asyncio.to_thread(_check_same_session, handle, writer)
     await asyncio.to_thread(handle.adopt_registered)
     await handle.sample_room()
@@ -162,6 +168,8 @@ async def prepare_store(handle: Workspace, options: StartOptions, holder_id: str
         branch = None if resumed else await find_branch(handle, options.base)
         session = resumed or await reset(handle, options.archive, options.force)
         if branch:
+            from diffwalker.lifecycle.branch_journal import journal_branch
+
             await journal_branch(handle, branch)
         await asyncio.to_thread(_register, handle, session)
         await asyncio.to_thread(handle.registry.begin_lease, handle.workspace, holder_id, options.automatic)
@@ -243,9 +251,16 @@ async def _resume(handle: Workspace, options: StartOptions) -> directory.Identit
             log.warning("Starting afresh instead of resuming: %s", error)
             return None
         raise
-    if session and options.archive:
-        await write_archive(handle, options.archive)
+    if session:
+        await _archive_if_asked(handle, options)
     return session
+
+
+async def _archive_if_asked(handle: Workspace, options: StartOptions) -> None:
+    if options.archive:
+        from diffwalker.lifecycle.archive import write_archive
+
+        await write_archive(handle, options.archive)
 
 
 async def _attach(handle: Workspace, options: StartOptions, status: WriterStatus) -> Started:
@@ -253,8 +268,7 @@ async def _attach(handle: Workspace, options: StartOptions, status: WriterStatus
         raise refusal_to_attach(options.base, status.pid)
     await asyncio.to_thread(_check_same_session, handle, status)
     await asyncio.to_thread(handle.adopt_registered)
-    if options.archive:
-        await write_archive(handle, options.archive)
+    await _archive_if_asked(handle, options)
     handle.notify(f"Attached to the running recorder (pid {status.pid}); nothing was reset.")
     if status.silent:
         handle.notify(f"It is not responding, and may be suspended: `kill -CONT {status.pid}` wakes it.")

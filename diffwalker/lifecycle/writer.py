@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from diffwalker.agents.writer_pipe import WriterPipe
 from diffwalker.base.errors import WalkError
@@ -18,10 +18,9 @@ from diffwalker.base.settings import load_settings
 from diffwalker.base.tasks import next_tick, until_tick, wait_event
 from diffwalker.history.search_index import keep_indexed
 from diffwalker.lifecycle.checkouts import checkout_mark
-from diffwalker.lifecycle.forget import erase
 from diffwalker.lifecycle.reset import cleared_stores, remove_old_stores
 from diffwalker.lifecycle.start import Started, StartOptions, after_failed_start, prepare_store
-from diffwalker.model.status import Health, StopReason
+from diffwalker.model.status import Health, Stop, StopReason
 from diffwalker.recorder.batch_writer import WorkspaceGoneError
 from diffwalker.recorder.recorder import Recorder
 from diffwalker.rooms.builtin.activity import delete_explained_calls
@@ -44,17 +43,6 @@ _RETRY_SECONDS = 1.0
 _EXPIRY_SECONDS = 60.0  # The longest sleep between two looks for expired stores, since the machine may sleep too.
 
 _CHANGING_THE_STORE = ("reset", "undo-reset", "forget")
-
-
-class Stop(NamedTuple):
-    """Why a writer stopped."""
-
-    reason: StopReason
-    error: WalkError | None = None
-
-    @property
-    def detail(self) -> str | None:
-        return str(self.error) if self.error else None
 
 
 class Writer:
@@ -317,6 +305,8 @@ class Writer:
         """Carry out a reset, an undo-reset or a forget. Returns what to add to the answer."""
         handle, arguments = self._handle, request.arguments
         if request.action == "forget":
+            from diffwalker.lifecycle.forget import erase
+
             return {"report": await asyncio.to_thread(erase, handle, arguments["patterns"])}
         handle.just_cleared = None
         if request.action == "undo-reset":

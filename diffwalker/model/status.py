@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from diffwalker.base.errors import WalkError
+
 
 class RoomState(NamedTuple):
     """A room at one moment. `owner` is None unless a living member holds the stick."""
@@ -40,6 +42,17 @@ class Health(NamedTuple):
 
 # A pane takes over by itself from a writer that quit or was killed. After the others it waits for a key.
 StopReason = Literal["quit", "stopped", "idle", "room gone", "workspace gone", "failed"]
+
+
+class Stop(NamedTuple):
+    """Why a writer stopped."""
+
+    reason: StopReason
+    error: WalkError | None = None
+
+    @property
+    def detail(self) -> str | None:
+        return str(self.error) if self.error else None
 
 
 class WriterStatus(NamedTuple):

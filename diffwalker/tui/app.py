@@ -87,6 +87,7 @@ class App:
         self._quitting = asyncio.Event()
         self._is_lent = False
         self._is_busy = False  # An action is under way, and will ask for a frame when it is done.
+        self.review_is_drawn = asyncio.Event()
         self.parting_words: list[str] = []
 
     @property
@@ -296,6 +297,7 @@ class App:
             if screen:
                 frame = screen.lay_out((columns, rows), self._message)
                 screen.review.fit(frame)
+                self.review_is_drawn.set()
                 return screen.render(frame)
             if self._board_screen:
                 return self._board_screen.draw((columns, rows), self._message)

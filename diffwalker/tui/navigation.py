@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from diffwalker.history.filters import Filter
 from diffwalker.lifecycle.live import LiveWorkspace, Work
 from diffwalker.lifecycle.merge_base import say_what_is_not_shown
-from diffwalker.lifecycle.writer import Stop
+from diffwalker.model.status import Stop
 from diffwalker.review.action import Keys
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import Layout
@@ -39,6 +39,8 @@ class Place(NamedTuple):
 
 class Screens(Protocol):
     """What shows the screens that a navigator chooses."""
+
+    review_is_drawn: asyncio.Event
 
     @property
     def keymap(self) -> Keys: ...
@@ -88,7 +90,7 @@ class Navigator:
             showing = self._group.create_task(self._show_screens())
             if self._own:
                 self._looking_around = self._group.create_task(self._look_around(self._own))
-                await self._own.run(*self._works)
+                await self._own.run(*self._works, shown=self._app.review_is_drawn)
                 self._looking_around.cancel()
             else:
                 await self._leaving.wait()

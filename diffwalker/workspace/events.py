@@ -7,49 +7,46 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class _Bare:
+    """An event with no fields. They share one dataclass, since each takes half a millisecond of every start."""
+
+
+@dataclass(frozen=True)
 class ChangesAdded:
     """New changes were recorded, up to this one."""
 
     last_seq: int
 
 
-@dataclass(frozen=True)
-class ChangesRevised:
+class ChangesRevised(_Bare):
     """Recorded changes gained their line counts or a better attribution, or their files became ignored."""
 
 
-@dataclass(frozen=True)
-class NotesChanged:
+class NotesChanged(_Bare):
     """A note or a draft was saved, delivered, read or answered."""
 
 
-@dataclass(frozen=True)
-class MarksChanged:
+class MarksChanged(_Bare):
     """Something was marked reviewed, or unmarked."""
 
 
-@dataclass(frozen=True)
-class RoomChanged:
+class RoomChanged(_Bare):
     """An agent came, went or did something, or the stick changed hands."""
 
 
-@dataclass(frozen=True)
-class StoryChanged:
+class StoryChanged(_Bare):
     """A prompt, a command, an answer or a commit was journaled, or an agent was given a name."""
 
 
-@dataclass(frozen=True)
-class HeadMoved:
+class HeadMoved(_Bare):
     """The workspace's git HEAD moved."""
 
 
-@dataclass(frozen=True)
-class StatusChanged:
+class StatusChanged(_Bare):
     """`Session.status` has something new to say."""
 
 
-@dataclass(frozen=True)
-class Reset:
+class Reset(_Bare):
     """Another session has taken this one's place."""
 
 

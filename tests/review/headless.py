@@ -8,7 +8,7 @@ from diffwalker.base.settings import Settings
 from diffwalker.lifecycle.live import LiveWorkspace
 from diffwalker.lifecycle.locate import handle_to_start
 from diffwalker.lifecycle.start import StartOptions, start_session
-from diffwalker.lifecycle.writer import Stop
+from diffwalker.model.status import Stop
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.keys import Keymap
 from tests.support.waiting import PATIENCE_SECONDS, wait_for

@@ -219,7 +219,7 @@ def test_recording_outlasts_a_registry_that_is_locked(repo):
 
 # Each names the function before which the resetting process is killed, and whether the old session is still there.
 RESET_STEPS = {
-    "lifecycle.reset.write_archive": True,
+    "lifecycle.archive.write_archive": True,
     "lifecycle.archive._put_in_place": True,
     "store.retired.retire": True,
     "store.directory.create": False,

@@ -30,7 +30,7 @@ def long_feed(bench):
     repository, changes = bench.repository(), CHANGES * REPEATS
     empty, session = empty_session(bench, repository), million_session(bench, repository)
     flush_disk()
-    seconds = {"baseline captured": [], f"#{changes} ": []}
+    seconds = {"session start": [], f"#{changes} ": []}
     for _ in range(bench.choose(5, 2)):
         for each, sign in zip((empty, session), seconds, strict=True):
             with each.walk("--resume") as pane:
@@ -108,7 +108,7 @@ def baseline_keys(bench):
         flush_disk()
         with bench.new_session(repository).walk() as pane:
             pane.shows("FOLLOW")
-            while "baseline captured" not in pane.text:
+            while "session start" not in pane.text:
                 milliseconds += [_key_to_frame(pane, "?", lambda text: " Keys " in text) for _ in ("open", "close")]
     yield from _rows("during the baseline", _with_keys_held_up(milliseconds), 100)
 

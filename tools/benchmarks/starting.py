@@ -46,7 +46,7 @@ def paint(bench):
 
 
 def baseline(bench):
-    """From releasing `walk`, with a new data directory, to `baseline captured: N files` on screen; medians.
+    """From releasing `walk`, with a new data directory, to `session start: N files` on screen; medians.
 
     It takes turns with git adding and committing the same tree into a new repository. Growth is linear if a file
     costs no more in a larger repository than in the smallest.
@@ -58,10 +58,10 @@ def baseline(bench):
             git.append(_git_from_nothing(bench, repository))
             flush_disk()
             with bench.new_session(repository).walk() as pane:
-                captured_at = pane.shows(f"baseline captured: {files:,} files", patience=BASELINE_PATIENCE_SECONDS)
+                captured_at = pane.shows(f"session start: {files:,} files", patience=BASELINE_PATIENCE_SECONDS)
             ours.append(captured_at - pane.launched_at)
         medians[files], times = median(ours), None if files == SMALL else 0.5
-        yield Row(f"Launch to baseline captured, {files:,} files", median(ours), "s", median(git), _GIT, times=times)
+        yield Row(f"Launch to every file read, {files:,} files", median(ours), "s", median(git), _GIT, times=times)
     for files in bench.sizes[1:]:
         each, smallest = (medians[size] / size * 1e6 for size in (files, SMALL))
         yield Row(f"Baseline per file, {files:,} files", each, "µs", smallest, f"at {SMALL:,} files", times=1)

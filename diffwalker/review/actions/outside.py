@@ -13,7 +13,6 @@ from diffwalker.review.actions.viewing import READ
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.state import Help
 from diffwalker.review.targets import selected_file, selected_lines
-from diffwalker.undo.apply import as_operator
 
 if TYPE_CHECKING:
     from diffwalker.review.board import BoardController
@@ -44,6 +43,8 @@ async def edit(review: ReviewController) -> None:
     command = editor_command(editor, workspace / path, line + 1)
     review.is_away = True
     try:
+        from diffwalker.undo.apply import as_operator
+
         async with as_operator(workspace, [path]):
             await review.frontend.run_editor(command, str(workspace))
     except OSError as error:
