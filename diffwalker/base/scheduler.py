@@ -4,6 +4,7 @@
 |---|---|---|
 | The recorder's blocking calls | `for_recording` | They never queue behind any other |
 | Long computing, such as flags or outlines | `in_background` | It pauses while another thread works |
+| Whatever a person waits for | `awaited` | Long computing then pauses only briefly |
 | A pattern on the loop's own thread | `within` | It is interrupted when its time is up |
 | Work that is asked for again and again | `Turns` | It leaves time over between two turns |
 | Any other blocking call | `asyncio.to_thread` | After `use_more_threads`, a long wait holds up no other |
@@ -13,9 +14,9 @@ import asyncio
 import signal
 import threading
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import ParamSpec, TypeVar
@@ -27,6 +28,7 @@ _MOST_THREADS = 64  # A pool starts a thread only when all its others are busy.
 _SLICE_SECONDS = 0.001
 _PAUSE_SECONDS = 0.002
 _MOST_PAUSES = 50  # So that work still ends in a process that is never idle.
+_PATIENCE_SECONDS = 0.1  # A person who has waited so long is probably waiting for long computing.
 _WORK_SECONDS = 0.00003  # A thread that has used less processor time than this has only been woken.
 _CHECK_AGAIN_SECONDS = 0.01
 _LONGEST_REST_SECONDS = 2.0
@@ -64,6 +66,7 @@ class _Job:
 
 
 _job: ContextVar[_Job | None] = ContextVar("job", default=None)
+_awaited_since: dict[object, float] = {}
 
 
 async def in_background(work: Callable[[], _Result]) -> _Result:
@@ -78,6 +81,17 @@ async def in_background(work: Callable[[], _Result]) -> _Result:
         return await asyncio.to_thread(run)
     finally:
         job.cancelled.set()
+
+
+@contextmanager
+def awaited() -> Iterator[None]:
+    """For a block that a person waits for. Under steady load, background work that it needs would take minutes."""
+    wait = object()
+    _awaited_since[wait] = time.monotonic()
+    try:
+        yield
+    finally:
+        del _awaited_since[wait]
 
 
 def give_way() -> None:
@@ -96,6 +110,8 @@ def give_way() -> None:
         if not job.have_others_worked():
             break
         time.sleep(_PAUSE_SECONDS)
+        if any(time.monotonic() - since > _PATIENCE_SECONDS for since in list(_awaited_since.values())):
+            break
     job.paused_at = time.monotonic()
 
 

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 from diffwalker.base.errors import CorruptStoreError, WalkError
 from diffwalker.base.explain_errors import explained
+from diffwalker.base.scheduler import awaited
 from diffwalker.base.tasks import CoalescingTask, wait_event
 from diffwalker.base.text import count
 from diffwalker.history.feed import Group
@@ -131,7 +132,8 @@ class ReviewController:
 
     async def perform(self, work: Awaitable[object]) -> None:
         """Carry out something that the operator did, such as an action or a click."""
-        await self.guard(work)
+        with awaited():
+            await self.guard(work)
         self._follow_cursor()
         if not self.session.is_archive:
             self.notes.seeing_replies.request()

@@ -12,6 +12,7 @@ from starlette.routing import Mount, Route
 
 from diffwalker.base.errors import UsageError, WalkError
 from diffwalker.base.explain_errors import explained
+from diffwalker.base.scheduler import awaited
 from diffwalker.model.notes import MAX_NOTE_BYTES
 from diffwalker.review.state import VIEWS
 from diffwalker.web import pages, plans
@@ -69,7 +70,8 @@ def _paced(page: _Answer) -> _Answer:
         async with visit.site.turns.take():
             if await visit.request.is_disconnected():  # The reader has gone on while this waited.
                 return Response(status_code=400)
-            return await page(visit)
+            with awaited():
+                return await page(visit)
 
     return answer
 

@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from diffwalker.base.scheduler import Turns, give_way, in_background
+from diffwalker.base import scheduler
+from diffwalker.base.scheduler import Turns, awaited, give_way, in_background
 from tests.support.waiting import wait_for
 
 
@@ -19,6 +20,17 @@ def test_a_search_pauses_when_another_thread_has_worked():
         return time.monotonic() - started
 
     assert asyncio.run(in_background(search)) >= 0.002
+
+
+def test_in_a_process_that_is_never_idle_a_search_pauses_only_briefly_while_a_person_waits(monkeypatch):
+    pauses = []
+    monkeypatch.setattr(scheduler._Job, "have_others_worked", lambda _: pauses.append(1) or True)
+    monkeypatch.setattr(scheduler, "_PATIENCE_SECONDS", 0)
+    with awaited():
+        asyncio.run(in_background(give_way))
+    assert len(pauses) == 1
+    asyncio.run(in_background(give_way))
+    assert len(pauses) > 10
 
 
 def test_a_search_ends_once_nobody_waits_for_it():
