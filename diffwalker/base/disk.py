@@ -88,14 +88,15 @@ def _call(name: str, *arguments: int | bytes) -> None:
     """Call a function of the C library, and raise its failure as `os` would."""
     import ctypes
 
-    function = getattr(_c_library(), name, None)
+    function = getattr(c_library(), name, None)
     if function is None or function(*arguments) != 0:
         number = ctypes.get_errno() if function else errno.ENOSYS
         raise OSError(number, os.strerror(number))
 
 
 @cache
-def _c_library() -> Any:
+def c_library() -> Any:
+    """The C library, for the functions that Python has no call for."""
     import ctypes
 
     return ctypes.CDLL(None, use_errno=True)

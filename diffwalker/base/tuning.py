@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from diffwalker.base.disk import c_library
+
 _M_ARENA_MAX = -8  # From glibc's malloc.h.
 
 
@@ -37,7 +39,5 @@ def release_memory() -> None:
 
 def _call_glibc(name: str, *arguments: int) -> None:
     """Other C libraries may lack the function, and then nothing happens."""
-    import ctypes
-
-    if function := getattr(ctypes.CDLL(None), name, None):
+    if function := getattr(c_library(), name, None):
         function(*arguments)

@@ -9,10 +9,11 @@ import stat
 import struct
 import time
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+from diffwalker.base.disk import c_library
 from diffwalker.base.text import SNIFF_BYTES
 from diffwalker.files.classify import BACKUP_SUFFIXES, Classifier
 from diffwalker.files.spelling import Spelling, is_listed
@@ -159,7 +160,8 @@ class FileReader:
 def born_at(full: str) -> float | None:
     """When a file came to exist, which a move does not change. Where the filesystem does not say, its last write."""
     answer = ctypes.create_string_buffer(_STATX.size)
-    if (statx := _statx()) and statx(_AT_FDCWD, os.fsencode(full), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, answer) == 0:
+    statx = getattr(c_library(), "statx", None)
+    if statx and statx(_AT_FDCWD, os.fsencode(full), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, answer) == 0:
         mask, seconds, nanoseconds = _STATX.unpack(answer.raw)
         if mask & _STATX_BTIME:
             return float(seconds + nanoseconds / 1e9)
@@ -176,11 +178,6 @@ def last_change_around(root: str, folder: str) -> float:
         with suppress(OSError):
             return os.lstat(place).st_ctime
     return time.time()
-
-
-@cache
-def _statx() -> Any:
-    return getattr(ctypes.CDLL(None), "statx", None)
 
 
 def _read_up_to(descriptor: int, size: int) -> bytes:

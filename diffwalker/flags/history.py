@@ -27,10 +27,9 @@ from diffwalker.flags.lost_work import LostWorkFinder
 from diffwalker.flags.noise import fold_kind
 from diffwalker.flags.settings import FlagSettings
 from diffwalker.flags.source import tokens
-from diffwalker.history.changeset import Delta, by_file, net
+from diffwalker.history.changeset import Delta, by_file, in_steps, net
 from diffwalker.model.changes import Change, Side, comparable
 
-_CHANGES_AT_ONCE = 50
 # Agents move code in two steps, so we look for its other half in so many changes and seconds to each side.
 _NEARBY_CHANGES = 8
 _NEARBY_SECONDS = 120
@@ -102,8 +101,8 @@ class FlagHistory:
         for change in new:
             self._remaining.pop(change.seq, None)
             self._among_neighbours.pop(change.seq, None)
-        for start in range(0, len(new), _CHANGES_AT_ONCE):
-            self._scan_some(new[start : start + _CHANGES_AT_ONCE])
+        for step in in_steps(map(Delta.of, new)):
+            self._scan_some([delta.last for delta in step])
 
     def _scan_some(self, changes: list[Change]) -> None:
         scans = {change.seq: _Scan("raises none") for change in changes}

@@ -2,7 +2,7 @@
 
 import threading
 from array import array
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -22,11 +22,10 @@ from diffwalker.flags.noise import (
     repeated_edits,
 )
 from diffwalker.flags.settings import FlagSettings
-from diffwalker.history.changeset import Delta
+from diffwalker.history.changeset import Delta, in_steps
 
-_KEPT_BYTES = 2 * 1024 * 1024
-_BYTES_PER_SUMMARY = 1000  # Without the hashes of its lines.
-_BYTES_AT_ONCE = 200_000  # A diff takes some twenty times the size of its files while it is searched.
+_KEPT_BYTES = 1024 * 1024
+_BYTES_PER_SUMMARY = 800  # Without the hashes of its lines.
 
 
 class Noise(NamedTuple):
@@ -99,7 +98,7 @@ class Triager:
         """By path, in the order of the deltas. A file whose lines cannot be compared has none."""
         keys = {delta.path: _key(delta, attributes) for delta in deltas}
         found = {path: self._kept.get(key) for path, key in keys.items()}
-        for some in _in_parts([delta for delta in deltas if found[delta.path] is None]):
+        for some in in_steps(delta for delta in deltas if found[delta.path] is None):
             for diff in self._diffs(some):
                 found[diff.path] = self._kept[keys[diff.path]] = self._summary(diff, attributes)
         return {path: summary for path, summary in found.items() if summary}
@@ -118,17 +117,6 @@ def _key(delta: Delta, attributes: Attributes) -> tuple[object, ...]:
     by_operator = delta.first_seq == last.seq and last.attribution.is_operator
     marked = attributes.value("generated", path), attributes.value("vendored", path)
     return path, delta.rename_from, delta.before, delta.after, by_operator, last.format_only, marked
-
-
-def _in_parts(deltas: Sequence[Delta]) -> Iterator[list[Delta]]:
-    part: list[Delta] = []
-    size = 0
-    for delta in deltas:
-        part.append(delta)
-        size += sum(version.size for version in (delta.before, delta.after) if version)
-        if size > _BYTES_AT_ONCE or delta is deltas[-1]:
-            yield part
-            part, size = [], 0
 
 
 def _may_hold_moves(summaries: Mapping[str, _Summary]) -> set[str]:

@@ -1,12 +1,15 @@
 """The net difference between two points of the journal, which serves every scope from a change to the session."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple, Self
 
 from diffwalker.content.measure import exact_moves
 from diffwalker.model.changes import Batch, Change, ChangeKind, Version, same_state
 
 LETTERS: dict[ChangeKind, str] = {"added": "A", "modified": "M", "deleted": "D", "renamed": "R"}
+
+_DELTAS_PER_STEP = 200
+_BYTES_PER_STEP = 200_000  # A diff takes many times the size of its files, and a process keeps its peak of memory.
 
 
 class Delta(NamedTuple):
@@ -109,3 +112,17 @@ def by_file(changes: Iterable[Change]) -> list[list[Change]]:
         file.append(change)
         by_path[change.path] = file
     return files
+
+
+def in_steps(deltas: Iterable[Delta], most_bytes: int = _BYTES_PER_STEP) -> Iterator[list[Delta]]:
+    """Some deltas in groups that are each compared quickly, and in little memory."""
+    step: list[Delta] = []
+    size = 0
+    for delta in deltas:
+        step.append(delta)
+        size += sum(version.size for version in (delta.before, delta.after) if version and version.has_lines)
+        if size > most_bytes or len(step) == _DELTAS_PER_STEP:
+            yield step
+            step, size = [], 0
+    if step:
+        yield step

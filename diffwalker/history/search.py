@@ -16,7 +16,7 @@ from diffwalker.base.text import narrowed, without_ending
 from diffwalker.content.compare import compare_files, is_notebook
 from diffwalker.content.document import Document
 from diffwalker.content.measure import BodyReader
-from diffwalker.history.changeset import Delta
+from diffwalker.history.changeset import Delta, in_steps
 from diffwalker.model.changes import Side, Version, comparable
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,6 @@ MOST_HITS = 10_000
 REGEX_PREFIX = "re:"
 
 _BYTES_PER_STEP = 2 * 1024 * 1024
-_DELTAS_PER_STEP = 200
 _REMEMBERED_VERSIONS = 4096
 _SLICE_SECONDS = 0.003
 _BUDGET_SECONDS = 0.2
@@ -136,25 +135,11 @@ async def search(
 async def _steps(deltas: Sequence[Delta] | AsyncIterable[Sequence[Delta]]) -> AsyncIterator[list[Delta]]:
     if isinstance(deltas, AsyncIterable):
         async for page in deltas:
-            for step in in_steps(page):
+            for step in in_steps(page, _BYTES_PER_STEP):
                 yield step
     else:
-        for step in in_steps(deltas):
+        for step in in_steps(deltas, _BYTES_PER_STEP):
             yield step
-
-
-def in_steps(deltas: Sequence[Delta]) -> Iterator[list[Delta]]:
-    """Some deltas in groups that are each quickly compared."""
-    step: list[Delta] = []
-    size = 0
-    for delta in deltas:
-        step.append(delta)
-        size += sum(version.size for version in (delta.before, delta.after) if version and version.has_lines)
-        if size > _BYTES_PER_STEP or len(step) == _DELTAS_PER_STEP:
-            yield step
-            step, size = [], 0
-    if step:
-        yield step
 
 
 def _compare(

@@ -19,9 +19,9 @@ from diffwalker.base.scheduler import give_way, in_background
 from diffwalker.base.tasks import run_to_end
 from diffwalker.content.bodies import ReadBody
 from diffwalker.content.compare import compare_files
-from diffwalker.history.changeset import Delta
+from diffwalker.history.changeset import Delta, in_steps
 from diffwalker.history.filters import Filter
-from diffwalker.history.search import in_steps, plain_text
+from diffwalker.history.search import plain_text
 from diffwalker.history.timeline import END, Timeline
 from diffwalker.model.changes import comparable
 from diffwalker.store.directory import Store
@@ -38,6 +38,7 @@ _SCHEMA = (
 )
 _LEAST_BEHIND = 500  # Fewer changes than this are searched quickly enough without it.
 _REST_SECONDS = 5.0
+_BYTES_PER_TRANSACTION = 1024 * 1024  # Of the files that are compared for it.
 _MOST_RUNS = 40  # Of a query. More would hardly rule out more.
 
 
@@ -75,8 +76,10 @@ async def catch_up(store: Store) -> None:
         indexed = await asyncio.to_thread(_indexed_until, store, first)
         if last - max(indexed, first) >= _LEAST_BEHIND:
             async for page in timeline.pages(indexed, last):
-                for step in in_steps(list(map(Delta.of, page))):
-                    rows = await in_background(partial(_changed_lines, step, journal.blobs.read))
+                for step in in_steps(map(Delta.of, page), _BYTES_PER_TRANSACTION):
+                    rows = []
+                    for some in in_steps(step):
+                        rows += await in_background(partial(_changed_lines, some, journal.blobs.read))
                     # A `forget` may come next, and nothing must be written behind its back.
                     await run_to_end(asyncio.to_thread(_add, store, rows, first, step[-1].last.seq))
     finally:
