@@ -27,6 +27,7 @@ class Action(NamedTuple):
     contexts: tuple[Context, ...]
     passive: bool  # It leaves follow mode alone. Any other action takes control of the selection.
     of_the_list: bool  # With the list in focus it never looks at the diff, and so need not wait for it.
+    ignores_diff: bool  # It never looks at the diff, whichever pane has the focus.
     irreversible: bool  # It reaches an agent or the workspace, so a key that we had to guess does not run it.
     title: str  # What the palette calls it. The name is for `[keys]`, and has to stay as it was released.
     synonyms: str  # Other words that find it in the palette.
@@ -58,6 +59,7 @@ class Section:
         contexts: tuple[Context, ...] = PANES,
         passive: bool = False,
         of_the_list: bool = False,
+        ignores_diff: bool = False,
         irreversible: bool = False,
         title: str = "",
         synonyms: str = "",
@@ -68,8 +70,9 @@ class Section:
 
         def declare(function: _Function) -> _Function:
             run = partial(function, **arguments)
-            traits = (contexts, passive, of_the_list, irreversible, title or name.replace("_", " "), synonyms)
-            self.actions.append(Action(name, tuple(keys), help, run, self.title, number, *traits))
+            traits = (contexts, passive, of_the_list, ignores_diff, irreversible)
+            words = (title or name.replace("_", " "), synonyms)
+            self.actions.append(Action(name, tuple(keys), help, run, self.title, number, *traits, *words))
             self.actions.sort(key=lambda action: action.number)
             return function
 
@@ -109,7 +112,7 @@ class Palette:
 
 def choice(title: str, help: str, take: Callable[[], Awaitable[None]]) -> Action:
     """An entry for a palette that asks the operator to choose something other than an action."""
-    return Action("", (), help, lambda _: take(), "", 0, PANES, True, True, False, title, "")
+    return Action("", (), help, lambda _: take(), "", 0, PANES, True, True, False, False, title, "")
 
 
 def _rank(action: Action, words: list[str]) -> int | None:

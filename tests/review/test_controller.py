@@ -1,5 +1,6 @@
 """The controller, with a real recorder and no terminal."""
 
+import asyncio
 import sqlite3
 import subprocess
 import sys
@@ -61,6 +62,23 @@ def test_an_action_waits_for_the_diff_of_the_selected_row_and_says_so(repo, revi
 
     review.until(lambda: review.state.sent_notes)
     assert [note.target.path for note in review.state.sent_notes] == list(review.state.marks) == ["b.py"]
+
+
+def test_stepping_on_does_not_wait_for_the_diffs_that_it_passes(review, monkeypatch):
+    for name in ("a.py", "b.py", "c.py"):
+        review.edit(name, f"new in {name}\n")
+    review.do("pane")
+    loading, load = threading.Event(), DiffCache.load
+
+    async def slowly(*arguments):
+        await asyncio.to_thread(loading.wait)
+        return await load(*arguments)
+
+    monkeypatch.setattr(DiffCache, "load", slowly)
+    try:
+        assert review.burst("older", "older").state.item.path == "a.py" and review.state.in_diff
+    finally:
+        loading.set()
 
 
 def test_keys_answer_while_a_note_waits_for_a_locked_store(repo, review):

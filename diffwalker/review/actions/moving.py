@@ -42,8 +42,8 @@ async def move(review: ReviewController, rows: int) -> None:
         await review.move(rows)
 
 
-@MOVE.action("older", ["a", "left"], "Older change, or previous file", of_the_list=True, older=True)
-@MOVE.action("newer", ["d", "right"], "Newer change, or next file", of_the_list=True, older=False)
+@MOVE.action("older", ["a", "left"], "Older change, or previous file", ignores_diff=True, older=True)
+@MOVE.action("newer", ["d", "right"], "Newer change, or next file", ignores_diff=True, older=False)
 async def step(review: ReviewController, older: bool) -> None:
     if review.state.in_feed:
         await review.move(review.state.feed.rows_to_change(older))
