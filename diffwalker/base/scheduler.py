@@ -55,6 +55,7 @@ def use_more_threads(workspaces: int = 1) -> None:
 
 @dataclass
 class _Job:
+    pauses: bool
     cancelled: threading.Event = field(default_factory=threading.Event)
     paused_at: float = 0.0
     others_seconds: float = 0.0
@@ -69,9 +70,9 @@ _job: ContextVar[_Job | None] = ContextVar("job", default=None)
 _awaited_since: dict[object, float] = {}
 
 
-async def in_background(work: Callable[[], _Result]) -> _Result:
-    """Compute in a thread that gives way to all others. `work` has to call `give_way` often."""
-    job = _Job()
+async def in_background(work: Callable[[], _Result], is_urgent: bool = False) -> _Result:
+    """Compute in a thread that gives way to all others, unless it `is_urgent`. `work` has to call `give_way` often."""
+    job = _Job(pauses=not is_urgent)
 
     def run() -> _Result:
         _job.set(job)
@@ -106,7 +107,7 @@ def give_way() -> None:
     if job.cancelled.is_set():
         raise asyncio.CancelledError
     time.sleep(0)
-    for _ in range(_MOST_PAUSES):
+    for _ in range(_MOST_PAUSES if job.pauses else 0):
         if not job.have_others_worked():
             break
         time.sleep(_PAUSE_SECONDS)

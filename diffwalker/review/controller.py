@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
+from typing import TypeVar
 
 from diffwalker.base.errors import CorruptStoreError, WalkError
 from diffwalker.base.explain_errors import explained
@@ -38,10 +39,13 @@ from diffwalker.workspace import events
 
 log = logging.getLogger(__name__)
 
+_Result = TypeVar("_Result")
+
 # A row is drawn as fresh, and then as recent, for so long.
 FRESH_SECONDS = 5
 RECENT_SECONDS = 60
 _PATIENCE_SECONDS = 0.3  # A wait that takes longer is explained.
+_SLOW_SECONDS = 2.0  # Any sooner, and Esc was more likely typed ahead to close the result.
 _LAG_REFRESH_SECONDS = 0.5
 
 
@@ -60,6 +64,7 @@ class ReviewController:
         self.notes = NoteLoader(self.state, session, self.diffs, frontend, self.changed)
         self.autosave = Autosave(self.state, session)
         self.is_away = False  # Another program has the operator's attention.
+        self.is_escape_waiting: Callable[[], bool] = lambda: False  # Among the keys typed behind the one in hand.
         self._reading_feed = CoalescingTask(self._read_feed)
         self._reading_summary = CoalescingTask(self._read_summary)
         self._reading_marks = CoalescingTask(self._read_marks)
@@ -121,7 +126,7 @@ class ReviewController:
                 return
             was_following = state.modes.is_following
             self.take_control()
-            if not action.of_the_list or state.in_diff:
+            if not action.ignores_diff and (state.in_diff or not action.of_the_list):
                 await self.wait_for_diff()
             await action.run(self)
             if was_following and state.overlay:
@@ -168,6 +173,21 @@ class ReviewController:
         """Run work behind the keys, but let quick work finish before the next. Returns whether it has."""
         done, _ = await asyncio.wait([self.start(self.guard(work))], timeout=_PATIENCE_SECONDS)
         return bool(done)
+
+    async def unless_stopped(self, work: Awaitable[_Result]) -> _Result:
+        """Await work that writes nothing. If it is slow, the operator can stop it."""
+        task = asyncio.ensure_future(work)
+        try:
+            await asyncio.wait([task], timeout=_SLOW_SECONDS)
+            while not task.done():
+                if self.is_escape_waiting():
+                    raise WalkError("Stopped. Nothing was changed.")
+                self.say(f"Still working that out. {self.keymap.label('live')} stops it.")
+                await asyncio.wait([task], timeout=_PATIENCE_SECONDS)
+                self.say("")
+            return task.result()
+        finally:
+            task.cancel()
 
     def take_control(self) -> None:
         """Stop following, because the operator is about to move the selection."""
@@ -330,6 +350,12 @@ class ReviewController:
                     self._reading_status.request()
 
     async def _read_feed(self) -> None:
+        started = time.monotonic()
+        await self._show_news()
+        if self._reading_feed.is_asked_again:  # Changes come faster than we can show them, and keys need time too.
+            await asyncio.sleep(min(time.monotonic() - started, _PATIENCE_SECONDS))
+
+    async def _show_news(self) -> None:
         state = self.state
         has_nothing_to_show = state.item is None or not state.feed.page.entries or isinstance(state.item, Baseline)
         if arrived := await self.feed.refresh():

@@ -22,7 +22,7 @@ from diffwalker.review.state import NoteEditor, ReviewState
 from diffwalker.session.session import Session
 from diffwalker.tui.cells import plain_frame
 from diffwalker.tui.frame import Frame
-from diffwalker.tui.input import Input
+from diffwalker.tui.input import Input, Key
 from diffwalker.tui.navigation import Navigator
 from diffwalker.tui.review_screen import ReviewScreen
 from diffwalker.tui.terminal import Terminal, is_hang_up
@@ -75,7 +75,8 @@ class App:
         self.web_address = web_address
         self._ways_to_alert = settings.notify
         self._inputs: asyncio.Queue[Input] = asyncio.Queue()
-        self._terminal = Terminal(settings.theme, self._draw, self._inputs.put_nowait)
+        self._escapes = 0  # How many of those inputs are the key that closes things.
+        self._terminal = Terminal(settings.theme, self._draw, self._receive)
         self._status = StatusLine(self._terminal.redraw)
         self._screen: ReviewScreen | None = None
         self._board_screen: BoardScreen | None = None
@@ -224,6 +225,7 @@ class App:
             if any(words):
                 self._status.add(" ".join(filter(None, words)))
         self._session, review = session, ReviewController(session, self.keymap, self)
+        review.is_escape_waiting = lambda: self._escapes > 0
         try:
             async with review.started():
                 screen = self._screen = ReviewScreen(review, self.keymap, self._terminal.painter)
@@ -253,6 +255,13 @@ class App:
         async with board.shown():
             await self._take_inputs(screen.handle, board.previewing)
 
+    def _receive(self, event: Input) -> None:
+        self._escapes += self._is_escape(event)
+        self._inputs.put_nowait(event)
+
+    def _is_escape(self, event: Input) -> bool:
+        return isinstance(event, Key) and self.keymap.action_for("list", event.name) is self.keymap.actions["live"]
+
     async def _take_inputs(self, handle: Callable[[Input], Awaitable[None]], loading: CoalescingTask) -> None:
         """Act on each input. Most diffs load within a frame's time, and one frame with the diff beats two."""
 
@@ -262,6 +271,7 @@ class App:
 
         while not (self._navigator and self._navigator.is_switching):
             event = await self._inputs.get()
+            self._escapes -= self._is_escape(event)
             self._is_busy = True
             timer = asyncio.get_running_loop().call_later(_ONE_FRAME_SECONDS, draw_anyway)
             await handle(event)

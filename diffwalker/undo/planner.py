@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from diffwalker.base.errors import WalkError
+from diffwalker.base.scheduler import give_way
 from diffwalker.content.bodies import Bodies, UnavailableError
 from diffwalker.content.merge import ConflictError
 from diffwalker.files.survey import Survey, Use, folders_of
@@ -77,6 +78,7 @@ class Planner:
         is_narrowed = selection.has_lines or selection.definition or selection.reviewed
         found = UndoSteps([], [], [])
         for its_changes in files:
+            give_way()
             self._offer_from_git(its_changes)
             part = partial(self._part, its_changes, selection._replace(path=None), reviewed) if is_narrowed else None
             file = _File(its_changes, latest[its_changes[-1].path] is not its_changes[-1], by_author, part)

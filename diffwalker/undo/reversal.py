@@ -5,6 +5,7 @@ import stat
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
+from diffwalker.base.scheduler import give_way
 from diffwalker.content.bodies import Bodies
 from diffwalker.content.merge import ConflictError, merge_texts, merge_values
 from diffwalker.history.weave import Event, weaves
@@ -71,6 +72,7 @@ def reverse(runs: Sequence[Sequence[Transition]], present: FileState, bodies: Bo
                 raise
             # The end of the run may have been undone already, which only shows when it is taken a change at a time.
             for transition in reversed(run):
+                give_way()
                 present = _merge(transition, present, bodies)
     return present
 

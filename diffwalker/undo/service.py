@@ -10,6 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from diffwalker.base.errors import StoreResetError, WalkError
+from diffwalker.base.scheduler import in_background
 from diffwalker.base.tasks import run_to_end
 from diffwalker.base.text import count, some_of
 from diffwalker.content.bodies import Bodies
@@ -170,7 +171,7 @@ class Undo:
             return Plan(title, "", steps, warnings, bodies, disk, head_mark, last_seq, unrecorded, told, guessed)
 
         with self._saying_if_slow(f"Working out “{title}”…"):
-            return await asyncio.to_thread(make)
+            return await in_background(make, is_urgent=True)
 
     @contextmanager
     def _saying_if_slow(self, text: str) -> Iterator[None]:

@@ -1,9 +1,13 @@
 """Undo and blame on the controller."""
 
 import json
+import threading
+import time
 
+from diffwalker.base.scheduler import give_way
 from diffwalker.history.feed import Group
 from diffwalker.review.state import Preview
+from diffwalker.undo.planner import Planner
 
 LINES = [f"line {number}\n" for number in range(40)]
 
@@ -94,3 +98,28 @@ def test_two_agents_lines_are_told_apart_in_blame_in_a_turn_and_in_an_undo(repo,
     assert "is working now" in review.do("older", "restore_all").state.overlay.warnings[0]
     review.do("restore")
     assert file.read_text() == with_edits(15)
+
+
+def test_escape_stops_a_preview_that_takes_long(repo, start_review, monkeypatch):
+    review, begun, ended = start_review(), threading.Event(), threading.Event()
+    review.edit("a.py", "new\n")
+
+    def for_ever(*_):
+        try:
+            while True:
+                begun.set()
+                give_way()
+                time.sleep(0.01)
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(Planner, "undo", for_ever)
+    monkeypatch.setattr("diffwalker.review.controller._SLOW_SECONDS", 0)
+    key = threading.Thread(target=review.burst, args=["restore"])
+    key.start()
+    review.until(lambda: begun.is_set() and "esc stops it" in review.said)
+    review.controller.is_escape_waiting = lambda: True
+    key.join()
+
+    review.until(ended.is_set)
+    assert "Stopped" in review.said and review.state.overlay is None and (repo.path / "a.py").read_text() == "new\n"

@@ -59,7 +59,8 @@ async def _preview(
     review: ReviewController, selections: Sequence[Selection], with_guesses: bool = False, news: str = ""
 ) -> None:
     """Show the commit of the first selection. A key goes on to the next."""
-    shown = await commit.preview_commit(review.session, selections[0], guessed="include" if with_guesses else None)
+    planning = commit.preview_commit(review.session, selections[0], guessed="include" if with_guesses else None)
+    shown = await review.unless_stopped(planning)
     plan = shown.plan
     again = partial(_preview, review, selections)
     others = [*selections[1:], selections[0]]

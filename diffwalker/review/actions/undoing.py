@@ -123,7 +123,7 @@ async def _plan_undo(review: ReviewController, selection: Selection, with_guesse
     other_way = Offer("guesses", words, partial(_plan_undo, review, selection, not with_guesses))
     await _preview(
         review,
-        await undo.preview_undo(review.session, selection, guessed),
+        await review.unless_stopped(undo.preview_undo(review.session, selection, guessed)),
         partial(undo.undo, review.session, selection, guessed=guessed),
         lambda plan: [other_way] if plan.guessed or with_guesses else [],
     )
