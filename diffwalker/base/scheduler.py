@@ -55,7 +55,7 @@ def use_more_threads(workspaces: int = 1) -> None:
 
 @dataclass
 class _Job:
-    pauses: bool
+    is_urgent: bool
     cancelled: threading.Event = field(default_factory=threading.Event)
     paused_at: float = 0.0
     others_seconds: float = 0.0
@@ -72,7 +72,7 @@ _awaited_since: dict[object, float] = {}
 
 async def in_background(work: Callable[[], _Result], is_urgent: bool = False) -> _Result:
     """Compute in a thread that gives way to all others, unless it `is_urgent`. `work` has to call `give_way` often."""
-    job = _Job(pauses=not is_urgent)
+    job = _Job(is_urgent)
 
     def run() -> _Result:
         _job.set(job)
@@ -106,8 +106,10 @@ def give_way() -> None:
         return
     if job.cancelled.is_set():
         raise asyncio.CancelledError
+    if job.is_urgent:
+        return
     time.sleep(0)
-    for _ in range(_MOST_PAUSES if job.pauses else 0):
+    for _ in range(_MOST_PAUSES):
         if not job.have_others_worked():
             break
         time.sleep(_PAUSE_SECONDS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -75,11 +76,15 @@ def _run_plainly(words: list[str]) -> bool:
         return False
     from importlib import import_module
 
-    from diffwalker.cli.plain import plain_arguments
+    from diffwalker.base.tuning import loading_code
 
-    command = getattr(import_module(f"diffwalker.cli.{module}"), words[length - 1])
+    with loading_code():
+        from diffwalker.cli.plain import plain_arguments
+
+        command = getattr(import_module(f"diffwalker.cli.{module}"), words[length - 1])
     if (arguments := plain_arguments(command, words[length:])) is not None:
         command(**arguments)
+        gc.freeze()  # Or Python would go over every object once more as it exits.
     return arguments is not None
 
 
