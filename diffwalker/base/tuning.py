@@ -34,6 +34,7 @@ def loading_code() -> Iterator[None]:
 
 def release_memory() -> None:
     """Give freed memory back to the system after bulk work. Glibc keeps it unless asked."""
+    gc.collect()
     _call_glibc("malloc_trim", 0)
 
 

@@ -26,6 +26,7 @@ from diffwalker.model.changes import Change, Version, comparable
 
 # So many histories are kept for later questions, or fewer if they are large, but always the last.
 _MOST_KEPT, _KEPT_BYTES = 32, 4 * 1024 * 1024
+_BYTES_PER_STEP = 2000  # With its change.
 _NOTEBOOK_LAYOUT = re.compile(rb'^\s+|(?:\\n)?"?,?\s*$')
 
 log = logging.getLogger(__name__)
@@ -118,7 +119,7 @@ class LineHistory:
 
     def estimated_bytes(self) -> int:
         """Roughly the memory that it takes."""
-        return self._lines.estimated_bytes() + len(self._text)
+        return self._lines.estimated_bytes() + len(self._text) + _BYTES_PER_STEP * len(self._steps)
 
     def authors(self, at: int | None = None) -> list[Change | None]:
         """For each line of a version, by default the latest, the change that wrote it; None for a baseline line."""

@@ -10,18 +10,20 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.locks import FileLock, FolderLock
 from diffwalker.base.settings import Settings
-from diffwalker.context.tracker import ContextTracker
 from diffwalker.model.status import RoomState, StopReason, WriterStatus
 from diffwalker.rooms.current import CurrentRoom
 from diffwalker.store import retired
 from diffwalker.store.directory import Store, check_ownership, default_store, workspace_key, writer_lock_name
 from diffwalker.store.registry import Registry, registry_path
 from diffwalker.workspace.events import Events, Notice
+
+if TYPE_CHECKING:
+    from diffwalker.context.tracker import ContextTracker
 
 log = logging.getLogger(__name__)
 
@@ -129,7 +131,9 @@ class Workspace:
         """Whether any process holds the session lock. Blocking."""
         return FileLock(self.session_lock_name).is_taken()
 
-    def context_tracker(self) -> ContextTracker:
+    def context_tracker(self) -> "ContextTracker":
+        from diffwalker.context.tracker import ContextTracker  # Late, since most commands need none.
+
         return ContextTracker(self.registry, self.workspace, self.settings)
 
     def resume_command(self) -> str:
