@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from diffwalker.base.database import restored, storable
 from diffwalker.base.errors import WalkError
 from diffwalker.base.times import from_iso
-from diffwalker.history.changeset import Delta, net
+from diffwalker.history.changeset import Delta, by_file, net
 from diffwalker.history.feed import BatchSummary, FeedPage, Group, Stretch, fold
 from diffwalker.history.filters import Filter
 from diffwalker.model.changes import Attribution, Batch, Change, Turn, Version
@@ -17,6 +17,7 @@ from diffwalker.store.journal import Journal, decode_version
 
 END = 2**62  # A sequence number past every change.
 _PAGE_ROWS = 1000  # Few enough that turning them into records does not hold up a key.
+_ROWS_BY_NUMBER = 250  # These need no filter, so a smaller page costs no time, and rows are large.
 _PATHS_AT_ONCE = 500
 _READ_AHEAD_CHANGES = 10_000
 _REMEMBERED_CHANGES = 1500  # About 1 MB, beyond those of the latest changeset.
@@ -194,6 +195,21 @@ class Timeline:
     async def changes(self, after: int = 0, until: int = END, wanted: Filter = _NO_FILTER) -> list[Change]:
         return [change async for page in self.pages(after, until, wanted) for change in page]
 
+    async def files(self) -> AsyncIterator[list[list[Change]]]:
+        """The session's changes as `by_file` gives them, but a few files at a time, so that few are in memory.
+
+        Files that ever had the same name come together.
+        """
+        query = "SELECT path, rename_from, json_group_array(change_seq) FROM file_changes WHERE visible GROUP BY 1, 2"
+        seqs: list[int] = []
+        for linked in _linked_by_renames(await self._rows(query)):
+            seqs += (seq for listed in linked for seq in json.loads(listed))
+            if len(seqs) >= _PAGE_ROWS:
+                yield by_file(await self._read(sorted(seqs)))
+                seqs = []
+        if seqs:
+            yield by_file(await self._read(sorted(seqs)))
+
     async def batch_of(self, change: Change) -> list[Change]:
         return await self._journal.changes_where("batch_id = ? AND visible ORDER BY change_seq", [change.batch.id])
 
@@ -293,7 +309,7 @@ class Timeline:
     async def read_ahead(self) -> None:
         """Read what the changeset of a session that is not too long needs, so that it opens at once."""
         if await self.last_seq() <= _READ_AHEAD_CHANGES:
-            await self._deciding_changes(Span(), _PAGE_ROWS // 5)
+            await self._deciding_changes(Span())
 
     async def tree_at(self, seq: int | None = None) -> dict[str, Version | None]:
         """Every file as it stood after a change, or by default now. A skipped file has no version."""
@@ -388,7 +404,7 @@ class Timeline:
         )
         return [_summary(*row) for row in rows]
 
-    async def _deciding_changes(self, span: Span, page_rows: int = _PAGE_ROWS) -> list[Change]:
+    async def _deciding_changes(self, span: Span) -> list[Change]:
         """Each path's first and last change in a span, and its renames. The others leave no trace in the result."""
         within = _within(span)
         unmarked = "change_seq > coalesce((SELECT change_seq FROM reviewed_marks WHERE path = c.path), 0)"
@@ -398,9 +414,9 @@ class Timeline:
                 UNION ALL SELECT change_seq, change_seq FROM file_changes WHERE rename_from NOT NULL AND {within}"""
         )
         self._deciding = seqs = {seq for row in rows for seq in row}
-        return await self._numbered(sorted(seqs), page_rows)
+        return await self._numbered(sorted(seqs))
 
-    async def _numbered(self, seqs: Sequence[int], page_rows: int = _PAGE_ROWS) -> list[Change]:
+    async def _numbered(self, seqs: Sequence[int]) -> list[Change]:
         """The changes with these numbers. Making records of rows is slow, so the latest read are remembered."""
         async with self._remembering:
             revision = await self._journal.revision()
@@ -410,15 +426,18 @@ class Timeline:
                     self._remembered.pop(seq, None)
             self._remembered_revision = revision
             missing = [seq for seq in seqs if seq not in self._remembered]
-            for start in range(0, len(missing), page_rows):
-                listed = json.dumps(missing[start : start + page_rows])
-                page = await self._journal.changes_where("change_seq IN (SELECT value FROM json_each(?))", [listed])
-                self._remembered.update((change.seq, change) for change in page)
+            self._remembered.update((change.seq, change) for change in await self._read(missing))
             changes = [self._remembered[seq] for seq in seqs if seq in self._remembered]  # Old ones may be dropped.
             if len(self._remembered) > _REMEMBERED_CHANGES + len(self._deciding):
                 kept = self._deciding.union(seqs[-_REMEMBERED_CHANGES:])
                 self._remembered = {seq: change for seq, change in self._remembered.items() if seq in kept}
             return changes
+
+    async def _read(self, seqs: Sequence[int]) -> list[Change]:
+        condition, changes = "change_seq IN (SELECT value FROM json_each(?)) ORDER BY change_seq", []
+        for start in range(0, len(seqs), _ROWS_BY_NUMBER):
+            changes += await self._journal.changes_where(condition, [json.dumps(seqs[start : start + _ROWS_BY_NUMBER])])
+        return changes
 
     async def _range(self, first: int, last: int, wanted: Filter, newest_first: bool, most: int) -> list[Change]:
         order = f"ORDER BY change_seq {'DESC' if newest_first else 'ASC'} LIMIT ?"
@@ -474,6 +493,24 @@ def _within(span: Span) -> str:
     if span.turn is not None:
         conditions.append(f"turn = {span.turn:d}")
     return " AND ".join(conditions)
+
+
+def _linked_by_renames(rows: Sequence[Sequence[Any]]) -> list[list[str]]:
+    """From rows of a path, its former path if any, and a value: the values of each set of paths that renames link."""
+    towards: dict[object, object] = {}  # Following these from any path of a set ends at the same one.
+
+    def end_of(path: object) -> object:
+        while towards.get(path, path) != path:
+            path = towards[path]
+        return path
+
+    for path, old_path, _ in rows:
+        if old_path is not None:
+            towards[end_of(path)] = end_of(old_path)
+    sets: dict[object, list[str]] = {}
+    for path, _, value in rows:
+        sets.setdefault(end_of(path), []).append(value)
+    return list(sets.values())
 
 
 def _summary(batch_id: int, opened_at: str, closed_at: str, source: Any, move: str | None, *rest: Any) -> BatchSummary:

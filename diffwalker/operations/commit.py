@@ -6,7 +6,7 @@ if the id is still the same.
 
 import asyncio
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 from diffwalker.base.errors import StoreResetError, UsageError, WalkError
 from diffwalker.base.text import count, split_byte_lines
 from diffwalker.content.bodies import Bodies
-from diffwalker.history.changeset import Delta, by_file
+from diffwalker.history.changeset import Delta
 from diffwalker.history.filters import Filter
 from diffwalker.history.selection import Selection
 from diffwalker.model.changes import Change
@@ -237,10 +237,10 @@ async def committed_states(session: Session, deltas: Sequence[Delta]) -> list["S
     if missing := {delta.last.seq: delta.last for delta in asked if delta.last.seq not in known}:
         from diffwalker.commit.status import statuses
 
-        files = await _files_of(session, missing)
-        found = await asyncio.to_thread(statuses, files, repository, Bodies(session.bodies.read))
-        for file, status in zip(files, found, strict=True):
-            known |= {change.seq: status._replace(delta=None) for change in file if change.seq in missing}
+        async for files in _files_of(session, missing):
+            found = await asyncio.to_thread(statuses, files, repository, Bodies(session.bodies.read))
+            for file, status in zip(files, found, strict=True):
+                known |= {change.seq: status._replace(delta=None) for change in file if change.seq in missing}
     _known[session] = repository.mark, known
     return [known[delta.last.seq].state_of(delta) if delta.last.seq in known else "uncommitted" for delta in deltas]
 
@@ -252,15 +252,15 @@ async def uncommitted(session: Session, wanted: Filter | None = None) -> list[De
     repository, wanted = await repository_of(session), wanted or Filter()
     if repository is None:
         raise WalkError("This is not a git checkout, so nothing here is committed.")
-    ignored, changes = await session.timeline.ignored_paths(), await session.timeline.changes()
-    files = [file for file in by_file(changes) if file[-1].path not in ignored]
-    deltas = [
-        status.delta
-        for file, status in zip(
-            files, await asyncio.to_thread(statuses, files, repository, session.bodies), strict=True
+    ignored, deltas = await session.timeline.ignored_paths(), list[Delta]()
+    async for some in session.timeline.files():
+        files = [file for file in some if file[-1].path not in ignored]
+        found = await asyncio.to_thread(statuses, files, repository, session.bodies)
+        deltas += (
+            status.delta
+            for file, status in zip(files, found, strict=True)
+            if status.delta and any(change.seq in status.lacking and wanted.admits(change) for change in file)
         )
-        if status.delta and any(change.seq in status.lacking and wanted.admits(change) for change in file)
-    ]
     return sorted(deltas, key=lambda delta: delta.path)
 
 
@@ -277,15 +277,17 @@ async def uncommitted_lines(session: Session, delta: Delta, lines: range | None,
     return selection._replace(lines=lines, old_lines=old_lines)
 
 
-async def _files_of(session: Session, changes: Mapping[int, Change]) -> list[list[Change]]:
-    """All the changes of the files that have these."""
+async def _files_of(session: Session, changes: Mapping[int, Change]) -> AsyncIterator[list[list[Change]]]:
+    """All the changes of the files that have these, some files at a time."""
     if len(changes) > _MOST_SINGLE_FILES:
-        return [file for file in by_file(await session.timeline.changes()) if any(each.seq in changes for each in file)]
+        async for some in session.timeline.files():
+            yield [file for file in some if any(each.seq in changes for each in file)]
+        return
     files: list[list[Change]] = []
     for change in changes.values():
         if not any(change.seq == each.seq for file in files for each in file):
             files += filter(None, [await session.timeline.versions(change.path, change.seq)])
-    return files
+    yield files
 
 
 def _nothing_to_commit(plan: "Plan") -> WalkError:

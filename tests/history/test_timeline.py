@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from diffwalker.history import timeline as timeline_module
-from diffwalker.history.changeset import net
+from diffwalker.history.changeset import by_file, net
 from diffwalker.history.feed import Group
 from diffwalker.history.filters import Filter
 from diffwalker.history.timeline import END, Span, Timeline
+from diffwalker.history.versions import names_of
 from diffwalker.model.changes import Attribution, Batch
 from diffwalker.review.feed_list import Baseline, BaselineFile, FeedList
 from diffwalker.store.directory import Store
@@ -126,6 +127,24 @@ def random_story(seed):
             story.write(path, f"{path} {number}")
         story.changes[-1] = story.changes[-1]._replace(batch=batch)
     return story
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_files_come_a_few_at_a_time_and_namesakes_together(ask, monkeypatch, seed):
+    monkeypatch.setattr(timeline_module, "_PAGE_ROWS", 10)
+    story = random_story(seed)
+
+    async def groups(timeline):
+        return [some async for some in timeline.files()]
+
+    def numbers(files):
+        return sorted([change.seq for change in file] for file in files)
+
+    found = ask(story, groups)
+    assert len(found) > 1
+    assert numbers(file for some in found for file in some) == numbers(by_file(story.changes))
+    names = [name for some in found for name in {name for file in some for name in names_of(file)}]
+    assert len(names) == len(set(names))
 
 
 @pytest.mark.parametrize("seed", range(3))
