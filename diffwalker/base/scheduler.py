@@ -21,6 +21,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import ParamSpec, TypeVar
 
+from diffwalker.base.tuning import trim_heap
+
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
@@ -30,6 +32,7 @@ _PAUSE_SECONDS = 0.002
 _MOST_PAUSES = 50  # So that work still ends in a process that is never idle.
 _PATIENCE_SECONDS = 0.1  # A person who has waited so long is probably waiting for long computing.
 _WORK_SECONDS = 0.00003  # A thread that has used less processor time than this has only been woken.
+_TRIM_EVERY_SECONDS = 1.0
 _CHECK_AGAIN_SECONDS = 0.01
 _LONGEST_REST_SECONDS = 2.0
 
@@ -68,6 +71,7 @@ class _Job:
 
 _job: ContextVar[_Job | None] = ContextVar("job", default=None)
 _awaited_since: dict[object, float] = {}
+_trimmed_at = time.monotonic()
 
 
 async def in_background(work: Callable[[], _Result], is_urgent: bool = False) -> _Result:
@@ -106,6 +110,7 @@ def give_way() -> None:
         return
     if job.cancelled.is_set():
         raise asyncio.CancelledError
+    _trim_now_and_then()
     if job.is_urgent:
         return
     time.sleep(0)
@@ -116,6 +121,14 @@ def give_way() -> None:
         if any(time.monotonic() - since > _PATIENCE_SECONDS for since in list(_awaited_since.values())):
             break
     job.paused_at = time.monotonic()
+
+
+def _trim_now_and_then() -> None:
+    """Parsers leave holes all over the heap, so a process that is busy for hours would keep growing."""
+    global _trimmed_at
+    if time.monotonic() - _trimmed_at > _TRIM_EVERY_SECONDS:
+        _trimmed_at = time.monotonic()
+        trim_heap()
 
 
 class OverBudget(BaseException):

@@ -33,8 +33,13 @@ def loading_code() -> Iterator[None]:
 
 
 def release_memory() -> None:
-    """Give freed memory back to the system after bulk work. Glibc keeps it unless asked."""
+    """Free what bulk work has left behind, and give it back to the system."""
     gc.collect()
+    trim_heap()
+
+
+def trim_heap() -> None:
+    """Give back the memory that is free already, in about a millisecond. Glibc keeps it unless asked."""
     _call_glibc("malloc_trim", 0)
 
 
