@@ -57,14 +57,16 @@ def start_recorder(workspace: str, *arguments: str) -> None:
     lock = _take_start_lock(workspace)
     if lock is None:
         return
+    # Late, since few hooks get here. The quicker `os.posix_spawn` cannot start a session in every build of Python.
+    import subprocess
+
     try:
         WriterPipe(workspace).forget_overdue()
         # -P keeps a `diffwalker` folder in the workspace from being run in place of ours.
         recorder = [sys.executable, "-P", "-m", "diffwalker.lifecycle.automatic", workspace, *arguments]
         # The shell ends at once, so that the recorder is no longer below a harness that ends its children.
-        shell = ["/bin/sh", "-c", 'cd / && exec "$@" </dev/null >/dev/null 2>&1 &', "sh", *recorder]
-        passed = [(os.POSIX_SPAWN_DUP2, lock, START_LOCK_DESCRIPTOR)]
-        os.waitpid(os.posix_spawn(shell[0], shell, os.environ, file_actions=passed, setsid=True), 0)
+        script = f'exec {START_LOCK_DESCRIPTOR}<&0; exec "$@" </dev/null >/dev/null 2>&1 &'
+        subprocess.run(["/bin/sh", "-c", script, "sh", *recorder], stdin=lock, cwd="/", start_new_session=True)
     finally:
         os.close(lock)
 

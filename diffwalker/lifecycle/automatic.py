@@ -99,7 +99,6 @@ def _check_limits(handle: Workspace) -> None:
 
 
 def main(workspace: str, replaces: str | None = None) -> None:
-    os.closerange(START_LOCK_DESCRIPTOR + 1, os.sysconf("SC_OPEN_MAX"))  # Whatever else the harness left open.
     os.set_inheritable(START_LOCK_DESCRIPTOR, False)
     forget_inherited_repository()
     favour_responsiveness()
