@@ -86,6 +86,11 @@ class Workspace:
         """The objects that a command prints with `--json`."""
         return [json.loads(line) for line in self.run(*arguments, "--json", **options).stdout.splitlines()]
 
+    def reply(self, note_id, text, agent):
+        """Answer a note once it is delivered, which a screen leaves to the background."""
+        wait_for(lambda: {note["id"]: note["status"] for note in self.json("annotations")}[note_id] != "pending")
+        self.run("reply", note_id, text, "--agent", agent)
+
     def spawn(self, *arguments, program="diffwalker", env=None):
         """Start a command that is killed when the test ends."""
         words, variables = [program, *map(str, arguments)], os.environ | (env or {})

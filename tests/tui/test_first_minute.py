@@ -43,7 +43,7 @@ def test_a_reply_is_one_key_away_when_the_fix_has_taken_its_file_off_the_list(re
     screen.type("Take it out").press("ctrl s").sees("sent to claude")
     claude.writes("a.py", before)
     screen.sees("file 1 of 1", without="new change")
-    repo.run("reply", repo.json("annotations")[0]["id"], "It is out.", "--agent", claude.id)
+    repo.reply(repo.json("annotations")[0]["id"], "It is out.", claude.id)
     screen.sees("T thread").press("T").sees("┃ It is out.")
 
 

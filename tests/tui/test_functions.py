@@ -29,7 +29,7 @@ def test_a_changed_signature_leads_to_its_forgotten_caller_and_formatting_is_one
     screen.press("o").sees("! total  signature changed", "~ is_free  body changed", "shop.py:5", "not changed")
     screen.press("down", "down").sees("line 5 uses the name total", "return total(items)")
     screen.type("\rAdd the tax").press("ctrl s").sees("Note saved")
-    assert [(note["path"], note["line_start"]) for note in repo.json("inbox")] == [("shop.py", 5)]
+    assert [(note["path"], note["line_start"]) for note in repo.json("inbox", "--wait")] == [("shop.py", 5)]
 
 
 def test_a_function_is_marked_noted_committed_and_undone_alone(repo, screen):

@@ -66,7 +66,7 @@ def test_a_review_by_keyboard_alone_shows_in_the_terminal_and_back(repo, termina
     (note,) = repo.json("annotations")
     assert (note["line_start"], note["line_end"], note["summary"]) == (2, 3, "One thing")
 
-    repo.run("reply", note["id"], "They are shorter.", "--agent", "codex:1")
+    repo.reply(note["id"], "They are shorter.", "codex:1")
     expect(page.locator(".note")).to_contain_text("They are shorter.")
     press(page, "T", "c")
     expect(page.locator("#editor-title")).to_contain_text("Reply")
@@ -187,7 +187,7 @@ def test_hostile_names_content_prompts_and_replies_stay_text(repo, visit, tmp_pa
     agent.send("Stop", last_assistant_message=HOSTILE)
     key = next(key for path, key in web.keys("/session").items() if path.endswith(".html"))
     note = web.note(key, HOSTILE, side="after", first=1, last=1)
-    repo.run("reply", note, HOSTILE, "--agent", agent.id)
+    repo.reply(note, HOSTILE, agent.id)
     repo.run("report", "--html", "--to", tmp_path / "report.html")
 
     page = visit(web.url)

@@ -221,7 +221,7 @@ def test_sending_and_replies_have_the_terminals_words(repo):
     for number in (1, 2):
         web.do("save-draft", draft=(draft := web.draft(key, "Why?", side="after", first=number, last=number)))
     assert web.do("send-review")["message"] == "Sent 2 notes as one review."
-    repo.run("reply", draft["id"], "Because.", "--agent", agent.id)
+    repo.reply(draft["id"], "Because.", agent.id)
     web.sees("/notes", "New reply b.py:2")
     assert "Notes 1 new" in web.words("/unreviewed")
     agent.send("PermissionRequest", **agent.shell("make deploy"))

@@ -223,7 +223,7 @@ def test_replies_are_counted_until_read_and_an_unread_one_can_be_withdrawn(repo,
     web.do("resolve", note_id=note)
     web.do("mark-files", on={"url": "/session", "last_seq": 1})
     page = visit(web.at("/session"))
-    repo.run("reply", note, "Because.", "--agent", agent.id)
+    repo.reply(note, "Because.", agent.id)
     expect(page.locator("#tab-notes")).to_have_text("Notes 1 new")
     expect(file(page, "a.py")).to_contain_text("1 new reply")
     go(page, f"{web.origin}/notes")
