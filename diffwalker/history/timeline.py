@@ -13,11 +13,10 @@ from diffwalker.history.changeset import Delta, by_file, net
 from diffwalker.history.feed import BatchSummary, FeedPage, Group, Stretch, fold
 from diffwalker.history.filters import Filter
 from diffwalker.model.changes import Attribution, Batch, Change, Turn, Version
-from diffwalker.store.journal import Journal, decode_version
+from diffwalker.store.journal import CHANGE_ROWS, Journal, decode_version
 
 END = 2**62  # A sequence number past every change.
 _PAGE_ROWS = 1000  # Few enough that turning them into records does not hold up a key.
-_ROWS_BY_NUMBER = 250  # These need no filter, so a smaller page costs no time, and rows are large.
 _PATHS_AT_ONCE = 500
 _READ_AHEAD_CHANGES = 10_000
 _REMEMBERED_CHANGES = 1500  # About 1 MB, beyond those of the latest changeset.
@@ -435,8 +434,8 @@ class Timeline:
 
     async def _read(self, seqs: Sequence[int]) -> list[Change]:
         condition, changes = "change_seq IN (SELECT value FROM json_each(?)) ORDER BY change_seq", []
-        for start in range(0, len(seqs), _ROWS_BY_NUMBER):
-            changes += await self._journal.changes_where(condition, [json.dumps(seqs[start : start + _ROWS_BY_NUMBER])])
+        for start in range(0, len(seqs), CHANGE_ROWS):
+            changes += await self._journal.changes_where(condition, [json.dumps(seqs[start : start + CHANGE_ROWS])])
         return changes
 
     async def _range(self, first: int, last: int, wanted: Filter, newest_first: bool, most: int) -> list[Change]:

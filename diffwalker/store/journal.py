@@ -17,6 +17,7 @@ from diffwalker.store.connection import Connection
 from diffwalker.store.directory import Store
 
 _PAGE_ROWS = 1000  # Small enough that turning a page into records does not hold up a key.
+CHANGE_ROWS = 250  # The row of a change takes several times the memory of its record.
 
 # Add a WHERE clause, and give the rows to `Journal.decode`. The table `file_changes` is also called `c`.
 SELECT_CHANGES = """
@@ -153,9 +154,9 @@ class Journal:
 
     async def pages(self, after: int = 0) -> AsyncIterator[list[Change]]:
         """The changes after a sequence number, oldest first, bookkeeping rows included."""
-        while page := await self.changes_where(f"change_seq > ? ORDER BY change_seq LIMIT {_PAGE_ROWS}", (after,)):
+        while page := await self.changes_where(f"change_seq > ? ORDER BY change_seq LIMIT {CHANGE_ROWS}", (after,)):
             yield page
-            if len(page) < _PAGE_ROWS:
+            if len(page) < CHANGE_ROWS:
                 return
             after = page[-1].seq
 
