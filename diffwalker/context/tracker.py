@@ -100,7 +100,7 @@ class ContextTracker:
         seen = None
         while True:
             try:
-                mark = await asyncio.to_thread(self._head.mark)
+                mark = self._head.mark()  # Three stats cost far less than waking a thread, and this runs all day.
                 if mark != seen:
                     seen = mark
                     await self.refresh()
