@@ -70,6 +70,7 @@ class DiffRows:
         self.caption: str | None = None  # For a diff that is no part of the session, what it is instead.
         self.notes: list[tuple[Note | Draft, LinePosition | None]] = []  # Each with the line that it stands under.
         self.origins: dict[Side, list[Origin | None]] | None = None  # Of each line, once they have been asked for.
+        self.rows_left_out = 0
         self._headings: dict[Row, str] = {}
         self.arrange(layout)
 
@@ -119,6 +120,22 @@ class DiffRows:
         if kept:
             self.rows[1:] = [row for hunk in kept for row in hunk]
         return bool(kept)
+
+    def keep_first_rows(self, most: int) -> None:
+        """Free the later rows, and the text that no row shows. It cannot be arranged again after this."""
+        self.rows_left_out = max(len(self.rows) - most, 0)
+        del self.rows[most:]
+        if document := self.loaded.document:
+            kept = document._replace(old=[""] * len(document.old), new=[""] * len(document.new), outlines=None)
+            for row in self.rows[1:] if self.titled else self.rows:
+                if row.kind == "hunk":
+                    self.heading(row)  # It is found now, since that takes the lines above.
+                    continue
+                if row.old is not None:
+                    kept.old[row.old] = document.old[row.old]
+                if row.new is not None:
+                    kept.new[row.new] = document.new[row.new]
+            self.loaded = LoadedDiff(kept)
 
     def origin_of(self, side: Side, line: int) -> Origin | None:
         """Who wrote a line, if `origins` are loaded and that is known."""

@@ -28,7 +28,7 @@ from diffwalker.session.session import Session
 
 log = logging.getLogger(__name__)
 
-PREVIEWED_FILES = 30
+PREVIEWED_FILES, PREVIEWED_ROWS = 30, 200
 
 _FEED_REACH = 80  # The least entries that are read on each side of the selection.
 _GROUP_CHANGES = 100
@@ -483,10 +483,12 @@ async def deltas_of(session: Session, scope: Scope, wanted: Filter) -> list[Delt
 
 async def preview_diffs(session: Session, bodies: BodyReader, captioned: Sequence[tuple[Delta, str]]) -> list[DiffRows]:
     """The first few of some diffs that are no part of the session, each with the words to go under its path."""
-    diffs, files = DiffCache(bodies, session.settings.max_render_bytes), []
+    files = []
     for delta, caption in captioned[:PREVIEWED_FILES]:
-        files.append(DiffRows(delta, await diffs.load(delta), Layout(), titled=True))
+        loaded = await DiffCache(bodies, session.settings.max_render_bytes).load(delta)
+        files.append(DiffRows(delta, loaded, Layout(), titled=True))
         files[-1].caption = caption
+        files[-1].keep_first_rows(PREVIEWED_ROWS)
     return files
 
 

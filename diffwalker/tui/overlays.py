@@ -14,6 +14,7 @@ from diffwalker.operations.notes import Opened
 from diffwalker.review.action import Palette
 from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, DiffRows
 from diffwalker.review.keys import Keymap
+from diffwalker.review.loaders import PREVIEWED_ROWS
 from diffwalker.review.state import CommitEditor, Help, NoteEditor, NoteList, Overlay, Preview, Prompt, ReviewState
 from diffwalker.tui.canvas import Painted, Painter
 from diffwalker.tui.cells import EMOJI_PARTS, Line, fit, rule, spread, tail, wrapped
@@ -30,7 +31,6 @@ EDITING_META_KEYS = ("meta b", "meta f", "meta d", "meta backspace", "meta z", "
 _EMOJI_APART = dict.fromkeys(map(ord, EMOJI_PARTS), "\N{COMBINING GRAPHEME JOINER}")
 _PALETTE_ROWS = 12
 _QUOTE_ROLES = {"+": "added", "-": "removed"}
-_PREVIEW_ROWS = 200
 _UNDO_STEPS = 200
 _SMALL_BODY_LINES = 14
 _LIST_KEYS = {
@@ -401,15 +401,15 @@ def _guesses_heading(keymap: Keymap, columns: int) -> list[Line]:
 
 
 def _file_lines(file: DiffRows, state: ReviewState, keymap: Keymap, columns: int) -> list[Line]:
-    view = DiffView(state, DiffCursor(DiffRequest(file.delta), file), keymap, columns, _PREVIEW_ROWS)
-    more = len(file.rows) - _PREVIEW_ROWS
-    return view.all_lines(_PREVIEW_ROWS) + (
+    view = DiffView(state, DiffCursor(DiffRequest(file.delta), file), keymap, columns, PREVIEWED_ROWS)
+    more = len(file.rows) + file.rows_left_out - PREVIEWED_ROWS
+    return view.all_lines(PREVIEWED_ROWS) + (
         [fit([("warning", f"   … {more:,} more rows")], columns)] if more > 0 else []
     )
 
 
 def _preview_rest(preview: Preview, columns: int) -> list[Line]:
-    listed = [*preview.rest[:_PREVIEW_ROWS]]
+    listed = [*preview.rest[:PREVIEWED_ROWS]]
     if len(preview.rest) > len(listed):
         listed.append(f"… {len(preview.rest) - len(listed):,} more files")
     return [fit([("text", " " + text)], columns) for text in listed or [""]]
