@@ -15,9 +15,9 @@ def saved(repo, number):
 
 def test_keys_and_mouse_mark_the_same_ranges_on_either_side(repo, pane):
     screen = pane(explain_text="Why?", undo_text="Undo.")
-    repo.edit("a.py", "one\nnew 2\nnew 3\n")
-    screen.sees("+ new 3")
-    for start, end in (("- two", "- three"), ("+ new 3", "+ new 2")):
+    repo.edit("a.py", "one\nnew_2\nnew_3\n")
+    screen.sees("+ new_3")
+    for start, end in (("- two", "- three"), ("+ new_3", "+ new_2")):
         screen.sees(without="pending").mouse(0, screen.find(start)).mouse(32, screen.find(end))
         screen.press("x", "ctrl s").sees(f"{1 + (start[0] == '+')} note")
     for keys in (("g", "]", "m", "j", "u"), ("j", "m", "j", "m", "g", "u"), ("G", "x"), ("tab", "u")):

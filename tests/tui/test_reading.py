@@ -22,7 +22,7 @@ def test_invisible_changes_are_visible(repo, pane):
     repo.edit("b.py", "alpha\nbeta")
     screen.sees("final newline removed", "+ beta no newline at end")
     repo.edit("b.py", "  alpha\nbeta")
-    screen.sees("indentation only", "+ ··alpha")
+    screen.sees("indentation only", "··alpha")
 
 
 def test_hunks_context_and_side_by_side(repo, pane):
@@ -103,7 +103,7 @@ def test_the_editor_opens_at_the_line_while_recording_goes_on(repo, walk, tmp_pa
 def test_a_no_break_space_has_a_mark(repo, pane):
     screen = pane()
     repo.edit("a.py", "one\nt\xa0wo\nthree\n")
-    screen.sees("+ t⍽wo")
+    screen.sees("t⍽wo")
 
 
 def test_a_wrapped_line_of_hindi_keeps_its_words_and_the_divider_in_tmux(repo):

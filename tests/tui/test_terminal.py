@@ -34,8 +34,8 @@ def test_leaving_restores_the_terminal_and_records_the_open_batch(repo, walk, en
 def test_a_bug_in_a_frame_or_an_action_is_reported_and_recording_goes_on(repo, walk, victim):
     screen = walk(program=(sys.executable, "-c", WITH_A_BUG.format(victim))).press("?")
     screen.sees("bug in diffwalker", "ZeroDivisionError")
-    repo.edit("a.py", "still recorded\n")
-    screen.press("esc", "esc").sees("+ still recorded").quit()
+    repo.edit("a.py", "still_recorded\n")
+    screen.press("esc", "esc").sees("+ still_recorded").quit()
     assert screen.is_restored and "ZeroDivisionError" in log_path(repo.path).read_text()
 
 
@@ -105,8 +105,8 @@ def test_a_small_pane_is_one_column_and_no_size_crashes(repo, walk):
 
 def test_it_is_readable_with_no_colour_and_no_unicode(repo, walk):
     screen = walk(env={"NO_COLOR": "1", "LANG": "C"})
-    repo.edit("a.py", "one\ntwo é\nthree\n")
-    screen.sees("+ two ?", "+1 -1", "| M a.py")
+    repo.edit("a.py", "one\ntwo_é\nthree\n")
+    screen.sees("+ two_?", "+1 -1", "| M a.py")
     assert screen.raw.isascii()
     assert {(cell.fg, cell.bg) for row in screen.screen.buffer.values() for cell in row.values()} == {("default",) * 2}
 
@@ -146,7 +146,7 @@ def test_split_opens_a_pane_beside_this_one_in_real_tmux(repo):
 
 def test_the_key_that_the_cleared_message_names_brings_the_session_back(repo, walk):
     screen = walk()
-    repo.edit("a.py", "worth keeping\n")
+    repo.edit("a.py", "worth_keeping\n")
     screen.quit()
-    screen = walk().sees("Cleared the previous session: 1 change", "So does the key O.", without="worth keeping")
-    screen.press("O").sees("Brought back", "+ worth keeping", without="was reset")
+    screen = walk().sees("Cleared the previous session: 1 change", "So does the key O.", without="worth_keeping")
+    screen.press("O").sees("Brought back", "+ worth_keeping", without="was reset")
