@@ -47,9 +47,9 @@ def test_up_moves_within_a_wrapped_line_and_a_paste_is_one_step_to_undo():
 
 
 def test_a_long_preview_shows_its_first_rows_under_their_function_and_counts_the_rest(repo, pane):
-    start = "def long():\n" + "".join(f"    kept_{number} = 0\n" for number in range(20))
+    start = "def enclosing():\n" + "".join(f"    kept_{number} = 0\n" for number in range(20))
     repo.write("long.py", start + "".join(f"    old_{number} = 1\n" for number in range(300)))
     screen = pane()
     repo.edit("long.py", start)
-    screen.sees("- ", "old_0").press("U").sees("U apply to 1 file", "long", "kept_19 = 0", "old_0 = 1")
+    screen.sees("- ", "old_0").press("U").sees("U apply to 1 file", "enclosing", "kept_19 = 0", "old_0 = 1")
     screen.press("G").sees("old_194 = 1", "105 more rows", without="old_195")

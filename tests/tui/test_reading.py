@@ -12,6 +12,7 @@ SOURCE = "def first():\n" + "".join(f"    step({number})\n" for number in range(
 
 def test_invisible_changes_are_visible(repo, pane):
     repo.write("long.js", "word " * 40_000 + "finale\n")
+    repo.write("b.txt", "alpha\nbeta\n")
     screen = pane()
     repo.edit("long.js", "word " * 40_000 + "ending\n")
     screen.sees("finale", "ending", "characters›")
@@ -19,10 +20,10 @@ def test_invisible_changes_are_visible(repo, pane):
     screen.press("z").sees("word ending", without="characters›").press("z", "esc")
     repo.edit("a.py", "one\r\ntwo\r\nthree\r\n")
     screen.sees("LF → CRLF", "- two LF", "+ two CRLF")
-    repo.edit("b.py", "alpha\nbeta")
+    repo.edit("b.txt", "alpha\nbeta")
     screen.sees("final newline removed", "+ beta no newline at end")
-    repo.edit("b.py", "  alpha\nbeta")
-    screen.sees("indentation only", "··alpha")
+    repo.edit("b.txt", "  alpha\nbeta")
+    screen.sees("indentation only", "+ ··alpha")
 
 
 def test_hunks_context_and_side_by_side(repo, pane):
@@ -101,9 +102,10 @@ def test_the_editor_opens_at_the_line_while_recording_goes_on(repo, walk, tmp_pa
 
 
 def test_a_no_break_space_has_a_mark(repo, pane):
+    repo.write("a.txt", "one\ntwo\nthree\n")
     screen = pane()
-    repo.edit("a.py", "one\nt\xa0wo\nthree\n")
-    screen.sees("t⍽wo")
+    repo.edit("a.txt", "one\nt\xa0wo\nthree\n")
+    screen.sees("+ t⍽wo")
 
 
 def test_a_wrapped_line_of_hindi_keeps_its_words_and_the_divider_in_tmux(repo):
