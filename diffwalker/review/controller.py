@@ -205,7 +205,9 @@ class ReviewController:
         if listed is not self._triaged:
             self._triaged = listed
             self.flags.ask_for_triage([listed] if listed else [])
-        if isinstance(self.state.item, Group | TurnHeading) and self.state.item != self._summarised:
+        if not isinstance(self.state.item, Group | TurnHeading):
+            self._summarised = self.state.turn_story = None  # It is kept up only while its turn is selected.
+        elif self.state.item != self._summarised:
             self._summarised, self.state.group_changes = self.state.item, []
             self._reading_summary.request()
         self._clock_moved.set()

@@ -194,7 +194,7 @@ class ReviewState:
         self.as_of: Change | None = None  # The change that the scope is rewound to.
         self.feed = FeedList()
         self.group_changes: list[Change] = []  # The first few of the selected group.
-        self.turn_story: TurnStory | None = None  # That of the turn whose heading was selected last.
+        self.turn_story: TurnStory | None = None  # That of the turn whose heading is selected, once it is read.
         self.summary_top = 0  # How far the pane is scrolled while it shows no diff.
         self.agents: list[AgentStatus] = []
         self.agent_names = AgentNames()

@@ -51,13 +51,27 @@ def test_feed_is_told_by_prompt_and_follows_the_newest_change(review, repo):
     claude.answers("It still fails.")
     review.do("fold")
     shows(review, ["commit Mine", "▸ Fix it", "▾ Only a question", "baseline"])
-    review.until(lambda: state.turn_story.answer == "It still fails.")
+    review.until(lambda: state.turn_story and state.turn_story.answer == "It still fails.")
     assert [command.text for command in state.turn_story.commands] == ["ls", "pytest", "sed -i s/a/b/ b.py"]
     assert review.do("pane", "bottom").state.summary_top == review.summary_overflow
     preview = review.do("restore").state.overlay
     assert {file.delta.path for file in (*preview.files, *preview.left_out)} == {"a.py", "b.py"}
     review.do("live").call(review.controller.go_to_change(1))
     assert state.change.path == "a.py" and "▾ Fix it" in rows(review)
+
+
+def test_a_turn_that_is_selected_again_has_the_answer_that_came_meanwhile(review, repo):
+    claude, state = Agent("claude", repo), review.state
+    claude.send("UserPromptSubmit", prompt="Fix it")
+    claude.writes("a.py", "fixed\n")
+    review.until(lambda: state.change and state.feed[0].counts == (1, 3))
+    review.do("top").until(lambda: state.turn_story and state.turn_story.files)
+    assert review.do("older").state.change.path == "a.py"
+
+    claude.answers("Done.")
+    repo.git("commit", "-qam", "Mine")
+    shows(review, ["commit Mine", "▾ Fix it", "a.py", "baseline"])  # So the pane has had the news of the answer too.
+    review.do("up").until(lambda: state.turn_story and state.turn_story.answer == "Done.")
 
 
 def test_overlapping_turns_keep_the_order_of_changes_and_tell_namesakes_apart(review, repo):

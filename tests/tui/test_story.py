@@ -16,7 +16,7 @@ def test_turn_agents_and_test_result_are_shown_and_the_operator_is_called(walk, 
 
     claude.answers("Three tests still fail.")
     screen.sees("claude done").press("g").sees("Turn 1 · claude", "┃ step 1", without=["still fail"])
-    screen.find("1 file +1 −3")  # The pane first shows the turn as it was when it was last selected.
+    screen.find("1 file +1 −3")
     screen.press("tab", "G").sees("Three tests still fail.", "│ 3 failed")
     screen.quit()
 
