@@ -273,11 +273,11 @@ SUPPRESSION = (
 
 GUARD = (
     Rule("guard", _UNVERIFIED, CODE,
-         r"\b(verify|verify_ssl|verify_certs|check_hostname) ?= ?False|(?<=[^=!]= )ssl\.CERT_NONE"
-         r"|\b_create_unverified_context|\b(rejectUnauthorized|strictSSL): ?false|\bInsecureSkipVerify(:| =) +true"
-         r"|\bdanger_accept_invalid_\w+\(true\)|\bNoopHostnameVerifier(?=[.(])|\bALLOW_ALL_HOSTNAME_VERIFIER"
-         r"|\bDangerousAcceptAnyServerCertificateValidator|ValidationCallback \+?= [^;\n]{0,80}=> true"
-         r"|\bhostnameVerifier ?[({][^;\n]{0,40}-> true|(?<=[^=!][=:] |=> )OpenSSL::SSL::VERIFY_NONE",
+         r"\b((verify|verify_ssl|verify_certs|check_hostname) ?= ?False|(?<=[^=!]= )ssl\.CERT_NONE"
+         r"|_create_unverified_context|(rejectUnauthorized|strictSSL): ?false|InsecureSkipVerify(:| =) +true"
+         r"|danger_accept_invalid_\w+\(true\)|NoopHostnameVerifier(?=[.(])|ALLOW_ALL_HOSTNAME_VERIFIER"
+         r"|DangerousAcceptAnyServerCertificateValidator|hostnameVerifier ?[({][^;\n]{0,40}-> true"
+         r"|(?<=[^=!][=:] |=> )OpenSSL::SSL::VERIFY_NONE)|ValidationCallback \+?= [^;\n]{0,80}=> true",
          ("a.py: get(url, verify=False)", "a.js: new Agent({ rejectUnauthorized: false })",
           "a.rs: builder.danger_accept_invalid_certs(true)", "a.rb: http.verify_mode = OpenSSL::SSL::VERIFY_NONE",
           "A.cs: handler.ServerCertificateCustomValidationCallback = (_, _, _, _) => true;",
@@ -291,30 +291,30 @@ GUARD = (
          view="uncommented", where="outside tests"),
     Rule("guard", _UNVERIFIED, CODE,
          r"(Connector|session\.\w{1,10})\([^\n]{0,200}?\b(?P<name>ssl=False)"
-         r"|\b(validate_certs?|ssl_verify|tls_verify) ?= ?False"
-         r"|\b(tlsAllowInvalid\w+|tlsInsecure|ignoreHTTPSErrors|ignore_https_errors) ?[=:] ?[tT]rue"
-         r"|\bcert_reqs ?= ?(ssl\.)?CERT_NONE|\bSslVerifyMode::NONE|\b(verify|verify_ssl|ssl_verifypeer): false"
-         r"|\bInsecureTrustManagerFactory\.INSTANCE|\bTrustAllStrategy(?=[.(])|[hH]ostnameVerifier\([^;\n]{0,40}-> true"
-         r"|\bcheckServerTrusted\([^()]{0,200}\)[\w ]{0,60}\{\s{0,200}\}"
-         r"|\bcheckServerIdentity: \(\) => (undefined|null|\{\})"
+         r"|\b((validate_certs?|ssl_verify|tls_verify) ?= ?False"
+         r"|(tlsAllowInvalid\w+|tlsInsecure|ignoreHTTPSErrors|ignore_https_errors) ?[=:] ?[tT]rue"
+         r"|cert_reqs ?= ?(ssl\.)?CERT_NONE|SslVerifyMode::NONE|(verify|verify_ssl|ssl_verifypeer): false"
+         r"|InsecureTrustManagerFactory\.INSTANCE|TrustAllStrategy(?=[.(])"
+         r"|checkServerTrusted\([^()]{0,200}\)[\w ]{0,60}\{\s{0,200}\}"
+         r"|checkServerIdentity: \(\) => (undefined|null|\{\}))|[hH]ostnameVerifier\([^;\n]{0,40}-> true"
          r"|ValidationCallback \+?=\s{1,80}(delegate ?\{ return true|\([^;\n]{0,80}=>\s{1,80}(\{ return )?true)",
          ("a.py: aiohttp.TCPConnector(ssl=False)", "a.rb: Faraday.new(ssl: { verify: false })",
           "A.java: public void checkServerTrusted(X509Certificate[] a, String b) {}"), where="outside tests"),
     Rule("guard", _UNVERIFIED, CODE + " config ci",
-         r"\bGIT_SSL_NO_VERIFY[=:] ?['\"]?(1|true)|\bPYTHONHTTPSVERIFY[=:] ?['\"]?0|--trusted-host\b"
-         r"|\binsecure[-_]skip[-_](tls[-_])?verify(: true|=true| |$)|\bTrustServerCertificate=[tT]rue"
-         r"|\b(validate_certs|verify_ssl|ssl_verify): (false|no)\b",
+         r"\b(GIT_SSL_NO_VERIFY[=:] ?['\"]?(1|true)|PYTHONHTTPSVERIFY[=:] ?['\"]?0"
+         r"|insecure[-_]skip[-_](tls[-_])?verify(: true|=true| |$)|TrustServerCertificate=[tT]rue"
+         r"|(validate_certs|verify_ssl|ssl_verify): (false|no)\b)|--trusted-host\b",
          ("a.sh: export GIT_SSL_NO_VERIFY=1",), view="uncommented", where="outside tests"),
     Rule("guard", _SWITCHED_OFF, CODE + " config",
-         r"\bStrictHostKeyChecking[= ]no|\bInsecureIgnoreHostKey\(\)|\bAutoAddPolicy\(\)"
-         r"|\bverify_(signature|exp|aud)['\"]?(: |=)False|\bignoreExpiration: true"
-         r"|\bValidate(Lifetime|Issuer|Audience|IssuerSigningKey) = false|@csrf_exempt\b|\bWTF_CSRF_ENABLED.{0,6}False"
-         r"|\bcsrf\(\)\.disable\(\)|\bcsrf\([^\n]{0,40}(::|\.)disable\b|\bskip_forgery_protection\b"
-         r"|\bskip_before_action :(verify_authenticity_token|authenticate\w*|authorize\w*|require_\w+)",
+         r"\b(StrictHostKeyChecking[= ]no|InsecureIgnoreHostKey\(\)|AutoAddPolicy\(\)"
+         r"|verify_(signature|exp|aud)['\"]?(: |=)False|ignoreExpiration: true"
+         r"|Validate(Lifetime|Issuer|Audience|IssuerSigningKey) = false|WTF_CSRF_ENABLED.{0,6}False"
+         r"|csrf\(\)\.disable\(\)|csrf\([^\n]{0,40}(::|\.)disable\b|skip_forgery_protection\b"
+         r"|skip_before_action :(verify_authenticity_token|authenticate\w*|authorize\w*|require_\w+))|@csrf_exempt\b",
          ("a.py: @csrf_exempt", "a.rb: skip_before_action :authenticate_user!", "A.cs: ValidateLifetime = false,"),
          view="uncommented", where="outside tests"),
     Rule("guard", "Opened to everyone with `{}`", "python java csharp",
-         r"\bAllowAny\b|\bpermitAll\(\)|\bAllowAnonymous\b|@PermitAll\b", ("A.java: anyRequest().permitAll()",),
+         r"\b(AllowAny\b|permitAll\(\)|AllowAnonymous\b)|@PermitAll\b", ("A.java: anyRequest().permitAll()",),
          where="outside tests",
          instead_of=(r"\bIs(Authenticated|Admin)|\b(authenticated|has\w{0,3}(Role|Authority))\(|Authoriz|RolesAllowed",
                      "anyRequest().authenticated()")),

@@ -35,7 +35,8 @@ class Rule:
     """A pattern that raises a flag, and where it applies.
 
     An example is a file's name, a colon, a space and its text. The pattern must not match `counterexamples`.
-    So that no text can make a pattern slow, give each repetition that follows another an upper bound.
+    So that no text can make a pattern slow, give each repetition that follows another an upper bound. Let
+    alternatives share their opening word boundary, or each of them is tried at every character.
     """
 
     kind: Kind
