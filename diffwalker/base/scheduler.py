@@ -4,7 +4,7 @@
 |---|---|---|
 | The recorder's blocking calls | `for_recording` | They never queue behind any other |
 | Long computing, such as flags or outlines | `in_background` | It pauses while another thread works |
-| Whatever a person waits for | `awaited` | Long computing then pauses only briefly |
+| Whatever a person waits for | `awaited` | Long computing then gets up to half of the time |
 | A pattern on the loop's own thread | `within` | It is interrupted when its time is up |
 | Work that is asked for again and again | `Turns` | It leaves time over between two turns |
 | Any other blocking call | `asyncio.to_thread` | After `use_more_threads`, a long wait holds up no other |
@@ -56,12 +56,18 @@ def use_more_threads(workspaces: int = 1) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MOST_THREADS + 4 * workspaces, "worker"))
 
 
-@dataclass
+@dataclass(eq=False)
 class _Job:
     is_urgent: bool
     cancelled: threading.Event = field(default_factory=threading.Event)
     paused_at: float = 0.0
+    own_seconds: float = 0.0
     others_seconds: float = 0.0
+
+    def seconds_worked(self) -> float:
+        """The processor time that the job has used since this was last asked."""
+        before, self.own_seconds = self.own_seconds, time.thread_time()
+        return self.own_seconds - before
 
     def have_others_worked(self) -> bool:
         """Whether another thread has used the processor since this was last asked."""
@@ -70,6 +76,7 @@ class _Job:
 
 
 _job: ContextVar[_Job | None] = ContextVar("job", default=None)
+_running: set[_Job] = set()
 _awaited_since: dict[object, float] = {}
 _trimmed_at = time.monotonic()
 
@@ -80,11 +87,14 @@ async def in_background(work: Callable[[], _Result], is_urgent: bool = False) ->
 
     def run() -> _Result:
         _job.set(job)
+        job.paused_at, job.own_seconds = time.monotonic(), time.thread_time()
         return work()
 
+    _running.add(job)
     try:
         return await asyncio.to_thread(run)
     finally:
+        _running.remove(job)
         job.cancelled.set()
 
 
@@ -114,13 +124,26 @@ def give_way() -> None:
     if job.is_urgent:
         return
     time.sleep(0)
+    started, least_pause = time.monotonic(), _least_pause(job.seconds_worked())
     for _ in range(_MOST_PAUSES):
         if not job.have_others_worked():
             break
         time.sleep(_PAUSE_SECONDS)
-        if any(time.monotonic() - since > _PATIENCE_SECONDS for since in list(_awaited_since.values())):
+        if time.monotonic() - started >= least_pause and _is_somebody_waiting():
             break
     job.paused_at = time.monotonic()
+
+
+def _least_pause(seconds_worked: float) -> float:
+    """The pause that leaves half of the time to the other threads, if every job takes one like it.
+
+    The person may be waiting for a query instead, and SQLite has to get the interpreter's lock back after each row.
+    """
+    return seconds_worked * (2 * len(_running) - 1)
+
+
+def _is_somebody_waiting() -> bool:
+    return any(time.monotonic() - since > _PATIENCE_SECONDS for since in list(_awaited_since.values()))
 
 
 def _trim_now_and_then() -> None:
