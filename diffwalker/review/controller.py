@@ -20,9 +20,10 @@ from diffwalker.operations import notes
 from diffwalker.operations.flags import FlagLoader
 from diffwalker.review.action import Keys, Palette
 from diffwalker.review.diff_cursor import DiffRequest, LinePosition
+from diffwalker.review.diff_loader import DiffLoader
 from diffwalker.review.feed_list import Baseline
+from diffwalker.review.feed_loader import FeedLoader
 from diffwalker.review.frontend import Alerts, Frontend, Viewport
-from diffwalker.review.loaders import DiffLoader, FeedLoader, TreeLoader
 from diffwalker.review.note_keeping import Autosave, NoteLoader
 from diffwalker.review.state import (
     Bookmark,
@@ -34,6 +35,7 @@ from diffwalker.review.state import (
     ReviewState,
     Scope,
 )
+from diffwalker.review.tree_loader import TreeLoader
 from diffwalker.session.session import Session
 from diffwalker.workspace import events
 

@@ -11,8 +11,8 @@ from diffwalker.base.truncate import shortened
 from diffwalker.model.notes import Draft, Note, NoteId
 from diffwalker.operations import notes
 from diffwalker.review.diff_cursor import DiffRows
+from diffwalker.review.diff_loader import DiffLoader
 from diffwalker.review.frontend import Frontend
-from diffwalker.review.loaders import DiffLoader
 from diffwalker.review.state import Bookmark, NoteEditor, NoteList, ReviewState
 from diffwalker.session.session import Session
 

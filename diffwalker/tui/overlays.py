@@ -13,8 +13,8 @@ from diffwalker.model.notes import Draft, Note, NoteAnchor
 from diffwalker.operations.notes import Opened
 from diffwalker.review.action import Palette
 from diffwalker.review.diff_cursor import DiffCursor, DiffRequest, DiffRows
+from diffwalker.review.diff_loader import PREVIEWED_ROWS
 from diffwalker.review.keys import Keymap
-from diffwalker.review.loaders import PREVIEWED_ROWS
 from diffwalker.review.state import CommitEditor, Help, NoteEditor, NoteList, Overlay, Preview, Prompt, ReviewState
 from diffwalker.tui.canvas import Painted, Painter
 from diffwalker.tui.cells import EMOJI_PARTS, Line, fit, rule, spread, tail, wrapped

@@ -10,7 +10,7 @@ from diffwalker.model.changes import is_person
 from diffwalker.operations import commit
 from diffwalker.review.action import LISTS, Section
 from diffwalker.review.controller import ReviewController
-from diffwalker.review.loaders import PREVIEWED_FILES, preview_diffs
+from diffwalker.review.diff_loader import PREVIEWED_FILES, preview_diffs
 from diffwalker.review.state import CommitEditor, Offer, Preview
 from diffwalker.review.targets import selection_at_cursor, selection_of_view
 

@@ -15,7 +15,7 @@ from diffwalker.operations.credit import credit
 from diffwalker.review.action import LISTS, Palette, Section, choice
 from diffwalker.review.controller import ReviewController
 from diffwalker.review.diff_cursor import DiffRows, LinePosition
-from diffwalker.review.loaders import PREVIEWED_FILES, preview_diffs
+from diffwalker.review.diff_loader import PREVIEWED_FILES, preview_diffs
 from diffwalker.review.state import Offer, Preview
 from diffwalker.review.targets import (
     files_of_row,
