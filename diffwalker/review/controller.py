@@ -498,6 +498,7 @@ class ReviewController:
         if state.file is None or state.diff is None or state.file.delta != state.selected_delta() or state.diff.top:
             state.show_selection()
         self.autosave.saving_position.request()
+        self.changed()
 
 
 def _until_next_count(seconds: float) -> float:

@@ -13,7 +13,10 @@ from diffwalker.base.locks import FileLock
 from diffwalker.history.diff_cache import DiffCache
 from diffwalker.history.feed import Group
 from diffwalker.lifecycle.start import StartOptions
+from diffwalker.operations import outline
+from diffwalker.review import tree_loader
 from diffwalker.review.diff_cursor import LinePosition
+from diffwalker.review.file_tree import Outline
 from diffwalker.review.state import Bookmark, Scope
 from tests.review.headless import HeadlessReview
 from tests.support.workspace import Workspace
@@ -197,3 +200,33 @@ def test_a_ready_made_note_is_not_sent_twice_while_the_store_is_slow(repo, revie
         review.do("undo", "send", "undo", "send")
     review.until(lambda: any("sent that already" in message for message in review.messages))
     assert len(repo.json("annotations")) == 1
+
+
+def test_escape_does_not_hold_up_the_next_key_while_the_tree_is_built(review, monkeypatch):
+    review.edit("a.py", "first\n")
+    review.edit("b.py", "second\n")
+    assert review.do("session", "up").state.item.path == "a.py"
+    building = threading.Event()
+    monkeypatch.setattr(tree_loader, "Outline", lambda *arguments: building.wait() and Outline(*arguments))
+
+    try:
+        review.burst("live")
+        assert review.state.modes.mode == "follow" and review.state.item.path == "a.py"
+    finally:
+        building.set()
+    review.until(lambda: review.state.file and review.state.file.delta.path == "b.py")
+
+
+def test_escape_ends_the_wait_for_the_changed_functions(review, monkeypatch):
+    review.edit("a.py", "def total():\n    pass\n")
+    parsing, find = threading.Event(), outline._outline
+    monkeypatch.setattr(outline, "_outline", lambda *arguments: parsing.wait() and find(*arguments))
+    monkeypatch.setattr("diffwalker.review.controller._SLOW_SECONDS", 0)
+    review.controller.is_escape_waiting = lambda: True
+
+    try:
+        review.burst("outline")
+        assert "Stopped" in review.said
+    finally:
+        parsing.set()
+    review.until(lambda: [node.entry.name for node in review.state.tree if node.entry] == ["total"])

@@ -151,7 +151,7 @@ async def _toggle_file(review: ReviewController, node: Node) -> bool:
         tree.show(tree.outline)
         return True
     tree.open_files.add(node.path)
-    await review.tree.outline()
+    await review.unless_stopped(review.tree.outline())
     if node.delta and tree.entries_of(node.delta):
         return True
     tree.open_files.remove(node.path)
@@ -176,8 +176,10 @@ async def escape(review: ReviewController) -> None:
         state.search = None
     elif state.filter:
         await review.set_filter(Filter())
-    else:
+    elif state.in_feed or state.scope.until is not None:
         await review.go_live()
+    else:  # Under load the tree takes seconds to build again, and the next key should not have to wait for that.
+        await review.start_and_wait_briefly(review.go_live())
 
 
 @TIME.action("hold", ["space"], "Hold still until the next tap", passive=True)

@@ -90,7 +90,7 @@ async def correct_author(review: ReviewController) -> None:
 @UNDO.action("blame", ["B"], "Show or hide who wrote each line")
 async def toggle_blame(review: ReviewController) -> None:
     review.state.blame = not review.state.blame
-    await review.diffs.annotate()
+    await review.unless_stopped(review.diffs.annotate())
     if review.state.blame:
         review.say(f"{review.keymap.label('blame_jump')} goes to the change that wrote a line.")
 
@@ -101,7 +101,7 @@ async def jump_to_author(review: ReviewController) -> None:
     position, document = diff.position() if diff else None, file.loaded.document
     if position is None or document is None:
         raise WalkError("There is no line under the cursor.")
-    await review.diffs.load_origins(file)
+    await review.unless_stopped(review.diffs.load_origins(file))
     origin = file.origin_of(position.side, position.line)
     if origin is None:
         raise WalkError("This line is as the session found it.")

@@ -79,9 +79,11 @@ async def toggle_functions(review: ReviewController) -> None:
         await show_view(review, "session")
         tree.open_files = set()
     tree.open_files = set() if tree.open_files else set(tree.outline.by_path)
-    await review.tree.outline()
-    if tree.open_files and not tree.entries:
-        review.say("No function or class has changed here.")
+    if tree.open_files:
+        await review.unless_stopped(review.tree.outline())
+        review.say("" if tree.entries else "No function or class has changed here.")
+    else:
+        tree.show(tree.outline)
     state.show_selection()
 
 
@@ -98,7 +100,7 @@ async def toggle_uses(review: ReviewController) -> None:
     path, name = key = entry.delta.path, entry.name
     tree.chosen_uses[key] = not (is_selected and tree.lists_uses(entry))
     tree.open_files.add(path)
-    await review.tree.outline()
+    await review.unless_stopped(review.tree.outline())
     tree.select_entry(path, name)
     state.in_diff = state.zoomed = False
     state.show_selection()
@@ -119,7 +121,7 @@ async def _entry_at_cursor(review: ReviewController) -> Entry:
     raise WalkError("The cursor is in no changed function.", f"{review.keymap.label('outline')} lists those.")
 
 
-@VIEWS.action("filter", ["f"], "Filter by paths, !exclusions and @agent", of_the_list=True)
+@VIEWS.action("filter", ["f"], "Filter by paths, !exclusions and @agent", ignores_diff=True)
 async def ask_filter(review: ReviewController) -> None:
     async def take(text: str) -> None:
         await review.set_filter(Filter.typed(text))
