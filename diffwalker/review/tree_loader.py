@@ -39,7 +39,10 @@ class TreeLoader:
         self._checked_page: object = None
 
     async def rebuild(self) -> None:
-        await self.building.once()
+        """Return once the tree is that of the scope. The feed has none, and need not wait for one that was begun."""
+        self.building.request()
+        if not self._state.in_feed:
+            await self.building.caught_up()
 
     async def _build(self) -> None:
         state, timeline = self._state, self._session.timeline
