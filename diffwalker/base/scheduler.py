@@ -2,9 +2,9 @@
 
 | Work | Runs through | Which ensures |
 |---|---|---|
-| The recorder's blocking calls | `for_recording` | They never queue behind any other |
+| The recorder's blocking calls | `for_recording` | They never queue, and all computing pauses for them |
 | Long computing, such as flags or outlines | `in_background` | It pauses while another thread works |
-| Whatever a person waits for | `awaited` | Long computing then gets up to half of the time |
+| Whatever a person waits for | `awaited` | The computing that it needs pauses only for the recorder |
 | A pattern on the loop's own thread | `within` | It is interrupted when its time is up |
 | Work that is asked for again and again | `Turns` | It leaves time over between two turns |
 | Any other blocking call | `asyncio.to_thread` | After `use_more_threads`, a long wait holds up no other |
@@ -19,7 +19,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import ParamSpec, TypeVar
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
 
 from diffwalker.base.tuning import trim_heap
 
@@ -30,25 +31,28 @@ _MOST_THREADS = 64  # A pool starts a thread only when all its others are busy.
 _SLICE_SECONDS = 0.001
 _PAUSE_SECONDS = 0.002
 _MOST_PAUSES = 50  # So that work still ends in a process that is never idle.
-_PATIENCE_SECONDS = 0.1  # A person who has waited so long is probably waiting for long computing.
 _WORK_SECONDS = 0.00003  # A thread that has used less processor time than this has only been woken.
 _TRIM_EVERY_SECONDS = 1.0
 _CHECK_AGAIN_SECONDS = 0.01
 _LONGEST_REST_SECONDS = 2.0
 
 _recording_threads = ThreadPoolExecutor(_MOST_THREADS, "recorder")
+_recording: set[Future[Any]] = set()  # The recorder's calls that have not ended.
 
 
 def start_for_recording(function: Callable[[], _Result]) -> Future[_Result]:
     """Start a call of the recorder's whose result another thread will wait for."""
-    return _recording_threads.submit(function)
+    call = _recording_threads.submit(function)
+    _recording.add(call)
+    call.add_done_callback(_recording.remove)
+    return call
 
 
 async def for_recording(
     function: Callable[_Arguments, _Result], *arguments: _Arguments.args, **options: _Arguments.kwargs
 ) -> _Result:
     """Make a blocking call of the recorder's, in a thread that is kept for those."""
-    return await asyncio.wrap_future(_recording_threads.submit(function, *arguments, **options))
+    return await asyncio.wrap_future(start_for_recording(partial(function, *arguments, **options)))
 
 
 def use_more_threads(workspaces: int = 1) -> None:
@@ -56,18 +60,47 @@ def use_more_threads(workspaces: int = 1) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MOST_THREADS + 4 * workspaces, "worker"))
 
 
-@dataclass(eq=False)
+class Demand:
+    """Whether a person waits for some work, directly or through other work that waits for it."""
+
+    def __init__(self, by_person: bool = False) -> None:
+        self.by_person = by_person
+        self._waiting: list[Demand] = []
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.by_person or any(each.is_awaited for each in self._waiting.copy())
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """For a block that does the work."""
+        token = _demand.set(self)
+        try:
+            yield
+        finally:
+            _demand.reset(token)
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """For a block of other work, which waits for this."""
+        other = _demand.get() or Demand()
+        self._waiting.append(other)
+        try:
+            yield
+        finally:
+            self._waiting.remove(other)
+
+
+@dataclass
 class _Job:
-    is_urgent: bool
+    demand: Demand
     cancelled: threading.Event = field(default_factory=threading.Event)
     paused_at: float = 0.0
-    own_seconds: float = 0.0
     others_seconds: float = 0.0
 
-    def seconds_worked(self) -> float:
-        """The processor time that the job has used since this was last asked."""
-        before, self.own_seconds = self.own_seconds, time.thread_time()
-        return self.own_seconds - before
+    @property
+    def may_go_first(self) -> bool:
+        return self.demand.is_awaited and not _recording
 
     def have_others_worked(self) -> bool:
         """Whether another thread has used the processor since this was last asked."""
@@ -75,38 +108,38 @@ class _Job:
         return self.others_seconds - before > _WORK_SECONDS
 
 
+_demand: ContextVar[Demand | None] = ContextVar("demand", default=None)
 _job: ContextVar[_Job | None] = ContextVar("job", default=None)
-_running: set[_Job] = set()
-_awaited_since: dict[object, float] = {}
 _trimmed_at = time.monotonic()
 
 
 async def in_background(work: Callable[[], _Result], is_urgent: bool = False) -> _Result:
-    """Compute in a thread that gives way to all others, unless it `is_urgent`. `work` has to call `give_way` often."""
-    job = _Job(is_urgent)
+    """Compute in a thread that gives way to all others. `work` has to call `give_way` often.
+
+    If it `is_urgent`, and while a person waits for it, it gives way to the recorder's alone.
+    """
+    job = _Job(Demand(by_person=True) if is_urgent else _demand.get() or Demand())
 
     def run() -> _Result:
         _job.set(job)
-        job.paused_at, job.own_seconds = time.monotonic(), time.thread_time()
+        job.paused_at = time.monotonic()
         return work()
 
-    _running.add(job)
     try:
         return await asyncio.to_thread(run)
     finally:
-        _running.remove(job)
         job.cancelled.set()
 
 
 @contextmanager
 def awaited() -> Iterator[None]:
     """For a block that a person waits for. Under steady load, background work that it needs would take minutes."""
-    wait = object()
-    _awaited_since[wait] = time.monotonic()
+    demand = Demand(by_person=True)
     try:
-        yield
+        with demand.working():
+            yield
     finally:
-        del _awaited_since[wait]
+        demand.by_person = False  # A task that the block has started may go on.
 
 
 def give_way() -> None:
@@ -121,29 +154,12 @@ def give_way() -> None:
     if job.cancelled.is_set():
         raise asyncio.CancelledError
     _trim_now_and_then()
-    if job.is_urgent:
-        return
     time.sleep(0)
-    started, least_pause = time.monotonic(), _least_pause(job.seconds_worked())
     for _ in range(_MOST_PAUSES):
-        if not job.have_others_worked():
+        if job.may_go_first or not job.have_others_worked():
             break
         time.sleep(_PAUSE_SECONDS)
-        if time.monotonic() - started >= least_pause and _is_somebody_waiting():
-            break
     job.paused_at = time.monotonic()
-
-
-def _least_pause(seconds_worked: float) -> float:
-    """The pause that leaves half of the time to the other threads, if every job takes one like it.
-
-    The person may be waiting for a query instead, and SQLite has to get the interpreter's lock back after each row.
-    """
-    return seconds_worked * (2 * len(_running) - 1)
-
-
-def _is_somebody_waiting() -> bool:
-    return any(time.monotonic() - since > _PATIENCE_SECONDS for since in list(_awaited_since.values()))
 
 
 def _trim_now_and_then() -> None:

@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
+from diffwalker.base.scheduler import Demand
+
 _Result = TypeVar("_Result")
 
 
@@ -47,6 +49,7 @@ class CoalescingTask:
 
     def __init__(self, work: Callable[[], Awaitable[None]]) -> None:
         self._work = work
+        self._demand = Demand()
         self._asked = asyncio.Event()
         self._idle = asyncio.Event()
         self._idle.set()
@@ -67,11 +70,12 @@ class CoalescingTask:
 
     async def caught_up(self) -> None:
         """Wait for what has been requested so far, and not for what is requested meanwhile."""
-        await (self._next_round_done if self._asked.is_set() else self._this_round_done).wait()
+        with self._demand.waiting():
+            await (self._next_round_done if self._asked.is_set() else self._this_round_done).wait()
 
     async def finished(self, patience: float) -> bool:
         """Wait until no request is left, and return whether that came in time. Under a stream of them it never does."""
-        with suppress(TimeoutError):
+        with suppress(TimeoutError), self._demand.waiting():
             async with asyncio.timeout(patience):
                 await self._idle.wait()
         return self._idle.is_set()
@@ -81,7 +85,8 @@ class CoalescingTask:
             await self._asked.wait()
             self._asked.clear()
             self._this_round_done, self._next_round_done = self._next_round_done, asyncio.Event()
-            await guard(self._work())
+            with self._demand.working():
+                await guard(self._work())
             self._this_round_done.set()
             if not self._asked.is_set():
                 self._idle.set()

@@ -5,7 +5,8 @@ import time
 import pytest
 
 from diffwalker.base import scheduler
-from diffwalker.base.scheduler import Turns, awaited, give_way, in_background
+from diffwalker.base.scheduler import Turns, awaited, give_way, in_background, start_for_recording
+from diffwalker.base.tasks import CoalescingTask
 from tests.support.waiting import wait_for
 
 
@@ -34,39 +35,44 @@ def pauses(monkeypatch):
     """Makes the process one that is never idle, and gets an item for each pause."""
     taken = []
     monkeypatch.setattr(scheduler._Job, "have_others_worked", lambda _: taken.append(1) or True)
-    monkeypatch.setattr(scheduler, "_PATIENCE_SECONDS", 0)
     return taken
 
 
-def test_in_a_process_that_is_never_idle_a_search_pauses_only_briefly_while_a_person_waits(pauses):
-    def search():
-        work_for(0.002)
-        give_way()
-
-    with awaited():
-        asyncio.run(in_background(search))
-    assert 1 <= len(pauses) < 10
-    asyncio.run(in_background(search))
-    assert len(pauses) > 50
+def search_briefly():
+    work_for(0.002)
+    give_way()
 
 
-def test_several_searches_together_leave_half_of_the_time_to_what_a_person_waits_for(pauses):
-    together = threading.Barrier(3)
-
-    def search():
-        together.wait()
-        work_for(0.01)
-        started = time.monotonic()
-        give_way()
-        paused = time.monotonic() - started
-        together.wait()
-        return paused
-
+def test_in_a_process_that_is_never_idle_only_the_search_that_a_person_waits_for_goes_on(pauses):
     async def play():
-        return await asyncio.gather(*(in_background(search) for _ in range(3)))
+        inner = CoalescingTask(lambda: in_background(search_briefly))
+        outer = CoalescingTask(inner.once)
+        running = [asyncio.create_task(task.run(lambda work: work)) for task in (inner, outer)]
+        with awaited():
+            await in_background(search_briefly)
+            await outer.once()
+        assert not pauses
+        unrelated = asyncio.create_task(outer.once())
+        with awaited():
+            await unrelated
+        assert len(pauses) == 50
+        for task in running:
+            task.cancel()
 
-    with awaited():
-        assert min(asyncio.run(play())) >= 0.05
+    asyncio.run(play())
+
+
+@pytest.mark.parametrize("is_urgent", [False, True])
+def test_what_a_person_waits_for_still_pauses_for_the_recorder(pauses, is_urgent):
+    done = threading.Event()
+    reading = start_for_recording(done.wait)
+    try:
+        with awaited():
+            asyncio.run(in_background(search_briefly, is_urgent))
+    finally:
+        done.set()
+    reading.result()
+    assert len(pauses) == 50
 
 
 def test_a_search_ends_once_nobody_waits_for_it():
