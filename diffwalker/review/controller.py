@@ -77,6 +77,7 @@ class ReviewController:
         self._tasks: set[asyncio.Task[None]] = set()
         self._summarised: Group | TurnHeading | None = None
         self._triaged: object = None
+        self._performing = 0
         self._clock_moved = asyncio.Event()
 
     @asynccontextmanager
@@ -139,8 +140,12 @@ class ReviewController:
 
     async def perform(self, work: Awaitable[object]) -> None:
         """Carry out something that the operator did, such as an action or a click."""
-        with awaited():
-            await self.guard(work)
+        self._performing += 1
+        try:
+            with awaited():
+                await self.guard(work)
+        finally:
+            self._performing -= 1
         self._follow_cursor()
         if not self.session.is_archive:
             self.notes.seeing_replies.request()
@@ -153,16 +158,19 @@ class ReviewController:
         try:
             await work
         except Exception as failure:
-            error = explained(failure)
-            if isinstance(error, CorruptStoreError):
-                raise
-            if error is None:
-                log.exception("A bug in the review")
-                self.say(f"That failed with a bug in diffwalker ({failure!r}). The log has the details.")
-            else:
-                log.info("Could not do that: %s", error)
-                if not await self.session.was_reset():
-                    self.say(str(error))
+            await self._report(failure)
+
+    async def _report(self, failure: Exception) -> None:
+        error = explained(failure)
+        if isinstance(error, CorruptStoreError):
+            raise failure
+        if error is None:
+            log.error("A bug in the review", exc_info=failure)
+            self.say(f"That failed with a bug in diffwalker ({failure!r}). The log has the details.")
+        else:
+            log.info("Could not do that: %s", error)
+            if not await self.session.was_reset():
+                self.say(str(error))
 
     def start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         """Run work behind the keys."""
@@ -472,7 +480,8 @@ class ReviewController:
         state = self.state
         # The unreviewed view is a list to work through, so it never moves by itself.
         stays = state.scope.view == "unreviewed"
-        if self.is_away or stays:
+        # Nor is the operator idle while a key of theirs waits, or it would act on whichever change had come by then.
+        if self.is_away or stays or self._performing:
             state.modes.touch(time.monotonic())
         match state.modes.tick(time.monotonic()):
             case "go live" if not stays:

@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing
 
 import pytest
@@ -65,6 +66,28 @@ def test_an_action_waits_for_the_diff_of_the_selected_row_and_says_so(repo, revi
 
     review.until(lambda: review.state.sent_notes)
     assert [note.target.path for note in review.state.sent_notes] == list(review.state.marks) == ["b.py"]
+
+
+def test_a_key_that_waits_for_its_diff_is_not_taken_for_idleness(start_review, monkeypatch):
+    review = start_review(follow_idle_timeout_ms=600_000)
+    review.edit("a.py", "quick\n")
+    review.controller.take_control()
+    review.edit("b.py", "slow\n")
+    loading, compare = threading.Event(), DiffCache._compare
+    monkeypatch.setattr(DiffCache, "_compare", lambda *arguments: loading.wait() and compare(*arguments))
+
+    keys = threading.Thread(target=review.burst, args=("up", "reviewed"))
+    keys.start()
+    try:
+        review.until(lambda: "Waiting for this diff" in review.said)
+        review.state.modes.touch((started := time.monotonic()) - 600)
+        review.workspace.write("c.py", "never read\n")
+        review.until(lambda: review.state.item.path == "c.py" or (review.state.modes.due_at() or 0) > started + 500)
+    finally:
+        loading.set()
+        keys.join()
+
+    assert list(review.state.marks) == ["b.py"]
 
 
 def test_stepping_on_does_not_wait_for_the_diffs_that_it_passes(review, monkeypatch):
