@@ -165,7 +165,7 @@ async def _preview(
         warnings.insert(0, "Only the pane that records can undo. The command is copied, to run in a shell.")
         review.frontend.copy(plan.command)
     elif steps:
-        confirm = partial(_apply, review, plan, apply, offers)
+        confirm = partial(_apply, review, plan.id, plan.command, apply, offers)
         own = [Offer("restore", f"apply to {count(len(steps), 'file')}", confirm)]
     preview = Preview(plan.title, plan.command, list(filter(None, warnings)), await _diffs(review, plan, steps))
     preview.rest = [f"{step.action} {step.words}" for step in steps[PREVIEWED_FILES:]]
@@ -179,14 +179,15 @@ async def _diffs(review: ReviewController, plan: "Plan", steps: Sequence["Step"]
     return await preview_diffs(review.session, plan.bodies, captioned)
 
 
-async def _apply(review: ReviewController, plan: "Plan", apply: "Apply", offers: "Offers") -> None:
+async def _apply(review: ReviewController, plan_id: str, command: str, apply: "Apply", offers: "Offers") -> None:
+    """It takes no `Plan`, which an open preview would then keep in memory with all its changes."""
     from diffwalker.undo.plan import RefusedError  # Late, since most panes never undo.
 
     if not review.session.is_writer:
-        raise WalkError("This pane no longer records, so nothing was undone.", f"Run `{plan.command}`.")
+        raise WalkError("This pane no longer records, so nothing was undone.", f"Run `{command}`.")
     try:
         # The preview named the files that are left alone, so confirming it accepts that.
-        outcome = await apply(plan_id=plan.id, partial=True)
+        outcome = await apply(plan_id=plan_id, partial=True)
     except RefusedError as refusal:
         await _preview(review, refusal.plan, apply, offers, refusal.cause)
         return
