@@ -8,7 +8,7 @@ from cachetools import LRUCache
 
 from diffwalker.base.errors import WalkError
 from diffwalker.base.text import byte_size
-from diffwalker.base.tuning import release_memory
+from diffwalker.base.tuning import trim_heap
 from diffwalker.content.colour import Colouring, lexer_for
 from diffwalker.content.compare import compare_file
 from diffwalker.content.document import Document
@@ -18,7 +18,7 @@ from diffwalker.history.changeset import Delta
 from diffwalker.history.wording import why_no_body
 from diffwalker.model.changes import Side, comparable
 
-CACHE_BYTES = 8 * 1024 * 1024
+CACHE_BYTES = 4 * 1024 * 1024
 _BYTES_PER_LINE = 300  # What a line costs beyond its text: the string, its colour and its emphasis.
 
 
@@ -62,7 +62,7 @@ class DiffCache:
         loaded, _ = self._cache[key]
         if self._dropped_bytes > CACHE_BYTES:
             self._dropped_bytes = 0
-            await asyncio.to_thread(release_memory)
+            await asyncio.to_thread(trim_heap)
         return loaded
 
     async def start_colouring(self, delta: Delta, loaded: LoadedDiff) -> None:
