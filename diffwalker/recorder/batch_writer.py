@@ -314,7 +314,7 @@ class BatchWriter:
             state, gone = states[row.path], states[row.rename_from or row.path]
             if gone.after is None:  # Its event may have waited to be read, and its folder tells a time too.
                 gone.changed_at = min(gone.dirty.noticed_at, folder_changed_at(parent_of(gone.path)))
-            if may_have_been_elsewhere(row, state.dirty.origin, states):
+            if may_have_been_elsewhere(row, states):
                 state.born_at = born_at(f"{self._root}/{row.path}")
         if rows and git.was_at_work and self._attributor.knows_commands:
             for path in self.git.reverted(rows, git.began_at):

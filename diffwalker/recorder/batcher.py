@@ -44,6 +44,7 @@ class Dirty:
     first_at: float | None = None  # Its first event by the wall clock, if it had one of its own.
     writes: int = 0  # As in `FileEvent`, like the next.
     origin: str | None = None
+    was_followed: bool = False  # Under the name that it was moved from.
     hidden: Collection[str] = ()  # What was ignored until the rules changed that made us look here.
 
 
@@ -111,6 +112,11 @@ class Batcher:
         self._by_last_event[path] = None
         self._by_last_event.move_to_end(path)
         return dirty
+
+    def was_followed(self, path: str) -> bool:
+        """Whether a path that is not read yet got its file from one that was followed."""
+        dirty = self._dirty.get(path) or self._taken.get(path)
+        return dirty is not None and dirty.was_followed
 
     def is_open_for_writing(self, path: str) -> bool:
         return path in self._dirty and self._dirty[path].writer in (WriteState.OPEN, WriteState.CREATED)

@@ -64,6 +64,7 @@ class Capture:
     ) -> None:
         self._events = events
         self._batcher = events.batcher
+        events.is_followed = batch_writer.follows
         self._scanner = scanner
         self._discovery = discovery
         self._attributor = attributor

@@ -36,6 +36,7 @@ class FileEvents:
         self.batcher = Batcher(
             settings.quiet_window_ms / 1000, settings.batch_hard_cap_ms / 1000, settings.unsettled_cap_ms / 1000
         )
+        self.is_followed: Callable[[str], bool] = lambda _: False  # Until there are heads to ask.
         self.wakeup = asyncio.Event()
         self.events_lost = asyncio.Event()
         self._silent_since = time.time()  # By the wall clock, to compare with the times of files.
@@ -125,7 +126,9 @@ class FileEvents:
             if saved := saved_by_editor(name):
                 self.attributor.note_editor(folder + saved, moment.at)
             if name != ".git" and (awaited or not is_ignored(f"{event.path}/" if event.is_folder else event.path)):
-                self.batcher.note(event, now, moment, after_gap)
+                dirty = self.batcher.note(event, now, moment, after_gap)
+                if event.origin is not None:  # Asked now, since the old name may be journaled as gone first.
+                    dirty.was_followed = self.is_followed(event.origin) or self.batcher.was_followed(event.origin)
                 if event.writer in (WriteState.OPEN, WriteState.CREATED):
                     self._note_opened(event.path)
             if name in (".git", ".gitignore"):

@@ -122,13 +122,14 @@ def split_by_git(state: FileState, stages: list[Stage]) -> None:
         state.before, state.previous, state.measure = head, earlier, None
 
 
-def may_have_been_elsewhere(row: Change, origin: str | None, states: Mapping[str, FileState]) -> bool:
+def may_have_been_elsewhere(row: Change, states: Mapping[str, FileState]) -> bool:
     """Whether a file may be older than its row: we saw neither its creation, nor where in the workspace it was."""
-    if origin is None:
-        return states[row.path].before is None and row.kind == "added"
+    state = states[row.path]
+    if (origin := state.dirty.origin) is None:
+        return state.before is None and row.kind == "added"
     source = states.get(origin)
     is_known = origin == CREATED or is_scratch(origin.rpartition("/")[2]) or (source and source.before)
-    return row.kind in ("added", "modified") and not is_known
+    return row.kind in ("added", "modified") and not (is_known or state.dirty.was_followed)
 
 
 def sighting_of(sides: Sequence[FileState]) -> Sighting:

@@ -196,6 +196,30 @@ def test_a_file_that_is_moved_into_view_was_made_by_nobody(repo, watch, agent, c
     assert authors(running) == [("settings.env", "in view")]
 
 
+@linux_only
+@pytest.mark.parametrize("target", ["b.py", "new.py"])
+def test_a_followed_file_was_in_view_although_its_two_names_are_journaled_apart(repo, watch, agent, target):
+    running = watch(repo)
+    running.until(lambda: time.time() - (repo.path / "a.py").stat().st_ctime > 0.1)
+    command = f"mv a.py {target}; echo more >> {target}"
+    with agent.calling("Bash", command=command), (repo.path / "a.py").open("ab", buffering=0) as writing:
+        with running.paused():
+            (repo.path / "a.py").replace(repo.path / target)
+            writing.write(b"more\n")
+        running.until(repo.changes)
+    changes = journaled(running)
+    assert [(each.path, each.came_into_view) for each in changes] == [("a.py", False), (target, False)]
+    assert {each.attribution.agent for each in changes} == {agent.id}
+
+
+def test_two_files_that_swap_names_were_both_in_view(repo, watch, agent):
+    running = watch(repo)
+    running.until(lambda: time.time() - (repo.path / "a.py").stat().st_ctime > 0.1)
+    with running.paused():
+        agent.run("mv a.py aside; mv b.py a.py; mv aside b.py")
+    assert sorted((each.path, each.came_into_view) for each in journaled(running)) == [("a.py", False), ("b.py", False)]
+
+
 def test_what_an_ignore_rule_hid_comes_back_into_view(repo, watch, agent):
     repo.shell("echo hidden.py > .gitignore; echo 1 | tee hidden.py later.py")
     running = watch(repo)
