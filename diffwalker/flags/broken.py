@@ -3,10 +3,10 @@
 Both are raised only where a second sign agrees, since a grammar has gaps and a name can mean several things. Blocking.
 """
 
-import ast
 import builtins
 import posixpath
 import re
+import symtable
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -79,7 +79,7 @@ def _refused_by_python(body: bytes) -> int | None:
     give_way()
     try:
         with warnings.catch_warnings(action="ignore"):
-            ast.parse(body.decode())
+            symtable.symtable(body.decode(), "", "exec")  # Unlike `ast.parse`, it makes no object for each node.
     except SyntaxError as error:
         return (error.lineno or 1) - 1
     except (ValueError, RecursionError, MemoryError):  # Too deep, or a null byte: we cannot tell.
