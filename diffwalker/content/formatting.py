@@ -10,13 +10,14 @@ from typing import NamedTuple
 from cachetools import LRUCache, cached
 
 from diffwalker.base.text import split_byte_lines
-from diffwalker.content.edits import Edit, line_edits
+from diffwalker.content.edits import Edit, added_and_removed, line_edits
 from diffwalker.content.grammars import content_key, language_of
 from diffwalker.content.tokens import Token, tokens_of
 
 # All that a new layout, or another spelling of a string or a number, can add or take away.
 _LAYOUT_BYTES = b" \t\r\n\f'\"\\(),;{}|.0+/*fF"
 _WORD = re.compile(rb"\w")
+_MOST_SEARCHED_BYTES = 10**8  # A tenth of a second.
 
 
 class Split(NamedTuple):
@@ -34,7 +35,7 @@ def is_format_only(path: str, before: bytes, after: bytes) -> bool:
 
 
 def split_edits(path: str, before: bytes, after: bytes) -> Split | None:
-    """The edits of a file, by whether they change its code. None if either version does not parse."""
+    """The edits of a file, by whether they change its code. None if that cannot be told, as a version is broken."""
     return _split(path, before, after) if _can_compare(path, before, after) else None
 
 
@@ -48,6 +49,24 @@ def _can_compare(path: str, before: bytes, after: bytes) -> bool:
 def letters(text: bytes) -> bytes:
     """What no formatter changes. Two texts that differ in this differ in their code."""
     return text.translate(None, _LAYOUT_BYTES).lower()
+
+
+def may_hold_layout(before: bytes, after: bytes, edits: Sequence[Edit]) -> bool:
+    """False if every edited line has text that the other version lacks. That is most small edits, told unparsed."""
+    if sum(added_and_removed(edits)) * max(len(before), len(after)) > _MOST_SEARCHED_BYTES:
+        return True
+    old, new = before.split(b"\n"), after.split(b"\n")
+    old_text, new_text = _unmarked(before), _unmarked(after)
+    return any(
+        any(_unmarked(old[line]) in new_text for line in edit.old_lines)
+        or any(_unmarked(new[line]) in old_text for line in edit.new_lines)
+        for edit in edits
+    )
+
+
+def _unmarked(text: bytes) -> bytes:
+    """A comment that is wrapped anew gains or loses some marks."""
+    return letters(text).replace(b"#", b"")
 
 
 @cached(LRUCache(4096), key=content_key, lock=threading.Lock())
@@ -92,6 +111,8 @@ class _Side:
 @cached(LRUCache(256), key=content_key, lock=threading.Lock())
 def _split(path: str, before: bytes, after: bytes) -> Split | None:
     (edits,) = line_edits([(before, after)])
+    if not may_hold_layout(before, after, edits):
+        return Split(edits, [])
     old_tokens, new_tokens = tokens_of(path, before), tokens_of(path, after)
     if old_tokens is None or new_tokens is None:
         return None

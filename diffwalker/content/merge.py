@@ -13,7 +13,7 @@ from typing import NamedTuple, Self, TypeVar
 
 from diffwalker.base.text import split_lines, wide_encoding
 from diffwalker.content.edits import Edit, line_edits
-from diffwalker.content.formatting import split_edits
+from diffwalker.content.formatting import may_hold_layout, split_edits
 from diffwalker.content.grammars import parses
 from diffwalker.content.tokens import tokens_of
 from diffwalker.git.runner import shadow_git
@@ -207,6 +207,9 @@ def _parses(path: str, body: bytes) -> bool:
 def _merge_through_layout(path: str, base: bytes, present: bytes, wanted: bytes) -> bytes | None:
     from diffwalker.content.token_merge import merge_tokens  # Late: this module is loaded at every start.
 
+    pairs = [(base, present), (wanted, present)]
+    if not any(may_hold_layout(*pair, edits) for pair, edits in zip(pairs, line_edits(pairs), strict=True)):
+        return None
     merged = merge_tokens(path, base, present, wanted)
     if merged is None:
         return None

@@ -172,3 +172,8 @@ def test_the_lines_outside_a_split_are_equal():
             for edit in sorted(split.changed + split.layout, reverse=True):
                 lines[edit.old_start : edit.old_end] = new[edit.new_start : edit.new_end]
             assert lines == new
+
+
+def test_edits_of_which_every_line_has_new_text_are_told_without_parsing(monkeypatch):
+    monkeypatch.delattr("diffwalker.content.formatting.tokens_of")
+    assert split_edits("a.py", b"a = 1\nb = 2\nc = 3\n", b"a = 1\nb = 5\nc = 3\n") == ([Edit(1, 2, 1, 2)], [])
