@@ -32,7 +32,7 @@ _SLICE_SECONDS = 0.001
 _PAUSE_SECONDS = 0.002
 _MOST_PAUSES = 50  # So that work still ends in a process that is never idle.
 _WORK_SECONDS = 0.00003  # A thread that has used less processor time than this has only been woken.
-_TRIM_EVERY_SECONDS = 1.0
+_TRIM_EVERY_SECONDS = 0.25
 _CHECK_AGAIN_SECONDS = 0.01
 _LONGEST_REST_SECONDS = 2.0
 

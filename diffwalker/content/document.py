@@ -61,7 +61,11 @@ class Document(NamedTuple):
         """A document from edits already found. The bytes were compared, and are decoded only now, both sides alike."""
         bodies = narrowed(before), narrowed(after)
         codec = encoding_of(*bodies)
-        old, new = ([decoded(line, codec) for line in split_byte_lines(body)] for body in bodies)
+        texts: dict[bytes, str] = {}  # Most lines are on both sides, which then share one string.
+        old, new = (
+            [texts.get(line) or texts.setdefault(line, decoded(line, codec)) for line in split_byte_lines(body)]
+            for body in bodies
+        )
         remarks = [COARSE_REMARK] if coarse else []
         if before and after:
             forms = _form(before, codec), _form(after, codec)
