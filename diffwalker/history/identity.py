@@ -17,7 +17,7 @@ BLANK = hash(b"")
 _DISTINCT_BYTES = 30  # Less text than this is often written twice by chance.
 _MOST_SET_ASIDE = 8
 _MOST_ERASED = 2000  # So many erased lines can be told when they return, beyond those of the latest change.
-_BYTES_PER_LINE, _BYTES_PER_ERASED_LINE = 70, 400
+_BYTES_PER_LINE, _BYTES_PER_ERASED_LINE = 70, 300
 
 
 class Splice(NamedTuple):
@@ -47,10 +47,10 @@ class Identities:
         self._not_work = {BASELINE}  # The changes whose lines nobody wrote in this session.
         self._last_erased = 0
         self._set_aside: list[_SetAside] = []
-        # Lines that once stood next to an edit, by their neighbour's id and their own hash.
-        self._below: dict[tuple[int, int], int] = {}
-        self._above: dict[tuple[int, int], int] = {}
-        self._by_text: dict[tuple[int, int], int] = {}  # The same, by their own hash and that of the next line.
+        # Lines that once stood next to an edit, by the `_pair` of their neighbour's id and their own hash.
+        self._below: dict[int, int] = {}
+        self._above: dict[int, int] = {}
+        self._by_text: dict[int, int] = {}  # The same, by their own hash and that of the next line.
 
     def estimated_bytes(self) -> int:
         return _BYTES_PER_LINE * len(self.hashes) + _BYTES_PER_ERASED_LINE * len(self._by_text)
@@ -99,8 +99,8 @@ class Identities:
         self._set_erased(ids[start:end], True)
         for upper, lower in pairwise([id_at(ids, start - 1), *ids[start:end], id_at(ids, end)]):
             above, below = self.hashes[upper], self.hashes[lower]
-            self._below[upper, below] = lower
-            self._above[lower, above] = self._by_text[above, below] = upper
+            self._below[_pair(upper, below)] = lower
+            self._above[_pair(lower, above)] = self._by_text[_pair(above, below)] = upper
 
     def _set_erased(self, lines: Iterable[int], is_erased: bool) -> None:
         for line in lines:
@@ -124,14 +124,14 @@ class Identities:
         if above or below or len(self._below) > 1:  # Not for a file's first lines.
             for index, line_hash in enumerate(hashes):
                 upper = found[index]
-                line = None if upper is None else self._revive(self._below.get((upper, line_hash)))
+                line = None if upper is None else self._revive(self._below.get(_pair(upper, line_hash)))
                 if line is None and _is_distinct_pair(texts[index : index + 2]):
-                    line = self._revive(self._by_text.get((line_hash, hashes[index + 1])))
+                    line = self._revive(self._by_text.get(_pair(line_hash, hashes[index + 1])))
                 found[index + 1] = line
             for index in reversed(range(len(texts))):
                 lower = found[index + 2]
                 if found[index + 1] is None and lower is not None:
-                    found[index + 1] = self._revive(self._above.get((lower, hashes[index])))
+                    found[index + 1] = self._revive(self._above.get(_pair(lower, hashes[index])))
         return [
             line or self._new(line_hash, weight_of(text), author)
             for line, line_hash, text in zip(found[1:-1], hashes, texts, strict=True)
@@ -199,6 +199,11 @@ class Identities:
 
 def id_at(ids: list[int], index: int) -> int:
     return ids[index] if 0 <= index < len(ids) else EDGE
+
+
+def _pair(one: int, other: int) -> int:
+    """A key for two numbers that takes half the memory of their tuple."""
+    return hash((one, other))
 
 
 def _is_distinct_pair(texts: list[bytes]) -> bool:

@@ -25,7 +25,7 @@ from diffwalker.history.revisions import Revision, revisions
 from diffwalker.model.changes import Change, Version, comparable
 
 # So many histories are kept for later questions, or fewer if they are large, but always the last.
-_MOST_KEPT, _KEPT_BYTES = 32, 4 * 1024 * 1024
+_MOST_KEPT, _KEPT_BYTES = 32, 2 * 1024 * 1024
 _BYTES_PER_STEP = 2000  # With its change.
 _NOTEBOOK_LAYOUT = re.compile(rb'^\s+|(?:\\n)?"?,?\s*$')
 
