@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from array import array
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,10 +14,11 @@ from diffwalker.history.changeset import Delta, by_file, net
 from diffwalker.history.feed import BatchSummary, FeedPage, Group, Stretch, fold
 from diffwalker.history.filters import Filter
 from diffwalker.model.changes import Attribution, Batch, Change, Turn, Version
-from diffwalker.store.journal import CHANGE_ROWS, Journal, decode_version
+from diffwalker.store.journal import Journal, decode_version
 
 END = 2**62  # A sequence number past every change.
 _PAGE_ROWS = 1000  # Few enough that turning them into records does not hold up a key.
+_PART_ROWS = 500
 _PATHS_AT_ONCE = 500
 _READ_AHEAD_CHANGES = 10_000
 _REMEMBERED_CHANGES = 1500  # About 1 MB, beyond those of the latest changeset.
@@ -195,19 +197,23 @@ class Timeline:
         return [change async for page in self.pages(after, until, wanted) for change in page]
 
     async def files(self) -> AsyncIterator[list[list[Change]]]:
-        """The session's changes as `by_file` gives them, but a few files at a time, so that few are in memory.
+        """The session's changes as `by_file` gives them, but a few files at a time, so that few are in memory."""
+        for seqs in await self.by_few_files():
+            if changes := [change for change in await self._journal.numbered(seqs) if change.visible]:
+                yield by_file(changes)
 
-        Files that ever had the same name come together.
-        """
-        query = "SELECT path, rename_from, json_group_array(change_seq) FROM file_changes WHERE visible GROUP BY 1, 2"
+    async def by_few_files(self, after: int = 0) -> list[Sequence[int]]:
+        """The numbers of the rows after some change, in sorted parts. Files that had the same name are in one part."""
+        query = """SELECT path, rename_from, json_group_array(change_seq) FROM file_changes WHERE change_seq > ?
+                   GROUP BY +path, +rename_from"""
+        parts: list[Sequence[int]] = []
         seqs: list[int] = []
-        for linked in _linked_by_renames(await self._rows(query)):
+        for linked in _linked_by_renames(await self._rows(query, (min(after, END),))):
             seqs += (seq for listed in linked for seq in json.loads(listed))
-            if len(seqs) >= _PAGE_ROWS:
-                yield by_file(await self._read(sorted(seqs)))
+            if len(seqs) >= _PART_ROWS:
+                parts.append(array("q", sorted(seqs)))
                 seqs = []
-        if seqs:
-            yield by_file(await self._read(sorted(seqs)))
+        return [*parts, sorted(seqs)] if seqs else parts
 
     async def batch_of(self, change: Change) -> list[Change]:
         return await self._journal.changes_where("batch_id = ? AND visible ORDER BY change_seq", [change.batch.id])
@@ -425,18 +431,12 @@ class Timeline:
                     self._remembered.pop(seq, None)
             self._remembered_revision = revision
             missing = [seq for seq in seqs if seq not in self._remembered]
-            self._remembered.update((change.seq, change) for change in await self._read(missing))
+            self._remembered.update((change.seq, change) for change in await self._journal.numbered(missing))
             changes = [self._remembered[seq] for seq in seqs if seq in self._remembered]  # Old ones may be dropped.
             if len(self._remembered) > _REMEMBERED_CHANGES + len(self._deciding):
                 kept = self._deciding.union(seqs[-_REMEMBERED_CHANGES:])
                 self._remembered = {seq: change for seq, change in self._remembered.items() if seq in kept}
             return changes
-
-    async def _read(self, seqs: Sequence[int]) -> list[Change]:
-        condition, changes = "change_seq IN (SELECT value FROM json_each(?)) ORDER BY change_seq", []
-        for start in range(0, len(seqs), CHANGE_ROWS):
-            changes += await self._journal.changes_where(condition, [json.dumps(seqs[start : start + CHANGE_ROWS])])
-        return changes
 
     async def _range(self, first: int, last: int, wanted: Filter, newest_first: bool, most: int) -> list[Change]:
         order = f"ORDER BY change_seq {'DESC' if newest_first else 'ASC'} LIMIT ?"

@@ -163,6 +163,13 @@ class Journal:
     async def changes(self, after: int = 0) -> list[Change]:
         return [change async for page in self.pages(after) for change in page]
 
+    async def numbered(self, seqs: Sequence[int]) -> list[Change]:
+        """The changes with these numbers, which are sorted. Bookkeeping rows count too."""
+        condition, changes = "change_seq IN (SELECT value FROM json_each(?)) ORDER BY change_seq", []
+        for start in range(0, len(seqs), CHANGE_ROWS):
+            changes += await self.changes_where(condition, [json.dumps(list(seqs[start : start + CHANGE_ROWS]))])
+        return changes
+
     async def change(self, seq: int) -> Change | None:
         found = await self.changes_where("change_seq = ? AND visible", (seq,)) if seq < 2**63 else []
         return found[0] if found else None

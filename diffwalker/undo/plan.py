@@ -1,6 +1,7 @@
 """The plan of an undo, a redo or a restore: what would happen to each file, and the words and JSON that say so."""
 
 import hashlib
+from array import array
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -33,7 +34,7 @@ class Transition(NamedTuple):
 class Step(NamedTuple):
     """What happens to one file. A move goes from `source` to `path`, and may change the content on the way.
 
-    `changes` are those that it takes out. `reason` says why a conflict or an unavailable file is left alone.
+    `changes` are those that it takes out, but see `shortened`. `reason` says why a blocked file is left alone.
     """
 
     action: Action
@@ -45,6 +46,12 @@ class Step(NamedTuple):
     reason: str | None = None
     blocked_by: Sequence[Change] = ()  # The changes that would have to go too.
     left_out: Sequence[Change] = ()  # The guesses that stay in the file.
+    more_seqs: Sequence[int] = ()  # The changes that it takes out beyond `changes`.
+
+    @property
+    def seqs(self) -> list[int]:
+        """The numbers of all the changes that it takes out."""
+        return sorted([*(change.seq for change in self.changes), *self.more_seqs])
 
     @property
     def is_blocked(self) -> bool:
@@ -89,7 +96,20 @@ class Step(NamedTuple):
         return f"{name} ({'; '.join(remarks)})" if remarks else name
 
     def blocked(self, reason: str) -> "Step":
-        return Step("conflict", self.source or self.path, changes=self.changes, reason=reason, left_out=self.left_out)
+        path = self.source or self.path
+        return self._replace(action="conflict", path=path, source=None, present=None, result=None, reason=reason)
+
+    def shortened(self) -> "Step":
+        """With only the number of each change that nothing is said of, so that the plan of a long session is small.
+
+        The first and the last stay whole, as do each author's last, the guesses and the bookkeeping rows.
+        """
+        whole = {self.changes[0].seq, *{change.attribution.agent: change.seq for change in self.changes}.values()}
+        whole.update(change.seq for change in self.changes if change.attribution.is_unproved or not change.visible)
+        return self._replace(
+            changes=[change for change in self.changes if change.seq in whole],
+            more_seqs=array("q", (change.seq for change in self.changes if change.seq not in whole)),
+        )
 
     def record(self) -> dict[str, object]:
         return {
@@ -97,7 +117,7 @@ class Step(NamedTuple):
             "action": self.action,
             "from": self.source,
             "reason": self.reason,
-            "changes": [change.seq for change in self.changes],
+            "changes": self.seqs,
             "guessed": [change.seq for change in self.guesses],
             "blocked_by": [change.seq for change in self.blocked_by],
             "applied": False,

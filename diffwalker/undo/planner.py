@@ -3,7 +3,7 @@
 Nothing here writes. Blocking.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -23,11 +23,15 @@ from diffwalker.undo.reversal import not_yet_undone, reverse, runs_of, with_perm
 
 _MOST_TRIES_FOR_BLOCKERS = 24
 
+# Reads the changes of a few files, oldest first. Those of a long session would not fit in memory together.
+ReadPart = Callable[[], Sequence[Change]]
+
 
 class UndoSteps(NamedTuple):
     """The steps of an undo. See `Plan` for `guessed`. `in_view` are the chosen changes that no undo takes out."""
 
     steps: list[Step]
+    stored: set[str]  # The hashes of the present files that the store has, if no more.
     guessed: list[Step]
     in_view: list[Change]
 
@@ -64,24 +68,22 @@ class Planner:
     def undo(
         self,
         selection: Selection,
-        changes: Sequence[Change],
+        parts: Sequence[ReadPart],
         guessed: Guessed | None = None,
         reviewed: Mapping[int, Reviewed] | None = None,
     ) -> UndoSteps:
-        """`changes` are all from the first chosen one on, bookkeeping rows included."""
-        files, latest = chosen_files(changes, selection), {change.path: change for change in changes}
-        if not files and selection.since is None:
-            raise WalkError(f"No change belongs to {selection.words}.", "`diffwalker log` lists the session's changes.")
+        """Together, `parts` have all changes from the first chosen one on, bookkeeping rows included."""
         # Whoever names changes by their numbers has not left it to us to say whose they are.
         by_author = (selection.turn, selection.agent) != (None, None)
         spares_guesses = guessed == "skip" or (guessed is None and by_author)
         is_narrowed = selection.has_lines or selection.definition or selection.reviewed
-        found = UndoSteps([], [], [])
-        for its_changes in files:
+        found, has_files = UndoSteps([], set(), [], []), False
+        for its_changes, displaced in _chosen(parts, selection):
             give_way()
+            has_files = True
             self._offer_from_git(its_changes)
             part = partial(self._part, its_changes, selection._replace(path=None), reviewed) if is_narrowed else None
-            file = _File(its_changes, latest[its_changes[-1].path] is not its_changes[-1], by_author, part)
+            file = _File(its_changes, displaced, by_author, part)
             own = list(filter(selection.chooses, its_changes))
             taken = [change for change in own if not change.came_into_view]
             found.in_view.extend(change for change in own if change.came_into_view)
@@ -93,9 +95,13 @@ class Planner:
                     found.guessed.append(rest)
                     step = step and step._replace(left_out=doubtful)
             if step:
-                found.steps.append(step)
+                found.steps.append(step.shortened())
+            if step and step.present and step.present.sha256 in stored_in(its_changes):
+                found.stored.add(step.present.sha256)
+        if not has_files and selection.since is None:
+            raise WalkError(f"No change belongs to {selection.words}.", "`diffwalker log` lists the session's changes.")
         found.guessed.sort(key=lambda step: step.path)
-        return found._replace(steps=self._with_room(found.steps, changes))
+        return found._replace(steps=self._with_room(found.steps, parts))
 
     def redo(self, undone: Sequence[Transition], last_seq: int, changes: Sequence[Change]) -> list[Step]:
         """Take back the transitions of an undo. `changes` are `last_seq`, the last before it, and all since."""
@@ -114,7 +120,7 @@ class Planner:
             step = self._reversal_step(path, displaced, lambda: [[transition]], own[:1] or changes[-1:])  # noqa: B023
             if step:
                 steps.append(step._replace(blocked_by=own[1:]) if step.action == "conflict" else step)
-        return self._with_room(steps, [])
+        return self._with_room(steps)
 
     def restore(self, change: Change, after: bool, later: Sequence[Change]) -> list[Step]:
         """Put one side of a change in place, whatever is there. `later` are the file's changes since."""
@@ -143,7 +149,7 @@ class Planner:
         steps = list(filter(None, found))
         if not steps and not self._disk.exists(path) and (reason := self._disk.obstacle(path, "remove", ())):
             return [Step("conflict", path, changes=[change], reason=reason)]
-        return self._with_room(steps, [])
+        return self._with_room(steps)
 
     def _undo_file(self, file: _File, taken: Sequence[Change]) -> Step | None:
         def step_without(changes: Sequence[Change]) -> Step | None:
@@ -242,18 +248,23 @@ class Planner:
             self._bodies.checked(result)
         return step if is_move or not same_state(now, result) else None
 
-    def _with_room(self, steps: list[Step], changes: Sequence[Change]) -> list[Step]:
+    def _with_room(self, steps: list[Step], parts: Sequence[ReadPart] = ()) -> list[Step]:
         """Block the steps that something is in the way of. A file that therefore stays may be in another's way."""
+        checked = list(steps)
         while True:
-            leaving = {step.vacates for step in steps if step.vacates}
+            leaving = {step.vacates for step in checked if step.vacates}
             claimed: set[str] = set()
-            checked = []
-            for step in steps:
-                reason = None if step.is_blocked else self._obstacle(step, leaving, claimed)
-                checked.append(step.blocked(reason)._replace(blocked_by=_in_the_way(step, changes)) if reason else step)
-            if all(new is old for new, old in zip(checked, steps, strict=True)):
-                return sorted(steps, key=lambda step: (step.path, step.action))
-            steps = checked
+            reasons = [None if step.is_blocked else self._obstacle(step, leaving, claimed) for step in checked]
+            if not any(reasons):
+                break
+            checked = [step.blocked(reason) if reason else step for step, reason in zip(checked, reasons, strict=True)]
+        blocked = [index for index, step in enumerate(steps) if step is not checked[index]]
+        for read in parts if blocked else ():
+            changes = read()
+            for index in blocked:
+                blocked_by = sorted([*checked[index].blocked_by, *_in_the_way(steps[index], changes)])
+                checked[index] = checked[index]._replace(blocked_by=blocked_by)
+        return sorted(checked, key=lambda step: (step.path, step.action))
 
     def _obstacle(self, step: Step, leaving: Collection[str], claimed: set[str]) -> str | None:
         """Why a step cannot be taken. `claimed` gathers the paths that steps create, and their folders with a slash."""
@@ -269,6 +280,19 @@ class Planner:
                 reason = "is wanted for another file as well"
             claimed.update([step.path, *(f"{folder}/" for folder in folders)])
         return f"cannot move to {step.path}, which {reason}" if reason and step.source else reason
+
+
+def stored_in(changes: Iterable[Change]) -> set[str]:
+    """The hashes of the bodies that some changes keep in the store."""
+    return {side.sha256 for change in changes for side in (change.before, change.after) if side and side.stored}
+
+
+def _chosen(parts: Sequence[ReadPart], selection: Selection) -> Iterator[tuple[list[Change], bool]]:
+    """The changes of each file that a selection reaches, and whether another file has taken its path since."""
+    for read in parts:
+        changes = read()
+        latest = {change.path: change for change in changes}
+        yield from ((file, latest[file[-1].path] is not file[-1]) for file in chosen_files(changes, selection))
 
 
 def _runs_of_part(part: Selected) -> list[list[Transition]]:
@@ -322,6 +346,6 @@ def _in_the_way(step: Step, changes: Sequence[Change]) -> list[Change]:
     """The later changes to whatever has the path that a step needs, or the path of one of its folders."""
     if step.present and step.action != "move":
         return []
-    names, own = {step.path, *folders_of(step.path)}, {change.seq for change in step.changes}
+    names, own = {step.path, *folders_of(step.path)}, set(step.seqs)
     later = (change for change in changes if change.seq > step.changes[0].seq and change.seq not in own)
     return [change for change in later if change.path in names or change.path.startswith(f"{step.path}/")]

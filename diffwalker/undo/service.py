@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 
 from diffwalker.base.errors import StoreResetError, WalkError
@@ -37,7 +37,7 @@ from diffwalker.undo.apply import (
 )
 from diffwalker.undo.guesses import Guesses
 from diffwalker.undo.plan import Plan, RefusedError, Step
-from diffwalker.undo.planner import Planner, UndoSteps
+from diffwalker.undo.planner import Planner, ReadPart, UndoSteps, stored_in
 from diffwalker.workspace.workspace import Workspace
 
 _SILENT_SECONDS = 3
@@ -66,9 +66,9 @@ class Undo:
         self, selection: Selection, guessed: Guessed | None = None, reviewed: Mapping[int, Reviewed] | None = None
     ) -> Plan:
         """What taking some changes out would do. If the selection is of what is `reviewed`, give that too."""
-        changes = await self._changes_from_first(selection)
+        parts = await self._changes_from_first(selection)
         plan = await self._plan(
-            f"Undo {selection.words}", changes, lambda planner, _: planner.undo(selection, changes, guessed, reviewed)
+            f"Undo {selection.words}", lambda planner, _: planner.undo(selection, parts, guessed, reviewed)
         )
         options = ["--guessed", guessed or "skip"] if guessed == "include" or plan.guessed else []
         return plan._replace(
@@ -90,11 +90,11 @@ class Undo:
         def steps(planner: Planner, bodies: Bodies) -> UndoSteps:
             for sha256, copy in record.saved.items():
                 bodies.offer(sha256, partial(_read_copy, Path(copy)))
-            return UndoSteps(planner.redo(record.transitions, record.last_seq, later), [], [])
+            return UndoSteps(planner.redo(record.transitions, record.last_seq, later), stored_in(later), [], [])
 
         is_undo = record.title.startswith("Undo ")
         title = f"Redo {record.title.removeprefix('Undo ')}" if is_undo else f"Take back “{record.title}”"
-        plan = await self._plan(title, later, steps)
+        plan = await self._plan(title, steps)
         command = "diffwalker redo --partial" if plan.blocked else "diffwalker redo"
         return plan._replace(command=command, agents=record.agents, redoes=file)
 
@@ -106,10 +106,10 @@ class Undo:
         path = change.path if after else change.rename_from or change.path
         title = f"Restore {path} as it was {'after' if after else 'before'} change {seq}"
         plan = await self._plan(
-            title, versions, lambda planner, _: UndoSteps(planner.restore(change, after, later), [], [])
+            title, lambda planner, _: UndoSteps(planner.restore(change, after, later), stored_in(versions), [], [])
         )
         if force:
-            plan = plan._replace(unrecorded=_unrecorded(plan.possible, []))
+            plan = plan._replace(unrecorded=_unrecorded(plan.possible, set()))
         else:
             await self._refuse_unrecorded(plan)
         if later and any(step.drops_content for step in plan.possible):
@@ -143,10 +143,8 @@ class Undo:
             with self._saying_if_slow(f"Writing {count(len(plan.possible), 'file')} to the disk…"):
                 return await run_to_end(asyncio.to_thread(write, plan))
 
-    async def _plan(
-        self, title: str, changes: Sequence[Change], find_steps: Callable[[Planner, Bodies], UndoSteps]
-    ) -> Plan:
-        """A plan with its warnings. `changes` are those behind its steps, and tell which bytes the store has."""
+    async def _plan(self, title: str, find_steps: Callable[[Planner, Bodies], UndoSteps]) -> Plan:
+        """A plan with its warnings."""
         handle = self._handle
         await finish_interrupted_undo(handle)
         last_seq, first_commit = await self._timeline.last_seq(), await self._journal.baseline_head()
@@ -158,7 +156,7 @@ class Undo:
             bodies = Bodies(self._journal.blobs.read)
             guesses = Guesses(bodies, committed, first_commit)
             planner = Planner(disk, bodies, committed, guesses, handle.settings.max_track_bytes)
-            steps, guessed, in_view = find_steps(planner, bodies)
+            steps, stored, guessed, in_view = find_steps(planner, bodies)
             possible = [step for step in steps if not step.is_blocked]
             taken = [change for step in possible for change in step.changes]
             agents = {change.attribution.agent for change in taken}
@@ -167,7 +165,7 @@ class Undo:
             warnings += _head_moved(committed, head_mark, taken)
             warnings += [*broken_links(possible, disk), *folders_left_behind(possible, disk)]
             warnings += _not_recorded(taken, in_view)
-            unrecorded = _unrecorded(possible, changes)
+            unrecorded = _unrecorded(possible, stored)
             return Plan(title, "", steps, warnings, bodies, disk, head_mark, last_seq, unrecorded, told, guessed)
 
         with self._saying_if_slow(f"Working out “{title}”…"):
@@ -190,7 +188,7 @@ class Undo:
     def _members(self) -> tuple[Member, ...]:
         return in_room(lambda room: members_of(room, self._handle.workspace, time.time())) or ()
 
-    async def _changes_from_first(self, selection: Selection) -> list[Change]:
+    async def _changes_from_first(self, selection: Selection) -> list[ReadPart]:
         """The changes from the first chosen one on, bookkeeping rows included."""
         after = selection.starts_after
         if selection.turn is not None:
@@ -199,15 +197,23 @@ class Undo:
                 raise WalkError(f"Turn {selection.turn} changed no file, so there is nothing to undo.")
             after = max(after, first - 1)
         after = 0 if selection.reviewed else after  # Marks are worked out from each file's first change on.
-        shrunk, changes = await self._journal.shrunk(after), await self._journal.changes(after)
-        unfinished = await asyncio.to_thread(self._unfinished_edits)
-        for index, change in enumerate(changes):
+        shrunk, parts = await self._journal.shrunk(after), await self._timeline.by_few_files(after)
+        if selection.path or selection.has_lines:  # Which files these mean depends on the other files.
+            parts = [sorted(chain.from_iterable(parts))]
+        unfinished, loop = await asyncio.to_thread(self._unfinished_edits), asyncio.get_running_loop()
+
+        def corrected(change: Change) -> Change:
             credit = change.attribution
             if change.seq in shrunk:  # It was too large to be recorded, so it is journaled as added, but is not new.
-                changes[index] = change._replace(file_class="skipped", came_into_view=False)
-            elif credit.tool_call_id in unfinished and credit.kind == "hook" and not credit.credited:
-                changes[index] = change._replace(attribution=credit._replace(kind="inferred"))
-        return changes
+                return change._replace(file_class="skipped", came_into_view=False)
+            if credit.tool_call_id in unfinished and credit.kind == "hook" and not credit.credited:
+                return change._replace(attribution=credit._replace(kind="inferred"))
+            return change
+
+        def read(seqs: Sequence[int]) -> list[Change]:
+            return list(map(corrected, asyncio.run_coroutine_threadsafe(self._journal.numbered(seqs), loop).result()))
+
+        return [partial(read, seqs) for seqs in parts]
 
     def _unfinished_edits(self) -> set[str]:
         """Agents' edits that have reported no end. One may have failed, and the file be the operator's work."""
@@ -228,13 +234,13 @@ class Undo:
 def _with_blockers(plan: Plan) -> Selection | None:
     if not any(step.blocked_by for step in plan.blocked):
         return None
-    return Selection.of_changes(change.seq for step in plan.steps for change in (*step.changes, *step.blocked_by))
+    blockers = (change.seq for step in plan.steps for change in step.blocked_by)
+    return Selection.of_changes([*blockers, *(seq for step in plan.steps for seq in step.seqs)])
 
 
-def _unrecorded(steps: Sequence[Step], changes: Sequence[Change]) -> list[str]:
-    kept = {side.sha256 for change in changes for side in (change.before, change.after) if side and side.stored}
+def _unrecorded(steps: Sequence[Step], stored: set[str]) -> list[str]:
     replaced = (step for step in steps if step.drops_content)
-    return [step.source or step.path for step in replaced if step.present and step.present.sha256 not in kept]
+    return [step.source or step.path for step in replaced if step.present and step.present.sha256 not in stored]
 
 
 def _read_copy(copy: Path) -> bytes:

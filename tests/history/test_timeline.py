@@ -131,7 +131,7 @@ def random_story(seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_files_come_a_few_at_a_time_and_namesakes_together(ask, monkeypatch, seed):
-    monkeypatch.setattr(timeline_module, "_PAGE_ROWS", 10)
+    monkeypatch.setattr(timeline_module, "_PART_ROWS", 10)
     story = random_story(seed)
 
     async def groups(timeline):

@@ -13,6 +13,7 @@ from diffwalker.files.survey import Survey
 from diffwalker.files.writing import Job
 from diffwalker.git.committed import Committed
 from diffwalker.history.selection import Selection
+from diffwalker.history.timeline import _linked_by_renames
 from diffwalker.model.changes import NOBODY, Batch, Change, same_state
 from diffwalker.undo.apply import edit_of, transitions_of
 from diffwalker.undo.guesses import Guesses
@@ -92,7 +93,11 @@ class Played:
         return Planner(self.disk, self.bodies, committed, Guesses(self.bodies, committed, self.first_commit), 10**6)
 
     def steps(self, target, guessed=None):
-        return self._look().undo(target, self.changes[target.starts_after :], guessed)
+        """The changes come in as many parts as can be, where a session would only split thousands."""
+        changes = self.changes[target.starts_after :]
+        linked = _linked_by_renames([(change.path, change.rename_from, change) for change in changes])
+        parts = [changes] if target.path or target.has_lines else linked
+        return self._look().undo(target, [part.copy for part in parts], guessed)
 
     def plan(self, target, guessed=None):
         return self.steps(target, guessed).steps

@@ -194,3 +194,20 @@ def test_a_respelled_name_is_undone_where_both_spellings_find_the_file(tmp_path,
     monkeypatch.setattr(os, "lstat", blind)
     assert played.undo(rename) == {}
     assert played.files() == {old: (b"one\ntwo\n", False)}
+
+
+def test_a_step_names_all_its_changes_and_keeps_few_of_them(tmp_path):
+    played = Played(tmp_path, f="0\n")
+    for number, author in enumerate([A, A, B, A, A, A], 1):
+        played.write("f", f"{number}\n", author)
+    (step,) = played.plan(Selection(since=0))
+    assert step.record()["changes"] == step.blocked("is in use").record()["changes"] == [1, 2, 3, 4, 5, 6]
+    assert [change.seq for change in step.changes] == [1, 3, 6]
+
+
+def test_a_step_is_blocked_by_the_changes_of_a_file_that_is_planned_apart_from_it(tmp_path):
+    played = Played(tmp_path, f="0\n")
+    removal = played.shell("rm f")
+    played.write("f/inside", "1\n")
+    (step,) = played.plan(removal)
+    assert (step.action, [change.path for change in step.blocked_by]) == ("conflict", ["f/inside"])
