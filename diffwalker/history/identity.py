@@ -1,8 +1,9 @@
 """Giving each line of a file an id that it keeps from version to version, and gets back when it returns. Pure."""
 
 from array import array
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain, groupby, islice, pairwise
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 from diffwalker.content.edits import Edit
@@ -17,15 +18,51 @@ BLANK = hash(b"")
 _DISTINCT_BYTES = 30  # Less text than this is often written twice by chance.
 _MOST_SET_ASIDE = 8
 _MOST_ERASED = 2000  # So many erased lines can be told when they return, beyond those of the latest change.
-_BYTES_PER_LINE, _BYTES_PER_ERASED_LINE = 70, 300
+_PACKED_AT_ONCE = 500
+_BYTES_PER_LINE, _BYTES_PER_ERASED_LINE = 60, 100
 
 
 class Splice(NamedTuple):
     """At `start`, the lines with the ids `old` gave way to those with the ids `new`."""
 
     start: int
-    old: list[int]
-    new: list[int]
+    old: Sequence[int]
+    new: Sequence[int]
+
+    def packed(self) -> "Splice":
+        """The same in a fifth of the memory."""
+        return Splice(self.start, array("q", self.old), array("q", self.new))
+
+
+class _PairIndex:
+    """Line ids by a pair of numbers. All but the latest are in sorted arrays, which take a fifth of a dictionary."""
+
+    def __init__(self) -> None:
+        self._latest: dict[int, int] = {}
+        self._packed: list[tuple[array[int], array[int]]] = []  # Keys and their ids. The newest come first.
+
+    def __len__(self) -> int:
+        return len(self._latest) + sum(len(keys) for keys, _ in self._packed)
+
+    def __setitem__(self, pair: tuple[int, int], line: int) -> None:
+        self._latest[hash(pair)] = line
+
+    def get(self, *pair: int) -> int | None:
+        if (key := hash(pair)) in self._latest:
+            return self._latest[key]
+        for keys, lines in self._packed:
+            if (at := bisect_left(keys, key)) < len(keys) and keys[at] == key:
+                return lines[at]
+        return None
+
+    def keep_latest(self, least: int) -> None:
+        """Pack the latest once they are many, and forget the oldest while so many others are left."""
+        if len(self._latest) >= _PACKED_AT_ONCE:
+            keys = sorted(self._latest)
+            self._packed.insert(0, (array("q", keys), array("q", map(self._latest.__getitem__, keys))))
+            self._latest = {}
+        while self._packed and len(self) - len(self._packed[-1][0]) >= least:
+            self._packed.pop()
 
 
 class _SetAside(NamedTuple):
@@ -47,10 +84,9 @@ class Identities:
         self._not_work = {BASELINE}  # The changes whose lines nobody wrote in this session.
         self._last_erased = 0
         self._set_aside: list[_SetAside] = []
-        # Lines that once stood next to an edit, by the `_pair` of their neighbour's id and their own hash.
-        self._below: dict[int, int] = {}
-        self._above: dict[int, int] = {}
-        self._by_text: dict[int, int] = {}  # The same, by their own hash and that of the next line.
+        # Lines that once stood next to an edit, by their neighbour's id and their own hash.
+        self._below, self._above = _PairIndex(), _PairIndex()
+        self._by_text = _PairIndex()  # The same, by their own hash and that of the next line.
 
     def estimated_bytes(self) -> int:
         return _BYTES_PER_LINE * len(self.hashes) + _BYTES_PER_ERASED_LINE * len(self._by_text)
@@ -86,7 +122,7 @@ class Identities:
         self._set_aside = [aside for aside in self._set_aside if any(self._is_erased[line] for line in aside.work)]
         if is_git or (change and change.batch.head_move):
             self._put_aside(ids, splices)
-        return splices, returned or ()
+        return [splice.packed() for splice in splices], returned or ()
 
     def _edited(self, ids: list[int], revision: Revision, author: int) -> list[Splice]:
         splices = []
@@ -99,20 +135,16 @@ class Identities:
         self._set_erased(ids[start:end], True)
         for upper, lower in pairwise([id_at(ids, start - 1), *ids[start:end], id_at(ids, end)]):
             above, below = self.hashes[upper], self.hashes[lower]
-            self._below[_pair(upper, below)] = lower
-            self._above[_pair(lower, above)] = self._by_text[_pair(above, below)] = upper
+            self._below[upper, below] = lower
+            self._above[lower, above] = self._by_text[above, below] = upper
 
     def _set_erased(self, lines: Iterable[int], is_erased: bool) -> None:
         for line in lines:
             self._is_erased[line] = is_erased
 
     def _forget_oldest(self) -> None:
-        if len(self._below) > 2 * max(_MOST_ERASED, self._last_erased):
-            kept = _MOST_ERASED + self._last_erased
-            self._below, self._above, self._by_text = (
-                dict(islice(index.items(), max(len(index) - kept, 0), None))
-                for index in (self._below, self._above, self._by_text)
-            )
+        for index in (self._below, self._above, self._by_text):
+            index.keep_latest(_MOST_ERASED + self._last_erased)
 
     def _add(self, texts: list[bytes], above: int, below: int, author: int) -> list[int]:
         """Ids for lines that appear between two others.
@@ -124,14 +156,14 @@ class Identities:
         if above or below or len(self._below) > 1:  # Not for a file's first lines.
             for index, line_hash in enumerate(hashes):
                 upper = found[index]
-                line = None if upper is None else self._revive(self._below.get(_pair(upper, line_hash)))
+                line = None if upper is None else self._revive(self._below.get(upper, line_hash))
                 if line is None and _is_distinct_pair(texts[index : index + 2]):
-                    line = self._revive(self._by_text.get(_pair(line_hash, hashes[index + 1])))
+                    line = self._revive(self._by_text.get(line_hash, hashes[index + 1]))
                 found[index + 1] = line
             for index in reversed(range(len(texts))):
                 lower = found[index + 2]
                 if found[index + 1] is None and lower is not None:
-                    found[index + 1] = self._revive(self._above.get(_pair(lower, hashes[index])))
+                    found[index + 1] = self._revive(self._above.get(lower, hashes[index]))
         return [
             line or self._new(line_hash, weight_of(text), author)
             for line, line_hash, text in zip(found[1:-1], hashes, texts, strict=True)
@@ -199,11 +231,6 @@ class Identities:
 
 def id_at(ids: list[int], index: int) -> int:
     return ids[index] if 0 <= index < len(ids) else EDGE
-
-
-def _pair(one: int, other: int) -> int:
-    """A key for two numbers that takes half the memory of their tuple."""
-    return hash((one, other))
 
 
 def _is_distinct_pair(texts: list[bytes]) -> bool:
