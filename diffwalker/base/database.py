@@ -127,7 +127,7 @@ def format_of(connection: sqlite3.Connection, path: str, migrations: tuple[str, 
 
 def quick_check(connection: sqlite3.Connection) -> None:
     """Read every page of a database, and raise if SQLite finds one damaged."""
-    connection.execute("PRAGMA cache_size = -1000")
+    connection.execute("PRAGMA cache_size = -500")
     ((verdict,),) = connection.execute("PRAGMA quick_check(1)").fetchall()
     if verdict != "ok":
         raise sqlite3.DatabaseError(" ".join(verdict.split()))
