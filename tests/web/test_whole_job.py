@@ -74,6 +74,9 @@ def test_from_the_waiting_agent_to_a_commit_with_no_terminal(repo, visit, device
     assert shop.git("log", "-1", "--format=%B").strip() == b"Add discounts and a greeting"
     assert shop.git("status", "--porcelain") == b""
     expect(file(leave_by(page, page.locator("#tab-session")), "shop/cart.py")).to_contain_text("committed")
+    go(page, page.url.replace("/session", "/changes"))
+    expect(file(page, "shop/checkout.py").locator(".about")).to_contain_text("by claude · committed")
+    assert page.evaluate(CUT_OFF) == []
     expect(leave_by(page, page.locator("#tab-board")).locator(".worktree")).to_have_count(3)
 
 
