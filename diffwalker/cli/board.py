@@ -4,7 +4,6 @@ import time
 from typing import TYPE_CHECKING
 
 from diffwalker.base.text import count, visible
-from diffwalker.base.times import age_words
 from diffwalker.cli.options import AsJson
 from diffwalker.cli.output import emit, say, warn
 from diffwalker.cli.running import on_workspace
@@ -32,7 +31,7 @@ def board(as_json: AsJson = False) -> None:
 
 def _described(row: "BoardRow", rows: list["BoardRow"]) -> str:
     facts = [] if row.state == "watching" else [row.state_words]
-    facts += [f"{agent.name} {agent.word} {age_words(time.time() - agent.since)}" for agent in row.agents]
+    facts += [agent.described(time.time()) for agent in row.agents]
     if row.unreviewed:
         facts.append(f"{row.unreviewed:,} unreviewed +{row.lines[0]} −{row.lines[1]}")
     if row.last_test and row.last_test.command.ok is not None:

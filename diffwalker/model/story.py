@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from diffwalker.base.text import count
-from diffwalker.base.times import to_iso
+from diffwalker.base.times import age_words, to_iso
 from diffwalker.base.truncate import shortened
 from diffwalker.model.changes import Turn, agent_name
 
@@ -143,6 +143,15 @@ class AgentStatus(NamedTuple):
         if self.state == "gone":
             return "exited"
         return self.state if self.state == "waiting" else self.pause or self.state
+
+    @property
+    def shows_age(self) -> bool:
+        """Whether the time `since` belongs after its word. That time is not the start of a pause."""
+        return self.word != self.pause
+
+    def described(self, now: float) -> str:
+        """Such as `claude working 20s` or `claude paused`."""
+        return f"{self.name} {self.word}" + (f" {age_words(max(now - self.since, 0))}" if self.shows_age else "")
 
     def as_json(self) -> dict[str, object]:
         return {

@@ -26,6 +26,18 @@ def refusal(agent, call=None, **fields):
     return answer.get("reason") or answer.get("hookSpecificOutput", answer).get("permissionDecisionReason")
 
 
+def test_a_pause_is_not_shown_with_the_age_of_the_work(room, folder):
+    agent = Agent("claude", folder)
+    agent.send("UserPromptSubmit", prompt="Tidy up")
+    (working,) = agents_in(folder.path, 0)
+    assert working.described(working.since + 20) == "claude working 20s"
+
+    pause(folder, agent)
+
+    (pausing,) = agents_in(folder.path, 0)
+    assert pausing.described(working.since + 20) == "claude pausing"
+
+
 def test_each_harness_is_refused_in_its_own_way_until_the_next_prompt(room, agent, folder):
     agent.send("UserPromptSubmit", prompt="Tidy up")
     pause(folder, agent, reason="Leave the tests")

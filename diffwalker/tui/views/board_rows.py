@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from diffwalker.base.text import count
-from diffwalker.base.times import age_words, clock_time
+from diffwalker.base.times import clock_time
 from diffwalker.board.rows import BoardRow
 from diffwalker.history.feed import Group
 from diffwalker.history.wording import author_words, titled
@@ -93,7 +93,7 @@ class EntryView:
         return "dim", tail(short_path(row.workspace), self._cells // 2)
 
     def _agent(self, agent: AgentStatus, row: BoardRow) -> Line:
-        words = f"{agent.name} {agent.word} {age_words(self._now - agent.since)}"
+        words = agent.described(self._now)
         if agent.state == "waiting":
             return [
                 ("text!/hold", f" {words} "),

@@ -38,7 +38,7 @@ def agent_fact(agent: AgentStatus, now: float) -> Line:
     if agent.state == "waiting":
         asked = f": {short(agent.command, _ASKED_CELLS)}" if agent.command else ""
         return [(agent_role(agent), f"{agent.name} waiting for you {age_words(seconds)}{asked}")]
-    return [(agent_role(agent), f"{agent.name} {agent.word}" + ("" if agent.pause else f" {age_words(seconds)}"))]
+    return [(agent_role(agent), agent.described(now))]
 
 
 def agent_role(agent: AgentStatus) -> str:
