@@ -119,7 +119,8 @@ def burst_keys(bench):
     A key's result is the frame with the other diff. A stall also counts for the keys that it kept from being sent.
     """
     repository, milliseconds = bench.repository(), []
-    with empty_session(bench, repository).writer("--resume") as pane:
+    # The wait between two bursts can be long enough for the pane to follow again by itself.
+    with empty_session(bench, repository).writer("--resume", follow_idle_timeout_ms=0) as pane:
         for number in (BURST_FILES, BURST_FILES + 1):
             repository.save(number, "saved")
             pane.shows(source_name(number))
