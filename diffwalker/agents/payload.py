@@ -8,10 +8,12 @@ from __future__ import annotations
 import json
 import os
 import re
+import time
 
 _NOTIFICATION = "<task-notification>"
 _LONGEST_COLOURED = 100_000
 _TRANSCRIPT_TAIL_BYTES = 256 * 1024
+_TRANSCRIPT_PATIENCE_SECONDS = 0.5
 
 
 def field(record: object, key: str) -> object:
@@ -66,7 +68,7 @@ def ended_in_background(prompt: str) -> dict[str, CommandResult]:
 
 def final_answer(harness: str, payload: object, transcript: str) -> str:
     if harness == "copilot" and transcript:
-        return _last_message_in(transcript)
+        return _last_message_in(transcript, text(payload, "timestamp"))
     return text(payload, "last_assistant_message") or text(payload, "prompt_response")
 
 
@@ -102,15 +104,12 @@ def _from_copilot(result: str) -> CommandResult:
     return CommandResult(result if code is None else output, code)
 
 
-def _last_message_in(transcript: str) -> str:
+def _last_message_in(transcript: str, stopped_at: str) -> str:
     """The assistant's last words of this turn in Copilot's log of events."""
     if not os.path.isfile(transcript):
         return ""
     try:
-        with open(transcript, "rb") as file:
-            file.seek(max(0, os.path.getsize(transcript) - _TRANSCRIPT_TAIL_BYTES))
-            lines = file.read().split(b"\n")
-        for line in reversed(lines):
+        for line in reversed(_last_events(transcript, stopped_at)):
             if b'"assistant.message"' in line or b'"user.message"' in line:
                 event = json.loads(line)
                 if text(event, "type").endswith(".message"):
@@ -118,6 +117,22 @@ def _last_message_in(transcript: str) -> str:
     except (OSError, ValueError):
         pass  # The answer is then unknown, which must not keep a note from the agent.
     return ""
+
+
+def _last_events(transcript: str, stopped_at: str) -> list[bytes]:
+    """The last whole lines of Copilot's log, once they reach the ISO time `stopped_at` or the wait for that ends.
+
+    Copilot writes its log about 100 ms late, so the answer is often missing from it when the hook starts.
+    """
+    give_up_at = time.monotonic() + _TRANSCRIPT_PATIENCE_SECONDS
+    while True:
+        with open(transcript, "rb") as file:
+            file.seek(start := max(0, os.path.getsize(transcript) - _TRANSCRIPT_TAIL_BYTES))
+            lines = file.read().split(b"\n")[1 if start else 0 : -1]
+        logged_at = text(json.loads(lines[-1]), "timestamp") if lines else ""
+        if logged_at >= stopped_at or time.monotonic() > give_up_at:
+            return lines
+        time.sleep(0.01)
 
 
 def _exit_code(digits: str) -> int | None:

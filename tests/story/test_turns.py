@@ -3,9 +3,11 @@
 import json
 import tarfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from diffwalker.agents.payload import final_answer
 from diffwalker.base.paths import data_dir
 from tests.agents.players import HARNESSES, Agent
 from tests.support.waiting import wait_for
@@ -35,6 +37,34 @@ def test_a_turn_has_its_prompt_commands_files_and_answer(watched, harness):
         ("pytest -q", results[0], "3 failed"),
         ("make docs", results[1], ""),
     ]
+
+
+def copilot_event(kind, second, content=""):
+    return (
+        json.dumps({"type": kind, "timestamp": f"2026-01-01T00:00:0{second}.000Z", "data": {"content": content}}) + "\n"
+    )
+
+
+def test_copilots_answer_is_read_once_its_log_has_caught_up(tmp_path, monkeypatch):
+    log, stop = tmp_path / "events.jsonl", {"timestamp": "2026-01-01T00:00:03.000Z"}
+    early = copilot_event("assistant.message", 1, "I will run them.")
+    whole = early + copilot_event("assistant.message", 2, "They pass.") + copilot_event("hook.start", 3)
+    log.write_text(early)
+    later = iter([whole[: len(early) + 40], whole])
+    # Copilot writes a part of its log during each of the hook's waits.
+    monkeypatch.setattr(
+        "diffwalker.agents.payload.time",
+        SimpleNamespace(monotonic=lambda: 0, sleep=lambda _: log.write_text(next(later))),
+    )
+
+    assert final_answer("copilot", stop, str(log)) == "They pass."
+
+
+def test_a_log_of_copilots_that_never_catches_up_is_read_as_it_is(tmp_path):
+    log = tmp_path / "events.jsonl"
+    log.write_text(copilot_event("assistant.message", 2, "They pass."))
+
+    assert final_answer("copilot", {"timestamp": "2026-01-01T00:00:03.000Z"}, str(log)) == "They pass."
 
 
 def test_turns_for_people_with_the_last_test_and_what_changed_since(watched, claude):
