@@ -11,6 +11,8 @@ from diffwalker.files.reading import Snapshot
 from diffwalker.model.changes import Version
 from diffwalker.model.status import RoomState
 
+STALL_SECONDS = 1.25  # A shorter hold-up of the loop goes unnoticed, and its events are dated when they arrive.
+
 # A file's own time is a little ahead of its event's, and may come from another machine's clock.
 _QUIET_SHARE = 0.8
 _SKEW_SECONDS = 1.0

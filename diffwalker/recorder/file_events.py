@@ -15,13 +15,12 @@ from diffwalker.files.classify import saved_by_editor
 from diffwalker.files.discovery import Discovery
 from diffwalker.files.events import EventSource, FileEvent, Listener, WriteState
 from diffwalker.recorder.attribution import Attributor
-from diffwalker.recorder.batcher import Batcher, Moment
+from diffwalker.recorder.batcher import STALL_SECONDS, Batcher, Moment
 from diffwalker.rooms.current import CurrentRoom
 
 log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 0.5  # How often we note that we are running, so that a stall can be told from a rest.
-_STALL_SECONDS = 1.25
 _CATCH_UP_SECONDS = 0.1  # The events of a stall may take several reads to arrive.
 _BATCHES_TO_TRUST_AGAIN = 20
 _HELD_SECONDS = 0.1  # A file that stays open so long is worth a look at the processes.
@@ -103,7 +102,7 @@ class FileEvents:
         """When events that arrive now may have happened, and whether that is before a stall."""
         (then, before), now = self._last_running, time.monotonic()
         self._last_running = (now, self.attributor.now())
-        if now - then < _STALL_SECONDS:
+        if now - then < STALL_SECONDS:
             return self._last_running[1], False
         log.info("Recording was held up for %.1f s", now - then)
         self.batcher.allow_for_stall(now - then)

@@ -10,7 +10,7 @@ from diffwalker.files.classify import is_scratch
 from diffwalker.files.discovery import is_within
 from diffwalker.files.events import CREATED
 from diffwalker.model.changes import Change, Head, same_state
-from diffwalker.recorder.batcher import Dirty, Moment
+from diffwalker.recorder.batcher import STALL_SECONDS, Dirty, Moment
 from diffwalker.recorder.evidence import Sighting
 from diffwalker.recorder.git_changes import Stage, Transition
 from diffwalker.recorder.rows import Measure
@@ -103,6 +103,9 @@ def transition_of(state: FileState) -> Transition | None:
     if (before and not before.version) or (after and not after.version) or state.bodies is None:
         return None
     since = state.dirty.since.at - (0 if state.dirty.recovered else _EVENT_DELAY_SECONDS)
+    if not state.dirty.recovered and (state.own_time or since) < since:
+        # The events came late, so earlier writes and git's commands can lie anywhere in the hold-up.
+        since = state.dirty.since.at - STALL_SECONDS
     return Transition(
         before and before.version, after and after.version, min(since, state.own_time or since), state.taken.at
     )

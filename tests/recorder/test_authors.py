@@ -144,12 +144,16 @@ def test_a_stash_that_is_put_back_is_gits(repo, upstream, watch, agent):
     assert authors(running) == [("a.py", GIT)]
 
 
+@pytest.mark.parametrize("hold_up", [0, 0.4], ids=["events on time", "events late"])
 @pytest.mark.parametrize("command", ["git stash; git stash pop", "git rebase --autostash other"])
-def test_a_save_that_is_stashed_and_put_back_before_it_is_read_is_not_gits(repo, upstream, watch, agent, command):
+def test_a_save_that_is_stashed_and_put_back_before_it_is_read_is_not_gits(
+    repo, upstream, watch, agent, command, hold_up
+):
     running = watch(repo)
     with running.paused():
         repo.shell("echo mine >> a.py")
         agent.run(command)
+        time.sleep(hold_up)
     last = [each for each in journaled(running) if each.path == "a.py"][-1]
     assert (last.added, last.removed, last.attribution.label) == (1, 0, GUESS)
 

@@ -55,7 +55,7 @@ def test_a_suspended_writer_whose_kernel_queue_overflowed_catches_up_at_once(rep
 
 
 def test_a_stall_opens_the_window_of_an_edit_where_the_stall_began(repo, watch, monkeypatch):
-    monkeypatch.setattr(file_events, "_STALL_SECONDS", 0.6)
+    monkeypatch.setattr(file_events, "STALL_SECONDS", 0.6)
     running = watch(repo)
     with running.paused():
         stalled_at = time.time()
